@@ -1,0 +1,227 @@
+//! The session, and the three ways in which it is used: a page, all pages, and writes.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use openssl::ssl::{SslConnector, SslMethod};
+use scylla::client::execution_profile::ExecutionProfile;
+use scylla::client::session::{OpenSsl010Config, Session};
+use scylla::client::session_builder::SessionBuilder;
+use scylla::deserialize::row::DeserializeRow;
+use scylla::errors::{DbError, PrepareError, RequestAttemptError};
+use scylla::policies::load_balancing::DefaultPolicy;
+use scylla::response::query_result::QueryRowsResult;
+use scylla::response::{PagingState, PagingStateResponse};
+use scylla::serialize::row::SerializeRow;
+use scylla::statement::Consistency;
+use scylla::statement::batch::{Batch, BatchType};
+use scylla::statement::prepared::PreparedStatement;
+
+use crate::config;
+use crate::ledger::IdError;
+use crate::pipeline::ports::{Cursor, Fault, Outcome, Server};
+use crate::telemetry;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(12);
+const PAGE_ROWS: i32 = 2000;
+
+pub struct Connection {
+    pub(super) session: Session,
+    pub(super) keyspace: String,
+    /// Where every read and write goes.
+    pub datacenter: String,
+    nodes: String,
+}
+
+/// One statement of a write.
+pub struct Step<'a> {
+    pub statement: &'a PreparedStatement,
+    pub values: Box<dyn SerializeRow + Send + Sync + 'a>,
+    pub weight: usize,
+}
+
+impl Connection {
+    pub async fn open(config: &config::Cassandra, keyspace: &str) -> Outcome<Self> {
+        let nodes = config.nodes.join(", ");
+        let unavailable =
+            |cause: &dyn Display| Fault::Unavailable(Server::Cassandra, format!("Cassandra at {nodes}: {cause}"));
+        let profile =
+            || ExecutionProfile::builder().consistency(Consistency::LocalQuorum).request_timeout(Some(REQUEST_TIMEOUT));
+        let mut handle = profile().build().into_handle();
+        let mut builder = SessionBuilder::new()
+            .known_nodes(&config.nodes)
+            .default_execution_profile_handle(handle.clone())
+            .keyspaces_to_fetch([keyspace])
+            .fetch_schema_metadata(false)
+            .keepalive_interval(Duration::from_secs(5))
+            .keepalive_timeout(REQUEST_TIMEOUT)
+            .tls_context(tls(config)?);
+        if let Some(user) = &config.username {
+            builder = builder.user(user, config.password.as_deref().unwrap_or_default());
+        }
+        let session = tokio::time::timeout(CONNECT_TIMEOUT, Box::pin(builder.build()))
+            .await
+            .map_err(|_| unavailable(&"no answer"))?;
+        let session = session.map_err(|error| match advice(&error.to_string()) {
+            Some(advice) => Fault::Fatal(format!("Cassandra at {nodes}: {advice} ({error})")),
+            None => unavailable(&error),
+        })?;
+
+        // With no preference every node counts as local, and a quorum read could miss the write before it.
+        let cluster = session.get_cluster_state();
+        let found: BTreeSet<&String> =
+            cluster.get_nodes_info().iter().filter_map(|node| node.datacenter.as_ref()).collect();
+        let datacenter = match (&config.datacenter, found.first()) {
+            (Some(wanted), _) if found.contains(wanted) => wanted.clone(),
+            (None, Some(only)) if found.len() == 1 => only.to_string(),
+            _ => {
+                return Err(Fault::Fatal(format!(
+                    "set cassandra.datacenter to one of the cluster's datacenters: {found:?}"
+                )));
+            }
+        };
+        let local = DefaultPolicy::builder().prefer_datacenter(datacenter.clone()).permit_dc_failover(false).build();
+        handle.map_to_another_profile(profile().load_balancing_policy(local).build());
+        Ok(Self { session, keyspace: keyspace.to_owned(), datacenter, nodes })
+    }
+
+    pub(super) fn fault(&self, error: impl Display) -> Fault {
+        Fault::Unavailable(Server::Cassandra, format!("Cassandra at {}: {error}", self.nodes))
+    }
+
+    /// The name is checked by the configuration, and quoted because it may be a reserved word.
+    pub(super) fn cql(&self, template: &str) -> String {
+        template.replace("{keyspace}", &format!("\"{}\"", self.keyspace))
+    }
+
+    /// Every statement here is safe to repeat, so the driver may take it to another node.
+    pub(super) async fn prepare(&self, name: &str, template: &str) -> Outcome<PreparedStatement> {
+        let mut statement = Box::pin(self.session.prepare(self.cql(template))).await.map_err(|error| match &error {
+            PrepareError::AllAttemptsFailed {
+                first_attempt: RequestAttemptError::DbError(DbError::Invalid, message),
+            } => Fault::Fatal(format!("the statement \"{name}\" does not fit the schema ({message}): run init")),
+            _ => self.fault(error),
+        })?;
+        statement.set_is_idempotent(true);
+        statement.set_page_size(PAGE_ROWS);
+        Ok(statement)
+    }
+
+    pub(super) async fn page(
+        &self,
+        operation: &'static str,
+        statement: &PreparedStatement,
+        values: impl SerializeRow + Send,
+        from: Option<&Cursor>,
+    ) -> Outcome<(QueryRowsResult, Option<Cursor>)> {
+        let (from, started) =
+            (from.map_or(PagingState::start(), |cursor| PagingState::new_from_raw_bytes(&cursor[..])), Instant::now());
+        let result = Box::pin(self.session.execute_single_page(statement, values, from)).await;
+        telemetry::request("cassandra", operation, started.elapsed());
+        let (result, more) = result.map_err(|error| self.fault(error))?;
+        let next = match more {
+            PagingStateResponse::HasMorePages { state } => state.as_bytes_slice().map(|bytes| bytes.to_vec()),
+            PagingStateResponse::NoMorePages => None,
+        };
+        Ok((result.into_rows_result().map_err(|error| self.fault(error))?, next))
+    }
+
+    /// Every page of a result whose size has a bound.
+    pub(super) async fn pages(
+        &self,
+        operation: &'static str,
+        statement: &PreparedStatement,
+        values: impl SerializeRow + Send + Sync,
+    ) -> Outcome<Vec<QueryRowsResult>> {
+        let (mut pages, mut from) = (Vec::new(), None);
+        loop {
+            let (page, next) = self.page(operation, statement, &values, from.as_ref()).await?;
+            pages.push(page);
+            from = next;
+            if from.is_none() {
+                return Ok(pages);
+            }
+        }
+    }
+
+    /// Sends the steps in order, in unlogged batches of at most `limit` weight, or of one step.
+    pub(super) async fn write_all(&self, operation: &'static str, mut steps: &[Step<'_>], limit: usize) -> Outcome<()> {
+        while !steps.is_empty() {
+            let mut weight = 0;
+            let fits = |step: &&Step<'_>| {
+                weight += step.weight;
+                weight <= limit
+            };
+            let (now, later) = steps.split_at(steps.iter().take_while(fits).count().max(1));
+            let mut batch = Batch::new_with_statements(
+                BatchType::Unlogged,
+                now.iter().map(|step| step.statement.clone().into()).collect(),
+            );
+            batch.set_is_idempotent(true);
+            let (values, started): (Vec<_>, _) = (now.iter().map(|step| &step.values).collect(), Instant::now());
+            let result = Box::pin(self.session.batch(&batch, values)).await;
+            telemetry::request("cassandra", operation, started.elapsed());
+            result.map_err(|error| self.fault(error))?;
+            steps = later;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn write(
+        &self,
+        operation: &'static str,
+        statement: &PreparedStatement,
+        values: impl SerializeRow + Send + Sync,
+    ) -> Outcome<()> {
+        self.write_all(operation, &[Step { statement, values: Box::new(values), weight: 1 }], 1).await
+    }
+}
+
+/// Converts every row of these pages.
+pub fn convert<'a, R: DeserializeRow<'a, 'a>, T>(
+    pages: &'a [QueryRowsResult],
+    each: impl Fn(R) -> Outcome<T>,
+) -> Outcome<Vec<T>> {
+    let mut converted = Vec::new();
+    for page in pages {
+        for row in page.rows::<R>().map_err(damaged)? {
+            converted.push(each(row.map_err(damaged)?)?);
+        }
+    }
+    Ok(converted)
+}
+
+pub fn id<T: FromStr<Err = IdError>>(text: &str) -> Outcome<T> {
+    text.parse().map_err(|error| damaged(format_args!("an id {error}")))
+}
+
+pub fn damaged(cause: impl Display) -> Fault {
+    Fault::Fatal(format!("Cassandra holds a row that xpledger did not write: {cause}"))
+}
+
+fn tls(config: &config::Cassandra) -> Outcome<Option<OpenSsl010Config>> {
+    if !config.tls && config.ca_file.is_none() {
+        return Ok(None);
+    }
+    let unusable = |error| Fault::Fatal(format!("cassandra.ca_file cannot be used: {error}"));
+    let mut builder = SslConnector::builder(SslMethod::tls_client()).map_err(unusable)?;
+    if let Some(file) = &config.ca_file {
+        builder.set_ca_file(file).map_err(unusable)?;
+    }
+    Ok(Some(OpenSsl010Config::new(builder)))
+}
+
+/// The driver buries these causes several types deep, and differently for each stage of connecting.
+fn advice(error: &str) -> Option<&'static str> {
+    let error = error.to_lowercase();
+    if error.contains("password") || error.contains("authentication is required") {
+        Some("authentication failed, so check cassandra.username and the password")
+    } else if error.contains("certificate") {
+        Some("TLS failed, so check the CA certificate (cassandra.ca_file), and that the node's names its IP address")
+    } else {
+        None
+    }
+}

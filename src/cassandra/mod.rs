@@ -1,0 +1,130 @@
+//! The [`Store`] port on Cassandra, and the only user of the driver. Each table has a file.
+
+mod checkpoints;
+mod connection;
+mod curves;
+mod ledger;
+mod schema;
+mod sources;
+mod sums;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use connection::Connection;
+use connection::Step;
+
+use crate::ledger::{Curves, Head, Marks, Period, PlayerId, Row, SumTree, Time, Write};
+use crate::pipeline::ports::{Checkpoint, Cursor, Heard, Offset, Outcome, Page, Store, StoreId};
+
+/// A request holds about this many awards or minis, which keeps it far below the limit on a mutation.
+const WEIGHT_PER_REQUEST: usize = 2000;
+
+#[derive(Clone)]
+pub struct Cassandra(Arc<Tables>);
+
+struct Tables {
+    db: Connection,
+    identity: schema::Identity,
+    ledger: ledger::Ledger,
+    sums: sums::Sums,
+    checkpoints: checkpoints::Checkpoints,
+    curves: curves::CurveCopies,
+    sources: sources::Sources,
+}
+
+impl Cassandra {
+    /// Prepares every statement, so that one which no longer fits the schema stops the start.
+    pub async fn open(db: Connection) -> Outcome<Self> {
+        db.check_schema().await?;
+        Ok(Self(Arc::new(Tables {
+            identity: schema::Identity::prepare(&db).await?,
+            ledger: ledger::Ledger::prepare(&db).await?,
+            sums: sums::Sums::prepare(&db).await?,
+            checkpoints: checkpoints::Checkpoints::prepare(&db).await?,
+            curves: curves::CurveCopies::prepare(&db).await?,
+            sources: sources::Sources::prepare(&db).await?,
+            db,
+        })))
+    }
+
+    /// Whether Apply may write here: to the home datacenter, with the partition count of `init`,
+    /// and with timestamps of its own.
+    pub async fn check_for_apply(&self, partitions: u32) -> Outcome<()> {
+        self.0.identity.check(&self.0.db, partitions).await?;
+        self.0.sums.probe(&self.0.db).await
+    }
+
+    /// The last step of `init`. Only a restore replaces an id.
+    pub async fn give_id(&self, partitions: u32, after_restore: bool) -> Outcome<()> {
+        self.0.identity.give(&self.0.db, partitions, after_restore).await
+    }
+}
+
+impl Store for Cassandra {
+    async fn id(&self) -> Outcome<Option<StoreId>> {
+        Ok(self.0.identity.read(&self.0.db).await?.map(|(id, ..)| id))
+    }
+
+    async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
+        self.0.sums.heads(&self.0.db, players).await
+    }
+
+    async fn rows(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Outcome<Page<Row>> {
+        self.0.ledger.rows(&self.0.db, player, span, from).await
+    }
+
+    async fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> Outcome<SumTree> {
+        self.0.sums.tree(&self.0.db, player, branches).await
+    }
+
+    /// Both tables have the player as their key, so a batch of them is one atomic mutation.
+    async fn write(&self, player: &PlayerId, write: &Write) -> Outcome<()> {
+        let mut steps: Vec<Step<'_>> = Vec::with_capacity(write.rows.len() + write.sums.len() + 1);
+        write.rows.iter().for_each(|row| self.0.ledger.append(player, row, &mut steps));
+        steps.extend(write.sums.iter().map(|(period, sum)| self.0.sums.set_sum(player, *period, sum)));
+        steps.extend(write.rollup.iter().map(|rollup| self.0.sums.set_rollup(player, rollup)));
+        self.0.db.write_all("write", &steps, WEIGHT_PER_REQUEST).await
+    }
+
+    async fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> Outcome<()> {
+        self.0.sums.raise_marks(&self.0.db, marks).await
+    }
+
+    async fn players(&self, limit: usize, from: Option<&Cursor>) -> Outcome<(Page<PlayerId>, f64)> {
+        self.0.ledger.players(&self.0.db, limit, from).await
+    }
+
+    async fn checkpoints(&self, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {
+        self.0.checkpoints.read(&self.0.db, store).await
+    }
+
+    async fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Outcome<()> {
+        self.0.checkpoints.save(&self.0.db, store, checkpoints).await
+    }
+
+    async fn gaps(&self, store: StoreId) -> Outcome<BTreeMap<i32, Range<Offset>>> {
+        self.0.checkpoints.gaps(&self.0.db, store).await
+    }
+
+    async fn set_gap(&self, store: StoreId, partition: i32, gap: Option<Range<Offset>>) -> Outcome<()> {
+        self.0.checkpoints.set_gap(&self.0.db, store, partition, gap).await
+    }
+
+    async fn curves(&self) -> Outcome<Curves> {
+        self.0.curves.read(&self.0.db).await
+    }
+
+    async fn save_curves(&self, curves: &Curves) -> Outcome<()> {
+        self.0.curves.save(&self.0.db, curves).await
+    }
+
+    async fn heard(&self) -> Outcome<BTreeMap<String, Heard>> {
+        self.0.sources.read(&self.0.db).await
+    }
+
+    async fn save_heard(&self, source: &str, heard: Heard) -> Outcome<()> {
+        self.0.sources.save(&self.0.db, source, heard).await
+    }
+}

@@ -1,0 +1,164 @@
+//! Migrations, and the `store` table, which says what a keyspace is.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use scylla::errors::{DbError, ExecutionError, RequestAttemptError};
+use scylla::policies::load_balancing::{NodeIdentifier, SingleTargetLoadBalancingPolicy};
+use scylla::statement::prepared::PreparedStatement;
+use scylla::statement::{SerialConsistency, Statement};
+use uuid::Uuid;
+
+use super::connection::{Connection, convert, damaged};
+use crate::pipeline::ports::{Fault, Outcome, StoreId};
+use crate::pipeline::retry::Patience;
+
+struct Migration {
+    version: i32,
+    /// The oldest version that can still run afterwards. It stays as it is while migrations only add.
+    oldest_reader: i32,
+    cql: &'static str,
+}
+
+const MIGRATIONS: [Migration; 1] =
+    [Migration { version: 1, oldest_reader: 1, cql: include_str!("../../schemas/cql/0001_ledger.cql") }];
+const VERSION: i32 = MIGRATIONS[MIGRATIONS.len() - 1].version;
+
+impl Connection {
+    pub fn local_nodes(&self) -> u32 {
+        let cluster = self.session.get_cluster_state();
+        cluster.get_nodes_info().iter().filter(|node| node.datacenter.as_ref() == Some(&self.datacenter)).count() as u32
+    }
+
+    /// Safe to repeat, to interrupt and to run twice at once.
+    pub async fn migrate(&self, replicas: u32) -> Outcome<()> {
+        let replication =
+            format!("{{'class': 'NetworkTopologyStrategy', '{}': {replicas}}}", self.datacenter.replace('\'', "''"));
+        let applied = self.migrations().await?;
+        if applied.is_empty() {
+            self.define(&format!("CREATE KEYSPACE IF NOT EXISTS {{keyspace}} WITH replication = {replication}"))
+                .await?;
+        }
+        for Migration { version, oldest_reader, cql } in
+            MIGRATIONS.iter().filter(|migration| !applied.contains_key(&migration.version))
+        {
+            for statement in cql.split_terminator(";\n") {
+                self.define(statement).await?;
+            }
+            self.define(&format!(
+                "UPDATE {{keyspace}}.store SET migrations[{version}] = {oldest_reader} WHERE singleton = 0"
+            ))
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// Two nodes that create one table at once give it two ids, so every `init` picks the same node.
+    async fn define(&self, template: &str) -> Outcome<()> {
+        let mut statement = Statement::new(self.cql(template));
+        statement.set_request_timeout(Some(Duration::from_secs(60)));
+        let cluster = self.session.get_cluster_state();
+        let local = cluster.get_nodes_info().iter().filter(|node| node.datacenter.as_ref() == Some(&self.datacenter));
+        let node = local.filter(|node| node.is_connected()).min_by_key(|node| node.host_id);
+        statement.set_load_balancing_policy(
+            node.map(|node| SingleTargetLoadBalancingPolicy::new(NodeIdentifier::Node(node.clone()), None)),
+        );
+        let define = || async {
+            self.session.query_unpaged(statement.clone(), ()).await.map(drop).map_err(|error| self.refusal(error))
+        };
+        Patience::Brief.retry(define).await
+    }
+
+    /// Empty if there is no keyspace yet.
+    async fn migrations(&self) -> Outcome<BTreeMap<i32, i32>> {
+        let query = self.cql("SELECT migrations FROM {keyspace}.store WHERE singleton = 0");
+        match Box::pin(self.session.query_unpaged(query, ())).await {
+            Ok(result) => Ok(convert(&[result.into_rows_result().map_err(damaged)?], |(applied,)| Ok(applied))?
+                .pop()
+                .unwrap_or_default()),
+            Err(ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Invalid, _))) => {
+                Ok(BTreeMap::new())
+            }
+            Err(error) => Err(self.refusal(error)),
+        }
+    }
+
+    pub(super) async fn check_schema(&self) -> Outcome<()> {
+        let (applied, keyspace) = (self.migrations().await?, &self.keyspace);
+        if !applied.contains_key(&VERSION) {
+            return Err(Fault::Fatal(format!(
+                "keyspace {keyspace} is missing, or older than schema version {VERSION}: run init"
+            )));
+        }
+        match applied.into_values().max().filter(|oldest_reader| *oldest_reader > VERSION) {
+            Some(needed) => Err(Fault::Fatal(format!(
+                "keyspace {keyspace} needs schema version {needed} or later: upgrade xpledger"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// At start, a refusal is for somebody to put right. Later it is waited out like any outage.
+    pub(super) fn refusal(&self, error: ExecutionError) -> Fault {
+        match &error {
+            ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Unauthorized, message)) => {
+                Fault::Fatal(format!(
+                    "the Cassandra role lacks a permission ({message}): grant it SELECT and MODIFY on keyspace {}, and CREATE for init",
+                    self.keyspace
+                ))
+            }
+            _ => self.fault(error),
+        }
+    }
+}
+
+pub struct Identity {
+    read: PreparedStatement,
+    give: PreparedStatement,
+}
+
+impl Identity {
+    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+        let read = "SELECT store_id, home_datacenter, partitions FROM {keyspace}.store WHERE singleton = 0";
+        let give = "UPDATE {keyspace}.store SET store_id = ?, home_datacenter = ?, partitions = ? WHERE singleton = 0 IF store_id = ?";
+        let mut give = db.prepare("give the store id", give).await?;
+        give.set_serial_consistency(Some(SerialConsistency::LocalSerial));
+        Ok(Self { read: db.prepare("read the store id", read).await?, give })
+    }
+
+    /// The id, the home datacenter and the partition count.
+    pub async fn read(&self, db: &Connection) -> Outcome<Option<(StoreId, String, i32)>> {
+        let pages = db.pages("store_id", &self.read, ()).await?;
+        let whole =
+            |(id, home, partitions): (Option<Uuid>, Option<String>, Option<i32>)| Ok(id.zip(home).zip(partitions));
+        Ok(convert(&pages, whole)?.pop().flatten().map(|((id, home), partitions)| (id, home, partitions)))
+    }
+
+    pub async fn give(&self, db: &Connection, partitions: u32, replace: bool) -> Outcome<()> {
+        let old = self.read(db).await?.map(|(id, ..)| id);
+        if old.is_none() || replace {
+            // If the condition fails, another `init` has just done the same.
+            db.page("store_id", &self.give, (Uuid::new_v4(), &db.datacenter, partitions as i32, old), None).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn check(&self, db: &Connection, partitions: u32) -> Outcome<()> {
+        let problem = match self.read(db).await? {
+            None => "the keyspace has no store id: run init".to_owned(),
+            Some((_, home, _)) if home != db.datacenter => {
+                format!(
+                    "the home datacenter is {home}, and Apply may not write through {}: set cassandra.datacenter",
+                    db.datacenter
+                )
+            }
+            Some((_, _, fixed)) if fixed != partitions as i32 => {
+                format!(
+                    "the partition count was fixed at {fixed} by init, and is now {partitions}: set kafka.partitions back"
+                )
+            }
+            Some(_) => return Ok(()),
+        };
+        Err(Fault::Fatal(problem))
+    }
+}

@@ -1,0 +1,149 @@
+//! The `sums` table: sums, the rollup and marks. Each is written with a timestamp made from its own
+//! value, so that Cassandra's "last write wins" becomes "greatest wins".
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use scylla::errors::{DbError, ExecutionError, RequestAttemptError};
+use scylla::statement::prepared::PreparedStatement;
+use scylla::value::CqlDate;
+
+use super::connection::{Connection, Step, convert, id};
+use crate::ledger::{Balance, Day, Head, Level, Marks, Period, PlayerId, Rollup, Sum, SumTree};
+use crate::pipeline::ports::{Fault, Outcome};
+
+/// A rollup's timestamp is its cutoff in these units, plus the entries that it covers.
+const PER_DAY_OF_CUTOFF: i64 = 10_000_000_000;
+/// How CQL writes 1970-01-01.
+const DATE_OF_DAY_ZERO: u32 = 1 << 31;
+/// Cassandra warns of a batch over several partitions at 5 KiB, and refuses it at 50.
+const MARK_BYTES_PER_REQUEST: usize = 4000;
+const BYTES_PER_MARK: usize = 48;
+
+type Cell<'a> = (i64, BTreeMap<&'a str, i64>, BTreeMap<&'a str, i32>);
+
+pub struct Sums {
+    heads: PreparedStatement,
+    branches: PreparedStatement,
+    all: PreparedStatement,
+    set_sum: PreparedStatement,
+    set_rollup: PreparedStatement,
+    raise_marks: PreparedStatement,
+}
+
+impl Sums {
+    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+        const UPDATE: &str = "UPDATE {keyspace}.sums USING TIMESTAMP ? SET";
+        const SELECT: &str = "SELECT period, sum FROM {keyspace}.sums WHERE player = ?";
+        Ok(Self {
+            heads: db
+                .prepare(
+                    "read rollups and marks",
+                    "SELECT DISTINCT player, rollup, marks FROM {keyspace}.sums WHERE player IN ?",
+                )
+                .await?,
+            branches: db.prepare("read some sums", &format!("{SELECT} AND parent IN ?")).await?,
+            all: db.prepare("read all sums", SELECT).await?,
+            set_sum: db
+                .prepare("write a sum", &format!("{UPDATE} sum = ? WHERE player = ? AND parent = ? AND period = ?"))
+                .await?,
+            set_rollup: db.prepare("write a rollup", &format!("{UPDATE} rollup = ? WHERE player = ?")).await?,
+            raise_marks: db.prepare("raise marks", &format!("{UPDATE} marks = marks + ? WHERE player = ?")).await?,
+        })
+    }
+
+    pub async fn heads(&self, db: &Connection, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
+        let players: Vec<&str> = players.iter().map(PlayerId::as_str).collect();
+        let pages = db.pages("read_heads", &self.heads, (players,)).await?;
+        convert(&pages, |(player, rollup, marks): (&str, Option<(CqlDate, Cell<'_>)>, BTreeMap<&str, i32>)| {
+            let rollup = rollup.map(|(date, cell)| {
+                Ok(Rollup {
+                    cutoff: Day::from_number(date.0.wrapping_sub(DATE_OF_DAY_ZERO).cast_signed()),
+                    sum: from_cell(cell)?,
+                })
+            });
+            let marks = marks.into_iter().map(|(mini, level)| Ok((id(mini)?, level.cast_unsigned())));
+            Ok((
+                id(player)?,
+                Head { rollup: rollup.transpose()?.unwrap_or_default(), marks: Marks(marks.collect::<Outcome<_>>()?) },
+            ))
+        })
+    }
+
+    pub async fn tree(
+        &self,
+        db: &Connection,
+        player: &PlayerId,
+        branches: Option<&BTreeSet<Period>>,
+    ) -> Outcome<SumTree> {
+        let pages = match branches {
+            Some(branches) => {
+                let parents: Vec<i32> = branches.iter().map(|period| period.0).collect();
+                db.pages("read_sums", &self.branches, (player.as_str(), parents)).await?
+            }
+            None => db.pages("read_sums", &self.all, (player.as_str(),)).await?,
+        };
+        // A player with a head and no sums comes as one row of nulls.
+        let sums = convert(&pages, |(period, cell): (Option<i32>, Option<Cell<'_>>)| {
+            Ok(period.map(Period).zip(cell.map(from_cell).transpose()?))
+        })?;
+        Ok(SumTree(sums.into_iter().flatten().collect()))
+    }
+
+    pub fn set_sum<'a>(&'a self, player: &'a PlayerId, period: Period, sum: &'a Sum) -> Step<'a> {
+        let values = (sum.entries, to_cell(sum), player.as_str(), period.parent().0, period.0);
+        Step { statement: &self.set_sum, values: Box::new(values), weight: sum.minis.len() }
+    }
+
+    pub fn set_rollup<'a>(&'a self, player: &'a PlayerId, Rollup { cutoff, sum }: &'a Rollup) -> Step<'a> {
+        let timestamp = i64::from(cutoff.number()) * PER_DAY_OF_CUTOFF + sum.entries.clamp(0, PER_DAY_OF_CUTOFF - 1);
+        let values =
+            (timestamp, (CqlDate(DATE_OF_DAY_ZERO + cutoff.number().cast_unsigned()), to_cell(sum)), player.as_str());
+        Step { statement: &self.set_rollup, values: Box::new(values), weight: sum.minis.len() }
+    }
+
+    /// Marks are tiny, so several players share a request. They need not land together.
+    pub async fn raise_marks(&self, db: &Connection, players: &[(&PlayerId, &Marks)]) -> Outcome<()> {
+        let mut steps = Vec::new();
+        for (player, marks) in players {
+            let mut by_level = BTreeMap::<Level, BTreeMap<&str, i32>>::new();
+            for (mini, level) in &marks.0 {
+                by_level.entry(*level).or_default().insert(mini.as_str(), level.cast_signed());
+            }
+            steps.extend(by_level.into_iter().map(|(level, minis)| Step {
+                statement: &self.raise_marks,
+                weight: player.as_str().len() + minis.keys().map(|mini| mini.len() + BYTES_PER_MARK).sum::<usize>(),
+                values: Box::new((i64::from(level), minis, player.as_str())),
+            }));
+        }
+        db.write_all("raise_marks", &steps, MARK_BYTES_PER_REQUEST).await
+    }
+
+    /// Writes a mark for a blank id, which no player can have, as a guardrail might refuse to.
+    pub async fn probe(&self, db: &Connection) -> Outcome<()> {
+        match Box::pin(db.session.execute_unpaged(&self.raise_marks, (1_i64, BTreeMap::from([(" ", 1)]), " "))).await {
+            Ok(_) => Ok(()),
+            Err(ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Invalid, message))) => {
+                Err(Fault::Fatal(format!(
+                    "Cassandra refuses USING TIMESTAMP ({message}): set user_timestamps_enabled to true, and no minimum_timestamp_fail_threshold"
+                )))
+            }
+            Err(error) => Err(db.refusal(error)),
+        }
+    }
+}
+
+fn to_cell(sum: &Sum) -> Cell<'_> {
+    let paid = sum.minis.iter().filter(|(_, balance)| balance.paid_level > 0);
+    (
+        sum.entries,
+        sum.minis.iter().map(|(mini, balance)| (mini.as_str(), balance.xp)).collect(),
+        paid.map(|(mini, balance)| (mini.as_str(), balance.paid_level.cast_signed())).collect(),
+    )
+}
+
+fn from_cell((entries, xp, paid): Cell<'_>) -> Outcome<Sum> {
+    let balance = |(mini, xp): (&str, i64)| {
+        Ok((id(mini)?, Balance { xp, paid_level: paid.get(mini).map_or(0, |level| level.cast_unsigned()) }))
+    };
+    Ok(Sum { entries, minis: xp.into_iter().map(balance).collect::<Outcome<_>>()? })
+}

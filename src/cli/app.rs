@@ -1,0 +1,107 @@
+//! What every command starts from: the configuration, turned into adapters.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::output::Output;
+use crate::cassandra::{Cassandra, Connection};
+use crate::config::Config;
+use crate::kafka::Kafka;
+use crate::ledger::Time;
+use crate::pipeline::ports::Outcome;
+use crate::pipeline::route::Feed;
+use crate::pipeline::{Home, Names};
+use crate::wire::input::Source;
+
+pub struct App {
+    pub config: Config,
+    pub out: Output,
+    pub home: Home<Kafka>,
+    /// The grants topic, and then the sources.
+    pub feeds: Vec<Feed<Kafka>>,
+}
+
+impl App {
+    /// Connects to nothing yet.
+    pub fn new(config: Config, out: Output) -> Result<Self> {
+        let names = Names::new(&config.name);
+        config.check_sources_avoid(&names.topics(config.partitions).map(|(topic, _)| topic))?;
+        let mut feeds = Vec::new();
+        for (source, cluster) in [(names.grants_source(), config.home.clone())].iter().chain(&config.sources) {
+            feeds.push(Feed { log: Kafka::new(cluster, &config.name, Some(&source.name))?, source: source.clone() });
+        }
+        let log = Kafka::new(&config.home, &config.name, None)?;
+        let home = Home { log, names: names.into(), partitions: config.partitions, grace: config.grace, clock: now };
+        Ok(Self { config, out, home, feeds })
+    }
+
+    pub async fn store(&self) -> Outcome<Cassandra> {
+        Cassandra::open(Connection::open(&self.config.cassandra, &self.config.name).await?).await
+    }
+
+    /// The home cluster, once its topics are known to fit the configuration.
+    pub async fn checked_home(&self) -> Outcome<&Home<Kafka>> {
+        self.home.log.check_topics(&self.home.names, self.home.partitions).await?;
+        Ok(&self.home)
+    }
+
+    pub fn grants(&self) -> &Feed<Kafka> {
+        &self.feeds[0]
+    }
+
+    /// Never empty.
+    pub fn sources(&self) -> &[Feed<Kafka>] {
+        &self.feeds[1..]
+    }
+}
+
+pub fn named<'a>(feeds: &'a [Feed<Kafka>], name: &str) -> Result<&'a Feed<Kafka>> {
+    let names = || feeds.iter().map(|feed| feed.source.name.as_str()).collect::<Vec<_>>().join(", ");
+    feeds
+        .iter()
+        .find(|feed| feed.source.name == name)
+        .ok_or_else(|| anyhow!("there is no source {name}, only: {}", names()))
+}
+
+/// Its topics that are not patterns.
+pub fn named_topics(source: &Source) -> impl Iterator<Item = &str> {
+    source.topics.iter().map(String::as_str).filter(|topic| !topic.starts_with('^'))
+}
+
+fn now() -> Time {
+    Time::from_millis(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64))
+}
+
+/// `-` is standard input.
+pub fn read_file(path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
+    let read = || {
+        let too_large = format!("it is larger than {} MiB: split it", max_bytes >> 20);
+        let mut bytes = Vec::new();
+        if path == Path::new("-") {
+            std::io::stdin().take(max_bytes + 1).read_to_end(&mut bytes)?;
+        } else {
+            let file = File::open(path)?;
+            ensure!(file.metadata()?.len() <= max_bytes, too_large);
+            file.take(max_bytes + 1).read_to_end(&mut bytes)?;
+        }
+        ensure!(bytes.len() as u64 <= max_bytes, too_large);
+        Ok(bytes)
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+/// Who made a change, and the same flag for every command that records it.
+#[derive(clap::Args)]
+pub struct Author {
+    /// Who is making this change
+    #[arg(long, env = "USER", hide_env_values = true, default_value = "unknown", value_name = "NAME", value_parser = text::<256>)]
+    pub author: String,
+}
+
+pub fn text<const MAX_BYTES: usize>(text: &str) -> Result<String, String> {
+    if text.len() <= MAX_BYTES { Ok(text.to_owned()) } else { Err(format!("the limit is {MAX_BYTES} bytes")) }
+}

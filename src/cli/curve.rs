@@ -1,0 +1,269 @@
+//! `curve`.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::json;
+
+use super::app::{App, Author, read_file, text};
+use super::curve_page;
+use super::output::{count, plain, table};
+use crate::cassandra::Cassandra;
+use crate::ledger::{Curve, CurveChange, CurveVersion, Curves, Preview};
+use crate::ops::read::{CurveView, in_force};
+use crate::ops::{curve, wait};
+use crate::pipeline::curves;
+use crate::pipeline::ports::Store;
+use crate::sheet;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print the curve
+    #[command(after_help = "Example:\n  xpledger curve show --csv > curve.csv")]
+    Show {
+        /// [default: the current one]
+        version: Option<u32>,
+        /// Print it as a sheet that `apply` takes
+        #[arg(long, conflicts_with = "json")]
+        csv: bool,
+    },
+    /// Say what a curve would do to the players, and change nothing
+    #[command(after_help = "Example:\n  xpledger curve preview curve.xlsx --sample 10000 --html preview.html")]
+    Preview {
+        #[command(flatten)]
+        sheet: Sheet,
+        /// Estimate from this many players
+        #[arg(long, value_name = "N")]
+        sample: Option<NonZeroUsize>,
+        /// Also write a page with charts
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+    },
+    /// Make a curve the current one
+    #[command(after_help = "Example:\n  xpledger curve apply curve.xlsx --note 'slower late game' --keep-levels")]
+    Apply {
+        #[command(flatten)]
+        sheet: Sheet,
+        #[command(flatten)]
+        change: Change,
+    },
+    /// List the versions
+    #[command(after_help = "Example:\n  xpledger curve history")]
+    History,
+    /// Apply an earlier curve again, as a new version
+    #[command(after_help = "Example:\n  xpledger curve rollback 2")]
+    Rollback {
+        /// [default: the one before the current]
+        version: Option<u32>,
+        #[command(flatten)]
+        change: Change,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Sheet {
+    /// CSV, TSV or xlsx with the columns level and xp_to_next
+    file: PathBuf,
+    /// The tab to read, if the workbook has several
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Change {
+    /// Grant the XP that stops anyone from losing a level
+    #[arg(long)]
+    keep_levels: bool,
+    /// Why, for `curve history`
+    #[arg(long, value_name = "TEXT", value_parser = text::<1024>)]
+    note: Option<String>,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    author: Author,
+}
+
+/// What `preview` found.
+#[derive(Serialize)]
+pub struct Report {
+    pub from_version: u32,
+    /// The figures are scaled up from `share_read` of the players.
+    pub estimate: bool,
+    pub share_read: f64,
+    #[serde(flatten)]
+    pub preview: Preview,
+}
+
+pub fn read_curve(file: &Path, tab: Option<&str>) -> Result<Curve> {
+    sheet::curve(&read_file(file, sheet::MAX_BYTES)?, tab).with_context(|| file.display().to_string())
+}
+
+pub async fn run(app: &App, command: Command) -> Result<()> {
+    match command {
+        Command::Show { version, csv } => {
+            show(app, numbered(&app.store().await?.curves().await?, version)?.into(), csv)
+        }
+        Command::History => history(app, &app.store().await?.curves().await?),
+        Command::Preview { sheet, sample, html } => {
+            let (new, store) = (read_curve(&sheet.file, sheet.sheet.as_deref())?, app.store().await?);
+            let curves = store.curves().await?;
+            let current = in_force(&curves, None)?;
+            let report = preview(app, &store, current, &new, sample.map(NonZeroUsize::get)).await?;
+            if let Some(path) = html {
+                let page = curve_page::render(&sheet.file.display().to_string(), &report, &current.change.curve, &new);
+                std::fs::write(&path, page).with_context(|| path.display().to_string())?;
+            }
+            app.out.report(&report, || describe(&report))
+        }
+        Command::Apply { sheet, change } => apply(app, read_curve(&sheet.file, sheet.sheet.as_deref())?, change).await,
+        Command::Rollback { version, mut change } => {
+            let curves = curves::read(app.checked_home().await?).await?;
+            let previous = Some(in_force(&curves, None)?.version - 1).filter(|previous| *previous > 0);
+            let earlier =
+                numbered(&curves, Some(version.or(previous).context("there is no earlier curve to roll back to")?))?;
+            change.note.get_or_insert(format!("rollback to version {}", earlier.version));
+            apply(app, earlier.change.curve.clone(), change).await
+        }
+    }
+}
+
+fn numbered(curves: &Curves, version: Option<u32>) -> Result<&CurveVersion> {
+    let current = in_force(curves, None)?;
+    let version = version.unwrap_or(current.version);
+    curves.version(version).with_context(|| format!("there is no version {version}, only 1 to {}", current.version))
+}
+
+fn show(app: &App, view: CurveView, csv: bool) -> Result<()> {
+    app.out.report(&view, || {
+        if csv {
+            return view.levels.iter().fold("level,xp_to_next".to_owned(), |sheet, row| {
+                format!("{sheet}\n{},{}", row.level, row.xp_to_next)
+            });
+        }
+        let rows =
+            view.levels.iter().map(|row| [row.level.to_string(), row.xp_to_next.to_string(), row.total_xp.to_string()]);
+        let title =
+            plain(&format!("version {}, by {} at {}: {}", view.version, view.author, view.applied_at, view.note));
+        format!(
+            "{title}\n{}\nthe top level is {}",
+            table([">level", ">XP to next", ">starts at"], rows),
+            view.top_level
+        )
+    })
+}
+
+fn history(app: &App, curves: &Curves) -> Result<()> {
+    let versions: Vec<CurveView> = curves.0.iter().map(Into::into).collect();
+    app.out.report(&json!({ "versions": versions }), || {
+        let row = |view: &CurveView| {
+            [
+                view.version.to_string(),
+                view.applied_at.to_string(),
+                view.author.clone(),
+                view.top_level.to_string(),
+                view.note.clone(),
+            ]
+        };
+        table([">version", "applied", "author", ">top level", "note"], versions.iter().map(row))
+    })
+}
+
+async fn preview(
+    app: &App,
+    store: &Cassandra,
+    current: &CurveVersion,
+    new: &Curve,
+    sample: Option<usize>,
+) -> Result<Report> {
+    let (preview, share_read) = curve::preview(store, &current.change.curve, new, sample, &app.out.progress()).await?;
+    Ok(Report { from_version: current.version, estimate: share_read < 1.0, share_read, preview })
+}
+
+impl Report {
+    pub fn basis(&self) -> String {
+        let (minis, players) = (count(self.preview.minis, "mini"), count(self.preview.players, "player"));
+        let counted = format!("{minis} of {players}, against curve version {}.", self.from_version);
+        if self.estimate {
+            format!("An estimate from {:.2}% of the players: about {counted}", self.share_read * 100.0)
+        } else {
+            counted
+        }
+    }
+
+    pub fn figures(&self) -> [(&'static str, String); 5] {
+        let Preview { gain, keep, lose, level_ups, keep_levels_xp, .. } = self.preview;
+        [
+            ("minis that gain levels", gain.to_string()),
+            ("minis that keep their level", keep.to_string()),
+            ("minis that lose levels", lose.to_string()),
+            ("level-ups to announce", level_ups.to_string()),
+            ("XP that --keep-levels would grant", keep_levels_xp.to_string()),
+        ]
+    }
+}
+
+fn describe(report: &Report) -> String {
+    let figures = table(["effect", ">"], report.figures().map(|(what, figure)| [what.to_owned(), figure]));
+    let spread = report
+        .preview
+        .levels
+        .iter()
+        .map(|(level, minis)| [level.to_string(), minis.before.to_string(), minis.after.to_string()]);
+    format!("{}\n\n{figures}\n\n{}", report.basis(), table([">level", ">minis before", ">minis after"], spread))
+}
+
+async fn apply(app: &App, new: Curve, Change { keep_levels, note, yes, author }: Change) -> Result<()> {
+    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
+    let (before, progress) = (curves::read(home).await?, app.out.progress());
+    let current = in_force(&before, None)?;
+    if keep_levels {
+        // The grant is worked out from the totals, so they must hold what has been sent.
+        let caught_up = async {
+            wait::routed(home, app.grants(), &progress).await.and(wait::applied(home, &store, &progress).await)
+        };
+        caught_up
+            .await
+            .context("the curve was not changed, because --keep-levels needs the totals to be up to date")?;
+    }
+    let asks = app.out.can_ask() && !yes;
+    if current.change.curve != new && (asks || keep_levels) {
+        let report = preview(app, &store, current, &new, None).await?;
+        curve::check_size(if keep_levels { report.preview.lose } else { 0 })?;
+        if asks {
+            app.out.confirm(&format!("{}\n\nApply this curve?", describe(&report)))?;
+        }
+    }
+    let change =
+        CurveChange { curve: new, author: author.author, note: note.unwrap_or_default(), applied_at: home.now() };
+    let after = curve::apply(home, &store, &change).await?;
+    let version = in_force(&after, None)?.version;
+    let changed = version != current.version;
+    app.out.say(&format!(
+        "curve version {version} {}",
+        if changed { "is now in force" } else { "is this curve already" }
+    ))?;
+
+    let mut granted = None;
+    if keep_levels {
+        let sent = curve::keep_levels(home, &store, &after, &progress).await;
+        let sent = sent
+            .context("the curve is stored, but not its grant: `curve apply` the same curve with --keep-levels again")?;
+        let (minis, xp) = sent
+            .iter()
+            .flatten()
+            .fold((0, 0_i64), |(minis, xp), (_, amount)| (minis + 1, xp.saturating_add(amount.xp)));
+        app.out.say(&match (&sent, minis) {
+            (None, _) => format!("keep-levels-v{version} was granted before"),
+            (_, 0) => "nobody loses a level, so there is nothing to grant".to_owned(),
+            _ => format!("granted {xp} XP to {} as keep-levels-v{version}", count(minis, "mini")),
+        })?;
+        granted = Some(json!({ "id": format!("keep-levels-v{version}"), "sent": minis > 0, "minis": minis, "xp": xp }));
+    }
+    if app.out.json {
+        app.out.print(&json!({ "version": version, "changed": changed, "keep_levels": granted }).to_string())?;
+    }
+    Ok(())
+}

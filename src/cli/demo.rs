@@ -1,0 +1,198 @@
+//! `demo`: the shipped pipeline on librdkafka's mock broker and the in-memory store.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use tokio::net::TcpListener;
+use uuid::Uuid;
+
+use super::app::{App, named_topics, read_file};
+use super::output::{Output, count};
+use super::send::{self, Checked};
+use super::service::{Service, stop_on_signal};
+use super::{show, tail};
+use crate::config::{Cluster, Config};
+use crate::kafka::{Kafka, Mock};
+use crate::ledger::{CurveChange, Time};
+use crate::memory::Memory;
+use crate::ops::players::{self, Players};
+use crate::ops::{curve, loader, read, wait};
+use crate::pipeline::ports::{Positions, Store};
+use crate::pipeline::route::Feed;
+use crate::wire::Format;
+
+const CONFIG: &str = r#"
+kafka = { partitions = 4, level_up_format = "json" }
+http.listen = "127.0.0.1:0"
+source = [{ name = "eu", format = "json" }, { name = "us", format = "protobuf" }]
+"#;
+const MAX_FILE_BYTES: u64 = 64 << 20;
+/// The mock broker drops the oldest records of a partition at 5 MB, so a file goes in helpings.
+const HELPING_BYTES: usize = 1 << 20;
+
+const MONDAY_EU: &str = include_str!("../../schemas/examples/story/monday-eu.jsonl");
+const MONDAY_US: &str = include_str!("../../schemas/examples/story/monday-us.jsonl");
+const WEDNESDAY: &str = include_str!("../../schemas/examples/story/wednesday.jsonl");
+const LATE: &str = include_str!("../../schemas/examples/story/late.jsonl");
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Your own matches, as JSON Lines [default: a short story]
+    file: Option<PathBuf>,
+    /// Stay up, for kcat or a client of your own; with --config, with its topics and formats
+    #[arg(long)]
+    serve: bool,
+}
+
+/// Only a file that is asked for is used, and never its servers.
+pub fn config(file: Option<&Path>) -> Result<Config> {
+    Ok(if file.is_some() { Config::load(file)? } else { Config::with_environment(CONFIG)? })
+}
+
+pub async fn run(mut config: Config, args: Args, out: Output) -> Result<()> {
+    let mock = Mock::start()?;
+    config.home = Cluster { brokers: mock.brokers(), properties: Default::default(), replication_factor: None };
+    config.sources.iter_mut().for_each(|(_, cluster)| *cluster = config.home.clone());
+    let app = Arc::new(App::new(config, out)?);
+    let check = |file: &PathBuf| {
+        send::check(&read_file(file, MAX_FILE_BYTES)?, &app.sources()[0].source, app.home.now())
+            .with_context(|| file.display().to_string())
+    };
+    let matches = args.file.as_ref().map(check).transpose()?;
+    app.out.say("A demo on a mock broker and an in-memory store: it keeps nothing.")?;
+
+    let partitions = app.config.partitions;
+    let sources = app.sources().iter().flat_map(|feed| named_topics(&feed.source)).map(|topic| (topic, partitions));
+    let topics: std::collections::BTreeMap<&str, u32> = sources.chain(app.home.names.topics(partitions)).collect();
+    topics.into_iter().try_for_each(|(topic, partitions)| mock.create_topic(topic, partitions))?;
+    let store = Memory::default();
+    store.tables().id = Some(Uuid::new_v4());
+    curve::init(
+        &app.home,
+        &store,
+        CurveChange { author: "demo".into(), applied_at: app.home.now(), ..Default::default() },
+    )
+    .await?;
+
+    let listener =
+        if args.serve { Some(TcpListener::bind(app.config.http.listen).await.context("http.listen")?) } else { None };
+    let http = listener.as_ref().map(TcpListener::local_addr).transpose()?;
+    let service = Service { app: app.clone(), only: None, listener, stop: stop_on_signal()? };
+    let mut demo = Demo { app: &app, store: store.clone(), read_to: Positions::new(), level_ups: 0 };
+    let show = async {
+        match matches {
+            Some(matches) => demo.play(&matches).await?,
+            None if !args.serve => demo.tell_story().await?,
+            None => {}
+        }
+        match http {
+            Some(http) => demo.serve(&http.to_string()).await,
+            None => Ok(()),
+        }
+    };
+    // Nothing is kept, so there is nothing to shut down.
+    tokio::select! {
+        ended = service.run(async { Ok(()) }, async { Ok(store) }) => ended,
+        shown = show => shown,
+    }
+}
+
+struct Demo<'a> {
+    app: &'a App,
+    store: Memory,
+    read_to: Positions,
+    level_ups: usize,
+}
+
+impl Demo<'_> {
+    async fn tell_story(&mut self) -> Result<()> {
+        let (App { home, out, .. }, sources) = (self.app, self.app.sources());
+        let (eu, us) = (&sources[0], &sources[sources.len() - 1]);
+        out.say("\nMonday: five matches in two datacenters, one of them sent twice.")?;
+        self.send(eu, MONDAY_EU).await?;
+        self.send(us, MONDAY_US).await?;
+        out.say("\nMidnight: Monday is rolled up.")?;
+        players::roll_up(home, &self.store, "2026-03-03".parse::<Time>()?.day(), &|_, _| ()).await?;
+        out.say("\nWednesday: three more matches.")?;
+        self.send(eu, WEDNESDAY).await?;
+        self.show_players().await?;
+        out.say("\nA match that ended on Monday at 23:59 arrives behind the rollup, twice. It counts once.")?;
+        self.send(us, LATE).await?;
+        self.show_players().await.map(drop)
+    }
+
+    async fn play(&mut self, matches: &[Checked]) -> Result<()> {
+        let (mut rest, feed) = (matches, &self.app.sources()[0]);
+        while !rest.is_empty() {
+            let mut bytes = 0;
+            let fits = |checked: &&Checked| {
+                bytes += checked.value.len();
+                bytes <= HELPING_BYTES
+            };
+            let (helping, later) = rest.split_at(rest.iter().take_while(fits).count().max(1));
+            self.deliver(feed, helping).await?;
+            rest = later;
+        }
+        let (players, xp) = self.show_players().await?;
+        self.app.out.say(&format!("\n{}, {xp} XP, {}", count(players, "player"), count(self.level_ups, "level-up")))
+    }
+
+    async fn serve(&mut self, http: &str) -> Result<()> {
+        let App { config, home, out, .. } = self.app;
+        let format = |format: Format| if format == Format::Json { "json" } else { "protobuf" };
+        let sources = self
+            .app
+            .sources()
+            .iter()
+            .flat_map(|feed| named_topics(&feed.source).map(|topic| (topic, format(feed.source.format))));
+        let sources: Vec<(&str, &str)> = sources.collect();
+        let (brokers, level_ups) = (&config.home.brokers, &home.names.level_up);
+        let topics: Vec<_> =
+            sources.iter().map(|(topic, format)| json!({ "topic": topic, "format": format })).collect();
+        out.report(&json!({ "brokers": brokers, "http": http, "sources": topics, "level_up_topic": level_ups }), || {
+            let sources: String = sources.iter().map(|(topic, format)| format!("matches    {topic} ({format})\n")).collect();
+            format!(
+                "\nbroker     {brokers}\nHTTP       http://{http}/v1/players/PLAYER\n{sources}level-ups  {level_ups} ({})\n\n\
+                 Level-ups are printed here. Ctrl-C ends the demo.",
+                format(config.level_up_format)
+            )
+        })?;
+        self.print_level_ups(true).await
+    }
+
+    async fn send(&mut self, feed: &Feed<Kafka>, lines: &str) -> Result<()> {
+        self.deliver(feed, &send::check(lines.as_bytes(), &feed.source, self.app.home.now())?).await
+    }
+
+    async fn deliver(&mut self, feed: &Feed<Kafka>, matches: &[Checked]) -> Result<()> {
+        let (home, quietly) = (&self.app.home, &|_, _| ());
+        send::produce(feed, send::topic(&feed.source, None)?, matches, quietly).await?;
+        wait::routed(home, feed, quietly).await?;
+        wait::applied(home, &self.store, quietly).await?;
+        self.print_level_ups(false).await
+    }
+
+    async fn print_level_ups(&mut self, follow: bool) -> Result<()> {
+        let print = |level_up| {
+            self.level_ups += 1;
+            self.app.out.report(&level_up, || format!("  {}", tail::describe(&level_up)))
+        };
+        tail::read(self.app, &tail::Args { follow, ..Default::default() }, &mut self.read_to, print).await
+    }
+
+    /// Returns how many players there are, and their XP.
+    async fn show_players(&self) -> Result<(usize, i64)> {
+        let (curves, mut players) = (self.store.curves().await?, Players::new(&self.store, None));
+        let (mut shown, mut xp) = (0, 0_i64);
+        while let Some(page) = players.next().await? {
+            for player in page {
+                let view = read::player(&loader(&self.store), &curves, player, None).await?;
+                (shown, xp) = (shown + 1, view.minis.iter().fold(xp, |xp, mini| xp.saturating_add(mini.total_xp)));
+                self.app.out.report(&view, || format!("\n{}", show::describe(&view)))?;
+            }
+        }
+        Ok((shown, xp))
+    }
+}

@@ -1,0 +1,56 @@
+//! `run`: the service on real servers, after the checks at start.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::net::TcpListener;
+use tracing::{info, warn};
+
+use super::app::App;
+use super::service::{Part, Service, stop_on_signal};
+use crate::cassandra::Cassandra;
+use crate::pipeline::ports::Outcome;
+use crate::pipeline::retry::Patience;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run one part; probes and metrics are served in any case
+    #[arg(long, value_name = "PART")]
+    only: Option<Part>,
+}
+
+pub async fn run(app: App, Args { only }: Args) -> Result<()> {
+    let (stop, app) = (stop_on_signal()?, Arc::new(app));
+    let (listen, serves_players) = (app.config.http.listen, only.is_none_or(|only| only == Part::Http));
+    let listener = match TcpListener::bind(listen).await {
+        // Several parts may share one machine and one configuration.
+        Err(error) if !serves_players => {
+            warn!(%listen, %error, "running without probes and metrics: give this part its own http.listen");
+            None
+        }
+        bound => Some(bound.with_context(|| format!("cannot listen on {listen} (http.listen)"))?),
+    };
+    if serves_players && !listen.ip().is_loopback() && app.config.http.token.is_none() {
+        warn!(%listen, "listening beyond loopback with no http.token: anyone who can connect can read every player");
+    }
+    let http = listener.as_ref().map(TcpListener::local_addr).transpose()?.map(tracing::field::display);
+    info!(version = env!("CARGO_PKG_VERSION"), name = app.config.name, http, "starting");
+
+    let (for_kafka, for_store, applies) = (app.clone(), app.clone(), only.is_none_or(|only| only == Part::Apply));
+    let kafka_ready = async move { Patience::Endless.retry(|| check_kafka(&for_kafka)).await };
+    let store_ready = async move { Patience::Endless.retry(|| open_store(&for_store, applies)).await };
+    Service { app, only, listener, stop }.run(kafka_ready, store_ready).await
+}
+
+async fn check_kafka(app: &App) -> Outcome<()> {
+    let home = app.checked_home().await?;
+    home.log.check_group(&home.names.apply_group(), &home.names.by_player).await
+}
+
+async fn open_store(app: &App, applies: bool) -> Outcome<Cassandra> {
+    let store = app.store().await?;
+    if applies {
+        store.check_for_apply(app.config.partitions).await?;
+    }
+    Ok(store)
+}

@@ -1,0 +1,70 @@
+//! `status`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Verdict;
+use super::app::App;
+use super::output::{or_dash, plain, table};
+use crate::ops::status::{self, ApplyStatus, SourceStatus, Status};
+
+pub async fn run(app: &App) -> Result<Verdict> {
+    let status = status::status(&app.home, app.store().await, &app.feeds).await;
+    app.out.report(&status, || describe(&status))?;
+    Ok(Verdict::fine_if(status.ok))
+}
+
+fn describe(status: &Status) -> String {
+    let row = |SourceStatus { name, reachable, backlog, last_heard, lateness_seconds }: &SourceStatus| {
+        let (lag, behind) = (reachable.then_some(backlog.lag), reachable.then(|| span(backlog.behind_seconds)));
+        let state = match lag {
+            None => "cut off",
+            Some(0) => "up to date",
+            Some(_) => "catching up",
+        };
+        [
+            name.clone(),
+            state.to_owned(),
+            or_dash(lag),
+            or_dash(behind),
+            or_dash(*last_heard),
+            or_dash(lateness_seconds.map(span)),
+        ]
+    };
+    let mut lines = vec![
+        table(["source", "state", ">lag", ">behind", "last heard", ">late by"], status.sources.iter().map(row)),
+        String::new(),
+    ];
+    if let Some(ApplyStatus { partitions, partitions_owned, backlog, recovery_due, curve_walk_due, .. }) = &status.apply
+    {
+        lines.push(format!(
+            "apply: {partitions_owned} of {partitions} partitions owned, lag {}, recovery due {recovery_due}",
+            backlog.lag
+        ));
+        lines.extend(curve_walk_due.then(|| "curve: still being announced".to_owned()));
+    }
+    lines.push(format!(
+        "curve version: {}\nopen dead letters: {}\n",
+        or_dash(status.curve_version),
+        or_dash(status.open_dead_letters)
+    ));
+    lines.extend(
+        status
+            .findings
+            .iter()
+            .map(|finding| format!("PROBLEM  {}\n         {}", plain(&finding.problem), finding.action)),
+    );
+    lines.extend(status.ok.then(|| "All is well.".to_owned()));
+    lines.join("\n")
+}
+
+/// In its two largest units, and never in months, which have no fixed length.
+fn span(seconds: f64) -> String {
+    let seconds = seconds as u64;
+    match seconds / 86_400 {
+        0 => humantime::format_duration(Duration::from_secs(if seconds < 3600 { seconds } else { seconds / 60 * 60 }))
+            .to_string(),
+        days => format!("{days}d {}h", seconds % 86_400 / 3600),
+    }
+}

@@ -1,0 +1,71 @@
+//! `tail`: the level-ups that a `read_committed` subscriber sees.
+
+use anyhow::{Result, ensure};
+
+use super::app::App;
+use super::output::plain;
+use crate::ledger::PlayerId;
+use crate::pipeline::ports::{Log, Offset, Positions, Scan};
+use crate::wire::level_up::{self, Json};
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// Go on printing level-ups as they come
+    #[arg(long, short)]
+    pub follow: bool,
+    /// Leave out those that are there already
+    #[arg(long, requires = "follow")]
+    pub new: bool,
+    /// Only this player's
+    #[arg(long)]
+    pub player: Option<PlayerId>,
+}
+
+pub async fn run(app: &App, args: Args) -> Result<()> {
+    let print =
+        |level_up: Json| app.out.report(&level_up, || format!("{}  {}", level_up.announced_at, describe(&level_up)));
+    read(app, &args, &mut Positions::new(), print).await
+}
+
+/// Reads on from `positions`, and moves them.
+pub async fn read(
+    app: &App,
+    args: &Args,
+    positions: &mut Positions,
+    mut each: impl FnMut(Json) -> Result<()>,
+) -> Result<()> {
+    let topic = &app.home.names.level_up;
+    loop {
+        let mut extents = app.home.log.stable_extents(topic).await?;
+        ensure!(!extents.is_empty(), "topic {topic} does not exist: run init");
+        for (place, extent) in &mut extents {
+            let start = *positions.entry(place.clone()).or_insert(if args.new { extent.end } else { extent.start });
+            *extent = start..if args.follow { Offset::MAX } else { extent.end };
+        }
+        let mut scan = app.home.log.scan(&extents)?;
+        loop {
+            let chunk = match scan.next().await {
+                Ok(Some(chunk)) => chunk,
+                Ok(None) => return Ok(()),
+                // A quiet topic looks like a stalled one. Asking for its extents again tells them apart.
+                Err(_) if args.follow => break,
+                Err(fault) => return Err(fault.into()),
+            };
+            let level_ups = chunk.records.iter().filter_map(|record| level_up::decode(&record.value));
+            let mut wanted =
+                level_ups.filter(|up| args.player.as_ref().is_none_or(|player| player.as_str() == up.player_id));
+            wanted.try_for_each(|level_up| each(level_up.into()))?;
+            positions.extend(chunk.positions);
+        }
+    }
+}
+
+pub fn describe(up: &Json) -> String {
+    let cause = match up.cause.as_str() {
+        "CAUSE_MATCH" => format!("match {}", up.source_id),
+        "CAUSE_GRANT" => format!("grant {}", up.source_id),
+        "CAUSE_CURVE_CHANGE" => format!("curve version {}", up.curve_version),
+        _ => "repair".to_owned(),
+    };
+    plain(&format!("{} {} reached level {} with {} XP ({cause})", up.player_id, up.mini_id, up.level, up.total_xp))
+}

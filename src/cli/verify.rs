@@ -1,0 +1,88 @@
+//! `verify`.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Verdict;
+use super::app::App;
+use super::output::{count, plain};
+use crate::ledger::PlayerId;
+use crate::ops::verify::{Finding, Flaw, Verifier};
+
+const MAX_LISTED: usize = 1000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// [default: every player]
+    player: Option<PlayerId>,
+    /// Have the running instances mend what can be mended
+    #[arg(long)]
+    repair: bool,
+}
+
+pub async fn run(app: &App, Args { player, repair }: Args) -> Result<Verdict> {
+    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
+    let (mut listed, mut open, mut repaired, mut advice) = (Vec::new(), 0_u64, 0_u64, BTreeSet::new());
+    let mut note = |finding: Finding| {
+        if finding.repaired {
+            repaired += 1;
+        } else {
+            open += 1;
+            advice.insert(what_to_do(finding.kind, repair));
+        }
+        listed.extend((listed.len() < MAX_LISTED).then_some(finding));
+    };
+    let verified =
+        Verifier { home, store: &store, repair, progress: &app.out.progress() }.run(player, &mut note).await?;
+    if verified.undecided > 0 {
+        advice.insert("Some players have work waiting, and no instance is running. Start one, and verify again.");
+    }
+    let summary = json!({
+        "players": verified.players, "undecided": verified.undecided, "open": open, "repaired": repaired,
+        "findings": listed, "advice": advice,
+    });
+    app.out.report(&summary, || {
+        let line = |Finding { player_id, kind, detail, repaired }: &Finding| {
+            plain(&format!("{player_id}: {}: {detail}{}", name(*kind), if *repaired { " (repaired)" } else { "" }))
+        };
+        let total = format!(
+            "{} checked: {} open, {repaired} repaired",
+            count(verified.players, "player"),
+            count(open, "finding")
+        );
+        listed
+            .iter()
+            .map(line)
+            .chain([total])
+            .chain(advice.iter().map(ToString::to_string))
+            .collect::<Vec<_>>()
+            .join("\n")
+    })?;
+    Ok(Verdict::fine_if(open == 0))
+}
+
+fn name(flaw: Flaw) -> &'static str {
+    match flaw {
+        Flaw::WrongSum => "wrong sum",
+        Flaw::WrongRollup => "wrong rollup",
+        Flaw::MarkTrails => "mark trails",
+        Flaw::Conflict => "conflict",
+        Flaw::Restamped => "restamped copy",
+    }
+}
+
+fn what_to_do(flaw: Flaw, tried_repair: bool) -> &'static str {
+    match flaw {
+        Flaw::Conflict => {
+            "Of conflicting copies only the lowest counts. If a higher one was right, `grant` the difference."
+        }
+        Flaw::Restamped => "A copy restamped into another day counts twice. Take it back with a negative `grant`.",
+        _ if !tried_repair => "Run `verify --repair`.",
+        _ => {
+            "A manual edit hides the repair. Stop every instance, TRUNCATE the sums table, run `init --after-restore`, \
+             start them, and run `verify --repair` again."
+        }
+    }
+}

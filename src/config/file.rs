@@ -1,0 +1,156 @@
+//! Every key, with its default. `deploy/xpledger.toml` explains each.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use toml::{Table, Value};
+use tracing::level_filters::LevelFilter;
+
+use crate::telemetry::LogFormat;
+use crate::wire::Format;
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct File {
+    pub name: String,
+    #[serde(with = "humantime_serde")]
+    pub grace: Duration,
+    pub cache_mb: u32,
+    pub kafka: KafkaSection,
+    pub cassandra: Cassandra,
+    pub http: Http,
+    pub log: Logging,
+    pub source: Vec<SourceSection>,
+}
+
+impl Default for File {
+    fn default() -> Self {
+        let (kafka, cassandra, http, log, source) = Default::default();
+        Self { name: "xp".into(), grace: Duration::from_secs(3600), cache_mb: 64, kafka, cassandra, http, log, source }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct KafkaSection {
+    pub brokers: String,
+    pub partitions: u32,
+    pub replication_factor: Option<NonZeroU32>,
+    pub level_up_format: Format,
+    #[serde(deserialize_with = "unquoted_table")]
+    pub properties: Table,
+    pub property_files: Table,
+}
+
+impl Default for KafkaSection {
+    fn default() -> Self {
+        let (replication_factor, level_up_format, properties, property_files) = Default::default();
+        Self {
+            brokers: "127.0.0.1:9092".into(),
+            partitions: 12,
+            replication_factor,
+            level_up_format,
+            properties,
+            property_files,
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cassandra {
+    pub nodes: Vec<String>,
+    pub datacenter: Option<String>,
+    pub replication_factor: Option<NonZeroU32>,
+    pub username: Option<String>,
+    #[serde(deserialize_with = "unquoted_secret")]
+    pub password: Option<String>,
+    pub password_file: Option<PathBuf>,
+    pub tls: bool,
+    pub ca_file: Option<PathBuf>,
+}
+
+impl Default for Cassandra {
+    fn default() -> Self {
+        let (datacenter, replication_factor, username, password, password_file, ca_file) = Default::default();
+        Self {
+            nodes: vec!["127.0.0.1:9042".into()],
+            datacenter,
+            replication_factor,
+            username,
+            password,
+            password_file,
+            tls: false,
+            ca_file,
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Http {
+    pub listen: SocketAddr,
+    #[serde(deserialize_with = "unquoted_secret")]
+    pub token: Option<String>,
+    pub token_file: Option<PathBuf>,
+}
+
+impl Default for Http {
+    fn default() -> Self {
+        Self { listen: (Ipv4Addr::LOCALHOST, 8080).into(), token: None, token_file: None }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Logging {
+    pub format: LogFormat,
+    #[serde(deserialize_with = "level")]
+    pub level: LevelFilter,
+}
+
+impl Default for Logging {
+    fn default() -> Self {
+        Self { format: LogFormat::Text, level: LevelFilter::INFO }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SourceSection {
+    pub name: String,
+    pub topics: Option<Vec<String>>,
+    pub format: Format,
+    pub brokers: Option<String>,
+    #[serde(deserialize_with = "unquoted_table")]
+    pub properties: Table,
+    pub property_files: Table,
+    pub max_award_xp: Option<u64>,
+    pub count_from: Option<String>,
+}
+
+impl Default for SourceSection {
+    fn default() -> Self {
+        let (topics, format, brokers, properties, property_files, max_award_xp, count_from) = Default::default();
+        Self { name: "local".into(), topics, format, brokers, properties, property_files, max_award_xp, count_from }
+    }
+}
+
+fn level<'de, D: Deserializer<'de>>(deserializer: D) -> Result<LevelFilter, D::Error> {
+    String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+}
+
+/// Serde's own message for a wrong type would quote the value.
+fn unquoted_secret<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    value.as_str().map(|text| Some(text.to_owned())).ok_or_else(|| D::Error::custom("must be a string in quotes"))
+}
+
+fn unquoted_table<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Table, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    value.as_table().cloned().ok_or_else(|| D::Error::custom("must be a table"))
+}

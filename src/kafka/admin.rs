@@ -1,0 +1,134 @@
+//! Creating topics, and checking that they are still as `init` made them.
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::consumer::Consumer;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::mocking::MockCluster;
+use rdkafka::producer::DefaultProducerContext;
+
+use super::client::{Client, Context};
+use super::settings::Role;
+use super::{Kafka, TIMEOUT};
+use crate::pipeline::Names;
+use crate::pipeline::ports::{Fault, Log, Outcome, Place};
+
+const KEPT_FOR_EVER: [(&str, &str); 3] =
+    [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+
+impl Kafka {
+    pub async fn brokers(&self) -> Outcome<u32> {
+        self.ask(None, "its brokers".into(), |reader| Ok(reader.fetch_metadata(None, TIMEOUT)?.brokers().len() as u32))
+            .await
+    }
+
+    /// Creates those that are missing, and returns their names. Topics that are not `ours` get the
+    /// cluster's own retention.
+    pub async fn create_topics(&self, topics: &[(&str, u32)], replicas: u32, ours: bool) -> Outcome<Vec<String>> {
+        let mut missing = Vec::new();
+        for &(name, partitions) in topics {
+            if self.partitions(name).await? == 0 {
+                let mut topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(replicas as i32));
+                topic.config.push(("min.insync.replicas", if replicas >= 3 { "2" } else { "1" }));
+                topic
+                    .config
+                    .extend(KEPT_FOR_EVER.into_iter().chain([("max.message.bytes", "1048588")]).filter(|_| ours));
+                missing.push(topic);
+            }
+        }
+        if missing.is_empty() {
+            return Ok(Vec::new());
+        }
+        let options = AdminOptions::new().request_timeout(Some(TIMEOUT * 5)).operation_timeout(Some(TIMEOUT * 4));
+        let mut created = Vec::new();
+        for result in self.admin()?.create_topics(&missing, &options).await.map_err(|error| self.fault(error))? {
+            match result {
+                Ok(name) => created.push(name),
+                Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
+                Err((name, error)) => return Err(Fault::Fatal(format!("cannot create topic {name}: {error}"))),
+            }
+        }
+        Ok(created)
+    }
+
+    /// A player's partition must never change, and the topics that are the record must never forget.
+    pub async fn check_topics(&self, names: &Names, partitions: u32) -> Outcome<()> {
+        for (name, wanted) in names.topics(partitions) {
+            match self.partitions(name).await? {
+                0 => return Err(Fault::Fatal(format!("topic {name} does not exist: run init"))),
+                found if found != wanted => {
+                    let fix =
+                        "the count is fixed at init, so set kafka.partitions back; to change it, see docs/operating.md";
+                    return Err(Fault::Fatal(format!("topic {name} has {found} partitions, not {wanted}: {fix}")));
+                }
+                _ => {}
+            }
+        }
+        let topics = [&names.level_up, &names.curves, &names.grants, &names.by_player];
+        let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
+        let described =
+            self.admin()?.describe_configs(&topics.map(|name| ResourceSpecifier::Topic(name)), &options).await;
+        for (name, described) in topics.into_iter().zip(described.map_err(|error| self.fault(error))?) {
+            let described = described.ok().filter(|described| !described.entries.is_empty());
+            let described = described.ok_or_else(|| lacks_permission(&format!("DescribeConfigs on topic {name}")))?;
+            // A studio may cut the by-player topic to the age of its oldest backup.
+            for (key, wanted) in &KEPT_FOR_EVER[..if *name == names.by_player { 1 } else { 3 }] {
+                let found = described.get(key).and_then(|entry| entry.value.as_deref()).unwrap_or(wanted);
+                if found != *wanted {
+                    let problem = format!("topic {name} has {key}={found}, and would lose records that recovery needs");
+                    return Err(Fault::Fatal(format!("{problem}: set {key}={wanted}")));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn check_group(&self, group: &str, topic: &str) -> Outcome<()> {
+        match self.committed(group, &[Place::new(topic, 0)]).await {
+            Err(fault) if fault.to_string().contains("GroupAuthorizationFailed") => {
+                Err(lacks_permission(&format!("Read on group {group}")))
+            }
+            // Offsets behind an open transaction are for recovery to wait for.
+            _ => Ok(()),
+        }
+    }
+
+    async fn partitions(&self, topic: &str) -> Outcome<u32> {
+        let name = topic.to_owned();
+        let count = self.ask(None, format!("topic {topic}"), move |reader| {
+            let metadata = reader.fetch_metadata(Some(&name), TIMEOUT)?;
+            let Some(found) = metadata.topics().first() else { return Ok(Some(0)) };
+            match found.error().map(RDKafkaErrorCode::from) {
+                None | Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(Some(found.partitions().len() as u32)),
+                Some(RDKafkaErrorCode::TopicAuthorizationFailed) => Ok(None),
+                Some(error) => Err(KafkaError::MetadataFetch(error)),
+            }
+        });
+        count.await?.ok_or_else(|| lacks_permission(&format!("Read, Write and DescribeConfigs on topic {topic}")))
+    }
+
+    fn admin(&self) -> Outcome<Client<AdminClient<Context>>> {
+        self.0.settings.create(Role::Admin, self.context()).map(Client::new)
+    }
+}
+
+fn lacks_permission(what: &str) -> Fault {
+    Fault::Fatal(format!("the Kafka user lacks a permission: allow {what}"))
+}
+
+/// librdkafka's mock broker, on loopback. It neither fences nor aborts, and keeps about 5 MB a
+/// partition: enough for a demo, and no evidence of anything.
+pub struct Mock(MockCluster<'static, DefaultProducerContext>);
+
+impl Mock {
+    pub fn start() -> Result<Self, KafkaError> {
+        MockCluster::new(1).map(Self)
+    }
+
+    pub fn create_topic(&self, name: &str, partitions: u32) -> Result<(), KafkaError> {
+        self.0.create_topic(name, partitions as i32, 1)
+    }
+
+    pub fn brokers(&self) -> String {
+        self.0.bootstrap_servers()
+    }
+}

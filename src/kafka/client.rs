@@ -1,0 +1,173 @@
+//! What all clients share: hearing of errors, reading records, and closing without blocking.
+
+use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::message::{BorrowedMessage, Headers};
+use rdkafka::{ClientContext, Message, Offset, Statistics, TopicPartitionList};
+
+use super::member::Membership;
+use crate::ledger::Time;
+use crate::pipeline::ports::{Place, Positions, Record};
+use crate::telemetry;
+
+pub type Reader = Arc<Client<BaseConsumer<Context>>>;
+
+/// Closing a client blocks, and may do so for long when brokers are down, so it gets a thread.
+pub struct Client<T: Send + 'static>(Option<T>);
+
+impl<T: Send> Client<T> {
+    pub fn new(client: T) -> Self {
+        Self(Some(client))
+    }
+
+    pub fn close(mut self) {
+        self.0.take();
+    }
+}
+
+impl<T: Send> Deref for Client<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("taken only when closed")
+    }
+}
+
+impl<T: Send> Drop for Client<T> {
+    fn drop(&mut self) {
+        let client = self.0.take();
+        std::thread::spawn(move || drop(client));
+    }
+}
+
+/// A call only learns that it timed out. The cause comes separately, and is kept here.
+#[derive(Default)]
+pub struct Trouble(Mutex<Option<(Instant, String)>>);
+
+impl Trouble {
+    pub fn explain(&self, error: &str) -> String {
+        const RECENT: Duration = Duration::from_secs(20);
+        match &*self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some((at, cause)) if at.elapsed() < RECENT => format!("{error}; {cause}"),
+            _ => error.to_owned(),
+        }
+    }
+}
+
+pub struct Context {
+    brokers: String,
+    pub source: Option<String>,
+    trouble: Arc<Trouble>,
+    pub membership: Mutex<Membership>,
+}
+
+impl Context {
+    pub fn new(brokers: &str, source: Option<String>, trouble: Arc<Trouble>) -> Self {
+        Self { brokers: brokers.to_owned(), source, trouble, membership: Mutex::default() }
+    }
+}
+
+impl ClientContext for Context {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        tracing::debug!(target: "librdkafka", facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        let advice = match error.rdkafka_error_code() {
+            Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::AutoOffsetReset) => return,
+            Some(RDKafkaErrorCode::Authentication) => "authentication failed, so check the user name and password: ",
+            Some(RDKafkaErrorCode::SSL) => "TLS failed, so check the CA certificate (ssl.ca.location): ",
+            _ => "",
+        };
+        let cause = format!("{advice}{reason}");
+        telemetry::client_trouble(&self.brokers, &cause);
+        *self.trouble.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), cause));
+    }
+
+    fn stats(&self, statistics: Statistics) {
+        // Heartbeats and empty fetches are answered every second, however idle the topics are.
+        const SILENCE_MICROS: i64 = 10_000_000;
+        let mut brokers = statistics.brokers.values();
+        let connected = brokers.any(|broker| broker.state == "UP" && (0..SILENCE_MICROS).contains(&broker.rxidle));
+        let partitions = statistics.topics.values().flat_map(|topic| topic.partitions.values());
+        let lags = partitions.filter(|partition| partition.desired && partition.ls_offset >= 0).map(|partition| {
+            let position = if partition.app_offset >= 0 { partition.app_offset } else { partition.next_offset };
+            (partition.ls_offset - position.max(0)).max(0)
+        });
+        match &self.source {
+            Some(source) => telemetry::source_seen(source, connected, connected.then(|| lags.sum())),
+            None => telemetry::apply_lag(lags.sum()),
+        }
+    }
+}
+
+/// Waits up to `wait` for a first record, and then takes those that are there.
+pub fn drain(reader: &Reader, max_bytes: usize, wait: Duration, whole: bool) -> KafkaResult<Vec<Record>> {
+    // A record costs memory however short it is.
+    const OVERHEAD_BYTES: usize = 128;
+    let (mut records, mut bytes, mut wait) = (Vec::new(), 0, wait);
+    while bytes <= max_bytes
+        && let Some(polled) = reader.poll(std::mem::take(&mut wait))
+    {
+        match polled {
+            Ok(message) => {
+                bytes += message.payload_len() + OVERHEAD_BYTES;
+                records.push(record(&message, whole));
+            }
+            Err(error @ KafkaError::MessageConsumption(RDKafkaErrorCode::AutoOffsetReset)) => return Err(error),
+            Err(error @ KafkaError::MessageConsumptionFatal(_)) => return Err(error),
+            // The context has heard of it, and the client tries again by itself.
+            Err(_) => {}
+        }
+    }
+    Ok(records)
+}
+
+fn record(message: &BorrowedMessage<'_>, whole: bool) -> Record {
+    let headers = || {
+        let all = message.headers().into_iter().flat_map(Headers::iter);
+        all.map(|header| (header.key.to_owned(), String::from_utf8_lossy(header.value.unwrap_or_default()).into()))
+            .collect()
+    };
+    // The client panics on a header whose name is not UTF-8, so they are only read where needed.
+    let has_our_headers = whole && message.topic().ends_with(".dead-letter");
+    Record {
+        place: Place::new(message.topic(), message.partition()),
+        offset: message.offset(),
+        stamped_at: Time::from_millis(message.timestamp().to_millis().unwrap_or(0)),
+        key: message.key().filter(|_| whole).unwrap_or_default().to_vec(),
+        value: message.payload().unwrap_or_default().to_vec(),
+        headers: if has_our_headers { catch_unwind(AssertUnwindSafe(headers)).unwrap_or_default() } else { Vec::new() },
+    }
+}
+
+/// Unlike the last record's offset, these step over transaction markers and aborted records.
+pub fn positions(reader: &Reader) -> KafkaResult<Positions> {
+    from_list(&reader.position()?)
+}
+
+/// Leaves out partitions that have no offset.
+pub fn from_list(list: &TopicPartitionList) -> KafkaResult<Positions> {
+    let mut positions = Positions::new();
+    for element in list.elements() {
+        element.error()?;
+        if let Offset::Offset(offset) = element.offset() {
+            positions.insert(Place::new(element.topic(), element.partition()), offset);
+        }
+    }
+    Ok(positions)
+}
+
+pub fn to_list<'a>(offsets: impl IntoIterator<Item = (&'a Place, Offset)>) -> KafkaResult<TopicPartitionList> {
+    let mut list = TopicPartitionList::new();
+    for (place, offset) in offsets {
+        list.add_partition_offset(&place.topic, place.partition, offset)?;
+    }
+    Ok(list)
+}

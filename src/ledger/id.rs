@@ -1,0 +1,90 @@
+//! Ids that are known to be valid.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::Serialize;
+use smol_str::SmolStr;
+
+const MAX_BYTES: usize = 256;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum IdError {
+    #[error("is missing or blank")]
+    Blank,
+    #[error("is {0} bytes long, and the limit is {MAX_BYTES}")]
+    TooLong(usize),
+}
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+        pub struct $name(SmolStr);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = IdError;
+
+            fn from_str(text: &str) -> Result<Self, IdError> {
+                match text.len() {
+                    _ if text.trim_start().is_empty() => Err(IdError::Blank),
+                    ..=MAX_BYTES => Ok(Self(text.into())),
+                    length => Err(IdError::TooLong(length)),
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+id!(PlayerId);
+id!(
+    /// One of a player's units, which has a total and a level of its own.
+    MiniId
+);
+id!(
+    /// A match or a grant.
+    EventId
+);
+
+impl PlayerId {
+    /// The player's partition in the by-player and level-up topics: the one that Java's producer
+    /// would choose for this key.
+    pub fn partition(&self, partitions: u32) -> i32 {
+        const KAFKA_SEED: u32 = 0x9747_b28c;
+        ((murmur2::murmur2(self.0.as_bytes(), KAFKA_SEED) & 0x7fff_ffff) % partitions) as i32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_not_blank_and_at_most_256_bytes() {
+        assert_eq!("".parse::<PlayerId>(), Err(IdError::Blank));
+        assert_eq!(" \t\u{a0}".parse::<PlayerId>(), Err(IdError::Blank));
+        assert_eq!("é".repeat(129).parse::<PlayerId>(), Err(IdError::TooLong(258)));
+        assert_eq!("é".repeat(128).parse::<PlayerId>().unwrap().as_str().len(), 256);
+        assert_eq!(" a ".parse::<PlayerId>().unwrap().to_string(), " a ");
+    }
+
+    #[test]
+    fn players_are_partitioned_as_java_would() {
+        // Java's Utils.murmur2 gives these hashes.
+        for (key, hash) in [("21", -973_932_308), ("foobar", -790_332_482), ("abc", 479_470_107)] {
+            assert_eq!(key.parse::<PlayerId>().unwrap().partition(1009), (hash & i32::MAX) % 1009);
+        }
+    }
+}

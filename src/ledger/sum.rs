@@ -1,0 +1,99 @@
+//! Sums of entries, and the tree of day, month and year sums that a rollup is made from.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Award, Day, Level, MiniId, Period};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sum {
+    /// How many entries it covers. The ledger only grows, so of two versions of one sum the store
+    /// keeps the one that covers more, whichever is written last.
+    pub entries: i64,
+    pub minis: BTreeMap<MiniId, Balance>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Balance {
+    pub xp: i64,
+    /// Kept with the XP, so that nobody can see an imported total without the levels paid for it.
+    pub paid_level: Level,
+}
+
+impl Sum {
+    pub(super) fn add_entry(&mut self, award: &Award, gain: i64) {
+        self.entries += 1;
+        self.add_to(&award.mini, Balance { xp: gain, paid_level: award.paid_level });
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.entries = self.entries.saturating_add(other.entries);
+        for (mini, balance) in &other.minis {
+            self.add_to(mini, *balance);
+        }
+    }
+
+    fn add_to(&mut self, mini: &MiniId, more: Balance) {
+        let balance = self.minis.entry(mini.clone()).or_default();
+        balance.xp = balance.xp.saturating_add(more.xp);
+        balance.paid_level = balance.paid_level.max(more.paid_level);
+    }
+
+    /// An estimate of the memory held.
+    pub(super) fn bytes(&self) -> usize {
+        map_bytes(&self.minis)
+    }
+}
+
+/// An estimate for a B-tree, whose smallest node has room for eleven.
+pub(super) fn map_bytes<V>(map: &BTreeMap<MiniId, V>) -> usize {
+    let slots = map.len().next_multiple_of(11) * size_of::<(MiniId, V)>();
+    slots + map.keys().map(|mini| mini.as_str().len()).sum::<usize>()
+}
+
+impl<'a> std::iter::Sum<&'a Self> for Sum {
+    fn sum<I: Iterator<Item = &'a Self>>(sums: I) -> Self {
+        let mut total = Self::default();
+        sums.for_each(|sum| total.add(sum));
+        total
+    }
+}
+
+/// The sum of every entry before a cutoff. The store keeps the greatest: the latest, then the fullest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rollup {
+    pub cutoff: Day,
+    pub sum: Sum,
+}
+
+/// Some of a player's day, month and year sums. A period with no entries has no sum.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SumTree(pub BTreeMap<Period, Sum>);
+
+impl SumTree {
+    /// The periods whose children must be loaded to set these days, or to roll up to one of them.
+    pub fn branches(days: impl IntoIterator<Item = Day>) -> BTreeSet<Period> {
+        days.into_iter().flat_map(|day| day.period().lineage().map(Period::parent)).collect()
+    }
+
+    /// Replaces day sums, and sums their months and years afresh from the tier below.
+    /// Returns what it set, lower tiers first.
+    pub fn set_days(&mut self, days: impl IntoIterator<Item = (Day, Sum)>) -> Vec<(Period, Sum)> {
+        let mut set: Vec<(Period, Sum)> = days.into_iter().map(|(day, sum)| (day.period(), sum)).collect();
+        self.0.extend(set.iter().cloned());
+        let above: BTreeSet<Period> = set.iter().flat_map(|(day, _)| day.parent().lineage()).collect();
+        // As numbers, all months are greater than all years.
+        for period in above.into_iter().rev() {
+            let sum: Sum = self.0.range(period.children()).map(|(_, sum)| sum).sum();
+            self.0.insert(period, sum.clone());
+            set.push((period, sum));
+        }
+        set
+    }
+
+    /// Whole years, then whole months, then the remaining days. Never an earlier rollup, which may
+    /// be a stale one that a zombie wrote.
+    pub fn roll_up(&self, cutoff: Day) -> Rollup {
+        let earlier_siblings = |period: Period| self.0.range(period.parent().children().start..period);
+        Rollup { cutoff, sum: cutoff.period().lineage().flat_map(earlier_siblings).map(|(_, sum)| sum).sum() }
+    }
+}

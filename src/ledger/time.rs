@@ -1,0 +1,175 @@
+//! Instants, UTC days, and the periods that sums are kept for.
+
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+use std::time::Duration;
+
+use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, SecondsFormat, Utc};
+use serde::{Serialize, Serializer};
+
+const DAY_MS: i64 = 86_400_000;
+
+/// Whole milliseconds, as Cassandra keeps them, between 1970 and the end of 9999.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(i64);
+
+impl Time {
+    pub const MIN: Self = Self(0);
+    pub const MAX: Self = Self(253_402_300_799_999);
+
+    pub fn from_millis(millis: i64) -> Self {
+        Self(millis.clamp(Self::MIN.0, Self::MAX.0))
+    }
+
+    pub fn millis(self) -> i64 {
+        self.0
+    }
+
+    pub fn day(self) -> Day {
+        Day((self.0 / DAY_MS) as i32)
+    }
+
+    /// The next millisecond, which ends a range that includes this one.
+    pub fn next(self) -> Self {
+        Self::from_millis(self.0 + 1)
+    }
+
+    /// Zero if `earlier` is later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
+    }
+
+    /// The cutoff that an event at this time makes due: a day leaves the tail `grace` after its end.
+    pub fn due_cutoff(self, grace: Duration) -> Day {
+        Self::from_millis(self.0 - i64::try_from(grace.as_millis()).unwrap_or(i64::MAX)).day()
+    }
+
+    fn utc(self) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis(self.0).unwrap_or_default()
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("is not a time with a zone, such as 2026-03-02T14:00:00Z, or a date, such as 2026-03-02")]
+pub struct TimeError;
+
+impl FromStr for Time {
+    type Err = TimeError;
+
+    /// RFC 3339, or a date, which means its first instant in UTC.
+    fn from_str(text: &str) -> Result<Self, TimeError> {
+        let midnight = |date: NaiveDate| date.and_time(NaiveTime::MIN).and_utc();
+        let time = DateTime::parse_from_rfc3339(text).map(|time| time.to_utc());
+        // Without the check of length, 01-02-03 would be a day of the year 1.
+        let date = || text.parse().ok().filter(|_| text.len() == 10).map(midnight);
+        Ok(Self::from_millis(time.ok().or_else(date).ok_or(TimeError)?.timestamp_millis()))
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.utc().to_rfc3339_opts(SecondsFormat::AutoSi, true))
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// A UTC day. As a cutoff, it stands for the midnight that starts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Day(i32);
+
+impl Day {
+    /// From the number of days since 1970-01-01.
+    pub fn from_number(number: i32) -> Self {
+        Time::from_millis(i64::from(number) * DAY_MS).day()
+    }
+
+    pub fn number(self) -> i32 {
+        self.0
+    }
+
+    pub fn start(self) -> Time {
+        Time(i64::from(self.0) * DAY_MS)
+    }
+
+    pub fn end(self) -> Time {
+        Time::from_millis(self.start().0 + DAY_MS)
+    }
+
+    pub fn period(self) -> Period {
+        let date = self.start().utc();
+        Period(date.year() * 10_000 + (date.month() * 100 + date.day()) as i32)
+    }
+}
+
+/// A year, month or day, written as 2026, 202603 or 20260302. Years hang under [`Period::ALL`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Period(pub i32);
+
+impl Period {
+    pub const ALL: Self = Self(0);
+
+    pub fn parent(self) -> Self {
+        if self.0 < 10_000 { Self::ALL } else { Self(self.0 / 100) }
+    }
+
+    /// This period and those that hold it, up to its year.
+    pub fn lineage(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(Some(self), |period| Some(period.parent())).take_while(|period| *period != Self::ALL)
+    }
+
+    pub fn children(self) -> Range<Self> {
+        if self == Self::ALL { self..Self(10_000) } else { Self(self.0 * 100)..Self(self.0 * 100 + 100) }
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.parent() {
+            Self::ALL => write!(f, "{}", self.0),
+            parent => write!(f, "{parent}-{:02}", self.0 % 100),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(text: &str) -> Time {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn a_day_leaves_the_tail_once_the_grace_has_passed() {
+        let hour = Duration::from_secs(3600);
+        assert_eq!(at("2026-03-03T00:59:59.999Z").due_cutoff(hour).start(), at("2026-03-02"));
+        assert_eq!(at("2026-03-03T01:00:00Z").due_cutoff(hour).start(), at("2026-03-03"));
+        assert_eq!(at("2026-03-03").due_cutoff(Duration::MAX), Day::default());
+    }
+
+    #[test]
+    fn a_time_needs_a_zone_and_is_cut_to_milliseconds() {
+        assert_eq!(at("2026-03-02T16:00:00.123999+02:00").to_string(), "2026-03-02T14:00:00.123Z");
+        assert_eq!(at("2026-03-02").next().to_string(), "2026-03-02T00:00:00.001Z");
+        for unclear in ["2026-03-02T14:00:00", "02/03/2026", "01-02-03", ""] {
+            assert_eq!(unclear.parse::<Time>(), Err(TimeError));
+        }
+    }
+
+    #[test]
+    fn a_day_lies_in_its_month_and_year() {
+        let day = at("2024-02-29T23:59:59Z").day();
+        let lineage: Vec<_> = day.period().lineage().map(|period| period.to_string()).collect();
+        assert_eq!(lineage, ["2024-02-29", "2024-02", "2024"]);
+        assert_eq!(day.end(), at("2024-03-01"));
+        assert_eq!(day.end().since(day.start()), Duration::from_secs(86_400));
+        assert_eq!(Day::from_number(day.number()), day);
+        assert_eq!(Day::from_number(i32::MAX).period(), Period(99_991_231));
+    }
+}

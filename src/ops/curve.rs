@@ -1,0 +1,111 @@
+//! Changing the curve, and seeing first what that would do.
+
+use super::grant::{self, Amount, Amounts, Earlier, Grant, MAX_GRANT_AWARDS, Paid};
+use super::players::Players;
+use super::read::{in_force, totals_as_of};
+use super::{Progress, loader};
+use crate::ledger::{Curve, CurveChange, Curves, Preview, xp_to_keep_level};
+use crate::pipeline::load::side_by_side;
+use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Place, Store};
+use crate::pipeline::{Home, curves};
+use crate::wire;
+
+/// Restores the topic from Cassandra's copy or the copy from the topic. With neither, stores `first`.
+pub async fn init<L: Log, S: Store>(home: &Home<L>, store: &S, first: CurveChange) -> Outcome<Curves> {
+    let on_topic = curves::read(home).await?.0.len();
+    let mut wanted: Vec<CurveChange> = store.curves().await?.0.into_iter().map(|version| version.change).collect();
+    if wanted.is_empty() {
+        wanted.push(first);
+    }
+    let missing = wanted.iter().zip(1..).skip(on_topic).map(|(change, version)| record(home, change, Some(version)));
+    let missing: Vec<Outgoing> = missing.collect();
+    publish(home, store, &missing).await
+}
+
+/// Makes `change` the current curve unless it is already, and returns every version up to its own.
+pub async fn apply<L: Log, S: Store>(home: &Home<L>, store: &S, change: &CurveChange) -> Outcome<Curves> {
+    let before = curves::read(home).await?;
+    let repeats = in_force(&before, None)?.change.curve == change.curve;
+    let records = Vec::from_iter((!repeats).then(|| record(home, change, None)));
+    let mut after = publish(home, store, &records).await?;
+    // Somebody else's change may have landed behind ours.
+    after.0.truncate(
+        after.0.iter().rposition(|version| version.change.curve == change.curve).map_or(0, |index| index + 1),
+    );
+    Ok(after)
+}
+
+fn record<L>(home: &Home<L>, change: &CurveChange, only_as_version: Option<u32>) -> Outgoing {
+    Outgoing::new(Place::new(&home.names.curves, 0), "", wire::curve::encode(change, only_as_version))
+}
+
+/// The topic decides the versions, so the copy is made from what it gives back.
+async fn publish<L: Log, S: Store>(home: &Home<L>, store: &S, records: &[Outgoing]) -> Outcome<Curves> {
+    home.log.send(records).await?;
+    let curves = curves::read(home).await?;
+    store.save_curves(&curves).await?;
+    Ok(curves)
+}
+
+/// Sends the grant that holds every level through the last of `curves`, from the totals as of that
+/// change. Returns `None` if it was sent before.
+pub async fn keep_levels<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    curves: &Curves,
+    progress: Progress<'_>,
+) -> Outcome<Option<Amounts>> {
+    let [.., old, new] = curves.0.as_slice() else { return Ok(Some(Amounts::new())) };
+    let mut grant = Grant {
+        id: format!("keep-levels-v{}", new.version).parse().expect("short, and not blank"),
+        reason: format!("keeps the levels held before curve version {}", new.version),
+        author: new.change.author.clone(),
+        amounts: Amounts::new(),
+    };
+    if grant::find(home, &grant).await? != Earlier::Nothing {
+        return Ok(None);
+    }
+    let (loader, mut players) = (loader(store), Players::new(store, None));
+    while let Some(page) = players.next().await? {
+        let reads: Vec<_> = page.iter().map(|id| totals_as_of(&loader, id, new.change.applied_at)).collect();
+        for (id, totals) in page.iter().zip(side_by_side(reads).await?) {
+            for (mini, balance) in totals.minis {
+                if let Some(xp) = xp_to_keep_level(balance.xp, &old.change.curve, &new.change.curve) {
+                    grant.amounts.insert((id.clone(), mini), Amount { xp, paid: Paid::Nothing });
+                }
+            }
+        }
+        check_size(grant.amounts.len() as u64)?;
+        progress("working out the grant", players.seen);
+    }
+    let sent_before =
+        !grant.amounts.is_empty() && grant::send(home, &grant, &new.change.curve).await? != Earlier::Nothing;
+    Ok((!sent_before).then_some(grant.amounts))
+}
+
+pub fn check_size(minis_to_keep: u64) -> Outcome<()> {
+    if minis_to_keep > MAX_GRANT_AWARDS as u64 {
+        return Err(Fault::Fatal(format!(
+            "more than {MAX_GRANT_AWARDS} minis would lose a level, which is too many for one grant"
+        )));
+    }
+    Ok(())
+}
+
+/// Returns the share of all players that the preview is based on too.
+pub async fn preview<S: Store>(
+    store: &S,
+    old: &Curve,
+    new: &Curve,
+    sample: Option<usize>,
+    progress: Progress<'_>,
+) -> Outcome<(Preview, f64)> {
+    let (mut preview, mut players) = (Preview::default(), Players::new(store, sample));
+    while let Some(page) = players.next().await? {
+        for player in loader(store).players(&page).await? {
+            preview.add_player(&player.totals(), &player.marks, old, new);
+        }
+        progress("reading players", sample.map_or(players.seen, |sample| preview.players as f64 / sample as f64));
+    }
+    Ok((preview.scaled_from(players.seen), players.seen))
+}

@@ -1,0 +1,23 @@
+//! What people and game servers ask for, generic over the same ports as the pipeline.
+//! Only a player's owner writes that player's data, so these read, or send the owner a record.
+
+pub mod curve;
+pub mod dead_letters;
+pub mod grant;
+pub mod history;
+pub mod players;
+pub mod read;
+pub mod replay;
+pub mod status;
+pub mod verify;
+pub mod wait;
+
+use crate::pipeline::load::Loader;
+use crate::pipeline::retry::Patience;
+
+/// Hears how long work is going: what it is doing, and the share of that which is done.
+pub type Progress<'a> = &'a (dyn Fn(&'static str, f64) + Sync);
+
+pub fn loader<S>(store: &S) -> Loader<'_, S> {
+    Loader { store, patience: Patience::Brief }
+}

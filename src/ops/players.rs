@@ -1,0 +1,59 @@
+//! Going through every player, a page at a time.
+
+use super::Progress;
+use crate::ledger::{Day, Item, PlayerId, Work};
+use crate::pipeline::Home;
+use crate::pipeline::ports::{Cursor, Log, Outcome, Store};
+use crate::pipeline::retry::Patience;
+use crate::wire::parcel::Packer;
+
+const PAGE: usize = 1000;
+
+pub struct Players<'a, S> {
+    store: &'a S,
+    from: Option<Cursor>,
+    left: usize,
+    /// The share of all players that has been given out.
+    pub seen: f64,
+}
+
+impl<'a, S: Store> Players<'a, S> {
+    /// All players, or a fair sample of at most `sample`.
+    pub fn new(store: &'a S, sample: Option<usize>) -> Self {
+        Self { store, from: None, left: sample.unwrap_or(usize::MAX), seen: 0.0 }
+    }
+
+    pub async fn next(&mut self) -> Outcome<Option<Vec<PlayerId>>> {
+        if self.left == 0 {
+            return Ok(None);
+        }
+        let (page, seen) =
+            Patience::Brief.retry(|| self.store.players(self.left.min(PAGE), self.from.as_ref())).await?;
+        self.left = if page.next.is_some() { self.left.saturating_sub(page.items.len()) } else { 0 };
+        (self.from, self.seen) = (page.next, seen);
+        Ok(Some(page.items))
+    }
+}
+
+/// Sends items to their players' owners.
+pub async fn tell_owners<L: Log>(home: &Home<L>, items: impl Iterator<Item = Item>) -> Outcome<()> {
+    let mut packer = Packer::new(home.partitions, "", home.now(), true);
+    items.for_each(|item| packer.add(&item));
+    home.log.send(&home.parcels(packer)).await
+}
+
+/// Asks for every player to be rolled up to `cutoff`, and returns how many there are.
+pub async fn roll_up<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    cutoff: Day,
+    progress: Progress<'_>,
+) -> Outcome<usize> {
+    let (mut players, mut count) = (Players::new(store, None), 0);
+    while let Some(page) = players.next().await? {
+        count += page.len();
+        tell_owners(home, page.into_iter().map(|player| Item { player, cutoff, work: Work::RollUp })).await?;
+        progress("listing players", players.seen);
+    }
+    Ok(count)
+}

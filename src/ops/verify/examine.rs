@@ -1,0 +1,115 @@
+//! Holding one player's sums, rollup and marks against their ledger rows.
+
+use std::collections::BTreeSet;
+
+use hashlink::LruCache;
+use serde::Serialize;
+
+use crate::ledger::{Curve, Day, Head, Period, PlayerId, Sum, SumTree, Time};
+use crate::ops::history::{Days, lines};
+use crate::ops::loader;
+use crate::pipeline::ports::{Outcome, Store};
+use crate::pipeline::retry::Patience;
+
+/// A restamped copy is found if it lies within this many of the player's entries from the first.
+const RESTAMP_WINDOW: usize = 100_000;
+/// Conflicts and restamped copies listed for one player.
+const MAX_COPIES_LISTED: usize = 100;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    pub player_id: PlayerId,
+    pub kind: Flaw,
+    pub detail: String,
+    pub repaired: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flaw {
+    WrongSum,
+    WrongRollup,
+    MarkTrails,
+    Conflict,
+    Restamped,
+}
+
+pub struct Examined {
+    pub player: PlayerId,
+    /// In the rows themselves, which never change.
+    pub copies: Vec<Finding>,
+    /// In what is derived from the rows. Work in flight looks the same.
+    pub suspicions: Vec<Finding>,
+    /// What a repair must ask for.
+    pub days: Vec<Day>,
+    pub cutoff: Day,
+}
+
+/// Marks are only examined given a curve. The rows are read last, so nothing can be ahead of them.
+pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: Option<&Curve>) -> Outcome<Examined> {
+    let loader = loader(store);
+    let Head { rollup, marks } = loader.head(&player).await?;
+    let stored = Patience::Brief.retry(|| store.sums(&player, None)).await?;
+    let finding = |kind: Flaw, detail: String| Finding { player_id: player.clone(), kind, detail, repaired: false };
+
+    let (mut copies, mut day_sums) = (Vec::new(), Vec::<(Day, Sum)>::new());
+    let mut first_seen = LruCache::new(RESTAMP_WINDOW);
+    let mut days = Days::new(&loader, &player, Time::MIN..Time::MAX);
+    while let Some((day, rows)) = days.next().await? {
+        let (book, lines) = lines(&rows);
+        day_sums.push((day, book.sum().clone()));
+        for line in lines {
+            let copy = || format!("{} gives {} {} XP at {}", line.source_id, line.mini_id, line.xp, line.event_time);
+            if !line.counted {
+                copies.push(finding(Flaw::Conflict, format!("{}; another copy counts instead", copy())));
+            } else if let Some(first) =
+                first_seen.insert((line.kind, line.source_id.clone(), line.mini_id.clone()), line.event_time)
+            {
+                copies.push(finding(Flaw::Restamped, format!("{}, and was already counted at {first}", copy())));
+            }
+            copies.truncate(MAX_COPIES_LISTED);
+        }
+    }
+
+    let totals: Sum = day_sums.iter().map(|(_, sum)| sum).sum();
+    let all_days: Vec<Day> = day_sums.iter().map(|(day, _)| *day).collect();
+    let mut expected = SumTree::default();
+    expected.set_days(day_sums.into_iter().filter(|(day, _)| *day < rollup.cutoff));
+
+    let periods = expected.0.keys().chain(stored.0.keys()).copied();
+    let wrong: BTreeSet<Period> = periods.filter(|period| stored.0.get(period) != expected.0.get(period)).collect();
+    let wrong_sum = |period: &Period| {
+        finding(Flaw::WrongSum, format!("{period}: {}", differ(stored.0.get(period), expected.0.get(period))))
+    };
+    let mut suspicions: Vec<Finding> = wrong.iter().map(wrong_sum).collect();
+
+    let (mut cutoff, from_rows) = (rollup.cutoff, expected.roll_up(rollup.cutoff));
+    if let (true, Some(last)) = (cutoff == Day::default(), all_days.last()) {
+        suspicions.push(finding(Flaw::WrongRollup, "the player has rows, and no rollup".into()));
+        cutoff = *last;
+    } else if from_rows != rollup {
+        let detail = format!("before {}: {}", cutoff.period(), differ(Some(&rollup.sum), Some(&from_rows.sum)));
+        suspicions.push(finding(Flaw::WrongRollup, detail));
+    }
+    for (mini, balance) in &totals.minis {
+        let (level, settled) = (curve.map_or(0, |curve| curve.level(balance.xp)), marks.settled(mini, *balance));
+        if level > settled {
+            suspicions
+                .push(finding(Flaw::MarkTrails, format!("{mini} is at level {level}, and its mark at {settled}")));
+        }
+    }
+    let days =
+        all_days.into_iter().filter(|day| day.period().lineage().any(|period| wrong.contains(&period))).collect();
+    Ok(Examined { player: player.clone(), copies, suspicions, days, cutoff })
+}
+
+fn differ(stored: Option<&Sum>, from_rows: Option<&Sum>) -> String {
+    let describe = |sum: Option<&Sum>| match sum {
+        None => "nothing".to_owned(),
+        Some(sum) => {
+            let minis: Vec<String> = sum.minis.iter().map(|(mini, balance)| format!("{mini} {}", balance.xp)).collect();
+            format!("{} entries ({})", sum.entries, minis.join(", "))
+        }
+    };
+    format!("stored {}, but the rows give {}", describe(stored), describe(from_rows))
+}

@@ -1,0 +1,98 @@
+//! The home cluster, and the names that a deployment owns in it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::ports::{Extents, Fault, Log, Outcome, Outgoing, Place, Server};
+use crate::ledger::{Kind, Time};
+use crate::wire::input::Source;
+use crate::wire::parcel::Packer;
+
+#[derive(Clone)]
+pub struct Home<L> {
+    pub log: L,
+    pub names: Arc<Names>,
+    /// Of the by-player topic, and of the level-up topic.
+    pub partitions: u32,
+    pub grace: Duration,
+    pub clock: fn() -> Time,
+}
+
+impl<L: Log> Home<L> {
+    pub fn now(&self) -> Time {
+        (self.clock)()
+    }
+
+    /// The extents of a topic that `init` creates.
+    pub async fn extents(&self, topic: &str) -> Outcome<Extents> {
+        let extents = self.log.extents(&[topic.to_owned()]).await?;
+        if extents.is_empty() {
+            return Err(Fault::Unavailable(Server::Kafka, format!("topic {topic} does not exist: run init")));
+        }
+        Ok(extents)
+    }
+
+    pub fn parcels(&self, packer: Packer) -> Vec<Outgoing> {
+        let record = |(partition, value)| Outgoing::new(Place::new(&self.names.by_player, partition), "", value);
+        packer.finish().map(record).collect()
+    }
+}
+
+/// Every name starts with the deployment's, so one ACL prefix covers them.
+#[derive(Debug)]
+pub struct Names {
+    name: String,
+    pub by_player: String,
+    pub level_up: String,
+    pub grants: String,
+    pub curves: String,
+    pub dead_letter: String,
+    /// The ids of dead letters that were retried or dismissed.
+    pub closed_letter: String,
+}
+
+impl Names {
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            by_player: format!("{name}.by-player"),
+            level_up: format!("{name}.level-up"),
+            grants: format!("{name}.grants"),
+            curves: format!("{name}.curves"),
+            dead_letter: format!("{name}.dead-letter"),
+            closed_letter: format!("{name}.closed-letter"),
+        }
+    }
+
+    /// Each topic with its number of partitions.
+    pub fn topics(&self, partitions: u32) -> [(&str, u32); 6] {
+        [
+            (&self.by_player, partitions),
+            (&self.level_up, partitions),
+            (&self.grants, 1),
+            (&self.curves, 1),
+            (&self.dead_letter, 1),
+            (&self.closed_letter, 1),
+        ]
+    }
+
+    pub fn grants_source(&self) -> Source {
+        Source::new(Source::GRANTS, &self.grants, Kind::Grant)
+    }
+
+    pub fn apply_group(&self) -> String {
+        format!("{}.apply", self.name)
+    }
+
+    pub fn route_group(&self, source: &Source) -> String {
+        format!("{}.route.{}", self.name, source.name)
+    }
+
+    pub fn apply_transactions(&self, instance: &str) -> String {
+        format!("{}.apply.{instance}", self.name)
+    }
+
+    pub fn grant_transactions(&self) -> String {
+        format!("{}.grant", self.name)
+    }
+}

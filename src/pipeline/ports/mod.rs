@@ -1,0 +1,52 @@
+//! What the pipeline needs of Kafka and of Cassandra, and how either can fail.
+//! Every call ends within a minute, and a call that fails may still take effect later.
+
+mod log;
+mod store;
+
+pub use log::{Chunk, Committed, Extents, Log, Member, Offset, Outgoing, Place, Positions, Record, Scan, Transactor};
+pub use store::{Checkpoint, Cursor, Heard, Page, Store, StoreId};
+
+pub type Outcome<T> = Result<T, Fault>;
+
+/// The result of a call to a server, from a future that can move between threads.
+pub trait Reply<T>: Future<Output = Outcome<T>> + Send {}
+impl<T, F: Future<Output = Outcome<T>> + Send> Reply<T> for F {}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    /// The same call may work later.
+    #[error("{1}")]
+    Unavailable(Server, String),
+    /// What is held in memory can no longer be trusted: drop it, and recover.
+    #[error("{0}")]
+    Interrupted(Interruption),
+    /// Somebody must act, and the message says how.
+    #[error("{0}")]
+    Fatal(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Server {
+    Kafka,
+    Cassandra,
+}
+
+impl Server {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kafka => "kafka",
+            Self::Cassandra => "cassandra",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Interruption {
+    #[error("the group's partitions were shared out anew")]
+    Rebalanced,
+    #[error("the next record to read is no longer in its topic")]
+    OutOfRange,
+    #[error("the keyspace was replaced")]
+    StoreChanged,
+}

@@ -1,0 +1,127 @@
+//! Finding where to resume. A takeover, a lost keyspace and a restore all take this one path.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::Home;
+use super::announce::raise_marks;
+use super::load::Loader;
+use super::ports::{
+    Checkpoint, Committed, Extents, Fault, Log, Member, Outcome, Place, Positions, Record, Scan, Store, StoreId,
+};
+use super::retry::Patience;
+use crate::ledger::{Marks, PlayerId};
+use crate::telemetry;
+use crate::wire::level_up;
+
+/// How far an owner has come in its by-player partitions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Standing {
+    pub applied: Positions,
+    /// The group's offsets when the owner took over. `applied` is behind them while a store is refilled.
+    pub inherited: Positions,
+    /// The last curve under which all of these partitions' players were announced.
+    pub curve_walked: u32,
+}
+
+impl Standing {
+    const WALKED: &str = "curve_walked=";
+
+    /// What to commit. Offsets never move back.
+    pub fn offsets(&self) -> BTreeMap<Place, Committed> {
+        let metadata = format!("{}{}", Self::WALKED, self.curve_walked);
+        let commit = |(place, applied): (&Place, &i64)| {
+            let offset = self.inherited.get(place).map_or(*applied, |inherited| *inherited.max(applied));
+            (place.clone(), Committed { offset, metadata: metadata.clone() })
+        };
+        self.applied.iter().map(commit).collect()
+    }
+
+    /// Records that are committed, but not yet back in the store.
+    pub fn to_refill(&self) -> i64 {
+        self.inherited
+            .values()
+            .zip(self.applied.values())
+            .map(|(inherited, applied)| (inherited - applied).max(0))
+            .sum()
+    }
+}
+
+pub struct Recovered {
+    pub store_id: StoreId,
+    pub standing: Standing,
+    pub level_up_ends: Positions,
+}
+
+pub async fn recover<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    member: &mut L::Member,
+    places: &[Place],
+) -> Outcome<Recovered> {
+    let store_id = Loader { store, patience: Patience::Endless }.store_id().await?;
+    // First, because it waits for a predecessor that is past the point where it can be fenced.
+    let committed = home.log.committed(&home.names.apply_group(), places).await?;
+    let mut checkpoints = store.checkpoints(store_id).await?;
+    let inputs = home.extents(&home.names.by_player).await?;
+    let level_ups = home.extents(&home.names.level_up).await?;
+
+    let mut standing = Standing { applied: Positions::new(), inherited: Positions::new(), curve_walked: u32::MAX };
+    let mut unread = Extents::new();
+    for place in places {
+        let checkpoint = checkpoints.entry(place.partition).or_default();
+        let level_up_place = Place::new(&home.names.level_up, place.partition);
+        let (Some(input), Some(level_up)) = (inputs.get(place), level_ups.get(&level_up_place)) else {
+            return Err(Fault::Fatal(format!(
+                "{place} and {level_up_place} must both exist: the partition count has changed"
+            )));
+        };
+        if checkpoint.input > input.end || checkpoint.level_up > level_up.end {
+            let fix = "Kafka was recreated, so stop every instance and run init --after-restore";
+            return Err(Fault::Fatal(format!("the checkpoint of {place} is past the end of its topic: {fix}")));
+        }
+        let committed = committed.get(place).filter(|committed| committed.offset <= input.end);
+        let inherited = committed.map_or(0, |committed| committed.offset);
+        // Input is only lost if the store does not hold it. A group that was reset has lost nothing.
+        if checkpoint.input < input.start {
+            store.set_gap(store_id, place.partition, Some(checkpoint.input..input.start)).await?;
+            telemetry::input_gap(place, checkpoint.input..input.start);
+        }
+        standing.applied.insert(place.clone(), checkpoint.input.min(inherited).max(input.start));
+        standing.inherited.insert(place.clone(), inherited);
+        checkpoint.refill_to = inherited;
+        let walked = committed.and_then(|committed| committed.metadata.strip_prefix(Standing::WALKED)?.parse().ok());
+        standing.curve_walked = standing.curve_walked.min(walked.unwrap_or(1));
+        unread.insert(level_up_place, checkpoint.level_up.max(level_up.start)..level_up.end);
+    }
+
+    // To the true end: committed level-ups may lie behind a zombie's open transaction.
+    let mut scan = home.log.scan(&unread)?;
+    while let Some(chunk) = scan.next().await? {
+        raise_marks(store, announced(&chunk.records).iter().collect()).await?;
+        // After a lost keyspace this reads the whole topic, so it saves its place and stays in the group.
+        let saved = chunk.positions.iter().filter_map(|(place, &level_up)| {
+            Some((
+                place.partition,
+                Checkpoint { level_up, saved_at: home.now(), ..*checkpoints.get(&place.partition)? },
+            ))
+        });
+        let saved: BTreeMap<i32, Checkpoint> = saved.collect();
+        store.save_checkpoints(store_id, &saved).await?;
+        member.poll(0, Duration::ZERO).await?;
+        telemetry::pulse::beat();
+    }
+    let level_up_ends = unread.into_iter().map(|(place, extent)| (place, extent.end)).collect();
+    Ok(Recovered { store_id, standing, level_up_ends })
+}
+
+/// The marks that these records of the level-up topic stand for.
+pub fn announced(records: &[Record]) -> BTreeMap<PlayerId, Marks> {
+    let mut marks = BTreeMap::<PlayerId, Marks>::new();
+    for level_up in records.iter().filter_map(|record| level_up::decode(&record.value)) {
+        if let (Ok(player), Ok(mini)) = (level_up.player_id.parse(), level_up.mini_id.parse()) {
+            marks.entry(player).or_default().raise(&mini, level_up.level);
+        }
+    }
+    marks
+}

@@ -1,0 +1,80 @@
+//! Every retry and every pause between attempts.
+
+use std::time::Duration;
+
+use backoff::backoff::Backoff;
+use backoff::{ExponentialBackoff, ExponentialBackoffBuilder};
+
+use super::ports::{Fault, Outcome};
+use crate::telemetry;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    /// For the service, which outlasts any outage.
+    Endless,
+    /// For a command, which rides out a hiccup and then names the server.
+    Brief,
+    /// For a request, whose caller would rather hear at once.
+    None,
+}
+
+impl Patience {
+    /// Repeats `call` while its server is unavailable. The call must be safe to repeat.
+    pub async fn retry<T, F: Future<Output = Outcome<T>>>(self, call: impl Fn() -> F) -> Outcome<T> {
+        const BRIEF: Duration = Duration::from_secs(5);
+        let mut failing: Option<(Pause, tokio::time::Instant)> = None;
+        loop {
+            match call().await {
+                Err(fault @ Fault::Unavailable(..)) if self != Self::None => {
+                    let (pause, since) = failing.get_or_insert_with(|| (Pause::default(), tokio::time::Instant::now()));
+                    if self == Self::Brief && since.elapsed() > BRIEF {
+                        return Err(fault);
+                    }
+                    pause.after(Err(fault)).await?;
+                }
+                done => return done,
+            }
+        }
+    }
+}
+
+/// The wait between attempts, which doubles while they fail.
+pub struct Pause(ExponentialBackoff);
+
+impl Pause {
+    pub fn up_to(longest: Duration) -> Self {
+        // No jitter, so that a simulation can be replayed. The calls in flight are bounded anyway.
+        let schedule = ExponentialBackoffBuilder::new()
+            .with_initial_interval(Duration::from_millis(50))
+            .with_multiplier(2.0)
+            .with_randomization_factor(0.0)
+            .with_max_interval(longest)
+            .with_max_elapsed_time(None)
+            .build();
+        Self(schedule)
+    }
+
+    /// Reports how an attempt ended, and waits if a server failed it. Only a fatal fault is passed on.
+    pub async fn after(&mut self, attempt: Outcome<()>) -> Outcome<()> {
+        telemetry::pulse::beat();
+        match attempt {
+            Ok(()) => self.0.reset(),
+            Err(Fault::Interrupted(why)) => {
+                telemetry::interrupted(&why);
+                self.0.reset();
+            }
+            Err(Fault::Unavailable(server, cause)) => {
+                telemetry::retrying(server.name(), &cause);
+                tokio::time::sleep(self.0.next_backoff().unwrap_or(self.0.max_interval)).await;
+            }
+            Err(fatal @ Fault::Fatal(_)) => return Err(fatal),
+        }
+        Ok(())
+    }
+}
+
+impl Default for Pause {
+    fn default() -> Self {
+        Self::up_to(Duration::from_secs(1))
+    }
+}

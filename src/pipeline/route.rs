@@ -1,0 +1,141 @@
+//! Route: checks a source's records, splits them by player, and only then commits their offsets.
+//! It is stateless and at least once; Apply absorbs the repeats.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::ports::{Log, Member, Outcome, Outgoing, Place, Positions, Record};
+use super::retry::{Patience, Pause};
+use super::{Home, IDLE_WAIT, poll_wait};
+use crate::ledger::{Item, Time, Work};
+use crate::telemetry;
+use crate::wire::dead_letter::DeadLetter;
+use crate::wire::input::Source;
+use crate::wire::parcel::Packer;
+use crate::wire::{Reason, Rejection};
+
+const CHUNK_BYTES: usize = 1 << 20;
+const COMMIT_EVERY: Duration = Duration::from_millis(500);
+
+/// A source, and the cluster that holds it.
+#[derive(Clone)]
+pub struct Feed<L> {
+    pub source: Source,
+    pub log: L,
+}
+
+pub async fn run<L: Log>(
+    home: &Home<L>,
+    feed: &Feed<L>,
+    member: &mut L::Member,
+    stop: &CancellationToken,
+) -> Outcome<()> {
+    telemetry::source_started(&feed.source.name);
+    let mut pause = Pause::default();
+    while !stop.is_cancelled() {
+        pause.after(serve(home, feed, member, stop).await).await?;
+    }
+    Ok(())
+}
+
+/// Routes one assignment.
+async fn serve<L: Log>(
+    home: &Home<L>,
+    feed: &Feed<L>,
+    member: &mut L::Member,
+    stop: &CancellationToken,
+) -> Outcome<()> {
+    member.read_from(&Positions::new()).await?;
+    member.poll(0, Duration::ZERO).await?;
+    let Some((places, _)) = member.assignment() else {
+        return member.poll(0, IDLE_WAIT).await.map(drop);
+    };
+    let mut routed = starting_points(home, feed, &places).await?;
+    member.commit(&routed).await?;
+    member.read_from(&routed).await?;
+    let (mut committed, mut committed_at, mut busy) = (routed.clone(), Instant::now(), false);
+    while !stop.is_cancelled() {
+        telemetry::pulse::beat();
+        let chunk = member.poll(CHUNK_BYTES, poll_wait(busy)).await?;
+        busy = !chunk.records.is_empty();
+        let sorted = sort(home, &feed.source, &chunk.records, false);
+        let letters = sorted.refused.iter().map(|(record, why)| letter(home, &feed.source, record, why));
+        let mut records = sorted.parcels;
+        records.extend(letters);
+        Patience::Endless.retry(|| home.log.send(&records)).await?;
+
+        telemetry::routed(&feed.source.name, &sorted.event_times, sorted.skipped, home.now());
+        for (record, why) in &sorted.refused {
+            telemetry::dead_letter(&feed.source.name, why, &record.place, record.offset);
+        }
+        routed.extend(chunk.positions);
+        // Committing at once keeps a restart from writing a dead letter again.
+        let due = !busy || !sorted.refused.is_empty() || committed_at.elapsed() >= COMMIT_EVERY || stop.is_cancelled();
+        if due && routed != committed {
+            member.commit(&routed).await?;
+            (committed, committed_at) = (routed.clone(), Instant::now());
+        }
+    }
+    Ok(())
+}
+
+/// The committed offsets or, where those are not in the topic, its first retained records.
+async fn starting_points<L: Log>(home: &Home<L>, feed: &Feed<L>, places: &[Place]) -> Outcome<Positions> {
+    let committed = feed.log.committed(&home.names.route_group(&feed.source), places).await?;
+    let extents = feed.log.extents(&feed.source.topics).await?;
+    let mut starts = Positions::new();
+    for (place, extent) in extents.into_iter().filter(|(place, _)| places.contains(place)) {
+        let offset = committed.get(&place).map_or(extent.start, |committed| committed.offset);
+        if offset < extent.start {
+            let message =
+                format!("offsets {offset} to {} of {place} were deleted before they were read", extent.start - 1);
+            let why = Rejection::new(Reason::RecordsLost, message);
+            let (key, value, headers) = Default::default();
+            let lost = Record { place: place.clone(), offset, stamped_at: Time::MIN, key, value, headers };
+            home.log.send(&[letter(home, &feed.source, &lost, &why)]).await?;
+            telemetry::dead_letter(&feed.source.name, &why, &place, offset);
+        }
+        // An offset past the end belongs to an earlier topic of the same name.
+        starts.insert(place, if (extent.start..=extent.end).contains(&offset) { offset } else { extent.start });
+    }
+    Ok(starts)
+}
+
+pub struct Sorted<'a> {
+    pub parcels: Vec<Outgoing>,
+    pub refused: Vec<(&'a Record, Rejection)>,
+    /// Of the messages accepted.
+    pub event_times: Vec<Time>,
+    /// Matches from before `count_from`.
+    pub skipped: u64,
+}
+
+/// A message goes into the parcels whole, or is refused whole.
+pub fn sort<'a, L: Log>(home: &Home<L>, source: &Source, records: &'a [Record], resent: bool) -> Sorted<'a> {
+    let now = home.now();
+    let mut packer = Packer::new(home.partitions, &source.name, now, resent);
+    let (mut refused, mut event_times, mut skipped) = (Vec::new(), Vec::new(), 0);
+    for record in records {
+        match source.read(&record.value, now) {
+            Ok(Some(message)) => {
+                let cutoff = message.time.due_cutoff(home.grace);
+                for (player, event) in message.shares {
+                    packer.add(&Item { player, cutoff, work: Work::Append(event, message.origin.clone()) });
+                }
+                event_times.push(message.time);
+            }
+            Ok(None) => skipped += 1,
+            Err(why) => refused.push((record, why)),
+        }
+    }
+    Sorted { parcels: home.parcels(packer), refused, event_times, skipped }
+}
+
+fn letter<L: Log>(home: &Home<L>, source: &Source, record: &Record, why: &Rejection) -> Outgoing {
+    let Place { topic, partition } = &record.place;
+    let letter = DeadLetter::new(why.clone(), &source.name, topic, *partition, record.offset, &record.value);
+    let headers = letter.headers();
+    Outgoing { headers, ..Outgoing::new(Place::new(&home.names.dead_letter, 0), &letter.id, letter.value) }
+}

@@ -1,0 +1,115 @@
+//! A file as rows of cells, numbered as its author sees them.
+
+use std::io::Cursor;
+use std::ops::ControlFlow;
+
+use calamine::{DataRef, Reader, Xlsx};
+
+use super::SheetError;
+use super::cell::Cell;
+
+/// A workbook's cells further right than this are not read.
+const MAX_COLUMNS: usize = 256;
+
+/// One way to read a file: a text with one separator, or one tab of a workbook.
+#[derive(Clone)]
+pub enum Grid<'a> {
+    Text(&'a str, u8),
+    Tab(&'a [u8], String),
+}
+
+impl<'a> Grid<'a> {
+    pub fn candidates(bytes: &'a [u8], tab: Option<&str>) -> Result<Vec<Self>, SheetError> {
+        if bytes.starts_with(b"PK\x03\x04") {
+            let names = Xlsx::new(Cursor::new(bytes)).map_err(not_a_workbook)?.sheet_names();
+            if let Some(tab) = tab.filter(|tab| !names.iter().any(|name| name == tab)) {
+                return Err(SheetError::File(format!("there is no sheet {tab:?}, only {names:?}")));
+            }
+            return Ok(names
+                .into_iter()
+                .filter(|name| tab.is_none_or(|tab| tab == name))
+                .map(|name| Self::Tab(bytes, name))
+                .collect());
+        }
+        let text = str::from_utf8(bytes).map_err(|error| {
+            let row = bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count() + 1;
+            SheetError::File(format!("row {row} is not UTF-8: save the file as \"CSV UTF-8\" or as .xlsx"))
+        })?;
+        Ok(b",;\t".map(|separator| Self::Text(text, separator)).into())
+    }
+
+    pub fn visit(&self, mut each: impl FnMut(usize, &[Cell]) -> ControlFlow<()>) -> Result<(), SheetError> {
+        match self {
+            Self::Text(text, separator) => visit_text(text, *separator, &mut each),
+            Self::Tab(bytes, name) => visit_tab(bytes, name, &mut each).map_err(not_a_workbook),
+        }
+    }
+}
+
+fn visit_text(
+    text: &str,
+    separator: u8,
+    each: &mut impl FnMut(usize, &[Cell]) -> ControlFlow<()>,
+) -> Result<(), SheetError> {
+    let mut reader =
+        csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
+    let line_end = if text.contains('\n') { b'\n' } else { b'\r' };
+    let (mut record, mut row, mut counted_to) = (csv::StringRecord::new(), 1, 0);
+    while reader.read_record(&mut record).map_err(|error| SheetError::File(error.to_string()))? {
+        // The reader's own line numbers leave out empty rows.
+        let from = record.position().map_or(0, |position| position.byte() as usize);
+        let start = from + text.as_bytes()[from..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
+        row += text.as_bytes()[counted_to..start].iter().filter(|byte| **byte == line_end).count();
+        counted_to = start;
+        if each(row, &record.iter().map(Cell::text).collect::<Vec<_>>()).is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Cell by cell, since one stray cell far away would make the whole range enormous.
+fn visit_tab(
+    bytes: &[u8],
+    name: &str,
+    each: &mut impl FnMut(usize, &[Cell]) -> ControlFlow<()>,
+) -> Result<(), calamine::XlsxError> {
+    let mut workbook = Xlsx::new(Cursor::new(bytes))?;
+    let mut reader = match workbook.worksheet_cells_reader(name) {
+        Err(calamine::XlsxError::NotAWorksheet(_)) => return Ok(()),
+        reader => reader?,
+    };
+    let (mut cells, mut current) = (Vec::new(), 0);
+    loop {
+        let next = reader.next_cell()?;
+        if next.as_ref().is_none_or(|cell| cell.get_position().0 != current)
+            && each(current as usize + 1, &std::mem::take(&mut cells)).is_break()
+        {
+            return Ok(());
+        }
+        let Some(next) = next else { return Ok(()) };
+        let (row, column) = next.get_position();
+        current = row;
+        if (column as usize) < MAX_COLUMNS {
+            cells.resize(column as usize, Cell::text(""));
+            cells.push(cell(next.get_value()));
+        }
+    }
+}
+
+fn cell(value: &DataRef<'_>) -> Cell {
+    match value {
+        DataRef::Empty => Cell::text(""),
+        DataRef::String(text) => Cell::text(text),
+        DataRef::SharedString(text) => Cell::text(text),
+        DataRef::Int(number) => Cell::Number(*number as f64),
+        DataRef::Float(number) => Cell::Number(*number),
+        DataRef::Bool(_) => Cell::Other("true or false"),
+        DataRef::DateTime(_) | DataRef::DateTimeIso(_) | DataRef::DurationIso(_) => Cell::Other("a date or time"),
+        DataRef::Error(_) => Cell::Other("a formula's error"),
+    }
+}
+
+fn not_a_workbook(error: calamine::XlsxError) -> SheetError {
+    SheetError::File(format!("it cannot be read as a workbook ({error}): save it as .xlsx or as \"CSV UTF-8\""))
+}

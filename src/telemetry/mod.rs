@@ -1,0 +1,167 @@
+//! One function for each thing that happens, which emits both its metric and its log line.
+//! No label comes from input: `source` is a name from the configuration, and the rest are enums.
+
+pub mod pulse;
+mod setup;
+mod throttle;
+
+pub use setup::{LogFormat, Metrics, start_logging};
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::time::Duration;
+
+use metrics::{counter, gauge, histogram};
+use tracing::{debug, error, info, warn};
+
+use crate::ledger::{Cause, Climb, Kind, Tally, Time};
+use crate::wire::{Reason, Rejection};
+
+/// Makes a source's counters exist, so that their first rise is seen as one.
+pub fn source_started(source: &str) {
+    routed(source, &[], 0, Time::MIN);
+    applied(source, Tally::default());
+    for reason in Reason::ALL {
+        counter!("xpledger_dead_letters_total", "source" => source.to_owned(), "reason" => reason.code()).increment(0);
+    }
+}
+
+pub fn routed(source: &str, event_times: &[Time], skipped: u64, now: Time) {
+    let source = [("source", source.to_owned())];
+    counter!("xpledger_events_total", &source).increment(event_times.len() as u64);
+    counter!("xpledger_events_skipped_total", &source).increment(skipped);
+    let lateness = histogram!("xpledger_event_lateness_seconds", &source);
+    event_times.iter().for_each(|time| lateness.record(now.since(*time)));
+    if let Some(last) = event_times.last() {
+        gauge!("xpledger_source_lateness_seconds", &source).set(now.since(*last));
+        gauge!("xpledger_source_last_heard_timestamp_seconds", &source).set(now.since(Time::MIN));
+    }
+}
+
+pub fn dead_letter(source: &str, why: &Rejection, place: &impl Display, offset: i64) {
+    let reason = why.reason.code();
+    counter!("xpledger_dead_letters_total", "source" => source.to_owned(), "reason" => reason).increment(1);
+    if let Some(unlogged) = throttle::allow(reason, source) {
+        warn!(source, reason, %place, offset, cause = why.message, unlogged, "dead letter");
+    }
+}
+
+/// What a source's consumer sees of its cluster. `lag` is `None` while it is not known.
+pub fn source_seen(source: &str, connected: bool, lag: Option<i64>) {
+    let source = [("source", source.to_owned())];
+    gauge!("xpledger_source_connected", &source).set(u8::from(connected));
+    if let Some(lag) = lag {
+        gauge!("xpledger_source_lag_records", &source).set(lag as f64);
+    }
+}
+
+pub fn apply_lag(records: i64) {
+    gauge!("xpledger_apply_lag_records").set(records as f64);
+}
+
+pub fn applied(source: &str, tally: Tally) {
+    // A command's items have no source, and no entries.
+    if source.is_empty() {
+        return;
+    }
+    let source = [("source", source.to_owned())];
+    counter!("xpledger_entries_total", &source).increment(tally.fresh);
+    counter!("xpledger_duplicates_total", &source).increment(tally.duplicates);
+    counter!("xpledger_conflicts_total", &source).increment(tally.conflicts);
+    counter!("xpledger_late_entries_total", &source).increment(tally.late);
+}
+
+pub fn announced(climbs: &[&Climb], now: Time) {
+    let delay = histogram!("xpledger_match_to_level_up_seconds");
+    let mut counts = [("match", 0), ("grant", 0), ("curve_change", 0), ("repair", 0)];
+    for climb in climbs {
+        let cause = match climb.cause {
+            Cause::Event(Kind::Match, _) => {
+                delay.record(now.since(climb.event_time));
+                0
+            }
+            Cause::Event(Kind::Grant, _) => 1,
+            Cause::CurveChange => 2,
+            Cause::Repair => 3,
+        };
+        counts[cause].1 += climb.levels.clone().count() as u64;
+    }
+    for (cause, count) in counts {
+        counter!("xpledger_level_ups_total", "cause" => cause).increment(count);
+    }
+}
+
+pub fn recovered(partitions: usize, to_refill: i64) {
+    info!(partitions, to_refill, "applying");
+}
+
+pub fn owning(partitions: usize, to_refill: i64, walk_due: bool) {
+    gauge!("xpledger_owned_partitions").set(partitions as f64);
+    gauge!("xpledger_recovery_due_records").set(to_refill as f64);
+    gauge!("xpledger_curve_walk_due").set(u8::from(walk_due));
+}
+
+pub fn input_gap(place: &impl Display, offsets: Range<i64>) {
+    error!(%place, from = offsets.start, to = offsets.end - 1, "retention deleted input that the store lacks: run replay");
+}
+
+pub fn gaps_open(partitions: usize) {
+    gauge!("xpledger_replay_due_partitions").set(partitions as f64);
+}
+
+pub fn curve_in_use(version: u32) {
+    gauge!("xpledger_curve_version").set(version);
+    info!(version, "using curve");
+}
+
+pub fn cache_size(bytes: usize) {
+    gauge!("xpledger_cache_bytes").set(bytes as f64);
+}
+
+pub fn foreign_record(message: &str) {
+    counter!("xpledger_foreign_records_total").increment(1);
+    if let Some(unlogged) = throttle::allow("foreign", "") {
+        warn!(unlogged, "passing over: {message}");
+    }
+}
+
+pub fn rebalanced(part: &'static str) {
+    counter!("xpledger_rebalances_total", "part" => part).increment(1);
+}
+
+pub fn interrupted(why: &impl Display) {
+    debug!("starting afresh: {why}");
+}
+
+pub fn request(server: &'static str, operation: &'static str, took: Duration) {
+    histogram!("xpledger_request_seconds", "server" => server, "operation" => operation).record(took);
+}
+
+pub fn retrying(server: &'static str, cause: &str) {
+    counter!("xpledger_retries_total", "server" => server).increment(1);
+    if let Some(unlogged) = throttle::allow("retry", server) {
+        warn!(server, cause, unlogged, "retrying");
+    }
+}
+
+/// Trouble that the Kafka client is already dealing with by itself.
+pub fn client_trouble(brokers: &str, cause: &str) {
+    if let Some(unlogged) = throttle::allow("client", brokers) {
+        warn!(brokers, cause, unlogged, "trouble with Kafka");
+    }
+}
+
+pub fn server_probed(server: &'static str, up: bool) {
+    gauge!("xpledger_server_up", "server" => server).set(u8::from(up));
+}
+
+pub fn http_served(route: &str, status: u16, took: Duration) {
+    histogram!("xpledger_http_request_seconds", "route" => route.to_owned(), "status" => status.to_string())
+        .record(took);
+}
+
+pub fn read_failed(cause: &impl Display) {
+    if let Some(unlogged) = throttle::allow("read", "") {
+        warn!(cause = cause.to_string(), unlogged, "a read failed");
+    }
+}

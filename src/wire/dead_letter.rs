@@ -1,0 +1,72 @@
+//! Records of the dead-letter topic: the original bytes, with headers that say why and from where.
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::Rejection;
+
+/// Leaves room for the headers under Kafka's usual limit of 1 MB.
+const MAX_VALUE_BYTES: usize = 900 << 10;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct DeadLetter {
+    /// The record's key. It follows from the origin and the bytes, so a letter that is written
+    /// twice, as after a crash, is still one letter.
+    pub id: String,
+    pub reason: String,
+    pub message: String,
+    pub source: String,
+    pub topic: String,
+    pub partition: i32,
+    pub offset: i64,
+    pub truncated: bool,
+    #[serde(skip)]
+    pub value: Vec<u8>,
+}
+
+impl DeadLetter {
+    pub fn new(rejection: Rejection, source: &str, topic: &str, partition: i32, offset: i64, value: &[u8]) -> Self {
+        let kept = &value[..value.len().min(MAX_VALUE_BYTES)];
+        let origin = Uuid::new_v5(&Uuid::nil(), format!("{source}/{topic}/{partition}/{offset}").as_bytes());
+        Self {
+            id: Uuid::new_v5(&origin, kept).into(),
+            reason: rejection.reason.code().to_owned(),
+            message: rejection.message,
+            source: source.to_owned(),
+            topic: topic.to_owned(),
+            partition,
+            offset,
+            truncated: kept.len() < value.len(),
+            value: kept.to_vec(),
+        }
+    }
+
+    pub fn headers(&self) -> Vec<(String, String)> {
+        let headers = [
+            ("reason", self.reason.clone()),
+            ("message", self.message.clone()),
+            ("source", self.source.clone()),
+            ("topic", self.topic.clone()),
+            ("partition", self.partition.to_string()),
+            ("offset", self.offset.to_string()),
+            ("truncated", self.truncated.to_string()),
+        ];
+        headers.map(|(name, value)| (name.to_owned(), value)).into()
+    }
+
+    /// `None` for a record that xpledger did not write.
+    pub fn decode(key: &[u8], headers: &[(String, String)], value: Vec<u8>) -> Option<Self> {
+        let header = |wanted: &str| headers.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.clone());
+        Some(Self {
+            id: Uuid::try_parse_ascii(key).ok()?.into(),
+            reason: header("reason")?,
+            message: header("message")?,
+            source: header("source")?,
+            topic: header("topic")?,
+            partition: header("partition")?.parse().ok()?,
+            offset: header("offset")?.parse().ok()?,
+            truncated: header("truncated")?.parse().ok()?,
+            value,
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! Matches and grants: from a record's bytes to one checked event for each player.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use prost::Message;
+use prost::encoding::decode_varint;
+use prost_types::Timestamp;
+
+use super::{Format, Reason, Rejection, cut, json, v1};
+use crate::ledger::{Award, Event, EventId, IdError, Kind, MiniId, Origin, PlayerId, Time};
+
+pub const MAX_AWARDS: usize = 1000;
+pub const MAX_REASON_BYTES: usize = 1024;
+const MAX_LABEL_BYTES: usize = 256;
+const MAX_AHEAD: Duration = Duration::from_secs(3600);
+const YEAR_2000_SECONDS: i64 = 946_684_800;
+
+/// A named stream of input, and the rules for reading it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    pub name: String,
+    /// A name that starts with `^` is a pattern.
+    pub topics: Vec<String>,
+    pub kind: Kind,
+    pub format: Format,
+    pub max_award_xp: Option<u64>,
+    pub count_from: Option<Time>,
+}
+
+/// A message that passed every check.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Accepted {
+    pub time: Time,
+    pub origin: Arc<Origin>,
+    pub shares: Vec<(PlayerId, Event)>,
+}
+
+impl Source {
+    pub const GRANTS: &str = "grants";
+
+    pub fn new(name: &str, topic: &str, kind: Kind) -> Self {
+        let (name, topics) = (name.to_owned(), vec![topic.to_owned()]);
+        Self { name, topics, kind, format: Format::Protobuf, max_award_xp: None, count_from: None }
+    }
+
+    /// `None` is a match from before `count_from`.
+    pub fn read(&self, value: &[u8], now: Time) -> Result<Option<Accepted>, Rejection> {
+        if value.is_empty() {
+            return Err(Rejection::new(Reason::Empty, "the value is null or empty"));
+        }
+        match (self.kind, self.format) {
+            (Kind::Match, Format::Json) => self.accept_match(&json::read_match(value)?, now),
+            (Kind::Match, Format::Protobuf) => self.accept_match(&decode(value)?, now),
+            (Kind::Grant, _) => self.accept_grant(&decode(value)?, now).map(Some),
+        }
+    }
+
+    pub fn accept_match(&self, message: &v1::MatchEnded, now: Time) -> Result<Option<Accepted>, Rejection> {
+        let id = id(&message.match_id, "match_id")?;
+        let time = event_time(message.ended_at, "ended_at", now)?;
+        if self.count_from.is_some_and(|first| time < first) {
+            return Ok(None);
+        }
+        let datacenter = if message.datacenter.is_empty() { &self.name } else { &message.datacenter };
+        let origin = Origin {
+            arrived_at: now,
+            datacenter: cut(datacenter, MAX_LABEL_BYTES).into(),
+            mode: cut(&message.mode, MAX_LABEL_BYTES).into(),
+            ..Origin::default()
+        };
+        Ok(Some(Accepted { time, origin: origin.into(), shares: self.split(&id, time, &message.awards)? }))
+    }
+
+    fn accept_grant(&self, message: &v1::XpGranted, now: Time) -> Result<Accepted, Rejection> {
+        let id = id(&message.grant_id, "grant_id")?;
+        let time = event_time(message.granted_at, "granted_at", now)?;
+        let origin = Origin {
+            arrived_at: now,
+            reason: cut(&message.reason, MAX_REASON_BYTES).into(),
+            author: cut(&message.author, MAX_LABEL_BYTES).into(),
+            ..Origin::default()
+        };
+        Ok(Accepted { time, origin: origin.into(), shares: self.split(&id, time, &message.awards)? })
+    }
+
+    fn split(&self, event: &EventId, time: Time, awards: &[v1::Award]) -> Result<Vec<(PlayerId, Event)>, Rejection> {
+        if awards.len() > MAX_AWARDS {
+            let message = format!("awards has {} items, and the limit is {MAX_AWARDS}", awards.len());
+            return Err(Rejection::new(Reason::TooManyAwards, message));
+        }
+        let mut added: BTreeMap<(PlayerId, MiniId), (i64, u32)> = BTreeMap::new();
+        for (index, award) in awards.iter().enumerate() {
+            let player = id(&award.player_id, format_args!("awards[{index}].player_id"))?;
+            let mini = id(&award.mini_id, format_args!("awards[{index}].mini_id"))?;
+            let (xp, paid_level) = added.entry((player, mini)).or_default();
+            *xp += i64::from(award.xp);
+            match self.kind {
+                Kind::Match => self.check_match_xp(index, award.xp, *xp)?,
+                Kind::Grant => *paid_level = award.paid_level().max(*paid_level),
+            }
+        }
+        let mut shares: Vec<(PlayerId, Event)> = Vec::new();
+        for ((player, mini), (xp, paid_level)) in added {
+            let award = Award { mini, xp, paid_level };
+            match shares.last_mut() {
+                Some((last, share)) if *last == player => share.awards.push(award),
+                _ => shares.push((player, Event { time, kind: self.kind, id: event.clone(), awards: vec![award] })),
+            }
+        }
+        Ok(shares)
+    }
+
+    /// The limit holds for a mini's awards together, or repeating one would get round it.
+    fn check_match_xp(&self, index: usize, xp: i32, for_mini: i64) -> Result<(), Rejection> {
+        if xp < 0 {
+            let message = format!("awards[{index}].xp is {xp}, and only a grant can take XP back");
+            return Err(Rejection::new(Reason::NegativeXp, message));
+        }
+        match self.max_award_xp {
+            Some(limit) if for_mini.unsigned_abs() > limit => {
+                let message = format!("awards[{index}].xp gives its mini {for_mini}, and max_award_xp is {limit}");
+                Err(Rejection::new(Reason::XpTooHigh, message))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn id<T: FromStr<Err = IdError>>(text: &str, field: impl Display) -> Result<T, Rejection> {
+    text.parse().map_err(|error| Rejection::new(Reason::BadId, format_args!("{field} {error}")))
+}
+
+fn event_time(timestamp: Option<Timestamp>, field: &str, now: Time) -> Result<Time, Rejection> {
+    let (reason, problem) = match timestamp {
+        None => (Reason::BadTime, "is missing".to_owned()),
+        Some(Timestamp { nanos: ..0 | 1_000_000_000.., .. }) => (Reason::BadTime, "has nanos out of range".to_owned()),
+        Some(Timestamp { seconds: ..YEAR_2000_SECONDS, .. }) => (Reason::BadTime, "is before 2000".to_owned()),
+        Some(timestamp) => match super::time(timestamp) {
+            time if time.since(now) <= MAX_AHEAD => return Ok(time),
+            time => (Reason::TimeAhead, format!("is {time}, more than an hour ahead of {now}")),
+        },
+    };
+    Err(Rejection::new(reason, format_args!("{field} {problem}")))
+}
+
+/// Protobuf, bare or in Confluent Schema Registry framing.
+pub fn decode<M: Message + Default>(value: &[u8]) -> Result<M, Rejection> {
+    // No protobuf message starts with a zero byte.
+    let bare = if value.starts_with(&[0]) { unframe(value) } else { Some(value) };
+    let bare = bare.ok_or_else(|| Rejection::new(Reason::Undecodable, "the Confluent framing is cut short"))?;
+    M::decode(bare).map_err(|error| Rejection::new(Reason::Undecodable, error))
+}
+
+/// Skips the zero, the four bytes of schema id, and the zigzag count and list of message indexes.
+fn unframe(value: &[u8]) -> Option<&[u8]> {
+    let mut rest = value.get(5..)?;
+    for _ in 0..decode_varint(&mut rest).ok()? / 2 {
+        decode_varint(&mut rest).ok()?;
+    }
+    Some(rest)
+}

@@ -1,0 +1,124 @@
+//! Records of the by-player topic.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use prost::Message;
+
+use super::{FORMAT, Unreadable, check_format, internal};
+use crate::ledger::{Award, Day, Event, Item, Kind, Marks, Origin, Time, Work};
+
+/// A parcel is closed at this size. With the largest item on top it is still well under 1 MB.
+const FULL_BYTES: usize = 128 << 10;
+
+/// Work for the players of one partition. Kafka charges by the record, so items travel together.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Parcel {
+    pub source: String,
+    /// Sent by a command, so it says nothing of how the source is doing.
+    pub resent: bool,
+    pub items: Vec<Item>,
+}
+
+/// Sorts items into parcels, keeping their order within each partition.
+pub struct Packer {
+    header: Vec<u8>,
+    partitions: u32,
+    parcels: BTreeMap<i32, Vec<Vec<u8>>>,
+}
+
+impl Packer {
+    pub fn new(partitions: u32, source: &str, arrived_at: Time, resent: bool) -> Self {
+        let (source, arrived_at) = (source.to_owned(), arrived_at.millis());
+        let header = internal::Parcel { format: FORMAT, source, arrived_at, resent, items: Vec::new() };
+        Self { header: header.encode_to_vec(), partitions, parcels: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, item: &Item) {
+        const ITEMS_FIELD: u32 = 5;
+        let parcels = self.parcels.entry(item.player.partition(self.partitions)).or_default();
+        let mut parcel = parcels.pop_if(|last| last.len() < FULL_BYTES).unwrap_or_else(|| self.header.clone());
+        prost::encoding::message::encode(ITEMS_FIELD, &encode_item(item), &mut parcel);
+        parcels.push(parcel);
+    }
+
+    /// Each parcel with its partition.
+    pub fn finish(self) -> impl Iterator<Item = (i32, Vec<u8>)> {
+        let each = |(partition, parcels): (i32, Vec<Vec<u8>>)| parcels.into_iter().map(move |bytes| (partition, bytes));
+        self.parcels.into_iter().flat_map(each)
+    }
+}
+
+fn encode_item(item: &Item) -> internal::Item {
+    let award = |award: &Award| internal::Award {
+        mini_id: award.mini.as_str().into(),
+        xp: award.xp,
+        paid_level: award.paid_level,
+    };
+    let work = match &item.work {
+        Work::Append(event, origin) => Some(internal::item::Work::Event(internal::Event {
+            grant: event.kind == Kind::Grant,
+            id: event.id.as_str().into(),
+            time: event.time.millis(),
+            awards: event.awards.iter().map(award).collect(),
+            datacenter: origin.datacenter.as_str().into(),
+            mode: origin.mode.as_str().into(),
+            reason: origin.reason.as_str().into(),
+            author: origin.author.as_str().into(),
+        })),
+        Work::Repair { days, announced } => Some(internal::item::Work::Repair(internal::Repair {
+            days: days.iter().map(|day| day.number()).collect(),
+            marks: announced
+                .0
+                .iter()
+                .map(|(mini, &level)| internal::Mark { mini_id: mini.to_string(), level })
+                .collect(),
+        })),
+        // An owner makes its own walk, which is never sent.
+        Work::RollUp | Work::Walk => None,
+    };
+    internal::Item { player_id: item.player.as_str().into(), cutoff: item.cutoff.number(), work }
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Parcel, Unreadable> {
+    let parcel = internal::Parcel::decode(bytes).map_err(|_| Unreadable::Foreign)?;
+    check_format(parcel.format)?;
+    let mut origin = Arc::new(Origin { arrived_at: Time::from_millis(parcel.arrived_at), ..Origin::default() });
+    let items: Option<Vec<Item>> = parcel.items.iter().map(|item| decode_item(item, &mut origin)).collect();
+    Ok(Parcel { source: parcel.source, resent: parcel.resent, items: items.ok_or(Unreadable::Foreign)? })
+}
+
+/// `shared` is the origin of the item before, which most items can use too.
+fn decode_item(item: &internal::Item, shared: &mut Arc<Origin>) -> Option<Item> {
+    let work = match &item.work {
+        None => Work::RollUp,
+        Some(internal::item::Work::Repair(repair)) => {
+            let mark = |mark: &internal::Mark| Some((mark.mini_id.parse().ok()?, mark.level));
+            let days = repair.days.iter().copied().map(Day::from_number).collect();
+            Work::Repair { days, announced: Marks(repair.marks.iter().map(mark).collect::<Option<_>>()?) }
+        }
+        Some(internal::item::Work::Event(event)) => {
+            let origin = Origin {
+                arrived_at: shared.arrived_at,
+                datacenter: event.datacenter.as_str().into(),
+                mode: event.mode.as_str().into(),
+                reason: event.reason.as_str().into(),
+                author: event.author.as_str().into(),
+            };
+            if **shared != origin {
+                *shared = origin.into();
+            }
+            Work::Append(decode_event(event)?, shared.clone())
+        }
+    };
+    Some(Item { player: item.player_id.parse().ok()?, cutoff: Day::from_number(item.cutoff), work })
+}
+
+fn decode_event(event: &internal::Event) -> Option<Event> {
+    let mut awards = Vec::with_capacity(event.awards.len());
+    for award in &event.awards {
+        awards.push(Award { mini: award.mini_id.parse().ok()?, xp: award.xp, paid_level: award.paid_level });
+    }
+    let kind = if event.grant { Kind::Grant } else { Kind::Match };
+    Some(Event { time: Time::from_millis(event.time), kind, id: event.id.parse().ok()?, awards })
+}

@@ -1,0 +1,62 @@
+//! Why a message cannot be counted.
+
+use std::fmt::Display;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Rejection {
+    pub reason: Reason,
+    /// Names the field.
+    pub message: String,
+}
+
+impl Rejection {
+    pub fn new(reason: Reason, message: impl Display) -> Self {
+        // A decoder's message may quote the input.
+        const MAX_MESSAGE_BYTES: usize = 500;
+        Self { reason, message: super::cut(&message.to_string(), MAX_MESSAGE_BYTES).to_owned() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Empty,
+    Undecodable,
+    BadId,
+    BadTime,
+    TimeAhead,
+    NegativeXp,
+    XpTooHigh,
+    TooManyAwards,
+    /// Not a message, but the report of some that were deleted before they were read.
+    RecordsLost,
+}
+
+impl Reason {
+    pub const ALL: [Self; 9] = [
+        Self::Empty,
+        Self::Undecodable,
+        Self::BadId,
+        Self::BadTime,
+        Self::TimeAhead,
+        Self::NegativeXp,
+        Self::XpTooHigh,
+        Self::TooManyAwards,
+        Self::RecordsLost,
+    ];
+
+    /// The stable name in headers, metrics and filters.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Empty => "empty",
+            Self::Undecodable => "undecodable",
+            Self::BadId => "bad_id",
+            Self::BadTime => "bad_time",
+            Self::TimeAhead => "time_ahead",
+            Self::NegativeXp => "negative_xp",
+            Self::XpTooHigh => "xp_too_high",
+            Self::TooManyAwards => "too_many_awards",
+            Self::RecordsLost => "records_lost",
+        }
+    }
+}
