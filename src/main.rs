@@ -32,3 +32,14 @@ fn main() -> std::process::ExitCode {
     openssl::init();
     cli::main()
 }
+
+// The crate has no public Rust surface, so the suites that need its insides are built with it.
+#[cfg(test)]
+#[path = "../tests/ports/mod.rs"]
+mod ports;
+#[cfg(test)]
+#[path = "../tests/rules/mod.rs"]
+mod rules;
+#[cfg(test)]
+#[path = "../tests/sim/mod.rs"]
+mod sim;

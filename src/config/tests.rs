@@ -1,1 +1,117 @@
+use super::*;
 
+const EXAMPLE: &str = include_str!("../../deploy/xpledger.toml");
+
+fn parse(text: &str, variables: &[(&str, &str)]) -> Result<Config, String> {
+    let variables = variables.iter().map(|(name, value)| (name.to_string(), value.to_string()));
+    Config::parse(text, variables).map_err(|error| error.to_string())
+}
+
+fn refusal(text: &str, variables: &[(&str, &str)]) -> String {
+    parse(text, variables).err().unwrap_or_else(|| panic!("accepted: {text} {variables:?}"))
+}
+
+#[test]
+fn the_example_shows_the_defaults() {
+    let facts = |config: Config| {
+        let Config { name, grace, cache_bytes, home, partitions, level_up_format, cassandra, http, log, sources } =
+            config;
+        (
+            name,
+            grace,
+            cache_bytes,
+            home,
+            partitions,
+            level_up_format,
+            cassandra.nodes,
+            cassandra.tls,
+            http.listen,
+            log.format,
+            log.level,
+            sources,
+        )
+    };
+    assert!(facts(parse(EXAMPLE, &[]).unwrap()) == facts(parse("", &[]).unwrap()));
+}
+
+#[test]
+fn the_example_loads_with_every_key_set() {
+    let secret = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&secret, "hush\r\n").unwrap();
+    let text = Regex::new(r"(?m)^#(\S)").unwrap().replace_all(EXAMPLE, "$1");
+    let text = Regex::new(r"/run/secrets/\w+").unwrap().replace_all(&text, secret.path().to_str().unwrap());
+    let config = parse(&text, &[]).unwrap();
+    let secrets =
+        [config.home.properties.get("sasl.password"), config.cassandra.password.as_ref(), config.http.token.as_ref()];
+    assert_eq!(secrets.map(|secret| secret.unwrap().as_str()), ["hush"; 3]);
+    let (source, cluster) = &config.sources[0];
+    assert_eq!((source.max_award_xp, source.count_from), (Some(1000), "2026-03-01".parse().ok()));
+    assert!(cluster.properties.is_empty(), "another cluster is not offered the home's credentials");
+}
+
+#[test]
+fn the_environment_overrides_the_file() {
+    let variables = [
+        ("XPLEDGER_KAFKA__BROKERS", "k:1"),
+        ("XPLEDGER_KAFKA__PARTITIONS", "3"),
+        ("XPLEDGER_KAFKA__PROPERTIES__SASL_PASSWORD", "123"),
+        ("XPLEDGER_CASSANDRA__NODES", "a:1, b:2"),
+        ("XPLEDGER_CASSANDRA__PASSWORD", "true"),
+        ("XPLEDGER_SOURCE__EU_WEST__MAX_AWARD_XP", "5"),
+        ("XPLEDGER_SOURCE__0__FORMAT", "json"),
+        ("XPLEDGER_SOURCE__US__TOPICS", "a,b"),
+        ("XPLEDGER_SERVICE_HOST", "set by Kubernetes"),
+    ];
+    let config = parse("kafka.brokers = 'old:1'\n[[source]]\nname = 'eu-west'", &variables).unwrap();
+    assert_eq!((config.home.brokers.as_str(), config.partitions), ("k:1", 3));
+    assert_eq!(
+        (config.cassandra.nodes, config.cassandra.password),
+        (vec!["a:1".into(), "b:2".into()], Some("true".into()))
+    );
+    let [(eu, cluster), (us, _)] = &config.sources[..] else { panic!("two sources") };
+    assert_eq!(
+        (eu.max_award_xp, eu.format, cluster.properties["sasl.password"].as_str()),
+        (Some(5), Format::Json, "123")
+    );
+    assert_eq!(us.topics, ["a", "b"]);
+}
+
+#[test]
+fn a_wrong_configuration_names_the_key() {
+    for (text, key) in [
+        ("nam = 'xp'", "nam"),
+        ("name = 'xp; drop'", "name"),
+        ("grace = 'soon'", "grace"),
+        ("grace = '31d'", "grace"),
+        ("[kafka]\nbroker = 'a'", "kafka.broker"),
+        ("kafka.partitions = 0", "kafka.partitions"),
+        ("kafka.level_up_format = 'avro'", "kafka.level_up_format"),
+        ("cassandra.nodes = []", "cassandra.nodes"),
+        ("http.listen = 'everywhere'", "http.listen"),
+        ("http.token_file = '/no/such/file'", "http.token_file"),
+        ("source = [{ topics = ['^('] }]", "source[0].topics"),
+        ("source = [{ name = 'grants' }]", "source[0].name"),
+        ("source = [{}, { name = 'us', count_from = 2026-03-01T00:00:00 }]", "source[1].count_from"),
+        ("source = [{ name = 'eu' }, { name = 'eu' }]", "source.name"),
+        ("\n\nname = ", "line 3"),
+    ] {
+        let refusal = refusal(text, &[]);
+        assert!(refusal.starts_with(&format!("configuration: {key}: ")), "{refusal}");
+    }
+    assert!(refusal("", &[("XPLEDGER_KAFKA__BROKER", "a")]).contains("kafka.broker: "));
+}
+
+#[test]
+fn no_error_shows_a_secret() {
+    for text in ["cassandra.password = 7734", "http.token = '7734", "kafka.properties = 'sasl.password=7734'"] {
+        assert!(!refusal(text, &[]).contains("7734"), "{text}");
+    }
+}
+
+#[test]
+fn a_source_may_not_read_our_own_topics() {
+    for (topic, allowed) in [("^.*", false), ("xp.grants", false), (r"^.*\.match-end$", true)] {
+        let config = parse(&format!("source = [{{ topics = ['{topic}'] }}]"), &[]).unwrap();
+        assert_eq!(config.check_sources_avoid(&["xp.grants"]).is_ok(), allowed, "{topic}");
+    }
+}

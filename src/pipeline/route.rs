@@ -18,6 +18,8 @@ use crate::wire::{Reason, Rejection};
 
 const CHUNK_BYTES: usize = 1 << 20;
 const COMMIT_EVERY: Duration = Duration::from_millis(500);
+/// A commit that timed out may land after a later one, and would make an idle source seem to lag.
+const COMMIT_AGAIN: Duration = Duration::from_secs(5);
 
 /// A source, and the cluster that holds it.
 #[derive(Clone)]
@@ -73,7 +75,7 @@ async fn serve<L: Log>(
         routed.extend(chunk.positions);
         // Committing at once keeps a restart from writing a dead letter again.
         let due = !busy || !sorted.refused.is_empty() || committed_at.elapsed() >= COMMIT_EVERY || stop.is_cancelled();
-        if due && routed != committed {
+        if (due && routed != committed) || committed_at.elapsed() >= COMMIT_AGAIN {
             member.commit(&routed).await?;
             (committed, committed_at) = (routed.clone(), Instant::now());
         }

@@ -1,0 +1,57 @@
+//! One contract for each port, which the twins and the real adapters must both pass.
+
+mod log;
+#[allow(dead_code)]
+#[path = "../support/servers.rs"]
+mod servers;
+mod store;
+
+use crate::cassandra::{Cassandra, Connection};
+use crate::config::{self, Cluster};
+use crate::kafka::Kafka;
+use crate::memory::Memory;
+use crate::pipeline::ports::Log;
+use crate::sim::link::Weather;
+use crate::sim::log::TwinLog;
+use crate::sim::store::TwinStore;
+
+#[tokio::test(start_paused = true)]
+async fn the_twin_of_kafka_keeps_the_contract() {
+    let twin = TwinLog { broker: Default::default(), link: Weather::new(1).link() };
+    log::TOPICS.iter().for_each(|topic| twin.broker.get().create(&format!("xp.{topic}"), 2));
+    log::contract(&twin, "xp").await;
+}
+
+#[test]
+fn kafka_keeps_the_contract() {
+    let (host, name) = (servers::host(), servers::unique_name());
+    servers::block_on(async {
+        let cluster =
+            Cluster { brokers: format!("{host}:9092"), properties: Default::default(), replication_factor: None };
+        let kafka = Kafka::new(&cluster, &name, None).unwrap();
+        let topics = log::TOPICS.map(|topic| format!("{name}.{topic}"));
+        kafka.create_topics(&topics.each_ref().map(|topic| (topic.as_str(), 2)), 1, true).await.unwrap();
+        log::until(async || kafka.extents(&topics).await.ok().filter(|found| found.len() == 2 * topics.len())).await;
+        log::contract(&kafka, &name).await;
+    });
+    servers::remove(&host, &name);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_memory_store_and_the_twin_of_cassandra_keep_the_contract() {
+    store::contract(&Memory::default()).await;
+    store::contract(&TwinStore { keyspace: Default::default(), link: Weather::new(1).link() }).await;
+}
+
+#[test]
+fn cassandra_keeps_the_contract() {
+    let (host, name) = (servers::host(), servers::unique_name());
+    servers::block_on(async {
+        let db = Connection::open(&config::Cassandra { nodes: vec![host.clone()], ..Default::default() }, &name)
+            .await
+            .unwrap();
+        db.migrate(1).await.unwrap();
+        store::contract(&Cassandra::open(db).await.unwrap()).await;
+    });
+    servers::remove(&host, &name);
+}

@@ -1,0 +1,140 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use uuid::Uuid;
+
+use crate::ledger::*;
+use crate::ops::loader;
+use crate::ops::players::Players;
+use crate::pipeline::ports::*;
+
+pub async fn contract<S: Store>(store: &S) {
+    assert_eq!(store.id().await, Ok(None));
+    the_ledger_is_a_set_in_order_of_time(store).await;
+    the_greater_sum_rollup_and_mark_win_in_any_order(store).await;
+    the_largest_writes_are_taken(store).await;
+    every_player_is_listed_once(store).await;
+    checkpoints_and_gaps_belong_to_one_store_id(store).await;
+    curves_and_sources_come_back(store).await;
+}
+
+fn row(time: i64, id: &str, awards: &[(&str, i64, Level)]) -> Row {
+    let awards = awards.iter().map(|&(mini, xp, paid_level)| Award { mini: mini.parse().unwrap(), xp, paid_level });
+    let event =
+        Event { time: Time::from_millis(time), kind: Kind::Grant, id: id.parse().unwrap(), awards: awards.collect() };
+    let origin = Origin {
+        arrived_at: Time::from_millis(7),
+        reason: "it's ?; --".into(),
+        author: "é".into(),
+        ..Default::default()
+    };
+    Row { event, origin: origin.into(), late: time % 2 == 0 }
+}
+
+async fn append<S: Store>(store: &S, player: &PlayerId, rows: &[Row]) {
+    store.write(player, &Write { rows: rows.to_vec(), ..Write::default() }).await.unwrap();
+}
+
+async fn the_ledger_is_a_set_in_order_of_time<S: Store>(store: &S) {
+    let player = "a/b 'é'".parse().unwrap();
+    let rows = [
+        row(1, "z", &[("m", -1, 0), ("n", 2, 3)]),
+        row(2, "a", &[("m", 1, 0)]),
+        row(2, "a", &[("m", 2, 0)]),
+        row(3, "a", &[("m", 1, 0)]),
+    ];
+    append(store, &player, &rows[2..]).await;
+    append(store, &player, &rows).await;
+    assert_eq!(loader(store).rows(&player, Time::MIN..Time::MAX).await.unwrap(), rows);
+    assert_eq!(loader(store).rows(&player, Time::from_millis(2)..Time::from_millis(3)).await.unwrap(), rows[1..3]);
+    assert_eq!(store.heads(&[player]).await.unwrap(), []);
+}
+
+async fn the_greater_sum_rollup_and_mark_win_in_any_order<S: Store>(store: &S) {
+    let mini: MiniId = "m".parse().unwrap();
+    let sum = |entries, xp| Sum { entries, minis: [(mini.clone(), Balance { xp, paid_level: 2 })].into() };
+    let write = |day, sum: Sum| Write {
+        rows: Vec::new(),
+        sums: [20_260_302, 202_603, 2026].map(|period| (Period(period), sum.clone())).into(),
+        rollup: Some(Rollup { cutoff: Day::from_number(day), sum }),
+    };
+    let writes = [(write(20_515, sum(9, 50)), 4), (write(20_516, sum(1, 70)), 11), (write(20_516, sum(2, -3)), 2)];
+    for (name, order) in [("up", [0, 1, 2]), ("down", [2, 1, 0])] {
+        let player: PlayerId = name.parse().unwrap();
+        let marks = |level| Marks([(mini.clone(), level)].into());
+        for (write, level) in order.map(|index| &writes[index]) {
+            store.write(&player, write).await.unwrap();
+            store.raise_marks(&[(&player, &marks(*level))]).await.unwrap();
+        }
+        let head = Head { rollup: writes[2].0.rollup.clone().unwrap(), marks: marks(11) };
+        assert_eq!(store.heads(&[player.clone(), "nobody".parse().unwrap()]).await.unwrap(), [(player.clone(), head)]);
+        assert_eq!(store.sums(&player, None).await.unwrap().0, writes[0].0.sums.iter().cloned().collect());
+        let some = store.sums(&player, Some(&[Period::ALL, Period(202_603)].into())).await.unwrap();
+        assert_eq!(Vec::from_iter(some.0.into_keys()), [Period(2026), Period(20_260_302)]);
+    }
+}
+
+async fn the_largest_writes_are_taken<S: Store>(store: &S) {
+    let (player, minis): (PlayerId, Vec<String>) =
+        ("p".repeat(256).parse().unwrap(), (0..1000).map(|n| format!("{n:0256}")).collect());
+    let mut rows = vec![row(0, &"e".repeat(256), &minis.iter().map(|mini| (mini.as_str(), 1, 9)).collect::<Vec<_>>())];
+    rows.extend((1..2500).map(|time| row(time, &time.to_string(), &[("m", 1, 0)])));
+    append(store, &player, &rows).await;
+    let stored = loader(store).rows(&player, Time::MIN..Time::MAX).await.unwrap();
+    assert_eq!(
+        stored.iter().map(|row| &row.event).collect::<Book>().sum(),
+        rows.iter().map(|row| &row.event).collect::<Book>().sum()
+    );
+
+    let marks = Marks(minis.iter().map(|mini| (mini.parse().unwrap(), 2)).collect());
+    store.raise_marks(&[(&player, &marks), (&"other".parse().unwrap(), &marks)]).await.unwrap();
+    assert_eq!(loader(store).head(&player).await.unwrap().marks, marks);
+}
+
+async fn every_player_is_listed_once<S: Store>(store: &S) {
+    for number in 0..5 {
+        append(store, &number.to_string().parse().unwrap(), &[row(1, "a", &[("m", 1, 0)])]).await;
+    }
+    let (mut listed, mut from, mut shares) = (Vec::new(), None, vec![0.0]);
+    while from.is_some() || listed.is_empty() {
+        let (page, share) = store.players(3, from.as_ref()).await.unwrap();
+        listed.extend(page.items);
+        shares.push(share);
+        from = page.next;
+    }
+    assert_eq!((listed.len(), BTreeSet::from_iter(&listed).len()), (7, 7));
+    assert!(shares.is_sorted_by(|share, next| share < next) && shares.ends_with(&[1.0]), "{shares:?}");
+    assert_eq!(Players::new(store, Some(2)).next().await.unwrap().unwrap(), listed[..2]);
+}
+
+async fn checkpoints_and_gaps_belong_to_one_store_id<S: Store>(store: &S) {
+    let (ours, other) = (Uuid::from_u128(1), Uuid::from_u128(2));
+    let checkpoint =
+        Checkpoint { input: 1, refill_to: 2, level_up: 3, curve_walked: 4, saved_at: Time::from_millis(5) };
+    store.set_gap(ours, 0, Some(2..9)).await.unwrap();
+    store.set_gap(ours, 1, Some(0..1)).await.unwrap();
+    assert_eq!(store.checkpoints(ours).await.unwrap(), BTreeMap::new());
+    store.save_checkpoints(ours, &[(0, checkpoint)].into()).await.unwrap();
+    store.set_gap(ours, 1, None).await.unwrap();
+    assert_eq!(store.checkpoints(ours).await.unwrap(), [(0, checkpoint)].into());
+    assert_eq!(store.gaps(ours).await.unwrap(), [(0, 2..9)].into());
+    assert!(store.checkpoints(other).await.unwrap().is_empty() && store.gaps(other).await.unwrap().is_empty());
+}
+
+async fn curves_and_sources_come_back<S: Store>(store: &S) {
+    let mut curves = Curves::default();
+    for steps in [&[1, 2][..], &[1; MAX_LEVELS]] {
+        let curve = Curve::new(steps).unwrap();
+        curves.push(
+            CurveChange { curve, author: "a".into(), note: String::new(), applied_at: Time::from_millis(9) },
+            None,
+        );
+    }
+    store.save_curves(&curves).await.unwrap();
+    store.save_curves(&Curves(curves.0[..1].to_vec())).await.unwrap();
+    assert_eq!(store.curves().await.unwrap(), curves);
+
+    let heard = |arrived_at| Heard { arrived_at: Time::from_millis(arrived_at), event_time: Time::from_millis(1) };
+    store.save_heard("eu", heard(9)).await.unwrap();
+    store.save_heard("eu", heard(8)).await.unwrap();
+    assert_eq!(store.heard().await.unwrap(), [("eu".into(), heard(9))].into());
+}

@@ -1,0 +1,118 @@
+use proptest::prelude::*;
+
+use crate::ledger::*;
+
+fn steps() -> impl Strategy<Value = Vec<i64>> {
+    prop::collection::vec(1..20_i64, 1..12)
+}
+
+/// Spends the total one step at a time.
+fn naive(steps: &[i64], total: i64) -> Progress {
+    let mut left = total;
+    for (level, step) in (1..).zip(steps) {
+        if left < *step {
+            return Progress { level, xp_into_level: left.max(0), xp_to_next_level: Some(step - left) };
+        }
+        left -= step;
+    }
+    Progress { level: steps.len() as Level + 1, xp_into_level: left, xp_to_next_level: None }
+}
+
+fn change(step: i64, applied_at: i64) -> CurveChange {
+    CurveChange { curve: Curve::new(&[step]).unwrap(), applied_at: Time::from_millis(applied_at), ..Default::default() }
+}
+
+proptest! {
+    #![proptest_config(super::seeded())]
+
+    #[test]
+    fn levels_are_right_at_every_threshold_below_zero_and_past_the_top(steps in steps()) {
+        let curve = Curve::new(&steps).unwrap();
+        prop_assert_eq!(&curve.steps(), &steps);
+        for total in (-3..steps.iter().sum::<i64>() + 3).chain([-MAX_XP, i64::MAX]) {
+            prop_assert_eq!(curve.progress(total), naive(&steps, total));
+        }
+        prop_assert_eq!(curve.progress(i64::MIN).level, 1);
+    }
+
+    #[test]
+    fn keeping_a_level_takes_exactly_the_xp_that_is_missing(old in steps(), new in steps(), total in -5..150_i64) {
+        let wanted = naive(&old, total).level.min(new.len() as Level + 1);
+        let least = (0..).find(|xp| naive(&new, total + xp).level >= wanted).filter(|xp| *xp > 0);
+        prop_assert_eq!(xp_to_keep_level(total, &Curve::new(&old).unwrap(), &Curve::new(&new).unwrap()), least);
+    }
+}
+
+#[test]
+fn a_curve_has_bounds() {
+    for good in [vec![MAX_XP], vec![1; MAX_LEVELS]] {
+        assert_eq!(Curve::new(&good).unwrap().steps(), good);
+    }
+    for bad in [vec![], vec![1, 0], vec![5, -1], vec![MAX_XP, 1], vec![i64::MAX; 2], vec![1; MAX_LEVELS + 1]] {
+        assert!(Curve::new(&bad).is_err(), "{bad:?}");
+    }
+    assert_eq!(Curve::default().steps(), [1, 3, 6, 10, 20, 35, 60, 100, 160, 250]);
+}
+
+#[test]
+fn a_version_is_a_place_among_the_records_that_change_the_curve() {
+    let mut curves = Curves::default();
+    for (step, applied_at, only_as) in
+        [(1, 10, Some(1)), (9, 11, Some(1)), (1, 12, None), (2, 20, None), (1, 30, Some(3))]
+    {
+        curves.push(change(step, applied_at), only_as);
+    }
+    let steps = [1, 2, 3, 4].map(|version| curves.version(version).map(|found| found.change.curve.steps()[0]));
+    assert_eq!(steps, [Some(1), Some(2), Some(1), None]);
+    let in_force = [0, 19, 20, 29, 30].map(|time| curves.in_force_at(Time::from_millis(time)).unwrap().version);
+    assert_eq!(in_force, [1, 1, 2, 2, 3]);
+}
+
+#[test]
+fn a_preview_counts_minis_and_leaves_out_levels_already_announced() {
+    let (old, new) = (Curve::new(&[10, 10, 10]).unwrap(), Curve::new(&[2, 3, 40]).unwrap());
+    let minis = [("gains", 6), ("was told", 7), ("keeps", 25), ("loses", 31)];
+    let minis = minis.map(|(mini, xp)| (mini.parse().unwrap(), Balance { xp, paid_level: 0 }));
+    let marks =
+        Marks([("was told", 2), ("keeps", 3), ("loses", 4)].map(|(mini, level)| (mini.parse().unwrap(), level)).into());
+    let mut preview = Preview::default();
+    preview.add_player(&Sum { entries: 4, minis: minis.into() }, &marks, &old, &new);
+
+    let times = |n: u64| Preview {
+        players: n,
+        minis: 4 * n,
+        gain: 2 * n,
+        keep: n,
+        lose: n,
+        level_ups: 3 * n,
+        keep_levels_xp: 14 * n as i64,
+        levels: Default::default(),
+    };
+    let spread = |preview: &Preview| {
+        preview.levels.iter().map(|(level, minis)| (*level, minis.before, minis.after)).collect::<Vec<_>>()
+    };
+    assert_eq!(spread(&preview), [(1, 2, 0), (3, 1, 4), (4, 1, 0)]);
+    assert_eq!(Preview { levels: Default::default(), ..preview.clone() }, times(1));
+    let estimate = preview.scaled_from(0.1);
+    assert_eq!(spread(&estimate), [(1, 20, 0), (3, 10, 40), (4, 10, 0)]);
+    assert_eq!(Preview { levels: Default::default(), ..estimate }, times(10));
+}
+
+#[test]
+fn a_level_up_id_is_the_published_one_and_is_unambiguous() {
+    let id = |player: &str, mini: &str, level| {
+        let (player, mini) = (player.parse().unwrap(), mini.parse().unwrap());
+        let climb = Climb {
+            player,
+            mini,
+            levels: 2..=2,
+            total_xp: 0,
+            curve_version: 0,
+            cause: Cause::Repair,
+            event_time: Time::MIN,
+        };
+        climb.id(level).to_string()
+    };
+    assert_eq!(id("p-1", "gnoll-brute", 3), "94d75266-3f59-5835-8513-22c887aae623");
+    assert_ne!(id("a:1:b", "c", 2), id("a", "b:1:c", 2));
+}

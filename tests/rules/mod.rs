@@ -1,0 +1,10 @@
+//! The rules against a naive model, on seeded random input.
+
+mod levels;
+mod totals;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded() -> Config {
+    Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

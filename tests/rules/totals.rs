@@ -1,0 +1,122 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use futures::FutureExt;
+use proptest::prelude::*;
+
+use crate::ledger::*;
+use crate::memory::Memory;
+use crate::pipeline::load::Loader;
+use crate::pipeline::ports::Store;
+use crate::pipeline::retry::Patience;
+
+/// An event's id, its hour from 2025-11-28, a mini and XP.
+type Copy = (u8, i64, u8, i64);
+
+fn ana() -> PlayerId {
+    "ana".parse().unwrap()
+}
+
+fn item(&(id, hour, mini, xp): &Copy) -> Item {
+    let time = Time::from_millis("2025-11-28".parse::<Time>().unwrap().millis() + hour * 3_600_000);
+    let awards = vec![Award { mini: mini.to_string().parse().unwrap(), xp, paid_level: 0 }];
+    let event = Event { time, kind: Kind::Grant, id: id.to_string().parse().unwrap(), awards };
+    Item {
+        player: ana(),
+        cutoff: time.due_cutoff(Duration::from_secs(3600)),
+        work: Work::Append(event, Default::default()),
+    }
+}
+
+/// Applies batches to a player who is loaded afresh for each, and returns what a reader then sees.
+fn applied(copies: &[Copy], batch: usize) -> (BTreeMap<String, i64>, Tally) {
+    let (store, mut tally) = (Memory::default(), Tally::default());
+    let loader = Loader { store: &store, patience: Patience::None };
+    let apply = async {
+        for items in copies.iter().map(item).collect::<Vec<_>>().chunks(batch) {
+            let mut player = loader.player(&ana()).await.unwrap();
+            let plan = player.plan(items);
+            for day in &plan.unread_days {
+                player.add_stored(&loader.rows(&ana(), day.start()..day.end()).await.unwrap());
+            }
+            let (write, outcomes) = player.apply(items, &plan, loader.sums(&ana(), &plan.branches).await.unwrap());
+            store.write(&ana(), &write).await.unwrap();
+            outcomes.iter().for_each(|outcome| tally.add(outcome));
+            assert_eq!(player.totals(), loader.player(&ana()).await.unwrap().totals(), "the owner and a reader agree");
+        }
+        loader.player(&ana()).await.unwrap().totals()
+    };
+    let totals = apply.now_or_never().unwrap();
+    (totals.minis.iter().map(|(mini, balance)| (mini.to_string(), balance.xp)).collect(), tally)
+}
+
+fn naive(copies: &[Copy]) -> BTreeMap<String, i64> {
+    let mut lowest = BTreeMap::new();
+    for &(id, hour, mini, xp) in copies {
+        lowest.entry((mini, id, hour / 24)).and_modify(|lowest: &mut i64| *lowest = xp.min(*lowest)).or_insert(xp);
+    }
+    let mut totals = BTreeMap::new();
+    lowest.into_iter().for_each(|((mini, ..), xp)| *totals.entry(mini.to_string()).or_default() += xp);
+    totals
+}
+
+/// Few ids and amounts, so that copies meet; hours around the ends of a month and of a year.
+fn copies() -> impl Strategy<Value = Vec<Copy>> {
+    prop::collection::vec(
+        (0..5_u8, prop_oneof![46..50_i64, 70..74_i64, 812..820_i64, 0..2000_i64], 0..2_u8, -2..3_i64),
+        1..30,
+    )
+}
+
+proptest! {
+    #![proptest_config(super::seeded())]
+
+    #[test]
+    fn any_order_duplication_and_lateness_give_the_same_totals(
+        (copies, twice_shuffled) in copies().prop_flat_map(|copies| (Just(copies.clone()), Just(copies.repeat(2)).prop_shuffle())),
+        batch in 1..10_usize,
+    ) {
+        let mut in_order = copies.clone();
+        in_order.sort_by_key(|copy| copy.1);
+        prop_assert_eq!(applied(&in_order, 1).0, naive(&copies));
+        prop_assert_eq!(applied(&twice_shuffled, batch).0, naive(&copies));
+    }
+
+    #[test]
+    fn every_entry_is_fresh_a_conflict_or_a_duplicate(copies in copies(), batch in 1..10_usize) {
+        let (mut distinct, mut counted, mut latest, mut late) = (BTreeSet::new(), BTreeSet::new(), 0, 0);
+        for copy @ &(id, hour, mini, _) in &copies {
+            latest = hour.max(latest);
+            late += u64::from(distinct.insert(copy) && hour / 24 < (latest - 1).div_euclid(24));
+            counted.insert((id, hour / 24, mini));
+        }
+        let (all, distinct, fresh) = (copies.len() as u64, distinct.len() as u64, counted.len() as u64);
+        prop_assert_eq!(applied(&copies, batch).1, Tally { fresh, conflicts: distinct - fresh, duplicates: all - distinct, late });
+    }
+
+    #[test]
+    fn sums_go_far_past_32_bits(count in 1..200_u8, sign in prop_oneof![Just(-1), Just(1)]) {
+        let copies: Vec<Copy> = (0..count).map(|id| (id, i64::from(id) * 7, 0, sign * MAX_XP)).collect();
+        prop_assert_eq!(applied(&copies, 16).0["0"], sign * MAX_XP * i64::from(count));
+    }
+}
+
+#[test]
+fn a_sum_stops_at_the_end_of_its_range_and_never_wraps() {
+    for end in [i64::MIN, i64::MAX] {
+        assert_eq!(applied(&[(0, 0, 0, end), (1, 0, 0, end), (2, 900, 0, end)], 2).0["0"], end);
+    }
+}
+
+#[test]
+fn the_estimate_of_memory_follows_what_a_player_holds() {
+    let bytes = |events: u8, minis: u8| {
+        let items: Vec<Item> = (0..events).map(|id| item(&(id, 12, id % minis, 1))).collect();
+        let mut player = Player::default();
+        player.apply(&items, &player.plan(&items), SumTree::default());
+        player.bytes()
+    };
+    assert!((256..1024).contains(&Player::default().bytes()));
+    assert!((100 * 150..100 * 250).contains(&(bytes(200, 1) - bytes(100, 1))), "150 to 250 bytes for an entry");
+    assert!((99 * 35..99 * 70).contains(&(bytes(100, 100) - bytes(100, 1))), "35 to 70 bytes for a mini");
+}

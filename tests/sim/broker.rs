@@ -1,0 +1,210 @@
+//! What a Kafka cluster holds: partitions, transactions and groups. Where Kafka leaves room, this
+//! is the harsher: a new generation starts at once, and members only learn of it when they poll.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::link::{Link, now, unavailable};
+use crate::pipeline::ports::{Committed, Offset, Outcome, Outgoing, Place, Record, Server};
+
+pub const SESSION: Duration = Duration::from_millis(300);
+
+#[derive(Clone, Default)]
+pub struct Broker(Arc<Mutex<Cluster>>);
+
+impl Broker {
+    pub fn get(&self) -> MutexGuard<'_, Cluster> {
+        let mut cluster = self.0.lock().unwrap();
+        cluster.expire();
+        cluster
+    }
+}
+
+#[derive(Default)]
+pub struct Cluster {
+    pub partitions: BTreeMap<Place, Partition>,
+    pub groups: BTreeMap<String, Group>,
+    transactions: Vec<Transaction>,
+    /// Indexes of those that are open.
+    open: Vec<usize>,
+    epochs: BTreeMap<String, u32>,
+    pub members_made: u64,
+}
+
+#[derive(Default)]
+pub struct Partition {
+    pub start: Offset,
+    /// Each record with its transaction. `None` is a marker.
+    entries: Vec<Option<(Record, Option<usize>)>>,
+}
+
+struct Transaction {
+    id: String,
+    deadline: Instant,
+    /// Whether it committed, and when its markers reach the partitions, which is after its offsets.
+    ended: Option<(bool, Instant)>,
+    places: Vec<Place>,
+    offsets: Option<(String, BTreeMap<Place, Committed>)>,
+}
+
+#[derive(Default)]
+pub struct Group {
+    pub generation: u64,
+    pub members: BTreeMap<u64, Link>,
+    pub offsets: BTreeMap<Place, Committed>,
+    pub topics: Vec<String>,
+    pub changed: Arc<Notify>,
+}
+
+impl Group {
+    pub fn rebalance(&mut self) {
+        self.generation += 1;
+        self.changed.notify_waiters();
+    }
+}
+
+#[derive(Clone)]
+pub struct Ticket {
+    pub group: String,
+    pub generation: u64,
+}
+
+impl Cluster {
+    pub fn create(&mut self, topic: &str, partitions: u32) {
+        self.partitions
+            .extend((0..partitions as i32).map(|partition| (Place::new(topic, partition), Partition::default())));
+    }
+
+    pub fn extent(&self, place: &Place) -> Range<Offset> {
+        self.partitions[place].start..self.partitions[place].entries.len() as Offset
+    }
+
+    pub fn places(&self, topics: &[String]) -> Vec<Place> {
+        self.partitions.keys().filter(|place| topics.iter().any(|topic| place.topic == topic)).cloned().collect()
+    }
+
+    pub fn append(&mut self, Outgoing { place, key, value, headers }: Outgoing, transaction: Option<usize>) -> Offset {
+        let offset = self.extent(&place).end;
+        transaction.into_iter().for_each(|index| self.transactions[index].places.push(place.clone()));
+        let record =
+            Record { place: place.clone(), offset, stamped_at: now(), key: key.as_bytes().into(), value, headers };
+        self.push(&place, Some((record, transaction)));
+        offset + 1
+    }
+
+    fn push(&mut self, place: &Place, entry: Option<(Record, Option<usize>)>) {
+        self.partitions.get_mut(place).unwrap().entries.push(entry);
+        let readers = self.groups.values().filter(|group| group.topics.iter().any(|topic| place.topic == topic));
+        readers.for_each(|group| group.changed.notify_waiters());
+    }
+
+    /// Committed records, up to the first open transaction. Returns where reading got to.
+    pub fn read(&self, place: &Place, span: Range<Offset>, into: &mut Vec<Record>) -> Offset {
+        let (partition, mut offset) = (&self.partitions[place], span.start);
+        while let Some(entry) = partition.entries.get(offset as usize).filter(|_| offset < span.end) {
+            if let Some((record, transaction)) = entry {
+                match transaction.map(|index| self.transactions[index].ended.filter(|(_, at)| *at <= Instant::now())) {
+                    Some(None) => break,
+                    Some(Some((false, _))) => {}
+                    None | Some(Some((true, _))) => into.push(record.clone()),
+                }
+            }
+            offset += 1;
+        }
+        offset
+    }
+
+    /// Every record of a topic that has been committed, whatever is still open before it.
+    pub fn committed_records(&self, topic: &str) -> impl Iterator<Item = &Record> {
+        let entries = self
+            .partitions
+            .iter()
+            .filter(move |(place, _)| place.topic == topic)
+            .flat_map(|(_, partition)| &partition.entries);
+        let committed = |index: usize| self.transactions[index].ended.is_some_and(|(committed, _)| committed);
+        entries.flatten().filter(move |(_, transaction)| transaction.is_none_or(committed)).map(|(record, _)| record)
+    }
+
+    /// Aborts what is open under `id`, and returns the only epoch that is now good.
+    pub fn fence(&mut self, id: &str) -> u32 {
+        if let Some(index) = self.open.iter().copied().find(|index| self.transactions[*index].id == id) {
+            self.end(index, false, Duration::ZERO);
+        }
+        let epoch = self.epochs.entry(id.to_owned()).or_default();
+        *epoch += 1;
+        *epoch
+    }
+
+    /// The open transaction under `id`, which is begun if there is none.
+    pub fn transaction(&mut self, id: &str, epoch: u32, timeout: Duration) -> Outcome<usize> {
+        if self.epochs[id] != epoch {
+            return Err(unavailable(Server::Kafka, "fenced"));
+        }
+        Ok(self.open.iter().copied().find(|index| self.transactions[*index].id == id).unwrap_or_else(|| {
+            let deadline = Instant::now() + timeout;
+            self.transactions.push(Transaction {
+                id: id.to_owned(),
+                deadline,
+                ended: None,
+                places: Vec::new(),
+                offsets: None,
+            });
+            self.open.push(self.transactions.len() - 1);
+            self.transactions.len() - 1
+        }))
+    }
+
+    /// The only place where the generation is checked: a member that is evicted later still commits.
+    pub fn add_offsets(&mut self, index: usize, ticket: Ticket, offsets: BTreeMap<Place, Committed>) -> Outcome<()> {
+        self.check(&ticket)?;
+        self.transactions[index].offsets = Some((ticket.group, offsets));
+        Ok(())
+    }
+
+    pub fn check(&self, ticket: &Ticket) -> Outcome<()> {
+        if self.groups[&ticket.group].generation == ticket.generation {
+            Ok(())
+        } else {
+            Err(unavailable(Server::Kafka, "illegal generation"))
+        }
+    }
+
+    pub fn end(&mut self, index: usize, commit: bool, markers_take: Duration) {
+        self.open.retain(|open| *open != index);
+        let transaction = &mut self.transactions[index];
+        transaction.ended = Some((commit, Instant::now() + markers_take));
+        if let Some((group, offsets)) = transaction.offsets.take().filter(|_| commit) {
+            self.groups.get_mut(&group).unwrap().offsets.extend(offsets);
+        }
+        let mut places = std::mem::take(&mut transaction.places);
+        places.sort();
+        places.dedup();
+        places.iter().for_each(|place| self.push(place, None));
+    }
+
+    pub fn has_pending_offsets(&self, group: &str, places: &[Place]) -> bool {
+        let mut pending = self.open.iter().filter_map(|index| self.transactions[*index].offsets.as_ref());
+        pending.any(|(of, offsets)| of == group && places.iter().any(|place| offsets.contains_key(place)))
+    }
+
+    fn expire(&mut self) {
+        while let Some(index) = self.open.iter().find(|index| self.transactions[**index].deadline <= Instant::now()) {
+            self.fence(&self.transactions[*index].id.clone());
+        }
+    }
+
+    pub fn evict_the_silent(&mut self) {
+        for group in self.groups.values_mut() {
+            let before = group.members.len();
+            group.members.retain(|_, link| link.silent_for() < SESSION);
+            if group.members.len() < before {
+                group.rebalance();
+            }
+        }
+    }
+}

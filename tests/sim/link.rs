@@ -1,0 +1,166 @@
+//! A process's link to the servers. Every call passes through it, so any step can be the one where
+//! the process dies, freezes, or hears of a timeout for a write that lands later.
+
+use std::cell::Cell;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use fastrand::Rng;
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use crate::ledger::Time;
+use crate::pipeline::ports::{Fault, Outcome, Server};
+
+thread_local! {
+    static STARTED: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// 2026-01-02T00:30:00Z: inside the grace of one day, and near the ends of a month and a year.
+pub const START_MS: i64 = 1_767_313_800_000;
+
+pub fn now() -> Time {
+    Time::from_millis(START_MS + STARTED.get().unwrap().elapsed().as_millis() as i64)
+}
+
+/// The chance of each fault at each step.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Odds {
+    pub crash: f32,
+    pub freeze: f32,
+    pub timeout: f32,
+}
+
+pub struct Conditions {
+    pub dice: Rng,
+    pub odds: Odds,
+    pub outage: Option<(Server, Instant)>,
+    /// When the last freeze ends and the last delayed write lands.
+    pub calm_at: Instant,
+}
+
+#[derive(Clone)]
+pub struct Weather(Arc<Mutex<Conditions>>);
+
+impl Weather {
+    pub fn new(seed: u64) -> Self {
+        STARTED.set(Some(Instant::now()));
+        let conditions =
+            Conditions { dice: Rng::with_seed(seed), odds: Odds::default(), outage: None, calm_at: Instant::now() };
+        Self(Arc::new(Mutex::new(conditions)))
+    }
+
+    pub fn get(&self) -> MutexGuard<'_, Conditions> {
+        self.0.lock().unwrap()
+    }
+
+    pub fn link(&self) -> Link {
+        let silence = Arc::new(Mutex::new(Instant::now()..Instant::now()));
+        Link { weather: self.clone(), silence, dead: CancellationToken::new() }
+    }
+}
+
+impl Conditions {
+    fn happens(&mut self, chance: f32) -> bool {
+        chance > 0.0 && self.dice.f32() < chance
+    }
+
+    /// Any time from a millisecond to a few seconds from now, each scale as likely as the next.
+    fn later(&mut self) -> Instant {
+        let scale = self.dice.u32(1..=12);
+        let at = Instant::now() + Duration::from_millis(self.dice.u64(1 << (scale - 1)..1 << scale));
+        self.calm_at = self.calm_at.max(at);
+        at
+    }
+}
+
+#[derive(Clone)]
+pub struct Link {
+    pub weather: Weather,
+    /// While the process is frozen or dead.
+    silence: Arc<Mutex<std::ops::Range<Instant>>>,
+    pub dead: CancellationToken,
+}
+
+impl Link {
+    pub fn kill(&self) {
+        self.freeze_until(Instant::now() + Duration::from_secs(86_400));
+        self.dead.cancel();
+    }
+
+    pub fn freeze_until(&self, until: Instant) {
+        let mut silence = self.silence.lock().unwrap();
+        *silence = if silence.end > Instant::now() { silence.start } else { Instant::now() }..until.max(silence.end);
+    }
+
+    /// For how long no heartbeat has come.
+    pub fn silent_for(&self) -> Duration {
+        let silence = self.silence.lock().unwrap();
+        if silence.end > Instant::now() { silence.start.elapsed() } else { Duration::ZERO }
+    }
+
+    pub async fn step(&self) {
+        let delay = {
+            let mut weather = self.weather.get();
+            let odds = weather.odds;
+            if weather.happens(odds.crash) {
+                self.kill();
+            } else if weather.happens(odds.freeze) {
+                self.freeze_until(weather.later().max(weather.later()));
+            }
+            weather.dice.u64(0..32)
+        };
+        if delay < 3 {
+            sleep(Duration::from_millis(1 << (2 * delay))).await;
+        }
+        loop {
+            let until = self.silence.lock().unwrap().end;
+            if until <= Instant::now() {
+                return;
+            }
+            sleep_until(until).await;
+        }
+    }
+
+    /// Whether the call is to time out.
+    async fn reach(&self, server: Server) -> Outcome<bool> {
+        self.step().await;
+        let mut weather = self.weather.get();
+        if weather.outage.is_some_and(|(down, until)| down == server && until > Instant::now()) {
+            return Err(unavailable(server, "down"));
+        }
+        let chance = weather.odds.timeout;
+        Ok(weather.happens(chance))
+    }
+
+    pub async fn read<T>(&self, server: Server, read: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+        let answer = if self.reach(server).await? { Err(unavailable(server, "timed out")) } else { read() };
+        self.step().await;
+        answer
+    }
+
+    pub async fn write<T>(&self, server: Server, write: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
+        if !self.reach(server).await? {
+            let answer = write();
+            self.step().await;
+            return answer;
+        }
+        let mut weather = self.weather.get();
+        match weather.dice.u8(0..4) {
+            0 => {}
+            1 => drop(write()),
+            _ => {
+                let lands_at = weather.later();
+                tokio::spawn(async move {
+                    sleep_until(lands_at).await;
+                    write().ok();
+                });
+            }
+        }
+        Err(unavailable(server, "timed out"))
+    }
+}
+
+pub fn unavailable(server: Server, cause: &str) -> Fault {
+    Fault::Unavailable(server, cause.to_owned())
+}

@@ -1,0 +1,142 @@
+//! The twin of Cassandra: the in-memory store behind a link, with pages and writes cut small.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use futures::FutureExt;
+
+use super::link::{Link, unavailable};
+use crate::ledger::{Curves, Head, Marks, Period, PlayerId, Row, SumTree, Time, Write};
+use crate::memory::Memory;
+use crate::pipeline::ports::{Checkpoint, Cursor, Heard, Offset, Outcome, Page, Server, Store, StoreId};
+
+#[derive(Clone, Default)]
+pub struct Keyspace {
+    pub memory: Memory,
+    pub dropped: Arc<AtomicBool>,
+    pub cost: Arc<Cost>,
+}
+
+/// What players' data has cost so far.
+#[derive(Default)]
+pub struct Cost {
+    pub reads: AtomicUsize,
+    pub rows_read: AtomicUsize,
+    pub writes: AtomicUsize,
+    pub rows_written: AtomicUsize,
+}
+
+impl Keyspace {
+    fn open(&self) -> Outcome<&Memory> {
+        if self.dropped.load(Relaxed) { Err(unavailable(Server::Cassandra, "no keyspace")) } else { Ok(&self.memory) }
+    }
+
+    fn count_read(&self, rows: usize) {
+        self.cost.reads.fetch_add(1, Relaxed);
+        self.cost.rows_read.fetch_add(rows, Relaxed);
+    }
+}
+
+#[derive(Clone)]
+pub struct TwinStore {
+    pub keyspace: Keyspace,
+    pub link: Link,
+}
+
+/// Calls the in-memory store, which never waits, over the link.
+macro_rules! call {
+    ($twin:ident.$how:ident, $method:ident($($argument:expr),*)) => {{
+        let keyspace = $twin.keyspace.clone();
+        $twin.link.$how(Server::Cassandra, move || keyspace.open()?.$method($($argument),*).now_or_never().unwrap()).await
+    }};
+}
+
+impl Store for TwinStore {
+    async fn id(&self) -> Outcome<Option<StoreId>> {
+        call!(self.read, id())
+    }
+
+    async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
+        call!(self.read, heads(players)).inspect(|heads| self.keyspace.count_read(heads.len()))
+    }
+
+    async fn rows(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Outcome<Page<Row>> {
+        const PAGE_ROWS: usize = 4;
+        let start =
+            from.map_or(span.start, |cursor| Time::from_millis(i64::from_be_bytes(cursor[..].try_into().unwrap())));
+        let mut items = call!(self.read, rows(player, start..span.end, None))?.items;
+        let next = items.get(PAGE_ROWS).map(|row| row.event.time).filter(|next| *next > items[0].event.time);
+        items.retain(|row| next.is_none_or(|next| row.event.time < next));
+        self.keyspace.count_read(items.len());
+        Ok(Page { items, next: next.map(|time| time.millis().to_be_bytes().into()) })
+    }
+
+    async fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> Outcome<SumTree> {
+        call!(self.read, sums(player, branches)).inspect(|tree| self.keyspace.count_read(tree.0.len()))
+    }
+
+    /// Cut in two at any place, as a large write is.
+    async fn write(&self, player: &PlayerId, write: &Write) -> Outcome<()> {
+        self.keyspace.cost.writes.fetch_add(1, Relaxed);
+        self.keyspace.cost.rows_written.fetch_add(write.rows.len() + write.sums.len(), Relaxed);
+        let cut = self.link.weather.get().dice.usize(0..=write.rows.len() + write.sums.len());
+        let mut last = write.clone();
+        let rows = last.rows.drain(..cut.min(write.rows.len())).collect();
+        let first =
+            Write { rows, sums: last.sums.drain(..cut.saturating_sub(write.rows.len())).collect(), rollup: None };
+        for part in [first, last].into_iter().filter(|part| *part != Write::default()) {
+            let player = player.clone();
+            call!(self.write, write(&player, &part))?;
+        }
+        Ok(())
+    }
+
+    async fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> Outcome<()> {
+        for (player, marks) in marks {
+            let (player, marks) = ((*player).clone(), (*marks).clone());
+            call!(self.write, raise_marks(&[(&player, &marks)]))?;
+        }
+        Ok(())
+    }
+
+    async fn players(&self, limit: usize, from: Option<&Cursor>) -> Outcome<(Page<PlayerId>, f64)> {
+        call!(self.read, players(limit, from))
+    }
+
+    async fn checkpoints(&self, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {
+        call!(self.read, checkpoints(store))
+    }
+
+    async fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Outcome<()> {
+        let checkpoints = checkpoints.clone();
+        call!(self.write, save_checkpoints(store, &checkpoints))
+    }
+
+    async fn gaps(&self, store: StoreId) -> Outcome<BTreeMap<i32, Range<Offset>>> {
+        call!(self.read, gaps(store))
+    }
+
+    async fn set_gap(&self, store: StoreId, partition: i32, gap: Option<Range<Offset>>) -> Outcome<()> {
+        call!(self.write, set_gap(store, partition, gap))
+    }
+
+    async fn curves(&self) -> Outcome<Curves> {
+        call!(self.read, curves())
+    }
+
+    async fn save_curves(&self, curves: &Curves) -> Outcome<()> {
+        let curves = curves.clone();
+        call!(self.write, save_curves(&curves))
+    }
+
+    async fn heard(&self) -> Outcome<BTreeMap<String, Heard>> {
+        call!(self.read, heard())
+    }
+
+    async fn save_heard(&self, source: &str, heard: Heard) -> Outcome<()> {
+        let source = source.to_owned();
+        call!(self.write, save_heard(&source, heard))
+    }
+}

@@ -1,0 +1,125 @@
+//! Real Kafka and Cassandra, reached without the product.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+use rdkafka::ClientConfig;
+use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::client::DefaultClientContext;
+use scylla::client::session::Session;
+use scylla::client::session_builder::SessionBuilder;
+use scylla::response::query_result::QueryResult;
+use scylla::statement::Statement;
+
+pub const DEADLINE: Duration = Duration::from_secs(120);
+
+pub fn root() -> PathBuf {
+    env!("CARGO_MANIFEST_DIR").into()
+}
+
+/// The address of the stack that `scripts/test` starts.
+pub fn host() -> String {
+    std::env::var("STACK_HOST").unwrap_or("127.0.0.1".into())
+}
+
+pub fn unique_name() -> String {
+    format!("t{}", &uuid::Uuid::new_v4().simple().to_string()[..10])
+}
+
+#[track_caller]
+pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + DEADLINE;
+    while !condition() {
+        assert!(Instant::now() < deadline, "timed out waiting for {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+    RUNTIME.block_on(work)
+}
+
+pub fn kafka(host: &str) -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", format!("{host}:9092")).set("reconnect.backoff.max.ms", "500");
+    config
+}
+
+pub fn admin(host: &str) -> AdminClient<DefaultClientContext> {
+    kafka(host).create().unwrap()
+}
+
+pub fn session(host: &str) -> Arc<Session> {
+    static SESSIONS: Mutex<BTreeMap<String, Arc<Session>>> = Mutex::new(BTreeMap::new());
+    let known = SESSIONS.lock().unwrap().get(host).cloned();
+    known.unwrap_or_else(|| {
+        let session = block_on(SessionBuilder::new().known_node(host).fetch_schema_metadata(false).build());
+        let session = Arc::new(session.expect("Cassandra is not up: run scripts/stack up"));
+        SESSIONS.lock().unwrap().entry(host.into()).or_insert(session).clone()
+    })
+}
+
+pub fn cql(host: &str, text: &str) -> QueryResult {
+    let mut statement = Statement::new(text);
+    statement.set_request_timeout(Some(DEADLINE));
+    block_on(session(host).query_unpaged(statement, ())).unwrap_or_else(|error| panic!("{text}: {error}"))
+}
+
+/// Deletes a deployment's topics and keyspace, which would slow later tests.
+pub fn remove(host: &str, name: &str) {
+    let admin = admin(host);
+    let metadata = admin.inner().fetch_metadata(None, DEADLINE).unwrap();
+    let topics: Vec<&str> =
+        metadata.topics().iter().map(|topic| topic.name()).filter(|topic| topic.contains(name)).collect();
+    if !topics.is_empty() {
+        block_on(admin.delete_topics(&topics, &AdminOptions::new())).unwrap();
+    }
+    cql(host, &format!("DROP KEYSPACE IF EXISTS {name}"));
+}
+
+/// Servers of a test's own, which it may stop and break. They are wiped when it ends.
+pub struct Stack {
+    pub host: String,
+    pub env: Vec<(&'static str, String)>,
+}
+
+impl Stack {
+    /// Nothing is started yet. `number` is the last byte of a loopback address.
+    pub fn at(number: u8, env: &[(&'static str, &str)]) -> Self {
+        let env = env.iter().map(|(key, value)| (*key, value.to_string())).collect();
+        let stack = Self { host: format!("127.0.0.{number}"), env };
+        stack.run("wipe");
+        stack
+    }
+
+    pub fn up(number: u8) -> Self {
+        let stack = Self::at(number, &[]);
+        stack.run("up");
+        stack
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(root().join("scripts/stack"));
+        command.args(arguments.split(' ')).env_remove("STACK_DIR").env("STACK_HOST", &self.host).envs(self.env.clone());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) {
+        let output = self.command(arguments).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        root().join(".stack").join(&self.host)
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        self.command("wipe").status().ok();
+    }
+}
