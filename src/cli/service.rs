@@ -48,7 +48,7 @@ impl Service {
     ) -> Result<()> {
         let Self { app, only, listener, stop } = self;
         let runs = |part: Part| only.is_none_or(|only| only == part);
-        let (health, metrics) = (Health::default(), Metrics::start()?);
+        let (health, metrics) = (Health::default(), Metrics::start(app.config.partitions)?);
         let (kafka_ready, store_ready) = (kafka_ready.boxed().shared(), store_ready.boxed().shared());
         let (mut tasks, store) = (JoinSet::<Outcome<()>>::new(), Arc::new(OnceLock::new()));
 

@@ -30,7 +30,7 @@ pub fn start_logging(format: LogFormat, level: LevelFilter) {
 pub struct Metrics(PrometheusHandle);
 
 impl Metrics {
-    pub fn start() -> Result<Self, BuildError> {
+    pub fn start(partitions: u32) -> Result<Self, BuildError> {
         let requests = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0];
         let delays = [0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 21_600.0, 86_400.0, 604_800.0];
         let handle = PrometheusBuilder::new()
@@ -42,6 +42,7 @@ impl Metrics {
             metrics::counter!("xpledger_retries_total", "server" => server).increment(0);
         }
         metrics::counter!("xpledger_foreign_records_total").increment(0);
+        metrics::gauge!("xpledger_partitions").set(partitions);
         Ok(Self(handle))
     }
 
@@ -72,6 +73,7 @@ fn describe() {
     describe_gauge!("xpledger_source_lateness_seconds", "From event time to arrival, for the source's last event.");
     describe_gauge!("xpledger_source_last_heard_timestamp_seconds", "When the source's last event arrived.");
     describe_gauge!("xpledger_apply_lag_records", "By-player records that this instance has yet to apply.");
+    describe_gauge!("xpledger_partitions", "By-player partitions in all.");
     describe_gauge!("xpledger_owned_partitions", "By-player partitions that this instance is applying.");
     describe_gauge!("xpledger_recovery_due_records", "Committed by-player records that are not yet back in the store.");
     describe_gauge!("xpledger_replay_due_partitions", "Partitions with lost input that only a replay brings back.");

@@ -7,6 +7,8 @@ pub mod json;
 pub mod level_up;
 pub mod parcel;
 mod rejection;
+#[cfg(test)]
+mod tests;
 
 pub use rejection::{Reason, Rejection};
 

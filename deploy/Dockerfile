@@ -1,0 +1,19 @@
+# From the top of the repository: docker build -f deploy/Dockerfile -t xpledger .
+FROM rust:1.95-bookworm AS build
+WORKDIR /build
+COPY Cargo.toml Cargo.lock build.rs ./
+COPY schemas schemas
+COPY benches benches
+COPY src src
+RUN cargo build --release --locked
+
+FROM debian:bookworm-slim
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates curl libssl3 zlib1g \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=build /build/target/release/xpledger /usr/local/bin/
+USER 65534
+ENV XPLEDGER_HTTP__LISTEN=0.0.0.0:8080
+EXPOSE 8080
+ENTRYPOINT ["xpledger"]
+CMD ["run"]

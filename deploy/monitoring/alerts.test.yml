@@ -1,0 +1,131 @@
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: an idle source, a takeover and a shrinking backlog wake nobody
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x28 6 12x9 }
+      - { series: 'xpledger_source_connected{source="eu"}', values: 1x90 }
+      - { series: 'xpledger_events_total{source="eu"}', values: 5x90 }
+      - { series: 'xpledger_server_up{server="kafka", instance="a"}', values: 0x90 }
+      - { series: 'xpledger_server_up{server="kafka", instance="b"}', values: 1x90 }
+      - { series: 'xpledger_dead_letters_total{source="eu", reason="records_lost"}', values: 0x90 }
+      - { series: 'xpledger_source_lag_records{source="eu"}', values: 900000-100x90 }
+      - { series: 'xpledger_apply_lag_records', values: 900000-100x90 }
+    promql_expr_test:
+      - expr: &firing count by (alertname, source, server) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: no instance at all
+    interval: 1m
+    input_series:
+      - { series: 'up', values: 0x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerPartitionsUnowned"}', value: 1 }
+
+  - name: half of the partitions, and no Cassandra
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 6x90 }
+      - { series: 'xpledger_server_up{server="cassandra"}', values: 0x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerPartitionsUnowned"}', value: 1 }
+          - { labels: '{alertname="XpledgerServerDown", server="cassandra"}', value: 1 }
+
+  - name: one datacenter cut off, one late and one on time
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_source_connected{source="asia"}', values: 0x90 }
+      - { series: 'xpledger_event_lateness_seconds_bucket{source="us", le="900"}', values: 0x90 }
+      - { series: 'xpledger_event_lateness_seconds_bucket{source="us", le="3600"}', values: 0+60x90 }
+      - { series: 'xpledger_event_lateness_seconds_bucket{source="us", le="+Inf"}', values: 0+60x90 }
+      - { series: 'xpledger_event_lateness_seconds_bucket{source="eu", le="1"}', values: 0+60x90 }
+      - { series: 'xpledger_event_lateness_seconds_bucket{source="eu", le="+Inf"}', values: 0+60x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerSourceCutOff", source="asia"}', value: 1 }
+          - { labels: '{alertname="XpledgerSourceLate", source="us"}', value: 1 }
+
+  - name: backlogs that grow
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_source_lag_records{source="eu"}', values: 20000+100x90 }
+      - { series: 'xpledger_apply_lag_records', values: 2000+10x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerRouteBehind", source="eu"}', value: 1 }
+          - { labels: '{alertname="XpledgerApplyBehind"}', value: 1 }
+
+  - name: one bad message, and a flood
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_dead_letters_total{source="eu", reason="bad_id"}', values: 0x20 1x20 }
+      - { series: 'xpledger_events_total{source="eu"}', values: 0+600x90 }
+      - { series: 'xpledger_dead_letters_total{source="us", reason="bad_id"}', values: 0+600x90 }
+      - { series: 'xpledger_events_total{source="us"}', values: 0x90 }
+      - { series: 'xpledger_conflicts_total{source="us"}', values: 0+1x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerDeadLetters", source="eu"}', value: 1 }
+          - { labels: '{alertname="XpledgerDeadLetters", source="us"}', value: 1 }
+          - { labels: '{alertname="XpledgerDeadLetterFlood", source="us"}', value: 1 }
+          - { labels: '{alertname="XpledgerConflicts", source="us"}', value: 1 }
+
+  - name: a gap found before the first scrape
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_dead_letters_total{source="eu", reason="records_lost"}', values: 1x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerRecordsLost", source="eu"}', value: 1 }
+
+  - name: the same gap an hour later
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_dead_letters_total{source="eu", reason="records_lost"}', values: 1x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 70m
+        exp_samples: []
+
+  - name: a lost keyspace
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_recovery_due_records', values: 900-1x90 }
+      - { series: 'xpledger_replay_due_partitions', values: 3x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerRecovering"}', value: 1 }
+          - { labels: '{alertname="XpledgerReplayDue"}', value: 1 }

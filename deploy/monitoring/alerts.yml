@@ -1,0 +1,105 @@
+# A page means that players are missing XP now. A ticket can wait for the morning.
+groups:
+  - name: xpledger
+    rules:
+      - alert: XpledgerPartitionsUnowned
+        expr: (sum(xpledger_owned_partitions) or vector(0)) < (max(xpledger_partitions) or vector(1))
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: "Some players get no XP, because no instance applies their partition."
+          runbook: docs/runbooks.md#no-owner
+
+      - alert: XpledgerServerDown
+        expr: max by (server) (xpledger_server_up) == 0
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: "No instance can reach {{ $labels.server }}."
+          runbook: docs/runbooks.md#a-server-is-down
+
+      - alert: XpledgerSourceCutOff
+        expr: max by (source) (xpledger_source_connected) == 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "Datacenter {{ $labels.source }} is cut off."
+          runbook: docs/runbooks.md#a-datacenter-cut-off
+
+      - alert: XpledgerSourceLate
+        expr: >-
+          histogram_quantile(0.5, sum by (source, le) (rate(xpledger_event_lateness_seconds_bucket{source!="grants"}[5m]))) > 900
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Matches from {{ $labels.source }} arrive {{ $value | humanizeDuration }} late."
+          runbook: docs/runbooks.md#a-datacenter-cut-off
+
+      - alert: XpledgerRouteBehind
+        expr: >-
+          sum by (source) (xpledger_source_lag_records) > 10000
+          and sum by (source) (delta(xpledger_source_lag_records[5m])) >= 0
+        for: 10m
+        labels: { severity: page }
+        annotations:
+          summary: "The backlog of {{ $labels.source }} is not shrinking."
+          runbook: docs/runbooks.md#falling-behind
+
+      - alert: XpledgerApplyBehind
+        expr: >-
+          sum(xpledger_apply_lag_records) > 1000
+          and sum(delta(xpledger_apply_lag_records[5m])) >= 0
+        for: 10m
+        labels: { severity: page }
+        annotations:
+          summary: "The backlog of Apply is not shrinking."
+          runbook: docs/runbooks.md#falling-behind
+
+      - alert: XpledgerDeadLetters
+        expr: sum by (source, reason) (increase(xpledger_dead_letters_total{reason!="records_lost"}[1h])) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: "Messages from {{ $labels.source }} were refused as {{ $labels.reason }}."
+          runbook: docs/runbooks.md#a-flood-of-dead-letters
+
+      - alert: XpledgerDeadLetterFlood
+        expr: >-
+          sum by (source) (rate(xpledger_dead_letters_total[5m]))
+          > 0.01 * sum by (source) (rate(xpledger_events_total[5m])) + 0.1
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "More than 1% of the messages from {{ $labels.source }} are refused."
+          runbook: docs/runbooks.md#a-flood-of-dead-letters
+
+      # A gap is mostly found at start, before the first scrape, where increase() would miss it.
+      - alert: XpledgerRecordsLost
+        expr: >-
+          sum by (source) (xpledger_dead_letters_total{reason="records_lost"} > 0
+          unless xpledger_dead_letters_total{reason="records_lost"} == xpledger_dead_letters_total{reason="records_lost"} offset 1h)
+        labels: { severity: page }
+        annotations:
+          summary: "Records of {{ $labels.source }} were deleted before they were read."
+          runbook: docs/runbooks.md#records-lost
+
+      - alert: XpledgerConflicts
+        expr: sum by (source) (increase(xpledger_conflicts_total[1h])) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.source }} sends matches again with another time or amount."
+          runbook: docs/runbooks.md#a-bad-game-build
+
+      - alert: XpledgerRecovering
+        expr: sum(xpledger_recovery_due_records) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Totals read low while Cassandra is refilled."
+          runbook: docs/runbooks.md#a-lost-keyspace
+
+      - alert: XpledgerReplayDue
+        expr: max(xpledger_replay_due_partitions) > 0
+        labels: { severity: page }
+        annotations:
+          summary: "Totals read low until the sources are replayed."
+          runbook: docs/runbooks.md#a-lost-keyspace

@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - { name: xpledger, options: { path: /var/lib/grafana/dashboards } }
