@@ -5,6 +5,6 @@ mod totals;
 
 use proptest::test_runner::{Config, RngSeed};
 
-fn seeded() -> Config {
+pub fn seeded() -> Config {
     Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

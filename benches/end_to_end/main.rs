@@ -1,0 +1,34 @@
+//! The benchmark: the release build, with the default configuration, on real servers. Every run is
+//! checked against the naive model before its figure is printed. `scripts/bench` runs it.
+
+mod baselines;
+mod growth;
+mod rig;
+mod service;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+const SECTIONS: [(&str, fn()); 9] = [
+    ("rates", service::rates),
+    ("baselines", baselines::run),
+    ("takeover", service::takeover),
+    ("age", growth::age),
+    ("length", growth::length),
+    ("memory", growth::memory),
+    ("bot", growth::bot),
+    ("reads", service::reads),
+    ("curve", service::curve),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    let unknown = wanted.iter().find(|wanted| SECTIONS.iter().all(|(name, _)| name != wanted));
+    assert_eq!(unknown, None, "there is no such section");
+    service::warm_servers();
+    for (name, section) in SECTIONS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            println!("\n{name}");
+            section();
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Rates, latency, takeover, reads and changes of curve.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use crate::rig::{Rig, awards, deployment, peak_mb, percentile, timed};
+use crate::support::clients::{Load, level_up};
+use crate::support::deployment::agent;
+use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, season, win};
+use crate::support::servers::wait_for;
+use crate::support::v1::MatchEnded;
+
+const MOST_OF_A_DAY: i64 = DAY * 9 / 10;
+
+fn monday() -> Vec<MatchEnded> {
+    season("p", 25_000, 10_000, MONDAY..MONDAY + MOST_OF_A_DAY)
+}
+
+/// Monday's 10,000 players play 20 matches each on Tuesday.
+pub fn live() -> Vec<MatchEnded> {
+    season("p", 100_000, 10_000, MONDAY + DAY..MONDAY + DAY + MOST_OF_A_DAY)
+}
+
+/// Or the first figure would pay for the servers' compilers.
+pub fn warm_servers() {
+    let mut rig = Rig::start();
+    rig.drain(&monday());
+    rig.drain(&live());
+    rig.latencies(5000, 1000);
+}
+
+pub fn rates() {
+    let workloads = [
+        ("live", live()),
+        ("backfill", season("b", 315_000, 1500, MONDAY..MONDAY + 90 * DAY)),
+        ("crowd", season("c", 100_000, 5_000_000, MONDAY..MONDAY + MOST_OF_A_DAY)),
+    ];
+    for (name, backlog) in workloads {
+        let mut rig = Rig::start();
+        rig.drain(&monday());
+        let (rate, taken) = (awards(&backlog) / rig.drain(&backlog), rig.latencies(10_000, 1000));
+        let (p50, p99, peak) = (percentile(&taken, 0.5), percentile(&taken, 0.99), rig.check(&DEFAULT_CURVE));
+        println!(
+            "  {name}: {rate:.0} awards/s; then at 1,000 matches/s p50 {p50:.0} ms, p99 {p99:.0} ms; peak {peak:.0} MB"
+        );
+    }
+}
+
+/// From the signal until matches of new players in every partition have given their level-ups.
+pub fn takeover() {
+    let xp = deployment();
+    let (survivor, mut level_ups) = (xp.start(), xp.subscribe());
+    let (load, mut matches) = (Load::start(&xp.host, &xp.topic("eu.match-end")), Vec::new());
+    for signal in ["KILL", "STOP"] {
+        let trial = |number: usize| {
+            let victim = xp.start();
+            wait_for("two busy owners", || {
+                victim.metric("xpledger_level_ups_total") > 100.0 && survivor.metric("xpledger_owned_partitions") == 6.0
+            });
+            let tag = format!("{signal}-{number}-");
+            let probes: Vec<MatchEnded> =
+                (0..200).map(|probe| format!("{tag}{probe}")).map(|id| win(&id, &id, 1)).collect();
+            let from = level_ups.count();
+            let seconds = timed(|| {
+                victim.signal(signal);
+                xp.play(&probes);
+                wait_for("the takeover", || {
+                    level_ups.count();
+                    level_ups.records[from..]
+                        .iter()
+                        .filter(|record| level_up(record).source_id.starts_with(&tag))
+                        .count()
+                        == probes.len()
+                });
+            });
+            matches.extend(probes);
+            seconds
+        };
+        println!("  after SIG{signal}: {:.1?} s", (0..4).map(trial).collect::<Vec<_>>());
+    }
+    matches.extend(load.stop());
+    xp.expect(&survivor, &matches);
+}
+
+pub fn reads() {
+    const CLIENTS: u32 = 20;
+    let mut rig = Rig::start();
+    rig.drain(&monday());
+    rig.drain(&live());
+    let http = &rig.instance.http;
+    let at_1000_a_second = |seconds: u32| -> Vec<f64> {
+        let started = Instant::now();
+        let client = |first: u32| {
+            let (agent, mut dice) = (agent(), fastrand::Rng::with_seed(first.into()));
+            let request = |number: u32| {
+                let due = started + Duration::from_millis(number.into());
+                std::thread::sleep(due.saturating_duration_since(Instant::now()));
+                let mut reply = agent.get(format!("http://{http}/v1/players/p-{}", dice.u32(..10_000))).call().unwrap();
+                assert!(reply.body_mut().read_to_string().unwrap().contains("total_xp"));
+                due.elapsed().as_secs_f64() * 1e3
+            };
+            (first..seconds * 1000).step_by(CLIENTS as usize).map(request).collect::<Vec<f64>>()
+        };
+        std::thread::scope(|scope| {
+            let clients: Vec<_> = (0..CLIENTS).map(|first| scope.spawn(move || client(first))).collect();
+            clients.into_iter().flat_map(|client| client.join().unwrap()).collect()
+        })
+    };
+    at_1000_a_second(15);
+    let taken = at_1000_a_second(20);
+    println!("  1,000 reads/s: p50 {:.1} ms, p99 {:.1} ms", percentile(&taken, 0.5), percentile(&taken, 0.99));
+
+    // User and system time, in hundredths of a second.
+    let ticks = || -> f64 {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", rig.instance.process.id())).unwrap();
+        stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum()
+    };
+    let before = ticks();
+    let seconds = timed(|| std::thread::sleep(Duration::from_secs(20)));
+    println!("  idle: {:.1}% of a core", (ticks() - before) / seconds);
+    rig.check(&DEFAULT_CURVE);
+}
+
+pub fn curve() {
+    const EASIER: [i64; 10] = [1, 2, 3, 10, 20, 35, 60, 100, 160, 250];
+    let mut rig = Rig::start();
+    rig.drain(&season("p", 250_000, 100_700, MONDAY..MONDAY + 2 * DAY));
+    let sheet: String = (1..).zip(EASIER).map(|(level, step)| format!("{level},{step}\n")).collect();
+    rig.xp.write("easier.csv", &format!("level,xp_to_next\n{sheet}"));
+
+    let (mut preview, mut peak) =
+        (rig.xp.command("curve preview easier.csv --json").stdout(Stdio::piped()).spawn().unwrap(), 0.0);
+    let seconds = timed(|| {
+        wait_for("the preview", || {
+            peak = peak_mb(preview.id()).unwrap_or(peak);
+            preview.try_wait().unwrap().is_some()
+        });
+    });
+    let found: serde_json::Value = serde_json::from_slice(&preview.wait_with_output().unwrap().stdout).unwrap();
+    println!("  preview of {} players: {seconds:.1} s, peak {peak:.0} MB", found["players"]);
+
+    // A fresh instance, so that its peak is the walk's.
+    std::mem::replace(&mut rig.instance, rig.xp.start()).stop();
+    wait_for("the owner", || rig.instance.metric("xpledger_owned_partitions") == 12.0);
+    let (before, due) = (rig.level_ups.count(), found["level_ups"].as_u64().unwrap() as usize);
+    let seconds = timed(|| {
+        rig.xp.ok("curve apply easier.csv");
+        wait_for("the walk", || rig.level_ups.count() >= before + due);
+    });
+    println!("  walk, with {due} level-ups: {seconds:.1} s, peak {:.0} MB", rig.check(&EASIER));
+}

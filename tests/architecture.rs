@@ -1,0 +1,64 @@
+//! Imports point one way, and each client library stays in its adapter.
+
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+/// A module may use those of earlier rows only.
+const LAYERS: [&[&str]; 8] = [
+    &["ledger"],
+    &["wire"],
+    &["telemetry"],
+    &["config", "pipeline"],
+    &["ops"],
+    &["http", "kafka", "cassandra", "memory", "sheet"],
+    &["cli"],
+    &["main"],
+];
+const ONLY_IN: [(&str, &str); 4] =
+    [("rdkafka::", "kafka"), ("scylla::", "cassandra"), ("axum::", "http"), ("backoff::", "pipeline")];
+const IMPURE: [&str; 7] = ["async ", "tokio::", "std::io", "std::fs", "Instant::", "::now(", "new_v4"];
+
+fn faults(module: &str, code: &str) -> Vec<String> {
+    let layer = |module: &str| LAYERS.iter().position(|layer| layer.contains(&module));
+    let own = layer(module).unwrap_or_else(|| panic!("{module} has no layer"));
+    let mut faults = Vec::new();
+    for import in Regex::new(r"crate::(\w+|\{[^;]*)").unwrap().captures_iter(code) {
+        let names = import[1].split([',', '{', '}']).filter_map(|path| path.trim().split("::").next());
+        faults.extend(names.filter(|name| *name != module && layer(name) >= Some(own)).map(String::from));
+    }
+    let misplaced = ONLY_IN.iter().filter(|(_, home)| *home != module).map(|(library, _)| library);
+    let impure = IMPURE.iter().filter(|_| ["ledger", "wire"].contains(&module));
+    faults.extend(
+        misplaced.chain(impure).chain(&["super::super"]).filter(|word| code.contains(*word)).map(ToString::to_string),
+    );
+    faults
+}
+
+fn files(path: &Path) -> Vec<PathBuf> {
+    if path.is_dir() {
+        path.read_dir().unwrap().flat_map(|entry| files(&entry.unwrap().path())).collect()
+    } else {
+        vec![path.into()]
+    }
+}
+
+#[test]
+fn imports_point_one_way() {
+    for module in
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("src").read_dir().unwrap().map(|entry| entry.unwrap().path())
+    {
+        for file in files(&module) {
+            let faults =
+                faults(module.file_stem().unwrap().to_str().unwrap(), &std::fs::read_to_string(&file).unwrap());
+            assert!(faults.is_empty(), "{} may not use {faults:?}", file.display());
+        }
+    }
+}
+
+#[test]
+fn an_import_that_points_the_wrong_way_is_caught() {
+    assert_eq!(faults("ledger", "use crate::wire::v1; async fn"), ["wire", "async "]);
+    assert_eq!(faults("kafka", "use crate::{ledger::Time, cassandra}; scylla::x"), ["cassandra", "scylla::"]);
+    assert_eq!(faults("ops", "use crate::pipeline::Home; use crate::ops::read;"), [""; 0]);
+}

@@ -1,0 +1,117 @@
+use rdkafka::Message;
+use rdkafka::message::Headers;
+
+use crate::prelude::*;
+
+/// Each with its reason, and the field that the message must name.
+fn bad_matches() -> Vec<(MatchEnded, &'static str, &'static str)> {
+    let with = |change: &dyn Fn(&mut MatchEnded)| {
+        let mut game = played("bad", MONDAY, vec![award("ana", "gnoll", 50), award("bo", "gnoll", 50)]);
+        change(&mut game);
+        game
+    };
+    let mut bad = Vec::new();
+    for id in [String::new(), " \t".into(), "x".repeat(70_000)] {
+        bad.push((with(&|game| game.match_id = id.clone()), "bad_id", "_id "));
+        bad.push((with(&|game| game.awards[1].player_id = id.clone()), "bad_id", "awards[1].player_id"));
+        bad.push((with(&|game| game.awards[1].mini_id = id.clone()), "bad_id", "awards[1].mini_id"));
+    }
+    bad.extend([
+        (with(&|game| game.ended_at = None), "bad_time", "_at is missing"),
+        (with(&|game| game.ended_at.as_mut().unwrap().seconds = 946_684_799), "bad_time", "_at is before 2000"),
+        (with(&|game| game.ended_at.as_mut().unwrap().seconds = 99_999_999_999), "time_ahead", "_at is "),
+        (with(&|game| game.awards = vec![award("ana", "gnoll", 0); 1001]), "too_many_awards", "awards"),
+        (with(&|game| game.awards[1].xp = -1), "negative_xp", "awards[1].xp"),
+        (with(&|game| game.awards[1].xp = 101), "xp_too_high", "awards[1].xp"),
+    ]);
+    bad
+}
+
+fn as_json(game: &MatchEnded) -> Vec<u8> {
+    let awards = game
+        .awards
+        .iter()
+        .map(|award| json!({ "playerId": award.player_id, "mini_id": award.mini_id, "xp": award.xp }));
+    let (awards, time): (Vec<_>, _) = (awards.collect(), game.ended_at.map(|time| time.to_string()));
+    json!({ "match_id": game.match_id, "ended_at": time, "awards": awards, "unknown": [1] }).to_string().into()
+}
+
+#[test]
+fn each_bad_message_on_every_topic_is_one_dead_letter_and_the_good_one_behind_it_counts() {
+    let xp = Deployment::configured(
+        &host(),
+        "source = [{ name = 'eu', max_award_xp = 100 }, { name = 'us', format = 'json', max_award_xp = 100 }]",
+    );
+    xp.ok("init");
+    let (producer, mut wanted, mut good) = (Producer::new(&xp.host), Vec::new(), Vec::new());
+    // A grant has the same fields as a match, and may take XP back or give any amount.
+    for (source, topic) in [("eu", "eu.match-end"), ("us", "us.match-end"), ("grants", "grants")] {
+        let encode = |game: &MatchEnded| if source == "us" { as_json(game) } else { game.encode_to_vec() };
+        let mut values = vec![
+            (None, "empty", "null or empty"),
+            (Some(Vec::new()), "empty", "null or empty"),
+            (Some(b"{}".to_vec()), if source == "us" { "bad_id" } else { "undecodable" }, ""),
+            (Some(b"\xff\x1b[2J\x00\x07\xfe".to_vec()), "undecodable", ""),
+        ];
+        let refused = bad_matches().into_iter().filter(|(_, reason, _)| source != "grants" || !reason.contains("xp"));
+        values.extend(refused.map(|(game, reason, field)| (Some(encode(&game)), reason, field)));
+        for (offset, (value, reason, field)) in values.into_iter().enumerate() {
+            producer.raw(&xp.topic(topic), 0, value.as_deref());
+            wanted.push(([reason, source, &xp.topic(topic), "0", &offset.to_string()].join(" "), field, value));
+        }
+        good.push(win(source, "ana", 2));
+        producer.raw(&xp.topic(topic), 0, good.last().map(encode).as_deref());
+    }
+
+    let instance = xp.start();
+    xp.expect(&instance, &good);
+    assert!(instance.log().lines().count() < 30, "a flood is not logged line by line");
+    instance.stop();
+    good.push(win("after the restart", "ana", 2));
+    xp.play(&good[3..]);
+    xp.expect(&xp.start(), &good);
+
+    let mut letters = Subscriber::new(&xp.host, &xp.topic("dead-letter"));
+    assert_eq!(letters.catch_up().count(), wanted.len());
+    for letter in &letters.records {
+        let header = |name: &str| {
+            str::from_utf8(letter.headers().unwrap().iter().find(|header| header.key == name).unwrap().value.unwrap())
+                .unwrap()
+        };
+        let origin = ["reason", "source", "topic", "partition", "offset"].map(header).join(" ");
+        let (_, field, value) =
+            wanted.iter().find(|(wanted, ..)| *wanted == origin).unwrap_or_else(|| panic!("{origin}"));
+        assert_says(header("message"), &[field]);
+        assert_eq!(letter.payload().unwrap_or_default(), value.as_deref().unwrap_or_default());
+    }
+    let listed = xp.ok("dead-letters list --source eu --reason undecodable");
+    assert_says(&listed, &[r"\xff\x1b[2J", "2 dead letters open"]);
+    assert!(!listed.contains('\x1b'));
+}
+
+#[test]
+fn a_value_too_large_to_keep_is_cut_and_retried_from_its_origin() {
+    let xp = Deployment::configured(&host(), "source = [{ name = 'eu', max_award_xp = 1 }]");
+    xp.ok("init");
+    let large = [MatchEnded { mode: "x".repeat(950_000), ..win("large", "ana", 5) }];
+    xp.play(&large);
+    let instance = xp.start();
+    xp.settle();
+    assert_eq!(column(&xp.json("dead-letters list")["dead_letters"], "truncated"), ["true"]);
+    xp.configure("source = [{ name = 'eu' }]");
+    assert_eq!(xp.json("dead-letters retry")["accepted"], 1);
+    xp.expect(&instance, &large);
+}
+
+#[test]
+fn send_checks_the_whole_file_first_and_takes_it_as_windows_saves_it() {
+    let xp = Deployment::new();
+    let line = |game: MatchEnded| String::from_utf8(as_json(&game)).unwrap();
+    let good = line(win("m", "ana", 1));
+    xp.write("bad.jsonl", &format!("{good}\n\n{}\n{}", line(win("n", " ", 1)), good.replace("\"xp\":1", "\"xp\":1.5")));
+    xp.refuses("send bad.jsonl", &["nothing was sent", "line 3: awards[0].player_id", "line 4: JSON: awards[0].xp"]);
+    xp.write("good.jsonl", &format!("\u{feff}{good}\r\n\r\n  \r\n{good}\r\n"));
+    assert_eq!(xp.json("send good.jsonl")["sent"], 2);
+    assert_eq!(Subscriber::new(&xp.host, &xp.topic("eu.match-end")).catch_up().count(), 2);
+    xp.refuses("send good.jsonl --source asia", &["no source asia, only: eu, us"]);
+}

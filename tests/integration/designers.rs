@@ -1,0 +1,150 @@
+use std::collections::BTreeSet;
+
+use crate::prelude::*;
+
+const EASIER: [i64; 12] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
+const HARDER: [i64; 12] = [5, 10, 15, 20, 25, 30, 35, 40, 45, 50, 55, 60];
+
+fn sheet(steps: &[i64]) -> String {
+    (1..).zip(steps).fold("Spring tuning\r\n\r\nLevel;XP to next\r\n".into(), |sheet, (level, step)| {
+        format!("{sheet}{level};{step}\r\n")
+    })
+}
+
+#[test]
+fn a_designers_day_under_load() {
+    let xp = Deployment::new();
+    let instances = xp.start_two();
+    let idle_matches = season("idle", 300, 40, MONDAY..MONDAY + 3 * DAY);
+    let mut idle = totals(&idle_matches);
+    xp.play(&idle_matches);
+    xp.settle();
+    xp.write("easier.csv", &sheet(&EASIER));
+    xp.write("harder.csv", &sheet(&HARDER));
+
+    let preview = xp.json("curve preview easier.csv --html preview.html");
+    let gained = reached(&idle, &EASIER).len() - reached(&idle, &DEFAULT_CURVE).len();
+    assert_eq!(
+        [&preview["players"], &preview["minis"], &preview["lose"], &preview["level_ups"]],
+        [40, idle.len(), 0, gained]
+    );
+    assert_says(
+        &std::fs::read_to_string(xp.folder.path().join("preview.html")).unwrap(),
+        &["Minis at each level", &format!("<dd>{gained}<")],
+    );
+    assert_says(&xp.ok("curve preview easier.csv --sample 10"), &["An estimate from"]);
+    assert_eq!(xp.json("curve show")["version"], 1);
+
+    let (load, mut level_ups) = (Load::start(&xp.host, &xp.topic("eu.match-end")), xp.subscribe());
+    more(&mut level_ups);
+    let mut switches_to = |version: u32| {
+        wait_for("the switch", || {
+            instances.iter().all(|instance| instance.metric("xpledger_curve_version") == f64::from(version))
+        });
+        wait_for("the walk", || xp.json("status")["apply"]["curve_walk_due"] == false);
+        more(&mut level_ups);
+    };
+    xp.ok("curve apply easier.csv --note 'a quicker start' --author ada");
+    switches_to(2);
+    let by_curve =
+        |up: &&LevelUp| up.player_id.starts_with("idle") && up.cause() == Cause::CurveChange && up.curve_version == 2;
+    assert_eq!(xp.level_ups().iter().filter(by_curve).count(), gained);
+
+    assert_eq!(xp.json("curve apply harder.csv --keep-levels")["keep_levels"]["sent"], true);
+    switches_to(3);
+    idle.values_mut().for_each(|xp| *xp = HARDER[..level(&EASIER, *xp) as usize - 1].iter().sum::<i64>().max(*xp));
+    wait_for("the grant", || instances[0].totals(idle.keys().map(|(player, _)| player)) == idle);
+    assert_eq!(xp.json("curve apply harder.csv --keep-levels")["keep_levels"]["sent"], false);
+
+    assert_eq!(xp.json("curve rollback")["version"], 4);
+    switches_to(4);
+    xp.write("outage.csv", "player,mini,xp\nidle-1,mini-0,25");
+    xp.ok("grant outage.csv --id outage --reason '=SUM(A1) outage'");
+    *idle.entry(("idle-1".into(), "mini-0".into())).or_default() += 25;
+    let played = totals(&load.stop());
+    xp.settle();
+    instances[0].expect(&idle);
+    let all = instances[1].totals(played.keys().chain(idle.keys()).map(|(player, _)| player));
+    assert_announced(&xp.level_ups(), &reached(&all, &EASIER));
+    let versions = &xp.json("curve history")["versions"];
+    assert_eq!(column(versions, "note"), ["the first curve", "a quicker start", "", "rollback to version 2"]);
+    assert_eq!(versions[1]["author"], "ada");
+
+    let csv = xp.ok("history idle-1 --mini mini-0 --csv");
+    let lines: Vec<_> = csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap).collect();
+    assert_eq!(
+        lines.iter().map(|line| line[4].parse::<i64>().unwrap()).sum::<i64>(),
+        idle[&("idle-1".into(), "mini-0".into())]
+    );
+    assert_says(&csv, &["grant,keep-levels-v3", "'=SUM(A1) outage,tester"]);
+    assert_eq!(xp.json("show idle-1 --as-of 2026-03-20")["curve_version"], 1);
+    xp.ok("verify");
+}
+
+#[test]
+fn a_grant_goes_whole_and_once_for_its_id() {
+    let xp = Deployment::new();
+    let instance = xp.start();
+    xp.write("bad.csv", "player,mini,xp\nana,gnoll,4\nbo,gnoll,\"1,000\"");
+    xp.refuses("grant bad.csv --id g --reason r", &["row 3, column xp"]);
+    xp.write("good.csv", "player,mini,xp\nana,gnoll,4\nbo,gnoll,-3\ncy,gnoll,5000000000");
+    assert_eq!(xp.json("grant good.csv --id g --reason r --dry-run")["effect"]["level_ups"], 12);
+    assert_eq!(Subscriber::new(&xp.host, &xp.topic("grants")).catch_up().count(), 0);
+
+    let sent = std::thread::scope(|scope| {
+        [(); 2]
+            .map(|()| scope.spawn(|| xp.json("grant good.csv --id g --reason r")["sent"].to_string()))
+            .map(|sender| sender.join().unwrap())
+    });
+    assert!(sent.contains(&"false".into()), "{sent:?}");
+    assert_eq!(Subscriber::new(&xp.host, &xp.topic("grants")).catch_up().count(), 1);
+    xp.write("other.csv", "player,mini,xp\nana,gnoll,4");
+    xp.refuses("grant other.csv --id g --reason r", &["was used before, with other rows"]);
+
+    xp.settle();
+    let wanted = [("ana", 4), ("bo", -3), ("cy", 5_000_000_000)]
+        .map(|(player, xp)| ((player.into(), "gnoll".into()), xp))
+        .into();
+    instance.expect(&wanted);
+    assert_announced(&xp.level_ups(), &reached(&wanted, &DEFAULT_CURVE));
+    assert_eq!(
+        xp.json("show bo")["minis"][0],
+        json!({ "mini_id": "gnoll", "total_xp": -3, "level": 1, "xp_into_level": 0, "xp_to_next_level": 4 })
+    );
+}
+
+#[test]
+fn a_live_game_moves_in_without_paying_or_counting_anything_twice() {
+    let xp = Deployment::configured(&host(), "source = [{ name = 'eu', count_from = 2026-03-03T00:00:00Z }]");
+    xp.ok("init");
+    xp.play(&[win("in the import", "ana", 10), played("after it", MONDAY + DAY, vec![award("ana", "gnoll", 10)])]);
+    xp.write("balances.csv", "player,mini,xp,paid_level\nana,gnoll,10,\nbo,gnoll,10,2");
+    xp.ok("import balances.csv --id opening");
+    let apply = xp.start_with("run --only apply");
+    xp.ok("replay --source grants");
+    apply.stop();
+    let instance = xp.start();
+    xp.settle();
+    assert_eq!(xp.json("replay")["sources"][1]["skipped"], 1);
+    instance.expect(&totals([&win("a", "ana", 20), &win("b", "bo", 10)]));
+    assert_announced(
+        &xp.level_ups(),
+        &[("ana", 5), ("bo", 3), ("bo", 4)].map(|(player, level)| (player.into(), "gnoll".into(), level)),
+    );
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_sheet_of_a_million_rows_is_granted() {
+    let xp = Deployment::new();
+    let instance = xp.start();
+    let rows: String =
+        (0..1_000_000).map(|row| format!("p-{},mini-{},{}\n", row / 50, row % 50, u8::from(row % 50 == 0))).collect();
+    xp.write("large.csv", &format!("player,mini,xp\n{rows}"));
+    assert_eq!(xp.json("grant large.csv --id large --reason r")["minis"], 1_000_000);
+    xp.settle();
+    assert_eq!(instance.metric("xpledger_entries_total"), 1e6);
+    let level_ups = xp.level_ups();
+    assert_eq!((level_ups.len(), BTreeSet::from_iter(level_ups.iter().map(|up| &up.id)).len()), (20_000, 20_000));
+    assert_eq!(xp.json("grant large.csv --id large --reason r")["sent_before"], true);
+}

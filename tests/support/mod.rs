@@ -1,0 +1,12 @@
+//! What the integration tests and the benchmark share. They use the product only from outside.
+#![allow(dead_code)]
+
+pub mod clients;
+pub mod deployment;
+pub mod model;
+pub mod servers;
+
+pub mod v1 {
+    #![allow(clippy::enum_variant_names)]
+    include!(concat!(env!("OUT_DIR"), "/xpledger.v1.rs"));
+}

@@ -1,0 +1,73 @@
+//! Matches to play, and the naive account of what they must give.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+
+use prost_types::Timestamp;
+
+use super::v1::{Award, LevelUp, MatchEnded};
+
+pub const DEFAULT_CURVE: [i64; 10] = [1, 3, 6, 10, 20, 35, 60, 100, 160, 250];
+pub const DAY: i64 = 86_400;
+/// 2026-03-02, in seconds.
+pub const MONDAY: i64 = 1_772_409_600;
+
+/// For each player and mini.
+pub type Totals = BTreeMap<(String, String), i64>;
+pub type Reached = (String, String, u32);
+
+pub fn award(player: &str, mini: &str, xp: i32) -> Award {
+    Award { player_id: player.into(), mini_id: mini.into(), xp, paid_level: None }
+}
+
+pub fn played(id: &str, seconds: i64, awards: Vec<Award>) -> MatchEnded {
+    MatchEnded { match_id: id.into(), ended_at: Some(Timestamp { seconds, nanos: 0 }), awards, ..Default::default() }
+}
+
+pub fn win(id: &str, player: &str, xp: i32) -> MatchEnded {
+    played(id, MONDAY, vec![award(player, "gnoll", xp)])
+}
+
+/// Spread evenly over the span. Two players each earn 3 XP on three of seven minis.
+pub fn season(tag: &str, count: usize, players: usize, span: Range<i64>) -> Vec<MatchEnded> {
+    let mut dice = fastrand::Rng::with_seed(span.start as u64 + count as u64);
+    let game = |index: usize| {
+        let mut awards = Vec::new();
+        let first = dice.usize(..players);
+        for player in [first, (first + dice.usize(1..players)) % players] {
+            let minis = dice.choose_multiple(0..7, 3);
+            awards.extend(minis.iter().map(|mini| award(&format!("{tag}-{player}"), &format!("mini-{mini}"), 3)));
+        }
+        let seconds = span.start + (span.end - span.start) * index as i64 / count as i64;
+        played(&format!("{tag}-{:032x}", dice.u128(..)), seconds, awards)
+    };
+    (0..count).map(game).collect()
+}
+
+pub fn totals<'a>(matches: impl IntoIterator<Item = &'a MatchEnded>) -> Totals {
+    let (mut seen, mut totals) = (HashSet::new(), Totals::new());
+    for award in matches.into_iter().filter(|game| seen.insert(&game.match_id)).flat_map(|game| &game.awards) {
+        *totals.entry((award.player_id.clone(), award.mini_id.clone())).or_default() += i64::from(award.xp);
+    }
+    totals
+}
+
+pub fn level(curve: &[i64], xp: i64) -> u32 {
+    1 + (1..=curve.len()).filter(|steps| curve[..*steps].iter().sum::<i64>() <= xp).count() as u32
+}
+
+pub fn reached(totals: &Totals, curve: &[i64]) -> Vec<Reached> {
+    let each = totals
+        .iter()
+        .map(|((player, mini), xp)| (2..=level(curve, *xp)).map(|level| (player.clone(), mini.clone(), level)));
+    each.flatten().collect()
+}
+
+/// Each wanted level once, in rising order for its mini, and nothing else.
+#[track_caller]
+pub fn assert_announced(level_ups: &[LevelUp], wanted: &[Reached]) {
+    let mut told: Vec<_> = level_ups.iter().map(|up| (up.player_id.clone(), up.mini_id.clone(), up.level)).collect();
+    told.sort_by(|one, other| (&one.0, &one.1).cmp(&(&other.0, &other.1)));
+    let first_difference = told.iter().zip(wanted).find(|(told, wanted)| told != wanted);
+    assert_eq!((first_difference, told.len()), (None, wanted.len()), "level-ups announced, and wanted");
+}
