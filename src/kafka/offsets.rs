@@ -32,7 +32,8 @@ impl Kafka {
         let ask = move |kafka: &Self| {
             let answer = question(&reader);
             // Hears the cause of a failure, and keeps old errors from piling up.
-            while reader.poll(Duration::ZERO).is_some() {}
+            let wait = if answer.is_ok() { Duration::ZERO } else { Duration::from_millis(20) };
+            while reader.poll(wait).is_some() {}
             answer.map_err(|error| kafka.fault(format_args!("asking about {about}: {error}")))
         };
         self.blocking(ask).await

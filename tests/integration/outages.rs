@@ -34,7 +34,10 @@ fn cassandra_is_down_for_longer_than_the_poll_interval() {
     let (load, mut level_ups) = (Load::start(&xp.host, &xp.topic("eu.match-end")), xp.subscribe());
     more(&mut level_ups);
     stack.run("kill cassandra");
-    wait_for("the poll interval to run out", || stays.log().contains("maximum poll interval"));
+    let admin = admin(&xp.host);
+    wait_for("the poll interval to run out", || {
+        admin.inner().fetch_group_list(Some(&xp.topic("apply")), DEADLINE).unwrap().groups()[0].state() == "Empty"
+    });
 
     assert_eq!(stays.get("/readyz"), (503, json!({ "ok": false, "missing": ["cassandra"] })));
     assert_eq!(stays.get("/healthz").0, 200);
