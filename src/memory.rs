@@ -49,16 +49,18 @@ impl Store for Memory {
         Ok(tree)
     }
 
-    async fn write(&self, player: &PlayerId, write: &Write) -> Outcome<()> {
+    async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
         let mut tables = self.tables();
-        for row in &write.rows {
-            tables.ledger.entry(player.clone()).or_default().insert(row.event.clone(), row.clone());
-        }
-        for (period, sum) in &write.sums {
-            keep_greater(tables.sums.entry(player.clone()).or_default().1.0.entry(*period).or_default(), sum);
-        }
-        if let Some(rollup) = &write.rollup {
-            keep_greater(&mut tables.sums.entry(player.clone()).or_default().0.rollup, rollup);
+        for (player, write) in writes {
+            for row in &write.rows {
+                tables.ledger.entry(player.clone()).or_default().insert(row.event.clone(), row.clone());
+            }
+            for (period, sum) in &write.sums {
+                keep_greater(tables.sums.entry(player.clone()).or_default().1.0.entry(*period).or_default(), sum);
+            }
+            if let Some(rollup) = &write.rollup {
+                keep_greater(&mut tables.sums.entry(player.clone()).or_default().0.rollup, rollup);
+            }
         }
         Ok(())
     }

@@ -79,12 +79,14 @@ impl Store for Cassandra {
         self.0.sums.tree(&self.0.db, player, branches).await
     }
 
-    /// Both tables have the player as their key, so a batch of them is one atomic mutation.
-    async fn write(&self, player: &PlayerId, write: &Write) -> Outcome<()> {
-        let mut steps: Vec<Step<'_>> = Vec::with_capacity(write.rows.len() + write.sums.len() + 1);
-        write.rows.iter().for_each(|row| self.0.ledger.append(player, row, &mut steps));
-        steps.extend(write.sums.iter().map(|(period, sum)| self.0.sums.set_sum(player, *period, sum)));
-        steps.extend(write.rollup.iter().map(|rollup| self.0.sums.set_rollup(player, rollup)));
+    /// Both tables have the player as their key, so a player's share of a batch is one atomic mutation.
+    async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
+        let mut steps: Vec<Step<'_>> = Vec::new();
+        for (player, write) in writes {
+            write.rows.iter().for_each(|row| self.0.ledger.append(player, row, &mut steps));
+            steps.extend(write.sums.iter().map(|(period, sum)| self.0.sums.set_sum(player, *period, sum)));
+            steps.extend(write.rollup.iter().map(|rollup| self.0.sums.set_rollup(player, rollup)));
+        }
         self.0.db.write_all("write", &steps, WEIGHT_PER_REQUEST).await
     }
 

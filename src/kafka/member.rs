@@ -8,11 +8,17 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{Offset, TopicPartitionList};
 
+use tokio::time::{Instant, sleep_until};
+
 use super::Kafka;
 use super::client::{self, Context, Reader};
 use super::settings::Role;
 use crate::pipeline::ports::{Chunk, Fault, Interruption, Member, Outcome, Place, Positions};
 use crate::telemetry;
+
+/// Under steady light load, polls come no closer than this. A chunk costs a request for each
+/// partition however little it holds, and busier servers would add more delay than this does.
+const PACE: Duration = Duration::from_millis(20);
 
 pub type Ticket = Arc<ConsumerGroupMetadata>;
 
@@ -55,6 +61,7 @@ pub struct GroupMember {
     kafka: Kafka,
     reader: Reader,
     reading: bool,
+    next_poll: Instant,
 }
 
 impl GroupMember {
@@ -62,7 +69,7 @@ impl GroupMember {
         let reader = kafka.reader(Role::Member { group, routes: kafka.0.source.is_some() })?;
         let names: Vec<&str> = topics.iter().map(String::as_str).collect();
         reader.subscribe(&names).map_err(|error| Fault::Fatal(format!("cannot subscribe to {names:?}: {error}")))?;
-        Ok(Self { kafka: kafka.clone(), reader, reading: false })
+        Ok(Self { kafka: kafka.clone(), reader, reading: false, next_poll: Instant::now() })
     }
 
     async fn call(
@@ -82,6 +89,9 @@ impl Member for GroupMember {
     type Ticket = Ticket;
 
     async fn poll(&mut self, max_bytes: usize, wait: Duration) -> Outcome<Chunk> {
+        if !wait.is_zero() {
+            sleep_until(self.next_poll).await;
+        }
         let reader = self.reader.clone();
         let poll = move |kafka: &Kafka| {
             let records = client::drain(&reader, max_bytes, wait, false);
@@ -94,7 +104,11 @@ impl Member for GroupMember {
             })?;
             Ok(Chunk { records, positions: client::positions(&reader).map_err(|error| kafka.fault(error))? })
         };
-        self.kafka.blocking(poll).await
+        let chunk = self.kafka.blocking(poll).await?;
+        if !chunk.records.is_empty() {
+            self.next_poll = Instant::now() + PACE;
+        }
+        Ok(chunk)
     }
 
     fn assignment(&self) -> Option<(Vec<Place>, Ticket)> {

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 use smol_str::SmolStr;
 
-use super::batch::{Batch, Share};
+use super::batch::{Batch, Share, requests};
 use super::cache::{Cache, RaisedMarks};
 use super::load::{Loader, side_by_side};
 use super::ports::{Fault, Interruption, Outcome, Store, StoreId};
@@ -122,11 +122,10 @@ impl<'a, S: Store> Applier<'a, S> {
         }
     }
 
-    /// One request for each player: rows, sums and rollup share a partition key.
+    /// At most one request for each player, since rows, sums and rollup share a partition key.
     async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
         let store = self.loader.store;
-        let calls: Vec<_> =
-            writes.iter().map(|(id, write)| Patience::Endless.retry(move || store.write(id, write))).collect();
+        let calls: Vec<_> = requests(writes).map(|some| Patience::Endless.retry(move || store.write(some))).collect();
         side_by_side(calls).await.map(drop)
     }
 }

@@ -31,7 +31,7 @@ fn row(time: i64, id: &str, awards: &[(&str, i64, Level)]) -> Row {
 }
 
 async fn append<S: Store>(store: &S, player: &PlayerId, rows: &[Row]) {
-    store.write(player, &Write { rows: rows.to_vec(), ..Write::default() }).await.unwrap();
+    store.write(&[(player.clone(), Write { rows: rows.to_vec(), ..Write::default() })]).await.unwrap();
 }
 
 async fn the_ledger_is_a_set_in_order_of_time<S: Store>(store: &S) {
@@ -62,7 +62,7 @@ async fn the_greater_sum_rollup_and_mark_win_in_any_order<S: Store>(store: &S) {
         let player: PlayerId = name.parse().unwrap();
         let marks = |level| Marks([(mini.clone(), level)].into());
         for (write, level) in order.map(|index| &writes[index]) {
-            store.write(&player, write).await.unwrap();
+            store.write(&[(player.clone(), write.clone())]).await.unwrap();
             store.raise_marks(&[(&player, &marks(*level))]).await.unwrap();
         }
         let head = Head { rollup: writes[2].0.rollup.clone().unwrap(), marks: marks(11) };
@@ -91,9 +91,8 @@ async fn the_largest_writes_are_taken<S: Store>(store: &S) {
 }
 
 async fn every_player_is_listed_once<S: Store>(store: &S) {
-    for number in 0..5 {
-        append(store, &number.to_string().parse().unwrap(), &[row(1, "a", &[("m", 1, 0)])]).await;
-    }
+    let write = Write { rows: vec![row(1, "a", &[("m", 1, 0)])], ..Write::default() };
+    store.write(&["1", "2", "3", "4", "5"].map(|player| (player.parse().unwrap(), write.clone()))).await.unwrap();
     let (mut listed, mut from, mut shares) = (Vec::new(), None, vec![0.0]);
     while from.is_some() || listed.is_empty() {
         let (page, share) = store.players(3, from.as_ref()).await.unwrap();

@@ -40,7 +40,7 @@ fn applied(copies: &[Copy], batch: usize) -> (BTreeMap<String, i64>, Tally) {
                 player.add_stored(&loader.rows(&ana(), day.start()..day.end()).await.unwrap());
             }
             let (write, outcomes) = player.apply(items, &plan, loader.sums(&ana(), &plan.branches).await.unwrap());
-            store.write(&ana(), &write).await.unwrap();
+            store.write(&[(ana(), write)]).await.unwrap();
             outcomes.iter().for_each(|outcome| tally.add(outcome));
             assert_eq!(player.totals(), loader.player(&ana()).await.unwrap().totals(), "the owner and a reader agree");
         }

@@ -20,7 +20,7 @@ use crate::pipeline::ports::{Outgoing, Place, Server};
 use crate::wire::{timestamp, v1};
 
 /// The first two share a partition.
-const PLAYERS: [&str; 3] = ["ana", "bo", "dee"];
+const PLAYERS: [&str; 3] = ["ana", "bo", "di"];
 const MINIS: [&str; 2] = ["gnoll", "pilot"];
 const CURVES: [&[i64]; 4] =
     [&[2, 3, 4, 5, 6, 7, 8], &[1, 1, 2, 2, 3, 3, 4, 4, 5, 5], &[4, 6, 8, 10], &[5, 1, 1, 9, 2, 2]];
@@ -92,10 +92,11 @@ impl Schedule {
             self.note(format!("round with {odds:?}"));
             self.world.weather.get().odds = odds;
             (self.store_lost, self.groups_reset) = (false, false);
-            let kind = if round == 0 { u8::MAX } else { self.dice.u8(0..10) };
+            let kind = self.dice.u8(if round == 0 { 2 } else { 0 }..10);
             match kind {
                 0 => self.change_curve(true),
                 1 => self.lose_store_and_input().await,
+                2 => self.zombies_at_midnight().await,
                 _ => {
                     for _ in 0..self.dice.usize(1..=12) {
                         self.step().await;
@@ -153,7 +154,10 @@ impl Schedule {
 
     async fn step(&mut self) {
         match self.dice.u8(0..40) {
-            0..=15 => self.play_match(),
+            0..=15 => {
+                let time = self.time();
+                self.play_match(time);
+            }
             16..=19 => self.repeat_match(),
             20 => {
                 self.bad_records += 1;
@@ -212,12 +216,22 @@ impl Schedule {
         keys
     }
 
-    fn play_match(&mut self) {
+    fn play_match(&mut self, time: Time) {
         let awards: Vec<_> =
             self.keys().into_iter().map(|(player, mini)| (player, mini, self.dice.i32(0..6))).collect();
-        let message = match_ended(&format!("m{}", self.matches.len()), self.time(), &awards);
+        let message = match_ended(&format!("m{}", self.matches.len()), time, &awards);
         self.matches.push(message.clone());
         self.produce(message);
+    }
+
+    /// Matches on both sides of the last midnight, inside its grace, while owners keep freezing.
+    async fn zombies_at_midnight(&mut self) {
+        self.world.weather.get().odds.freeze = 0.04;
+        for _ in 0..self.dice.usize(3..10) {
+            let time = Time::from_millis(START_MS - self.pick(&[0, 3_600_000]));
+            self.play_match(time);
+            sleep(Duration::from_millis(self.pick(&[2, 200, 800]))).await;
+        }
     }
 
     /// As it was, with another amount, or with another time.

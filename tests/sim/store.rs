@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use futures::FutureExt;
+use futures::future::try_join_all;
 
 use super::link::{Link, unavailable};
 use crate::ledger::{Curves, Head, Marks, Period, PlayerId, Row, SumTree, Time, Write};
@@ -53,6 +54,23 @@ macro_rules! call {
     }};
 }
 
+impl TwinStore {
+    /// Cut in two at any place, as a large write is.
+    async fn write_one(&self, player: &PlayerId, write: &Write) -> Outcome<()> {
+        self.keyspace.cost.rows_written.fetch_add(write.rows.len() + write.sums.len(), Relaxed);
+        let cut = self.link.weather.get().dice.usize(0..=write.rows.len() + write.sums.len());
+        let mut last = write.clone();
+        let rows = last.rows.drain(..cut.min(write.rows.len())).collect();
+        let first =
+            Write { rows, sums: last.sums.drain(..cut.saturating_sub(write.rows.len())).collect(), rollup: None };
+        for part in [first, last].into_iter().filter(|part| *part != Write::default()) {
+            let player = player.clone();
+            call!(self.write, write(&[(player, part)]))?;
+        }
+        Ok(())
+    }
+}
+
 impl Store for TwinStore {
     async fn id(&self) -> Outcome<Option<StoreId>> {
         call!(self.read, id())
@@ -77,20 +95,9 @@ impl Store for TwinStore {
         call!(self.read, sums(player, branches)).inspect(|tree| self.keyspace.count_read(tree.0.len()))
     }
 
-    /// Cut in two at any place, as a large write is.
-    async fn write(&self, player: &PlayerId, write: &Write) -> Outcome<()> {
+    async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
         self.keyspace.cost.writes.fetch_add(1, Relaxed);
-        self.keyspace.cost.rows_written.fetch_add(write.rows.len() + write.sums.len(), Relaxed);
-        let cut = self.link.weather.get().dice.usize(0..=write.rows.len() + write.sums.len());
-        let mut last = write.clone();
-        let rows = last.rows.drain(..cut.min(write.rows.len())).collect();
-        let first =
-            Write { rows, sums: last.sums.drain(..cut.saturating_sub(write.rows.len())).collect(), rollup: None };
-        for part in [first, last].into_iter().filter(|part| *part != Write::default()) {
-            let player = player.clone();
-            call!(self.write, write(&player, &part))?;
-        }
-        Ok(())
+        try_join_all(writes.iter().map(|(player, write)| self.write_one(player, write))).await.map(drop)
     }
 
     async fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> Outcome<()> {

@@ -25,9 +25,10 @@ pub trait Store: Clone + Send + Sync + 'static {
     /// The children of these periods, or with `None` every sum.
     fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> impl Reply<SumTree>;
 
-    /// Adds the rows, and keeps the greater of each sum and of the rollup. A write that fails may
-    /// land in part, but no part lands before those ahead of it.
-    fn write(&self, player: &PlayerId, write: &Write) -> impl Reply<()>;
+    /// Adds the rows, and keeps the greater of each sum and of the rollup. A player's write that fails
+    /// may land in part, but no part lands before those ahead of it. Several players' writes must
+    /// be small together: a few thousand of [`Write::bytes`].
+    fn write(&self, writes: &[(PlayerId, Write)]) -> impl Reply<()>;
 
     /// Keeps the higher of each mark.
     fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> impl Reply<()>;
