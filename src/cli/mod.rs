@@ -2,7 +2,6 @@
 
 mod app;
 mod curve;
-mod curve_page;
 mod dead_letters;
 mod demo;
 mod grant;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::wait::{self, remaining};
-use super::{Progress, loader};
+use super::{Progress, loader, players};
 use crate::ledger::Time;
 use crate::pipeline::Home;
 use crate::pipeline::ports::{Extents, Log, Outcome, Positions, Scan, Store};
@@ -67,8 +67,13 @@ pub async fn run<L: Log, S: Store>(
         counts.push(resend(home, feed, extents, progress).await?);
     }
     wait::applied(home, store, progress).await?;
-    if whole {
-        for partition in store.gaps(store_id).await?.into_keys() {
+    let gaps = store.gaps(store_id).await?;
+    if whole && !gaps.is_empty() {
+        // The lost records may have moved a cutoff further than the sources do. A zombie could still
+        // write such a rollup, and it would stand, stale, unless every player is rolled up as far.
+        players::roll_up(home, store, home.now().day(), progress).await?;
+        wait::applied(home, store, progress).await?;
+        for partition in gaps.into_keys() {
             store.set_gap(store_id, partition, None).await?;
         }
     }

@@ -94,7 +94,13 @@ impl Schedule {
             (self.store_lost, self.groups_reset) = (false, false);
             let kind = self.dice.u8(if round == 0 { 2 } else { 0 }..10);
             match kind {
-                0 => self.change_curve(true),
+                0 => {
+                    // An earlier curve may still be on its way, and would take levels itself.
+                    self.world.settle_for_good().await;
+                    model = self.settle(&model).await;
+                    self.world.weather.get().odds = odds;
+                    self.change_curve(true);
+                }
                 1 => self.lose_store_and_input().await,
                 2 => self.zombies_at_midnight().await,
                 _ => {

@@ -14,7 +14,7 @@ use super::broker::Broker;
 use super::link::{Link, Odds, Weather, now};
 use super::log::TwinLog;
 use super::store::{Keyspace, TwinStore};
-use crate::ledger::{Curve, CurveChange, Kind, Time};
+use crate::ledger::{Curve, CurveChange, Curves, Kind, Time};
 use crate::memory::Tables;
 use crate::ops::curve;
 use crate::pipeline::owner::{Limits, Owner};
@@ -204,9 +204,14 @@ impl World {
                 committed.map_or(0, |committed| committed.offset) == cluster.extent(place).end
             })
         };
+        let mut curves = Curves::default();
+        for record in cluster.committed_records(&self.names.curves) {
+            let (change, only_as_version) = crate::wire::curve::decode(&record.value).unwrap();
+            curves.push(change, only_as_version);
+        }
         let applied = |place: &Place| {
             let checkpoint = tables.id.and_then(|id| tables.checkpoints.get(&id)?.get(&place.partition));
-            let version = tables.curves.current().map(|current| current.version);
+            let version = curves.current().map(|current| current.version);
             checkpoint.is_some_and(|checkpoint| {
                 checkpoint.input == cluster.extent(place).end && Some(checkpoint.curve_walked) == version
             })

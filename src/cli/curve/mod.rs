@@ -1,17 +1,18 @@
 //! `curve`.
 
+mod page;
+mod report;
+
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde::Serialize;
+use report::{describe, preview};
 use serde_json::json;
 
 use super::app::{App, Author, read_file, text};
-use super::curve_page;
 use super::output::{count, plain, table};
-use crate::cassandra::Cassandra;
-use crate::ledger::{Curve, CurveChange, CurveVersion, Curves, Preview};
+use crate::ledger::{Curve, CurveChange, CurveVersion, Curves};
 use crate::ops::read::{CurveView, in_force};
 use crate::ops::{curve, wait};
 use crate::pipeline::curves;
@@ -86,17 +87,6 @@ pub struct Change {
     author: Author,
 }
 
-/// What `preview` found.
-#[derive(Serialize)]
-pub struct Report {
-    pub from_version: u32,
-    /// The figures are scaled up from `share_read` of the players.
-    pub estimate: bool,
-    pub share_read: f64,
-    #[serde(flatten)]
-    pub preview: Preview,
-}
-
 pub fn read_curve(file: &Path, tab: Option<&str>) -> Result<Curve> {
     sheet::curve(&read_file(file, sheet::MAX_BYTES)?, tab).with_context(|| file.display().to_string())
 }
@@ -113,7 +103,7 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
             let current = in_force(&curves, None)?;
             let report = preview(app, &store, current, &new, sample.map(NonZeroUsize::get)).await?;
             if let Some(path) = html {
-                let page = curve_page::render(&sheet.file.display().to_string(), &report, &current.change.curve, &new);
+                let page = page::render(&sheet.file.display().to_string(), &report, &current.change.curve, &new);
                 std::fs::write(&path, page).with_context(|| path.display().to_string())?;
             }
             app.out.report(&report, || describe(&report))
@@ -171,50 +161,6 @@ fn history(app: &App, curves: &Curves) -> Result<()> {
     })
 }
 
-async fn preview(
-    app: &App,
-    store: &Cassandra,
-    current: &CurveVersion,
-    new: &Curve,
-    sample: Option<usize>,
-) -> Result<Report> {
-    let (preview, share_read) = curve::preview(store, &current.change.curve, new, sample, &app.out.progress()).await?;
-    Ok(Report { from_version: current.version, estimate: share_read < 1.0, share_read, preview })
-}
-
-impl Report {
-    pub fn basis(&self) -> String {
-        let (minis, players) = (count(self.preview.minis, "mini"), count(self.preview.players, "player"));
-        let counted = format!("{minis} of {players}, against curve version {}.", self.from_version);
-        if self.estimate {
-            format!("An estimate from {:.2}% of the players: about {counted}", self.share_read * 100.0)
-        } else {
-            counted
-        }
-    }
-
-    pub fn figures(&self) -> [(&'static str, String); 5] {
-        let Preview { gain, keep, lose, level_ups, keep_levels_xp, .. } = self.preview;
-        [
-            ("minis that gain levels", gain.to_string()),
-            ("minis that keep their level", keep.to_string()),
-            ("minis that lose levels", lose.to_string()),
-            ("level-ups to announce", level_ups.to_string()),
-            ("XP that --keep-levels would grant", keep_levels_xp.to_string()),
-        ]
-    }
-}
-
-fn describe(report: &Report) -> String {
-    let figures = table(["effect", ">"], report.figures().map(|(what, figure)| [what.to_owned(), figure]));
-    let spread = report
-        .preview
-        .levels
-        .iter()
-        .map(|(level, minis)| [level.to_string(), minis.before.to_string(), minis.after.to_string()]);
-    format!("{}\n\n{figures}\n\n{}", report.basis(), table([">level", ">minis before", ">minis after"], spread))
-}
-
 async fn apply(app: &App, new: Curve, Change { keep_levels, note, yes, author }: Change) -> Result<()> {
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
     let (before, progress) = (curves::read(home).await?, app.out.progress());
@@ -222,7 +168,8 @@ async fn apply(app: &App, new: Curve, Change { keep_levels, note, yes, author }:
     if keep_levels {
         // The grant is worked out from the totals, so they must hold what has been sent.
         let caught_up = async {
-            wait::routed(home, app.grants(), &progress).await.and(wait::applied(home, &store, &progress).await)
+            wait::routed(home, app.grants(), &progress).await?;
+            wait::applied(home, &store, &progress).await
         };
         caught_up
             .await

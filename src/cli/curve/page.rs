@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::curve::Report;
+use super::report::Report;
 use crate::ledger::{Curve, Level};
 
 const STYLE: &str = "
