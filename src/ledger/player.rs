@@ -1,9 +1,10 @@
 //! A player as their owner knows them, and what a batch of items does to them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::sum::map_bytes;
-use super::{Admission, Book, Cause, Day, Item, Judge, Marks, Period, Rollup, Row, Sum, SumTree, Work};
+use super::{Admission, Book, Cause, Day, Item, Judge, Marks, Period, Rollup, Row, Sum, SumTree, Time, Work};
 
 /// What one read of the store gives of a player. A player's first write includes a rollup, however
 /// empty, so a player with no head has no rows that matter.
@@ -28,8 +29,8 @@ pub struct Plan {
     /// The cutoff after the batch, or `None` if the rollup stands as it is.
     cutoff: Option<Day>,
     days: BTreeSet<Day>,
-    /// Days whose ledger rows must be loaded.
-    pub unread_days: Vec<Day>,
+    /// Spans of whole days whose ledger rows must be loaded.
+    pub unread: Vec<Range<Time>>,
     /// Periods whose children's sums must be loaded.
     pub branches: BTreeSet<Period>,
 }
@@ -100,7 +101,7 @@ impl Player {
         let has_sums = repair || self.rollup.sum.entries > 0;
         Plan {
             cutoff: rolls.then_some(cutoff),
-            unread_days: days.range(..old).filter(|day| !self.books.contains_key(day)).copied().collect(),
+            unread: Day::spans(days.range(..old).filter(|day| !self.books.contains_key(day)).copied()),
             branches: SumTree::branches(days.iter().copied().chain([cutoff]).filter(|_| rolls && has_sums)),
             days,
         }

@@ -101,6 +101,13 @@ impl Day {
         Time::from_millis(self.start().0 + DAY_MS)
     }
 
+    /// Spans that cover these rising days. Days within a week share one, since a second read would
+    /// cost more than the rows between them.
+    pub fn spans(days: impl Iterator<Item = Self>) -> Vec<Range<Time>> {
+        let days: Vec<Self> = days.collect();
+        days.chunk_by(|day, next| next.0 - day.0 <= 7).map(|run| run[0].start()..run[run.len() - 1].end()).collect()
+    }
+
     pub fn period(self) -> Period {
         let date = self.start().utc();
         Period(date.year() * 10_000 + (date.month() * 100 + date.day()) as i32)
@@ -160,6 +167,13 @@ mod tests {
         for unclear in ["2026-03-02T14:00:00", "02/03/2026", "01-02-03", ""] {
             assert_eq!(unclear.parse::<Time>(), Err(TimeError));
         }
+    }
+
+    #[test]
+    fn days_within_a_week_share_a_span() {
+        let days = ["2026-03-01", "2026-03-08", "2026-03-16"].map(|day| at(day).day());
+        let spans = [at("2026-03-01")..at("2026-03-09"), at("2026-03-16")..at("2026-03-17")];
+        assert_eq!(Day::spans(days.into_iter()), spans);
     }
 
     #[test]

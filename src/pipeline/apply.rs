@@ -108,8 +108,8 @@ impl<'a, S: Store> Applier<'a, S> {
         }
         unsaved.iter().filter_map(|marks| marks.get(id)).for_each(|marks| player.marks.raise_all(marks));
         let plan = player.plan(&share.items);
-        for run in plan.unread_days.chunk_by(|day, next| day.end() == next.start()) {
-            player.add_stored(&self.loader.rows(id, run[0].start()..run[run.len() - 1].end()).await?);
+        for span in &plan.unread {
+            player.add_stored(&self.loader.rows(id, span.clone()).await?);
         }
         let tree = self.loader.sums(id, &plan.branches).await?;
         Ok((player, plan, tree))

@@ -22,7 +22,7 @@ use crate::wire::Format;
 
 /// A dead owner's open transaction holds up its successor for this long, and then until the
 /// broker's next sweep, which comes every 10 s.
-const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(4);
+const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(3);
 /// Batches shrink until they take less than this, so that a slow store cannot cost the assignment.
 const SLOW_BATCH: Duration = Duration::from_secs(5);
 /// The queue to the announcer holds this many climbs. A batch counts for a hundredth at the least.
@@ -40,7 +40,7 @@ pub struct Limits {
 
 impl Limits {
     pub fn with_cache(cache_bytes: usize) -> Self {
-        Self { cache_bytes, batch_bytes: 4 << 20, players_at_once: 1000, level_ups_at_once: 30_000 }
+        Self { cache_bytes, batch_bytes: 4 << 20, players_at_once: 1000, level_ups_at_once: 20_000 }
     }
 }
 

@@ -36,8 +36,8 @@ fn applied(copies: &[Copy], batch: usize) -> (BTreeMap<String, i64>, Tally) {
         for items in copies.iter().map(item).collect::<Vec<_>>().chunks(batch) {
             let mut player = loader.player(&ana()).await.unwrap();
             let plan = player.plan(items);
-            for day in &plan.unread_days {
-                player.add_stored(&loader.rows(&ana(), day.start()..day.end()).await.unwrap());
+            for span in &plan.unread {
+                player.add_stored(&loader.rows(&ana(), span.clone()).await.unwrap());
             }
             let (write, outcomes) = player.apply(items, &plan, loader.sums(&ana(), &plan.branches).await.unwrap());
             store.write(&[(ana(), write)]).await.unwrap();

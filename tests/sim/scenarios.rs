@@ -3,13 +3,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::link::START_MS;
-use super::world::World;
-use crate::ledger::{Curve, CurveChange, Day, Period, PlayerId, Sum, Time};
+use super::world::{Process, World};
+use crate::ledger::{Curve, CurveChange, Day, Period, PlayerId, Sum, Time, Write};
 use crate::ops::grant::{self, Amount, Grant, Paid};
 use crate::ops::verify::{Flaw, Verifier};
-use crate::ops::{curve, loader, players, read};
+use crate::ops::{curve, loader, players, read, replay};
 use crate::pipeline::owner::Limits;
-use crate::pipeline::ports::{Outgoing, Place};
+use crate::pipeline::ports::{Outgoing, Place, Store};
 use crate::wire::v1::Cause;
 
 const DAY_MS: i64 = 86_400_000;
@@ -265,4 +265,25 @@ async fn input_that_retention_took_from_a_lost_keyspace_is_a_gap() {
     let gaps: Vec<_> =
         world.keyspace.memory.tables().gaps.values().flatten().map(|(at, gap)| (*at, gap.clone())).collect();
     assert_eq!(gaps, [(partition, 0..1)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_zombies_rollup_from_before_a_gap_does_not_outlive_the_replay_that_closes_it() {
+    let world = running(1 << 20).await;
+    let Process { home, store, feeds } = world.process();
+    world.win("first", at("2025-12-01"), 1).await;
+    players::roll_up(&home, &store, at("2025-12-05").day(), &|_, _| ()).await.unwrap();
+    world.settle().await;
+    let stale = Write { rollup: Some(loader(&store).head(&ana()).await.unwrap().rollup), ..Write::default() };
+    world.win("late", at("2025-12-02"), 2).await;
+
+    world.cut_applied_input();
+    world.drop_keyspace();
+    world.init(Curve::default(), false).await;
+    world.settle().await;
+    let plans = [(&feeds[1], replay::plan(&feeds[1], None).await.unwrap())];
+    replay::run(&home, &store, &plans, true, &|_, _| ()).await.unwrap();
+    store.write(&[(ana(), stale)]).await.unwrap();
+    assert_eq!(world.total().await, 3);
+    assert_eq!(world.keyspace.memory.tables().gaps.values().flatten().count(), 0);
 }

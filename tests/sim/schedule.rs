@@ -380,12 +380,7 @@ impl Schedule {
     async fn lose_store_and_input(&mut self) {
         self.note("the by-player topic is cut".into());
         (self.cut, self.groups_reset) = (true, true);
-        {
-            let mut cluster = self.world.broker.get();
-            for (place, committed) in cluster.groups["xp.apply"].offsets.clone() {
-                cluster.partitions.get_mut(&place).unwrap().start = committed.offset;
-            }
-        }
+        self.world.cut_applied_input();
         self.lose_store().await;
         self.replay();
     }

@@ -110,6 +110,14 @@ impl World {
         *self.keyspace.memory.tables() = Tables::default();
     }
 
+    /// Retention takes all of the by-player topic that is committed.
+    pub fn cut_applied_input(&self) {
+        let mut cluster = self.broker.get();
+        for (place, committed) in cluster.groups["xp.apply"].offsets.clone() {
+            cluster.partitions.get_mut(&place).unwrap().start = committed.offset;
+        }
+    }
+
     pub fn start_route(&self) {
         self.supervise(|process, stop| async move {
             let route = async |feed: &Feed<TwinLog>| {
