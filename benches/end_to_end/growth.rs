@@ -24,7 +24,7 @@ pub fn age() {
         rig.drain(&season(tag, weeks * 100 * PLAYERS / 2, PLAYERS, end - weeks as i64 * 7 * DAY..end));
     }
     let (mut dice, mut reads, mut late) = (fastrand::Rng::with_seed(1), [vec![], vec![]], [vec![], vec![]]);
-    for round in 0..100 {
+    for round in 0..200 {
         for (index, (tag, weeks)) in groups.into_iter().enumerate() {
             let player = format!("{tag}-{}", round % PLAYERS);
             reads[index].extend(

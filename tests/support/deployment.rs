@@ -156,8 +156,11 @@ impl Deployment {
         Subscriber::new(&self.host, &self.topic("level-up"))
     }
 
+    /// By player, since partitions are read in any order. Each player's are in the order of the topic.
     pub fn level_ups(&self) -> Vec<LevelUp> {
-        self.subscribe().catch_up().level_ups()
+        let mut level_ups = self.subscribe().catch_up().level_ups();
+        level_ups.sort_by(|one, other| one.player_id.cmp(&other.player_id));
+        level_ups
     }
 
     /// At rest, the totals are exact, every level is announced once, and `verify` finds nothing.
