@@ -54,3 +54,28 @@ impl Cache {
         self.unsaved.iter().filter_map(Weak::upgrade).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_recently_used_are_dropped_until_the_rest_fit() {
+        let ids = ["a", "b", "c", "d"].map(|id| id.parse::<PlayerId>().unwrap());
+        let mut cache = Cache::new(3 * Player::default().bytes());
+        for index in [0, 1, 2, 0, 3] {
+            let player = cache.take(&ids[index]).unwrap_or_default();
+            cache.put(ids[index].clone(), player);
+        }
+        assert_eq!(ids.map(|id| cache.take(&id).is_some()), [true, false, true, true]);
+        assert_eq!(cache.bytes, 0);
+    }
+
+    #[test]
+    fn marks_are_tracked_until_they_are_stored_and_no_longer() {
+        let (mut cache, waiting) = (Cache::new(0), RaisedMarks::default());
+        cache.track(&waiting);
+        (0..10).for_each(|_| cache.track(&RaisedMarks::default()));
+        assert_eq!((cache.unsaved().len(), cache.unsaved.len()), (1, 2));
+    }
+}

@@ -96,3 +96,15 @@ impl Names {
         format!("{}.grant", self.name)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn groups_and_transactional_ids_are_under_the_name() {
+        let names = Names::new("xp");
+        assert_eq!([names.apply_group(), names.route_group(&names.grants_source())], ["xp.apply", "xp.route.grants"]);
+        assert_eq!([names.apply_transactions("1"), names.grant_transactions()], ["xp.apply.1", "xp.grant"]);
+    }
+}

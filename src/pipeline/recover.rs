@@ -125,3 +125,16 @@ pub fn announced(records: &[Record]) -> BTreeMap<PlayerId, Marks> {
     }
     marks
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn offsets_stand_still_while_a_store_is_refilled() {
+        let at = |offsets: [i64; 2]| (0..).map(|partition| Place::new("t", partition)).zip(offsets).collect();
+        let standing = Standing { applied: at([3, 9]), inherited: at([8, 4]), curve_walked: 1 };
+        assert_eq!(standing.to_refill(), 5);
+        assert_eq!(Vec::from_iter(standing.offsets().values().map(|committed| committed.offset)), [8, 9]);
+    }
+}

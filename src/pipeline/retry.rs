@@ -78,3 +78,29 @@ impl Default for Pause {
         Self::up_to(Duration::from_secs(1))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+    use crate::pipeline::ports::Server;
+
+    /// Whether a call that fails this often comes through, and after how many virtual milliseconds.
+    async fn retried(patience: Patience, fault: Fault, failures: u32) -> (bool, u128) {
+        let (calls, started) = (Cell::new(0), tokio::time::Instant::now());
+        let call = || async { if calls.replace(calls.get() + 1) < failures { Err(fault.clone()) } else { Ok(()) } };
+        (patience.retry(call).await.is_ok(), started.elapsed().as_millis())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_the_service_outlasts_an_outage_and_nobody_retries_a_fatal_fault() {
+        let down = || Fault::Unavailable(Server::Cassandra, "down".into());
+        assert_eq!(retried(Patience::Endless, down(), 3).await, (true, 50 + 100 + 200));
+        assert!(retried(Patience::Endless, down(), 3600).await.0);
+        assert!(retried(Patience::Brief, down(), 8).await.0);
+        assert!(!retried(Patience::Brief, down(), 12).await.0);
+        assert_eq!(retried(Patience::None, down(), 1).await, (false, 0));
+        assert_eq!(retried(Patience::Endless, Fault::Fatal("no".into()), 1).await, (false, 0));
+    }
+}

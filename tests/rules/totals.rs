@@ -120,3 +120,41 @@ fn the_estimate_of_memory_follows_what_a_player_holds() {
     assert!((100 * 150..100 * 250).contains(&(bytes(200, 1) - bytes(100, 1))), "150 to 250 bytes for an entry");
     assert!((99 * 35..99 * 70).contains(&(bytes(100, 100) - bytes(100, 1))), "35 to 70 bytes for a mini");
 }
+
+#[test]
+fn the_estimate_of_a_write_counts_every_text_and_amount() {
+    let items = [(0, 12, 0, 1), (1, 60, 0, 1)].each_ref().map(item);
+    let mut player = Player::default();
+    let (write, _) = player.apply(&items, &player.plan(&items), SumTree::default());
+    // Two rows with an id each; the sums of a day, a month and a year; and the rollup.
+    assert_eq!(write.bytes(), 2 + 6 * (80 + "0".len() + 16));
+}
+
+#[test]
+fn a_book_lists_the_copies_of_an_award_with_the_one_that_counts_first() {
+    let event = |copy| match item(&copy).work {
+        Work::Append(event, _) => event,
+        _ => unreachable!(),
+    };
+    let events = [(0, 1, 1, 5), (0, 2, 1, 3), (0, 1, 0, 1), (0, 1, 2, 1), (1, 1, 1, 1)].map(event);
+    let book: Book = events.iter().collect();
+    let copies = book.copies(&events[0], &events[0].awards[0]);
+    assert_eq!(Vec::from_iter(copies.iter().map(|(award, _)| award.xp)), [3, 5]);
+}
+
+#[test]
+fn a_plan_reads_only_what_the_player_lacks() {
+    let mut player = Player::default();
+    let mut reads = |hour: i64| {
+        let items = [item(&(0, hour, 0, 1))];
+        let plan = player.plan(&items);
+        let (write, _) = player.apply(&items, &plan, SumTree::default());
+        (plan.unread.len(), !plan.branches.is_empty(), write.rollup.is_some())
+    };
+    assert_eq!(reads(12), (0, false, true), "a new player");
+    assert_eq!(reads(13), (0, false, false), "the same day");
+    assert_eq!(reads(60), (0, false, true), "a later day, with no sums so far");
+    assert_eq!(reads(14), (0, true, true), "late, in the day just summed");
+    assert_eq!(reads(61), (0, false, false), "on time again");
+    assert_eq!(reads(15), (1, true, true), "late again");
+}

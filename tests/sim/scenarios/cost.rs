@@ -1,0 +1,43 @@
+use super::*;
+
+#[tokio::test(start_paused = true)]
+async fn a_walk_that_is_done_is_not_done_again_by_a_successor() {
+    let world = running(1 << 20).await;
+    world.win("m", at("2026-01-01"), 9).await;
+    world.apply_curve(&[4, 4, 4]).await;
+    world.settle().await;
+    world.cost();
+    world.kill_instances();
+    tokio::time::sleep(std::time::Duration::from_secs(10)).await;
+    assert_eq!(world.cost(), [0; 4]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_player_costs_one_read_and_a_cached_one_none() {
+    for (cache_bytes, reads_again) in [(1 << 20, 0), (0, 2)] {
+        let world = running(cache_bytes).await;
+        world.win("a", at("2026-01-01T12:00:00Z"), 1).await;
+        assert_eq!(world.cost(), [1, 0, 1, 1]);
+        world.win("b", at("2026-01-01T13:00:00Z"), 1).await;
+        assert_eq!(world.cost()[0], reads_again);
+        world.win("b", at("2026-01-01T13:00:00Z"), 1).await;
+        assert_eq!(world.cost()[2], 0, "a duplicate writes nothing");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_and_a_late_entry_cost_no_more_requests_after_three_years_than_after_a_week() {
+    let mut costs = Vec::new();
+    for days in [7, 3 * 365] {
+        let world = running(0).await;
+        world.play_daily(days).await;
+        world.cost();
+        assert_eq!(world.total().await, days);
+        let read = world.cost();
+        world.win("late", Time::from_millis(START_MS - 6 * DAY_MS), 1).await;
+        let [reads, rows_read, writes, rows_written] = world.cost();
+        assert!(rows_read < 60, "at most a month of days, a year of months and the years, not {rows_read} rows");
+        costs.push((read[0], reads, writes, rows_written));
+    }
+    assert_eq!(costs[0], costs[1]);
+}

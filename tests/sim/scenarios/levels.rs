@@ -1,0 +1,64 @@
+use super::*;
+
+#[tokio::test(start_paused = true)]
+async fn a_match_behind_the_rollup_counts_once_and_gives_its_level() {
+    let world = running(1 << 20).await;
+    world.win("first", at("2025-12-01T14:00:00Z"), 7).await;
+    let process = world.process();
+    players::roll_up(&process.home, &process.store, at("2025-12-02").day(), &|_, _| ()).await.unwrap();
+    world.settle().await;
+    assert_eq!(world.rollup_cutoff(), at("2025-12-02").day());
+    for _ in 0..2 {
+        world.win("late", at("2025-12-01T23:59:00Z"), 3).await;
+    }
+    assert_eq!((world.total().await, world.levels()), (10, vec![2]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_level_lost_and_regained_across_a_crash_is_announced_once() {
+    let world = running(1 << 20).await;
+    world.grant("up", 12, Paid::Nothing).await;
+    world.kill_instances();
+    world.grant("down", -5, Paid::Nothing).await;
+    world.grant("up again", 5, Paid::Nothing).await;
+    assert_eq!((world.total().await, world.levels()), (12, vec![2]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn imported_levels_are_not_paid_again_and_later_ones_are() {
+    let world = running(1 << 20).await;
+    world.grant("opening", 25, Paid::AsEarned).await;
+    assert_eq!(world.levels(), [0; 0]);
+    world.win("m", at("2026-01-02"), 5).await;
+    assert_eq!(world.levels(), [4]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_level_names_the_match_that_won_it_even_in_one_batch() {
+    let world = World::new(1, &[10, 10, 10]).await;
+    for (id, xp) in [("a", 9), ("b", 1), ("b", 1), ("c", 9), ("d", 15), ("e", 1)] {
+        world.play(id, at("2026-01-01"), &[("ana", "gnoll", xp)]);
+    }
+    world.start_route();
+    world.start_apply(Limits::with_cache(1 << 20));
+    world.settle().await;
+    let told: Vec<_> = world.level_ups().into_iter().map(|up| (up.level, up.source_id, up.total_xp)).collect();
+    assert_eq!(told, [(2, "b".into(), 10), (3, "d".into(), 34), (4, "d".into(), 34)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_easier_curve_is_the_cause_whether_or_not_the_player_plays() {
+    for plays in [false, true] {
+        let world = running(1 << 20).await;
+        world.win("m", at("2026-01-01"), 9).await;
+        world.kill_instances();
+        world.apply_curve(&[4, 4, 4]).await;
+        if plays {
+            world.play("n", at("2026-01-01"), &[("ana", "gnoll", 3)]);
+        }
+        world.settle().await;
+        let told: Vec<_> = world.level_ups().iter().map(|up| (up.level, up.cause(), up.curve_version)).collect();
+        let all = [(2, Cause::CurveChange, 2), (3, Cause::CurveChange, 2), (4, Cause::Match, 2)];
+        assert_eq!(told, all[..2 + usize::from(plays)]);
+    }
+}
