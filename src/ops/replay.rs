@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::verify::Verifier;
 use super::wait::{self, remaining};
 use super::{Progress, loader, players};
 use crate::ledger::Time;
@@ -69,10 +70,11 @@ pub async fn run<L: Log, S: Store>(
     wait::applied(home, store, progress).await?;
     let gaps = store.gaps(store_id).await?;
     if whole && !gaps.is_empty() {
-        // The lost records may have moved a cutoff further than the sources do. A zombie could still
-        // write such a rollup, and it would stand, stale, unless every player is rolled up as far.
+        // The lost records may have moved a cutoff further than the sources do, and a zombie may write
+        // such a rollup, stale. Rolling everyone up as far beats one to come; the repair, one that came.
         players::roll_up(home, store, home.now().day(), progress).await?;
         wait::applied(home, store, progress).await?;
+        Verifier { home, store, repair: true, progress }.run(None, &mut drop).await?;
         for partition in gaps.into_keys() {
             store.set_gap(store_id, partition, None).await?;
         }

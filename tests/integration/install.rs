@@ -22,7 +22,7 @@ fn an_install_from_git_or_from_the_package_runs_the_demo_and_the_main_job() {
 
     for (place, from) in [("git", ["--git", &format!("file://{}", root().display())]), ("package", ["--path", package])]
     {
-        cargo(&[&["install", "--locked", "--root", place], &from[..]].concat());
+        cargo(&[&["install", "--locked", "--debug", "--root", place], &from[..]].concat());
         let program = outside.path().join(place).join("bin/xpledger");
         assert_says(&succeeds(Command::new(&program).arg("demo").current_dir(&outside)), &["reached level 4"]);
 

@@ -116,3 +116,24 @@ fn a_level_up_id_is_the_published_one_and_is_unambiguous() {
     assert_eq!(id("p-1", "gnoll-brute", 3), "94d75266-3f59-5835-8513-22c887aae623");
     assert_ne!(id("a:1:b", "c", 2), id("a", "b:1:c", 2));
 }
+
+#[test]
+fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
+    let (player, mini): (PlayerId, MiniId) = ("ana".parse().unwrap(), "gnoll".parse().unwrap());
+    let win = |id: &str, xp| {
+        let awards = vec![Award { mini: mini.clone(), xp, paid_level: 0 }];
+        let event = Event { time: Time::MIN, kind: Kind::Match, id: id.parse().unwrap(), awards };
+        Item { player: player.clone(), cutoff: Day::default(), work: Work::Append(event, Default::default()) }
+    };
+    let change = CurveChange { curve: Curve::new(&[4, 4]).unwrap(), ..Default::default() };
+    let current = CurveVersion { version: 2, change };
+    let climbs = |walked: &[i64]| {
+        let (items, mut ana, walked) = ([win("a", 5), win("b", 3)], Player::default(), Curve::new(walked).unwrap());
+        let (_, outcomes) = ana.apply(&items, &ana.plan(&items), SumTree::default());
+        let mut judge = Judge::new(&player, &current, &walked);
+        ana.judge(&items[1..], &outcomes[1..], &mut judge);
+        Vec::from_iter(judge.climbs.into_iter().map(|climb| (climb.levels, climb.cause == Cause::CurveChange)))
+    };
+    assert_eq!(climbs(&[10]), [(2..=2, true), (3..=3, false)]);
+    assert_eq!(climbs(&[4, 4]), [(2..=3, false)]);
+}

@@ -65,21 +65,28 @@ async fn input_that_retention_took_from_a_lost_keyspace_is_a_gap() {
 
 #[tokio::test(start_paused = true)]
 async fn a_zombies_rollup_from_before_a_gap_does_not_outlive_the_replay_that_closes_it() {
-    let world = running(1 << 20).await;
-    let Process { home, store, feeds } = world.process();
-    world.win("first", at("2025-12-01"), 1).await;
-    players::roll_up(&home, &store, at("2025-12-05").day(), &|_, _| ()).await.unwrap();
-    world.settle().await;
-    let stale = Write { rollup: Some(loader(&store).head(&ana()).await.unwrap().rollup), ..Write::default() };
-    world.win("late", at("2025-12-02"), 2).await;
+    for lands_first in [false, true] {
+        let world = running(0).await;
+        let Process { home, store, feeds } = world.process();
+        world.win("first", at("2025-12-01"), 1).await;
+        players::roll_up(&home, &store, home.now().day(), &|_, _| ()).await.unwrap();
+        world.settle().await;
+        let stale = Write { rollup: Some(loader(&store).head(&ana()).await.unwrap().rollup), ..Write::default() };
+        world.win("late", at("2025-12-02"), 2).await;
 
-    world.cut_applied_input();
-    world.drop_keyspace();
-    world.init(Curve::default(), false).await;
-    world.settle().await;
-    let plans = [(&feeds[1], replay::plan(&feeds[1], None).await.unwrap())];
-    replay::run(&home, &store, &plans, true, &|_, _| ()).await.unwrap();
-    store.write(&[(ana(), stale)]).await.unwrap();
-    assert_eq!(world.total().await, 3);
-    assert_eq!(world.keyspace.memory.tables().gaps.values().flatten().count(), 0);
+        world.cut_applied_input();
+        world.drop_keyspace();
+        world.init(Curve::default(), false).await;
+        world.settle().await;
+        let plans = [(&feeds[1], replay::plan(&feeds[1], None).await.unwrap())];
+        if lands_first {
+            replay::resend(&home, &feeds[1], &plans[0].1, &|_, _| ()).await.unwrap();
+            world.settle().await;
+            store.write(&[(ana(), stale.clone())]).await.unwrap();
+        }
+        replay::run(&home, &store, &plans[usize::from(lands_first)..], true, &|_, _| ()).await.unwrap();
+        store.write(&[(ana(), stale)]).await.unwrap();
+        assert_eq!(world.total().await, 3);
+        assert_eq!(world.keyspace.memory.tables().gaps.values().flatten().count(), 0);
+    }
 }
