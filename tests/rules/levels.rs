@@ -127,13 +127,14 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
     };
     let change = CurveChange { curve: Curve::new(&[4, 4]).unwrap(), ..Default::default() };
     let current = CurveVersion { version: 2, change };
-    let climbs = |walked: &[i64]| {
-        let (items, mut ana, walked) = ([win("a", 5), win("b", 3)], Player::default(), Curve::new(walked).unwrap());
+    let climbs = |walked: &[i64], xp| {
+        let (items, mut ana, walked) = ([win("a", 5), win("b", xp)], Player::default(), Curve::new(walked).unwrap());
         let (_, outcomes) = ana.apply(&items, &ana.plan(&items), SumTree::default());
         let mut judge = Judge::new(&player, &current, &walked);
         ana.judge(&items[1..], &outcomes[1..], &mut judge);
         Vec::from_iter(judge.climbs.into_iter().map(|climb| (climb.levels, climb.cause == Cause::CurveChange)))
     };
-    assert_eq!(climbs(&[10]), [(2..=2, true), (3..=3, false)]);
-    assert_eq!(climbs(&[4, 4]), [(2..=3, false)]);
+    assert_eq!(climbs(&[10], 3), [(2..=2, true), (3..=3, false)]);
+    assert_eq!(climbs(&[10], 1), [(2..=2, true)]);
+    assert_eq!(climbs(&[4, 4], 3), [(2..=3, false)]);
 }

@@ -140,6 +140,10 @@ impl Cluster {
         *epoch
     }
 
+    pub fn transactions_begun(&self) -> usize {
+        self.transactions.len()
+    }
+
     /// The open transaction under `id`, which is begun if there is none.
     pub fn transaction(&mut self, id: &str, epoch: u32, timeout: Duration) -> Outcome<usize> {
         if self.epochs[id] != epoch {

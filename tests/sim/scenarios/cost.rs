@@ -41,3 +41,13 @@ async fn a_read_and_a_late_entry_cost_no_more_requests_after_three_years_than_af
     }
     assert_eq!(costs[0], costs[1]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_transaction_holds_a_bounded_number_of_level_ups_and_an_idle_owner_makes_none() {
+    let world = World::new(1, &[1; 7]).await;
+    world.start_route();
+    world.start_apply(Limits { level_ups_at_once: 3, ..Limits::with_cache(0) });
+    world.win("m", at("2026-01-01"), 7).await;
+    tokio::time::sleep(std::time::Duration::from_secs(10)).await;
+    assert_eq!((world.levels().len(), world.broker.get().transactions_begun()), (7, 3));
+}

@@ -62,3 +62,17 @@ async fn an_easier_curve_is_the_cause_whether_or_not_the_player_plays() {
         assert_eq!(told, all[..2 + usize::from(plays)]);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_walk_of_many_pages_announces_the_levels_of_each() {
+    let world = World::new(1, &[10]).await;
+    world.start_route();
+    world.start_apply(Limits { players_at_once: 1, ..Limits::with_cache(0) });
+    for number in 0..30 {
+        world.play(&format!("m{number}"), at("2026-01-01"), &[(&format!("p{number}"), "gnoll", 5)]);
+    }
+    world.settle().await;
+    world.apply_curve(&[5]).await;
+    world.settle().await;
+    assert_eq!(world.levels(), [2; 30]);
+}
