@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::ledger::{Curves, Event, Head, Marks, Period, PlayerId, Row, SumTree, Time, Write};
-use crate::pipeline::ports::{Checkpoint, Cursor, Heard, Offset, Outcome, Page, Store, StoreId};
+use crate::ledger::{Curves, Event, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
+use crate::pipeline::ports::{Checkpoint, Cursor, Heard, Offset, Outcome, Page, Store};
 
 #[derive(Clone, Default)]
 pub struct Memory(Arc<Mutex<Tables>>);

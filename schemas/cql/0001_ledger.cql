@@ -3,7 +3,7 @@
 -- One row: which store this is, and what is fixed for its life.
 CREATE TABLE IF NOT EXISTS {keyspace}.store (
     singleton int PRIMARY KEY,
-    store_id uuid,
+    store_id uuid, -- version 7, so a later one is greater
     home_datacenter text,
     partitions int,
     -- For each migration applied, the oldest schema version that can still run on it.
@@ -36,8 +36,9 @@ CREATE TABLE IF NOT EXISTS {keyspace}.sums (
     parent int, -- the period that holds this one, or 0 for a year
     period int, -- 2026, 202603 or 20260302
     sum frozen<tuple<bigint, map<text, bigint>, map<text, int>>>,
-    -- The cutoff, and the sum of every entry before it.
-    rollup frozen<tuple<date, tuple<bigint, map<text, bigint>, map<text, int>>>> STATIC,
+    -- By store id: the cutoff, and the sum of every entry before it. That of the greatest id counts,
+    -- so one that was made for a lost keyspace cannot replace this one's.
+    rollups map<uuid, frozen<tuple<date, tuple<bigint, map<text, bigint>, map<text, int>>>>> STATIC,
     -- The highest level announced for each mini.
     marks map<text, int> STATIC,
     PRIMARY KEY ((player), parent, period)

@@ -7,8 +7,8 @@ use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, Step, convert};
-use crate::ledger::Time;
-use crate::pipeline::ports::{Checkpoint, Offset, Outcome, StoreId};
+use crate::ledger::{StoreId, Time};
+use crate::pipeline::ports::{Checkpoint, Offset, Outcome};
 
 const COLUMNS: &str = "partition, input_offset, refill_to, level_up_offset, curve_walked, saved_at";
 
@@ -63,7 +63,7 @@ impl Checkpoints {
             Step { statement: &self.save, values: Box::new(values), weight: 1 }
         };
         let steps: Vec<Step<'_>> = checkpoints.iter().map(step).collect();
-        db.write_all("checkpoint", &steps, usize::MAX).await
+        db.write_all("checkpoint", &steps).await
     }
 
     pub async fn gaps(&self, db: &Connection, store: StoreId) -> Outcome<BTreeMap<i32, Range<Offset>>> {

@@ -22,11 +22,14 @@ use scylla::statement::prepared::PreparedStatement;
 use crate::config;
 use crate::ledger::IdError;
 use crate::pipeline::ports::{Cursor, Fault, Outcome, Server};
+use crate::pipeline::requests;
 use crate::telemetry;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(12);
 const PAGE_ROWS: i32 = 2000;
+/// A request holds about this many awards or minis, which keeps it far below the limit on a mutation.
+const WEIGHT_PER_REQUEST: usize = 2000;
 
 pub struct Connection {
     pub(super) session: Session,
@@ -147,25 +150,19 @@ impl Connection {
         }
     }
 
-    /// Sends the steps in order, in unlogged batches of at most `limit` weight, or of one step.
-    pub(super) async fn write_all(&self, operation: &'static str, mut steps: &[Step<'_>], limit: usize) -> Outcome<()> {
-        while !steps.is_empty() {
-            let mut weight = 0;
-            let fits = |step: &&Step<'_>| {
-                weight += step.weight;
-                weight <= limit
-            };
-            let (now, later) = steps.split_at(steps.iter().take_while(fits).count().max(1));
+    /// Sends the steps in order, in unlogged batches.
+    pub(super) async fn write_all(&self, operation: &'static str, steps: &[Step<'_>]) -> Outcome<()> {
+        let batches: Vec<_> = requests::cut(steps, WEIGHT_PER_REQUEST, |step| step.weight).collect();
+        for steps in batches {
             let mut batch = Batch::new_with_statements(
                 BatchType::Unlogged,
-                now.iter().map(|step| step.statement.clone().into()).collect(),
+                steps.iter().map(|step| step.statement.clone().into()).collect(),
             );
             batch.set_is_idempotent(true);
-            let (values, started): (Vec<_>, _) = (now.iter().map(|step| &step.values).collect(), Instant::now());
+            let (values, started): (Vec<_>, _) = (steps.iter().map(|step| &step.values).collect(), Instant::now());
             let result = Box::pin(self.session.batch(&batch, values)).await;
             telemetry::request("cassandra", operation, started.elapsed());
             result.map_err(|error| self.fault(error))?;
-            steps = later;
         }
         Ok(())
     }
@@ -176,7 +173,7 @@ impl Connection {
         statement: &PreparedStatement,
         values: impl SerializeRow + Send + Sync,
     ) -> Outcome<()> {
-        self.write_all(operation, &[Step { statement, values: Box::new(values), weight: 1 }], 1).await
+        self.write_all(operation, &[Step { statement, values: Box::new(values), weight: 1 }]).await
     }
 }
 

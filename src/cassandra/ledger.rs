@@ -13,7 +13,10 @@ use crate::pipeline::ports::{Cursor, Outcome, Page};
 /// A key holds at most 64 KiB, and a mini's id may be in it twice.
 const AWARDS_PER_ROW: usize = 100;
 
-const COLUMNS: &str = "event_time, kind, event_id, xp, paid_levels, arrived_at, datacenter, mode, reason, author, late";
+const EVENT: &str = "event_time, kind, event_id, xp, paid_levels";
+const ORIGIN: &str = "arrived_at, datacenter, mode, reason, author, late";
+
+type StoredEvent<'a> = (CqlTimestamp, i8, &'a str, BTreeMap<&'a str, i64>, BTreeMap<&'a str, i32>);
 
 #[derive(scylla::DeserializeRow)]
 struct Stored<'a> {
@@ -33,19 +36,20 @@ struct Stored<'a> {
 pub struct Ledger {
     append: PreparedStatement,
     rows: PreparedStatement,
+    events: PreparedStatement,
     players: PreparedStatement,
 }
 
 impl Ledger {
     pub async fn prepare(db: &Connection) -> Outcome<Self> {
-        let append =
-            format!("INSERT INTO {{keyspace}}.ledger (player, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-        let rows = format!(
-            "SELECT {COLUMNS} FROM {{keyspace}}.ledger WHERE player = ? AND event_time >= ? AND event_time < ?"
+        const SPAN: &str = "FROM {keyspace}.ledger WHERE player = ? AND event_time >= ? AND event_time < ?";
+        let append = format!(
+            "INSERT INTO {{keyspace}}.ledger (player, {EVENT}, {ORIGIN}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         );
         Ok(Self {
             append: db.prepare("append to the ledger", &append).await?,
-            rows: db.prepare("read ledger rows", &rows).await?,
+            rows: db.prepare("read ledger rows", &format!("SELECT {EVENT}, {ORIGIN} {SPAN}")).await?,
+            events: db.prepare("read events", &format!("SELECT {EVENT} {SPAN}")).await?,
             players: db.prepare("list players", "SELECT DISTINCT player, token(player) FROM {keyspace}.ledger").await?,
         })
     }
@@ -80,9 +84,19 @@ impl Ledger {
         span: Range<Time>,
         from: Option<&Cursor>,
     ) -> Outcome<Page<Row>> {
-        let values = (player.as_str(), CqlTimestamp(span.start.millis()), CqlTimestamp(span.end.millis()));
-        let (page, next) = db.page("read_rows", &self.rows, values, from).await?;
+        let (page, next) = db.page("read_rows", &self.rows, within(player, span), from).await?;
         Ok(Page { items: convert(&[page], row)?, next })
+    }
+
+    pub async fn events(
+        &self,
+        db: &Connection,
+        player: &PlayerId,
+        span: Range<Time>,
+        from: Option<&Cursor>,
+    ) -> Outcome<Page<Event>> {
+        let (page, next) = db.page("read_rows", &self.events, within(player, span), from).await?;
+        Ok(Page { items: convert(&[page], event)?, next })
     }
 
     /// In token order, which is a hash of the id.
@@ -102,16 +116,23 @@ impl Ledger {
     }
 }
 
-fn row(stored: Stored<'_>) -> Outcome<Row> {
-    let paid_level = |mini: &str| stored.paid_levels.get(mini).map_or(0, |level| level.cast_unsigned());
-    let awards =
-        stored.xp.iter().map(|(mini, xp)| Ok(Award { mini: id(mini)?, xp: *xp, paid_level: paid_level(mini) }));
-    let event = Event {
-        time: Time::from_millis(stored.event_time.0),
-        kind: if stored.kind == 0 { Kind::Match } else { Kind::Grant },
-        id: id(stored.event_id)?,
+fn within(player: &PlayerId, span: Range<Time>) -> (&str, CqlTimestamp, CqlTimestamp) {
+    (player.as_str(), CqlTimestamp(span.start.millis()), CqlTimestamp(span.end.millis()))
+}
+
+fn event((time, kind, event_id, xp, paid_levels): StoredEvent<'_>) -> Outcome<Event> {
+    let paid_level = |mini: &str| paid_levels.get(mini).map_or(0, |level| level.cast_unsigned());
+    let awards = xp.iter().map(|(mini, xp)| Ok(Award { mini: id(mini)?, xp: *xp, paid_level: paid_level(mini) }));
+    Ok(Event {
+        time: Time::from_millis(time.0),
+        kind: if kind == 0 { Kind::Match } else { Kind::Grant },
+        id: id(event_id)?,
         awards: awards.collect::<Outcome<_>>()?,
-    };
+    })
+}
+
+fn row(stored: Stored<'_>) -> Outcome<Row> {
+    let event = event((stored.event_time, stored.kind, stored.event_id, stored.xp, stored.paid_levels))?;
     let origin = Origin {
         arrived_at: Time::from_millis(stored.arrived_at.map_or(0, |time| time.0)),
         datacenter: stored.datacenter.unwrap_or_default().into(),

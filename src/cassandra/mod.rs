@@ -15,11 +15,8 @@ use std::sync::Arc;
 pub use connection::Connection;
 use connection::Step;
 
-use crate::ledger::{Curves, Head, Marks, Period, PlayerId, Row, SumTree, Time, Write};
-use crate::pipeline::ports::{Checkpoint, Cursor, Heard, Offset, Outcome, Page, Store, StoreId};
-
-/// A request holds about this many awards or minis, which keeps it far below the limit on a mutation.
-const WEIGHT_PER_REQUEST: usize = 2000;
+use crate::ledger::{Curves, Event, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
+use crate::pipeline::ports::{Checkpoint, Cursor, Heard, Offset, Outcome, Page, Store};
 
 #[derive(Clone)]
 pub struct Cassandra(Arc<Tables>);
@@ -75,6 +72,10 @@ impl Store for Cassandra {
         self.0.ledger.rows(&self.0.db, player, span, from).await
     }
 
+    async fn events(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Outcome<Page<Event>> {
+        self.0.ledger.events(&self.0.db, player, span, from).await
+    }
+
     async fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> Outcome<SumTree> {
         self.0.sums.tree(&self.0.db, player, branches).await
     }
@@ -87,7 +88,7 @@ impl Store for Cassandra {
             steps.extend(write.sums.iter().map(|(period, sum)| self.0.sums.set_sum(player, *period, sum)));
             steps.extend(write.rollup.iter().map(|rollup| self.0.sums.set_rollup(player, rollup)));
         }
-        self.0.db.write_all("write", &steps, WEIGHT_PER_REQUEST).await
+        self.0.db.write_all("write", &steps).await
     }
 
     async fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> Outcome<()> {

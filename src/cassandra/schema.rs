@@ -10,7 +10,8 @@ use scylla::statement::{SerialConsistency, Statement};
 use uuid::Uuid;
 
 use super::connection::{Connection, convert, damaged};
-use crate::pipeline::ports::{Fault, Outcome, StoreId};
+use crate::ledger::StoreId;
+use crate::pipeline::ports::{Fault, Outcome};
 use crate::pipeline::retry::Patience;
 
 struct Migration {
@@ -138,7 +139,7 @@ impl Identity {
         let old = self.read(db).await?.map(|(id, ..)| id);
         if old.is_none() || replace {
             // If the condition fails, another `init` has just done the same.
-            db.page("store_id", &self.give, (Uuid::new_v4(), &db.datacenter, partitions as i32, old), None).await?;
+            db.page("store_id", &self.give, (Uuid::now_v7(), &db.datacenter, partitions as i32, old), None).await?;
         }
         Ok(())
     }

@@ -8,18 +8,16 @@ use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlDate;
 
 use super::connection::{Connection, Step, convert, id};
-use crate::ledger::{Balance, Day, Head, Level, Marks, Period, PlayerId, Rollup, Sum, SumTree};
+use crate::ledger::{Balance, Day, Head, Level, Marks, Period, PlayerId, Rollup, StoreId, Sum, SumTree};
 use crate::pipeline::ports::{Fault, Outcome};
 
 /// A rollup's timestamp is its cutoff in these units, plus the entries that it covers.
 const PER_DAY_OF_CUTOFF: i64 = 10_000_000_000;
 /// How CQL writes 1970-01-01.
 const DATE_OF_DAY_ZERO: u32 = 1 << 31;
-/// Cassandra warns of a batch over several partitions at 5 KiB, and refuses it at 50.
-const MARK_BYTES_PER_REQUEST: usize = 4000;
-const BYTES_PER_MARK: usize = 48;
 
 type Cell<'a> = (i64, BTreeMap<&'a str, i64>, BTreeMap<&'a str, i32>);
+type Rollups<'a> = BTreeMap<StoreId, (CqlDate, Cell<'a>)>;
 
 pub struct Sums {
     heads: PreparedStatement,
@@ -38,7 +36,7 @@ impl Sums {
             heads: db
                 .prepare(
                     "read rollups and marks",
-                    "SELECT DISTINCT player, rollup, marks FROM {keyspace}.sums WHERE player IN ?",
+                    "SELECT DISTINCT player, rollups, marks FROM {keyspace}.sums WHERE player IN ?",
                 )
                 .await?,
             branches: db.prepare("read some sums", &format!("{SELECT} AND parent IN ?")).await?,
@@ -46,7 +44,7 @@ impl Sums {
             set_sum: db
                 .prepare("write a sum", &format!("{UPDATE} sum = ? WHERE player = ? AND parent = ? AND period = ?"))
                 .await?,
-            set_rollup: db.prepare("write a rollup", &format!("{UPDATE} rollup = ? WHERE player = ?")).await?,
+            set_rollup: db.prepare("write a rollup", &format!("{UPDATE} rollups[?] = ? WHERE player = ?")).await?,
             raise_marks: db.prepare("raise marks", &format!("{UPDATE} marks = marks + ? WHERE player = ?")).await?,
         })
     }
@@ -54,12 +52,10 @@ impl Sums {
     pub async fn heads(&self, db: &Connection, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
         let players: Vec<&str> = players.iter().map(PlayerId::as_str).collect();
         let pages = db.pages("read_heads", &self.heads, (players,)).await?;
-        convert(&pages, |(player, rollup, marks): (&str, Option<(CqlDate, Cell<'_>)>, BTreeMap<&str, i32>)| {
-            let rollup = rollup.map(|(date, cell)| {
-                Ok(Rollup {
-                    cutoff: Day::from_number(date.0.wrapping_sub(DATE_OF_DAY_ZERO).cast_signed()),
-                    sum: from_cell(cell)?,
-                })
+        convert(&pages, |(player, mut rollups, marks): (&str, Rollups<'_>, BTreeMap<&str, i32>)| {
+            let rollup = rollups.pop_last().map(|(store, (date, cell))| {
+                let cutoff = Day::from_number(date.0.wrapping_sub(DATE_OF_DAY_ZERO).cast_signed());
+                Ok(Rollup { store, cutoff, sum: from_cell(cell)? })
             });
             let marks = marks.into_iter().map(|(mini, level)| Ok((id(mini)?, level.cast_unsigned())));
             Ok((
@@ -94,14 +90,13 @@ impl Sums {
         Step { statement: &self.set_sum, values: Box::new(values), weight: sum.minis.len() }
     }
 
-    pub fn set_rollup<'a>(&'a self, player: &'a PlayerId, Rollup { cutoff, sum }: &'a Rollup) -> Step<'a> {
+    pub fn set_rollup<'a>(&'a self, player: &'a PlayerId, Rollup { store, cutoff, sum }: &'a Rollup) -> Step<'a> {
         let timestamp = i64::from(cutoff.number()) * PER_DAY_OF_CUTOFF + sum.entries.clamp(0, PER_DAY_OF_CUTOFF - 1);
-        let values =
-            (timestamp, (CqlDate(DATE_OF_DAY_ZERO + cutoff.number().cast_unsigned()), to_cell(sum)), player.as_str());
+        let date = CqlDate(DATE_OF_DAY_ZERO + cutoff.number().cast_unsigned());
+        let values = (timestamp, store, (date, to_cell(sum)), player.as_str());
         Step { statement: &self.set_rollup, values: Box::new(values), weight: sum.minis.len() }
     }
 
-    /// Marks are tiny, so several players share a request. They need not land together.
     pub async fn raise_marks(&self, db: &Connection, players: &[(&PlayerId, &Marks)]) -> Outcome<()> {
         let mut steps = Vec::new();
         for (player, marks) in players {
@@ -111,11 +106,11 @@ impl Sums {
             }
             steps.extend(by_level.into_iter().map(|(level, minis)| Step {
                 statement: &self.raise_marks,
-                weight: player.as_str().len() + minis.keys().map(|mini| mini.len() + BYTES_PER_MARK).sum::<usize>(),
+                weight: minis.len(),
                 values: Box::new((i64::from(level), minis, player.as_str())),
             }));
         }
-        db.write_all("raise_marks", &steps, MARK_BYTES_PER_REQUEST).await
+        db.write_all("raise_marks", &steps).await
     }
 
     /// Writes a mark for a blank id, which no player can have, as a guardrail might refuse to.

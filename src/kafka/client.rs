@@ -13,7 +13,7 @@ use rdkafka::{ClientContext, Message, Offset, Statistics, TopicPartitionList};
 
 use super::member::Membership;
 use crate::ledger::Time;
-use crate::pipeline::ports::{Place, Positions, Record};
+use crate::pipeline::ports::{Chunk, Place, Positions, Record};
 use crate::telemetry;
 
 pub type Reader = Arc<Client<BaseConsumer<Context>>>;
@@ -108,17 +108,16 @@ impl ClientContext for Context {
 }
 
 /// Waits up to `wait` for a first record, and then takes those that are there.
-pub fn drain(reader: &Reader, max_bytes: usize, wait: Duration, whole: bool) -> KafkaResult<Vec<Record>> {
-    // A record costs memory however short it is.
-    const OVERHEAD_BYTES: usize = 128;
+pub fn drain(reader: &Reader, max_bytes: usize, wait: Duration, whole: bool) -> KafkaResult<Chunk> {
     let (mut records, mut bytes, mut wait) = (Vec::new(), 0, wait);
     while bytes <= max_bytes
         && let Some(polled) = reader.poll(std::mem::take(&mut wait))
     {
         match polled {
             Ok(message) => {
-                bytes += message.payload_len() + OVERHEAD_BYTES;
-                records.push(record(&message, whole));
+                let record = record(&message, whole);
+                bytes += record.bytes();
+                records.push(record);
             }
             Err(error @ KafkaError::MessageConsumption(RDKafkaErrorCode::AutoOffsetReset)) => return Err(error),
             Err(error @ KafkaError::MessageConsumptionFatal(_)) => return Err(error),
@@ -126,7 +125,8 @@ pub fn drain(reader: &Reader, max_bytes: usize, wait: Duration, whole: bool) -> 
             Err(_) => {}
         }
     }
-    Ok(records)
+    // Unlike the last record's offset, these step over transaction markers and aborted records.
+    Ok(Chunk { records, positions: from_list(&reader.position()?)?, full: bytes > max_bytes })
 }
 
 fn record(message: &BorrowedMessage<'_>, whole: bool) -> Record {
@@ -145,11 +145,6 @@ fn record(message: &BorrowedMessage<'_>, whole: bool) -> Record {
         value: message.payload().unwrap_or_default().to_vec(),
         headers: if has_our_headers { catch_unwind(AssertUnwindSafe(headers)).unwrap_or_default() } else { Vec::new() },
     }
-}
-
-/// Unlike the last record's offset, these step over transaction markers and aborted records.
-pub fn positions(reader: &Reader) -> KafkaResult<Positions> {
-    from_list(&reader.position()?)
 }
 
 /// Leaves out partitions that have no offset.

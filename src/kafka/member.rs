@@ -94,18 +94,18 @@ impl Member for GroupMember {
         }
         let reader = self.reader.clone();
         let poll = move |kafka: &Kafka| {
-            let records = client::drain(&reader, max_bytes, wait, false);
+            let chunk = client::drain(&reader, max_bytes, wait, false);
             if std::mem::take(&mut reader.context().membership().changed) {
                 return Err(Fault::Interrupted(Interruption::Rebalanced));
             }
-            let records = records.map_err(|error| match error {
+            chunk.map_err(|error| match error {
                 KafkaError::MessageConsumption(_) => Fault::Interrupted(Interruption::OutOfRange),
-                fatal => Fault::Fatal(kafka.fault(fatal).to_string()),
-            })?;
-            Ok(Chunk { records, positions: client::positions(&reader).map_err(|error| kafka.fault(error))? })
+                KafkaError::MessageConsumptionFatal(_) => Fault::Fatal(kafka.fault(error).to_string()),
+                _ => kafka.fault(error),
+            })
         };
         let chunk = self.kafka.blocking(poll).await?;
-        if !chunk.records.is_empty() {
+        if !chunk.records.is_empty() && !chunk.full {
             self.next_poll = Instant::now() + PACE;
         }
         Ok(chunk)

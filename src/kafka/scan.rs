@@ -48,10 +48,9 @@ impl Scan for TopicScan {
                 .fault(format_args!("{waiting_for} is stalled: its broker is down, or a transaction hangs")));
         }
         let read = move |kafka: &Kafka| {
-            let records = client::drain(&reader, CHUNK_BYTES, POLL_WAIT, true);
-            records.and_then(|records| Ok((records, client::positions(&reader)?))).map_err(|error| kafka.fault(error))
+            client::drain(&reader, CHUNK_BYTES, POLL_WAIT, true).map_err(|error| kafka.fault(error))
         };
-        let (mut records, reached) = self.kafka.blocking(read).await?;
+        let Chunk { mut records, positions: reached, full } = self.kafka.blocking(read).await?;
         records.retain(|record| self.unread.get(&record.place).is_some_and(|extent| extent.contains(&record.offset)));
         let mut positions = Positions::new();
         for (place, extent) in &mut self.unread {
@@ -62,6 +61,6 @@ impl Scan for TopicScan {
             }
         }
         self.unread.retain(|_, extent| !extent.is_empty());
-        Ok(Some(Chunk { records, positions }))
+        Ok(Some(Chunk { records, positions, full }))
     }
 }

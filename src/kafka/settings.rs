@@ -100,8 +100,8 @@ impl Settings {
                 set("retry.backoff.ms", &2);
             }
             Role::Member { .. } | Role::Scan => {
-                // Small fetches keep the partitions of a source's backlog in step, so few entries are
-                // late. Large ones give Apply many of a player's items at once.
+                // Small fetches leave the partitions of a source's backlog less out of step.
+                // Large ones give Apply many of a player's items at once.
                 let routes = !matches!(role, Role::Member { routes: false, .. });
                 set("max.partition.fetch.bytes", &if routes { 64 << 10 } else { 1 << 20 });
                 set("fetch.max.bytes", &(4 << 20));

@@ -21,5 +21,5 @@ pub use id::{EventId, IdError, MiniId, PlayerId};
 pub use level_up::{Cause, Climb, Judge, Level, Marks};
 pub use player::{Head, Plan, Player, Tally, Write};
 pub use preview::{Preview, xp_to_keep_level};
-pub use sum::{Balance, Rollup, Sum, SumTree};
+pub use sum::{Balance, Rollup, StoreId, Sum, SumTree};
 pub use time::{Day, Period, Time};

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::sum::map_bytes;
-use super::{Admission, Book, Cause, Day, Item, Judge, Marks, Period, Rollup, Row, Sum, SumTree, Time, Work};
+use super::{
+    Admission, Book, Cause, Day, Event, Item, Judge, Marks, Period, Rollup, Row, StoreId, Sum, SumTree, Time, Work,
+};
 
 /// What one read of the store gives of a player. A player's first write includes a rollup, however
 /// empty, so a player with no head has no rows that matter.
@@ -28,6 +30,7 @@ pub struct Player {
 pub struct Plan {
     /// The cutoff after the batch, or `None` if the rollup stands as it is.
     cutoff: Option<Day>,
+    store: StoreId,
     days: BTreeSet<Day>,
     /// Spans of whole days whose ledger rows must be loaded.
     pub unread: Vec<Range<Time>>,
@@ -60,16 +63,16 @@ pub struct Outcome {
 }
 
 impl Player {
-    pub fn new(head: Head, tail: &[Row]) -> Self {
+    pub fn new(head: Head, tail: &[Event]) -> Self {
         let mut player = Self { rollup: head.rollup, books: BTreeMap::new(), marks: head.marks };
         player.add_stored(tail);
         player
     }
 
-    /// Takes in rows that are in the ledger already.
-    pub fn add_stored(&mut self, rows: &[Row]) {
-        for row in rows {
-            self.books.entry(row.event.time.day()).or_default().admit(&row.event);
+    /// Takes in events that are in the ledger already.
+    pub fn add_stored(&mut self, events: &[Event]) {
+        for event in events {
+            self.books.entry(event.time.day()).or_default().admit(event);
         }
     }
 
@@ -80,7 +83,10 @@ impl Player {
 
     /// A day is summed when it leaves the tail, and again for every item behind the cutoff. That
     /// includes a duplicate: whoever appended the first copy may have died before summing it.
-    pub fn plan(&self, items: &[Item]) -> Plan {
+    ///
+    /// A player's first write to a store includes a rollup. Otherwise one that a zombie made for an
+    /// earlier store could move the cutoff past days that were never summed in this one.
+    pub fn plan(&self, items: &[Item], store: StoreId) -> Plan {
         let old = self.rollup.cutoff;
         let cutoff = items.iter().map(|item| item.cutoff).fold(old, Day::max);
         let mut days: BTreeSet<Day> = self.books.range(old..cutoff).map(|(day, _)| *day).collect();
@@ -96,11 +102,13 @@ impl Player {
             }
         }
         days.retain(|day| *day < cutoff);
-        let rolls = repair || cutoff > old || !days.is_empty();
+        let rolls = repair || cutoff > old || store > self.rollup.store || !days.is_empty();
         // Behind a rollup that covers nothing there are no sums to read.
         let has_sums = repair || self.rollup.sum.entries > 0;
         Plan {
             cutoff: rolls.then_some(cutoff),
+            // The ids are ordered by the clocks that made them. If those lied, the rollup must still count.
+            store: store.max(self.rollup.store),
             unread: Day::spans(days.range(..old).filter(|day| !self.books.contains_key(day)).copied()),
             branches: SumTree::branches(days.iter().copied().chain([cutoff]).filter(|_| rolls && has_sums)),
             days,
@@ -129,8 +137,9 @@ impl Player {
         if let Some(cutoff) = plan.cutoff {
             let day_sum = |day: &Day| Some((*day, self.books.get(day)?.sum().clone()));
             write.sums = tree.set_days(plan.days.iter().filter_map(day_sum));
-            self.rollup = tree.roll_up(cutoff);
-            write.rollup = Some(self.rollup.clone());
+            let rollup = Rollup { store: plan.store, cutoff, sum: tree.before(cutoff) };
+            write.rollup = (rollup != self.rollup).then(|| rollup.clone());
+            self.rollup = rollup;
         }
         // Late entries come in runs, so the days just summed are kept for one more batch.
         self.books.retain(|day, _| *day >= self.rollup.cutoff || plan.days.contains(day));

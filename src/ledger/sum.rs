@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use uuid::Uuid;
+
 use super::{Award, Day, Level, MiniId, Period};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,9 +60,16 @@ impl<'a> std::iter::Sum<&'a Self> for Sum {
     }
 }
 
-/// The sum of every entry before a cutoff. The store keeps the greatest: the latest, then the fullest.
+/// Changes whenever the data may have gone back in time: with a new keyspace, and after a restore.
+/// A later id is greater.
+pub type StoreId = Uuid;
+
+/// The sum of every entry before a cutoff. The greatest counts: of the newest store, then with the
+/// latest cutoff, then the fullest.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rollup {
+    /// The store whose sums it was made from.
+    pub store: StoreId,
     pub cutoff: Day,
     pub sum: Sum,
 }
@@ -76,24 +85,29 @@ impl SumTree {
     }
 
     /// Replaces day sums, and sums their months and years afresh from the tier below.
-    /// Returns what it set, lower tiers first.
+    /// Returns the sums that changed, lower tiers first.
     pub fn set_days(&mut self, days: impl IntoIterator<Item = (Day, Sum)>) -> Vec<(Period, Sum)> {
-        let mut set: Vec<(Period, Sum)> = days.into_iter().map(|(day, sum)| (day.period(), sum)).collect();
-        self.0.extend(set.iter().cloned());
-        let above: BTreeSet<Period> = set.iter().flat_map(|(day, _)| day.parent().lineage()).collect();
+        let (mut changed, mut above) = (Vec::new(), BTreeSet::new());
+        for (day, sum) in days {
+            above.extend(day.period().parent().lineage());
+            changed.extend(self.set(day.period(), sum));
+        }
         // As numbers, all months are greater than all years.
         for period in above.into_iter().rev() {
-            let sum: Sum = self.0.range(period.children()).map(|(_, sum)| sum).sum();
-            self.0.insert(period, sum.clone());
-            set.push((period, sum));
+            let sum = self.0.range(period.children()).map(|(_, sum)| sum).sum();
+            changed.extend(self.set(period, sum));
         }
-        set
+        changed
+    }
+
+    fn set(&mut self, period: Period, sum: Sum) -> Option<(Period, Sum)> {
+        self.0.insert(period, sum.clone()).is_none_or(|old| old != sum).then_some((period, sum))
     }
 
     /// Whole years, then whole months, then the remaining days. Never an earlier rollup, which may
     /// be a stale one that a zombie wrote.
-    pub fn roll_up(&self, cutoff: Day) -> Rollup {
+    pub fn before(&self, cutoff: Day) -> Sum {
         let earlier_siblings = |period: Period| self.0.range(period.parent().children().start..period);
-        Rollup { cutoff, sum: cutoff.period().lineage().flat_map(earlier_siblings).map(|(_, sum)| sum).sum() }
+        cutoff.period().lineage().flat_map(earlier_siblings).map(|(_, sum)| sum).sum()
     }
 }

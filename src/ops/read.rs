@@ -51,12 +51,11 @@ pub fn in_force(curves: &Curves, as_of: Option<Time>) -> Outcome<&CurveVersion> 
 pub async fn totals_as_of<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, time: Time) -> Outcome<Sum> {
     let (head, day) = (loader.head(id).await?, time.day());
     if head.rollup.cutoff <= day {
-        let tail = loader.rows(id, head.rollup.cutoff.start()..time.next()).await?;
+        let tail = loader.events(id, head.rollup.cutoff.start()..time.next()).await?;
         return Ok(Player::new(head, &tail).totals());
     }
-    let mut totals = loader.sums(id, &SumTree::branches([day])).await?.roll_up(day).sum;
-    let rows = loader.rows(id, day.start()..time.next()).await?;
-    totals.add(rows.iter().map(|row| &row.event).collect::<Book>().sum());
+    let mut totals = loader.sums(id, &SumTree::branches([day])).await?.before(day);
+    totals.add(loader.events(id, day.start()..time.next()).await?.iter().collect::<Book>().sum());
     Ok(totals)
 }
 

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::verify::Verifier;
 use super::wait::{self, remaining};
-use super::{Progress, loader, players};
+use super::{Progress, loader};
 use crate::ledger::Time;
 use crate::pipeline::Home;
-use crate::pipeline::ports::{Extents, Log, Outcome, Positions, Scan, Store};
+use crate::pipeline::lockstep::Lockstep;
+use crate::pipeline::ports::{Chunk, Extents, Log, Outcome, Scan, Store};
 use crate::pipeline::retry::Patience;
 use crate::pipeline::route::{self, Feed};
 
@@ -36,20 +36,23 @@ pub async fn resend<L: Log>(
     extents: &Extents,
     progress: Progress<'_>,
 ) -> Outcome<Replayed> {
-    let (mut replayed, mut read) =
-        (Replayed { source: feed.source.name.clone(), ..Replayed::default() }, Positions::new());
+    let mut replayed = Replayed { source: feed.source.name.clone(), ..Replayed::default() };
     let total = remaining(extents, |_| None).max(1);
-    let mut scan = feed.log.scan(extents)?;
-    while let Some(chunk) = scan.next().await? {
+    let (mut scan, mut lockstep) = (feed.log.scan(extents)?, Lockstep::default());
+    loop {
+        let chunk = match scan.next().await? {
+            Some(chunk) => lockstep.pass(chunk, true),
+            None if lockstep.is_empty() => return Ok(replayed),
+            None => lockstep.pass(Chunk::default(), false),
+        };
         let sorted = route::sort(home, &feed.source, &chunk.records, true);
         Patience::Brief.retry(|| home.log.send(&sorted.parcels)).await?;
         replayed.accepted += sorted.event_times.len();
         replayed.refused += sorted.refused.len();
         replayed.skipped += sorted.skipped;
-        read.extend(chunk.positions);
-        progress("reading", 1.0 - remaining(extents, |place| read.get(place).copied()) as f64 / total as f64);
+        let left = remaining(extents, |place| chunk.positions.get(place).copied());
+        progress("reading", 1.0 - left as f64 / total as f64);
     }
-    Ok(replayed)
 }
 
 /// Replays, and returns once it is all applied. Give the grants first, so that what an import has
@@ -68,14 +71,8 @@ pub async fn run<L: Log, S: Store>(
         counts.push(resend(home, feed, extents, progress).await?);
     }
     wait::applied(home, store, progress).await?;
-    let gaps = store.gaps(store_id).await?;
-    if whole && !gaps.is_empty() {
-        // The lost records may have moved a cutoff further than the sources do, and a zombie may write
-        // such a rollup, stale. Rolling everyone up as far beats one to come; the repair, one that came.
-        players::roll_up(home, store, home.now().day(), progress).await?;
-        wait::applied(home, store, progress).await?;
-        Verifier { home, store, repair: true, progress }.run(None, &mut drop).await?;
-        for partition in gaps.into_keys() {
+    if whole {
+        for partition in store.gaps(store_id).await?.into_keys() {
             store.set_gap(store_id, partition, None).await?;
         }
     }

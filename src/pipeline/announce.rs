@@ -11,12 +11,11 @@ use tokio::time::Instant;
 use super::Home;
 use super::apply::Applied;
 use super::load::side_by_side;
-use super::ports::{
-    Checkpoint, Committed, Heard, Log, Member, Outcome, Outgoing, Place, Positions, Store, StoreId, Transactor,
-};
+use super::ports::{Checkpoint, Committed, Heard, Log, Member, Outcome, Outgoing, Place, Positions, Store, Transactor};
 use super::recover::Standing;
+use super::requests;
 use super::retry::Patience;
-use crate::ledger::{Climb, Level, Marks, PlayerId};
+use crate::ledger::{Climb, Level, Marks, PlayerId, StoreId};
 use crate::telemetry;
 use crate::wire::{Format, level_up};
 
@@ -131,8 +130,10 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
 
 /// Does not return until the store has every mark: the checkpoint that follows says that it has.
 pub async fn raise_marks<S: Store>(store: &S, marks: Vec<(&PlayerId, &Marks)>) -> Outcome<()> {
-    const PLAYERS_PER_WRITE: usize = 10;
-    let calls = marks.chunks(PLAYERS_PER_WRITE).map(|marks| Patience::Endless.retry(move || store.raise_marks(marks)));
-    let calls: Vec<_> = calls.collect();
+    const BYTES_PER_MARK: usize = 48;
+    let bytes =
+        |(_, marks): &(&PlayerId, &Marks)| marks.0.keys().map(|mini| mini.as_str().len() + BYTES_PER_MARK).sum();
+    let raise = |marks| Patience::Endless.retry(move || store.raise_marks(marks));
+    let calls: Vec<_> = requests::shared(&marks, bytes).map(raise).collect();
     side_by_side(calls).await.map(drop)
 }

@@ -13,12 +13,15 @@ use std::collections::BTreeMap;
 
 use smol_str::SmolStr;
 
-use super::batch::{Batch, Share, requests};
+use super::batch::{Batch, Share};
 use super::cache::{Cache, RaisedMarks};
 use super::load::{Loader, side_by_side};
-use super::ports::{Fault, Interruption, Outcome, Store, StoreId};
+use super::ports::{Fault, Interruption, Outcome, Store};
+use super::requests;
 use super::retry::Patience;
-use crate::ledger::{Climb, Curve, CurveVersion, Judge, Marks, Plan, Player, PlayerId, SumTree, Tally, Work, Write};
+use crate::ledger::{
+    Climb, Curve, CurveVersion, Judge, Marks, Plan, Player, PlayerId, StoreId, SumTree, Tally, Work, Write,
+};
 use crate::telemetry;
 
 pub struct Applier<'a, S> {
@@ -107,9 +110,9 @@ impl<'a, S: Store> Applier<'a, S> {
             player = Box::pin(self.loader.player(id)).await?;
         }
         unsaved.iter().filter_map(|marks| marks.get(id)).for_each(|marks| player.marks.raise_all(marks));
-        let plan = player.plan(&share.items);
+        let plan = player.plan(&share.items, self.store_id);
         for span in &plan.unread {
-            player.add_stored(&self.loader.rows(id, span.clone()).await?);
+            player.add_stored(&self.loader.events(id, span.clone()).await?);
         }
         let tree = self.loader.sums(id, &plan.branches).await?;
         Ok((player, plan, tree))
@@ -125,7 +128,8 @@ impl<'a, S: Store> Applier<'a, S> {
     /// At most one request for each player, since rows, sums and rollup share a partition key.
     async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
         let store = self.loader.store;
-        let calls: Vec<_> = requests(writes).map(|some| Patience::Endless.retry(move || store.write(some))).collect();
+        let requests = requests::shared(writes, |(_, write)| write.bytes());
+        let calls: Vec<_> = requests.map(|some| Patience::Endless.retry(move || store.write(some))).collect();
         side_by_side(calls).await.map(drop)
     }
 }

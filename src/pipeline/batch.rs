@@ -1,4 +1,4 @@
-//! The records of one poll, sorted by player, and the requests that their writes go in.
+//! The records of one poll, sorted by player.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 
 use super::curves::pass_over;
 use super::ports::{Heard, Outcome, Positions, Record};
-use crate::ledger::{Day, Item, PlayerId, Work, Write};
+use crate::ledger::{Day, Item, PlayerId, Work};
 use crate::wire::parcel;
 
 #[derive(Default)]
@@ -71,43 +71,5 @@ impl Batch {
 impl Share {
     pub fn is_repair(&self) -> bool {
         self.items.iter().any(|item| matches!(item.work, Work::Repair { .. }))
-    }
-}
-
-/// Cassandra charges mostly by the request, so small writes share one. The bounds are those past
-/// which it warns of a batch over several partitions.
-pub fn requests(mut writes: &[(PlayerId, Write)]) -> impl Iterator<Item = &[(PlayerId, Write)]> {
-    const PLAYERS: usize = 10;
-    const BYTES: usize = 4000;
-    std::iter::from_fn(move || {
-        let mut bytes = 0;
-        let fits = |(_, write): &&(PlayerId, Write)| {
-            bytes += write.bytes();
-            bytes <= BYTES
-        };
-        let sharing = writes.iter().take(PLAYERS).take_while(fits).count();
-        writes.split_off(..sharing.max(1))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::ledger::{Balance, Rollup, Sum};
-
-    #[test]
-    fn small_writes_share_a_request_and_a_large_one_goes_alone() {
-        let sizes = |minis: &[usize]| {
-            let write = |minis: &usize| {
-                let minis =
-                    (0..*minis).map(|mini| (format!("{mini:024}").parse().unwrap(), Balance::default())).collect();
-                let rollup = Rollup { cutoff: Day::default(), sum: Sum { entries: 1, minis } };
-                ("ana".parse().unwrap(), Write { rollup: Some(rollup), ..Write::default() })
-            };
-            requests(&minis.iter().map(write).collect::<Vec<_>>()).map(<[_]>::len).collect::<Vec<_>>()
-        };
-        assert_eq!(sizes(&[]), [0; 0]);
-        assert_eq!(sizes(&[0; 12]), [10, 2]);
-        assert_eq!(sizes(&[48, 48, 48, 49, 500, 1]), [2, 1, 1, 1, 1]);
     }
 }

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::ports::{Fault, Outcome, Server, Store, StoreId};
+use super::ports::{Fault, Outcome, Server, Store};
 use super::retry::Patience;
-use crate::ledger::{Head, Period, Player, PlayerId, Row, SumTree, Time};
+use crate::ledger::{Event, Head, Period, Player, PlayerId, StoreId, SumTree, Time};
 
 /// Requests in flight from one caller.
 const IN_FLIGHT: usize = 64;
@@ -47,18 +47,18 @@ impl<S: Store> Loader<'_, S> {
 
     async fn with_tail(&self, id: &PlayerId, head: Option<Head>) -> Outcome<Player> {
         let Some(head) = head else { return Ok(Player::default()) };
-        let tail = self.rows(id, head.rollup.cutoff.start()..Time::MAX).await?;
+        let tail = self.events(id, head.rollup.cutoff.start()..Time::MAX).await?;
         Ok(Player::new(head, &tail))
     }
 
-    pub async fn rows(&self, id: &PlayerId, span: Range<Time>) -> Outcome<Vec<Row>> {
-        let (mut rows, mut from) = (Vec::new(), None);
+    pub async fn events(&self, id: &PlayerId, span: Range<Time>) -> Outcome<Vec<Event>> {
+        let (mut events, mut from) = (Vec::new(), None);
         loop {
-            let page = self.patience.retry(|| self.store.rows(id, span.clone(), from.as_ref())).await?;
-            rows.extend(page.items);
+            let page = self.patience.retry(|| self.store.events(id, span.clone(), from.as_ref())).await?;
+            events.extend(page.items);
             from = page.next;
             if from.is_none() {
-                return Ok(rows);
+                return Ok(events);
             }
         }
     }

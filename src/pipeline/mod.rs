@@ -10,9 +10,11 @@ mod cache;
 pub mod curves;
 mod home;
 pub mod load;
+pub mod lockstep;
 pub mod owner;
 pub mod ports;
 pub mod recover;
+pub mod requests;
 pub mod retry;
 pub mod route;
 

@@ -23,8 +23,6 @@ use crate::wire::Format;
 /// A dead owner's open transaction holds up its successor for this long, and then until the
 /// broker's next sweep, which comes every 10 s.
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(3);
-/// Batches shrink until they take less than this, so that a slow store cannot cost the assignment.
-const SLOW_BATCH: Duration = Duration::from_secs(5);
 /// The queue to the announcer holds this many climbs. A batch counts for a hundredth at the least.
 const QUEUE_ROOM: usize = 100_000;
 
@@ -142,7 +140,7 @@ impl<L: Log, S: Store> Tenure<'_, L, S> {
             let batch = Batch::from_records(chunk.records, &self.standing.inherited)?;
             self.standing.applied.extend(chunk.positions);
             self.apply(batch, &current, self.standing.curve_walked).await?;
-            budget = if started.elapsed() > SLOW_BATCH { budget / 2 } else { most.min(budget * 2 + 1) };
+            budget = next_budget(budget, started.elapsed()).min(most);
 
             let (to_refill, walk_due) = (self.standing.to_refill(), self.standing.curve_walked != current.version);
             telemetry::owning(self.standing.applied.len(), to_refill, walk_due);
@@ -194,5 +192,22 @@ impl<L: Log, S: Store> Tenure<'_, L, S> {
             self.queue.send(Stored { applied, standing: self.standing.clone(), heard, _room }).ok();
         }
         Ok(())
+    }
+}
+
+/// Batches shrink while they are slow, so that a slow store cannot cost the assignment.
+fn next_budget(bytes: usize, took: Duration) -> usize {
+    const SLOW: Duration = Duration::from_secs(5);
+    if took > SLOW { bytes / 2 } else { bytes * 2 + 1 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_batch_halves_the_next_and_quick_ones_grow_back_from_nothing() {
+        let next = |(bytes, seconds)| next_budget(bytes, Duration::from_secs(seconds));
+        assert_eq!([(1000, 6), (1000, 5), (1, 6), (0, 0)].map(next), [500, 2001, 0, 1]);
     }
 }

@@ -7,10 +7,10 @@ use super::Home;
 use super::announce::raise_marks;
 use super::load::Loader;
 use super::ports::{
-    Checkpoint, Committed, Extents, Fault, Log, Member, Outcome, Place, Positions, Record, Scan, Store, StoreId,
+    Checkpoint, Committed, Extents, Fault, Log, Member, Outcome, Place, Positions, Record, Scan, Store,
 };
 use super::retry::Patience;
-use crate::ledger::{Marks, PlayerId};
+use crate::ledger::{Marks, PlayerId, StoreId};
 use crate::telemetry;
 use crate::wire::level_up;
 

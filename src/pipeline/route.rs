@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::lockstep::Lockstep;
 use super::ports::{Log, Member, Outcome, Outgoing, Place, Positions, Record};
 use super::retry::{Patience, Pause};
 use super::{Home, IDLE_WAIT, poll_wait};
@@ -17,6 +18,8 @@ use crate::wire::parcel::Packer;
 use crate::wire::{Reason, Rejection};
 
 const CHUNK_BYTES: usize = 1 << 20;
+/// A backlog is over when no chunk has been full for this long.
+const LULL: Duration = Duration::from_millis(200);
 const COMMIT_EVERY: Duration = Duration::from_millis(500);
 /// A commit that timed out may land after a later one, and would make an idle source seem to lag.
 const COMMIT_AGAIN: Duration = Duration::from_secs(5);
@@ -58,10 +61,16 @@ async fn serve<L: Log>(
     member.commit(&routed).await?;
     member.read_from(&routed).await?;
     let (mut committed, mut committed_at, mut busy) = (routed.clone(), Instant::now(), false);
+    let (mut lockstep, mut backlog_until) = (Lockstep::default(), Instant::now());
     while !stop.is_cancelled() {
         telemetry::pulse::beat();
-        let chunk = member.poll(CHUNK_BYTES, poll_wait(busy)).await?;
-        busy = !chunk.records.is_empty();
+        let draining = !lockstep.is_empty() && backlog_until <= Instant::now();
+        let chunk = member.poll(CHUNK_BYTES, if draining { Duration::ZERO } else { poll_wait(busy) }).await?;
+        if chunk.full {
+            backlog_until = Instant::now() + LULL;
+        }
+        let chunk = lockstep.pass(chunk, Instant::now() < backlog_until);
+        busy = !chunk.records.is_empty() || !lockstep.is_empty();
         let sorted = sort(home, &feed.source, &chunk.records, false);
         let letters = sorted.refused.iter().map(|(record, why)| letter(home, &feed.source, record, why));
         let mut records = sorted.parcels;

@@ -82,6 +82,7 @@ async fn a_ticket_commits_until_the_next_rebalance<L: Log>(log: &L, input: &str,
     })
     .await;
     assert_eq!((&chunk.records[0].value[..], chunk.records[0].offset, chunk.positions[&place]), (&b"b"[..], 1, 2));
+    assert!(!chunk.full);
     first.commit(&chunk.positions).await.unwrap();
     assert_eq!(committed().await[&place].offset, 2);
 

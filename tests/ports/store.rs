@@ -1,7 +1,5 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use uuid::Uuid;
-
 use crate::ledger::*;
 use crate::ops::loader;
 use crate::ops::players::Players;
@@ -44,21 +42,29 @@ async fn the_ledger_is_a_set_in_order_of_time<S: Store>(store: &S) {
     ];
     append(store, &player, &rows[2..]).await;
     append(store, &player, &rows).await;
-    assert_eq!(loader(store).rows(&player, Time::MIN..Time::MAX).await.unwrap(), rows);
-    assert_eq!(loader(store).rows(&player, Time::from_millis(2)..Time::from_millis(3)).await.unwrap(), rows[1..3]);
+    for (span, rows) in [(Time::MIN..Time::MAX, &rows[..]), (Time::from_millis(2)..Time::from_millis(3), &rows[1..3])] {
+        assert_eq!(store.rows(&player, span.clone(), None).await.unwrap().items, rows);
+        let events = loader(store).events(&player, span).await.unwrap();
+        assert_eq!(events, Vec::from_iter(rows.iter().map(|row| row.event.clone())));
+    }
     assert_eq!(store.heads(&[player]).await.unwrap(), []);
 }
 
 async fn the_greater_sum_rollup_and_mark_win_in_any_order<S: Store>(store: &S) {
     let mini: MiniId = "m".parse().unwrap();
     let sum = |entries, xp| Sum { entries, minis: [(mini.clone(), Balance { xp, paid_level: 2 })].into() };
-    let write = |day, sum: Sum| Write {
+    let write = |store, day, sum: Sum| Write {
         rows: Vec::new(),
         sums: [20_260_302, 202_603, 2026].map(|period| (Period(period), sum.clone())).into(),
-        rollup: Some(Rollup { cutoff: Day::from_number(day), sum }),
+        rollup: Some(Rollup { store: StoreId::from_u128(store), cutoff: Day::from_number(day), sum }),
     };
-    let writes = [(write(20_515, sum(9, 50)), 4), (write(20_516, sum(1, 70)), 11), (write(20_516, sum(2, -3)), 2)];
-    for (name, order) in [("up", [0, 1, 2]), ("down", [2, 1, 0])] {
+    let writes = [
+        (write(2, 20_515, sum(9, 50)), 4),
+        (write(2, 20_516, sum(1, 70)), 11),
+        (write(2, 20_516, sum(2, -3)), 2),
+        (write(1, 20_517, sum(3, 5)), 3),
+    ];
+    for (name, order) in [("up", [0, 1, 2, 3]), ("down", [3, 2, 1, 0])] {
         let player: PlayerId = name.parse().unwrap();
         let marks = |level| Marks([(mini.clone(), level)].into());
         for (write, level) in order.map(|index| &writes[index]) {
@@ -79,14 +85,11 @@ async fn the_largest_writes_are_taken<S: Store>(store: &S) {
     let mut rows = vec![row(0, &"e".repeat(256), &minis.iter().map(|mini| (mini.as_str(), 1, 9)).collect::<Vec<_>>())];
     rows.extend((1..2500).map(|time| row(time, &time.to_string(), &[("m", 1, 0)])));
     append(store, &player, &rows).await;
-    let stored = loader(store).rows(&player, Time::MIN..Time::MAX).await.unwrap();
-    assert_eq!(
-        stored.iter().map(|row| &row.event).collect::<Book>().sum(),
-        rows.iter().map(|row| &row.event).collect::<Book>().sum()
-    );
+    let stored = loader(store).events(&player, Time::MIN..Time::MAX).await.unwrap();
+    assert_eq!(stored.iter().collect::<Book>().sum(), rows.iter().map(|row| &row.event).collect::<Book>().sum());
 
     let marks = Marks(minis.iter().map(|mini| (mini.parse().unwrap(), 2)).collect());
-    store.raise_marks(&[(&player, &marks), (&"other".parse().unwrap(), &marks)]).await.unwrap();
+    store.raise_marks(&[(&player, &marks)]).await.unwrap();
     assert_eq!(loader(store).head(&player).await.unwrap().marks, marks);
 }
 
@@ -106,7 +109,7 @@ async fn every_player_is_listed_once<S: Store>(store: &S) {
 }
 
 async fn checkpoints_and_gaps_belong_to_one_store_id<S: Store>(store: &S) {
-    let (ours, other) = (Uuid::from_u128(1), Uuid::from_u128(2));
+    let (ours, other) = (StoreId::from_u128(1), StoreId::from_u128(2));
     let checkpoint =
         Checkpoint { input: 1, refill_to: 2, level_up: 3, curve_walked: 4, saved_at: Time::from_millis(5) };
     store.set_gap(ours, 0, Some(2..9)).await.unwrap();

@@ -129,7 +129,7 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
     let current = CurveVersion { version: 2, change };
     let climbs = |walked: &[i64], xp| {
         let (items, mut ana, walked) = ([win("a", 5), win("b", xp)], Player::default(), Curve::new(walked).unwrap());
-        let (_, outcomes) = ana.apply(&items, &ana.plan(&items), SumTree::default());
+        let (_, outcomes) = ana.apply(&items, &ana.plan(&items, StoreId::nil()), SumTree::default());
         let mut judge = Judge::new(&player, &current, &walked);
         ana.judge(&items[1..], &outcomes[1..], &mut judge);
         Vec::from_iter(judge.climbs.into_iter().map(|climb| (climb.levels, climb.cause == Cause::CurveChange)))

@@ -13,6 +13,8 @@ use crate::pipeline::retry::Patience;
 /// An event's id, its hour from 2025-11-28, a mini and XP.
 type Copy = (u8, i64, u8, i64);
 
+const STORE: StoreId = StoreId::from_u128(2);
+
 fn ana() -> PlayerId {
     "ana".parse().unwrap()
 }
@@ -35,9 +37,9 @@ fn applied(copies: &[Copy], batch: usize) -> (BTreeMap<String, i64>, Tally) {
     let apply = async {
         for items in copies.iter().map(item).collect::<Vec<_>>().chunks(batch) {
             let mut player = loader.player(&ana()).await.unwrap();
-            let plan = player.plan(items);
+            let plan = player.plan(items, STORE);
             for span in &plan.unread {
-                player.add_stored(&loader.rows(&ana(), span.clone()).await.unwrap());
+                player.add_stored(&loader.events(&ana(), span.clone()).await.unwrap());
             }
             let (write, outcomes) = player.apply(items, &plan, loader.sums(&ana(), &plan.branches).await.unwrap());
             store.write(&[(ana(), write)]).await.unwrap();
@@ -113,7 +115,7 @@ fn the_estimate_of_memory_follows_what_a_player_holds() {
     let bytes = |events: u8, minis: u8| {
         let items: Vec<Item> = (0..events).map(|id| item(&(id, 12, id % minis, 1))).collect();
         let mut player = Player::default();
-        player.apply(&items, &player.plan(&items), SumTree::default());
+        player.apply(&items, &player.plan(&items, STORE), SumTree::default());
         player.bytes()
     };
     assert!((256..1024).contains(&Player::default().bytes()));
@@ -125,7 +127,7 @@ fn the_estimate_of_memory_follows_what_a_player_holds() {
 fn the_estimate_of_a_write_counts_every_text_and_amount() {
     let items = [(0, 12, 0, 1), (1, 60, 0, 1)].each_ref().map(item);
     let mut player = Player::default();
-    let (write, _) = player.apply(&items, &player.plan(&items), SumTree::default());
+    let (write, _) = player.apply(&items, &player.plan(&items, STORE), SumTree::default());
     // Two rows with an id each; the sums of a day, a month and a year; and the rollup.
     assert_eq!(write.bytes(), 2 + 6 * (80 + "0".len() + 16));
 }
@@ -147,7 +149,7 @@ fn a_plan_reads_only_what_the_player_lacks() {
     let mut player = Player::default();
     let mut reads = |hour: i64| {
         let items = [item(&(0, hour, 0, 1))];
-        let plan = player.plan(&items);
+        let plan = player.plan(&items, STORE);
         let (write, _) = player.apply(&items, &plan, SumTree::default());
         (plan.unread.len(), !plan.branches.is_empty(), write.rollup.is_some())
     };
@@ -157,4 +159,17 @@ fn a_plan_reads_only_what_the_player_lacks() {
     assert_eq!(reads(14), (0, true, true), "late, in the day just summed");
     assert_eq!(reads(61), (0, false, false), "on time again");
     assert_eq!(reads(15), (1, true, true), "late again");
+}
+
+#[test]
+fn the_first_write_to_a_store_includes_a_rollup_that_beats_those_of_earlier_stores() {
+    let written = |loaded: u128, hour: i64| {
+        let cutoff = item(&(0, 12, 0, 1)).cutoff;
+        let rollup = Rollup { store: StoreId::from_u128(loaded), cutoff, sum: Sum::default() };
+        let (mut player, items) = (Player::new(Head { rollup, ..Head::default() }, &[]), [item(&(0, hour, 0, 1))]);
+        let (write, _) = player.apply(&items, &player.plan(&items, STORE), SumTree::default());
+        write.rollup.map(|rollup| rollup.store.as_u128())
+    };
+    assert_eq!([1, 2, 3].map(|loaded| written(loaded, 12)), [Some(2), None, None]);
+    assert_eq!(written(3, 60), Some(3), "a store whose clock was behind can still roll up");
 }

@@ -29,6 +29,8 @@ pub struct Odds {
     pub crash: f32,
     pub freeze: f32,
     pub timeout: f32,
+    /// That a poll looks like part of a backlog, so that Route holds it back.
+    pub backlog: f32,
 }
 
 pub struct Conditions {
@@ -61,7 +63,7 @@ impl Weather {
 }
 
 impl Conditions {
-    fn happens(&mut self, chance: f32) -> bool {
+    pub fn happens(&mut self, chance: f32) -> bool {
         chance > 0.0 && self.dice.f32() < chance
     }
 

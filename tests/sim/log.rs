@@ -175,7 +175,9 @@ impl TwinMember {
             }
             *position = cluster.read(place, *position..*position + (1 << self.log.roll(4)), &mut records);
         }
-        Ok(Chunk { records, positions: self.positions.clone() })
+        let mut weather = self.log.link.weather.get();
+        let chance = weather.odds.backlog;
+        Ok(Chunk { full: !records.is_empty() && weather.happens(chance), records, positions: self.positions.clone() })
     }
 }
 

@@ -88,7 +88,8 @@ impl Schedule {
         for round in 0..self.dice.usize(1..=3) {
             let scale = self.pick(&[0.0, 0.003, 0.01, 0.03]);
             let mut chance = || if self.dice.bool() { scale } else { 0.0 };
-            let odds = Odds { crash: chance() / 2.0, freeze: chance(), timeout: chance() * 3.0 };
+            let odds =
+                Odds { crash: chance() / 2.0, freeze: chance(), timeout: chance() * 3.0, backlog: chance() * 10.0 };
             self.note(format!("round with {odds:?}"));
             self.world.weather.get().odds = odds;
             (self.store_lost, self.groups_reset) = (false, false);
@@ -103,6 +104,7 @@ impl Schedule {
                 }
                 1 => self.lose_store_and_input().await,
                 2 => self.zombies_at_midnight().await,
+                3 if !self.cut => self.writes_outlive_the_store().await,
                 _ => {
                     for _ in 0..self.dice.usize(1..=12) {
                         self.step().await;
@@ -238,6 +240,18 @@ impl Schedule {
             self.play_match(time);
             sleep(Duration::from_millis(self.pick(&[2, 200, 800]))).await;
         }
+    }
+
+    /// Writes keep timing out, so some are still on their way when the keyspace is dropped and refilled.
+    async fn writes_outlive_the_store(&mut self) {
+        self.world.weather.get().odds.timeout = 0.1;
+        for _ in 0..self.dice.usize(3..10) {
+            let time = self.time();
+            self.play_match(time);
+            sleep(Duration::from_millis(self.pick(&[20, 200]))).await;
+        }
+        self.lose_store().await;
+        sleep(Duration::from_secs(2)).await;
     }
 
     /// As it was, with another amount, or with another time.

@@ -1,6 +1,6 @@
 //! A whole deployment: the servers, instances that are restarted when they die, and an operator.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -37,6 +37,7 @@ pub struct World {
     pub instances: Arc<Mutex<Vec<(Link, CancellationToken)>>>,
     /// Instances that ended with an error.
     pub errors: Arc<Mutex<Vec<String>>>,
+    inits: Arc<AtomicUsize>,
 }
 
 /// What one process holds.
@@ -50,9 +51,16 @@ pub struct Process {
 
 impl World {
     pub async fn new(seed: u64, first: &[i64]) -> Self {
-        let (broker, keyspace, instances, errors) = Default::default();
-        let world =
-            Self { weather: Weather::new(seed), broker, keyspace, names: Names::new("xp").into(), instances, errors };
+        let (broker, keyspace, instances, errors, inits) = Default::default();
+        let world = Self {
+            weather: Weather::new(seed),
+            broker,
+            keyspace,
+            names: Names::new("xp").into(),
+            instances,
+            errors,
+            inits,
+        };
         for (topic, partitions) in world.names.topics(PARTITIONS).into_iter().chain([(MATCHES, 2)]) {
             world.broker.get().create(topic, partitions);
         }
@@ -100,7 +108,7 @@ impl World {
             async move { curve::init(&process.home, &process.store, first).await }
         };
         self.command(init).await.unwrap();
-        let id = Uuid::from_u128(self.weather.get().dice.u128(..));
+        let id = Uuid::from_u128(self.inits.fetch_add(1, Relaxed) as u128 + 1);
         let mut tables = self.keyspace.memory.tables();
         tables.id = tables.id.filter(|_| !after_restore).or(Some(id));
     }

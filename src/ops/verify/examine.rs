@@ -83,12 +83,12 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: Option<&Curve
     };
     let mut suspicions: Vec<Finding> = wrong.iter().map(wrong_sum).collect();
 
-    let (mut cutoff, from_rows) = (rollup.cutoff, expected.roll_up(rollup.cutoff));
+    let (mut cutoff, from_rows) = (rollup.cutoff, expected.before(rollup.cutoff));
     if let (true, Some(last)) = (cutoff == Day::default(), all_days.last()) {
         suspicions.push(finding(Flaw::WrongRollup, "the player has rows, and no rollup".into()));
         cutoff = *last;
-    } else if from_rows != rollup {
-        let detail = format!("before {}: {}", cutoff.period(), differ(Some(&rollup.sum), Some(&from_rows.sum)));
+    } else if from_rows != rollup.sum {
+        let detail = format!("before {}: {}", cutoff.period(), differ(Some(&rollup.sum), Some(&from_rows)));
         suspicions.push(finding(Flaw::WrongRollup, detail));
     }
     for (mini, balance) in &totals.minis {

@@ -125,11 +125,20 @@ pub struct Record {
     pub headers: Vec<(String, String)>,
 }
 
+impl Record {
+    /// A record costs memory however short it is.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.value.len()
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Chunk {
     pub records: Vec<Record>,
     /// How far reading has come, past transaction markers and aborted records too.
     pub positions: Positions,
+    /// It is as large as was allowed, so more is probably waiting.
+    pub full: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -5,7 +5,7 @@ mod log;
 mod store;
 
 pub use log::{Chunk, Committed, Extents, Log, Member, Offset, Outgoing, Place, Positions, Record, Scan, Transactor};
-pub use store::{Checkpoint, Cursor, Heard, Page, Store, StoreId};
+pub use store::{Checkpoint, Cursor, Heard, Page, Store};
 
 pub type Outcome<T> = Result<T, Fault>;
 

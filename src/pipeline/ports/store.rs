@@ -3,13 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use uuid::Uuid;
+use futures::TryFutureExt;
 
 use super::{Offset, Reply};
-use crate::ledger::{Curves, Head, Marks, Period, PlayerId, Row, SumTree, Time, Write};
+use crate::ledger::{Curves, Event, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
 
-/// Changes whenever the data may have gone back in time: with a new keyspace, and after a restore.
-pub type StoreId = Uuid;
 pub type Cursor = Vec<u8>;
 
 pub trait Store: Clone + Send + Sync + 'static {
@@ -22,15 +20,22 @@ pub trait Store: Clone + Send + Sync + 'static {
     /// Oldest first. An event with many awards may come as several rows.
     fn rows(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> impl Reply<Page<Row>>;
 
+    /// As [`Self::rows`], but only what a total needs, which a store may read faster.
+    fn events(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> impl Reply<Page<Event>> {
+        let events =
+            |page: Page<Row>| Page { items: page.items.into_iter().map(|row| row.event).collect(), next: page.next };
+        self.rows(player, span, from).map_ok(events)
+    }
+
     /// The children of these periods, or with `None` every sum.
     fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> impl Reply<SumTree>;
 
     /// Adds the rows, and keeps the greater of each sum and of the rollup. A player's write that fails
     /// may land in part, but no part lands before those ahead of it. Several players' writes must
-    /// be small together: a few thousand of [`Write::bytes`].
+    /// be small together: a few thousand bytes.
     fn write(&self, writes: &[(PlayerId, Write)]) -> impl Reply<()>;
 
-    /// Keeps the higher of each mark.
+    /// Keeps the higher of each mark. Several players' marks must be small together too.
     fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> impl Reply<()>;
 
     /// Players with ledger rows, in an order that has nothing to do with their play, so that the

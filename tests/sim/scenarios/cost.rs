@@ -51,3 +51,14 @@ async fn a_transaction_holds_a_bounded_number_of_level_ups_and_an_idle_owner_mak
     tokio::time::sleep(std::time::Duration::from_secs(10)).await;
     assert_eq!((world.levels().len(), world.broker.get().transactions_begun()), (7, 3));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_replay_of_what_the_ledger_holds_writes_nothing() {
+    let world = running(0).await;
+    world.play_daily(40).await;
+    world.cost();
+    let Process { home, store, feeds } = world.process();
+    let plans = [(&feeds[1], replay::plan(&feeds[1], None).await.unwrap())];
+    assert_eq!(replay::run(&home, &store, &plans, true, &|_, _| ()).await.unwrap()[0].accepted, 40);
+    assert_eq!(world.cost()[2..], [0, 0]);
+}

@@ -76,3 +76,18 @@ async fn a_walk_of_many_pages_announces_the_levels_of_each() {
     world.settle().await;
     assert_eq!(world.levels(), [2; 30]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_read_of_the_curves_that_breaks_off_takes_each_record_once() {
+    let world = World::new(1, &[1]).await;
+    for step in 2..=200 {
+        world.apply_curve(&[step]).await;
+    }
+    world.weather.get().odds.timeout = 0.3;
+    let (home, mut reader, mut breaks) = (world.process().home, CurveReader::default(), BTreeSet::new());
+    while reader.catch_up(&home).await.is_err() {
+        breaks.insert(reader.curves.0.len());
+    }
+    assert!(breaks.len() > 2, "{breaks:?}");
+    assert_eq!(reader.curves, world.keyspace.memory.tables().curves);
+}

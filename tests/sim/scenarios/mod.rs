@@ -5,6 +5,7 @@ mod levels;
 mod recovery;
 mod sources;
 
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::link::START_MS;
@@ -13,6 +14,7 @@ use crate::ledger::{Curve, CurveChange, Day, Period, PlayerId, Sum, Time, Write}
 use crate::ops::grant::{self, Amount, Grant, Paid};
 use crate::ops::verify::{Flaw, Verifier};
 use crate::ops::{curve, loader, players, read, replay};
+use crate::pipeline::curves::CurveReader;
 use crate::pipeline::owner::Limits;
 use crate::pipeline::ports::{Outgoing, Place, Store};
 use crate::wire::v1::Cause;

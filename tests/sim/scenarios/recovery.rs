@@ -80,13 +80,33 @@ async fn a_zombies_rollup_from_before_a_gap_does_not_outlive_the_replay_that_clo
         world.settle().await;
         let plans = [(&feeds[1], replay::plan(&feeds[1], None).await.unwrap())];
         if lands_first {
-            replay::resend(&home, &feeds[1], &plans[0].1, &|_, _| ()).await.unwrap();
-            world.settle().await;
             store.write(&[(ana(), stale.clone())]).await.unwrap();
         }
-        replay::run(&home, &store, &plans[usize::from(lands_first)..], true, &|_, _| ()).await.unwrap();
+        replay::run(&home, &store, &plans, true, &|_, _| ()).await.unwrap();
         store.write(&[(ana(), stale)]).await.unwrap();
         assert_eq!(world.total().await, 3);
         assert_eq!(world.keyspace.memory.tables().gaps.values().flatten().count(), 0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rollup_made_for_an_earlier_store_moves_no_cutoff_past_a_day_in_the_tail() {
+    for restored in [false, true] {
+        let world = running(0).await;
+        let Process { store, .. } = world.process();
+        world.win("first", at("2025-12-01T12:00:00Z"), 1).await;
+        let mut stale = loader(&store).head(&ana()).await.unwrap().rollup;
+        stale.cutoff = at("2025-12-05").day();
+        if restored {
+            world.kill_instances();
+        } else {
+            world.drop_keyspace();
+        }
+        world.init(Curve::default(), restored).await;
+        world.settle().await;
+
+        store.write(&[(ana(), Write { rollup: Some(stale), ..Write::default() })]).await.unwrap();
+        world.win("second", at("2025-12-09T12:00:00Z"), 2).await;
+        assert_eq!((world.total().await, world.verify(false).await), (3, vec![]));
     }
 }

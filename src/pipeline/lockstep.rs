@@ -1,0 +1,99 @@
+//! Puts the partitions of a source's backlog back in step.
+//!
+//! A fetch may bring weeks of one partition, and then the same weeks of the next. Routed like that,
+//! most of a backfill would be late, and each of its days would be read back and summed many times.
+//! Totals do not depend on the order, so this only saves work.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::ports::{Chunk, Place, Positions, Record};
+
+/// A producer's largest usual batch, of 1 MB, from each of a dozen partitions. Past this, entries are late.
+const HOLD_BYTES: usize = 24 << 20;
+/// What is held goes on in steps of this size.
+const STEP_BYTES: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Lockstep {
+    /// None is empty.
+    lanes: BTreeMap<Place, VecDeque<Record>>,
+    bytes: usize,
+    read: Positions,
+}
+
+impl Lockstep {
+    /// Takes in a chunk, and gives out the records that were produced first, each partition's in its
+    /// own order. Records are only held back while `more_coming`. No position passes one that is.
+    pub fn pass(&mut self, chunk: Chunk, more_coming: bool) -> Chunk {
+        let keep = if more_coming { HOLD_BYTES } else { self.bytes.saturating_sub(STEP_BYTES) };
+        self.read.extend(chunk.positions);
+        for record in chunk.records {
+            self.bytes += record.bytes();
+            self.lanes.entry(record.place.clone()).or_default().push_back(record);
+        }
+        let records = std::iter::from_fn(|| if self.bytes > keep { self.take_first() } else { None }).collect();
+        let mut positions = self.read.clone();
+        positions.extend(self.lanes.values().flat_map(VecDeque::front).map(|held| (held.place.clone(), held.offset)));
+        Chunk { records, positions, full: false }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lanes.is_empty()
+    }
+
+    fn take_first(&mut self) -> Option<Record> {
+        let lane = self.lanes.values_mut().min_by_key(|lane| lane.front().map(|record| record.stamped_at))?;
+        let record = lane.pop_front()?;
+        if lane.is_empty() {
+            self.lanes.remove(&record.place);
+        }
+        self.bytes -= record.bytes();
+        Some(record)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ledger::Time;
+
+    /// Records of a quarter of a step each, from offset 0, with a marker behind them.
+    fn chunk(partition: i32, stamps: &[i64]) -> Chunk {
+        let place = Place::new("t", partition);
+        let record = |(offset, stamp): (i64, &i64)| {
+            let (key, headers) = Default::default();
+            let value = vec![0; STEP_BYTES / 4 - size_of::<Record>()];
+            Record { place: place.clone(), offset, stamped_at: Time::from_millis(*stamp), key, value, headers }
+        };
+        let records = (0..).zip(stamps).map(record).collect();
+        Chunk { records, positions: [(place, stamps.len() as i64 + 1)].into(), full: false }
+    }
+
+    fn stamps_and_positions(chunk: Chunk) -> (Vec<i64>, Vec<i64>) {
+        let stamps = chunk.records.iter().map(|record| record.stamped_at.millis());
+        (stamps.collect(), chunk.positions.into_values().collect())
+    }
+
+    #[test]
+    fn with_no_backlog_a_chunk_passes_whole() {
+        let passed = Lockstep::default().pass(chunk(0, &[6, 5, 4, 3, 2, 1]), false);
+        assert_eq!(stamps_and_positions(passed), (vec![6, 5, 4, 3, 2, 1], vec![7]));
+    }
+
+    #[test]
+    fn a_backlog_is_merged_by_time_and_no_position_passes_a_held_record() {
+        let mut lockstep = Lockstep::default();
+        assert_eq!(stamps_and_positions(lockstep.pass(chunk(0, &[2, 4, 0, 9]), true)), (vec![], vec![0]));
+        assert_eq!(stamps_and_positions(lockstep.pass(chunk(1, &[1, 5]), true)), (vec![], vec![0, 0]));
+        assert_eq!(stamps_and_positions(lockstep.pass(Chunk::default(), false)), (vec![1, 2, 4, 0], vec![3, 1]));
+        assert!(!lockstep.is_empty());
+        assert_eq!(stamps_and_positions(lockstep.pass(Chunk::default(), false)), (vec![5, 9], vec![5, 3]));
+        assert!(lockstep.is_empty());
+    }
+
+    #[test]
+    fn what_is_held_has_a_bound() {
+        let stamps = Vec::from_iter(0..HOLD_BYTES as i64 / (STEP_BYTES as i64 / 4) + 2);
+        assert_eq!(stamps_and_positions(Lockstep::default().pass(chunk(0, &stamps), true)), (vec![0, 1], vec![2]));
+    }
+}
