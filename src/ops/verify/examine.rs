@@ -73,11 +73,13 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: Option<&Curve
 
     let totals: Sum = day_sums.iter().map(|(_, sum)| sum).sum();
     let all_days: Vec<Day> = day_sums.iter().map(|(day, _)| *day).collect();
-    let mut expected = SumTree::default();
-    expected.set_days(day_sums.into_iter().filter(|(day, _)| *day < rollup.cutoff));
+    let (mut expected, mut with_tail) = (SumTree::default(), SumTree::default());
+    expected.set_days(day_sums.iter().filter(|(day, _)| *day < rollup.cutoff).cloned());
+    with_tail.set_days(day_sums);
 
     let periods = expected.0.keys().chain(stored.0.keys()).copied();
-    let wrong: BTreeSet<Period> = periods.filter(|period| stored.0.get(period) != expected.0.get(period)).collect();
+    let is_wrong = |period: &Period| !is_sound(stored.0.get(period), expected.0.get(period), with_tail.0.get(period));
+    let wrong: BTreeSet<Period> = periods.filter(is_wrong).collect();
     let wrong_sum = |period: &Period| {
         finding(Flaw::WrongSum, format!("{period}: {}", differ(stored.0.get(period), expected.0.get(period))))
     };
@@ -101,6 +103,13 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: Option<&Curve
     let days =
         all_days.into_iter().filter(|day| day.period().lineage().any(|period| wrong.contains(&period))).collect();
     Ok(Examined { player: player.clone(), copies, suspicions, days, cutoff })
+}
+
+/// A write for an earlier store, whose cutoff was later, may have summed some of the tail already.
+/// No rollup uses such a sum until the whole period has been summed, and the fuller version replaces it.
+fn is_sound(stored: Option<&Sum>, expected: Option<&Sum>, with_tail: Option<&Sum>) -> bool {
+    let entries = |sum: Option<&Sum>| sum.map_or(0, |sum| sum.entries);
+    stored == expected || stored == with_tail || (entries(expected)..entries(with_tail)).contains(&entries(stored))
 }
 
 fn differ(stored: Option<&Sum>, from_rows: Option<&Sum>) -> String {

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::link::START_MS;
 use super::world::{PARTITIONS, Process, World};
-use crate::ledger::{Curve, CurveChange, Day, Period, PlayerId, Sum, Time, Write};
+use crate::ledger::{Balance, Curve, CurveChange, Day, Period, PlayerId, Sum, Time, Write};
 use crate::ops::grant::{self, Amount, Grant, Paid};
 use crate::ops::verify::{Flaw, Verifier};
 use crate::ops::{curve, loader, players, read, replay};

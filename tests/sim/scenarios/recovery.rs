@@ -110,3 +110,21 @@ async fn a_rollup_made_for_an_earlier_store_moves_no_cutoff_past_a_day_in_the_ta
         assert_eq!((world.total().await, world.verify(false).await), (3, vec![]));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_sum_of_the_tail_is_a_finding_only_if_it_could_outlast_the_true_one() {
+    for (entries, xp, sound) in [(1, 1, true), (2, 3, true), (2, 4, false), (3, 3, false)] {
+        let world = running(0).await;
+        world.win("first", at("2025-12-01T12:00:00Z"), 1).await;
+        world.win("second", at("2025-12-01T13:00:00Z"), 2).await;
+        let early = Sum { entries, minis: [("gnoll".parse().unwrap(), Balance { xp, paid_level: 0 })].into() };
+        let sums = at("2025-12-01").day().period().lineage().map(|period| (period, early.clone())).collect();
+        world.process().store.write(&[(ana(), Write { sums, ..Write::default() })]).await.unwrap();
+
+        assert_eq!(world.verify(false).await, if sound { vec![] } else { vec![(Flaw::WrongSum, false)] });
+        if sound {
+            world.win("third", at("2026-01-01T12:00:00Z"), 4).await;
+            assert_eq!((world.total().await, world.verify(false).await), (7, vec![]));
+        }
+    }
+}
