@@ -188,6 +188,10 @@ impl World {
     /// Stops the faults, and demands that everything is applied. Zombies may still be frozen.
     pub async fn settle(&self) {
         self.weather.get().odds = Odds::default();
+        self.come_to_rest().await;
+    }
+
+    pub async fn come_to_rest(&self) {
         let deadline = Instant::now() + Duration::from_secs(120);
         while !self.is_drained() {
             assert_eq!(*self.errors.lock().unwrap(), [""; 0], "an instance gave up");

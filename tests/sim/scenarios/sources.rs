@@ -1,4 +1,7 @@
+use prost::Message;
+
 use super::*;
+use crate::sim::world::{MATCHES, match_ended};
 
 #[tokio::test(start_paused = true)]
 async fn a_source_is_heard_from_when_it_sends_and_not_when_it_is_replayed() {
@@ -53,4 +56,21 @@ async fn source_records_deleted_unread_are_reported_and_the_rest_count() {
     let cluster = world.broker.get();
     let told: Vec<_> = cluster.committed_records("xp.dead-letter").map(|letter| letter.headers[1].1.clone()).collect();
     assert_eq!(told, ["offsets 1 to 2 of matches[0] were deleted before they were read"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_whose_partitions_are_fetched_unevenly_has_no_late_entry() {
+    let world = World::new(1, &[10]).await;
+    for day in 0..200 {
+        let message =
+            match_ended(&format!("m{day}"), Time::from_millis(START_MS - (200 - day) * DAY_MS), &[("ana", "gnoll", 1)]);
+        world.produce(MATCHES, i32::from(day % 4 == 0), message.encode_to_vec());
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+    }
+    world.weather.get().odds.backlog = 1.0;
+    world.start_route();
+    world.start_apply(Limits::with_cache(1 << 20));
+    world.come_to_rest().await;
+    let late = world.keyspace.memory.tables().ledger[&ana()].values().filter(|row| row.late).count();
+    assert_eq!((late, world.total().await), (0, 200));
 }
