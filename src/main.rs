@@ -24,6 +24,7 @@ mod telemetry;
 mod wire;
 
 /// The system allocator holds on to what many threads have freed, and peak memory shows it.
+/// Huge pages are off for the same reason: they add a fifth to the peak, and nothing to the rate.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

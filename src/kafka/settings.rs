@@ -104,7 +104,7 @@ impl Settings {
                 // Large ones give Apply many of a player's items at once.
                 let routes = !matches!(role, Role::Member { routes: false, .. });
                 set("max.partition.fetch.bytes", &if routes { 64 << 10 } else { 1 << 20 });
-                set("fetch.max.bytes", &(4 << 20));
+                set("fetch.max.bytes", &if routes { 4 << 20 } else { 2 << 20 });
                 set("queued.max.messages.kbytes", &if routes { 1 << 10 } else { 6 << 10 });
                 set("fetch.queue.backoff.ms", &5);
                 set("fetch.error.backoff.ms", &100);

@@ -6,34 +6,50 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::ports::{Chunk, Place, Positions, Record};
+use super::ports::{Chunk, Offset, Place, Positions, Record};
+use crate::ledger::Time;
 
 /// A producer's largest usual batch, of 1 MB, from each of a dozen partitions. Past this, entries are late.
-const HOLD_BYTES: usize = 24 << 20;
+const HOLD_BYTES: usize = 16 << 20;
 /// What is held goes on in steps of this size.
 const STEP_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Lockstep {
     /// None is empty.
-    lanes: BTreeMap<Place, VecDeque<Record>>,
+    lanes: BTreeMap<Place, VecDeque<Held>>,
     bytes: usize,
     read: Positions,
 }
 
+/// All that routing needs of a record, in a third of the room besides its value.
+struct Held {
+    offset: Offset,
+    stamped_at: Time,
+    value: Box<[u8]>,
+}
+
+impl Held {
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.value.len()
+    }
+}
+
 impl Lockstep {
     /// Takes in a chunk, and gives out the records that were produced first, each partition's in its
-    /// own order. Records are only held back while `more_coming`. No position passes one that is.
+    /// own order and without keys or headers. Records are only held back while `more_coming`. No
+    /// position passes one that is.
     pub fn pass(&mut self, chunk: Chunk, more_coming: bool) -> Chunk {
         let keep = if more_coming { HOLD_BYTES } else { self.bytes.saturating_sub(STEP_BYTES) };
         self.read.extend(chunk.positions);
-        for record in chunk.records {
-            self.bytes += record.bytes();
-            self.lanes.entry(record.place.clone()).or_default().push_back(record);
+        for Record { place, offset, stamped_at, value, .. } in chunk.records {
+            let held = Held { offset, stamped_at, value: value.into() };
+            self.bytes += held.bytes();
+            self.lanes.entry(place).or_default().push_back(held);
         }
         let records = std::iter::from_fn(|| if self.bytes > keep { self.take_first() } else { None }).collect();
         let mut positions = self.read.clone();
-        positions.extend(self.lanes.values().flat_map(VecDeque::front).map(|held| (held.place.clone(), held.offset)));
+        positions.extend(self.lanes.iter().filter_map(|(place, lane)| Some((place.clone(), lane.front()?.offset))));
         Chunk { records, positions, full: false }
     }
 
@@ -42,27 +58,27 @@ impl Lockstep {
     }
 
     fn take_first(&mut self) -> Option<Record> {
-        let lane = self.lanes.values_mut().min_by_key(|lane| lane.front().map(|record| record.stamped_at))?;
-        let record = lane.pop_front()?;
+        let (place, lane) = self.lanes.iter_mut().min_by_key(|(_, lane)| lane.front().map(|held| held.stamped_at))?;
+        let (place, held) = (place.clone(), lane.pop_front()?);
         if lane.is_empty() {
-            self.lanes.remove(&record.place);
+            self.lanes.remove(&place);
         }
-        self.bytes -= record.bytes();
-        Some(record)
+        self.bytes -= held.bytes();
+        let (Held { offset, stamped_at, value }, (key, headers)) = (held, Default::default());
+        Some(Record { place, offset, stamped_at, key, value: value.into(), headers })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ledger::Time;
 
     /// Records of a quarter of a step each, from offset 0, with a marker behind them.
     fn chunk(partition: i32, stamps: &[i64]) -> Chunk {
         let place = Place::new("t", partition);
         let record = |(offset, stamp): (i64, &i64)| {
             let (key, headers) = Default::default();
-            let value = vec![0; STEP_BYTES / 4 - size_of::<Record>()];
+            let value = vec![0; STEP_BYTES / 4 - size_of::<Held>()];
             Record { place: place.clone(), offset, stamped_at: Time::from_millis(*stamp), key, value, headers }
         };
         let records = (0..).zip(stamps).map(record).collect();
