@@ -43,7 +43,8 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
         config.cassandra.replication_factor.map_or(db.local_nodes().min(SAFE_REPLICAS), NonZeroU32::get);
     anyhow::ensure!(
         keyspace_replicas <= db.local_nodes(),
-        "cassandra.replication_factor is more than the nodes of {}",
+        "cassandra.replication_factor is {keyspace_replicas}, more than the {} node(s) of {}",
+        db.local_nodes(),
         db.datacenter
     );
     let topic_replicas = config.home.replication_factor.unwrap_or(brokers.min(SAFE_REPLICAS));

@@ -60,9 +60,7 @@ fn one_of_three_cassandra_nodes_is_killed() {
     let nodes = nodes.map(|(number, token)| Stack::at(number, &[("STACK_SEED", "127.0.0.23"), ("STACK_TOKEN", token)]));
     nodes[0].run("up");
     nodes[1..].iter().for_each(|node| node.run("up cassandra"));
-    wait_for("three nodes", || {
-        cql("127.0.0.23", "SELECT peer FROM system.peers").into_rows_result().unwrap().rows_num() == 2
-    });
+    wait_for("each node to know all three", || nodes.iter().all(|node| nodes_known_to(&node.host) == 3));
     let mut xp = Deployment::configured(&nodes[0].host, &format!("cassandra.replication_factor = 3\n{TWO_SOURCES}"));
     xp.env.insert("XPLEDGER_CASSANDRA__NODES", "127.0.0.23,127.0.0.24,127.0.0.25".into());
     let said = text(&xp.run("init"));

@@ -121,3 +121,9 @@ fn an_unreachable_server_is_named_and_the_service_waits_for_it() {
     assert_eq!((instance.get("/healthz").0, instance.get("/v1/players/ana").0), (200, 503));
     instance.stop();
 }
+
+#[test]
+fn init_refuses_more_replicas_than_there_are_nodes() {
+    let xp = Deployment::configured(&host(), &format!("cassandra.replication_factor = 3\n{TWO_SOURCES}"));
+    xp.refuses("init", &["cassandra.replication_factor is 3, more than the 1 node(s) of datacenter1"]);
+}
