@@ -39,12 +39,11 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
     let first = args.curve.as_deref().map(|file| read_curve(file, args.sheet.as_deref())).transpose()?;
     let (db, brokers) = futures::try_join!(Connection::open(&config.cassandra, &config.name), home.log.brokers())?;
 
-    let keyspace_replicas =
-        config.cassandra.replication_factor.map_or(db.local_nodes().min(SAFE_REPLICAS), NonZeroU32::get);
+    let nodes = db.local_nodes();
+    let keyspace_replicas = config.cassandra.replication_factor.map_or(nodes.min(SAFE_REPLICAS), NonZeroU32::get);
     anyhow::ensure!(
-        keyspace_replicas <= db.local_nodes(),
-        "cassandra.replication_factor is {keyspace_replicas}, more than the {} node(s) of {}",
-        db.local_nodes(),
+        keyspace_replicas <= nodes,
+        "cassandra.replication_factor is {keyspace_replicas}, more than the {nodes} node(s) of {}",
         db.datacenter
     );
     let topic_replicas = config.home.replication_factor.unwrap_or(brokers.min(SAFE_REPLICAS));

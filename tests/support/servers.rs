@@ -53,10 +53,13 @@ pub fn admin(host: &str) -> AdminClient<DefaultClientContext> {
     kafka(host).create().unwrap()
 }
 
+fn connect(host: &str) -> anyhow::Result<Session> {
+    Ok(block_on(SessionBuilder::new().known_node(host).fetch_schema_metadata(false).build())?)
+}
+
 /// Asks over a new connection, since a session spreads its queries over the cluster.
 pub fn nodes_known_to(host: &str) -> usize {
-    let session = block_on(SessionBuilder::new().known_node(host).fetch_schema_metadata(false).build());
-    let cluster = session.map(|session| session.get_cluster_state());
+    let cluster = connect(host).map(|session| session.get_cluster_state());
     cluster.map_or(0, |cluster| cluster.get_nodes_info().iter().filter(|node| node.datacenter.is_some()).count())
 }
 
@@ -64,8 +67,7 @@ pub fn session(host: &str) -> Arc<Session> {
     static SESSIONS: Mutex<BTreeMap<String, Arc<Session>>> = Mutex::new(BTreeMap::new());
     let known = SESSIONS.lock().unwrap().get(host).cloned();
     known.unwrap_or_else(|| {
-        let session = block_on(SessionBuilder::new().known_node(host).fetch_schema_metadata(false).build());
-        let session = Arc::new(session.expect("Cassandra is not up: run scripts/stack up"));
+        let session = Arc::new(connect(host).expect("Cassandra is not up: run scripts/stack up"));
         SESSIONS.lock().unwrap().entry(host.into()).or_insert(session).clone()
     })
 }
