@@ -13,7 +13,7 @@ const LAYERS: [&[&str]; 8] = [
     &["ops"],
     &["http", "kafka", "cassandra", "memory", "sheet"],
     &["cli"],
-    &["main"],
+    &["lib", "main"],
 ];
 const ONLY_IN: [(&str, &str); 4] =
     [("rdkafka::", "kafka"), ("scylla::", "cassandra"), ("axum::", "http"), ("backoff::", "pipeline")];

@@ -1,6 +1,7 @@
 //! The example payloads are frozen. Their bytes were made from the JSON by Google's own library.
 
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use super::dead_letter::DeadLetter;
 use super::input::Source;
@@ -114,7 +115,7 @@ fn limits_hold_at_their_very_edges() {
 }
 
 proptest! {
-    #![proptest_config(crate::rules::seeded())]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(300) })]
 
     #[test]
     fn damaged_bytes_are_refused_briefly_or_read_as_valid(place in any::<prop::sample::Index>(), noise in any::<Vec<u8>>()) {

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use crate::ledger::*;
+use xpledger::ledger::*;
 
 fn steps() -> impl Strategy<Value = Vec<i64>> {
     prop::collection::vec(1..20_i64, 1..12)

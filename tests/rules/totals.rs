@@ -4,11 +4,11 @@ use std::time::Duration;
 use futures::FutureExt;
 use proptest::prelude::*;
 
-use crate::ledger::*;
-use crate::memory::Memory;
-use crate::pipeline::load::Loader;
-use crate::pipeline::ports::Store;
-use crate::pipeline::retry::Patience;
+use xpledger::ledger::*;
+use xpledger::memory::Memory;
+use xpledger::pipeline::load::Loader;
+use xpledger::pipeline::ports::Store;
+use xpledger::pipeline::retry::Patience;
 
 /// An event's id, its hour from 2025-11-28, a mini and XP.
 type Copy = (u8, i64, u8, i64);

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::link::{Link, now, unavailable};
-use crate::pipeline::ports::{Committed, Offset, Outcome, Outgoing, Place, Record, Server};
+use xpledger::pipeline::ports::{Committed, Offset, Outcome, Outgoing, Place, Record, Server};
 
 pub const SESSION: Duration = Duration::from_millis(300);
 

@@ -9,8 +9,8 @@ use fastrand::Rng;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use crate::ledger::Time;
-use crate::pipeline::ports::{Fault, Outcome, Server};
+use xpledger::ledger::Time;
+use xpledger::pipeline::ports::{Fault, Outcome, Server};
 
 thread_local! {
     static STARTED: Cell<Option<Instant>> = const { Cell::new(None) };

@@ -7,8 +7,8 @@ use tokio::time::{sleep, timeout};
 
 use super::broker::{Broker, Cluster, Ticket};
 use super::link::Link;
-use crate::ledger::Time;
-use crate::pipeline::ports::*;
+use xpledger::ledger::Time;
+use xpledger::pipeline::ports::*;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use prost::Message;
 
 use super::world::{MATCHES, World};
-use crate::ledger::Time;
-use crate::ops::{loader, read};
-use crate::wire::v1;
+use xpledger::ledger::Time;
+use xpledger::ops::{loader, read};
+use xpledger::wire::v1;
 
 /// A player and a mini.
 pub type Key = (String, String);
@@ -55,7 +55,7 @@ impl Model {
             }));
         }
         for record in cluster.committed_records(&world.names.curves) {
-            let (change, only_as) = crate::wire::curve::decode(&record.value).unwrap();
+            let (change, only_as) = xpledger::wire::curve::decode(&record.value).unwrap();
             if model.curves.last() != Some(&change.curve.steps())
                 && only_as.is_none_or(|version| version as usize == model.curves.len() + 1)
             {

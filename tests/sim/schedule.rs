@@ -10,14 +10,14 @@ use tokio::time::{Instant, sleep};
 use super::link::{Odds, START_MS, now};
 use super::model::Model;
 use super::world::{MATCHES, Process, World, match_ended};
-use crate::ledger::{Curve, CurveChange, Time};
-use crate::memory::Tables;
-use crate::ops::grant::{self, Amount, Earlier, Grant, Paid};
-use crate::ops::verify::{Flaw, Verifier};
-use crate::ops::{curve, players, replay};
-use crate::pipeline::owner::Limits;
-use crate::pipeline::ports::{Outgoing, Place, Server};
-use crate::wire::{timestamp, v1};
+use xpledger::ledger::{Curve, CurveChange, Time};
+use xpledger::memory::Tables;
+use xpledger::ops::grant::{self, Amount, Earlier, Grant, Paid};
+use xpledger::ops::verify::{Flaw, Verifier};
+use xpledger::ops::{curve, players, replay};
+use xpledger::pipeline::owner::Limits;
+use xpledger::pipeline::ports::{Outgoing, Place, Server};
+use xpledger::wire::{timestamp, v1};
 
 /// The first two share a partition.
 const PLAYERS: [&str; 3] = ["ana", "bo", "di"];
@@ -145,11 +145,11 @@ impl Schedule {
     async fn audit(&self) {
         let Process { home, store, .. } = self.world.process();
         let verifier = Verifier { home: &home, store: &store, repair: false, progress: &|_, _| () };
-        let only_copies = &mut |finding: crate::ops::verify::Finding| {
+        let only_copies = &mut |finding: xpledger::ops::verify::Finding| {
             assert!(matches!(finding.kind, Flaw::Conflict | Flaw::Restamped), "{finding:?}");
         };
         assert_eq!(verifier.run(None, only_copies).await.unwrap().undecided, 0);
-        assert_eq!(crate::ops::dead_letters::count(&home, &Default::default()).await.unwrap(), self.bad_records);
+        assert_eq!(xpledger::ops::dead_letters::count(&home, &Default::default()).await.unwrap(), self.bad_records);
         let cluster = self.world.broker.get();
         for id in &self.grants {
             assert_eq!(
@@ -281,7 +281,7 @@ impl Schedule {
         cluster.append(Outgoing::new(Place::new(MATCHES, 0), "", value), Some(transaction));
     }
 
-    fn command<F: Future<Output = crate::pipeline::ports::Outcome<()>> + Send>(
+    fn command<F: Future<Output = xpledger::pipeline::ports::Outcome<()>> + Send>(
         &mut self,
         what: String,
         command: impl Fn(Process) -> F + Send + 'static,

@@ -9,9 +9,9 @@ use futures::FutureExt;
 use futures::future::try_join_all;
 
 use super::link::{Link, unavailable};
-use crate::ledger::{Curves, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
-use crate::memory::Memory;
-use crate::pipeline::ports::{Checkpoint, Cursor, Heard, Offset, Outcome, Page, Server, Store};
+use xpledger::ledger::{Curves, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
+use xpledger::memory::Memory;
+use xpledger::pipeline::ports::{Checkpoint, Cursor, Heard, Offset, Outcome, Page, Server, Store};
 
 #[derive(Clone, Default)]
 pub struct Keyspace {

@@ -14,15 +14,15 @@ use super::broker::Broker;
 use super::link::{Link, Odds, Weather, now};
 use super::log::TwinLog;
 use super::store::{Keyspace, TwinStore};
-use crate::ledger::{Curve, CurveChange, Curves, Kind, Time};
-use crate::memory::Tables;
-use crate::ops::curve;
-use crate::pipeline::owner::{Limits, Owner};
-use crate::pipeline::ports::{Log, Member, Outcome, Outgoing, Place};
-use crate::pipeline::route::{self, Feed};
-use crate::pipeline::{Home, Names};
-use crate::wire::input::Source;
-use crate::wire::{Format, timestamp, v1};
+use xpledger::ledger::{Curve, CurveChange, Curves, Kind, Time};
+use xpledger::memory::Tables;
+use xpledger::ops::curve;
+use xpledger::pipeline::owner::{Limits, Owner};
+use xpledger::pipeline::ports::{Log, Member, Outcome, Outgoing, Place};
+use xpledger::pipeline::route::{self, Feed};
+use xpledger::pipeline::{Home, Names};
+use xpledger::wire::input::Source;
+use xpledger::wire::{Format, timestamp, v1};
 
 pub const MATCHES: &str = "matches";
 pub const PARTITIONS: u32 = 2;
@@ -226,7 +226,7 @@ impl World {
         };
         let mut curves = Curves::default();
         for record in cluster.committed_records(&self.names.curves) {
-            let (change, only_as_version) = crate::wire::curve::decode(&record.value).unwrap();
+            let (change, only_as_version) = xpledger::wire::curve::decode(&record.value).unwrap();
             curves.push(change, only_as_version);
         }
         let applied = |place: &Place| {
@@ -246,7 +246,7 @@ impl World {
         let cluster = self.broker.get();
         cluster
             .committed_records(&self.names.level_up)
-            .map(|record| crate::wire::level_up::decode(&record.value).unwrap())
+            .map(|record| xpledger::wire::level_up::decode(&record.value).unwrap())
             .collect()
     }
 }

@@ -10,14 +10,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::link::START_MS;
 use super::world::{PARTITIONS, Process, World};
-use crate::ledger::{Balance, Curve, CurveChange, Day, Period, PlayerId, Sum, Time, Write};
-use crate::ops::grant::{self, Amount, Grant, Paid};
-use crate::ops::verify::{Flaw, Verifier};
-use crate::ops::{curve, loader, players, read, replay};
-use crate::pipeline::curves::CurveReader;
-use crate::pipeline::owner::Limits;
-use crate::pipeline::ports::{Outgoing, Place, Store};
-use crate::wire::v1::Cause;
+use xpledger::ledger::{Balance, Curve, CurveChange, Day, Period, PlayerId, Sum, Time, Write};
+use xpledger::ops::grant::{self, Amount, Grant, Paid};
+use xpledger::ops::verify::{Flaw, Verifier};
+use xpledger::ops::{curve, loader, players, read, replay};
+use xpledger::pipeline::curves::CurveReader;
+use xpledger::pipeline::owner::Limits;
+use xpledger::pipeline::ports::{Outgoing, Place, Store};
+use xpledger::wire::v1::Cause;
 
 const DAY_MS: i64 = 86_400_000;
 

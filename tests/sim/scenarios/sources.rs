@@ -1,7 +1,7 @@
 use prost::Message;
 
 use super::*;
-use crate::sim::world::{MATCHES, match_ended};
+use crate::world::{MATCHES, match_ended};
 
 #[tokio::test(start_paused = true)]
 async fn a_source_is_heard_from_when_it_sends_and_not_when_it_is_replayed() {

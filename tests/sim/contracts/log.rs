@@ -4,8 +4,8 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::servers::DEADLINE;
-use crate::ledger::Time;
-use crate::pipeline::ports::*;
+use xpledger::ledger::Time;
+use xpledger::pipeline::ports::*;
 
 pub const TOPICS: [&str; 4] = ["plain", "in", "out", "fenced"];
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(30);

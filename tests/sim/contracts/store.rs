@@ -1,9 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::ledger::*;
-use crate::ops::loader;
-use crate::ops::players::Players;
-use crate::pipeline::ports::*;
+use xpledger::ledger::*;
+use xpledger::ops::loader;
+use xpledger::ops::players::Players;
+use xpledger::pipeline::ports::*;
 
 pub async fn contract<S: Store>(store: &S) {
     assert_eq!(store.id().await, Ok(None));

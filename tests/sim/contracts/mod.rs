@@ -2,18 +2,18 @@
 
 mod log;
 #[allow(dead_code)]
-#[path = "../support/servers.rs"]
+#[path = "../../support/servers.rs"]
 mod servers;
 mod store;
 
-use crate::cassandra::{Cassandra, Connection};
-use crate::config::{self, Cluster};
-use crate::kafka::Kafka;
-use crate::memory::Memory;
-use crate::pipeline::ports::Log;
-use crate::sim::link::Weather;
-use crate::sim::log::TwinLog;
-use crate::sim::store::TwinStore;
+use crate::link::Weather;
+use crate::log::TwinLog;
+use crate::store::TwinStore;
+use xpledger::cassandra::{Cassandra, Connection};
+use xpledger::config::{self, Cluster};
+use xpledger::kafka::Kafka;
+use xpledger::memory::Memory;
+use xpledger::pipeline::ports::Log;
 
 #[tokio::test(start_paused = true)]
 async fn the_twin_of_kafka_keeps_the_contract() {

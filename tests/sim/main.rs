@@ -3,13 +3,14 @@
 //!
 //! `scripts/simulate 17` replays seed 17 and tells its story; `scripts/simulate 0..1000000` runs many.
 
-pub mod broker;
-pub mod link;
-pub mod log;
+mod broker;
+mod contracts;
+mod link;
+mod log;
 mod model;
 mod scenarios;
 mod schedule;
-pub mod store;
+mod store;
 mod world;
 
 use std::time::Instant;

@@ -1,0 +1,28 @@
+//! xpledger counts XP from match-end events once, and announces each level-up once.
+//!
+//! **This library promises no API.** It exists so that the program, its tests and its benchmark link the same
+//! code. Anything in it may change in any release. What stays is the program: its commands, messages and routes.
+//!
+//! ```text
+//! sources ─► ROUTE ─► by-player topic ─► APPLY ─► level-up topic
+//!              └─► dead letters            │ ▲
+//!                                          ▼ │
+//!                                       Cassandra ◄─ reads
+//! ```
+//!
+//! Imports point one way, and `tests/architecture.rs` holds them to it:
+//! `cli → adapters → ops → pipeline → wire → ledger`. Start with `ledger` and `pipeline/apply.rs`.
+#![doc(hidden)]
+
+pub mod cassandra;
+pub mod cli;
+pub mod config;
+mod http;
+pub mod kafka;
+pub mod ledger;
+pub mod memory;
+pub mod ops;
+pub mod pipeline;
+mod sheet;
+pub mod telemetry;
+pub mod wire;
