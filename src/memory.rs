@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::ledger::{Curves, Event, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
-use crate::pipeline::ports::{Checkpoint, Cursor, Heard, Offset, Outcome, Page, Store};
+use crate::pipeline::ports::{Checkpoint, Cursor, LastEvent, Offset, Outcome, Page, Store};
 
 #[derive(Clone, Default)]
 pub struct Memory(Arc<Mutex<Tables>>);
@@ -18,12 +20,12 @@ pub struct Tables {
     pub checkpoints: BTreeMap<StoreId, BTreeMap<i32, Checkpoint>>,
     pub gaps: BTreeMap<StoreId, BTreeMap<i32, Range<Offset>>>,
     pub curves: Curves,
-    pub heard: BTreeMap<String, Heard>,
+    pub heard: BTreeMap<String, LastEvent>,
 }
 
 impl Memory {
     pub fn tables(&self) -> MutexGuard<'_, Tables> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 
@@ -122,11 +124,11 @@ impl Store for Memory {
         Ok(())
     }
 
-    async fn heard(&self) -> Outcome<BTreeMap<String, Heard>> {
+    async fn last_events(&self) -> Outcome<BTreeMap<String, LastEvent>> {
         Ok(self.tables().heard.clone())
     }
 
-    async fn save_heard(&self, source: &str, heard: Heard) -> Outcome<()> {
+    async fn save_last_event(&self, source: &str, heard: LastEvent) -> Outcome<()> {
         keep_greater(self.tables().heard.entry(source.to_owned()).or_default(), &heard);
         Ok(())
     }

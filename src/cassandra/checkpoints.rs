@@ -13,7 +13,7 @@ use crate::pipeline::ports::{Checkpoint, Offset, Outcome};
 const COLUMNS: &str = "partition, input_offset, refill_to, level_up_offset, curve_walked, saved_at";
 
 /// A gap may be written before its partition's first checkpoint.
-type Stored = (i32, Option<i64>, Option<i64>, Option<i64>, Option<i32>, Option<CqlTimestamp>);
+type CheckpointRow = (i32, Option<i64>, Option<i64>, Option<i64>, Option<i32>, Option<CqlTimestamp>);
 
 pub struct Checkpoints {
     read: PreparedStatement,
@@ -37,7 +37,7 @@ impl Checkpoints {
     }
 
     pub async fn read(&self, db: &Connection, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {
-        let checkpoint = |(partition, input, refill_to, level_up, walked, saved_at): Stored| {
+        let checkpoint = |(partition, input, refill_to, level_up, walked, saved_at): CheckpointRow| {
             let (curve_walked, saved_at) = (walked?.cast_unsigned(), Time::from_millis(saved_at?.0));
             Some((
                 partition,

@@ -19,7 +19,7 @@ const ORIGIN: &str = "arrived_at, datacenter, mode, reason, author, late";
 type StoredEvent<'a> = (CqlTimestamp, i8, &'a str, BTreeMap<&'a str, i64>, BTreeMap<&'a str, i32>);
 
 #[derive(scylla::DeserializeRow)]
-struct Stored<'a> {
+struct LedgerRow<'a> {
     event_time: CqlTimestamp,
     kind: i8,
     event_id: &'a str,
@@ -131,7 +131,7 @@ fn event((time, kind, event_id, xp, paid_levels): StoredEvent<'_>) -> Outcome<Ev
     })
 }
 
-fn row(stored: Stored<'_>) -> Outcome<Row> {
+fn row(stored: LedgerRow<'_>) -> Outcome<Row> {
     let event = event((stored.event_time, stored.kind, stored.event_id, stored.xp, stored.paid_levels))?;
     let origin = Origin {
         arrived_at: Time::from_millis(stored.arrived_at.map_or(0, |time| time.0)),

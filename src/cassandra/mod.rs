@@ -16,7 +16,7 @@ pub use connection::Connection;
 use connection::Step;
 
 use crate::ledger::{Curves, Event, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
-use crate::pipeline::ports::{Checkpoint, Cursor, Heard, Offset, Outcome, Page, Store};
+use crate::pipeline::ports::{Checkpoint, Cursor, LastEvent, Offset, Outcome, Page, Store};
 
 #[derive(Clone)]
 pub struct Cassandra(Arc<Tables>);
@@ -123,11 +123,11 @@ impl Store for Cassandra {
         self.0.curves.save(&self.0.db, curves).await
     }
 
-    async fn heard(&self) -> Outcome<BTreeMap<String, Heard>> {
+    async fn last_events(&self) -> Outcome<BTreeMap<String, LastEvent>> {
         self.0.sources.read(&self.0.db).await
     }
 
-    async fn save_heard(&self, source: &str, heard: Heard) -> Outcome<()> {
+    async fn save_last_event(&self, source: &str, heard: LastEvent) -> Outcome<()> {
         self.0.sources.save(&self.0.db, source, heard).await
     }
 }

@@ -7,7 +7,7 @@ use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, convert};
 use crate::ledger::Time;
-use crate::pipeline::ports::{Heard, Outcome};
+use crate::pipeline::ports::{LastEvent, Outcome};
 
 pub struct Sources {
     read: PreparedStatement,
@@ -21,17 +21,17 @@ impl Sources {
         Ok(Self { read: db.prepare("read sources", read).await?, save: db.prepare("save a source", save).await? })
     }
 
-    pub async fn read(&self, db: &Connection) -> Outcome<BTreeMap<String, Heard>> {
+    pub async fn read(&self, db: &Connection) -> Outcome<BTreeMap<String, LastEvent>> {
         let heard = |(source, arrived_at, event_time): (String, CqlTimestamp, CqlTimestamp)| {
             Ok((
                 source,
-                Heard { arrived_at: Time::from_millis(arrived_at.0), event_time: Time::from_millis(event_time.0) },
+                LastEvent { arrived_at: Time::from_millis(arrived_at.0), event_time: Time::from_millis(event_time.0) },
             ))
         };
         Ok(convert(&db.pages("sources", &self.read, ()).await?, heard)?.into_iter().collect())
     }
 
-    pub async fn save(&self, db: &Connection, source: &str, heard: Heard) -> Outcome<()> {
+    pub async fn save(&self, db: &Connection, source: &str, heard: LastEvent) -> Outcome<()> {
         let arrived_at = heard.arrived_at.millis();
         db.write(
             "sources",

@@ -1,12 +1,13 @@
 //! Results on standard output, and progress and questions on standard error.
 
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use comfy_table::presets::NOTHING;
 use comfy_table::{CellAlignment, Table};
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use serde::Serialize;
 
 #[derive(Clone)]
@@ -48,7 +49,7 @@ impl Output {
                 ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}")
                     .unwrap_or_else(|_| ProgressStyle::default_bar())
             };
-            let mut bar = self.bar.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut bar = self.bar.lock();
             let bar = bar.get_or_insert_with(|| ProgressBar::new(STEPS as u64).with_style(style()));
             bar.set_message(doing);
             bar.set_position((share * STEPS) as u64);
@@ -56,7 +57,7 @@ impl Output {
     }
 
     fn clear_progress(&self) {
-        if let Some(bar) = self.bar.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(bar) = self.bar.lock().take() {
             bar.finish_and_clear();
         }
     }

@@ -33,19 +33,19 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
         ));
     }
     if args.dry_run {
-        let partitions = plans
-            .iter()
-            .flat_map(|(feed, extents)| extents.iter().map(|(place, extent)| (&feed.source.name, place, extent)));
+        let partitions = plans.iter().flat_map(|(feed, extents)| {
+            extents.iter().map(|(partition, extent)| (&feed.source.name, partition, extent))
+        });
         let partitions: Vec<_> = partitions.filter(|(.., extent)| !extent.is_empty()).collect();
         let records: i64 = plans.iter().map(|(_, extents)| remaining(extents, |_| None)).sum();
-        let listed = partitions.iter().map(|(source, place, extent)| {
-            json!({ "source": source, "topic": place.topic, "partition": place.partition, "from": extent.start, "to": extent.end - 1 })
+        let listed = partitions.iter().map(|(source, partition, extent)| {
+            json!({ "source": source, "topic": partition.topic, "partition": partition.number, "from": extent.start, "to": extent.end - 1 })
         });
         return app.out.report(
             &json!({ "dry_run": true, "records": records, "partitions": listed.collect::<Vec<_>>() }),
             || {
-                let rows = partitions.iter().map(|(source, place, extent)| {
-                    [source.to_string(), place.to_string(), extent.start.to_string(), (extent.end - 1).to_string()]
+                let rows = partitions.iter().map(|(source, partition, extent)| {
+                    [source.to_string(), partition.to_string(), extent.start.to_string(), (extent.end - 1).to_string()]
                 });
                 format!("{}\nwould read up to {records} records", table(["source", "partition", ">from", ">to"], rows))
             },

@@ -9,8 +9,8 @@ use serde_json::json;
 use super::app::{App, named, named_topics, read_file};
 use crate::kafka::Kafka;
 use crate::ledger::{PlayerId, Time};
-use crate::ops::Progress;
-use crate::pipeline::ports::{Log, Outgoing, Place};
+use crate::ops::OnProgress;
+use crate::pipeline::ports::{Log, Outgoing, TopicPartition};
 use crate::pipeline::route::Feed;
 use crate::wire::input::Source;
 use crate::wire::{Format, json};
@@ -91,12 +91,12 @@ pub fn check(file: &[u8], source: &Source, now: Time) -> Result<Vec<Checked>> {
     Ok(matches)
 }
 
-pub async fn produce(feed: &Feed<Kafka>, topic: &str, matches: &[Checked], progress: Progress<'_>) -> Result<()> {
+pub async fn produce(feed: &Feed<Kafka>, topic: &str, matches: &[Checked], progress: OnProgress<'_>) -> Result<()> {
     let partitions = feed.log.extents(&[topic.to_owned()]).await?.len() as u32;
     ensure!(partitions > 0, "topic {topic} does not exist: run init");
     let record = |checked: &Checked| {
         let partition = checked.first_player.as_ref().map_or(0, |player| player.partition(partitions));
-        Outgoing::new(Place::new(topic, partition), &checked.id, checked.value.clone())
+        Outgoing::new(TopicPartition::new(topic, partition), &checked.id, checked.value.clone())
     };
     for (index, some) in matches.chunks(RECORDS_AT_ONCE).enumerate() {
         let sent = feed.log.send(&some.iter().map(record).collect::<Vec<_>>()).await;

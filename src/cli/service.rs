@@ -15,7 +15,7 @@ use uuid::Uuid;
 use super::app::App;
 use crate::http::{self, Health};
 use crate::pipeline::owner::{Limits, Owner};
-use crate::pipeline::ports::{Log, Member, Outcome, Place, Server, Store};
+use crate::pipeline::ports::{Log, Member, Outcome, Server, Store, TopicPartition};
 use crate::pipeline::route;
 use crate::telemetry::{self, Metrics};
 
@@ -141,7 +141,7 @@ async fn finish(work: impl Future<Output = Outcome<()>>, stop: &CancellationToke
 async fn watch_kafka(app: Arc<App>, ready: impl Future<Output = Outcome<()>>, health: Health) -> Outcome<()> {
     ready.await?;
     loop {
-        health.set_up(Server::Kafka, app.home.log.end(&Place::new(&app.home.names.curves, 0)).await.is_ok());
+        health.set_up(Server::Kafka, app.home.log.end(&TopicPartition::new(&app.home.names.curves, 0)).await.is_ok());
         sleep(PROBE_EVERY).await;
     }
 }

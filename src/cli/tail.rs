@@ -38,8 +38,8 @@ pub async fn read(
     loop {
         let mut extents = app.home.log.stable_extents(topic).await?;
         ensure!(!extents.is_empty(), "topic {topic} does not exist: run init");
-        for (place, extent) in &mut extents {
-            let start = *positions.entry(place.clone()).or_insert(if args.new { extent.end } else { extent.start });
+        for (partition, extent) in &mut extents {
+            let start = *positions.entry(partition.clone()).or_insert(if args.new { extent.end } else { extent.start });
             *extent = start..if args.follow { Offset::MAX } else { extent.end };
         }
         let mut scan = app.home.log.scan(&extents)?;

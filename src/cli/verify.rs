@@ -9,7 +9,7 @@ use super::Verdict;
 use super::app::App;
 use super::output::{count, plain};
 use crate::ledger::PlayerId;
-use crate::ops::verify::{Finding, Flaw, Verifier};
+use crate::ops::verify::{Flaw, FlawKind, Verifier};
 
 const MAX_LISTED: usize = 1000;
 
@@ -25,7 +25,7 @@ pub struct Args {
 pub async fn run(app: &App, Args { player, repair }: Args) -> Result<Verdict> {
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
     let (mut listed, mut open, mut repaired, mut advice) = (Vec::new(), 0_u64, 0_u64, BTreeSet::new());
-    let mut note = |finding: Finding| {
+    let mut note = |finding: Flaw| {
         if finding.repaired {
             repaired += 1;
         } else {
@@ -44,7 +44,7 @@ pub async fn run(app: &App, Args { player, repair }: Args) -> Result<Verdict> {
         "findings": listed, "advice": advice,
     });
     app.out.report(&summary, || {
-        let line = |Finding { player_id, kind, detail, repaired }: &Finding| {
+        let line = |Flaw { player_id, kind, detail, repaired }: &Flaw| {
             plain(&format!("{player_id}: {}: {detail}{}", name(*kind), if *repaired { " (repaired)" } else { "" }))
         };
         let total = format!(
@@ -63,22 +63,22 @@ pub async fn run(app: &App, Args { player, repair }: Args) -> Result<Verdict> {
     Ok(Verdict::fine_if(open == 0))
 }
 
-fn name(flaw: Flaw) -> &'static str {
+fn name(flaw: FlawKind) -> &'static str {
     match flaw {
-        Flaw::WrongSum => "wrong sum",
-        Flaw::WrongRollup => "wrong rollup",
-        Flaw::MarkTrails => "mark trails",
-        Flaw::Conflict => "conflict",
-        Flaw::Restamped => "restamped copy",
+        FlawKind::WrongSum => "wrong sum",
+        FlawKind::WrongRollup => "wrong rollup",
+        FlawKind::MarkTrails => "mark trails",
+        FlawKind::Conflict => "conflict",
+        FlawKind::Restamped => "restamped copy",
     }
 }
 
-fn what_to_do(flaw: Flaw, tried_repair: bool) -> &'static str {
+fn what_to_do(flaw: FlawKind, tried_repair: bool) -> &'static str {
     match flaw {
-        Flaw::Conflict => {
+        FlawKind::Conflict => {
             "Of conflicting copies only the lowest counts. If a higher one was right, `grant` the difference."
         }
-        Flaw::Restamped => "A copy restamped into another day counts twice. Take it back with a negative `grant`.",
+        FlawKind::Restamped => "A copy restamped into another day counts twice. Take it back with a negative `grant`.",
         _ if !tried_repair => "Run `verify --repair`.",
         _ => {
             "A manual edit hides the repair. Stop every instance, TRUNCATE the sums table, run `init --after-restore`, \

@@ -2,12 +2,13 @@
 
 use std::fmt::Display;
 use std::str::FromStr;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::error::ApiError;
@@ -39,7 +40,7 @@ impl<S: Store> Reads<S> {
     }
 
     async fn curves(&self) -> Result<Arc<Curves>, ApiError> {
-        let cached = || self.curves.lock().unwrap_or_else(PoisonError::into_inner);
+        let cached = || self.curves.lock();
         if let Some((_, curves)) = cached().clone().filter(|(read_at, _)| read_at.elapsed() < CURVES_FRESH_FOR) {
             return Ok(curves);
         }

@@ -10,7 +10,7 @@ use super::client::{Client, Context};
 use super::settings::Role;
 use super::{Kafka, TIMEOUT};
 use crate::pipeline::Names;
-use crate::pipeline::ports::{Fault, Log, Outcome, Place};
+use crate::pipeline::ports::{Fault, Log, Outcome, TopicPartition};
 
 const KEPT_FOR_EVER: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
@@ -83,7 +83,7 @@ impl Kafka {
     }
 
     pub async fn check_group(&self, group: &str, topic: &str) -> Outcome<()> {
-        match self.committed(group, &[Place::new(topic, 0)]).await {
+        match self.committed(group, &[TopicPartition::new(topic, 0)]).await {
             Err(fault) if fault.to_string().contains("GroupAuthorizationFailed") => {
                 Err(lacks_permission(&format!("Read on group {group}")))
             }

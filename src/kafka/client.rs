@@ -2,9 +2,10 @@
 
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
@@ -13,7 +14,7 @@ use rdkafka::{ClientContext, Message, Offset, Statistics, TopicPartitionList};
 
 use super::member::Membership;
 use crate::ledger::Time;
-use crate::pipeline::ports::{Chunk, Place, Positions, Record};
+use crate::pipeline::ports::{Chunk, Positions, Record, TopicPartition};
 use crate::telemetry;
 
 pub type Reader = Arc<Client<BaseConsumer<Context>>>;
@@ -53,7 +54,7 @@ pub struct Trouble(Mutex<Option<(Instant, String)>>);
 impl Trouble {
     pub fn explain(&self, error: &str) -> String {
         const RECENT: Duration = Duration::from_secs(20);
-        match &*self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+        match &*self.0.lock() {
             Some((at, cause)) if at.elapsed() < RECENT => format!("{error}; {cause}"),
             _ => error.to_owned(),
         }
@@ -87,7 +88,7 @@ impl ClientContext for Context {
         };
         let cause = format!("{advice}{reason}");
         telemetry::client_trouble(&self.brokers, &cause);
-        *self.trouble.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), cause));
+        *self.trouble.0.lock() = Some((Instant::now(), cause));
     }
 
     fn stats(&self, statistics: Statistics) {
@@ -138,7 +139,7 @@ fn record(message: &BorrowedMessage<'_>, whole: bool) -> Record {
     // The client panics on a header whose name is not UTF-8, so they are only read where needed.
     let has_our_headers = whole && message.topic().ends_with(".dead-letter");
     Record {
-        place: Place::new(message.topic(), message.partition()),
+        partition: TopicPartition::new(message.topic(), message.partition()),
         offset: message.offset(),
         stamped_at: Time::from_millis(message.timestamp().to_millis().unwrap_or(0)),
         key: message.key().filter(|_| whole).unwrap_or_default().to_vec(),
@@ -153,16 +154,16 @@ pub fn from_list(list: &TopicPartitionList) -> KafkaResult<Positions> {
     for element in list.elements() {
         element.error()?;
         if let Offset::Offset(offset) = element.offset() {
-            positions.insert(Place::new(element.topic(), element.partition()), offset);
+            positions.insert(TopicPartition::new(element.topic(), element.partition()), offset);
         }
     }
     Ok(positions)
 }
 
-pub fn to_list<'a>(offsets: impl IntoIterator<Item = (&'a Place, Offset)>) -> KafkaResult<TopicPartitionList> {
+pub fn to_list<'a>(offsets: impl IntoIterator<Item = (&'a TopicPartition, Offset)>) -> KafkaResult<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
-    for (place, offset) in offsets {
-        list.add_partition_offset(&place.topic, place.partition, offset)?;
+    for (partition, offset) in offsets {
+        list.add_partition_offset(&partition.topic, partition.number, offset)?;
     }
     Ok(list)
 }

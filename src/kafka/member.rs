@@ -1,8 +1,9 @@
 //! Membership of a consumer group.
 
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::MutexGuard;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, ConsumerGroupMetadata};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaRespErr;
@@ -13,24 +14,24 @@ use tokio::time::{Instant, sleep_until};
 use super::Kafka;
 use super::client::{self, Context, Reader};
 use super::settings::Role;
-use crate::pipeline::ports::{Chunk, Fault, Interruption, Member, Outcome, Place, Positions};
+use crate::pipeline::ports::{Chunk, Fault, Interruption, Member, Outcome, Positions, TopicPartition};
 use crate::telemetry;
 
 /// Under steady light load, polls come no closer than this. A chunk costs a request for each
 /// partition however little it holds, and busier servers would add more delay than this does.
 const PACE: Duration = Duration::from_millis(20);
 
-pub type Ticket = Arc<ConsumerGroupMetadata>;
+pub type Generation = Arc<ConsumerGroupMetadata>;
 
 #[derive(Default)]
 pub struct Membership {
-    assignment: Option<(Vec<Place>, Ticket)>,
+    assignment: Option<(Vec<TopicPartition>, Generation)>,
     changed: bool,
 }
 
 impl Context {
     fn membership(&self) -> MutexGuard<'_, Membership> {
-        self.membership.lock().unwrap_or_else(PoisonError::into_inner)
+        self.membership.lock()
     }
 }
 
@@ -38,13 +39,17 @@ impl ConsumerContext for Context {
     /// Runs inside a poll, so it only takes note. Nothing is fetched until `read_from`.
     fn rebalance(&self, consumer: &BaseConsumer<Self>, event: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
         let assigned = event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-        let mut places: Vec<Place> =
-            partitions.elements().iter().map(|place| Place::new(place.topic(), place.partition())).collect();
-        places.sort();
-        // The broker checks a ticket's generation, not who owns a partition. One taken later could
+        let mut partitions: Vec<TopicPartition> = partitions
+            .elements()
+            .iter()
+            .map(|partition| TopicPartition::new(partition.topic(), partition.partition()))
+            .collect();
+        partitions.sort();
+        // The broker checks a generation's generation, not who owns a partition. One taken later could
         // be from a newer generation, and would let a stale batch commit.
-        let ticket = consumer.group_metadata().filter(|_| assigned);
-        *self.membership() = Membership { assignment: ticket.map(|ticket| (places, ticket.into())), changed: true };
+        let generation = consumer.group_metadata().filter(|_| assigned);
+        *self.membership() =
+            Membership { assignment: generation.map(|generation| (partitions, generation.into())), changed: true };
         let answered = if assigned {
             telemetry::rebalanced(if self.source.is_some() { "route" } else { "apply" });
             consumer.assign(&TopicPartitionList::new())
@@ -77,7 +82,7 @@ impl GroupMember {
         positions: &Positions,
         call: fn(&Reader, &TopicPartitionList) -> KafkaResult<()>,
     ) -> Outcome<()> {
-        let list = client::to_list(positions.iter().map(|(place, offset)| (place, Offset::Offset(*offset))));
+        let list = client::to_list(positions.iter().map(|(partition, offset)| (partition, Offset::Offset(*offset))));
         let reader = self.reader.clone();
         self.kafka
             .blocking(move |kafka| list.and_then(|list| call(&reader, &list)).map_err(|error| kafka.fault(error)))
@@ -86,7 +91,7 @@ impl GroupMember {
 }
 
 impl Member for GroupMember {
-    type Ticket = Ticket;
+    type Generation = Generation;
 
     async fn poll(&mut self, max_bytes: usize, wait: Duration) -> Outcome<Chunk> {
         if !wait.is_zero() {
@@ -111,7 +116,7 @@ impl Member for GroupMember {
         Ok(chunk)
     }
 
-    fn assignment(&self) -> Option<(Vec<Place>, Ticket)> {
+    fn assignment(&self) -> Option<(Vec<TopicPartition>, Generation)> {
         self.reader.context().membership().assignment.clone()
     }
 

@@ -9,19 +9,20 @@ mod settings;
 mod transaction;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use admin::Mock;
 use client::{Client, Context, Reader, Trouble};
 use futures::future::join_all;
+use parking_lot::Mutex;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use settings::{Role, Settings};
 
 use crate::config::Cluster;
 use crate::ledger::Time;
-use crate::pipeline::ports::{Committed, Extents, Fault, Log, Offset, Outcome, Outgoing, Place, Server};
+use crate::pipeline::ports::{Committed, Extents, Fault, Log, Offset, Outcome, Outgoing, Server, TopicPartition};
 use crate::telemetry;
 
 /// For one request, from a command that must not hang.
@@ -38,7 +39,7 @@ struct Shared {
     trouble: Arc<Trouble>,
     producer: Mutex<Option<FutureProducer<Context>>>,
     /// For questions about a group, or with `None` about topics.
-    askers: Mutex<BTreeMap<Option<String>, Reader>>,
+    query_clients: Mutex<BTreeMap<Option<String>, Reader>>,
 }
 
 impl Kafka {
@@ -48,7 +49,7 @@ impl Kafka {
             source: source.map(str::to_owned),
             trouble: Arc::default(),
             producer: Mutex::default(),
-            askers: Mutex::default(),
+            query_clients: Mutex::default(),
         })))
     }
 
@@ -72,7 +73,7 @@ impl Kafka {
     }
 
     fn producer(&self) -> Outcome<FutureProducer<Context>> {
-        let mut slot = self.0.producer.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.0.producer.lock();
         let producer = match slot.take().filter(|producer| producer.client().fatal_error().is_none()) {
             Some(producer) => producer,
             None => self.0.settings.create(Role::Producer, self.context())?,
@@ -94,7 +95,7 @@ impl Log for Kafka {
         let mut deliveries = Vec::with_capacity(records.len());
         for record in records {
             let mut outgoing =
-                FutureRecord::to(&record.place.topic).partition(record.place.partition).payload(&record.value);
+                FutureRecord::to(&record.partition.topic).partition(record.partition.number).payload(&record.value);
             outgoing.key = Some(record.key.as_str()).filter(|key| !key.is_empty());
             let add = |headers: OwnedHeaders, (key, value): &(String, String)| {
                 headers.insert(Header { key, value: Some(value) })
@@ -104,7 +105,7 @@ impl Log for Kafka {
             deliveries.push(producer.send(outgoing, TIMEOUT));
         }
         for (record, delivery) in records.iter().zip(join_all(deliveries).await) {
-            delivery.map_err(|(error, _)| self.fault(format_args!("writing to {}: {error}", record.place)))?;
+            delivery.map_err(|(error, _)| self.fault(format_args!("writing to {}: {error}", record.partition)))?;
         }
         telemetry::request("kafka", "send", started.elapsed());
         Ok(())
@@ -114,16 +115,20 @@ impl Log for Kafka {
         self.find_extents(None, topics).await
     }
 
-    async fn end(&self, place: &Place) -> Outcome<Offset> {
-        self.find_end(place.clone()).await
+    async fn end(&self, partition: &TopicPartition) -> Outcome<Offset> {
+        self.find_end(partition.clone()).await
     }
 
     async fn since(&self, extents: Extents, time: Time) -> Outcome<Extents> {
         self.cut_extents(extents, time).await
     }
 
-    async fn committed(&self, group: &str, places: &[Place]) -> Outcome<BTreeMap<Place, Committed>> {
-        self.find_committed(group, places.to_vec()).await
+    async fn committed(
+        &self,
+        group: &str,
+        partitions: &[TopicPartition],
+    ) -> Outcome<BTreeMap<TopicPartition, Committed>> {
+        self.find_committed(group, partitions.to_vec()).await
     }
 
     fn scan(&self, extents: &Extents) -> Outcome<Self::Scan> {

@@ -1,7 +1,6 @@
 //! Questions about offsets: where partitions start and end, and where groups are.
 
 use std::collections::BTreeMap;
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use rdkafka::Offset;
@@ -14,7 +13,7 @@ use super::client::{self, Reader};
 use super::settings::Role;
 use super::{Kafka, TIMEOUT};
 use crate::ledger::Time;
-use crate::pipeline::ports::{Committed, Extents, Outcome, Place, Positions};
+use crate::pipeline::ports::{Committed, Extents, Outcome, Positions, TopicPartition};
 
 impl Kafka {
     /// The extents that can be read without waiting for an open transaction.
@@ -28,7 +27,7 @@ impl Kafka {
         about: String,
         question: impl FnOnce(&Reader) -> KafkaResult<T> + Send + 'static,
     ) -> Outcome<T> {
-        let reader = self.asker(group)?;
+        let reader = self.query_client(group)?;
         let ask = move |kafka: &Self| {
             let answer = question(&reader);
             // Hears the cause of a failure, and keeps old errors from piling up.
@@ -39,63 +38,69 @@ impl Kafka {
         self.blocking(ask).await
     }
 
-    fn asker(&self, group: Option<&str>) -> Outcome<Reader> {
-        let mut askers = self.0.askers.lock().unwrap_or_else(PoisonError::into_inner);
+    fn query_client(&self, group: Option<&str>) -> Outcome<Reader> {
+        let mut query_clients = self.0.query_clients.lock();
         let key = group.map(str::to_owned);
-        if let Some(asker) = askers.get(&key) {
-            return Ok(asker.clone());
+        if let Some(client) = query_clients.get(&key) {
+            return Ok(client.clone());
         }
-        let asker = self.reader(group.map_or(Role::TopicAsker, Role::GroupAsker))?;
-        Ok(askers.entry(key).or_insert(asker).clone())
+        let client = self.reader(group.map_or(Role::TopicQueries, Role::GroupQueries))?;
+        Ok(query_clients.entry(key).or_insert(client).clone())
     }
 
     pub(super) async fn find_extents(&self, group: Option<&str>, topics: &[String]) -> Outcome<Extents> {
         let topics = topics.to_vec();
         self.ask(group, topics.join(", "), move |reader| {
-            let mut places = Vec::new();
+            let mut partitions = Vec::new();
             for topic in &topics {
-                places.extend(partitions(reader, topic)?);
+                partitions.extend(partitions_of(reader, topic)?);
             }
-            places.sort();
-            places.dedup();
-            let starts = look_up(reader, &places, Offset::Beginning)?;
-            let ends = look_up(reader, &places, Offset::End)?;
+            partitions.sort();
+            partitions.dedup();
+            let starts = look_up(reader, &partitions, Offset::Beginning)?;
+            let ends = look_up(reader, &partitions, Offset::End)?;
             Ok(starts
                 .into_iter()
-                .filter_map(|(place, start)| Some((place.clone(), start..*ends.get(&place)?)))
+                .filter_map(|(partition, start)| Some((partition.clone(), start..*ends.get(&partition)?)))
                 .collect())
         })
         .await
     }
 
-    pub(super) async fn find_end(&self, place: Place) -> Outcome<i64> {
-        let missing = format!("{place} does not exist: run init");
-        let ends = self.ask(None, place.to_string(), |reader| look_up(reader, &[place], Offset::End)).await?;
+    pub(super) async fn find_end(&self, partition: TopicPartition) -> Outcome<i64> {
+        let missing = format!("{partition} does not exist: run init");
+        let ends = self.ask(None, partition.to_string(), |reader| look_up(reader, &[partition], Offset::End)).await?;
         ends.into_values().next().ok_or_else(|| self.fault(missing))
     }
 
     pub(super) async fn cut_extents(&self, mut extents: Extents, time: Time) -> Outcome<Extents> {
-        let places: Vec<Place> = extents.keys().cloned().collect();
+        let partitions: Vec<TopicPartition> = extents.keys().cloned().collect();
         let starts = self
-            .ask(None, time.to_string(), move |reader| look_up(reader, &places, Offset::Offset(time.millis())))
+            .ask(None, time.to_string(), move |reader| look_up(reader, &partitions, Offset::Offset(time.millis())))
             .await?;
-        for (place, extent) in &mut extents {
-            extent.start = starts.get(place).map_or(extent.end, |start| extent.end.min(*start));
+        for (partition, extent) in &mut extents {
+            extent.start = starts.get(partition).map_or(extent.end, |start| extent.end.min(*start));
         }
         Ok(extents)
     }
 
-    pub(super) async fn find_committed(&self, group: &str, places: Vec<Place>) -> Outcome<BTreeMap<Place, Committed>> {
-        if places.is_empty() {
+    pub(super) async fn find_committed(
+        &self,
+        group: &str,
+        partitions: Vec<TopicPartition>,
+    ) -> Outcome<BTreeMap<TopicPartition, Committed>> {
+        if partitions.is_empty() {
             return Ok(BTreeMap::new());
         }
         self.ask(Some(group), format!("the offsets of group {group}"), move |reader| {
-            let list = reader
-                .committed_offsets(client::to_list(places.iter().map(|place| (place, Offset::Invalid)))?, TIMEOUT)?;
-            let with_metadata = |(place, offset): (Place, i64)| {
+            let list = reader.committed_offsets(
+                client::to_list(partitions.iter().map(|partition| (partition, Offset::Invalid)))?,
+                TIMEOUT,
+            )?;
+            let with_metadata = |(partition, offset): (TopicPartition, i64)| {
                 let metadata =
-                    list.find_partition(&place.topic, place.partition).map(|found| found.metadata().to_owned());
-                (place, Committed { offset, metadata: metadata.unwrap_or_default() })
+                    list.find_partition(&partition.topic, partition.number).map(|found| found.metadata().to_owned());
+                (partition, Committed { offset, metadata: metadata.unwrap_or_default() })
             };
             Ok(client::from_list(&list)?.into_iter().map(with_metadata).collect())
         })
@@ -103,26 +108,29 @@ impl Kafka {
     }
 }
 
-fn partitions(reader: &Reader, topic: &str) -> KafkaResult<Vec<Place>> {
+fn partitions_of(reader: &Reader, topic: &str) -> KafkaResult<Vec<TopicPartition>> {
     let pattern = topic.starts_with('^').then(|| Regex::new(topic).ok()).flatten();
     let metadata = reader.fetch_metadata(pattern.is_none().then_some(topic), TIMEOUT)?;
-    let mut places = Vec::new();
+    let mut partitions = Vec::new();
     for found in
         metadata.topics().iter().filter(|found| pattern.as_ref().is_none_or(|pattern| pattern.is_match(found.name())))
     {
         match found.error() {
-            None => places.extend(found.partitions().iter().map(|partition| Place::new(found.name(), partition.id()))),
+            None => partitions
+                .extend(found.partitions().iter().map(|partition| TopicPartition::new(found.name(), partition.id()))),
             Some(RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) => {}
             Some(error) => return Err(KafkaError::MetadataFetch(error.into())),
         }
     }
-    Ok(places)
+    Ok(partitions)
 }
 
 /// Kafka takes the start and the end of a partition as two special times.
-fn look_up(reader: &Reader, places: &[Place], time: Offset) -> KafkaResult<Positions> {
-    if places.is_empty() {
+fn look_up(reader: &Reader, partitions: &[TopicPartition], time: Offset) -> KafkaResult<Positions> {
+    if partitions.is_empty() {
         return Ok(Positions::new());
     }
-    client::from_list(&reader.offsets_for_times(client::to_list(places.iter().map(|place| (place, time)))?, TIMEOUT)?)
+    client::from_list(
+        &reader.offsets_for_times(client::to_list(partitions.iter().map(|partition| (partition, time)))?, TIMEOUT)?,
+    )
 }

@@ -30,7 +30,8 @@ impl TopicScan {
         unread.retain(|_, extent| !extent.is_empty());
         let reader = (!unread.is_empty()).then(|| kafka.reader(Role::Scan)).transpose()?;
         if let Some(reader) = &reader {
-            let starts = client::to_list(unread.iter().map(|(place, extent)| (place, Offset::Offset(extent.start))));
+            let starts =
+                client::to_list(unread.iter().map(|(partition, extent)| (partition, Offset::Offset(extent.start))));
             starts.and_then(|starts| reader.assign(&starts)).map_err(|error| kafka.fault(error))?;
         }
         Ok(Self { kafka: kafka.clone(), reader, unread, moved_at: Instant::now() })
@@ -51,12 +52,13 @@ impl Scan for TopicScan {
             client::drain(&reader, CHUNK_BYTES, POLL_WAIT, true).map_err(|error| kafka.fault(error))
         };
         let Chunk { mut records, positions: reached, full } = self.kafka.blocking(read).await?;
-        records.retain(|record| self.unread.get(&record.place).is_some_and(|extent| extent.contains(&record.offset)));
+        records
+            .retain(|record| self.unread.get(&record.partition).is_some_and(|extent| extent.contains(&record.offset)));
         let mut positions = Positions::new();
-        for (place, extent) in &mut self.unread {
-            if let Some(position) = reached.get(place).filter(|position| **position > extent.start) {
+        for (partition, extent) in &mut self.unread {
+            if let Some(position) = reached.get(partition).filter(|position| **position > extent.start) {
                 extent.start = extent.end.min(*position);
-                positions.insert(place.clone(), extent.start);
+                positions.insert(partition.clone(), extent.start);
                 self.moved_at = Instant::now();
             }
         }

@@ -45,9 +45,9 @@ pub enum Role<'a> {
     },
     Scan,
     /// Sees the true ends of partitions, past open transactions.
-    TopicAsker,
+    TopicQueries,
     /// Waits for offsets that an open transaction may still change.
-    GroupAsker(&'a str),
+    GroupQueries(&'a str),
     Admin,
 }
 
@@ -109,7 +109,7 @@ impl Settings {
                 set("fetch.queue.backoff.ms", &5);
                 set("fetch.error.backoff.ms", &100);
             }
-            Role::TopicAsker | Role::GroupAsker(_) | Role::Admin => {}
+            Role::TopicQueries | Role::GroupQueries(_) | Role::Admin => {}
         }
         match role {
             Role::Producer => set("message.timeout.ms", &15_000),
@@ -146,9 +146,9 @@ impl Settings {
             set("partition.assignment.strategy", &"roundrobin");
         };
         match role {
-            Role::Member { group, .. } | Role::GroupAsker(group) => consume(group, "read_committed", "error"),
+            Role::Member { group, .. } | Role::GroupQueries(group) => consume(group, "read_committed", "error"),
             Role::Scan => consume(&self.reader_group(), "read_committed", "earliest"),
-            Role::TopicAsker => set("isolation.level", &"read_uncommitted"),
+            Role::TopicQueries => set("isolation.level", &"read_uncommitted"),
             Role::Producer => set("enable.idempotence", &true),
             Role::Transactor { id, .. } => set("transactional.id", &id),
             Role::Admin => {}

@@ -2,19 +2,19 @@
 //! was left, so there is one way to go on, whether the error was fatal, abortable or a timeout.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 
 use super::client::{Client, Context};
-use super::member::Ticket;
+use super::member::Generation;
 use super::settings::Role;
 use super::{Kafka, TIMEOUT};
-use crate::pipeline::ports::{Committed, Fault, Outcome, Outgoing, Place, Positions, Transactor};
+use crate::pipeline::ports::{Committed, Fault, Outcome, Outgoing, Positions, TopicPartition, Transactor};
 use crate::telemetry;
 
 pub struct Transactions {
@@ -44,8 +44,8 @@ impl ProducerContext for Deliveries {
     /// A failed delivery fails the commit.
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         if let Ok(message) = result {
-            let mut ends = self.ends.lock().unwrap_or_else(PoisonError::into_inner);
-            ends.insert(Place::new(message.topic(), message.partition()), message.offset() + 1);
+            let mut ends = self.ends.lock();
+            ends.insert(TopicPartition::new(message.topic(), message.partition()), message.offset() + 1);
         }
     }
 }
@@ -72,11 +72,12 @@ impl Transactions {
         kafka.blocking(start).await
     }
 
-    fn run(&self, records: Vec<Outgoing>, offsets: Option<(Ticket, TopicPartitionList)>) -> KafkaResult<Positions> {
+    fn run(&self, records: Vec<Outgoing>, offsets: Option<(Generation, TopicPartitionList)>) -> KafkaResult<Positions> {
         self.producer.begin_transaction()?;
         for record in records {
-            let Outgoing { place, key, value, .. } = &record;
-            let outgoing = || BaseRecord::to(&place.topic).partition(place.partition).key(key.as_str()).payload(value);
+            let Outgoing { partition, key, value, .. } = &record;
+            let outgoing =
+                || BaseRecord::to(&partition.topic).partition(partition.number).key(key.as_str()).payload(value);
             while let Err((error, _)) = self.producer.send(outgoing()) {
                 match error.rdkafka_error_code() {
                     Some(RDKafkaErrorCode::QueueFull) => self.hear_deliveries(),
@@ -84,15 +85,15 @@ impl Transactions {
                 }
             }
         }
-        if let Some((ticket, offsets)) = offsets {
-            self.producer.send_offsets_to_transaction(&offsets, &ticket, self.timeout)?;
+        if let Some((generation, offsets)) = offsets {
+            self.producer.send_offsets_to_transaction(&offsets, &generation, self.timeout)?;
         }
         // The commit would wait for these too, but in steps of 100 ms. Records time out by themselves.
         while self.producer.in_flight_count() > 0 {
             self.hear_deliveries();
         }
         self.producer.commit_transaction(self.timeout)?;
-        Ok(std::mem::take(&mut self.producer.context().ends.lock().unwrap_or_else(PoisonError::into_inner)))
+        Ok(std::mem::take(&mut self.producer.context().ends.lock()))
     }
 
     /// A poll with a timeout this short would spin.
@@ -106,14 +107,14 @@ impl Transactions {
 }
 
 impl Transactor for Transactions {
-    type Ticket = Ticket;
+    type Generation = Generation;
 
     async fn commit(
         self,
         records: Vec<Outgoing>,
-        offsets: Option<(&Ticket, &BTreeMap<Place, Committed>)>,
+        offsets: Option<(&Generation, &BTreeMap<TopicPartition, Committed>)>,
     ) -> Outcome<(Self, Positions)> {
-        let offsets = offsets.map(|(ticket, offsets)| Ok((ticket.clone(), list(offsets)?))).transpose();
+        let offsets = offsets.map(|(generation, offsets)| Ok((generation.clone(), list(offsets)?))).transpose();
         let kafka = self.kafka.clone();
         let commit = move |kafka: &Kafka| {
             let started = Instant::now();
@@ -125,10 +126,10 @@ impl Transactor for Transactions {
     }
 }
 
-fn list(offsets: &BTreeMap<Place, Committed>) -> KafkaResult<TopicPartitionList> {
+fn list(offsets: &BTreeMap<TopicPartition, Committed>) -> KafkaResult<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
-    for (place, committed) in offsets {
-        let mut element = list.add_partition(&place.topic, place.partition);
+    for (partition, committed) in offsets {
+        let mut element = list.add_partition(&partition.topic, partition.number);
         element.set_offset(Offset::Offset(committed.offset))?;
         element.set_metadata(&committed.metadata);
     }

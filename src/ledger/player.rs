@@ -57,7 +57,7 @@ pub struct Tally {
 
 /// What became of one item's awards, and whether they lay behind the cutoff.
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct Admitted {
     admissions: Vec<Admission>,
     late: bool,
 }
@@ -117,13 +117,13 @@ impl Player {
 
     /// Admits the items' entries and rolls up. The plan's days must have been added, and `tree`
     /// must hold its branches.
-    pub fn apply(&mut self, items: &[Item], plan: &Plan, mut tree: SumTree) -> (Write, Vec<Outcome>) {
+    pub fn apply(&mut self, items: &[Item], plan: &Plan, mut tree: SumTree) -> (Write, Vec<Admitted>) {
         let mut write = Write::default();
         let mut cutoff_so_far = self.rollup.cutoff;
         let mut outcomes = Vec::with_capacity(items.len());
         for item in items {
             cutoff_so_far = cutoff_so_far.max(item.cutoff);
-            let mut outcome = Outcome::default();
+            let mut outcome = Admitted::default();
             if let Work::Append(event, origin) = &item.work {
                 let day = event.time.day();
                 outcome.admissions = self.books.entry(day).or_default().admit(event);
@@ -148,7 +148,7 @@ impl Player {
 
     /// Finds the levels that the last items applied have reached, and raises the marks in memory.
     /// It works back from the totals as they now stand, so each level names the event that won it.
-    pub fn judge(&mut self, items: &[Item], outcomes: &[Outcome], judge: &mut Judge<'_>) {
+    pub fn judge(&mut self, items: &[Item], outcomes: &[Admitted], judge: &mut Judge<'_>) {
         let mut totals = self.totals().minis;
         for (item, outcome) in items.iter().zip(outcomes) {
             match &item.work {
@@ -206,7 +206,7 @@ impl Write {
 }
 
 impl Tally {
-    pub fn add(&mut self, outcome: &Outcome) {
+    pub fn add(&mut self, outcome: &Admitted) {
         for admission in &outcome.admissions {
             match admission {
                 Admission::Fresh => self.fresh += 1,

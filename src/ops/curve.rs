@@ -3,10 +3,10 @@
 use super::grant::{self, Amount, Amounts, Earlier, Grant, MAX_GRANT_AWARDS, Paid};
 use super::players::Players;
 use super::read::{in_force, totals_as_of};
-use super::{Progress, loader};
+use super::{OnProgress, loader};
 use crate::ledger::{Curve, CurveChange, Curves, Preview, xp_to_keep_level};
 use crate::pipeline::load::side_by_side;
-use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Place, Store};
+use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Store, TopicPartition};
 use crate::pipeline::{Home, curves};
 use crate::wire;
 
@@ -36,7 +36,7 @@ pub async fn apply<L: Log, S: Store>(home: &Home<L>, store: &S, change: &CurveCh
 }
 
 fn record<L>(home: &Home<L>, change: &CurveChange, only_as_version: Option<u32>) -> Outgoing {
-    Outgoing::new(Place::new(&home.names.curves, 0), "", wire::curve::encode(change, only_as_version))
+    Outgoing::new(TopicPartition::new(&home.names.curves, 0), "", wire::curve::encode(change, only_as_version))
 }
 
 /// The topic decides the versions, so the copy is made from what it gives back.
@@ -53,7 +53,7 @@ pub async fn keep_levels<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
     curves: &Curves,
-    progress: Progress<'_>,
+    progress: OnProgress<'_>,
 ) -> Outcome<Option<Amounts>> {
     let [.., old, new] = curves.0.as_slice() else { return Ok(Some(Amounts::new())) };
     let mut grant = Grant {
@@ -98,7 +98,7 @@ pub async fn preview<S: Store>(
     old: &Curve,
     new: &Curve,
     sample: Option<usize>,
-    progress: Progress<'_>,
+    progress: OnProgress<'_>,
 ) -> Outcome<(Preview, f64)> {
     let (mut preview, mut players) = (Preview::default(), Players::new(store, sample));
     while let Some(page) = players.next().await? {

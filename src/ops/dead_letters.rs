@@ -6,7 +6,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use crate::pipeline::Home;
-use crate::pipeline::ports::{Extents, Fault, Log, Outcome, Outgoing, Place, Record, Scan};
+use crate::pipeline::ports::{Extents, Fault, Log, Outcome, Outgoing, Record, Scan, TopicPartition};
 use crate::pipeline::route::{self, Feed};
 use crate::wire::Reason;
 use crate::wire::dead_letter::DeadLetter;
@@ -114,14 +114,14 @@ pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -
                     Err(problem) => stays_open(problem),
                 }
             }
-            let sorted = route::sort(home, &feed.source, &records, true);
-            home.log.send(&sorted.parcels).await?;
-            let refused: HashSet<&[u8]> = sorted.refused.iter().map(|(record, _)| record.key.as_slice()).collect();
+            let packed = route::pack(home, &feed.source, &records, true);
+            home.log.send(&packed.parcels).await?;
+            let refused: HashSet<&[u8]> = packed.refused.iter().map(|(record, _)| record.key.as_slice()).collect();
             let good = records.iter().filter(|record| !refused.contains(record.key.as_slice()));
             let good: Vec<&str> = good.filter_map(|record| str::from_utf8(&record.key).ok()).collect();
             accepted += good.len();
             close(home, good.into_iter(), "retried").await?;
-            sorted.refused.into_iter().for_each(|(_, why)| stays_open(why.message));
+            packed.refused.into_iter().for_each(|(_, why)| stays_open(why.message));
         }
     }
     Ok(Retried { accepted, ..retried })
@@ -129,24 +129,24 @@ pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -
 
 /// The record that was refused, keyed by its letter's id, or why it cannot be had.
 async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Outcome<Result<Record, String>> {
-    let (place, offset) = (Place::new(&letter.topic, letter.partition), letter.offset);
+    let (partition, offset) = (TopicPartition::new(&letter.topic, letter.partition), letter.offset);
     if letter.reason == Reason::RecordsLost.code() {
         return Ok(Err(format!("{}; have the game send them again, then dismiss this", letter.message)));
     }
     let mut value = (!letter.truncated).then(|| letter.value.clone());
     if letter.truncated {
-        let mut scan = feed.log.scan(&Extents::from([(place.clone(), offset..offset + 1)]))?;
+        let mut scan = feed.log.scan(&Extents::from([(partition.clone(), offset..offset + 1)]))?;
         while let Some(chunk) = scan.next().await? {
             value = value.or(chunk.records.into_iter().next().map(|record| record.value));
         }
     }
-    let gone = format!("offset {offset} of {place} was too large to keep, and has left its topic");
+    let gone = format!("offset {offset} of {partition} was too large to keep, and has left its topic");
     let (key, stamped_at, headers) = (letter.id.clone().into_bytes(), Default::default(), Vec::new());
-    Ok(value.map(|value| Record { place, offset, stamped_at, key, value, headers }).ok_or(gone))
+    Ok(value.map(|value| Record { partition, offset, stamped_at, key, value, headers }).ok_or(gone))
 }
 
 async fn close<L: Log>(home: &Home<L>, ids: impl Iterator<Item = &str>, how: &str) -> Outcome<()> {
     let records: Vec<Outgoing> =
-        ids.map(|id| Outgoing::new(Place::new(&home.names.closed_letter, 0), id, how.into())).collect();
+        ids.map(|id| Outgoing::new(TopicPartition::new(&home.names.closed_letter, 0), id, how.into())).collect();
     home.log.send(&records).await
 }

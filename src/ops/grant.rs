@@ -6,10 +6,10 @@ use std::time::Duration;
 use prost::Message;
 use serde::Serialize;
 
-use super::{Progress, loader};
+use super::{OnProgress, loader};
 use crate::ledger::{Balance, Curve, EventId, Level, MiniId, PlayerId, Time};
 use crate::pipeline::Home;
-use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Place, Scan, Store, Transactor};
+use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Scan, Store, TopicPartition, Transactor};
 use crate::pipeline::retry::Pause;
 use crate::wire::input::{self, MAX_AWARDS};
 use crate::wire::{timestamp, v1};
@@ -83,8 +83,9 @@ pub async fn send<L: Log>(home: &Home<L>, grant: &Grant, curve: &Curve) -> Outco
         if earlier != Earlier::Nothing {
             return Ok(earlier);
         }
-        let place = Place::new(&home.names.grants, 0);
-        let record = |message: v1::XpGranted| Outgoing::new(place.clone(), grant.id.as_str(), message.encode_to_vec());
+        let partition = TopicPartition::new(&home.names.grants, 0);
+        let record =
+            |message: v1::XpGranted| Outgoing::new(partition.clone(), grant.id.as_str(), message.encode_to_vec());
         let records: Vec<Outgoing> = messages(grant, curve, home.now()).map(record).collect();
         attempts += 1;
         match transactor.commit(records, None).await {
@@ -162,7 +163,7 @@ pub struct Effect {
     pub level_ups: u64,
 }
 
-pub async fn effect<S: Store>(store: &S, grant: &Grant, curve: &Curve, progress: Progress<'_>) -> Outcome<Effect> {
+pub async fn effect<S: Store>(store: &S, grant: &Grant, curve: &Curve, progress: OnProgress<'_>) -> Outcome<Effect> {
     let mut ids: Vec<PlayerId> = grant.amounts.keys().map(|(player, _)| player.clone()).collect();
     ids.dedup();
     let (mut effect, mut amounts) = (Effect::default(), grant.amounts.iter().peekable());

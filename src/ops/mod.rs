@@ -16,7 +16,7 @@ use crate::pipeline::load::Loader;
 use crate::pipeline::retry::Patience;
 
 /// Hears how long work is going: what it is doing, and the share of that which is done.
-pub type Progress<'a> = &'a (dyn Fn(&'static str, f64) + Sync);
+pub type OnProgress<'a> = &'a (dyn Fn(&'static str, f64) + Sync);
 
 pub fn loader<S>(store: &S) -> Loader<'_, S> {
     Loader { store, patience: Patience::Brief }

@@ -1,6 +1,6 @@
 //! Going through every player, a page at a time.
 
-use super::Progress;
+use super::OnProgress;
 use crate::ledger::{Day, Item, PlayerId, Work};
 use crate::pipeline::Home;
 use crate::pipeline::ports::{Cursor, Log, Outcome, Store};
@@ -47,7 +47,7 @@ pub async fn roll_up<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
     cutoff: Day,
-    progress: Progress<'_>,
+    progress: OnProgress<'_>,
 ) -> Outcome<usize> {
     let (mut players, mut count) = (Players::new(store, None), 0);
     while let Some(page) = players.next().await? {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::wait::{self, remaining};
-use super::{Progress, loader};
+use super::{OnProgress, loader};
 use crate::ledger::Time;
 use crate::pipeline::Home;
 use crate::pipeline::lockstep::Lockstep;
@@ -34,7 +34,7 @@ pub async fn resend<L: Log>(
     home: &Home<L>,
     feed: &Feed<L>,
     extents: &Extents,
-    progress: Progress<'_>,
+    progress: OnProgress<'_>,
 ) -> Outcome<Replayed> {
     let mut replayed = Replayed { source: feed.source.name.clone(), ..Replayed::default() };
     let total = remaining(extents, |_| None).max(1);
@@ -45,12 +45,12 @@ pub async fn resend<L: Log>(
             None if lockstep.is_empty() => return Ok(replayed),
             None => lockstep.pass(Chunk::default(), false),
         };
-        let sorted = route::sort(home, &feed.source, &chunk.records, true);
-        Patience::Brief.retry(|| home.log.send(&sorted.parcels)).await?;
-        replayed.accepted += sorted.event_times.len();
-        replayed.refused += sorted.refused.len();
-        replayed.skipped += sorted.skipped;
-        let left = remaining(extents, |place| chunk.positions.get(place).copied());
+        let packed = route::pack(home, &feed.source, &chunk.records, true);
+        Patience::Brief.retry(|| home.log.send(&packed.parcels)).await?;
+        replayed.accepted += packed.event_times.len();
+        replayed.refused += packed.refused.len();
+        replayed.skipped += packed.skipped;
+        let left = remaining(extents, |partition| chunk.positions.get(partition).copied());
         progress("reading", 1.0 - left as f64 / total as f64);
     }
 }
@@ -63,7 +63,7 @@ pub async fn run<L: Log, S: Store>(
     store: &S,
     plans: &[(&Feed<L>, Extents)],
     whole: bool,
-    progress: Progress<'_>,
+    progress: OnProgress<'_>,
 ) -> Outcome<Vec<Replayed>> {
     let store_id = loader(store).store_id().await?;
     let mut counts = Vec::new();

@@ -9,7 +9,7 @@ use super::dead_letters::{self, Filter};
 use super::loader;
 use super::wait::remaining;
 use crate::ledger::Time;
-use crate::pipeline::ports::{Extents, Fault, Log, Outcome, Place, Positions, Scan, Store};
+use crate::pipeline::ports::{Extents, Fault, Log, Outcome, Positions, Scan, Store, TopicPartition};
 use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, curves};
 
@@ -96,7 +96,7 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
 
     let mut heard = Default::default();
     if let Some(store) = status.or_find(store) {
-        heard = status.or_find(store.heard().await).unwrap_or_default();
+        heard = status.or_find(store.last_events().await).unwrap_or_default();
         if kafka_answers {
             let applying = apply(home, &store, status.curve_version).await;
             status.apply = status.or_find(applying);
@@ -155,8 +155,13 @@ fn judge_apply(status: &mut Status) {
 }
 
 async fn positions<L: Log>(log: &L, group: &str, extents: &Extents) -> Outcome<Positions> {
-    let places: Vec<Place> = extents.keys().cloned().collect();
-    Ok(log.committed(group, &places).await?.into_iter().map(|(place, committed)| (place, committed.offset)).collect())
+    let partitions: Vec<TopicPartition> = extents.keys().cloned().collect();
+    Ok(log
+        .committed(group, &partitions)
+        .await?
+        .into_iter()
+        .map(|(partition, committed)| (partition, committed.offset))
+        .collect())
 }
 
 async fn source<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<(Backlog, Vec<Finding>)> {
@@ -164,7 +169,7 @@ async fn source<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<(Backlog, Vec
     let routed = positions(&feed.log, &home.names.route_group(&feed.source), &extents).await?;
     let mut findings = Vec::new();
     for topic in feed.source.topics.iter().filter(|topic| !topic.starts_with('^')) {
-        if !extents.keys().any(|place| place.topic == *topic) {
+        if !extents.keys().any(|partition| partition.topic == *topic) {
             findings.push(Finding {
                 code: "no_topic",
                 problem: format!("topic {topic} does not exist"),
@@ -172,10 +177,10 @@ async fn source<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<(Backlog, Vec
             });
         }
     }
-    for (place, extent) in &extents {
-        if let Some(offset) = routed.get(place).filter(|offset| **offset < extent.start) {
+    for (partition, extent) in &extents {
+        if let Some(offset) = routed.get(partition).filter(|offset| **offset < extent.start) {
             let problem =
-                format!("offsets {offset} to {} of {place} were deleted before they were read", extent.start - 1);
+                format!("offsets {offset} to {} of {partition} were deleted before they were read", extent.start - 1);
             findings.push(Finding { code: "records_lost", problem, action: "have the game send them again" });
         }
     }
@@ -187,31 +192,34 @@ async fn apply<L: Log, S: Store>(home: &Home<L>, store: &S, curve_version: Optio
     let extents = home.extents(&home.names.by_player).await?;
     let committed = positions(&home.log, &home.names.apply_group(), &extents).await?;
     let checkpoints = store.checkpoints(store_id).await?;
-    let checkpoint = |place: &Place| checkpoints.get(&place.partition).copied().unwrap_or_default();
-    let to_refill = |(place, committed): (&Place, &i64)| {
+    let checkpoint = |partition: &TopicPartition| checkpoints.get(&partition.number).copied().unwrap_or_default();
+    let to_refill = |(partition, committed): (&TopicPartition, &i64)| {
         checkpoints
-            .get(&place.partition)
+            .get(&partition.number)
             .map_or(*committed, |checkpoint| (checkpoint.refill_to - checkpoint.input).max(0))
     };
-    let cut = extents.iter().any(|(place, extent)| checkpoint(place).input < extent.start);
+    let cut = extents.iter().any(|(partition, extent)| checkpoint(partition).input < extent.start);
     Ok(ApplyStatus {
         partitions: extents.len(),
         partitions_owned: extents
             .keys()
-            .filter(|place| home.now().since(checkpoint(place).saved_at) < OWNER_GONE)
+            .filter(|partition| home.now().since(checkpoint(partition).saved_at) < OWNER_GONE)
             .count(),
         backlog: backlog(&home.log, &extents, &committed, home.now()).await?,
         recovery_due: committed.iter().map(to_refill).sum(),
         replay_due: cut || !store.gaps(store_id).await?.is_empty(),
-        curve_walk_due: extents.keys().any(|place| Some(checkpoint(place).curve_walked) != curve_version),
+        curve_walk_due: extents.keys().any(|partition| Some(checkpoint(partition).curve_walked) != curve_version),
     })
 }
 
 /// What lies past the positions. Transaction markers alone are no backlog.
 async fn backlog<L: Log>(log: &L, extents: &Extents, positions: &Positions, now: Time) -> Outcome<Backlog> {
     const LOOK: Duration = Duration::from_secs(3);
-    let unread = |(place, extent): (&Place, &std::ops::Range<i64>)| {
-        (place.clone(), positions.get(place).map_or(extent.start, |position| extent.start.max(*position))..extent.end)
+    let unread = |(partition, extent): (&TopicPartition, &std::ops::Range<i64>)| {
+        (
+            partition.clone(),
+            positions.get(partition).map_or(extent.start, |position| extent.start.max(*position))..extent.end,
+        )
     };
     let unread: Extents = extents.iter().map(unread).collect();
     let mut scan = log.scan(&unread)?;

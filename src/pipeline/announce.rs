@@ -11,7 +11,9 @@ use tokio::time::Instant;
 use super::Home;
 use super::apply::Applied;
 use super::load::side_by_side;
-use super::ports::{Checkpoint, Committed, Heard, Log, Member, Outcome, Outgoing, Place, Positions, Store, Transactor};
+use super::ports::{
+    Checkpoint, Committed, LastEvent, Log, Member, Outcome, Outgoing, Positions, Store, TopicPartition, Transactor,
+};
 use super::recover::Standing;
 use super::requests;
 use super::retry::Patience;
@@ -26,7 +28,7 @@ pub struct Stored {
     pub applied: Applied,
     /// Where the owner stands once this batch is committed.
     pub standing: Standing,
-    pub heard: BTreeMap<String, Heard>,
+    pub heard: BTreeMap<String, LastEvent>,
     /// Its place in the queue, which is what bounds the queue.
     pub _room: OwnedSemaphorePermit,
 }
@@ -36,7 +38,7 @@ pub struct Announcer<'a, L: Log, S> {
     pub store: &'a S,
     pub store_id: StoreId,
     /// From the assignment that the batches were read under, so that a stale batch cannot commit.
-    pub ticket: <L::Member as Member>::Ticket,
+    pub generation: <L::Member as Member>::Generation,
     pub format: Format,
     pub level_ups_at_once: usize,
     /// As last committed.
@@ -99,30 +101,30 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         &mut self,
         transactor: L::Transactor,
         records: Vec<Outgoing>,
-        offsets: &BTreeMap<Place, Committed>,
+        offsets: &BTreeMap<TopicPartition, Committed>,
     ) -> Outcome<L::Transactor> {
-        let (transactor, ends) = transactor.commit(records, Some((&self.ticket, offsets))).await?;
+        let (transactor, ends) = transactor.commit(records, Some((&self.generation, offsets))).await?;
         self.level_up_ends.extend(ends);
         telemetry::pulse::beat();
         Ok(transactor)
     }
 
     fn record(&self, climb: &Climb, level: Level) -> Outgoing {
-        let place = Place::new(&self.home.names.level_up, climb.player.partition(self.home.partitions));
+        let partition = TopicPartition::new(&self.home.names.level_up, climb.player.partition(self.home.partitions));
         let value = level_up::encode(level_up::message(climb, level, self.home.now()), self.format);
-        Outgoing::new(place, climb.player.as_str(), value)
+        Outgoing::new(partition, climb.player.as_str(), value)
     }
 
-    async fn checkpoint(&self, heard: BTreeMap<String, Heard>) -> Outcome<()> {
-        let checkpoints = self.level_up_ends.iter().filter_map(|(place, &level_up)| {
+    async fn checkpoint(&self, heard: BTreeMap<String, LastEvent>) -> Outcome<()> {
+        let checkpoints = self.level_up_ends.iter().filter_map(|(partition, &level_up)| {
             let Standing { applied, inherited, curve_walked } = &self.standing;
-            let input = Place::new(&self.home.names.by_player, place.partition);
+            let input = TopicPartition::new(&self.home.names.by_player, partition.number);
             let (input, refill_to, saved_at) = (*applied.get(&input)?, *inherited.get(&input)?, self.home.now());
-            Some((place.partition, Checkpoint { input, refill_to, level_up, curve_walked: *curve_walked, saved_at }))
+            Some((partition.number, Checkpoint { input, refill_to, level_up, curve_walked: *curve_walked, saved_at }))
         });
         let checkpoints: BTreeMap<i32, Checkpoint> = checkpoints.collect();
         for (source, heard) in &heard {
-            Patience::Endless.retry(|| self.store.save_heard(source, *heard)).await?;
+            Patience::Endless.retry(|| self.store.save_last_event(source, *heard)).await?;
         }
         Patience::Endless.retry(|| self.store.save_checkpoints(self.store_id, &checkpoints)).await
     }

@@ -6,14 +6,14 @@ use hashlink::LinkedHashMap;
 use smol_str::SmolStr;
 
 use super::curves::pass_over;
-use super::ports::{Heard, Outcome, Positions, Record};
+use super::ports::{LastEvent, Outcome, Positions, Record};
 use crate::ledger::{Day, Item, PlayerId, Work};
 use crate::wire::parcel;
 
 #[derive(Default)]
 pub struct Batch {
     pub shares: LinkedHashMap<PlayerId, Share>,
-    pub heard: BTreeMap<String, Heard>,
+    pub heard: BTreeMap<String, LastEvent>,
 }
 
 /// One player's items, in the order of the topic.
@@ -34,16 +34,16 @@ impl Batch {
             let parcel = match parcel::decode(&record.value) {
                 Ok(parcel) => parcel,
                 Err(why) => {
-                    pass_over(&record.place, record.offset, why)?;
+                    pass_over(&record.partition, record.offset, why)?;
                     continue;
                 }
             };
             if let (false, Some(Item { work: Work::Append(event, origin), .. })) = (parcel.resent, parcel.items.last())
             {
                 let heard = batch.heard.entry(parcel.source.clone()).or_default();
-                *heard = Heard { arrived_at: origin.arrived_at, event_time: event.time }.max(*heard);
+                *heard = LastEvent { arrived_at: origin.arrived_at, event_time: event.time }.max(*heard);
             }
-            let was_committed = committed.get(&record.place).is_some_and(|end| record.offset < *end);
+            let was_committed = committed.get(&record.partition).is_some_and(|end| record.offset < *end);
             let source = SmolStr::from(parcel.source);
             parcel.items.into_iter().for_each(|item| batch.add(item, &source, was_committed));
         }

@@ -1,7 +1,7 @@
 //! The curves topic, which is the record of every curve. Cassandra only holds a copy.
 
 use super::Home;
-use super::ports::{Extents, Fault, Log, Offset, Outcome, Place, Scan};
+use super::ports::{Extents, Fault, Log, Offset, Outcome, Scan, TopicPartition};
 use crate::ledger::Curves;
 use crate::telemetry;
 use crate::wire::{self, Unreadable};
@@ -15,17 +15,17 @@ pub struct CurveReader {
 impl CurveReader {
     /// Reads to the end of the topic, and says whether there was anything new.
     pub async fn catch_up<L: Log>(&mut self, home: &Home<L>) -> Outcome<bool> {
-        let place = Place::new(&home.names.curves, 0);
-        let end = home.log.end(&place).await?;
+        let partition = TopicPartition::new(&home.names.curves, 0);
+        let end = home.log.end(&partition).await?;
         if end <= self.read_to {
             return Ok(false);
         }
-        let mut scan = home.log.scan(&Extents::from([(place, self.read_to..end)]))?;
+        let mut scan = home.log.scan(&Extents::from([(partition, self.read_to..end)]))?;
         while let Some(chunk) = scan.next().await? {
             for record in chunk.records {
                 match wire::curve::decode(&record.value) {
                     Ok((change, only_as_version)) => self.curves.push(change, only_as_version),
-                    Err(why) => pass_over(&record.place, record.offset, why)?,
+                    Err(why) => pass_over(&record.partition, record.offset, why)?,
                 }
                 self.read_to = record.offset + 1;
             }
@@ -42,8 +42,8 @@ pub async fn read<L: Log>(home: &Home<L>) -> Outcome<Curves> {
 }
 
 /// Deals with a record of an internal topic that cannot be used.
-pub(super) fn pass_over(place: &Place, offset: Offset, why: Unreadable) -> Outcome<()> {
-    let message = format!("the record at offset {offset} of {place} {why}");
+pub(super) fn pass_over(partition: &TopicPartition, offset: Offset, why: Unreadable) -> Outcome<()> {
+    let message = format!("the record at offset {offset} of {partition} {why}");
     match why {
         Unreadable::Foreign => telemetry::foreign_record(&message),
         Unreadable::Newer(_) => return Err(Fault::Fatal(message)),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::ports::{Extents, Fault, Log, Outcome, Outgoing, Place, Server};
+use super::ports::{Extents, Fault, Log, Outcome, Outgoing, Server, TopicPartition};
 use crate::ledger::{Kind, Time};
 use crate::wire::input::Source;
 use crate::wire::parcel::Packer;
@@ -33,7 +33,8 @@ impl<L: Log> Home<L> {
     }
 
     pub fn parcels(&self, packer: Packer) -> Vec<Outgoing> {
-        let record = |(partition, value)| Outgoing::new(Place::new(&self.names.by_player, partition), "", value);
+        let record =
+            |(partition, value)| Outgoing::new(TopicPartition::new(&self.names.by_player, partition), "", value);
         packer.finish().map(record).collect()
     }
 }

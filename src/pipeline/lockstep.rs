@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::ports::{Chunk, Offset, Place, Positions, Record};
+use super::ports::{Chunk, Offset, Positions, Record, TopicPartition};
 use crate::ledger::Time;
 
 /// A producer's largest usual batch, of 1 MB, from each of a dozen partitions. Past this, entries are late.
@@ -17,7 +17,7 @@ const STEP_BYTES: usize = 1 << 20;
 #[derive(Default)]
 pub struct Lockstep {
     /// None is empty.
-    lanes: BTreeMap<Place, VecDeque<Held>>,
+    lanes: BTreeMap<TopicPartition, VecDeque<Held>>,
     bytes: usize,
     read: Positions,
 }
@@ -42,14 +42,15 @@ impl Lockstep {
     pub fn pass(&mut self, chunk: Chunk, more_coming: bool) -> Chunk {
         let keep = if more_coming { HOLD_BYTES } else { self.bytes.saturating_sub(STEP_BYTES) };
         self.read.extend(chunk.positions);
-        for Record { place, offset, stamped_at, value, .. } in chunk.records {
+        for Record { partition, offset, stamped_at, value, .. } in chunk.records {
             let held = Held { offset, stamped_at, value: value.into() };
             self.bytes += held.bytes();
-            self.lanes.entry(place).or_default().push_back(held);
+            self.lanes.entry(partition).or_default().push_back(held);
         }
         let records = std::iter::from_fn(|| if self.bytes > keep { self.take_first() } else { None }).collect();
         let mut positions = self.read.clone();
-        positions.extend(self.lanes.iter().filter_map(|(place, lane)| Some((place.clone(), lane.front()?.offset))));
+        positions
+            .extend(self.lanes.iter().filter_map(|(partition, lane)| Some((partition.clone(), lane.front()?.offset))));
         Chunk { records, positions, full: false }
     }
 
@@ -58,14 +59,15 @@ impl Lockstep {
     }
 
     fn take_first(&mut self) -> Option<Record> {
-        let (place, lane) = self.lanes.iter_mut().min_by_key(|(_, lane)| lane.front().map(|held| held.stamped_at))?;
-        let (place, held) = (place.clone(), lane.pop_front()?);
+        let (partition, lane) =
+            self.lanes.iter_mut().min_by_key(|(_, lane)| lane.front().map(|held| held.stamped_at))?;
+        let (partition, held) = (partition.clone(), lane.pop_front()?);
         if lane.is_empty() {
-            self.lanes.remove(&place);
+            self.lanes.remove(&partition);
         }
         self.bytes -= held.bytes();
         let (Held { offset, stamped_at, value }, (key, headers)) = (held, Default::default());
-        Some(Record { place, offset, stamped_at, key, value: value.into(), headers })
+        Some(Record { partition, offset, stamped_at, key, value: value.into(), headers })
     }
 }
 
@@ -75,14 +77,14 @@ mod tests {
 
     /// Records of a quarter of a step each, from offset 0, with a marker behind them.
     fn chunk(partition: i32, stamps: &[i64]) -> Chunk {
-        let place = Place::new("t", partition);
+        let partition = TopicPartition::new("t", partition);
         let record = |(offset, stamp): (i64, &i64)| {
             let (key, headers) = Default::default();
             let value = vec![0; STEP_BYTES / 4 - size_of::<Held>()];
-            Record { place: place.clone(), offset, stamped_at: Time::from_millis(*stamp), key, value, headers }
+            Record { partition: partition.clone(), offset, stamped_at: Time::from_millis(*stamp), key, value, headers }
         };
         let records = (0..).zip(stamps).map(record).collect();
-        Chunk { records, positions: [(place, stamps.len() as i64 + 1)].into(), full: false }
+        Chunk { records, positions: [(partition, stamps.len() as i64 + 1)].into(), full: false }
     }
 
     fn stamps_and_positions(chunk: Chunk) -> (Vec<i64>, Vec<i64>) {

@@ -12,7 +12,7 @@ use super::announce::{Announcer, Stored};
 use super::apply::Applier;
 use super::batch::Batch;
 use super::curves::CurveReader;
-use super::ports::{Cursor, Fault, Log, Member, Outcome, Place, Positions, Server, Store};
+use super::ports::{Cursor, Fault, Log, Member, Outcome, Positions, Server, Store, TopicPartition};
 use super::recover::{Recovered, Standing, recover};
 use super::retry::{Patience, Pause};
 use super::{Home, IDLE_WAIT, poll_wait};
@@ -77,12 +77,13 @@ impl<L: Log, S: Store> Owner<L, S> {
             *spare = Some(home.log.transactor(&id, TRANSACTION_TIMEOUT).await?);
         }
         member.poll(0, Duration::ZERO).await?;
-        let Some((places, ticket)) = member.assignment().filter(|(places, _)| !places.is_empty()) else {
+        let Some((partitions, generation)) = member.assignment().filter(|(partitions, _)| !partitions.is_empty())
+        else {
             return member.poll(0, IDLE_WAIT).await.map(drop);
         };
-        let Recovered { store_id, standing, level_up_ends } = recover(home, store, member, &places).await?;
+        let Recovered { store_id, standing, level_up_ends } = recover(home, store, member, &partitions).await?;
         member.read_from(&standing.applied).await?;
-        telemetry::recovered(places.len(), standing.to_refill());
+        telemetry::recovered(partitions.len(), standing.to_refill());
 
         let Some(transactor) = spare.take() else { return Ok(()) };
         let (queue, queued) = mpsc::unbounded_channel();
@@ -90,7 +91,7 @@ impl<L: Log, S: Store> Owner<L, S> {
             home,
             store,
             store_id,
-            ticket,
+            generation,
             format: self.format,
             level_ups_at_once: limits.level_ups_at_once,
             standing: standing.clone(),
@@ -172,7 +173,9 @@ impl<L: Log, S: Store> Tenure<'_, L, S> {
         let from = self.walk.take().filter(|(version, _)| *version == current.version).map(|(_, cursor)| cursor);
         let (page, _) = Patience::Endless.retry(|| store.players(limits.players_at_once, from.as_ref())).await?;
         let ours = |player: &PlayerId| {
-            self.standing.applied.contains_key(&Place::new(&home.names.by_player, player.partition(home.partitions)))
+            self.standing
+                .applied
+                .contains_key(&TopicPartition::new(&home.names.by_player, player.partition(home.partitions)))
         };
         let batch = Batch::to_walk(page.items.into_iter().filter(ours));
         let walked = if page.next.is_none() { current.version } else { self.standing.curve_walked };

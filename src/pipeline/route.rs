@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::lockstep::Lockstep;
-use super::ports::{Log, Member, Outcome, Outgoing, Place, Positions, Record};
+use super::ports::{Log, Member, Outcome, Outgoing, Positions, Record, TopicPartition};
 use super::retry::{Patience, Pause};
 use super::{Home, IDLE_WAIT, poll_wait};
 use crate::ledger::{Item, Time, Work};
@@ -54,10 +54,10 @@ async fn serve<L: Log>(
 ) -> Outcome<()> {
     member.read_from(&Positions::new()).await?;
     member.poll(0, Duration::ZERO).await?;
-    let Some((places, _)) = member.assignment() else {
+    let Some((partitions, _)) = member.assignment() else {
         return member.poll(0, IDLE_WAIT).await.map(drop);
     };
-    let mut routed = starting_points(home, feed, &places).await?;
+    let mut routed = starting_points(home, feed, &partitions).await?;
     member.commit(&routed).await?;
     member.read_from(&routed).await?;
     let (mut committed, mut committed_at, mut busy) = (routed.clone(), Instant::now(), false);
@@ -71,19 +71,19 @@ async fn serve<L: Log>(
         }
         let chunk = lockstep.pass(chunk, Instant::now() < backlog_until);
         busy = !chunk.records.is_empty() || !lockstep.is_empty();
-        let sorted = sort(home, &feed.source, &chunk.records, false);
-        let letters = sorted.refused.iter().map(|(record, why)| letter(home, &feed.source, record, why));
-        let mut records = sorted.parcels;
+        let packed = pack(home, &feed.source, &chunk.records, false);
+        let letters = packed.refused.iter().map(|(record, why)| letter(home, &feed.source, record, why));
+        let mut records = packed.parcels;
         records.extend(letters);
         Patience::Endless.retry(|| home.log.send(&records)).await?;
 
-        telemetry::routed(&feed.source.name, &sorted.event_times, sorted.skipped, home.now());
-        for (record, why) in &sorted.refused {
-            telemetry::dead_letter(&feed.source.name, why, &record.place, record.offset);
+        telemetry::routed(&feed.source.name, &packed.event_times, packed.skipped, home.now());
+        for (record, why) in &packed.refused {
+            telemetry::dead_letter(&feed.source.name, why, &record.partition, record.offset);
         }
         routed.extend(chunk.positions);
         // Committing at once keeps a restart from writing a dead letter again.
-        let due = !busy || !sorted.refused.is_empty() || committed_at.elapsed() >= COMMIT_EVERY || stop.is_cancelled();
+        let due = !busy || !packed.refused.is_empty() || committed_at.elapsed() >= COMMIT_EVERY || stop.is_cancelled();
         if (due && routed != committed) || committed_at.elapsed() >= COMMIT_AGAIN {
             member.commit(&routed).await?;
             (committed, committed_at) = (routed.clone(), Instant::now());
@@ -93,28 +93,28 @@ async fn serve<L: Log>(
 }
 
 /// The committed offsets or, where those are not in the topic, its first retained records.
-async fn starting_points<L: Log>(home: &Home<L>, feed: &Feed<L>, places: &[Place]) -> Outcome<Positions> {
-    let committed = feed.log.committed(&home.names.route_group(&feed.source), places).await?;
+async fn starting_points<L: Log>(home: &Home<L>, feed: &Feed<L>, partitions: &[TopicPartition]) -> Outcome<Positions> {
+    let committed = feed.log.committed(&home.names.route_group(&feed.source), partitions).await?;
     let extents = feed.log.extents(&feed.source.topics).await?;
     let mut starts = Positions::new();
-    for (place, extent) in extents.into_iter().filter(|(place, _)| places.contains(place)) {
-        let offset = committed.get(&place).map_or(extent.start, |committed| committed.offset);
+    for (partition, extent) in extents.into_iter().filter(|(partition, _)| partitions.contains(partition)) {
+        let offset = committed.get(&partition).map_or(extent.start, |committed| committed.offset);
         if offset < extent.start {
             let message =
-                format!("offsets {offset} to {} of {place} were deleted before they were read", extent.start - 1);
+                format!("offsets {offset} to {} of {partition} were deleted before they were read", extent.start - 1);
             let why = Rejection::new(Reason::RecordsLost, message);
             let (key, value, headers) = Default::default();
-            let lost = Record { place: place.clone(), offset, stamped_at: Time::MIN, key, value, headers };
+            let lost = Record { partition: partition.clone(), offset, stamped_at: Time::MIN, key, value, headers };
             home.log.send(&[letter(home, &feed.source, &lost, &why)]).await?;
-            telemetry::dead_letter(&feed.source.name, &why, &place, offset);
+            telemetry::dead_letter(&feed.source.name, &why, &partition, offset);
         }
         // An offset past the end belongs to an earlier topic of the same name.
-        starts.insert(place, if (extent.start..=extent.end).contains(&offset) { offset } else { extent.start });
+        starts.insert(partition, if (extent.start..=extent.end).contains(&offset) { offset } else { extent.start });
     }
     Ok(starts)
 }
 
-pub struct Sorted<'a> {
+pub struct Packed<'a> {
     pub parcels: Vec<Outgoing>,
     pub refused: Vec<(&'a Record, Rejection)>,
     /// Of the messages accepted.
@@ -124,7 +124,7 @@ pub struct Sorted<'a> {
 }
 
 /// A message goes into the parcels whole, or is refused whole.
-pub fn sort<'a, L: Log>(home: &Home<L>, source: &Source, records: &'a [Record], resent: bool) -> Sorted<'a> {
+pub fn pack<'a, L: Log>(home: &Home<L>, source: &Source, records: &'a [Record], resent: bool) -> Packed<'a> {
     let now = home.now();
     let mut packer = Packer::new(home.partitions, &source.name, now, resent);
     let (mut refused, mut event_times, mut skipped) = (Vec::new(), Vec::new(), 0);
@@ -141,12 +141,12 @@ pub fn sort<'a, L: Log>(home: &Home<L>, source: &Source, records: &'a [Record], 
             Err(why) => refused.push((record, why)),
         }
     }
-    Sorted { parcels: home.parcels(packer), refused, event_times, skipped }
+    Packed { parcels: home.parcels(packer), refused, event_times, skipped }
 }
 
 fn letter<L: Log>(home: &Home<L>, source: &Source, record: &Record, why: &Rejection) -> Outgoing {
-    let Place { topic, partition } = &record.place;
+    let TopicPartition { topic, number: partition } = &record.partition;
     let letter = DeadLetter::new(why.clone(), &source.name, topic, *partition, record.offset, &record.value);
     let headers = letter.headers();
-    Outgoing { headers, ..Outgoing::new(Place::new(&home.names.dead_letter, 0), &letter.id, letter.value) }
+    Outgoing { headers, ..Outgoing::new(TopicPartition::new(&home.names.dead_letter, 0), &letter.id, letter.value) }
 }

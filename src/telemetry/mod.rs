@@ -38,11 +38,11 @@ pub fn routed(source: &str, event_times: &[Time], skipped: u64, now: Time) {
     }
 }
 
-pub fn dead_letter(source: &str, why: &Rejection, place: &impl Display, offset: i64) {
+pub fn dead_letter(source: &str, why: &Rejection, partition: &impl Display, offset: i64) {
     let reason = why.reason.code();
     counter!("xpledger_dead_letters_total", "source" => source.to_owned(), "reason" => reason).increment(1);
     if let Some(unlogged) = throttle::allow(reason, source) {
-        warn!(source, reason, %place, offset, cause = why.message, unlogged, "dead letter");
+        warn!(source, reason, %partition, offset, cause = why.message, unlogged, "dead letter");
     }
 }
 
@@ -101,8 +101,8 @@ pub fn owning(partitions: usize, to_refill: i64, walk_due: bool) {
     gauge!("xpledger_curve_walk_due").set(u8::from(walk_due));
 }
 
-pub fn input_gap(place: &impl Display, offsets: Range<i64>) {
-    error!(%place, from = offsets.start, to = offsets.end - 1, "retention deleted input that the store lacks: run replay");
+pub fn input_gap(partition: &impl Display, offsets: Range<i64>) {
+    error!(%partition, from = offsets.start, to = offsets.end - 1, "retention deleted input that the store lacks: run replay");
 }
 
 pub fn gaps_open(partitions: usize) {

@@ -1,8 +1,9 @@
 //! Tells a loop that is stuck from one that is waiting for a server: waiting keeps a pulse.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 /// Longer than any call to a server may take.
@@ -26,11 +27,11 @@ impl Pulse {
     }
 
     pub fn is_stuck(&self) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).elapsed() > STUCK_AFTER
+        self.0.lock().elapsed() > STUCK_AFTER
     }
 }
 
 /// Does nothing outside a watched loop.
 pub fn beat() {
-    CURRENT.try_with(|pulse| *pulse.0.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now()).ok();
+    CURRENT.try_with(|pulse| *pulse.0.lock() = Instant::now()).ok();
 }

@@ -1,8 +1,9 @@
 //! Keeps an outage or a flood of bad messages from flooding the log.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 const QUIET: Duration = Duration::from_secs(10);
 
@@ -13,7 +14,7 @@ static LINES: Mutex<Lines> = Mutex::new(BTreeMap::new());
 
 /// Allows one line of a kind every ten seconds, and says how many went unlogged before it.
 pub fn allow(kind: &'static str, subject: &str) -> Option<u64> {
-    let mut lines = LINES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut lines = LINES.lock();
     let key = (kind, subject.to_owned());
     match lines.get_mut(&key) {
         Some((last, unlogged)) if last.elapsed() < QUIET => {

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::link::{Link, now, unavailable};
-use xpledger::pipeline::ports::{Committed, Offset, Outcome, Outgoing, Place, Record, Server};
+use xpledger::pipeline::ports::{Committed, Offset, Outcome, Outgoing, Record, Server, TopicPartition};
 
 pub const SESSION: Duration = Duration::from_millis(300);
 
@@ -27,7 +27,7 @@ impl Broker {
 
 #[derive(Default)]
 pub struct Cluster {
-    pub partitions: BTreeMap<Place, Partition>,
+    pub partitions: BTreeMap<TopicPartition, Partition>,
     pub groups: BTreeMap<String, Group>,
     transactions: Vec<Transaction>,
     /// Indexes of those that are open.
@@ -48,15 +48,15 @@ struct Transaction {
     deadline: Instant,
     /// Whether it committed, and when its markers reach the partitions, which is after its offsets.
     ended: Option<(bool, Instant)>,
-    places: Vec<Place>,
-    offsets: Option<(String, BTreeMap<Place, Committed>)>,
+    partitions: Vec<TopicPartition>,
+    offsets: Option<(String, BTreeMap<TopicPartition, Committed>)>,
 }
 
 #[derive(Default)]
 pub struct Group {
     pub generation: u64,
     pub members: BTreeMap<u64, Link>,
-    pub offsets: BTreeMap<Place, Committed>,
+    pub offsets: BTreeMap<TopicPartition, Committed>,
     pub topics: Vec<String>,
     pub changed: Arc<Notify>,
 }
@@ -69,43 +69,58 @@ impl Group {
 }
 
 #[derive(Clone)]
-pub struct Ticket {
+pub struct Generation {
     pub group: String,
-    pub generation: u64,
+    pub number: u64,
 }
 
 impl Cluster {
     pub fn create(&mut self, topic: &str, partitions: u32) {
+        self.partitions.extend(
+            (0..partitions as i32).map(|partition| (TopicPartition::new(topic, partition), Partition::default())),
+        );
+    }
+
+    pub fn extent(&self, partition: &TopicPartition) -> Range<Offset> {
+        self.partitions[partition].start..self.partitions[partition].entries.len() as Offset
+    }
+
+    pub fn partitions(&self, topics: &[String]) -> Vec<TopicPartition> {
         self.partitions
-            .extend((0..partitions as i32).map(|partition| (Place::new(topic, partition), Partition::default())));
+            .keys()
+            .filter(|partition| topics.iter().any(|topic| partition.topic == topic))
+            .cloned()
+            .collect()
     }
 
-    pub fn extent(&self, place: &Place) -> Range<Offset> {
-        self.partitions[place].start..self.partitions[place].entries.len() as Offset
-    }
-
-    pub fn places(&self, topics: &[String]) -> Vec<Place> {
-        self.partitions.keys().filter(|place| topics.iter().any(|topic| place.topic == topic)).cloned().collect()
-    }
-
-    pub fn append(&mut self, Outgoing { place, key, value, headers }: Outgoing, transaction: Option<usize>) -> Offset {
-        let offset = self.extent(&place).end;
-        transaction.into_iter().for_each(|index| self.transactions[index].places.push(place.clone()));
-        let record =
-            Record { place: place.clone(), offset, stamped_at: now(), key: key.as_bytes().into(), value, headers };
-        self.push(&place, Some((record, transaction)));
+    pub fn append(
+        &mut self,
+        Outgoing { partition, key, value, headers }: Outgoing,
+        transaction: Option<usize>,
+    ) -> Offset {
+        let offset = self.extent(&partition).end;
+        transaction.into_iter().for_each(|index| self.transactions[index].partitions.push(partition.clone()));
+        let record = Record {
+            partition: partition.clone(),
+            offset,
+            stamped_at: now(),
+            key: key.as_bytes().into(),
+            value,
+            headers,
+        };
+        self.push(&partition, Some((record, transaction)));
         offset + 1
     }
 
-    fn push(&mut self, place: &Place, entry: Option<(Record, Option<usize>)>) {
-        self.partitions.get_mut(place).unwrap().entries.push(entry);
-        let readers = self.groups.values().filter(|group| group.topics.iter().any(|topic| place.topic == topic));
+    fn push(&mut self, partition: &TopicPartition, entry: Option<(Record, Option<usize>)>) {
+        self.partitions.get_mut(partition).unwrap().entries.push(entry);
+        let readers = self.groups.values().filter(|group| group.topics.iter().any(|topic| partition.topic == topic));
         readers.for_each(|group| group.changed.notify_waiters());
     }
 
     /// Committed records, up to the first open transaction. Returns where reading got to.
-    pub fn read(&self, place: &Place, span: Range<Offset>, into: &mut Vec<Record>) -> Offset {
-        let (partition, mut offset) = (&self.partitions[place], span.start);
+    pub fn read(&self, partition: &TopicPartition, span: Range<Offset>, into: &mut Vec<Record>) -> Offset {
+        let (partition, mut offset) = (&self.partitions[partition], span.start);
         while let Some(entry) = partition.entries.get(offset as usize).filter(|_| offset < span.end) {
             if let Some((record, transaction)) = entry {
                 match transaction.map(|index| self.transactions[index].ended.filter(|(_, at)| *at <= Instant::now())) {
@@ -124,7 +139,7 @@ impl Cluster {
         let entries = self
             .partitions
             .iter()
-            .filter(move |(place, _)| place.topic == topic)
+            .filter(move |(partition, _)| partition.topic == topic)
             .flat_map(|(_, partition)| &partition.entries);
         let committed = |index: usize| self.transactions[index].ended.is_some_and(|(committed, _)| committed);
         entries.flatten().filter(move |(_, transaction)| transaction.is_none_or(committed)).map(|(record, _)| record)
@@ -155,7 +170,7 @@ impl Cluster {
                 id: id.to_owned(),
                 deadline,
                 ended: None,
-                places: Vec::new(),
+                partitions: Vec::new(),
                 offsets: None,
             });
             self.open.push(self.transactions.len() - 1);
@@ -164,14 +179,19 @@ impl Cluster {
     }
 
     /// The only place where the generation is checked: a member that is evicted later still commits.
-    pub fn add_offsets(&mut self, index: usize, ticket: Ticket, offsets: BTreeMap<Place, Committed>) -> Outcome<()> {
-        self.check(&ticket)?;
-        self.transactions[index].offsets = Some((ticket.group, offsets));
+    pub fn add_offsets(
+        &mut self,
+        index: usize,
+        generation: Generation,
+        offsets: BTreeMap<TopicPartition, Committed>,
+    ) -> Outcome<()> {
+        self.check(&generation)?;
+        self.transactions[index].offsets = Some((generation.group, offsets));
         Ok(())
     }
 
-    pub fn check(&self, ticket: &Ticket) -> Outcome<()> {
-        if self.groups[&ticket.group].generation == ticket.generation {
+    pub fn check(&self, generation: &Generation) -> Outcome<()> {
+        if self.groups[&generation.group].generation == generation.number {
             Ok(())
         } else {
             Err(unavailable(Server::Kafka, "illegal generation"))
@@ -185,15 +205,15 @@ impl Cluster {
         if let Some((group, offsets)) = transaction.offsets.take().filter(|_| commit) {
             self.groups.get_mut(&group).unwrap().offsets.extend(offsets);
         }
-        let mut places = std::mem::take(&mut transaction.places);
-        places.sort();
-        places.dedup();
-        places.iter().for_each(|place| self.push(place, None));
+        let mut partitions = std::mem::take(&mut transaction.partitions);
+        partitions.sort();
+        partitions.dedup();
+        partitions.iter().for_each(|partition| self.push(partition, None));
     }
 
-    pub fn has_pending_offsets(&self, group: &str, places: &[Place]) -> bool {
+    pub fn has_pending_offsets(&self, group: &str, partitions: &[TopicPartition]) -> bool {
         let mut pending = self.open.iter().filter_map(|index| self.transactions[*index].offsets.as_ref());
-        pending.any(|(of, offsets)| of == group && places.iter().any(|place| offsets.contains_key(place)))
+        pending.any(|(of, offsets)| of == group && partitions.iter().any(|partition| offsets.contains_key(partition)))
     }
 
     fn expire(&mut self) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::broker::{Broker, Cluster, Ticket};
+use super::broker::{Broker, Cluster, Generation};
 use super::link::Link;
 use xpledger::ledger::Time;
 use xpledger::pipeline::ports::*;
@@ -47,20 +47,24 @@ impl Log for TwinLog {
 
     async fn extents(&self, topics: &[String]) -> Outcome<Extents> {
         self.read(|cluster| {
-            cluster.places(topics).into_iter().map(|place| (place.clone(), cluster.extent(&place))).collect()
+            cluster
+                .partitions(topics)
+                .into_iter()
+                .map(|partition| (partition.clone(), cluster.extent(&partition)))
+                .collect()
         })
         .await
     }
 
-    async fn end(&self, place: &Place) -> Outcome<Offset> {
-        self.read(|cluster| cluster.extent(place).end).await
+    async fn end(&self, partition: &TopicPartition) -> Outcome<Offset> {
+        self.read(|cluster| cluster.extent(partition).end).await
     }
 
     async fn since(&self, mut extents: Extents, time: Time) -> Outcome<Extents> {
         self.read(|cluster| {
-            for (place, extent) in &mut extents {
+            for (partition, extent) in &mut extents {
                 let mut records = Vec::new();
-                cluster.read(place, extent.clone(), &mut records);
+                cluster.read(partition, extent.clone(), &mut records);
                 extent.start =
                     records.iter().find(|record| record.stamped_at >= time).map_or(extent.end, |record| record.offset);
             }
@@ -69,11 +73,15 @@ impl Log for TwinLog {
         .await
     }
 
-    async fn committed(&self, group: &str, places: &[Place]) -> Outcome<BTreeMap<Place, Committed>> {
+    async fn committed(
+        &self,
+        group: &str,
+        partitions: &[TopicPartition],
+    ) -> Outcome<BTreeMap<TopicPartition, Committed>> {
         let stable = |cluster: &mut Cluster| {
             let mut offsets = cluster.groups.get(group).map(|group| group.offsets.clone()).unwrap_or_default();
-            offsets.retain(|place, _| places.contains(place));
-            (!cluster.has_pending_offsets(group, places)).then_some(offsets)
+            offsets.retain(|partition, _| partitions.contains(partition));
+            (!cluster.has_pending_offsets(group, partitions)).then_some(offsets)
         };
         loop {
             match self.read(stable).await? {
@@ -126,14 +134,17 @@ impl Scan for TwinScan {
         }
         let (most, mut chunk) = (1 + self.log.roll(16), Chunk::default());
         let read = |cluster: &mut Cluster| {
-            for (place, extent) in &self.unread {
-                let start = extent.start.max(cluster.extent(place).start);
-                let reached = cluster.read(place, start..extent.end.min(start + most), &mut chunk.records);
-                chunk.positions.extend((reached > extent.start).then(|| (place.clone(), reached)));
+            for (partition, extent) in &self.unread {
+                let start = extent.start.max(cluster.extent(partition).start);
+                let reached = cluster.read(partition, start..extent.end.min(start + most), &mut chunk.records);
+                chunk.positions.extend((reached > extent.start).then(|| (partition.clone(), reached)));
             }
         };
         self.log.read(read).await?;
-        chunk.positions.iter().for_each(|(place, reached)| self.unread.get_mut(place).unwrap().start = *reached);
+        chunk
+            .positions
+            .iter()
+            .for_each(|(partition, reached)| self.unread.get_mut(partition).unwrap().start = *reached);
         if chunk.positions.is_empty() {
             sleep(LOOK_AGAIN).await;
         }
@@ -145,7 +156,7 @@ pub struct TwinMember {
     log: TwinLog,
     id: u64,
     group: String,
-    assignment: Option<(Vec<Place>, Ticket)>,
+    assignment: Option<(Vec<TopicPartition>, Generation)>,
     positions: Positions,
 }
 
@@ -156,24 +167,24 @@ impl TwinMember {
         let mut cluster = self.log.broker.get();
         cluster.evict_the_silent();
         let group = cluster.groups.get_mut(&self.group).unwrap();
-        let stale = self.assignment.as_ref().is_none_or(|(_, ticket)| ticket.generation != group.generation);
+        let stale = self.assignment.as_ref().is_none_or(|(_, generation)| generation.number != group.generation);
         if stale && hears {
             if group.members.insert(self.id, self.log.link.clone()).is_none() {
                 group.rebalance();
             }
             let (generation, members, topics) = (group.generation, group.members.len(), group.topics.clone());
             let turn = (group.members.range(..self.id).count() + generation as usize) % members;
-            let places = cluster.places(&topics).into_iter().skip(turn).step_by(members).collect();
+            let partitions = cluster.partitions(&topics).into_iter().skip(turn).step_by(members).collect();
             (self.assignment, self.positions) =
-                (Some((places, Ticket { group: self.group.clone(), generation })), Positions::new());
+                (Some((partitions, Generation { group: self.group.clone(), number: generation })), Positions::new());
             return Err(Fault::Interrupted(Interruption::Rebalanced));
         }
         let mut records = Vec::new();
-        for (place, position) in &mut self.positions {
-            if *position < cluster.extent(place).start {
+        for (partition, position) in &mut self.positions {
+            if *position < cluster.extent(partition).start {
                 return Err(Fault::Interrupted(Interruption::OutOfRange));
             }
-            *position = cluster.read(place, *position..*position + (1 << self.log.roll(4)), &mut records);
+            *position = cluster.read(partition, *position..*position + (1 << self.log.roll(4)), &mut records);
         }
         let mut weather = self.log.link.weather.get();
         let chance = weather.odds.backlog;
@@ -182,7 +193,7 @@ impl TwinMember {
 }
 
 impl Member for TwinMember {
-    type Ticket = Ticket;
+    type Generation = Generation;
 
     async fn poll(&mut self, _: usize, wait: Duration) -> Outcome<Chunk> {
         self.log.link.step().await;
@@ -197,7 +208,7 @@ impl Member for TwinMember {
         self.fetch()
     }
 
-    fn assignment(&self) -> Option<(Vec<Place>, Ticket)> {
+    fn assignment(&self) -> Option<(Vec<TopicPartition>, Generation)> {
         self.assignment.clone()
     }
 
@@ -207,12 +218,13 @@ impl Member for TwinMember {
     }
 
     async fn commit(&mut self, positions: &Positions) -> Outcome<()> {
-        let (ticket, positions) = (self.assignment.clone().unwrap().1, positions.clone());
+        let (generation, positions) = (self.assignment.clone().unwrap().1, positions.clone());
         let commit = move |cluster: &mut Cluster| {
-            cluster.check(&ticket)?;
-            let offsets =
-                positions.into_iter().map(|(place, offset)| (place, Committed { offset, metadata: String::new() }));
-            cluster.groups.get_mut(&ticket.group).unwrap().offsets.extend(offsets);
+            cluster.check(&generation)?;
+            let offsets = positions
+                .into_iter()
+                .map(|(partition, offset)| (partition, Committed { offset, metadata: String::new() }));
+            cluster.groups.get_mut(&generation.group).unwrap().offsets.extend(offsets);
             Ok(())
         };
         self.log.write(commit).await
@@ -243,26 +255,27 @@ impl TwinTransactor {
 }
 
 impl Transactor for TwinTransactor {
-    type Ticket = Ticket;
+    type Generation = Generation;
 
     async fn commit(
         self,
         mut records: Vec<Outgoing>,
-        offsets: Option<(&Ticket, &BTreeMap<Place, Committed>)>,
+        offsets: Option<(&Generation, &BTreeMap<TopicPartition, Committed>)>,
     ) -> Outcome<(Self, Positions)> {
         let append = |records: Vec<Outgoing>| {
             move |cluster: &mut Cluster, index: usize| {
                 Ok(records
                     .into_iter()
-                    .map(|record| (record.place.clone(), cluster.append(record, Some(index))))
+                    .map(|record| (record.partition.clone(), cluster.append(record, Some(index))))
                     .collect::<Positions>())
             }
         };
         // Records are still on their way while the offsets are sent.
         let later = records.split_off(self.log.roll(records.len() as i64 + 1) as usize);
         let mut ends = if records.is_empty() { Positions::new() } else { self.step(append(records)).await? };
-        if let Some((ticket, offsets)) = offsets.map(|(ticket, offsets)| (ticket.clone(), offsets.clone())) {
-            self.step(|cluster, index| cluster.add_offsets(index, ticket, offsets)).await?;
+        if let Some((generation, offsets)) = offsets.map(|(generation, offsets)| (generation.clone(), offsets.clone()))
+        {
+            self.step(|cluster, index| cluster.add_offsets(index, generation, offsets)).await?;
         }
         if !later.is_empty() {
             ends.extend(self.step(append(later)).await?);

@@ -13,10 +13,10 @@ use super::world::{MATCHES, Process, World, match_ended};
 use xpledger::ledger::{Curve, CurveChange, Time};
 use xpledger::memory::Tables;
 use xpledger::ops::grant::{self, Amount, Earlier, Grant, Paid};
-use xpledger::ops::verify::{Flaw, Verifier};
+use xpledger::ops::verify::{FlawKind, Verifier};
 use xpledger::ops::{curve, players, replay};
 use xpledger::pipeline::owner::Limits;
-use xpledger::pipeline::ports::{Outgoing, Place, Server};
+use xpledger::pipeline::ports::{Outgoing, Server, TopicPartition};
 use xpledger::wire::{timestamp, v1};
 
 /// The first two share a partition.
@@ -145,8 +145,8 @@ impl Schedule {
     async fn audit(&self) {
         let Process { home, store, .. } = self.world.process();
         let verifier = Verifier { home: &home, store: &store, repair: false, progress: &|_, _| () };
-        let only_copies = &mut |finding: xpledger::ops::verify::Finding| {
-            assert!(matches!(finding.kind, Flaw::Conflict | Flaw::Restamped), "{finding:?}");
+        let only_copies = &mut |finding: xpledger::ops::verify::Flaw| {
+            assert!(matches!(finding.kind, FlawKind::Conflict | FlawKind::Restamped), "{finding:?}");
         };
         assert_eq!(verifier.run(None, only_copies).await.unwrap().undecided, 0);
         assert_eq!(xpledger::ops::dead_letters::count(&home, &Default::default()).await.unwrap(), self.bad_records);
@@ -278,7 +278,7 @@ impl Schedule {
         let mut cluster = self.world.broker.get();
         let epoch = cluster.fence("game");
         let transaction = cluster.transaction("game", epoch, Duration::from_millis(500)).unwrap();
-        cluster.append(Outgoing::new(Place::new(MATCHES, 0), "", value), Some(transaction));
+        cluster.append(Outgoing::new(TopicPartition::new(MATCHES, 0), "", value), Some(transaction));
     }
 
     fn command<F: Future<Output = xpledger::pipeline::ports::Outcome<()>> + Send>(

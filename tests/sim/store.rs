@@ -11,7 +11,7 @@ use futures::future::try_join_all;
 use super::link::{Link, unavailable};
 use xpledger::ledger::{Curves, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
 use xpledger::memory::Memory;
-use xpledger::pipeline::ports::{Checkpoint, Cursor, Heard, Offset, Outcome, Page, Server, Store};
+use xpledger::pipeline::ports::{Checkpoint, Cursor, LastEvent, Offset, Outcome, Page, Server, Store};
 
 #[derive(Clone, Default)]
 pub struct Keyspace {
@@ -138,12 +138,12 @@ impl Store for TwinStore {
         call!(self.write, save_curves(&curves))
     }
 
-    async fn heard(&self) -> Outcome<BTreeMap<String, Heard>> {
-        call!(self.read, heard())
+    async fn last_events(&self) -> Outcome<BTreeMap<String, LastEvent>> {
+        call!(self.read, last_events())
     }
 
-    async fn save_heard(&self, source: &str, heard: Heard) -> Outcome<()> {
+    async fn save_last_event(&self, source: &str, heard: LastEvent) -> Outcome<()> {
         let source = source.to_owned();
-        call!(self.write, save_heard(&source, heard))
+        call!(self.write, save_last_event(&source, heard))
     }
 }

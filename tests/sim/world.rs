@@ -18,7 +18,7 @@ use xpledger::ledger::{Curve, CurveChange, Curves, Kind, Time};
 use xpledger::memory::Tables;
 use xpledger::ops::curve;
 use xpledger::pipeline::owner::{Limits, Owner};
-use xpledger::pipeline::ports::{Log, Member, Outcome, Outgoing, Place};
+use xpledger::pipeline::ports::{Log, Member, Outcome, Outgoing, TopicPartition};
 use xpledger::pipeline::route::{self, Feed};
 use xpledger::pipeline::{Home, Names};
 use xpledger::wire::input::Source;
@@ -121,8 +121,8 @@ impl World {
     /// Retention takes all of the by-player topic that is committed.
     pub fn cut_applied_input(&self) {
         let mut cluster = self.broker.get();
-        for (place, committed) in cluster.groups["xp.apply"].offsets.clone() {
-            cluster.partitions.get_mut(&place).unwrap().start = committed.offset;
+        for (partition, committed) in cluster.groups["xp.apply"].offsets.clone() {
+            cluster.partitions.get_mut(&partition).unwrap().start = committed.offset;
         }
     }
 
@@ -178,7 +178,7 @@ impl World {
     }
 
     pub fn produce(&self, topic: &str, partition: i32, value: Vec<u8>) {
-        self.broker.get().append(Outgoing::new(Place::new(topic, partition), "", value), None);
+        self.broker.get().append(Outgoing::new(TopicPartition::new(topic, partition), "", value), None);
     }
 
     pub fn play(&self, id: &str, at: Time, awards: &[(&str, &str, i32)]) {
@@ -211,7 +211,8 @@ impl World {
 
     fn progress(&self) -> String {
         let (cluster, tables) = (self.broker.get(), self.keyspace.memory.tables());
-        let ends: Vec<_> = cluster.partitions.keys().map(|place| (place.to_string(), cluster.extent(place))).collect();
+        let ends: Vec<_> =
+            cluster.partitions.keys().map(|partition| (partition.to_string(), cluster.extent(partition))).collect();
         let offsets: Vec<_> = cluster.groups.values().map(|group| &group.offsets).collect();
         format!("{ends:?}\n{offsets:?}\n{:?}", tables.id.map(|id| tables.checkpoints.get(&id)))
     }
@@ -219,9 +220,9 @@ impl World {
     fn is_drained(&self) -> bool {
         let (cluster, tables) = (self.broker.get(), self.keyspace.memory.tables());
         let at_end = |group: &str, topic: &str| {
-            cluster.places(&[topic.to_owned()]).iter().all(|place| {
-                let committed = cluster.groups.get(group).and_then(|group| group.offsets.get(place));
-                committed.map_or(0, |committed| committed.offset) == cluster.extent(place).end
+            cluster.partitions(&[topic.to_owned()]).iter().all(|partition| {
+                let committed = cluster.groups.get(group).and_then(|group| group.offsets.get(partition));
+                committed.map_or(0, |committed| committed.offset) == cluster.extent(partition).end
             })
         };
         let mut curves = Curves::default();
@@ -229,17 +230,17 @@ impl World {
             let (change, only_as_version) = xpledger::wire::curve::decode(&record.value).unwrap();
             curves.push(change, only_as_version);
         }
-        let applied = |place: &Place| {
-            let checkpoint = tables.id.and_then(|id| tables.checkpoints.get(&id)?.get(&place.partition));
+        let applied = |partition: &TopicPartition| {
+            let checkpoint = tables.id.and_then(|id| tables.checkpoints.get(&id)?.get(&partition.number));
             let version = curves.current().map(|current| current.version);
             checkpoint.is_some_and(|checkpoint| {
-                checkpoint.input == cluster.extent(place).end && Some(checkpoint.curve_walked) == version
+                checkpoint.input == cluster.extent(partition).end && Some(checkpoint.curve_walked) == version
             })
         };
         at_end("xp.route.eu", MATCHES)
             && at_end("xp.route.grants", &self.names.grants)
             && at_end("xp.apply", &self.names.by_player)
-            && cluster.places(std::slice::from_ref(&self.names.by_player)).iter().all(applied)
+            && cluster.partitions(std::slice::from_ref(&self.names.by_player)).iter().all(applied)
     }
 
     pub fn level_ups(&self) -> Vec<v1::LevelUp> {

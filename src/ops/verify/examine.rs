@@ -17,16 +17,16 @@ const RESTAMP_WINDOW: usize = 100_000;
 const MAX_COPIES_LISTED: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Finding {
+pub struct Flaw {
     pub player_id: PlayerId,
-    pub kind: Flaw,
+    pub kind: FlawKind,
     pub detail: String,
     pub repaired: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Flaw {
+pub enum FlawKind {
     WrongSum,
     WrongRollup,
     MarkTrails,
@@ -37,9 +37,9 @@ pub enum Flaw {
 pub struct Examined {
     pub player: PlayerId,
     /// In the rows themselves, which never change.
-    pub copies: Vec<Finding>,
+    pub copies: Vec<Flaw>,
     /// In what is derived from the rows. Work in flight looks the same.
-    pub suspicions: Vec<Finding>,
+    pub suspicions: Vec<Flaw>,
     /// What a repair must ask for.
     pub days: Vec<Day>,
     pub cutoff: Day,
@@ -50,7 +50,7 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: Option<&Curve
     let loader = loader(store);
     let Head { rollup, marks } = loader.head(&player).await?;
     let stored = Patience::Brief.retry(|| store.sums(&player, None)).await?;
-    let finding = |kind: Flaw, detail: String| Finding { player_id: player.clone(), kind, detail, repaired: false };
+    let finding = |kind: FlawKind, detail: String| Flaw { player_id: player.clone(), kind, detail, repaired: false };
 
     let (mut copies, mut day_sums) = (Vec::new(), Vec::<(Day, Sum)>::new());
     let mut first_seen = LruCache::new(RESTAMP_WINDOW);
@@ -61,11 +61,11 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: Option<&Curve
         for line in lines {
             let copy = || format!("{} gives {} {} XP at {}", line.source_id, line.mini_id, line.xp, line.event_time);
             if !line.counted {
-                copies.push(finding(Flaw::Conflict, format!("{}; another copy counts instead", copy())));
+                copies.push(finding(FlawKind::Conflict, format!("{}; another copy counts instead", copy())));
             } else if let Some(first) =
                 first_seen.insert((line.kind, line.source_id.clone(), line.mini_id.clone()), line.event_time)
             {
-                copies.push(finding(Flaw::Restamped, format!("{}, and was already counted at {first}", copy())));
+                copies.push(finding(FlawKind::Restamped, format!("{}, and was already counted at {first}", copy())));
             }
             copies.truncate(MAX_COPIES_LISTED);
         }
@@ -81,23 +81,23 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: Option<&Curve
     let is_wrong = |period: &Period| !is_sound(stored.0.get(period), expected.0.get(period), with_tail.0.get(period));
     let wrong: BTreeSet<Period> = periods.filter(is_wrong).collect();
     let wrong_sum = |period: &Period| {
-        finding(Flaw::WrongSum, format!("{period}: {}", differ(stored.0.get(period), expected.0.get(period))))
+        finding(FlawKind::WrongSum, format!("{period}: {}", differ(stored.0.get(period), expected.0.get(period))))
     };
-    let mut suspicions: Vec<Finding> = wrong.iter().map(wrong_sum).collect();
+    let mut suspicions: Vec<Flaw> = wrong.iter().map(wrong_sum).collect();
 
     let (mut cutoff, from_rows) = (rollup.cutoff, expected.before(rollup.cutoff));
     if let (true, Some(last)) = (cutoff == Day::default(), all_days.last()) {
-        suspicions.push(finding(Flaw::WrongRollup, "the player has rows, and no rollup".into()));
+        suspicions.push(finding(FlawKind::WrongRollup, "the player has rows, and no rollup".into()));
         cutoff = *last;
     } else if from_rows != rollup.sum {
         let detail = format!("before {}: {}", cutoff.period(), differ(Some(&rollup.sum), Some(&from_rows)));
-        suspicions.push(finding(Flaw::WrongRollup, detail));
+        suspicions.push(finding(FlawKind::WrongRollup, detail));
     }
     for (mini, balance) in &totals.minis {
         let (level, settled) = (curve.map_or(0, |curve| curve.level(balance.xp)), marks.settled(mini, *balance));
         if level > settled {
             suspicions
-                .push(finding(Flaw::MarkTrails, format!("{mini} is at level {level}, and its mark at {settled}")));
+                .push(finding(FlawKind::MarkTrails, format!("{mini} is at level {level}, and its mark at {settled}")));
         }
     }
     let days =

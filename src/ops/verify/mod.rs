@@ -5,12 +5,12 @@ mod examine;
 use std::collections::BTreeMap;
 
 use examine::{Examined, examine};
-pub use examine::{Finding, Flaw};
+pub use examine::{Flaw, FlawKind};
 use serde::Serialize;
 
 use super::players::{Players, tell_owners};
 use super::read::in_force;
-use super::{Progress, loader, wait};
+use super::{OnProgress, loader, wait};
 use crate::ledger::{Item, Marks, PlayerId, Work};
 use crate::pipeline::load::side_by_side;
 use crate::pipeline::ports::{Fault, Log, Outcome, Scan, Store};
@@ -30,11 +30,11 @@ pub struct Verifier<'a, L, S> {
     pub home: &'a Home<L>,
     pub store: &'a S,
     pub repair: bool,
-    pub progress: Progress<'a>,
+    pub progress: OnProgress<'a>,
 }
 
 impl<L: Log, S: Store> Verifier<'_, L, S> {
-    pub async fn run(&self, only: Option<PlayerId>, report: &mut (dyn FnMut(Finding) + Send)) -> Outcome<Verified> {
+    pub async fn run(&self, only: Option<PlayerId>, report: &mut (dyn FnMut(Flaw) + Send)) -> Outcome<Verified> {
         let (mut verified, mut suspects) = (Verified::default(), Vec::new());
         let mut players = Players::new(self.store, only.is_some().then_some(0));
         let mut page = only.map_or_else(Vec::new, |player| vec![player]);
@@ -71,7 +71,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
 
     /// A suspicion is a finding if it is unchanged after the work then in flight is done.
     /// Returns how many players could not be decided.
-    async fn settle(&self, suspects: Vec<Examined>, report: &mut (dyn FnMut(Finding) + Send)) -> Outcome<usize> {
+    async fn settle(&self, suspects: Vec<Examined>, report: &mut (dyn FnMut(Flaw) + Send)) -> Outcome<usize> {
         match wait::applied(self.home, self.store, self.progress).await {
             Err(Fault::Fatal(_)) if !self.repair => return Ok(suspects.len()),
             waited => waited?,
@@ -106,8 +106,8 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         let mut announced: BTreeMap<&PlayerId, Marks> =
             flawed.iter().map(|examined| (&examined.player, Marks::default())).collect();
         let mut extents = self.home.extents(&self.home.names.level_up).await?;
-        extents.retain(|place, _| {
-            announced.keys().any(|player| player.partition(self.home.partitions) == place.partition)
+        extents.retain(|partition, _| {
+            announced.keys().any(|player| player.partition(self.home.partitions) == partition.number)
         });
         let mut scan = self.home.log.scan(&extents)?;
         while let Some(chunk) = scan.next().await? {

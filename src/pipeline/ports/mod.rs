@@ -4,14 +4,16 @@
 mod log;
 mod store;
 
-pub use log::{Chunk, Committed, Extents, Log, Member, Offset, Outgoing, Place, Positions, Record, Scan, Transactor};
-pub use store::{Checkpoint, Cursor, Heard, Page, Store};
+pub use log::{
+    Chunk, Committed, Extents, Log, Member, Offset, Outgoing, Positions, Record, Scan, TopicPartition, Transactor,
+};
+pub use store::{Checkpoint, Cursor, LastEvent, Page, Store};
 
 pub type Outcome<T> = Result<T, Fault>;
 
 /// The result of a call to a server, from a future that can move between threads.
-pub trait Reply<T>: Future<Output = Outcome<T>> + Send {}
-impl<T, F: Future<Output = Outcome<T>> + Send> Reply<T> for F {}
+pub trait Call<T>: Future<Output = Outcome<T>> + Send {}
+impl<T, F: Future<Output = Outcome<T>> + Send> Call<T> for F {}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {

@@ -13,7 +13,7 @@ const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(30);
 pub async fn contract<L: Log>(log: &L, name: &str) {
     let [plain, input, output, fenced] = TOPICS.map(|topic| format!("{name}.{topic}"));
     what_is_sent_is_scanned_in_order(log, &plain).await;
-    a_ticket_commits_until_the_next_rebalance(log, &input, &output).await;
+    a_generation_commits_until_the_next_rebalance(log, &input, &output).await;
     a_new_transactor_fences_the_old(log, &fenced).await;
 }
 
@@ -30,7 +30,10 @@ pub async fn until<T>(mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
 }
 
 fn records(topic: &str, partition: i32, values: &[&str]) -> Vec<Outgoing> {
-    values.iter().map(|value| Outgoing::new(Place::new(topic, partition), "key", value.as_bytes().into())).collect()
+    values
+        .iter()
+        .map(|value| Outgoing::new(TopicPartition::new(topic, partition), "key", value.as_bytes().into()))
+        .collect()
 }
 
 async fn scanned<L: Log>(log: &L, extents: &Extents) -> Vec<String> {
@@ -47,7 +50,7 @@ async fn everything<L: Log>(log: &L, topic: &str) -> Vec<String> {
 }
 
 async fn what_is_sent_is_scanned_in_order<L: Log>(log: &L, topic: &str) {
-    let (first, second) = (Place::new(topic, 0), Place::new(topic, 1));
+    let (first, second) = (TopicPartition::new(topic, 0), TopicPartition::new(topic, 1));
     log.send(&records(topic, 0, &["a", "", "c"])).await.unwrap();
     let extents = log.extents(&[topic.into(), format!("{topic}.missing")]).await.unwrap();
     assert_eq!(extents, [(first.clone(), 0..3), (second.clone(), 0..0)].into());
@@ -59,43 +62,43 @@ async fn what_is_sent_is_scanned_in_order<L: Log>(log: &L, topic: &str) {
 }
 
 /// Polls until the member holds this many partitions. No record may come before `read_from`.
-async fn holds<M: Member>(member: &mut M, partitions: usize) -> Option<(Vec<Place>, M::Ticket)> {
+async fn holds<M: Member>(member: &mut M, count: usize) -> Option<(Vec<TopicPartition>, M::Generation)> {
     match member.poll(1 << 20, Duration::from_millis(50)).await {
         Ok(chunk) => assert_eq!(chunk.records, []),
         Err(fault) => assert_eq!(fault, Fault::Interrupted(Interruption::Rebalanced)),
     }
-    member.assignment().filter(|(places, _)| places.len() == partitions)
+    member.assignment().filter(|(partitions, _)| partitions.len() == count)
 }
 
-async fn a_ticket_commits_until_the_next_rebalance<L: Log>(log: &L, input: &str, output: &str) {
-    let (group, place) = (format!("{input}.group"), Place::new(input, 0));
-    let committed = async || log.committed(&group, std::slice::from_ref(&place)).await.unwrap();
-    let offsets = |offset| BTreeMap::from([(place.clone(), Committed { offset, metadata: "note".into() })]);
+async fn a_generation_commits_until_the_next_rebalance<L: Log>(log: &L, input: &str, output: &str) {
+    let (group, partition) = (format!("{input}.group"), TopicPartition::new(input, 0));
+    let committed = async || log.committed(&group, std::slice::from_ref(&partition)).await.unwrap();
+    let offsets = |offset| BTreeMap::from([(partition.clone(), Committed { offset, metadata: "note".into() })]);
     log.send(&records(input, 0, &["a", "b"])).await.unwrap();
     let mut first = log.join(&group, &[input.into()]).unwrap();
-    let (_, ticket) = until(async || holds(&mut first, 2).await).await;
+    let (_, generation) = until(async || holds(&mut first, 2).await).await;
     assert_eq!(committed().await, BTreeMap::new());
 
-    first.read_from(&[(place.clone(), 1)].into()).await.unwrap();
+    first.read_from(&[(partition.clone(), 1)].into()).await.unwrap();
     let chunk = until(async || {
         first.poll(1 << 20, Duration::from_millis(50)).await.ok().filter(|chunk| !chunk.records.is_empty())
     })
     .await;
-    assert_eq!((&chunk.records[0].value[..], chunk.records[0].offset, chunk.positions[&place]), (&b"b"[..], 1, 2));
+    assert_eq!((&chunk.records[0].value[..], chunk.records[0].offset, chunk.positions[&partition]), (&b"b"[..], 1, 2));
     assert!(!chunk.full);
     first.commit(&chunk.positions).await.unwrap();
-    assert_eq!(committed().await[&place].offset, 2);
+    assert_eq!(committed().await[&partition].offset, 2);
 
     let transactor = log.transactor(&group, TRANSACTION_TIMEOUT).await.unwrap();
     let (transactor, ends) =
-        transactor.commit(records(output, 1, &["x", "y"]), Some((&ticket, &offsets(1)))).await.unwrap();
-    assert_eq!(ends, [(Place::new(output, 1), 2)].into());
+        transactor.commit(records(output, 1, &["x", "y"]), Some((&generation, &offsets(1)))).await.unwrap();
+    assert_eq!(ends, [(TopicPartition::new(output, 1), 2)].into());
     assert_eq!(committed().await, offsets(1));
 
     let mut second = log.join(&group, &[input.into()]).unwrap();
     let (one, other) = until(async || holds(&mut second, 1).await.zip(holds(&mut first, 1).await)).await;
     assert_ne!(one.0, other.0);
-    assert!(transactor.commit(records(output, 1, &["stale"]), Some((&ticket, &offsets(2)))).await.is_err());
+    assert!(transactor.commit(records(output, 1, &["stale"]), Some((&generation, &offsets(2)))).await.is_err());
     let transactor = log.transactor(&group, TRANSACTION_TIMEOUT).await.unwrap();
     assert_eq!(committed().await, offsets(1));
     transactor.commit(records(output, 1, &["z"]), Some((&other.1, &offsets(2)))).await.unwrap();
@@ -112,6 +115,6 @@ async fn a_new_transactor_fences_the_old<L: Log>(log: &L, topic: &str) {
     assert!(old.commit(records(topic, 0, &["old"]), None).await.is_err());
     new.commit(records(topic, 0, &["new"]), None).await.unwrap();
     // The marker takes an offset, and a scan gets past it.
-    until(async || (log.end(&Place::new(topic, 0)).await == Ok(2)).then_some(())).await;
+    until(async || (log.end(&TopicPartition::new(topic, 0)).await == Ok(2)).then_some(())).await;
     assert_eq!(everything(log, topic).await, ["new"]);
 }

@@ -135,8 +135,8 @@ async fn curves_and_sources_come_back<S: Store>(store: &S) {
     store.save_curves(&Curves(curves.0[..1].to_vec())).await.unwrap();
     assert_eq!(store.curves().await.unwrap(), curves);
 
-    let heard = |arrived_at| Heard { arrived_at: Time::from_millis(arrived_at), event_time: Time::from_millis(1) };
-    store.save_heard("eu", heard(9)).await.unwrap();
-    store.save_heard("eu", heard(8)).await.unwrap();
-    assert_eq!(store.heard().await.unwrap(), [("eu".into(), heard(9))].into());
+    let heard = |arrived_at| LastEvent { arrived_at: Time::from_millis(arrived_at), event_time: Time::from_millis(1) };
+    store.save_last_event("eu", heard(9)).await.unwrap();
+    store.save_last_event("eu", heard(8)).await.unwrap();
+    assert_eq!(store.last_events().await.unwrap(), [("eu".into(), heard(9))].into());
 }

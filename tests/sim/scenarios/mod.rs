@@ -12,11 +12,11 @@ use super::link::START_MS;
 use super::world::{PARTITIONS, Process, World};
 use xpledger::ledger::{Balance, Curve, CurveChange, Day, Period, PlayerId, Sum, Time, Write};
 use xpledger::ops::grant::{self, Amount, Grant, Paid};
-use xpledger::ops::verify::{Flaw, Verifier};
+use xpledger::ops::verify::{FlawKind, Verifier};
 use xpledger::ops::{curve, loader, players, read, replay};
 use xpledger::pipeline::curves::CurveReader;
 use xpledger::pipeline::owner::Limits;
-use xpledger::pipeline::ports::{Outgoing, Place, Store};
+use xpledger::pipeline::ports::{Outgoing, Store, TopicPartition};
 use xpledger::wire::v1::Cause;
 
 const DAY_MS: i64 = 86_400_000;
@@ -77,7 +77,7 @@ impl World {
         self.settle().await;
     }
 
-    async fn verify(&self, repair: bool) -> Vec<(Flaw, bool)> {
+    async fn verify(&self, repair: bool) -> Vec<(FlawKind, bool)> {
         let (process, mut found) = (self.process(), Vec::new());
         let verifier = Verifier { home: &process.home, store: &process.store, repair, progress: &|_, _| () };
         verifier.run(None, &mut |finding| found.push((finding.kind, finding.repaired))).await.unwrap();

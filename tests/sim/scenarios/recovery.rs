@@ -11,7 +11,7 @@ async fn verify_finds_and_mends_lost_sums_and_marks_without_announcing_again() {
         tree.0.remove(&Period(20_251_220));
         (head.rollup.sum, head.marks) = (Sum::default(), Default::default());
     }
-    let flaws = [Flaw::WrongSum, Flaw::WrongRollup, Flaw::MarkTrails];
+    let flaws = [FlawKind::WrongSum, FlawKind::WrongRollup, FlawKind::MarkTrails];
     assert_eq!(world.verify(false).await, flaws.map(|flaw| (flaw, false)));
     assert_eq!(world.verify(true).await, flaws.map(|flaw| (flaw, true)));
     assert_eq!(world.verify(false).await, []);
@@ -21,8 +21,8 @@ async fn verify_finds_and_mends_lost_sums_and_marks_without_announcing_again() {
 #[tokio::test(start_paused = true)]
 async fn a_foreign_record_is_passed_over_and_a_newer_one_stops_the_instance() {
     let world = running(1 << 20).await;
-    let place = Place::new(&world.names.by_player, ana().partition(PARTITIONS));
-    let append = |value: &[u8]| world.broker.get().append(Outgoing::new(place.clone(), "", value.to_vec()), None);
+    let partition = TopicPartition::new(&world.names.by_player, ana().partition(PARTITIONS));
+    let append = |value: &[u8]| world.broker.get().append(Outgoing::new(partition.clone(), "", value.to_vec()), None);
     append(b"hello");
     world.win("m", at("2026-01-01"), 10).await;
     assert_eq!(world.levels(), [2]);
@@ -30,7 +30,7 @@ async fn a_foreign_record_is_passed_over_and_a_newer_one_stops_the_instance() {
     let offset = append(&[8, 2]) - 1;
     tokio::time::sleep(std::time::Duration::from_secs(5)).await;
     assert!(world.errors.lock().unwrap()[0].ends_with("upgrade xpledger"));
-    assert_eq!(world.broker.get().groups["xp.apply"].offsets[&place].offset, offset);
+    assert_eq!(world.broker.get().groups["xp.apply"].offsets[&partition].offset, offset);
 }
 
 #[tokio::test(start_paused = true)]
@@ -50,7 +50,7 @@ async fn input_that_retention_took_from_a_lost_keyspace_is_a_gap() {
     let world = running(1 << 20).await;
     world.win("m", at("2026-01-01"), 1).await;
     let partition = ana().partition(PARTITIONS);
-    world.broker.get().partitions.get_mut(&Place::new("xp.by-player", partition)).unwrap().start = 1;
+    world.broker.get().partitions.get_mut(&TopicPartition::new("xp.by-player", partition)).unwrap().start = 1;
     world.kill_instances();
     tokio::time::sleep(std::time::Duration::from_secs(5)).await;
     assert!(world.keyspace.memory.tables().gaps.is_empty(), "the store holds all that was deleted");
@@ -121,7 +121,7 @@ async fn a_sum_of_the_tail_is_a_finding_only_if_it_could_outlast_the_true_one() 
         let sums = at("2025-12-01").day().period().lineage().map(|period| (period, early.clone())).collect();
         world.process().store.write(&[(ana(), Write { sums, ..Write::default() })]).await.unwrap();
 
-        assert_eq!(world.verify(false).await, if sound { vec![] } else { vec![(Flaw::WrongSum, false)] });
+        assert_eq!(world.verify(false).await, if sound { vec![] } else { vec![(FlawKind::WrongSum, false)] });
         if sound {
             world.win("third", at("2026-01-01T12:00:00Z"), 4).await;
             assert_eq!((world.total().await, world.verify(false).await), (7, vec![]));

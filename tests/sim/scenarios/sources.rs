@@ -8,11 +8,11 @@ async fn a_source_is_heard_from_when_it_sends_and_not_when_it_is_replayed() {
     let world = running(1 << 20).await;
     let Process { home, store, feeds } = world.process();
     world.win("m", at("2026-01-01"), 1).await;
-    let heard = store.heard().await.unwrap();
+    let heard = store.last_events().await.unwrap();
     assert_eq!(heard["eu"].event_time, at("2026-01-01"));
     let plans = [(&feeds[1], replay::plan(&feeds[1], None).await.unwrap())];
     replay::run(&home, &store, &plans, true, &|_, _| ()).await.unwrap();
-    assert_eq!(store.heard().await.unwrap(), heard);
+    assert_eq!(store.last_events().await.unwrap(), heard);
 }
 
 #[tokio::test(start_paused = true)]
@@ -36,7 +36,7 @@ async fn checkpoints_and_source_offsets_move_under_load_that_never_pauses() {
         tokio::time::sleep(std::time::Duration::from_millis(1)).await;
     }
     let Process { store, .. } = world.process();
-    let routed = world.broker.get().groups["xp.route.eu"].offsets[&Place::new("matches", 0)].offset;
+    let routed = world.broker.get().groups["xp.route.eu"].offsets[&TopicPartition::new("matches", 0)].offset;
     let checkpoints = store.checkpoints(loader(&store).store_id().await.unwrap()).await.unwrap();
     assert!(routed > 2000, "{routed}");
     assert!(checkpoints.values().all(|checkpoint| checkpoint.saved_at.millis() > START_MS + 1500), "{checkpoints:?}");
@@ -50,7 +50,7 @@ async fn source_records_deleted_unread_are_reported_and_the_rest_count() {
     for (id, xp) in [("lost", 2), ("lost too", 2), ("kept", 4)] {
         world.play(id, at("2026-01-01"), &[("ana", "gnoll", xp)]);
     }
-    world.broker.get().partitions.get_mut(&Place::new("matches", 0)).unwrap().start = 3;
+    world.broker.get().partitions.get_mut(&TopicPartition::new("matches", 0)).unwrap().start = 3;
     world.settle().await;
     assert_eq!(world.total().await, 5);
     let cluster = world.broker.get();
