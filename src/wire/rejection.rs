@@ -28,12 +28,16 @@ pub enum Reason {
     NegativeXp,
     XpTooHigh,
     TooManyAwards,
+    /// This and the next two refuse one player's share, and are found by the player's owner.
+    TooManyMinis,
+    TooManyEntries,
+    MatchAndGrant,
     /// Not a message, but the report of some that were deleted before they were read.
     RecordsLost,
 }
 
 impl Reason {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 12] = [
         Self::Empty,
         Self::Undecodable,
         Self::BadId,
@@ -42,6 +46,9 @@ impl Reason {
         Self::NegativeXp,
         Self::XpTooHigh,
         Self::TooManyAwards,
+        Self::TooManyMinis,
+        Self::TooManyEntries,
+        Self::MatchAndGrant,
         Self::RecordsLost,
     ];
 
@@ -56,6 +63,9 @@ impl Reason {
             Self::NegativeXp => "negative_xp",
             Self::XpTooHigh => "xp_too_high",
             Self::TooManyAwards => "too_many_awards",
+            Self::TooManyMinis => "too_many_minis",
+            Self::TooManyEntries => "too_many_entries",
+            Self::MatchAndGrant => "match_and_grant",
             Self::RecordsLost => "records_lost",
         }
     }

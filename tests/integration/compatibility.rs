@@ -13,17 +13,26 @@ fn released(file: &str) -> String {
     std::fs::read_to_string(root().join("tests/released").join(file)).unwrap()
 }
 
-/// With `RELEASE=1`, what is new is added to the file.
+/// The first release's lists lie in `tests/released`, and what each later one added in a folder there.
+/// With `RELEASE=FOLDER`, what is new is listed in that folder.
 #[track_caller]
 pub fn snapshot(name: &str, now: BTreeSet<String>) {
-    let file = format!("{name}.txt");
-    let frozen: BTreeSet<String> = released(&file).lines().map(Into::into).collect();
+    let (top, file) = (root().join("tests/released"), format!("{name}.txt"));
+    let lines = |folder: std::path::PathBuf| -> BTreeSet<String> {
+        std::fs::read_to_string(folder.join(&file)).unwrap_or_default().lines().map(Into::into).collect()
+    };
+    let later = top.read_dir().unwrap().flat_map(|entry| lines(entry.unwrap().path()));
+    let frozen: BTreeSet<String> = released(&file).lines().map(Into::into).chain(later).collect();
     assert_eq!(Vec::from_iter(frozen.difference(&now)), [""; 0], "these were released, and must stay");
-    if std::env::var_os("RELEASE").is_some() {
-        return std::fs::write(root().join("tests/released").join(file), Vec::from_iter(now).join("\n") + "\n")
-            .unwrap();
+    let new = &now - &frozen;
+    match std::env::var_os("RELEASE").map(|folder| top.join(folder)) {
+        Some(folder) if !new.is_empty() => {
+            std::fs::create_dir_all(&folder).unwrap();
+            std::fs::write(folder.join(&file), Vec::from_iter(&new | &lines(folder.clone())).join("\n") + "\n")
+                .unwrap();
+        }
+        _ => assert_eq!(Vec::from_iter(new), [""; 0], "run with RELEASE=FOLDER to list these as released"),
     }
-    assert_eq!(Vec::from_iter(now.difference(&frozen)), [""; 0], "run with RELEASE=1 to add these to {file}");
 }
 
 #[test]
