@@ -6,8 +6,15 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::ledger::{Curves, Event, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
-use crate::pipeline::ports::{Checkpoint, Cursor, LastEvent, Offset, Outcome, Page, Store};
+use tokio::time::Instant;
+
+use crate::ledger::{
+    Curves, Event, EventId, Head, Marks, MiniId, Period, PlayerId, Row, StoreId, Sum, SumTree, Time, Write,
+};
+use crate::pipeline::ports::{
+    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Offset, Outcome, Page, PlayerPage, SourceOffsets, Store, Token,
+};
+use crate::wire::journal::{Fact, TopicId};
 
 #[derive(Clone, Default)]
 pub struct Memory(Arc<Mutex<Tables>>);
@@ -18,9 +25,15 @@ pub struct Tables {
     pub ledger: BTreeMap<PlayerId, BTreeMap<Event, Row>>,
     pub sums: BTreeMap<PlayerId, (Head, SumTree)>,
     pub checkpoints: BTreeMap<StoreId, BTreeMap<i32, Checkpoint>>,
-    pub gaps: BTreeMap<StoreId, BTreeMap<i32, Range<Offset>>>,
+    /// How many entries each correction covered: of a period's sum, or with `None` of the rollup.
+    pub corrections: BTreeMap<(PlayerId, Option<Period>), i64>,
+    pub facts: BTreeSet<Fact>,
+    pub source_offsets: BTreeMap<StoreId, SourceOffsets>,
+    pub grant_parts: BTreeMap<EventId, BTreeSet<GrantPart>>,
+    pub grants_indexed: BTreeMap<(StoreId, TopicId), Offset>,
+    pub notices: BTreeMap<String, (Notice, Instant)>,
     pub curves: Curves,
-    pub heard: BTreeMap<String, LastEvent>,
+    pub last_events: BTreeMap<String, LastEvent>,
 }
 
 impl Memory {
@@ -32,6 +45,14 @@ impl Memory {
 impl Store for Memory {
     async fn id(&self) -> Outcome<Option<StoreId>> {
         Ok(self.tables().id)
+    }
+
+    async fn give_id(&self, id: StoreId, old: Option<StoreId>, _: u32) -> Outcome<()> {
+        let stored = &mut self.tables().id;
+        if *stored == old {
+            *stored = Some(id);
+        }
+        Ok(())
     }
 
     async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
@@ -52,16 +73,30 @@ impl Store for Memory {
     }
 
     async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
-        let mut tables = self.tables();
+        let Tables { ledger, sums, corrections, .. } = &mut *self.tables();
         for (player, write) in writes {
             for row in &write.rows {
-                tables.ledger.entry(player.clone()).or_default().insert(row.event.clone(), row.clone());
+                ledger.entry(player.clone()).or_default().insert(row.event.clone(), row.clone());
             }
+            let mut wins = |period: Option<Period>, written: &Sum, stored: &Sum| {
+                let key = (player.clone(), period);
+                let was_corrected = corrections.get(&key) == Some(&stored.entries);
+                let wins = rank(written, write.corrects) > rank(stored, was_corrected);
+                corrections.extend((wins && write.corrects).then_some((key, written.entries)));
+                wins
+            };
             for (period, sum) in &write.sums {
-                keep_greater(tables.sums.entry(player.clone()).or_default().1.0.entry(*period).or_default(), sum);
+                let stored = sums.entry(player.clone()).or_default().1.0.entry(*period).or_default();
+                if wins(Some(*period), sum, stored) {
+                    stored.clone_from(sum);
+                }
             }
             if let Some(rollup) = &write.rollup {
-                keep_greater(&mut tables.sums.entry(player.clone()).or_default().0.rollup, rollup);
+                let stored = &mut sums.entry(player.clone()).or_default().0.rollup;
+                let order = (rollup.store, rollup.cutoff).cmp(&(stored.store, stored.cutoff));
+                if order.is_gt() || (order.is_eq() && wins(None, &rollup.sum, &stored.sum)) {
+                    stored.clone_from(rollup);
+                }
             }
         }
         Ok(())
@@ -75,18 +110,14 @@ impl Store for Memory {
         Ok(())
     }
 
-    async fn players(&self, limit: usize, from: Option<&Cursor>) -> Outcome<(Page<PlayerId>, f64)> {
-        let tables = self.tables();
-        let passed = tables
-            .ledger
-            .keys()
-            .take_while(|player| from.is_some_and(|last| player.as_str().as_bytes() <= &last[..]))
-            .count();
-        let items: Vec<PlayerId> = tables.ledger.keys().skip(passed).take(limit).cloned().collect();
-        let seen = passed + items.len();
-        let next = items.last().filter(|_| seen < tables.ledger.len()).map(|last| last.as_str().into());
-        let share = if next.is_some() { seen as f64 / tables.ledger.len() as f64 } else { 1.0 };
-        Ok((Page { items, next }, share))
+    async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
+        let token =
+            |player: &PlayerId| Token::from(murmur2::murmur2(player.as_str().as_bytes(), 0).cast_signed()) << 32;
+        let mut players: Vec<(Token, PlayerId)> =
+            self.tables().ledger.keys().map(|player| (token(player), player.clone())).collect();
+        players.retain(|(token, _)| *token >= from);
+        players.sort();
+        Ok(PlayerPage::cut(players, limit))
     }
 
     async fn checkpoints(&self, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {
@@ -94,21 +125,57 @@ impl Store for Memory {
     }
 
     async fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Outcome<()> {
-        self.tables().checkpoints.entry(store).or_default().extend(checkpoints);
+        self.tables().checkpoints.entry(store).or_default().extend(checkpoints.clone());
         Ok(())
     }
 
-    async fn gaps(&self, store: StoreId) -> Outcome<BTreeMap<i32, Range<Offset>>> {
-        Ok(self.tables().gaps.get(&store).cloned().unwrap_or_default())
+    async fn facts(&self) -> Outcome<BTreeSet<Fact>> {
+        Ok(self.tables().facts.clone())
     }
 
-    async fn set_gap(&self, store: StoreId, partition: i32, gap: Option<Range<Offset>>) -> Outcome<()> {
+    async fn save_facts(&self, facts: &[Fact]) -> Outcome<()> {
+        self.tables().facts.extend(facts.iter().cloned());
+        Ok(())
+    }
+
+    async fn source_offsets(&self, store: StoreId) -> Outcome<SourceOffsets> {
+        Ok(self.tables().source_offsets.get(&store).cloned().unwrap_or_default())
+    }
+
+    async fn save_source_offsets(&self, store: StoreId, offsets: &SourceOffsets) -> Outcome<()> {
         let mut tables = self.tables();
-        let gaps = tables.gaps.entry(store).or_default();
-        match gap {
-            Some(gap) => gaps.insert(partition, gap),
-            None => gaps.remove(&partition),
-        };
+        let stored = tables.source_offsets.entry(store).or_default();
+        offsets.iter().for_each(|(key, offset)| keep_greater(stored.entry(key.clone()).or_default(), offset));
+        Ok(())
+    }
+
+    async fn grant_parts(&self, id: &EventId) -> Outcome<BTreeSet<GrantPart>> {
+        Ok(self.tables().grant_parts.get(id).cloned().unwrap_or_default())
+    }
+
+    async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Outcome<()> {
+        let mut tables = self.tables();
+        parts.iter().for_each(|(id, part)| tables.grant_parts.entry(id.clone()).or_default().extend([*part]));
+        Ok(())
+    }
+
+    async fn grants_indexed(&self, store: StoreId, topic: TopicId) -> Outcome<Offset> {
+        Ok(self.tables().grants_indexed.get(&(store, topic)).copied().unwrap_or(0))
+    }
+
+    async fn save_grants_indexed(&self, store: StoreId, topic: TopicId, offset: Offset) -> Outcome<()> {
+        keep_greater(self.tables().grants_indexed.entry((store, topic)).or_default(), &offset);
+        Ok(())
+    }
+
+    async fn notices(&self) -> Outcome<Vec<Notice>> {
+        let notices = &mut self.tables().notices;
+        notices.retain(|_, (notice, saved_at)| !notice.problem.is_empty() && saved_at.elapsed() < Notice::LASTS);
+        Ok(notices.values().map(|(notice, _)| notice.clone()).collect())
+    }
+
+    async fn save_notice(&self, notice: &Notice) -> Outcome<()> {
+        self.tables().notices.insert(notice.instance.clone(), (notice.clone(), Instant::now()));
         Ok(())
     }
 
@@ -125,13 +192,26 @@ impl Store for Memory {
     }
 
     async fn last_events(&self) -> Outcome<BTreeMap<String, LastEvent>> {
-        Ok(self.tables().heard.clone())
+        Ok(self.tables().last_events.clone())
     }
 
-    async fn save_last_event(&self, source: &str, heard: LastEvent) -> Outcome<()> {
-        keep_greater(self.tables().heard.entry(source.to_owned()).or_default(), &heard);
+    async fn save_last_event(&self, source: &str, last: LastEvent) -> Outcome<()> {
+        keep_greater(self.tables().last_events.entry(source.to_owned()).or_default(), &last);
         Ok(())
     }
+}
+
+/// Cassandra's order of two versions of a sum: by timestamp, and then by their bytes, in which a length
+/// comes before its content and a negative number is a large one. The later write does not win a tie.
+fn rank(sum: &Sum, corrects: bool) -> impl Ord {
+    let xp = sum.minis.iter().map(|(mini, balance)| (mini.as_str().len(), mini, balance.xp.cast_unsigned()));
+    let paid = sum.minis.iter().filter(|(_, balance)| balance.paid_level > 0);
+    let paid = paid.map(|(mini, balance)| (mini.as_str().len(), mini, u64::from(balance.paid_level)));
+    let map = |items: Vec<(usize, &MiniId, u64)>, each: usize| {
+        let items: Vec<_> = items.into_iter().map(|(length, mini, value)| (length, mini.clone(), value)).collect();
+        (items.iter().map(|(length, ..)| length + each).sum::<usize>(), items.len(), items)
+    };
+    (sum.entries + i64::from(corrects), sum.entries, map(xp.collect(), 16), map(paid.collect(), 12))
 }
 
 fn keep_greater<T: Ord + Clone>(stored: &mut T, written: &T) {

@@ -10,7 +10,7 @@ use scylla::client::execution_profile::ExecutionProfile;
 use scylla::client::session::{OpenSsl010Config, Session};
 use scylla::client::session_builder::SessionBuilder;
 use scylla::deserialize::row::DeserializeRow;
-use scylla::errors::{DbError, PrepareError, RequestAttemptError};
+use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError};
 use scylla::policies::load_balancing::DefaultPolicy;
 use scylla::response::query_result::QueryRowsResult;
 use scylla::response::{PagingState, PagingStateResponse};
@@ -19,6 +19,7 @@ use scylla::statement::Consistency;
 use scylla::statement::batch::{Batch, BatchType};
 use scylla::statement::prepared::PreparedStatement;
 
+use super::errors;
 use crate::config;
 use crate::ledger::IdError;
 use crate::pipeline::ports::{Cursor, Fault, Outcome, Server};
@@ -44,6 +45,14 @@ pub struct Step<'a> {
     pub statement: &'a PreparedStatement,
     pub values: Box<dyn SerializeRow + Send + Sync + 'a>,
     pub weight: usize,
+}
+
+impl<'a> Step<'a> {
+    /// For a row that is small, and alone in its partition or nearly so.
+    pub fn new(statement: &'a PreparedStatement, values: impl SerializeRow + Send + Sync + 'a) -> Self {
+        // Fifty to a request, which stays under Cassandra's limit on a batch over several partitions.
+        Self { statement, values: Box::new(values), weight: WEIGHT_PER_REQUEST / 50 }
+    }
 }
 
 impl Connection {
@@ -95,6 +104,10 @@ impl Connection {
         Fault::Unavailable(Server::Cassandra, format!("Cassandra at {}: {error}", self.nodes))
     }
 
+    pub(super) fn failed(&self, error: ExecutionError) -> Fault {
+        errors::sort(&error, self.fault(&error).to_string())
+    }
+
     /// The name is checked by the configuration, and quoted because it may be a reserved word.
     pub(super) fn cql(&self, template: &str) -> String {
         template.replace("{keyspace}", &format!("\"{}\"", self.keyspace))
@@ -124,7 +137,7 @@ impl Connection {
             (from.map_or(PagingState::start(), |cursor| PagingState::new_from_raw_bytes(&cursor[..])), Instant::now());
         let result = Box::pin(self.session.execute_single_page(statement, values, from)).await;
         telemetry::request("cassandra", operation, started.elapsed());
-        let (result, more) = result.map_err(|error| self.fault(error))?;
+        let (result, more) = result.map_err(|error| self.failed(error))?;
         let next = match more {
             PagingStateResponse::HasMorePages { state } => state.as_bytes_slice().map(|bytes| bytes.to_vec()),
             PagingStateResponse::NoMorePages => None,
@@ -162,7 +175,7 @@ impl Connection {
             let (values, started): (Vec<_>, _) = (steps.iter().map(|step| &step.values).collect(), Instant::now());
             let result = Box::pin(self.session.batch(&batch, values)).await;
             telemetry::request("cassandra", operation, started.elapsed());
-            result.map_err(|error| self.fault(error))?;
+            result.map_err(|error| self.failed(error))?;
         }
         Ok(())
     }
@@ -173,7 +186,7 @@ impl Connection {
         statement: &PreparedStatement,
         values: impl SerializeRow + Send + Sync,
     ) -> Outcome<()> {
-        self.write_all(operation, &[Step { statement, values: Box::new(values), weight: 1 }]).await
+        self.write_all(operation, &[Step::new(statement, values)]).await
     }
 }
 
@@ -196,7 +209,7 @@ pub fn id<T: FromStr<Err = IdError>>(text: &str) -> Outcome<T> {
 }
 
 pub fn damaged(cause: impl Display) -> Fault {
-    Fault::Fatal(format!("Cassandra holds a row that xpledger did not write: {cause}"))
+    Fault::Invalid(format!("Cassandra holds a row that xpledger did not write: {cause}"))
 }
 
 fn tls(config: &config::Cassandra) -> Outcome<Option<OpenSsl010Config>> {

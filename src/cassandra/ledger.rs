@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use prost::encoding::{decode_varint, encode_varint};
 use scylla::statement::prepared::PreparedStatement;
 use scylla::value::{CqlTimestamp, MaybeUnset};
 
 use super::connection::{Connection, Step, convert, id};
-use crate::ledger::{Award, Event, Kind, Origin, PlayerId, Row, Time};
-use crate::pipeline::ports::{Cursor, Outcome, Page};
+use crate::ledger::{Award, Change, Event, Kind, Origin, PlayerId, Row, Time};
+use crate::pipeline::ports::{Cursor, Outcome, Page, PlayerPage, Token};
 
 /// A key holds at most 64 KiB, and a mini's id may be in it twice.
 const AWARDS_PER_ROW: usize = 100;
 
 const EVENT: &str = "event_time, kind, event_id, xp, paid_levels";
-const ORIGIN: &str = "arrived_at, datacenter, mode, reason, author, late";
+const ORIGIN: &str = "arrived_at, datacenter, mode, reason, author, late, changes";
 
 type StoredEvent<'a> = (CqlTimestamp, i8, &'a str, BTreeMap<&'a str, i64>, BTreeMap<&'a str, i32>);
 
@@ -31,6 +32,7 @@ struct LedgerRow<'a> {
     reason: Option<&'a str>,
     author: Option<&'a str>,
     late: Option<bool>,
+    changes: Option<&'a [u8]>,
 }
 
 pub struct Ledger {
@@ -44,19 +46,26 @@ impl Ledger {
     pub async fn prepare(db: &Connection) -> Outcome<Self> {
         const SPAN: &str = "FROM {keyspace}.ledger WHERE player = ? AND event_time >= ? AND event_time < ?";
         let append = format!(
-            "INSERT INTO {{keyspace}}.ledger (player, {EVENT}, {ORIGIN}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            "INSERT INTO {{keyspace}}.ledger (player, {EVENT}, {ORIGIN}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         );
+        let players = "SELECT DISTINCT token(player), player FROM {keyspace}.ledger WHERE token(player) >= ? LIMIT ?";
         Ok(Self {
             append: db.prepare("append to the ledger", &append).await?,
             rows: db.prepare("read ledger rows", &format!("SELECT {EVENT}, {ORIGIN} {SPAN}")).await?,
             events: db.prepare("read events", &format!("SELECT {EVENT} {SPAN}")).await?,
-            players: db.prepare("list players", "SELECT DISTINCT player, token(player) FROM {keyspace}.ledger").await?,
+            players: db.prepare("list players", players).await?,
         })
     }
 
-    pub fn append<'a>(&'a self, player: &'a PlayerId, Row { event, origin, late }: &'a Row, steps: &mut Vec<Step<'a>>) {
+    pub fn append<'a>(
+        &'a self,
+        player: &'a PlayerId,
+        Row { event, origin, late, changes }: &'a Row,
+        steps: &mut Vec<Step<'a>>,
+    ) {
         // A null would be a tombstone.
         let text = |text: &'a str| if text.is_empty() { MaybeUnset::Unset } else { MaybeUnset::Set(text) };
+        let mut changes = changes.chunks(AWARDS_PER_ROW);
         for awards in event.awards.chunks(AWARDS_PER_ROW) {
             let paid = awards.iter().filter(|award| award.paid_level > 0);
             let values = (
@@ -72,6 +81,7 @@ impl Ledger {
                 text(&origin.reason),
                 text(&origin.author),
                 if *late { MaybeUnset::Set(true) } else { MaybeUnset::Unset },
+                encode_changes(changes.next().unwrap_or_default()),
             );
             steps.push(Step { statement: &self.append, values: Box::new(values), weight: awards.len() });
         }
@@ -99,21 +109,24 @@ impl Ledger {
         Ok(Page { items: convert(&[page], event)?, next })
     }
 
-    /// In token order, which is a hash of the id.
-    pub async fn players(
-        &self,
-        db: &Connection,
-        limit: usize,
-        from: Option<&Cursor>,
-    ) -> Outcome<(Page<PlayerId>, f64)> {
-        let mut statement = self.players.clone();
-        statement.set_page_size(limit.clamp(1, 5000) as i32);
-        let (page, next) = db.page("list_players", &statement, (), from).await?;
-        let players = convert(&[page], |(player, token): (&str, i64)| Ok((id(player)?, token)))?;
-        let last_token = players.last().filter(|_| next.is_some()).map_or(i64::MAX, |(_, token)| *token);
-        let seen = last_token as f64 / u64::MAX as f64 + 0.5;
-        Ok((Page { items: players.into_iter().map(|(player, _)| player).collect(), next }, seen))
+    pub async fn players(&self, db: &Connection, from: Token, limit: usize) -> Outcome<PlayerPage> {
+        let pages = db.pages("list_players", &self.players, (from, limit as i32 + 1)).await?;
+        Ok(PlayerPage::cut(convert(&pages, |(token, player): (Token, &str)| Ok((token, id(player)?)))?, limit))
     }
+}
+
+fn encode_changes(changes: &[Change]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(4 * changes.len());
+    for total in changes.iter().flat_map(|change| [change.before, change.after]) {
+        encode_varint(((total << 1) ^ (total >> 63)).cast_unsigned(), &mut bytes);
+    }
+    bytes
+}
+
+fn decode_changes(mut bytes: &[u8]) -> Vec<Change> {
+    let mut total =
+        || decode_varint(&mut bytes).ok().map(|zigzag| (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed());
+    std::iter::from_fn(|| Some(Change { before: total()?, after: total()? })).collect()
 }
 
 fn within(player: &PlayerId, span: Range<Time>) -> (&str, CqlTimestamp, CqlTimestamp) {
@@ -140,5 +153,10 @@ fn row(stored: LedgerRow<'_>) -> Outcome<Row> {
         reason: stored.reason.unwrap_or_default().into(),
         author: stored.author.unwrap_or_default().into(),
     };
-    Ok(Row { event, origin: origin.into(), late: stored.late.unwrap_or(false) })
+    Ok(Row {
+        event,
+        origin: origin.into(),
+        late: stored.late.unwrap_or(false),
+        changes: decode_changes(stored.changes.unwrap_or_default()),
+    })
 }

@@ -3,6 +3,9 @@
 mod checkpoints;
 mod connection;
 mod curves;
+mod errors;
+mod grants;
+mod journal;
 mod ledger;
 mod schema;
 mod sources;
@@ -15,8 +18,11 @@ use std::sync::Arc;
 pub use connection::Connection;
 use connection::Step;
 
-use crate::ledger::{Curves, Event, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
-use crate::pipeline::ports::{Checkpoint, Cursor, LastEvent, Offset, Outcome, Page, Store};
+use crate::ledger::{Curves, Event, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
+use crate::pipeline::ports::{
+    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Offset, Outcome, Page, PlayerPage, SourceOffsets, Store, Token,
+};
+use crate::wire::journal::{Fact, TopicId};
 
 #[derive(Clone)]
 pub struct Cassandra(Arc<Tables>);
@@ -29,6 +35,8 @@ struct Tables {
     checkpoints: checkpoints::Checkpoints,
     curves: curves::CurveCopies,
     sources: sources::Sources,
+    journal: journal::JournalCopy,
+    grants: grants::GrantIndex,
 }
 
 impl Cassandra {
@@ -42,6 +50,8 @@ impl Cassandra {
             checkpoints: checkpoints::Checkpoints::prepare(&db).await?,
             curves: curves::CurveCopies::prepare(&db).await?,
             sources: sources::Sources::prepare(&db).await?,
+            journal: journal::JournalCopy::prepare(&db).await?,
+            grants: grants::GrantIndex::prepare(&db).await?,
             db,
         })))
     }
@@ -52,16 +62,15 @@ impl Cassandra {
         self.0.identity.check(&self.0.db, partitions).await?;
         self.0.sums.probe(&self.0.db).await
     }
-
-    /// The last step of `init`. Only a restore replaces an id.
-    pub async fn give_id(&self, partitions: u32, after_restore: bool) -> Outcome<()> {
-        self.0.identity.give(&self.0.db, partitions, after_restore).await
-    }
 }
 
 impl Store for Cassandra {
     async fn id(&self) -> Outcome<Option<StoreId>> {
         Ok(self.0.identity.read(&self.0.db).await?.map(|(id, ..)| id))
+    }
+
+    async fn give_id(&self, id: StoreId, old: Option<StoreId>, partitions: u32) -> Outcome<()> {
+        self.0.identity.give(&self.0.db, id, old, partitions).await
     }
 
     async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
@@ -80,13 +89,15 @@ impl Store for Cassandra {
         self.0.sums.tree(&self.0.db, player, branches).await
     }
 
-    /// Both tables have the player as their key, so a player's share of a batch is one atomic mutation.
+    /// Both tables have the player as their key, so a player's share of one request is one atomic mutation.
     async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
         let mut steps: Vec<Step<'_>> = Vec::new();
         for (player, write) in writes {
             write.rows.iter().for_each(|row| self.0.ledger.append(player, row, &mut steps));
-            steps.extend(write.sums.iter().map(|(period, sum)| self.0.sums.set_sum(player, *period, sum)));
-            steps.extend(write.rollup.iter().map(|rollup| self.0.sums.set_rollup(player, rollup)));
+            steps.extend(
+                write.sums.iter().map(|(period, sum)| self.0.sums.set_sum(player, *period, sum, write.corrects)),
+            );
+            steps.extend(write.rollup.iter().map(|rollup| self.0.sums.set_rollup(player, rollup, write.corrects)));
         }
         self.0.db.write_all("write", &steps).await
     }
@@ -95,8 +106,8 @@ impl Store for Cassandra {
         self.0.sums.raise_marks(&self.0.db, marks).await
     }
 
-    async fn players(&self, limit: usize, from: Option<&Cursor>) -> Outcome<(Page<PlayerId>, f64)> {
-        self.0.ledger.players(&self.0.db, limit, from).await
+    async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
+        self.0.ledger.players(&self.0.db, from, limit).await
     }
 
     async fn checkpoints(&self, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {
@@ -107,12 +118,44 @@ impl Store for Cassandra {
         self.0.checkpoints.save(&self.0.db, store, checkpoints).await
     }
 
-    async fn gaps(&self, store: StoreId) -> Outcome<BTreeMap<i32, Range<Offset>>> {
-        self.0.checkpoints.gaps(&self.0.db, store).await
+    async fn facts(&self) -> Outcome<BTreeSet<Fact>> {
+        self.0.journal.facts(&self.0.db).await
     }
 
-    async fn set_gap(&self, store: StoreId, partition: i32, gap: Option<Range<Offset>>) -> Outcome<()> {
-        self.0.checkpoints.set_gap(&self.0.db, store, partition, gap).await
+    async fn save_facts(&self, facts: &[Fact]) -> Outcome<()> {
+        self.0.journal.save_facts(&self.0.db, facts).await
+    }
+
+    async fn source_offsets(&self, store: StoreId) -> Outcome<SourceOffsets> {
+        self.0.sources.offsets(&self.0.db, store).await
+    }
+
+    async fn save_source_offsets(&self, store: StoreId, offsets: &SourceOffsets) -> Outcome<()> {
+        self.0.sources.save_offsets(&self.0.db, store, offsets).await
+    }
+
+    async fn grant_parts(&self, id: &EventId) -> Outcome<BTreeSet<GrantPart>> {
+        self.0.grants.parts(&self.0.db, id).await
+    }
+
+    async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Outcome<()> {
+        self.0.grants.save_parts(&self.0.db, parts).await
+    }
+
+    async fn grants_indexed(&self, store: StoreId, topic: TopicId) -> Outcome<Offset> {
+        self.0.grants.indexed(&self.0.db, store, topic).await
+    }
+
+    async fn save_grants_indexed(&self, store: StoreId, topic: TopicId, offset: Offset) -> Outcome<()> {
+        self.0.grants.save_indexed(&self.0.db, store, topic, offset).await
+    }
+
+    async fn notices(&self) -> Outcome<Vec<Notice>> {
+        self.0.journal.notices(&self.0.db).await
+    }
+
+    async fn save_notice(&self, notice: &Notice) -> Outcome<()> {
+        self.0.journal.save_notice(&self.0.db, notice).await
     }
 
     async fn curves(&self) -> Outcome<Curves> {
@@ -127,7 +170,7 @@ impl Store for Cassandra {
         self.0.sources.read(&self.0.db).await
     }
 
-    async fn save_last_event(&self, source: &str, heard: LastEvent) -> Outcome<()> {
-        self.0.sources.save(&self.0.db, source, heard).await
+    async fn save_last_event(&self, source: &str, last: LastEvent) -> Outcome<()> {
+        self.0.sources.save(&self.0.db, source, last).await
     }
 }

@@ -21,8 +21,10 @@ struct Migration {
     cql: &'static str,
 }
 
-const MIGRATIONS: [Migration; 1] =
-    [Migration { version: 1, oldest_reader: 1, cql: include_str!("../../schemas/cql/0001_ledger.cql") }];
+const MIGRATIONS: [Migration; 2] = [
+    Migration { version: 1, oldest_reader: 1, cql: include_str!("../../schemas/cql/0001_ledger.cql") },
+    Migration { version: 2, oldest_reader: 1, cql: include_str!("../../schemas/cql/0002_journal.cql") },
+];
 const VERSION: i32 = MIGRATIONS[MIGRATIONS.len() - 1].version;
 
 impl Connection {
@@ -67,7 +69,7 @@ impl Connection {
         let define = || async {
             self.session.query_unpaged(statement.clone(), ()).await.map(drop).map_err(|error| self.refusal(error))
         };
-        Patience::Brief.retry(define).await
+        Patience::BRIEF.retry(define).await
     }
 
     /// Empty if there is no keyspace yet.
@@ -99,7 +101,7 @@ impl Connection {
         }
     }
 
-    /// At start, a refusal is for somebody to put right. Later it is waited out like any outage.
+    /// At start, a refusal is for somebody to put right. Later the instance yields.
     pub(super) fn refusal(&self, error: ExecutionError) -> Fault {
         match &error {
             ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Unauthorized, message)) => {
@@ -135,13 +137,9 @@ impl Identity {
         Ok(convert(&pages, whole)?.pop().flatten().map(|((id, home), partitions)| (id, home, partitions)))
     }
 
-    pub async fn give(&self, db: &Connection, partitions: u32, replace: bool) -> Outcome<()> {
-        let old = self.read(db).await?.map(|(id, ..)| id);
-        if old.is_none() || replace {
-            // If the condition fails, another `init` has just done the same.
-            db.page("store_id", &self.give, (Uuid::now_v7(), &db.datacenter, partitions as i32, old), None).await?;
-        }
-        Ok(())
+    /// If the condition fails, another `init` has just done the same.
+    pub async fn give(&self, db: &Connection, id: StoreId, old: Option<StoreId>, partitions: u32) -> Outcome<()> {
+        db.page("store_id", &self.give, (id, &db.datacenter, partitions as i32, old), None).await.map(drop)
     }
 
     pub async fn check(&self, db: &Connection, partitions: u32) -> Outcome<()> {

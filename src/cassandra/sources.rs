@@ -1,42 +1,68 @@
-//! The `sources` table.
+//! The `sources` and `source_offsets` tables.
 
 use std::collections::BTreeMap;
 
 use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlTimestamp;
 
-use super::connection::{Connection, convert};
-use crate::ledger::Time;
-use crate::pipeline::ports::{LastEvent, Outcome};
+use super::connection::{Connection, Step, convert};
+use crate::ledger::{StoreId, Time};
+use crate::pipeline::ports::{LastEvent, Offset, Outcome, SourceOffsets};
+use crate::wire::journal::TopicId;
 
 pub struct Sources {
     read: PreparedStatement,
     save: PreparedStatement,
+    offsets: PreparedStatement,
+    save_offset: PreparedStatement,
 }
 
 impl Sources {
     pub async fn prepare(db: &Connection) -> Outcome<Self> {
         let read = "SELECT source, arrived_at, event_time FROM {keyspace}.sources WHERE singleton = 0";
         let save = "INSERT INTO {keyspace}.sources (singleton, source, arrived_at, event_time) VALUES (0, ?, ?, ?) USING TIMESTAMP ?";
-        Ok(Self { read: db.prepare("read sources", read).await?, save: db.prepare("save a source", save).await? })
+        let offsets =
+            "SELECT source, topic_id, partition, next_offset FROM {keyspace}.source_offsets WHERE store_id = ?";
+        let save_offset = "INSERT INTO {keyspace}.source_offsets (store_id, source, topic_id, partition, next_offset) \
+                           VALUES (?, ?, ?, ?, ?) USING TIMESTAMP ?";
+        Ok(Self {
+            read: db.prepare("read sources", read).await?,
+            save: db.prepare("save a source", save).await?,
+            offsets: db.prepare("read source offsets", offsets).await?,
+            save_offset: db.prepare("save a source offset", save_offset).await?,
+        })
+    }
+
+    pub async fn offsets(&self, db: &Connection, store: StoreId) -> Outcome<SourceOffsets> {
+        let each = |(source, topic, partition, offset): (String, TopicId, i32, Offset)| {
+            Ok(((source, topic, partition), offset))
+        };
+        Ok(convert(&db.pages("sources", &self.offsets, (store,)).await?, each)?.into_iter().collect())
+    }
+
+    pub async fn save_offsets(&self, db: &Connection, store: StoreId, offsets: &SourceOffsets) -> Outcome<()> {
+        let steps = offsets.iter().map(|((source, topic, partition), offset)| {
+            Step::new(&self.save_offset, (store, source, topic, partition, offset, offset))
+        });
+        db.write_all("sources", &steps.collect::<Vec<_>>()).await
     }
 
     pub async fn read(&self, db: &Connection) -> Outcome<BTreeMap<String, LastEvent>> {
-        let heard = |(source, arrived_at, event_time): (String, CqlTimestamp, CqlTimestamp)| {
+        let last = |(source, arrived_at, event_time): (String, CqlTimestamp, CqlTimestamp)| {
             Ok((
                 source,
                 LastEvent { arrived_at: Time::from_millis(arrived_at.0), event_time: Time::from_millis(event_time.0) },
             ))
         };
-        Ok(convert(&db.pages("sources", &self.read, ()).await?, heard)?.into_iter().collect())
+        Ok(convert(&db.pages("sources", &self.read, ()).await?, last)?.into_iter().collect())
     }
 
-    pub async fn save(&self, db: &Connection, source: &str, heard: LastEvent) -> Outcome<()> {
-        let arrived_at = heard.arrived_at.millis();
+    pub async fn save(&self, db: &Connection, source: &str, last: LastEvent) -> Outcome<()> {
+        let arrived_at = last.arrived_at.millis();
         db.write(
             "sources",
             &self.save,
-            (source, CqlTimestamp(arrived_at), CqlTimestamp(heard.event_time.millis()), arrived_at * 1000),
+            (source, CqlTimestamp(arrived_at), CqlTimestamp(last.event_time.millis()), arrived_at * 1000),
         )
         .await
     }

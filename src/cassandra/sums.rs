@@ -13,6 +13,7 @@ use crate::pipeline::ports::{Fault, Outcome};
 
 /// A rollup's timestamp is its cutoff in these units, plus the entries that it covers.
 const PER_DAY_OF_CUTOFF: i64 = 10_000_000_000;
+const MARKS_PER_STEP: usize = 1000;
 /// How CQL writes 1970-01-01.
 const DATE_OF_DAY_ZERO: u32 = 1 << 31;
 
@@ -55,7 +56,7 @@ impl Sums {
         convert(&pages, |(player, mut rollups, marks): (&str, Rollups<'_>, BTreeMap<&str, i32>)| {
             let rollup = rollups.pop_last().map(|(store, (date, cell))| {
                 let cutoff = Day::from_number(date.0.wrapping_sub(DATE_OF_DAY_ZERO).cast_signed());
-                Ok(Rollup { store, cutoff, sum: from_cell(cell)? })
+                from_cell(cell).map(|sum| Rollup { store, cutoff, sum })
             });
             let marks = marks.into_iter().map(|(mini, level)| Ok((id(mini)?, level.cast_unsigned())));
             Ok((
@@ -85,13 +86,19 @@ impl Sums {
         Ok(SumTree(sums.into_iter().flatten().collect()))
     }
 
-    pub fn set_sum<'a>(&'a self, player: &'a PlayerId, period: Period, sum: &'a Sum) -> Step<'a> {
-        let values = (sum.entries, to_cell(sum), player.as_str(), period.parent().0, period.0);
+    pub fn set_sum<'a>(&'a self, player: &'a PlayerId, period: Period, sum: &'a Sum, corrects: bool) -> Step<'a> {
+        let values = (timestamp(sum, corrects), to_cell(sum), player.as_str(), period.parent().0, period.0);
         Step { statement: &self.set_sum, values: Box::new(values), weight: sum.minis.len() }
     }
 
-    pub fn set_rollup<'a>(&'a self, player: &'a PlayerId, Rollup { store, cutoff, sum }: &'a Rollup) -> Step<'a> {
-        let timestamp = i64::from(cutoff.number()) * PER_DAY_OF_CUTOFF + sum.entries.clamp(0, PER_DAY_OF_CUTOFF - 1);
+    pub fn set_rollup<'a>(
+        &'a self,
+        player: &'a PlayerId,
+        Rollup { store, cutoff, sum }: &'a Rollup,
+        corrects: bool,
+    ) -> Step<'a> {
+        let timestamp =
+            i64::from(cutoff.number()) * PER_DAY_OF_CUTOFF + timestamp(sum, corrects).clamp(0, PER_DAY_OF_CUTOFF - 1);
         let date = CqlDate(DATE_OF_DAY_ZERO + cutoff.number().cast_unsigned());
         let values = (timestamp, store, (date, to_cell(sum)), player.as_str());
         Step { statement: &self.set_rollup, values: Box::new(values), weight: sum.minis.len() }
@@ -100,15 +107,20 @@ impl Sums {
     pub async fn raise_marks(&self, db: &Connection, players: &[(&PlayerId, &Marks)]) -> Outcome<()> {
         let mut steps = Vec::new();
         for (player, marks) in players {
-            let mut by_level = BTreeMap::<Level, BTreeMap<&str, i32>>::new();
+            let mut by_level = BTreeMap::<Level, Vec<&str>>::new();
             for (mini, level) in &marks.0 {
-                by_level.entry(*level).or_default().insert(mini.as_str(), level.cast_signed());
+                by_level.entry(*level).or_default().push(mini.as_str());
             }
-            steps.extend(by_level.into_iter().map(|(level, minis)| Step {
-                statement: &self.raise_marks,
-                weight: minis.len(),
-                values: Box::new((i64::from(level), minis, player.as_str())),
-            }));
+            for (level, minis) in by_level {
+                steps.extend(minis.chunks(MARKS_PER_STEP).map(|minis| {
+                    let marks: BTreeMap<&str, i32> = minis.iter().map(|mini| (*mini, level.cast_signed())).collect();
+                    Step {
+                        statement: &self.raise_marks,
+                        weight: minis.len(),
+                        values: Box::new((i64::from(level), marks, player.as_str())),
+                    }
+                }));
+            }
         }
         db.write_all("raise_marks", &steps).await
     }
@@ -125,6 +137,12 @@ impl Sums {
             Err(error) => Err(db.refusal(error)),
         }
     }
+}
+
+/// At equal timestamps the larger bytes win, so a correction needs one more to replace a wrong sum of
+/// its own count. It then ties with the next fuller sum, and loses: a cell starts with its count.
+fn timestamp(sum: &Sum, corrects: bool) -> i64 {
+    sum.entries.saturating_add(corrects.into())
 }
 
 fn to_cell(sum: &Sum) -> Cell<'_> {

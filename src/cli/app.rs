@@ -12,7 +12,7 @@ use crate::cassandra::{Cassandra, Connection};
 use crate::config::Config;
 use crate::kafka::Kafka;
 use crate::ledger::Time;
-use crate::pipeline::ports::Outcome;
+use crate::pipeline::ports::{Log, Outcome};
 use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, Names};
 use crate::wire::input::Source;

@@ -59,18 +59,20 @@ async fn send(app: &App, Args { file, id, dry_run, sheet, author }: Args, reason
     let curve = &in_force(&curves, None)?.change.curve;
 
     progress(if dry_run { "looking for the id" } else { "sending" }, 0.5);
-    let earlier = if dry_run { grant::find(home, &grant).await? } else { grant::send(home, &grant, curve).await? };
+    let store = app.store().await;
+    let index = store.as_ref().ok();
+    let earlier = if dry_run {
+        grant::find(home, index, &grant, curve).await?
+    } else {
+        grant::send(home, index, &grant, curve).await?
+    };
     ensure!(
         earlier != Earlier::Another,
         "the id {} was used before, with other rows: nothing was sent, so choose a new id",
         grant.id
     );
     let is_new = earlier == Earlier::Nothing;
-    let effect = if dry_run && is_new {
-        Some(grant::effect(&app.store().await?, &grant, curve, &progress).await?)
-    } else {
-        None
-    };
+    let effect = if dry_run && is_new { Some(grant::effect(&store?, &grant, curve, &progress).await?) } else { None };
 
     let mut players: Vec<_> = grant.amounts.keys().map(|(player, _)| player).collect();
     players.dedup();

@@ -14,6 +14,7 @@ mod run;
 mod send;
 mod service;
 mod show;
+mod skip;
 mod status;
 mod tail;
 mod verify;
@@ -79,9 +80,12 @@ enum Command {
     /// Check sums, rollups and marks against the ledger
     #[command(after_help = "Example:\n  xpledger verify p-1 --repair")]
     Verify(verify::Args),
-    /// Read sources and grants again, and wait until they are applied
+    /// Read sources and grants again, wait until they are applied, and close gaps
     #[command(after_help = "Example:\n  xpledger replay --source eu --since 2026-03-01")]
     Replay(replay::Args),
+    /// Pass over an internal record that no version can read
+    #[command(after_help = "Example:\n  xpledger skip xp.by-player 3 1041")]
+    Skip(skip::Args),
     /// See, try and change the level curve
     #[command(subcommand, after_help = "Example:\n  xpledger curve preview curve.xlsx")]
     Curve(curve::Command),
@@ -158,7 +162,8 @@ async fn dispatch(Cli { config, json, log_format, command }: Cli) -> Result<Verd
         Command::History(args) => history::run(&app()?, args).await?,
         Command::Rollup(args) => rollup::run(&app()?, args).await?,
         Command::Verify(args) => return verify::run(&app()?, args).await,
-        Command::Replay(args) => replay::run(&app()?, args).await?,
+        Command::Replay(args) => return replay::run(&app()?, args).await,
+        Command::Skip(args) => skip::run(&app()?, args).await?,
         Command::Curve(command) => curve::run(&app()?, command).await?,
         Command::Grant(args) => grant::grant(&app()?, args).await?,
         Command::Import(args) => grant::import(&app()?, args).await?,

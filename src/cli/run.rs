@@ -7,8 +7,9 @@ use tokio::net::TcpListener;
 use tracing::{info, warn};
 
 use super::app::App;
-use super::service::{Part, Service, stop_on_signal};
+use super::service::{Service, stop_on_signal};
 use crate::cassandra::Cassandra;
+use crate::ops::service::Only;
 use crate::pipeline::ports::Outcome;
 use crate::pipeline::retry::Patience;
 
@@ -16,12 +17,12 @@ use crate::pipeline::retry::Patience;
 pub struct Args {
     /// Run one part; probes and metrics are served in any case
     #[arg(long, value_name = "PART")]
-    only: Option<Part>,
+    only: Option<Only>,
 }
 
 pub async fn run(app: App, Args { only }: Args) -> Result<()> {
     let (stop, app) = (stop_on_signal()?, Arc::new(app));
-    let (listen, serves_players) = (app.config.http.listen, only.is_none_or(|only| only == Part::Http));
+    let (listen, serves_players) = (app.config.http.listen, only.is_none_or(|only| only == Only::Http));
     let listener = match TcpListener::bind(listen).await {
         // Several parts may share one machine and one configuration.
         Err(error) if !serves_players => {
@@ -36,7 +37,7 @@ pub async fn run(app: App, Args { only }: Args) -> Result<()> {
     let http = listener.as_ref().map(TcpListener::local_addr).transpose()?.map(tracing::field::display);
     info!(version = env!("CARGO_PKG_VERSION"), name = app.config.name, http, "starting");
 
-    let (for_kafka, for_store, applies) = (app.clone(), app.clone(), only.is_none_or(|only| only == Part::Apply));
+    let (for_kafka, for_store, applies) = (app.clone(), app.clone(), only.is_none_or(|only| only == Only::Apply));
     let kafka_ready = async move { Patience::Endless.retry(|| check_kafka(&for_kafka)).await };
     let store_ready = async move { Patience::Endless.retry(|| open_store(&for_store, applies)).await };
     Service { app, only, listener, stop }.run(kafka_ready, store_ready).await

@@ -8,6 +8,7 @@ use super::Verdict;
 use super::app::App;
 use super::output::{or_dash, plain, table};
 use crate::ops::status::{self, ApplyStatus, SourceStatus, Status};
+use crate::wire::journal::Loss;
 
 pub async fn run(app: &App) -> Result<Verdict> {
     let status = status::status(&app.home, app.store().await, &app.feeds).await;
@@ -36,13 +37,20 @@ fn describe(status: &Status) -> String {
         table(["source", "state", ">lag", ">behind", "last heard", ">late by"], status.sources.iter().map(row)),
         String::new(),
     ];
-    if let Some(ApplyStatus { partitions, partitions_owned, backlog, recovery_due, curve_walk_due, .. }) = &status.apply
+    if let Some(ApplyStatus { partitions, partitions_owned, states, backlog, recovery_due, curve_walk_due, .. }) =
+        &status.apply
     {
         lines.push(format!(
             "apply: {partitions_owned} of {partitions} partitions owned, lag {}, recovery due {recovery_due}",
             backlog.lag
         ));
+        let states: Vec<String> =
+            states.iter().filter(|(_, count)| **count > 0).map(|(state, count)| format!("{count} {state}")).collect();
+        lines.extend((!states.is_empty()).then(|| format!("partitions: {}", states.join(", "))));
         lines.extend(curve_walk_due.then(|| "curve: still being announced".to_owned()));
+    }
+    for Loss { at, author, lost } in &status.accepted_losses {
+        lines.push(plain(&format!("loss accepted by {author} at {at}: {}", lost.join("; "))));
     }
     lines.push(format!(
         "curve version: {}\nopen dead letters: {}\n",

@@ -30,18 +30,22 @@ pub async fn run(app: &App, Args { player, repair }: Args) -> Result<Verdict> {
             repaired += 1;
         } else {
             open += 1;
-            advice.insert(what_to_do(finding.kind, repair));
+            advice.insert(what_to_do(finding.kind, repair).to_owned());
         }
         listed.extend((listed.len() < MAX_LISTED).then_some(finding));
     };
     let verified =
         Verifier { home, store: &store, repair, progress: &app.out.progress() }.run(player, &mut note).await?;
-    if verified.undecided > 0 {
-        advice.insert("Some players have work waiting, and no instance is running. Start one, and verify again.");
+    if let Some(why) = &verified.stuck {
+        advice.insert(plain(&format!(
+            "{} could not be decided: {why}. Then verify again.",
+            count(verified.undecided, "player")
+        )));
     }
+    advice.extend(verified.gaps.iter().map(|gap| plain(&format!("The ledger may have a gap: {gap}. Run `status`."))));
     let summary = json!({
         "players": verified.players, "undecided": verified.undecided, "open": open, "repaired": repaired,
-        "findings": listed, "advice": advice,
+        "findings": listed, "advice": advice, "gaps": verified.gaps,
     });
     app.out.report(&summary, || {
         let line = |Flaw { player_id, kind, detail, repaired }: &Flaw| {
@@ -60,7 +64,7 @@ pub async fn run(app: &App, Args { player, repair }: Args) -> Result<Verdict> {
             .collect::<Vec<_>>()
             .join("\n")
     })?;
-    Ok(Verdict::fine_if(open == 0))
+    Ok(Verdict::fine_if(open == 0 && verified.undecided == 0 && verified.gaps.is_empty()))
 }
 
 fn name(flaw: FlawKind) -> &'static str {
@@ -68,6 +72,8 @@ fn name(flaw: FlawKind) -> &'static str {
         FlawKind::WrongSum => "wrong sum",
         FlawKind::WrongRollup => "wrong rollup",
         FlawKind::MarkTrails => "mark trails",
+        FlawKind::MarkTooHigh => "mark too high",
+        FlawKind::MatchAndGrant => "match and grant",
         FlawKind::Conflict => "conflict",
         FlawKind::Restamped => "restamped copy",
     }
@@ -79,6 +85,13 @@ fn what_to_do(flaw: FlawKind, tried_repair: bool) -> &'static str {
             "Of conflicting copies only the lowest counts. If a higher one was right, `grant` the difference."
         }
         FlawKind::Restamped => "A copy restamped into another day counts twice. Take it back with a negative `grant`.",
+        FlawKind::MatchAndGrant => {
+            "A match that was sent as a grant too counts twice. Take it back with a negative `grant`."
+        }
+        FlawKind::MarkTooHigh => {
+            "A mark cannot be lowered. Stop every instance, TRUNCATE the sums table, run `init --after-restore`, start \
+             them, and run `verify --repair`."
+        }
         _ if !tried_repair => "Run `verify --repair`.",
         _ => {
             "A manual edit hides the repair. Stop every instance, TRUNCATE the sums table, run `init --after-restore`, \

@@ -18,6 +18,8 @@ use crate::ledger::Kind;
 use crate::wire::Format;
 use crate::wire::input::Source;
 
+/// The fewest replicas that leave a quorum when one node is lost.
+pub const SAFE_REPLICAS: u32 = 3;
 const DEFAULT_FILE: &str = "xpledger.toml";
 const MAX_GRACE: Duration = Duration::from_secs(30 * 86_400);
 const MAX_PARTITIONS: u32 = 1024;

@@ -9,6 +9,7 @@ use rdkafka::producer::DefaultProducerContext;
 use super::client::{Client, Context};
 use super::settings::Role;
 use super::{Kafka, TIMEOUT};
+use crate::config::SAFE_REPLICAS;
 use crate::pipeline::Names;
 use crate::pipeline::ports::{Fault, Log, Outcome, TopicPartition};
 
@@ -16,14 +17,15 @@ const KEPT_FOR_EVER: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
 
 impl Kafka {
-    pub async fn brokers(&self) -> Outcome<u32> {
-        self.ask(None, "its brokers".into(), |reader| Ok(reader.fetch_metadata(None, TIMEOUT)?.brokers().len() as u32))
-            .await
+    /// How many replicas a new topic gets.
+    pub async fn replicas(&self) -> Outcome<u32> {
+        let brokers = self
+            .ask(None, "its brokers".into(), |reader| Ok(reader.fetch_metadata(None, TIMEOUT)?.brokers().len() as u32));
+        Ok(self.0.replicas.unwrap_or(brokers.await?.min(SAFE_REPLICAS)))
     }
 
-    /// Creates those that are missing, and returns their names. Topics that are not `ours` get the
-    /// cluster's own retention.
-    pub async fn create_topics(&self, topics: &[(&str, u32)], replicas: u32, ours: bool) -> Outcome<Vec<String>> {
+    pub(super) async fn create_missing(&self, topics: &[(&str, u32)], ours: bool) -> Outcome<Vec<String>> {
+        let replicas = self.replicas().await?;
         let mut missing = Vec::new();
         for &(name, partitions) in topics {
             if self.partitions(name).await? == 0 {
@@ -51,7 +53,7 @@ impl Kafka {
     }
 
     /// A player's partition must never change, and the topics that are the record must never forget.
-    pub async fn check_topics(&self, names: &Names, partitions: u32) -> Outcome<()> {
+    pub(super) async fn check_ours(&self, names: &Names, partitions: u32) -> Outcome<()> {
         for (name, wanted) in names.topics(partitions) {
             match self.partitions(name).await? {
                 0 => return Err(Fault::Fatal(format!("topic {name} does not exist: run init"))),
@@ -63,7 +65,7 @@ impl Kafka {
                 _ => {}
             }
         }
-        let topics = [&names.level_up, &names.curves, &names.grants, &names.by_player];
+        let topics = [&names.level_up, &names.curves, &names.grants, &names.journal, &names.by_player];
         let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
         let described =
             self.admin()?.describe_configs(&topics.map(|name| ResourceSpecifier::Topic(name)), &options).await;

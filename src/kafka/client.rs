@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, ConsumerGroupMetadata};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedMessage, Headers};
+use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Message, Offset, Statistics, TopicPartitionList};
 
-use super::member::Membership;
 use crate::ledger::Time;
-use crate::pipeline::ports::{Chunk, Positions, Record, TopicPartition};
+use crate::pipeline::ports::{Chunk, Offsets, Positions, Record, TopicPartition};
 use crate::telemetry;
 
 pub type Reader = Arc<Client<BaseConsumer<Context>>>;
@@ -108,6 +108,42 @@ impl ClientContext for Context {
     }
 }
 
+/// Proof of one assignment.
+pub type Generation = Arc<ConsumerGroupMetadata>;
+
+#[derive(Default)]
+pub struct Membership {
+    pub assignment: Option<(Vec<TopicPartition>, Generation)>,
+    pub changed: bool,
+}
+
+impl ConsumerContext for Context {
+    /// Runs inside a poll, so it only takes note. Nothing is fetched until `read_from`.
+    fn rebalance(&self, consumer: &BaseConsumer<Self>, event: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
+        let assigned = event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+        let mut partitions: Vec<TopicPartition> = partitions
+            .elements()
+            .iter()
+            .map(|partition| TopicPartition::new(partition.topic(), partition.partition()))
+            .collect();
+        partitions.sort();
+        // The broker checks the generation, not who owns a partition. Taken any later, this could be
+        // a newer one, and would let a stale batch commit.
+        let generation = consumer.group_metadata().filter(|_| assigned);
+        *self.membership.lock() =
+            Membership { assignment: generation.map(|generation| (partitions, generation.into())), changed: true };
+        let answered = if assigned {
+            telemetry::rebalanced(if self.source.is_some() { "route" } else { "apply" });
+            consumer.assign(&TopicPartitionList::new())
+        } else {
+            consumer.unassign()
+        };
+        if let Err(error) = answered {
+            self.error(error, "could not answer a rebalance");
+        }
+    }
+}
+
 /// Waits up to `wait` for a first record, and then takes those that are there.
 pub fn drain(reader: &Reader, max_bytes: usize, wait: Duration, whole: bool) -> KafkaResult<Chunk> {
     let (mut records, mut bytes, mut wait) = (Vec::new(), 0, wait);
@@ -164,6 +200,16 @@ pub fn to_list<'a>(offsets: impl IntoIterator<Item = (&'a TopicPartition, Offset
     let mut list = TopicPartitionList::new();
     for (partition, offset) in offsets {
         list.add_partition_offset(&partition.topic, partition.number, offset)?;
+    }
+    Ok(list)
+}
+
+pub fn to_commit(offsets: &Offsets) -> KafkaResult<TopicPartitionList> {
+    let mut list = TopicPartitionList::new();
+    for (partition, committed) in offsets {
+        let mut element = list.add_partition(&partition.topic, partition.number);
+        element.set_offset(Offset::Offset(committed.offset))?;
+        element.set_metadata(&committed.metadata);
     }
     Ok(list)
 }

@@ -3,64 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::MutexGuard;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, ConsumerGroupMetadata};
+use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult};
-use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{Offset, TopicPartitionList};
-
 use tokio::time::{Instant, sleep_until};
 
 use super::Kafka;
-use super::client::{self, Context, Reader};
+use super::client::{self, Generation, Reader};
 use super::settings::Role;
-use crate::pipeline::ports::{Chunk, Fault, Interruption, Member, Outcome, Positions, TopicPartition};
-use crate::telemetry;
+use crate::pipeline::ports::{Chunk, Fault, Interruption, Member, Offsets, Outcome, Positions, TopicPartition};
 
 /// Under steady light load, polls come no closer than this. A chunk costs a request for each
 /// partition however little it holds, and busier servers would add more delay than this does.
 const PACE: Duration = Duration::from_millis(20);
-
-pub type Generation = Arc<ConsumerGroupMetadata>;
-
-#[derive(Default)]
-pub struct Membership {
-    assignment: Option<(Vec<TopicPartition>, Generation)>,
-    changed: bool,
-}
-
-impl Context {
-    fn membership(&self) -> MutexGuard<'_, Membership> {
-        self.membership.lock()
-    }
-}
-
-impl ConsumerContext for Context {
-    /// Runs inside a poll, so it only takes note. Nothing is fetched until `read_from`.
-    fn rebalance(&self, consumer: &BaseConsumer<Self>, event: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
-        let assigned = event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-        let mut partitions: Vec<TopicPartition> = partitions
-            .elements()
-            .iter()
-            .map(|partition| TopicPartition::new(partition.topic(), partition.partition()))
-            .collect();
-        partitions.sort();
-        // The broker checks a generation's generation, not who owns a partition. One taken later could
-        // be from a newer generation, and would let a stale batch commit.
-        let generation = consumer.group_metadata().filter(|_| assigned);
-        *self.membership() =
-            Membership { assignment: generation.map(|generation| (partitions, generation.into())), changed: true };
-        let answered = if assigned {
-            telemetry::rebalanced(if self.source.is_some() { "route" } else { "apply" });
-            consumer.assign(&TopicPartitionList::new())
-        } else {
-            consumer.unassign()
-        };
-        if let Err(error) = answered {
-            rdkafka::ClientContext::error(self, error, "could not answer a rebalance");
-        }
-    }
-}
 
 pub struct GroupMember {
     kafka: Kafka,
@@ -79,13 +34,14 @@ impl GroupMember {
 
     async fn call(
         &self,
-        positions: &Positions,
+        list: KafkaResult<TopicPartitionList>,
         call: fn(&Reader, &TopicPartitionList) -> KafkaResult<()>,
     ) -> Outcome<()> {
-        let list = client::to_list(positions.iter().map(|(partition, offset)| (partition, Offset::Offset(*offset))));
         let reader = self.reader.clone();
         self.kafka
-            .blocking(move |kafka| list.and_then(|list| call(&reader, &list)).map_err(|error| kafka.fault(error)))
+            .blocking(move |kafka| {
+                list.and_then(|list| call(&reader, &list)).map_err(|error| kafka.failed(&error, &error))
+            })
             .await
     }
 }
@@ -100,7 +56,7 @@ impl Member for GroupMember {
         let reader = self.reader.clone();
         let poll = move |kafka: &Kafka| {
             let chunk = client::drain(&reader, max_bytes, wait, false);
-            if std::mem::take(&mut reader.context().membership().changed) {
+            if std::mem::take(&mut reader.context().membership.lock().changed) {
                 return Err(Fault::Interrupted(Interruption::Rebalanced));
             }
             chunk.map_err(|error| match error {
@@ -117,7 +73,7 @@ impl Member for GroupMember {
     }
 
     fn assignment(&self) -> Option<(Vec<TopicPartition>, Generation)> {
-        self.reader.context().membership().assignment.clone()
+        self.reader.context().membership.lock().assignment.clone()
     }
 
     async fn read_from(&mut self, positions: &Positions) -> Outcome<()> {
@@ -126,14 +82,15 @@ impl Member for GroupMember {
         if self.assignment().is_none() || !(was_reading || self.reading) {
             return Ok(());
         }
-        self.call(positions, |reader, list| reader.assign(list)).await
+        let list = client::to_list(positions.iter().map(|(partition, offset)| (partition, Offset::Offset(*offset))));
+        self.call(list, |reader, list| reader.assign(list)).await
     }
 
-    async fn commit(&mut self, positions: &Positions) -> Outcome<()> {
-        if positions.is_empty() {
+    async fn commit(&mut self, offsets: &Offsets) -> Outcome<()> {
+        if offsets.is_empty() {
             return Ok(());
         }
-        self.call(positions, |reader, list| reader.commit(list, CommitMode::Sync)).await
+        self.call(client::to_commit(offsets), |reader, list| reader.commit(list, CommitMode::Sync)).await
     }
 
     async fn leave(self) {

@@ -6,6 +6,7 @@ mod member;
 mod offsets;
 mod scan;
 mod settings;
+mod topic_id;
 mod transaction;
 
 use std::collections::BTreeMap;
@@ -16,13 +17,17 @@ pub use admin::Mock;
 use client::{Client, Context, Reader, Trouble};
 use futures::future::join_all;
 use parking_lot::Mutex;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use settings::{Role, Settings};
 
 use crate::config::Cluster;
 use crate::ledger::Time;
-use crate::pipeline::ports::{Committed, Extents, Fault, Log, Offset, Outcome, Outgoing, Server, TopicPartition};
+use crate::pipeline::Names;
+use crate::pipeline::ports::{
+    Extents, Fault, Log, Offset, Offsets, Outcome, Outgoing, Server, TopicIds, TopicPartition,
+};
 use crate::telemetry;
 
 /// For one request, from a command that must not hang.
@@ -36,7 +41,11 @@ struct Shared {
     settings: Settings,
     /// The source that members of this cluster's groups read; `None` for Apply.
     source: Option<String>,
+    /// For topics that are created.
+    replicas: Option<u32>,
     trouble: Arc<Trouble>,
+    /// The broker that is asked for topic ids, for as long as it answers.
+    describer: Mutex<Option<i32>>,
     producer: Mutex<Option<FutureProducer<Context>>>,
     /// For questions about a group, or with `None` about topics.
     query_clients: Mutex<BTreeMap<Option<String>, Reader>>,
@@ -47,7 +56,9 @@ impl Kafka {
         Ok(Self(Arc::new(Shared {
             settings: Settings::new(cluster, name)?,
             source: source.map(str::to_owned),
+            replicas: cluster.replication_factor,
             trouble: Arc::default(),
+            describer: Mutex::default(),
             producer: Mutex::default(),
             query_clients: Mutex::default(),
         })))
@@ -64,6 +75,26 @@ impl Kafka {
     fn fault(&self, error: impl std::fmt::Display) -> Fault {
         let cause = self.0.trouble.explain(&error.to_string());
         Fault::Unavailable(Server::Kafka, format!("Kafka at {}: {cause}", self.0.settings.brokers))
+    }
+
+    /// Sorts an error into one that passes and one that never will. `said` is what to say of it.
+    fn failed(&self, error: &KafkaError, said: impl std::fmt::Display) -> Fault {
+        use RDKafkaErrorCode as Code;
+        let code =
+            if let KafkaError::Transaction(error) = error { Some(error.code()) } else { error.rdkafka_error_code() };
+        let fix = match code {
+            Some(Code::InvalidTimestamp) => "this machine's clock is far from the broker's, so set it right",
+            Some(Code::MessageSizeTooLarge | Code::MessageBatchTooLarge) => "raise the topic's max.message.bytes",
+            Some(Code::InvalidRecord) => "the topic refuses such records, so check that it is not compacted",
+            Some(
+                Code::TopicAuthorizationFailed
+                | Code::GroupAuthorizationFailed
+                | Code::ClusterAuthorizationFailed
+                | Code::TransactionalIdAuthorizationFailed,
+            ) => "the Kafka user lacks a permission",
+            _ => return self.fault(said),
+        };
+        Fault::Refused(format!("Kafka at {}: {said}: {fix}", self.0.settings.brokers))
     }
 
     /// Runs a call that blocks on a thread that may.
@@ -105,7 +136,8 @@ impl Log for Kafka {
             deliveries.push(producer.send(outgoing, TIMEOUT));
         }
         for (record, delivery) in records.iter().zip(join_all(deliveries).await) {
-            delivery.map_err(|(error, _)| self.fault(format_args!("writing to {}: {error}", record.partition)))?;
+            delivery
+                .map_err(|(error, _)| self.failed(&error, format_args!("writing to {}: {error}", record.partition)))?;
         }
         telemetry::request("kafka", "send", started.elapsed());
         Ok(())
@@ -113,6 +145,18 @@ impl Log for Kafka {
 
     async fn extents(&self, topics: &[String]) -> Outcome<Extents> {
         self.find_extents(None, topics).await
+    }
+
+    async fn topic_ids(&self, topics: &[String]) -> Outcome<TopicIds> {
+        self.find_topic_ids(topics.to_vec()).await
+    }
+
+    async fn create_topics(&self, topics: &[(&str, u32)], ours: bool) -> Outcome<Vec<String>> {
+        self.create_missing(topics, ours).await
+    }
+
+    async fn check_topics(&self, names: &Names, partitions: u32) -> Outcome<()> {
+        self.check_ours(names, partitions).await
     }
 
     async fn end(&self, partition: &TopicPartition) -> Outcome<Offset> {
@@ -123,11 +167,7 @@ impl Log for Kafka {
         self.cut_extents(extents, time).await
     }
 
-    async fn committed(
-        &self,
-        group: &str,
-        partitions: &[TopicPartition],
-    ) -> Outcome<BTreeMap<TopicPartition, Committed>> {
+    async fn committed(&self, group: &str, partitions: &[TopicPartition]) -> Outcome<Offsets> {
         self.find_committed(group, partitions.to_vec()).await
     }
 

@@ -11,9 +11,9 @@ use regex::Regex;
 
 use super::client::{self, Reader};
 use super::settings::Role;
-use super::{Kafka, TIMEOUT};
+use super::{Kafka, TIMEOUT, topic_id};
 use crate::ledger::Time;
-use crate::pipeline::ports::{Committed, Extents, Outcome, Positions, TopicPartition};
+use crate::pipeline::ports::{Committed, Extents, Offsets, Outcome, Positions, TopicIds, TopicPartition};
 
 impl Kafka {
     /// The extents that can be read without waiting for an open transaction.
@@ -67,6 +67,20 @@ impl Kafka {
         .await
     }
 
+    pub(super) async fn find_topic_ids(&self, topics: Vec<String>) -> Outcome<TopicIds> {
+        let (Some(first), known) = (topics.first().cloned(), *self.0.describer.lock()) else {
+            return Ok(TopicIds::new());
+        };
+        let ask = self.ask(None, topics.join(", "), move |reader| {
+            let broker = known
+                .map_or_else(|| reader.fetch_metadata(Some(&first), TIMEOUT).map(|found| found.orig_broker_id()), Ok)?;
+            Ok((broker, topic_id::describe(reader, broker, &topics)?))
+        });
+        let answer = ask.await;
+        *self.0.describer.lock() = answer.as_ref().ok().map(|(broker, _)| *broker);
+        Ok(answer?.1)
+    }
+
     pub(super) async fn find_end(&self, partition: TopicPartition) -> Outcome<i64> {
         let missing = format!("{partition} does not exist: run init");
         let ends = self.ask(None, partition.to_string(), |reader| look_up(reader, &[partition], Offset::End)).await?;
@@ -84,11 +98,7 @@ impl Kafka {
         Ok(extents)
     }
 
-    pub(super) async fn find_committed(
-        &self,
-        group: &str,
-        partitions: Vec<TopicPartition>,
-    ) -> Outcome<BTreeMap<TopicPartition, Committed>> {
+    pub(super) async fn find_committed(&self, group: &str, partitions: Vec<TopicPartition>) -> Outcome<Offsets> {
         if partitions.is_empty() {
             return Ok(BTreeMap::new());
         }

@@ -1,20 +1,18 @@
 //! Kafka transactions. Any failure ends the producer: making the next one aborts or completes what
 //! was left, so there is one way to go on, whether the error was fatal, abortable or a timeout.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
-use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
+use rdkafka::{ClientContext, Message, TopicPartitionList};
 
-use super::client::{Client, Context};
-use super::member::Generation;
+use super::client::{self, Client, Context, Generation};
 use super::settings::Role;
 use super::{Kafka, TIMEOUT};
-use crate::pipeline::ports::{Committed, Fault, Outcome, Outgoing, Positions, TopicPartition, Transactor};
+use crate::pipeline::ports::{Fault, Offsets, Outcome, Outgoing, Positions, TopicPartition, Transactor};
 use crate::telemetry;
 
 pub struct Transactions {
@@ -26,6 +24,8 @@ pub struct Transactions {
 struct Deliveries {
     context: Context,
     ends: Mutex<Positions>,
+    /// Why the first delivery failed. The commit only says that one did.
+    failure: Mutex<Option<KafkaError>>,
 }
 
 impl ClientContext for Deliveries {
@@ -43,16 +43,20 @@ impl ProducerContext for Deliveries {
 
     /// A failed delivery fails the commit.
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        if let Ok(message) = result {
-            let mut ends = self.ends.lock();
-            ends.insert(TopicPartition::new(message.topic(), message.partition()), message.offset() + 1);
+        match result {
+            Ok(message) => drop(
+                self.ends
+                    .lock()
+                    .insert(TopicPartition::new(message.topic(), message.partition()), message.offset() + 1),
+            ),
+            Err((error, _)) => drop(self.failure.lock().get_or_insert_with(|| error.clone())),
         }
     }
 }
 
 impl Transactions {
     pub async fn start(kafka: &Kafka, id: &str, timeout: Duration) -> Outcome<Self> {
-        let deliveries = Deliveries { context: kafka.context(), ends: Mutex::default() };
+        let deliveries = Deliveries { context: kafka.context(), ends: Mutex::default(), failure: Mutex::default() };
         let producer = Client::new(kafka.0.settings.create(Role::Transactor { id, timeout }, deliveries)?);
         let (transactions, id) = (Self { kafka: kafka.clone(), producer, timeout }, id.to_owned());
         let start = move |kafka: &Kafka| match transactions.producer.init_transactions(TIMEOUT * 2) {
@@ -112,26 +116,21 @@ impl Transactor for Transactions {
     async fn commit(
         self,
         records: Vec<Outgoing>,
-        offsets: Option<(&Generation, &BTreeMap<TopicPartition, Committed>)>,
+        offsets: Option<(&Generation, &Offsets)>,
     ) -> Outcome<(Self, Positions)> {
-        let offsets = offsets.map(|(generation, offsets)| Ok((generation.clone(), list(offsets)?))).transpose();
+        let offsets =
+            offsets.map(|(generation, offsets)| Ok((generation.clone(), client::to_commit(offsets)?))).transpose();
         let kafka = self.kafka.clone();
         let commit = move |kafka: &Kafka| {
             let started = Instant::now();
-            let ends = offsets.and_then(|offsets| self.run(records, offsets)).map_err(|error| kafka.fault(error))?;
+            let ends = offsets.and_then(|offsets| self.run(records, offsets)).map_err(|error| {
+                self.hear_deliveries();
+                let cause = self.producer.context().failure.lock().take().unwrap_or(error);
+                kafka.failed(&cause, &cause)
+            })?;
             telemetry::request("kafka", "transaction", started.elapsed());
             Ok((self, ends))
         };
         kafka.blocking(commit).await
     }
-}
-
-fn list(offsets: &BTreeMap<TopicPartition, Committed>) -> KafkaResult<TopicPartitionList> {
-    let mut list = TopicPartitionList::new();
-    for (partition, committed) in offsets {
-        let mut element = list.add_partition(&partition.topic, partition.number);
-        element.set_offset(Offset::Offset(committed.offset))?;
-        element.set_metadata(&committed.metadata);
-    }
-    Ok(list)
 }

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::{Award, Event, EventId, Kind, Sum, Time};
+use super::{Award, Entry, Event, EventId, Kind, Sum};
 
 /// A set of entries and its sum. Of the entries with one kind, id and mini, only the lowest amount
 /// counts, so the sum depends on the set alone and not on the order of arrival.
 #[derive(Debug, Default)]
 pub struct Book {
     /// Each list is sorted, so a mini's first copy is the one that counts. Never iterated.
-    copies: HashMap<(Kind, EventId), Vec<(Award, Time)>>,
+    copies: HashMap<(Kind, EventId), Vec<Entry>>,
+    grants: usize,
     sum: Sum,
     bytes: usize,
 }
@@ -41,20 +42,21 @@ impl Book {
     pub fn admit(&mut self, event: &Event) -> Vec<Admission> {
         let copies = self.copies.entry((event.kind, event.id.clone())).or_insert_with(|| {
             self.bytes += Self::EVENT_BYTES + event.id.as_str().len();
+            self.grants += usize::from(event.kind == Kind::Grant);
             Vec::with_capacity(event.awards.len())
         });
         let admit = |award: &Award| {
-            let entry = (award.clone(), event.time);
-            let Err(place) = copies.binary_search(&entry) else {
+            let entry = Entry { award: award.clone(), time: event.time };
+            let Err(index) = copies.binary_search(&entry) else {
                 return Admission::Duplicate;
             };
             let admission = match copies_of(copies, award).first() {
                 None => Admission::Fresh,
-                Some((lowest, _)) => Admission::Conflict { gain: award.xp.saturating_sub(lowest.xp).min(0) },
+                Some(lowest) => Admission::Conflict { gain: award.xp.saturating_sub(lowest.award.xp).min(0) },
             };
-            copies.insert(place, entry);
+            copies.insert(index, entry);
             self.sum.add_entry(award, admission.gain(award));
-            self.bytes += size_of::<(Award, Time)>() + award.mini.as_str().len();
+            self.bytes += size_of::<Entry>() + award.mini.as_str().len();
             admission
         };
         event.awards.iter().map(admit).collect()
@@ -65,11 +67,27 @@ impl Book {
     }
 
     /// Every distinct copy of an award that was admitted, the one that counts first.
-    pub fn copies(&self, event: &Event, award: &Award) -> &[(Award, Time)] {
+    pub fn copies(&self, event: &Event, award: &Award) -> &[Entry] {
         self.copies.get(&(event.kind, event.id.clone())).map_or(&[], |copies| copies_of(copies, award))
     }
 
-    /// A slot in a table that is half full, and the head of an id on the heap.
+    /// How many matches and grants it holds.
+    pub fn events(&self) -> usize {
+        self.copies.len()
+    }
+
+    /// Whether it holds every entry of the event, under this kind.
+    pub fn holds(&self, event: &Event, kind: Kind) -> bool {
+        // Most days have no grant, and this is asked of every match.
+        let copies = (kind == Kind::Match || self.grants > 0).then(|| self.copies.get(&(kind, event.id.clone())));
+        let entry = |award: &Award| Entry { award: award.clone(), time: event.time };
+        copies
+            .flatten()
+            .is_some_and(|copies| event.awards.iter().all(|award| copies.binary_search(&entry(award)).is_ok()))
+    }
+
+    /// What an event costs besides its entries: its slot in the hash table, which is half empty on
+    /// average, and the allocations for its id and its list.
     const EVENT_BYTES: usize = 128;
 
     /// An estimate of the memory held.
@@ -88,7 +106,7 @@ impl<'a> FromIterator<&'a Event> for Book {
     }
 }
 
-fn copies_of<'a>(copies: &'a [(Award, Time)], award: &Award) -> &'a [(Award, Time)] {
-    let from_first = &copies[copies.partition_point(|(copy, _)| copy.mini < award.mini)..];
-    &from_first[..from_first.partition_point(|(copy, _)| copy.mini == award.mini)]
+fn copies_of<'a>(copies: &'a [Entry], award: &Award) -> &'a [Entry] {
+    let from_first = &copies[copies.partition_point(|copy| copy.award.mini < award.mini)..];
+    &from_first[..from_first.partition_point(|copy| copy.award.mini == award.mini)]
 }

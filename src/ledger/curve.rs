@@ -88,7 +88,7 @@ pub struct CurveChange {
     pub applied_at: Time,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CurveVersion {
     pub version: u32,
     pub change: CurveChange,

@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 use super::{Day, EventId, Level, Marks, MiniId, PlayerId, Time};
 
 /// One player's share of a match or grant. Each award, with the event's time, kind and id, is an
-/// *entry*; two entries that agree in all of these are the same entry.
+/// [`Entry`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Event {
     pub time: Time,
@@ -33,6 +33,13 @@ pub struct Award {
     pub paid_level: Level,
 }
 
+/// The unit of the ledger. Two entries of one player, kind and event id that are equal are the same entry.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entry {
+    pub award: Award,
+    pub time: Time,
+}
+
 /// Where an event came from. It explains an entry, and never changes a total.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Origin {
@@ -50,6 +57,33 @@ pub struct Row {
     pub origin: Arc<Origin>,
     /// Its day had been rolled up when it arrived.
     pub late: bool,
+    /// One for each award, or none in a row of schema 1. If the writer dies before it commits, these
+    /// tell its successor which levels this event won.
+    pub changes: Vec<Change>,
+}
+
+/// A mini's total before and after an entry, in the order in which its owner met the entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Change {
+    pub before: i64,
+    pub after: i64,
+}
+
+/// One player's items of a batch, in the order of the by-player topic.
+#[derive(Debug, Default)]
+pub struct Share {
+    pub items: Vec<Item>,
+    /// How many items, from the first, were committed before. They refill a store that lost them,
+    /// and announce nothing: a peak of long ago may since have been taken back.
+    pub committed: usize,
+    /// How many of those a version without limits had counted. What was stored past a limit stays.
+    pub unlimited: usize,
+}
+
+impl Share {
+    pub fn is_repair(&self) -> bool {
+        self.items.iter().any(|item| matches!(item.work, Work::Repair { .. }))
+    }
 }
 
 /// One piece of work for a player's owner.
@@ -72,6 +106,15 @@ pub enum Work {
         days: Vec<Day>,
         announced: Marks,
     },
-    /// Announce what a new curve gives.
+    /// Announce what a new curve gives, or what was held back during a gap.
     Walk,
+}
+
+impl Work {
+    pub fn event(&self) -> Option<&Event> {
+        match self {
+            Self::Append(event, _) => Some(event),
+            Self::RollUp | Self::Repair { .. } | Self::Walk => None,
+        }
+    }
 }

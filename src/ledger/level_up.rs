@@ -1,11 +1,11 @@
-//! Which levels to announce.
+//! Levels that are announced, and the marks that remember them.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use uuid::{Uuid, uuid};
 
-use super::{Balance, Curve, CurveVersion, Event, EventId, Kind, MiniId, PlayerId, Time};
+use super::{Balance, EventId, Kind, MiniId, PlayerId, Time};
 
 pub type Level = u32;
 
@@ -46,63 +46,14 @@ pub struct Climb {
 pub enum Cause {
     Event(Kind, EventId),
     CurveChange,
-    Repair,
+    /// No one event: the level was held back during a gap, or `verify --repair` found it missing.
+    Owed,
 }
 
-impl Climb {
-    /// The level-up's id. The lengths keep ("ab", "c") apart from ("a", "bc").
-    pub fn id(&self, level: Level) -> Uuid {
-        const NAMESPACE: Uuid = uuid!("6f1d3c0a-8f5b-4f0e-9a57-2c4b7e9d1a63");
-        let (player, mini) = (self.player.as_str(), self.mini.as_str());
-        let name = format!("{}:{player}:{}:{mini}:{level}", player.len(), mini.len());
-        Uuid::new_v5(&NAMESPACE, name.as_bytes())
-    }
-}
-
-/// Holds one player's totals against the curve and their marks.
-pub struct Judge<'a> {
-    player: &'a PlayerId,
-    current: &'a CurveVersion,
-    /// The last curve under which every player's levels were announced.
-    walked: &'a Curve,
-    pub climbs: Vec<Climb>,
-}
-
-impl<'a> Judge<'a> {
-    pub fn new(player: &'a PlayerId, current: &'a CurveVersion, walked: &'a Curve) -> Self {
-        Self { player, current, walked, climbs: Vec::new() }
-    }
-
-    /// `event` took the mini from `before` to `after`.
-    pub(super) fn event(&mut self, marks: &mut Marks, mini: &MiniId, before: Balance, after: Balance, event: &Event) {
-        // A player who plays before the walk reaches them still owes these levels to the curve.
-        let held = before.min(after);
-        if self.current.change.curve.level(held.xp) > self.walked.level(held.xp) {
-            self.review(marks, mini, held, Cause::CurveChange);
-        }
-        self.climb(marks, mini, after, || (Cause::Event(event.kind, event.id.clone()), event.time));
-    }
-
-    /// Announces whatever the mini is owed, with no event to name.
-    pub(super) fn review(&mut self, marks: &mut Marks, mini: &MiniId, balance: Balance, cause: Cause) {
-        let applied_at = self.current.change.applied_at;
-        self.climb(marks, mini, balance, || (cause, applied_at));
-    }
-
-    fn climb(&mut self, marks: &mut Marks, mini: &MiniId, balance: Balance, why: impl FnOnce() -> (Cause, Time)) {
-        let (settled, level) = (marks.settled(mini, balance), self.current.change.curve.level(balance.xp));
-        if level > settled {
-            marks.raise(mini, level);
-            let (cause, event_time) = why();
-            self.climbs.push(Climb {
-                player: self.player.clone(),
-                mini: mini.clone(),
-                levels: settled + 1..=level,
-                total_xp: balance.xp,
-                curve_version: self.current.version,
-                cause,
-                event_time,
-            });
-        }
-    }
+/// The lengths keep ("ab", "c") apart from ("a", "bc").
+pub fn level_up_id(player: &PlayerId, mini: &MiniId, level: Level) -> Uuid {
+    const NAMESPACE: Uuid = uuid!("6f1d3c0a-8f5b-4f0e-9a57-2c4b7e9d1a63");
+    let (player, mini) = (player.as_str(), mini.as_str());
+    let name = format!("{}:{player}:{}:{mini}:{level}", player.len(), mini.len());
+    Uuid::new_v5(&NAMESPACE, name.as_bytes())
 }

@@ -3,23 +3,36 @@
 //! XP is never added to a stored number. A player's ledger is a *set* of entries, so a repeat
 //! changes nothing ([`Book`]), and every total is summed afresh from the tier below it
 //! ([`SumTree`]). [`Player`] joins the two, and [`Marks`] stop a level being announced again.
+//!
+//! A batch takes a player through four types, each of which offers only the next step:
+//! [`Player`] → [`Planned`] (`plan.rs`) → [`Admitted`] (`admit.rs`) → [`Judged`] (`judge.rs`).
 
+mod admit;
 mod book;
 mod curve;
 mod entry;
 mod id;
+mod judge;
 mod level_up;
+mod limits;
+mod plan;
 mod player;
 mod preview;
 mod sum;
 mod time;
+mod write;
 
+pub use admit::{Admitted, Fate, Tally};
 pub use book::{Admission, Book};
 pub use curve::{Curve, CurveChange, CurveVersion, Curves, MAX_LEVELS, MAX_XP, Progress};
-pub use entry::{Award, Event, Item, Kind, Origin, Row, Work};
+pub use entry::{Award, Change, Entry, Event, Item, Kind, Origin, Row, Share, Work};
 pub use id::{EventId, IdError, MiniId, PlayerId};
-pub use level_up::{Cause, Climb, Judge, Level, Marks};
-pub use player::{Head, Plan, Player, Tally, Write};
+pub use judge::{Judge, Judged};
+pub use level_up::{Cause, Climb, Level, Marks, level_up_id};
+pub use limits::{PlayerLimits, Refusal};
+pub use plan::Planned;
+pub use player::{Head, Player};
 pub use preview::{Preview, xp_to_keep_level};
 pub use sum::{Balance, Rollup, StoreId, Sum, SumTree};
 pub use time::{Day, Period, Time};
+pub use write::Write;

@@ -6,8 +6,9 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use crate::pipeline::Home;
+use crate::pipeline::pack::pack;
 use crate::pipeline::ports::{Extents, Fault, Log, Outcome, Outgoing, Record, Scan, TopicPartition};
-use crate::pipeline::route::{self, Feed};
+use crate::pipeline::route::Feed;
 use crate::wire::Reason;
 use crate::wire::dead_letter::DeadLetter;
 
@@ -114,7 +115,7 @@ pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -
                     Err(problem) => stays_open(problem),
                 }
             }
-            let packed = route::pack(home, &feed.source, &records, true);
+            let packed = pack(home, &feed.source, &records, true);
             home.log.send(&packed.parcels).await?;
             let refused: HashSet<&[u8]> = packed.refused.iter().map(|(record, _)| record.key.as_slice()).collect();
             let good = records.iter().filter(|record| !refused.contains(record.key.as_slice()));
@@ -132,6 +133,9 @@ async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Outcome<Result
     let (partition, offset) = (TopicPartition::new(&letter.topic, letter.partition), letter.offset);
     if letter.reason == Reason::RecordsLost.code() {
         return Ok(Err(format!("{}; have the game send them again, then dismiss this", letter.message)));
+    }
+    if letter.is_for_share() {
+        return Ok(Err(format!("{}, and would be refused again; dismiss it", letter.message)));
     }
     let mut value = (!letter.truncated).then(|| letter.value.clone());
     if letter.truncated {

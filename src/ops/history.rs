@@ -122,7 +122,7 @@ pub fn lines(rows: &[Row]) -> (Book, Vec<Line>) {
             mini_id: award.mini.clone(),
             xp: award.xp,
             paid_level: Some(award.paid_level).filter(|level| *level > 0),
-            counted: copies.first().is_some_and(|(first, time)| first == award && *time == row.event.time),
+            counted: copies.first().is_some_and(|first| first.award == *award && first.time == row.event.time),
             conflict: copies.len() > 1,
             late: row.late,
             datacenter: row.origin.datacenter.clone(),

@@ -5,9 +5,13 @@ pub mod curve;
 pub mod dead_letters;
 pub mod grant;
 pub mod history;
+pub mod init;
 pub mod players;
 pub mod read;
 pub mod replay;
+pub mod service;
+pub mod skip;
+mod source_offsets;
 pub mod status;
 pub mod verify;
 pub mod wait;
@@ -19,5 +23,5 @@ use crate::pipeline::retry::Patience;
 pub type OnProgress<'a> = &'a (dyn Fn(&'static str, f64) + Sync);
 
 pub fn loader<S>(store: &S) -> Loader<'_, S> {
-    Loader { store, patience: Patience::Brief }
+    Loader { store, patience: Patience::BRIEF }
 }

@@ -3,7 +3,7 @@
 use super::OnProgress;
 use crate::ledger::{Day, Item, PlayerId, Work};
 use crate::pipeline::Home;
-use crate::pipeline::ports::{Cursor, Log, Outcome, Store};
+use crate::pipeline::ports::{Log, Outcome, Store, Token};
 use crate::pipeline::retry::Patience;
 use crate::wire::parcel::Packer;
 
@@ -11,7 +11,7 @@ const PAGE: usize = 1000;
 
 pub struct Players<'a, S> {
     store: &'a S,
-    from: Option<Cursor>,
+    from: Token,
     left: usize,
     /// The share of all players that has been given out.
     pub seen: f64,
@@ -20,18 +20,18 @@ pub struct Players<'a, S> {
 impl<'a, S: Store> Players<'a, S> {
     /// All players, or a fair sample of at most `sample`.
     pub fn new(store: &'a S, sample: Option<usize>) -> Self {
-        Self { store, from: None, left: sample.unwrap_or(usize::MAX), seen: 0.0 }
+        Self { store, from: Token::MIN, left: sample.unwrap_or(usize::MAX), seen: 0.0 }
     }
 
     pub async fn next(&mut self) -> Outcome<Option<Vec<PlayerId>>> {
         if self.left == 0 {
             return Ok(None);
         }
-        let (page, seen) =
-            Patience::Brief.retry(|| self.store.players(self.left.min(PAGE), self.from.as_ref())).await?;
-        self.left = if page.next.is_some() { self.left.saturating_sub(page.items.len()) } else { 0 };
-        (self.from, self.seen) = (page.next, seen);
-        Ok(Some(page.items))
+        let page = Patience::BRIEF.retry(|| self.store.players(self.from, self.left.min(PAGE))).await?;
+        self.left = if page.next.is_some() { self.left.saturating_sub(page.players.len()) } else { 0 };
+        self.from = page.next.unwrap_or(Token::MAX);
+        self.seen = self.from as f64 / u64::MAX as f64 + 0.5;
+        Ok(Some(page.players.into_iter().map(|(_, player)| player).collect()))
     }
 }
 

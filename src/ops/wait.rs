@@ -3,39 +3,125 @@
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
+use uuid::Uuid;
 
 use super::{OnProgress, loader};
+use crate::ledger::StoreId;
 use crate::pipeline::Home;
-use crate::pipeline::ports::{Extents, Fault, Log, Offset, Outcome, Store, TopicPartition};
+use crate::pipeline::ports::{Extents, Fault, Log, Offset, Outcome, StateName, Store, TopicPartition};
 use crate::pipeline::retry::Patience;
 use crate::pipeline::route::Feed;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
+const LOOKS_FOR_EACH_AT_TOPICS: usize = 10;
 /// Twice what a takeover may take.
 const NOBODY_THERE: Duration = Duration::from_secs(30);
 
-/// Returns once everything now in the by-player topic is applied and announced.
-pub async fn applied<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Outcome<()> {
-    let ends = home.extents(&home.names.by_player).await?;
-    let mut watch = Watch::new("applying", progress);
-    loop {
+/// Nobody is doing the work, and this says why.
+#[derive(Debug)]
+pub struct Stuck(pub String);
+
+impl From<Stuck> for Fault {
+    fn from(Stuck(why): Stuck) -> Self {
+        Self::Fatal(why)
+    }
+}
+
+/// Returns once everything now in the by-player topic is applied and committed, and says in which store.
+pub async fn applied<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Outcome<StoreId> {
+    Ok(applied_or_stuck(home, store, progress).await??)
+}
+
+pub async fn applied_or_stuck<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    progress: OnProgress<'_>,
+) -> Outcome<Result<StoreId, Stuck>> {
+    owners(home, store, Until::Applied, progress).await
+}
+
+/// Returns once every partition has had an owner, which has recorded its gaps.
+pub async fn recovered<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Outcome<StoreId> {
+    Ok(owners(home, store, Until::Recovered, progress).await??)
+}
+
+/// Returns once what this closing of gaps has set free is announced.
+pub async fn walked<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    closing: Uuid,
+    progress: OnProgress<'_>,
+) -> Outcome<StoreId> {
+    Ok(owners(home, store, Until::Walked(closing), progress).await??)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Until {
+    Applied,
+    Recovered,
+    Walked(Uuid),
+}
+
+async fn owners<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    until: Until,
+    progress: OnProgress<'_>,
+) -> Outcome<Result<StoreId, Stuck>> {
+    let mut watch = match until {
+        Until::Applied => Watch::new("applying", "records", progress),
+        Until::Recovered => Watch::new("applying", "partitions", progress),
+        Until::Walked(_) => Watch::new("announcing", "partitions", progress),
+    };
+    let topics = || Patience::BRIEF.retry(|| home.topic_ids());
+    let (known, ends) = (topics().await?, home.extents(&home.names.by_player).await?);
+    let pair = (known[&home.names.by_player], known[&home.names.level_up]);
+    for look in 1.. {
         let id = loader(store).store_id().await?;
-        let checkpoints = Patience::Brief.retry(|| store.checkpoints(id)).await?;
-        let checkpoint = |partition: &TopicPartition| checkpoints.get(&partition.number).copied().unwrap_or_default();
-        let behind = ends.iter().filter(|(partition, extent)| checkpoint(partition).input < extent.end);
-        // An owner that is busy with something else still saves checkpoints.
-        let sign_of_life = behind.map(|(partition, _)| checkpoint(partition).saved_at.millis()).max().unwrap_or(0);
-        if watch.done(remaining(&ends, |partition| Some(checkpoint(partition).input)), sign_of_life).await? {
-            return Ok(());
+        let mut checkpoints = Patience::BRIEF.retry(|| store.checkpoints(id)).await?;
+        checkpoints.retain(|_, checkpoint| checkpoint.topics.is_none_or(|topics| topics == pair));
+        let (mut remaining, mut sign_of_life, mut held_by) = (0, 0, None);
+        for (partition, extent) in &ends {
+            let checkpoint = checkpoints.remove(&partition.number).unwrap_or_default();
+            let left = match until {
+                Until::Applied => (extent.end - checkpoint.input).max(0),
+                Until::Recovered => checkpoint.report.is_none().into(),
+                Until::Walked(closing) => (!checkpoint.closings_walked.contains(&closing)).into(),
+            };
+            remaining += left;
+            match checkpoint.report {
+                _ if left == 0 => {}
+                Some(report) if report.state == StateName::Blocked => {
+                    held_by = Some(format!("{partition} is blocked: {}", report.cause))
+                }
+                // Neither of these will ever walk, however long it runs.
+                Some(report) if report.state == StateName::Gapped && until != Until::Applied => {
+                    held_by = Some(format!("{partition} has another gap: run status"));
+                }
+                None if until != Until::Applied && home.now().since(checkpoint.saved_at) < NOBODY_THERE => {
+                    held_by = Some(format!("an older version of xpledger owns {partition}: finish the upgrade"));
+                }
+                // An owner that is busy with something else still saves checkpoints.
+                _ => sign_of_life += checkpoint.saved_at.millis() + checkpoint.level_up,
+            }
+        }
+        match watch.done(remaining, sign_of_life).await {
+            Ok(true) => return Ok(Ok(id)),
+            Ok(false) => {}
+            Err(stuck) => return Ok(Err(held_by.map_or(stuck, Stuck))),
+        }
+        if look % LOOKS_FOR_EACH_AT_TOPICS == 0 && topics().await? != known {
+            break;
         }
     }
+    Err(Fault::Fatal("one of our topics was deleted and made again meanwhile: run status".into()))
 }
 
 /// Returns once everything now in the source has been routed.
 pub async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, progress: OnProgress<'_>) -> Outcome<()> {
     let ends = feed.log.extents(&feed.source.topics).await?;
     let partitions: Vec<TopicPartition> = ends.keys().cloned().collect();
-    let mut watch = Watch::new("routing", progress);
+    let mut watch = Watch::new("routing", "records", progress);
     loop {
         let committed = feed.log.committed(&home.names.route_group(&feed.source), &partitions).await?;
         if watch.done(remaining(&ends, |partition| Some(committed.get(partition)?.offset)), 0).await? {
@@ -51,6 +137,7 @@ pub fn remaining(extents: &Extents, position: impl Fn(&TopicPartition) -> Option
 
 struct Watch<'a> {
     doing: &'static str,
+    what: &'static str,
     progress: OnProgress<'a>,
     most: i64,
     last: (i64, i64),
@@ -58,21 +145,19 @@ struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    fn new(doing: &'static str, progress: OnProgress<'a>) -> Self {
-        Self { doing, progress, most: 1, last: (0, 0), changed_at: Instant::now() }
+    fn new(doing: &'static str, what: &'static str, progress: OnProgress<'a>) -> Self {
+        Self { doing, what, progress, most: 1, last: (0, 0), changed_at: Instant::now() }
     }
 
-    async fn done(&mut self, remaining: i64, sign_of_life: i64) -> Outcome<bool> {
+    async fn done(&mut self, remaining: i64, sign_of_life: i64) -> Result<bool, Stuck> {
         if remaining == 0 {
             return Ok(true);
         }
         if self.last != (remaining, sign_of_life) {
             (self.last, self.changed_at) = ((remaining, sign_of_life), Instant::now());
         } else if self.changed_at.elapsed() > NOBODY_THERE {
-            let doing = self.doing;
-            return Err(Fault::Fatal(format!(
-                "no instance is {doing}; {remaining} records wait in Kafka for `xpledger run`"
-            )));
+            let Self { doing, what, .. } = self;
+            return Err(Stuck(format!("no instance is {doing}; {remaining} {what} wait in Kafka for `xpledger run`")));
         }
         self.most = self.most.max(remaining);
         (self.progress)(self.doing, 1.0 - remaining as f64 / self.most as f64);

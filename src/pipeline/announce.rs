@@ -2,49 +2,57 @@
 //! It runs beside Apply, which loads and writes the next batch meanwhile.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
-use super::Home;
-use super::apply::Applied;
-use super::load::side_by_side;
-use super::ports::{
-    Checkpoint, Committed, LastEvent, Log, Member, Outcome, Outgoing, Positions, Store, TopicPartition, Transactor,
-};
-use super::recover::Standing;
-use super::requests;
+use super::load::Loader;
+use super::marks::{self, PlayersMarks};
+use super::membership::Term;
+use super::owner::Owner;
+use super::partition::Partition;
+use super::ports::{Checkpoint, LastEvent, Log, Member, Offsets, Outcome, Outgoing, Positions, Store, Transactor};
 use super::retry::Patience;
-use crate::ledger::{Climb, Level, Marks, PlayerId, StoreId};
+use crate::ledger::{Climb, Level, StoreId};
 use crate::telemetry;
-use crate::wire::{Format, level_up};
+use crate::wire::journal::TopicId;
+use crate::wire::level_up;
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 
-/// A batch that is in the store.
-pub struct Stored {
-    pub applied: Applied,
-    /// Where the owner stands once this batch is committed.
-    pub standing: Standing,
-    pub heard: BTreeMap<String, LastEvent>,
-    /// Its place in the queue, which is what bounds the queue.
+/// A batch that is in the store, and waits to be committed.
+pub struct Queued {
+    pub climbs: Vec<Climb>,
+    pub marks: Arc<PlayersMarks>,
+    /// As they are once this batch is committed.
+    pub partitions: Vec<Partition>,
+    pub last_events: BTreeMap<String, LastEvent>,
+    /// Its share of the queue, which is what bounds the queue.
     pub _room: OwnedSemaphorePermit,
 }
 
 pub struct Announcer<'a, L: Log, S> {
-    pub home: &'a Home<L>,
-    pub store: &'a S,
+    pub owner: &'a Owner<L, S>,
+    pub term: &'a Term<'a>,
     pub store_id: StoreId,
+    /// The by-player topic and the level-up topic.
+    pub topics: (TopicId, TopicId),
     /// From the assignment that the batches were read under, so that a stale batch cannot commit.
     pub generation: <L::Member as Member>::Generation,
-    pub format: Format,
-    pub level_ups_at_once: usize,
-    /// As last committed.
-    pub standing: Standing,
-    /// Where each partition's level-ups end. All are in the marks whenever a checkpoint is made.
-    pub level_up_ends: Positions,
+    /// The most level-ups in one transaction. It outlives the assignment.
+    pub at_once: &'a mut usize,
+    /// What the group has committed.
+    pub committed: Offsets,
+    /// As of the last batch whose marks are stored.
+    pub partitions: Vec<Partition>,
+    /// Where the level-ups of those batches end.
+    pub announced_to: Positions,
+    /// How many batches those are.
+    pub batches_saved: &'a AtomicUsize,
 }
 
 impl<L: Log, S: Store> Announcer<'_, L, S> {
@@ -52,90 +60,126 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     pub async fn run(
         mut self,
         mut transactor: L::Transactor,
-        mut queue: UnboundedReceiver<Stored>,
+        mut queue: UnboundedReceiver<Queued>,
     ) -> Outcome<L::Transactor> {
-        let mut heard = BTreeMap::new();
-        let (mut saved, mut saved_at) = (None, Instant::now());
-        let mut batches = Vec::new();
+        let (patience, mut last_events, mut batches) = (self.term.patience(), BTreeMap::new(), Vec::new());
+        self.checkpoint(patience, BTreeMap::new()).await?;
+        let (mut saved, mut saved_at) = (self.partitions.clone(), Instant::now());
         while queue.recv_many(&mut batches, usize::MAX).await > 0 {
-            let before = self.standing.clone();
-            transactor = self.commit(transactor, &batches).await?;
+            let mut ends = Positions::new();
+            transactor = match self.commit(transactor, &batches, &mut ends).await {
+                Ok(transactor) => transactor,
+                Err(fault) => {
+                    // If the level-up topic is gone, this is how a successor knows that the marks are whole.
+                    self.checkpoint(Patience::None, last_events).await.ok();
+                    return Err(fault);
+                }
+            };
             // A mark raised before the commit would silence an aborted level-up for good.
-            raise_marks(self.store, batches.iter().flat_map(|batch| batch.applied.marks.iter()).collect()).await?;
-            heard.extend(batches.drain(..).flat_map(|batch| batch.heard));
+            let loader = Loader { store: &self.owner.store, patience };
+            marks::raise(&loader, batches.iter().flat_map(|batch| batch.marks.iter()).collect()).await?;
+            self.batches_saved.fetch_add(batches.len(), Ordering::Release);
+            self.announced_to.extend(ends);
 
-            let came_to_rest = self.standing == before && saved.as_ref() != Some(&before);
+            let before = self.partitions.clone();
+            for batch in batches.drain(..) {
+                self.partitions = batch.partitions;
+                last_events.extend(batch.last_events);
+            }
+            let came_to_rest = self.partitions == before && saved != before;
             if came_to_rest || saved_at.elapsed() >= CHECKPOINT_EVERY {
-                self.checkpoint(std::mem::take(&mut heard)).await?;
-                (saved, saved_at) = (Some(self.standing.clone()), Instant::now());
+                self.checkpoint(patience, std::mem::take(&mut last_events)).await?;
+                (saved, saved_at) = (self.partitions.clone(), Instant::now());
+            }
+            if self.partitions.iter().zip(&before).any(|(now, before)| now.has_progressed_from(before))
+                || self.partitions.iter().all(Partition::is_idle)
+            {
+                self.term.progress();
             }
         }
-        self.checkpoint(heard).await?;
+        self.checkpoint(patience, last_events).await?;
         Ok(transactor)
     }
 
     /// Every transaction carries the offsets of every partition, because they are what fences it and
     /// what a successor waits for. If the level-ups need several, only the last moves the offsets.
-    async fn commit(&mut self, mut transactor: L::Transactor, batches: &[Stored]) -> Outcome<L::Transactor> {
+    async fn commit(
+        &mut self,
+        mut transactor: L::Transactor,
+        batches: &[Queued],
+        ends: &mut Positions,
+    ) -> Outcome<L::Transactor> {
         let Some(last) = batches.last() else { return Ok(transactor) };
-        let (old, new) = (self.standing.offsets(), last.standing.offsets());
-        let climbs: Vec<&Climb> = batches.iter().flat_map(|batch| &batch.applied.climbs).collect();
+        let climbs: Vec<&Climb> = batches.iter().flat_map(|batch| &batch.climbs).collect();
         let mut records = Vec::new();
         for climb in &climbs {
             for level in climb.levels.clone() {
-                if records.len() == self.level_ups_at_once {
-                    transactor = self.transact(transactor, std::mem::take(&mut records), &old).await?;
+                if records.len() >= *self.at_once {
+                    let unmoved = self.offsets(&self.partitions, true);
+                    transactor = self.transact(transactor, std::mem::take(&mut records), unmoved, ends).await?;
+                    self.term.progress();
                 }
                 records.push(self.record(climb, level));
             }
         }
-        if !records.is_empty() || new != old {
-            transactor = self.transact(transactor, records, &new).await?;
+        let moved = self.offsets(&last.partitions, false);
+        if !records.is_empty() || moved != self.committed {
+            transactor = self.transact(transactor, records, moved, ends).await?;
         }
-        telemetry::announced(&climbs, self.home.now());
-        self.standing = last.standing.clone();
+        telemetry::announced(&climbs, self.owner.home.now());
         Ok(transactor)
+    }
+
+    fn offsets(&self, partitions: &[Partition], part: bool) -> Offsets {
+        partitions
+            .iter()
+            .map(|partition| (self.owner.home.input(partition.number), partition.to_commit(part)))
+            .collect()
     }
 
     async fn transact(
         &mut self,
         transactor: L::Transactor,
         records: Vec<Outgoing>,
-        offsets: &BTreeMap<TopicPartition, Committed>,
+        offsets: Offsets,
+        ends: &mut Positions,
     ) -> Outcome<L::Transactor> {
-        let (transactor, ends) = transactor.commit(records, Some((&self.generation, offsets))).await?;
-        self.level_up_ends.extend(ends);
-        telemetry::pulse::beat();
+        let (size, started, limits) = (records.len(), Instant::now(), &self.owner.limits);
+        let committed = transactor.commit(records, Some((&self.generation, &offsets))).await;
+        let timed_out = committed.is_err() && started.elapsed() >= limits.transaction_timeout;
+        *self.at_once = next_size(*self.at_once, size, timed_out).min(limits.level_ups_at_once);
+        let (transactor, new_ends) = committed?;
+        ends.extend(new_ends);
+        self.committed = offsets;
         Ok(transactor)
     }
 
     fn record(&self, climb: &Climb, level: Level) -> Outgoing {
-        let partition = TopicPartition::new(&self.home.names.level_up, climb.player.partition(self.home.partitions));
-        let value = level_up::encode(level_up::message(climb, level, self.home.now()), self.format);
-        Outgoing::new(partition, climb.player.as_str(), value)
+        let Owner { home, format, .. } = self.owner;
+        let value = level_up::encode(level_up::message(climb, level, home.now()), *format);
+        Outgoing::new(home.output(climb.player.partition(home.partitions)), climb.player.as_str(), value)
     }
 
-    async fn checkpoint(&self, heard: BTreeMap<String, LastEvent>) -> Outcome<()> {
-        let checkpoints = self.level_up_ends.iter().filter_map(|(partition, &level_up)| {
-            let Standing { applied, inherited, curve_walked } = &self.standing;
-            let input = TopicPartition::new(&self.home.names.by_player, partition.number);
-            let (input, refill_to, saved_at) = (*applied.get(&input)?, *inherited.get(&input)?, self.home.now());
-            Some((partition.number, Checkpoint { input, refill_to, level_up, curve_walked: *curve_walked, saved_at }))
-        });
-        let checkpoints: BTreeMap<i32, Checkpoint> = checkpoints.collect();
-        for (source, heard) in &heard {
-            Patience::Endless.retry(|| self.store.save_last_event(source, *heard)).await?;
+    async fn checkpoint(&self, patience: Patience, last_events: BTreeMap<String, LastEvent>) -> Outcome<()> {
+        let Owner { home, store, .. } = self.owner;
+        let checkpoint = |partition: &Partition| {
+            let announced_to = self.announced_to.get(&home.output(partition.number)).copied().unwrap_or(0);
+            (partition.number, partition.checkpoint(self.topics, announced_to, home.now()))
+        };
+        let checkpoints: BTreeMap<i32, Checkpoint> = self.partitions.iter().map(checkpoint).collect();
+        for (source, last) in &last_events {
+            patience.retry(|| store.save_last_event(source, *last)).await?;
         }
-        Patience::Endless.retry(|| self.store.save_checkpoints(self.store_id, &checkpoints)).await
+        patience.retry(|| store.save_checkpoints(self.store_id, &checkpoints)).await
     }
 }
 
-/// Does not return until the store has every mark: the checkpoint that follows says that it has.
-pub async fn raise_marks<S: Store>(store: &S, marks: Vec<(&PlayerId, &Marks)>) -> Outcome<()> {
-    const BYTES_PER_MARK: usize = 48;
-    let bytes =
-        |(_, marks): &(&PlayerId, &Marks)| marks.0.keys().map(|mini| mini.as_str().len() + BYTES_PER_MARK).sum();
-    let raise = |marks| Patience::Endless.retry(move || store.raise_marks(marks));
-    let calls: Vec<_> = requests::shared(&marks, bytes).map(raise).collect();
-    side_by_side(calls).await.map(drop)
+/// A transaction that timed out would do so again at the same size, so the next is half as large.
+/// The limit grows back slowly, and only while it is reached.
+fn next_size(limit: usize, size: usize, timed_out: bool) -> usize {
+    match timed_out {
+        true if size > 1 => size / 2,
+        false if size >= limit => limit + limit / 16 + 1,
+        _ => limit,
+    }
 }

@@ -9,139 +9,166 @@
 //! None is lost, because the batch's offsets are committed only after all of this is stored. Whatever
 //! a crashed or frozen owner left half done, its successor meets the same items and does it whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use super::batch::{Batch, Share};
-use super::cache::{Cache, RaisedMarks};
+use super::batch::Delivery;
+use super::cache::Cache;
 use super::load::{Loader, side_by_side};
-use super::ports::{Fault, Interruption, Outcome, Store};
+use super::marks::PlayersMarks;
+use super::owner::Limits;
+use super::ports::{Fault, Interruption, Offset, Outcome, Store};
 use super::requests;
-use super::retry::Patience;
-use crate::ledger::{
-    Climb, Curve, CurveVersion, Judge, Marks, Plan, Player, PlayerId, StoreId, SumTree, Tally, Work, Write,
-};
+use crate::ledger::{Admitted, Climb, Judge, Judged, Player, PlayerId, Row, StoreId, Tally, Work, Write};
 use crate::telemetry;
+use crate::wire::dead_letter::DeadLetter;
 
 pub struct Applier<'a, S> {
     loader: Loader<'a, S>,
     store_id: StoreId,
+    limits: Limits,
     cache: Cache,
-    players_at_once: usize,
+    /// The marks of each batch that the store may not have yet, oldest first. A player who is dropped
+    /// from the cache and loaded again needs them, or the same levels would be announced again.
+    unsaved: VecDeque<Arc<PlayersMarks>>,
+    /// How many batches came before those.
+    saved: usize,
 }
 
 /// What a batch has earned. None of it is known outside this process until it is committed.
+#[derive(Default)]
 pub struct Applied {
     pub climbs: Vec<Climb>,
-    pub marks: RaisedMarks,
+    pub marks: PlayersMarks,
+    /// Shares that were refused, each with its by-player partition and offset.
+    pub letters: Vec<(DeadLetter, i32, Offset)>,
 }
 
+/// A player of a batch, and how they are judged: not at all in a partition that may not announce.
+pub type Task<'a> = (&'a PlayerId, &'a Delivery, Option<Judge<'a>>);
+
 impl<'a, S: Store> Applier<'a, S> {
-    pub fn new(store: &'a S, store_id: StoreId, cache_bytes: usize, players_at_once: usize) -> Self {
-        let loader = Loader { store, patience: Patience::Endless };
-        Self { loader, store_id, cache: Cache::new(cache_bytes), players_at_once }
+    pub fn new(loader: Loader<'a, S>, store_id: StoreId, limits: Limits) -> Self {
+        Self { loader, store_id, limits, cache: Cache::new(limits.cache_bytes), unsaved: VecDeque::new(), saved: 0 }
     }
 
-    pub async fn apply(&mut self, batch: Batch, current: &CurveVersion, walked: &Curve) -> Outcome<Applied> {
-        let (mut climbs, mut marks) = (Vec::new(), BTreeMap::<PlayerId, Marks>::new());
-        let mut tallies = BTreeMap::<SmolStr, Tally>::new();
-        let mut rest = batch.shares.into_iter().peekable();
-        loop {
-            let shares: Vec<(PlayerId, Share)> = rest.by_ref().take(self.players_at_once).collect();
-
-            let players = self.load(&shares).await?;
-            // After the reads and before the writes: nothing is ever made from a keyspace that was
-            // emptied under us, where every player would look new and unannounced.
-            self.check_store_id().await?;
-
-            let mut writes = Vec::with_capacity(shares.len());
-            for ((id, share), (mut player, plan, tree)) in shares.into_iter().zip(players) {
-                let (write, outcomes) = player.apply(&share.items, &plan, tree);
-
-                let new = share.committed..;
-                let mut judge = Judge::new(&id, current, walked);
-                player.judge(&share.items[new.clone()], &outcomes[new.clone()], &mut judge);
-                if !judge.climbs.is_empty() || share.is_repair() {
-                    marks.insert(id.clone(), raised(&judge.climbs, &share));
-                }
-                climbs.append(&mut judge.climbs);
-
-                for (source, outcome) in share.sources[new.clone()].iter().zip(&outcomes[new]) {
-                    tallies.entry(source.clone()).or_default().add(outcome);
-                }
-                self.cache.put(id.clone(), player);
-                writes.extend((write != Write::default()).then_some((id, write)));
+    /// Adds to `applied` if it succeeds. If it fails, the same tasks can be tried again: it forgets
+    /// their players, and so meets them as a successor would.
+    pub async fn apply(&mut self, tasks: &[Task<'_>], applied: &mut Applied) -> Outcome<()> {
+        let (mut earned, mut tallies) = (Applied::default(), BTreeMap::new());
+        for some in tasks.chunks(self.limits.players_at_once) {
+            if let Err(fault) = self.apply_some(some, &mut earned, &mut tallies).await {
+                tasks.iter().for_each(|(id, ..)| drop(self.cache.take(id)));
+                return Err(fault);
             }
-            self.write(&writes).await?;
-
             telemetry::pulse::beat();
-            if rest.peek().is_none() {
-                break;
-            }
         }
         tallies.iter().for_each(|(source, tally)| telemetry::applied(source, *tally));
-        let marks = RaisedMarks::new(marks);
-        self.cache.track(&marks);
-        Ok(Applied { climbs, marks })
+        applied.climbs.append(&mut earned.climbs);
+        applied.marks.append(&mut earned.marks);
+        applied.letters.append(&mut earned.letters);
+        Ok(())
     }
 
-    /// Each player, from the cache or the store, with the days and sums that their items need.
-    async fn load(&mut self, shares: &[(PlayerId, Share)]) -> Outcome<Vec<(Player, Plan, SumTree)>> {
-        let unsaved = self.cache.unsaved();
-        let cached: Vec<Option<Player>> = shares.iter().map(|(id, _)| self.cache.take(id)).collect();
-        let missing = shares.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
-        let missing: Vec<PlayerId> = missing.map(|((id, _), _)| id.clone()).collect();
-        let mut loaded = self.loader.players(&missing).await?.into_iter();
-        let players = cached.into_iter().filter_map(|cached| cached.or_else(|| loaded.next()));
-        let reads = shares.iter().zip(players).map(|((id, share), player)| self.prepare(id, share, player, &unsaved));
-        let reads: Vec<_> = reads.collect();
-        side_by_side(reads).await
+    /// Call it with the marks of every batch that is queued, and with how many queued batches' marks
+    /// the store has by now. It is never called during a load, which could miss them in both places.
+    pub fn queued(&mut self, marks: Arc<PlayersMarks>, batches_saved: usize) {
+        self.unsaved.push_back(marks);
+        self.unsaved.drain(..batches_saved - self.saved);
+        self.saved = batches_saved;
+        telemetry::cache_size(self.cache.bytes());
     }
 
-    async fn prepare(
-        &self,
-        id: &PlayerId,
-        share: &Share,
-        mut player: Player,
-        unsaved: &[RaisedMarks],
-    ) -> Outcome<(Player, Plan, SumTree)> {
-        if share.is_repair() {
-            player = Box::pin(self.loader.player(id)).await?;
-        }
-        unsaved.iter().filter_map(|marks| marks.get(id)).for_each(|marks| player.marks.raise_all(marks));
-        let plan = player.plan(&share.items, self.store_id);
-        for span in &plan.unread {
-            player.add_stored(&self.loader.events(id, span.clone()).await?);
-        }
-        let tree = self.loader.sums(id, &plan.branches).await?;
-        Ok((player, plan, tree))
-    }
-
-    async fn check_store_id(&self) -> Outcome<()> {
-        match self.loader.store_id().await {
-            Ok(id) if id == self.store_id => Ok(()),
+    pub async fn check_store_id(&self) -> Outcome<()> {
+        match self.loader.patience.retry(|| self.loader.store.id()).await? {
+            Some(id) if id == self.store_id => Ok(()),
             _ => Err(Fault::Interrupted(Interruption::StoreChanged)),
         }
     }
 
-    /// At most one request for each player, since rows, sums and rollup share a partition key.
+    async fn apply_some(
+        &mut self,
+        tasks: &[Task<'_>],
+        earned: &mut Applied,
+        tallies: &mut BTreeMap<SmolStr, Tally>,
+    ) -> Outcome<()> {
+        let players = self.load(tasks).await?;
+        let was_cached: Vec<bool> = players.iter().map(|(_, was_cached)| *was_cached).collect();
+        let reads: Vec<_> = tasks.iter().zip(players).map(|(task, (player, _))| self.admit(task, player)).collect();
+        let admitted = side_by_side(reads).await?;
+        // After the reads and before the writes: nothing is ever made from a keyspace that was
+        // emptied under us, where every player would look new and unannounced.
+        self.check_store_id().await?;
+
+        let mut writes = Vec::with_capacity(tasks.len());
+        for ((&(id, delivery, judge), (admitted, rows)), was_cached) in tasks.iter().zip(admitted).zip(was_cached) {
+            let Judged { player, write, fates, mut climbs, raised } = admitted.judge(id, judge, &rows);
+            earned.climbs.append(&mut climbs);
+            earned.marks.extend((!raised.0.is_empty()).then(|| (id.clone(), raised)));
+            let Delivery { partition, share, origins } = delivery;
+            for (index, (fate, (source, offset))) in fates.iter().zip(origins).enumerate() {
+                if let (Some(why), Some(event)) = (fate.refusal, share.items[index].work.event()) {
+                    earned.letters.push((DeadLetter::for_share(why, source, id, event), *partition, *offset));
+                }
+                if index >= share.committed {
+                    tallies.entry(source.clone()).or_default().add(fate);
+                }
+            }
+            // A walk or a rollup of every player must not drive out those who are playing.
+            if was_cached || share.items.iter().any(|item| matches!(item.work, Work::Append(..))) {
+                self.cache.put(id.clone(), player);
+            }
+            writes.extend((write != Write::default()).then(|| (id.clone(), write)));
+        }
+        self.write(&writes).await
+    }
+
+    /// Each player, and whether they came from the cache.
+    async fn load(&mut self, tasks: &[Task<'_>]) -> Outcome<Vec<(Player, bool)>> {
+        let cached: Vec<Option<Player>> = tasks.iter().map(|(id, ..)| self.cache.take(id)).collect();
+        let missing = tasks.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
+        let missing: Vec<PlayerId> = missing.map(|((id, ..), _)| (*id).clone()).collect();
+        let loaded = self.loader.players(&missing).await?;
+        let mut loaded = missing.iter().zip(loaded).map(|(id, player)| (self.with_unsaved_marks(id, player), false));
+        Ok(cached
+            .into_iter()
+            .filter_map(|cached| cached.map(|player| (player, true)).or_else(|| loaded.next()))
+            .collect())
+    }
+
+    fn with_unsaved_marks(&self, id: &PlayerId, mut player: Player) -> Player {
+        self.unsaved.iter().filter_map(|marks| marks.get(id)).for_each(|marks| player.marks.raise_all(marks));
+        player
+    }
+
+    /// Plans, reads what the plan needs, admits the entries, and reads what the judge needs.
+    async fn admit<'t>(
+        &self,
+        &(id, delivery, judge): &Task<'t>,
+        mut player: Player,
+    ) -> Outcome<(Admitted<'t>, Vec<Row>)> {
+        if delivery.share.is_repair() {
+            player = self.with_unsaved_marks(id, Box::pin(self.loader.player(id)).await?);
+        }
+        let (planned, mut unread, mut rows) = (player.plan(&delivery.share, self.store_id), Vec::new(), Vec::new());
+        for span in planned.unread() {
+            unread.append(&mut self.loader.events(id, span).await?);
+        }
+        let tree = self.loader.sums(id, &planned.branches()).await?;
+        let admitted = planned.admit(&unread, tree, self.limits.player);
+        for span in judge.map(|judge| admitted.rows_to_read(&judge)).unwrap_or_default() {
+            rows.append(&mut Box::pin(self.loader.rows(id, span)).await?);
+        }
+        Ok((admitted, rows))
+    }
+
+    /// A player's rows, sums and rollup share a partition key, so they share a request unless they are large.
     async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
-        let store = self.loader.store;
+        let Loader { store, patience } = self.loader;
         let requests = requests::shared(writes, |(_, write)| write.bytes());
-        let calls: Vec<_> = requests.map(|some| Patience::Endless.retry(move || store.write(some))).collect();
+        let calls: Vec<_> = requests.map(|some| patience.retry(move || store.write(some))).collect();
         side_by_side(calls).await.map(drop)
     }
-}
-
-/// The marks to store once these climbs are committed.
-fn raised(climbs: &[Climb], share: &Share) -> Marks {
-    let mut marks = Marks::default();
-    climbs.iter().for_each(|climb| marks.raise(&climb.mini, *climb.levels.end()));
-    for item in &share.items {
-        if let Work::Repair { announced, .. } = &item.work {
-            marks.raise_all(announced);
-        }
-    }
-    marks
 }

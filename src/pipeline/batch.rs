@@ -5,71 +5,83 @@ use std::collections::BTreeMap;
 use hashlink::LinkedHashMap;
 use smol_str::SmolStr;
 
-use super::curves::pass_over;
-use super::ports::{LastEvent, Outcome, Positions, Record};
-use crate::ledger::{Day, Item, PlayerId, Work};
-use crate::wire::parcel;
+use super::follow::obstacle;
+use super::ports::{LastEvent, Offset, Record};
+use crate::ledger::{Day, Item, PlayerId, Share, Work};
+use crate::wire::parcel::{self, Parcel};
 
 #[derive(Default)]
 pub struct Batch {
-    pub shares: LinkedHashMap<PlayerId, Share>,
-    pub heard: BTreeMap<String, LastEvent>,
+    pub players: LinkedHashMap<PlayerId, Delivery>,
+    pub last_events: BTreeMap<String, LastEvent>,
+    /// For each partition that has one, the first record that cannot be read, and why. The batch
+    /// holds nothing from there on.
+    pub obstacles: BTreeMap<i32, (Offset, String)>,
 }
 
-/// One player's items, in the order of the topic.
-#[derive(Default)]
-pub struct Share {
-    pub items: Vec<Item>,
-    /// The source of each item.
-    pub sources: Vec<SmolStr>,
-    /// How many items, from the first, were committed before. They refill a store that lost them,
-    /// and announce nothing: a peak of long ago may since have been taken back.
-    pub committed: usize,
+/// One player's share, and where it came from.
+pub struct Delivery {
+    pub partition: i32,
+    pub share: Share,
+    /// The source and the by-player offset of each item.
+    pub origins: Vec<(SmolStr, Offset)>,
 }
 
 impl Batch {
-    pub fn from_records(records: Vec<Record>, committed: &Positions) -> Outcome<Self> {
+    pub fn from_records(
+        records: Vec<Record>,
+        was_committed: impl Fn(&Record) -> bool,
+        is_skipped: impl Fn(&Record) -> bool,
+    ) -> Self {
         let mut batch = Self::default();
         for record in records {
-            let parcel = match parcel::decode(&record.value) {
-                Ok(parcel) => parcel,
-                Err(why) => {
-                    pass_over(&record.partition, record.offset, why)?;
-                    continue;
-                }
-            };
-            if let (false, Some(Item { work: Work::Append(event, origin), .. })) = (parcel.resent, parcel.items.last())
-            {
-                let heard = batch.heard.entry(parcel.source.clone()).or_default();
-                *heard = LastEvent { arrived_at: origin.arrived_at, event_time: event.time }.max(*heard);
+            let number = record.partition.number;
+            if batch.obstacles.contains_key(&number) {
+                continue;
             }
-            let was_committed = committed.get(&record.partition).is_some_and(|end| record.offset < *end);
-            let source = SmolStr::from(parcel.source);
-            parcel.items.into_iter().for_each(|item| batch.add(item, &source, was_committed));
-        }
-        Ok(batch)
-    }
-
-    pub fn to_walk(players: impl Iterator<Item = PlayerId>) -> Self {
-        let mut batch = Self::default();
-        for player in players {
-            batch.add(Item { player, cutoff: Day::default(), work: Work::Walk }, &SmolStr::default(), false);
+            match parcel::decode(&record.value) {
+                Ok(parcel) => batch.add_parcel(parcel, &record, was_committed(&record)),
+                Err(_) if is_skipped(&record) => {}
+                Err(why) => {
+                    batch.obstacles.extend(obstacle(&record, &why).map(|cause| (number, (record.offset, cause))))
+                }
+            }
         }
         batch
     }
 
-    fn add(&mut self, item: Item, source: &SmolStr, was_committed: bool) {
-        // In a crowd most players have one item, and a first push would make room for four.
-        let new = || Share { items: Vec::with_capacity(1), sources: Vec::with_capacity(1), committed: 0 };
-        let share = self.shares.entry(item.player.clone()).or_insert_with(new);
-        share.items.push(item);
-        share.sources.push(source.clone());
-        share.committed += usize::from(was_committed);
+    pub fn to_walk(players: impl Iterator<Item = (i32, PlayerId)>) -> Self {
+        let mut batch = Self::default();
+        for (partition, player) in players {
+            batch.add(partition, Item { player, cutoff: Day::default(), work: Work::Walk }, Default::default());
+        }
+        batch
     }
-}
 
-impl Share {
-    pub fn is_repair(&self) -> bool {
-        self.items.iter().any(|item| matches!(item.work, Work::Repair { .. }))
+    fn add_parcel(&mut self, Parcel { source, resent, unsigned, items }: Parcel, record: &Record, was_committed: bool) {
+        if let (false, Some(Item { work: Work::Append(event, origin), .. })) = (resent, items.last()) {
+            let last = self.last_events.entry(source.clone()).or_default();
+            *last = LastEvent { arrived_at: origin.arrived_at, event_time: event.time }.max(*last);
+        }
+        let source = SmolStr::from(source);
+        for item in items {
+            let share = self.add(record.partition.number, item, (source.clone(), record.offset));
+            if was_committed {
+                share.committed = share.items.len();
+                share.unlimited = if unsigned { share.items.len() } else { share.unlimited };
+            }
+        }
+    }
+
+    fn add(&mut self, partition: i32, item: Item, origin: (SmolStr, Offset)) -> &mut Share {
+        // In a crowd most players have one item, and a first push would make room for four.
+        let new = || {
+            let share = Share { items: Vec::with_capacity(1), ..Share::default() };
+            Delivery { partition, share, origins: Vec::with_capacity(1) }
+        };
+        let delivery = self.players.entry(item.player.clone()).or_insert_with(new);
+        delivery.share.items.push(item);
+        delivery.origins.push(origin);
+        &mut delivery.share
     }
 }

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::ports::{Extents, Fault, Log, Outcome, Outgoing, Server, TopicPartition};
+use super::ports::{Extents, Fault, Log, Outcome, Outgoing, Server, TopicIds, TopicPartition};
 use crate::ledger::{Kind, Time};
+use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
+use crate::wire::journal::TopicId;
 use crate::wire::parcel::Packer;
 
 #[derive(Clone)]
@@ -27,16 +29,44 @@ impl<L: Log> Home<L> {
     pub async fn extents(&self, topic: &str) -> Outcome<Extents> {
         let extents = self.log.extents(&[topic.to_owned()]).await?;
         if extents.is_empty() {
-            return Err(Fault::Unavailable(Server::Kafka, format!("topic {topic} does not exist: run init")));
+            return Err(missing(topic));
         }
         Ok(extents)
     }
 
+    pub async fn topic_id(&self, topic: &str) -> Outcome<TopicId> {
+        self.log.topic_ids(&[topic.to_owned()]).await?.remove(topic).ok_or_else(|| missing(topic))
+    }
+
+    /// The id of each topic of ours. None is left out.
+    pub async fn topic_ids(&self) -> Outcome<TopicIds> {
+        let names = self.names.topics(self.partitions).map(|(name, _)| name.to_owned());
+        let ids = self.log.topic_ids(&names).await?;
+        names.iter().find(|name| !ids.contains_key(*name)).map_or(Ok(()), |name| Err(missing(name)))?;
+        Ok(ids)
+    }
+
+    pub fn input(&self, number: i32) -> TopicPartition {
+        TopicPartition::new(&self.names.by_player, number)
+    }
+
+    pub fn output(&self, number: i32) -> TopicPartition {
+        TopicPartition::new(&self.names.level_up, number)
+    }
+
+    pub fn letter(&self, letter: DeadLetter) -> Outgoing {
+        let headers = letter.headers();
+        Outgoing { headers, ..Outgoing::new(TopicPartition::new(&self.names.dead_letter, 0), &letter.id, letter.value) }
+    }
+
     pub fn parcels(&self, packer: Packer) -> Vec<Outgoing> {
-        let record =
-            |(partition, value)| Outgoing::new(TopicPartition::new(&self.names.by_player, partition), "", value);
+        let record = |(partition, value)| Outgoing::new(self.input(partition), "", value);
         packer.finish().map(record).collect()
     }
+}
+
+fn missing(topic: &str) -> Fault {
+    Fault::Unavailable(Server::Kafka, format!("topic {topic} does not exist: run init"))
 }
 
 /// Every name starts with the deployment's, so one ACL prefix covers them.
@@ -50,6 +80,7 @@ pub struct Names {
     pub dead_letter: String,
     /// The ids of dead letters that were retried or dismissed.
     pub closed_letter: String,
+    pub journal: String,
 }
 
 impl Names {
@@ -62,11 +93,12 @@ impl Names {
             curves: format!("{name}.curves"),
             dead_letter: format!("{name}.dead-letter"),
             closed_letter: format!("{name}.closed-letter"),
+            journal: format!("{name}.journal"),
         }
     }
 
     /// Each topic with its number of partitions.
-    pub fn topics(&self, partitions: u32) -> [(&str, u32); 6] {
+    pub fn topics(&self, partitions: u32) -> [(&str, u32); 7] {
         [
             (&self.by_player, partitions),
             (&self.level_up, partitions),
@@ -74,6 +106,7 @@ impl Names {
             (&self.curves, 1),
             (&self.dead_letter, 1),
             (&self.closed_letter, 1),
+            (&self.journal, 1),
         ]
     }
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::ports::{Fault, Outcome, Server, Store};
+use super::ports::{Cursor, Fault, Outcome, Page, Server, Store};
 use super::retry::Patience;
-use crate::ledger::{Event, Head, Period, Player, PlayerId, StoreId, SumTree, Time};
+use crate::ledger::{Event, Head, Period, Player, PlayerId, Row, StoreId, SumTree, Time};
 
 /// Requests in flight from one caller.
 const IN_FLIGHT: usize = 64;
@@ -52,13 +52,26 @@ impl<S: Store> Loader<'_, S> {
     }
 
     pub async fn events(&self, id: &PlayerId, span: Range<Time>) -> Outcome<Vec<Event>> {
-        let (mut events, mut from) = (Vec::new(), None);
+        let span = &span;
+        self.all_pages(|from| async move { self.store.events(id, span.clone(), from.as_ref()).await }).await
+    }
+
+    pub async fn rows(&self, id: &PlayerId, span: Range<Time>) -> Outcome<Vec<Row>> {
+        let span = &span;
+        self.all_pages(|from| async move { self.store.rows(id, span.clone(), from.as_ref()).await }).await
+    }
+
+    async fn all_pages<T, F: Future<Output = Outcome<Page<T>>>>(
+        &self,
+        read: impl Fn(Option<Cursor>) -> F,
+    ) -> Outcome<Vec<T>> {
+        let (mut items, mut from) = (Vec::new(), None);
         loop {
-            let page = self.patience.retry(|| self.store.events(id, span.clone(), from.as_ref())).await?;
-            events.extend(page.items);
+            let page = self.patience.retry(|| read(from.clone())).await?;
+            items.extend(page.items);
             from = page.next;
             if from.is_none() {
-                return Ok(events);
+                return Ok(items);
             }
         }
     }

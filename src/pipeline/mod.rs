@@ -1,17 +1,27 @@
 //! The order of effects, generic over [`ports`], so that the simulator runs this very code.
 //!
-//! [`route`] gives each player one owner. That [`owner`] first [`recover`]s, and then passes every
-//! batch through [`apply`] (Cassandra) and [`announce`] (Kafka).
+//! [`route`] gives each player one [`owner`]. For each assignment the owner first [`recover`]s, and
+//! then passes every batch through [`apply`] (Cassandra) and [`announce`] (Kafka). What it may do
+//! with a partition depends on that [`partition`]'s state, and on the gaps in the [`journal`].
 
 mod announce;
 mod apply;
+mod assignment;
 mod batch;
 mod cache;
 pub mod curves;
+mod follow;
 mod home;
+pub mod journal;
 pub mod load;
 pub mod lockstep;
+pub mod marks;
+pub mod membership;
+mod outlook;
 pub mod owner;
+pub mod pack;
+mod partition;
+mod poller;
 pub mod ports;
 pub mod recover;
 pub mod requests;
@@ -24,7 +34,8 @@ pub use home::{Home, Names};
 
 const IDLE_WAIT: Duration = Duration::from_millis(500);
 
-/// A loop that has just had work comes round again soon, to record that it has come to rest.
+/// How long a poll waits for records. Offsets and checkpoints are saved as soon as a poll finds
+/// nothing, and commands wait for them, so the poll after a busy one is short.
 fn poll_wait(busy: bool) -> Duration {
     if busy { Duration::from_millis(100) } else { IDLE_WAIT }
 }

@@ -1,140 +1,179 @@
-//! Finding where to resume. A takeover, a lost keyspace and a restore all take this one path.
+//! Finding where to resume, and what is missing. A takeover, a lost keyspace, a restore and a lost
+//! topic all take this one path.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::ops::Range;
 
-use super::Home;
-use super::announce::raise_marks;
+use super::journal::{Gaps, Journal, identify};
 use super::load::Loader;
+use super::partition::{Goal, Partition, State};
 use super::ports::{
-    Checkpoint, Committed, Extents, Fault, Log, Member, Outcome, Positions, Record, Scan, Store, TopicPartition,
+    Checkpoint, Committed, Extents, Fault, Interruption, Log, Offset, Offsets, Outcome, StateName, Store, TopicIds,
+    TopicPartition,
 };
 use super::retry::Patience;
-use crate::ledger::{Marks, PlayerId, StoreId};
-use crate::telemetry;
-use crate::wire::level_up;
+use super::{Home, Names};
+use crate::ledger::StoreId;
+use crate::wire::journal::{Fact, TopicId};
 
-/// How far an owner has come in its by-player partitions.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Standing {
-    pub applied: Positions,
-    /// The group's offsets when the owner took over. `applied` is behind them while a store is refilled.
-    pub inherited: Positions,
-    /// The last curve under which all of these partitions' players were announced.
-    pub curve_walked: u32,
-}
-
-impl Standing {
-    const WALKED: &str = "curve_walked=";
-
-    /// What to commit. Offsets never move back.
-    pub fn offsets(&self) -> BTreeMap<TopicPartition, Committed> {
-        let metadata = format!("{}{}", Self::WALKED, self.curve_walked);
-        let commit = |(partition, applied): (&TopicPartition, &i64)| {
-            let offset = self.inherited.get(partition).map_or(*applied, |inherited| *inherited.max(applied));
-            (partition.clone(), Committed { offset, metadata: metadata.clone() })
-        };
-        self.applied.iter().map(commit).collect()
-    }
-
-    /// Records that are committed, but not yet back in the store.
-    pub fn to_refill(&self) -> i64 {
-        self.inherited
-            .values()
-            .zip(self.applied.values())
-            .map(|(inherited, applied)| (inherited - applied).max(0))
-            .sum()
-    }
-}
-
-pub struct Recovered {
+/// What Kafka and the store say of some partitions. An owner resumes from it, and `status` reports it.
+pub struct Survey<'a> {
+    names: &'a Names,
     pub store_id: StoreId,
-    pub standing: Standing,
-    pub level_up_ends: Positions,
+    pub topics: TopicIds,
+    pub journal: Journal,
+    pub committed: Offsets,
+    pub checkpoints: BTreeMap<i32, Checkpoint>,
+    /// The retained offsets of each by-player partition, and of the level-up partition beside it.
+    pub extents: BTreeMap<i32, (Range<Offset>, Range<Offset>)>,
 }
 
-pub async fn recover<L: Log, S: Store>(
-    home: &Home<L>,
-    store: &S,
-    member: &mut L::Member,
-    partitions: &[TopicPartition],
-) -> Outcome<Recovered> {
-    let store_id = Loader { store, patience: Patience::Endless }.store_id().await?;
-    // First, because it waits for a predecessor that is past the point where it can be fenced.
-    let committed = home.log.committed(&home.names.apply_group(), partitions).await?;
-    let mut checkpoints = store.checkpoints(store_id).await?;
-    let inputs = home.extents(&home.names.by_player).await?;
-    let level_ups = home.extents(&home.names.level_up).await?;
-
-    let mut standing = Standing { applied: Positions::new(), inherited: Positions::new(), curve_walked: u32::MAX };
-    let mut unread = Extents::new();
-    for partition in partitions {
-        let checkpoint = checkpoints.entry(partition.number).or_default();
-        let level_up_partition = TopicPartition::new(&home.names.level_up, partition.number);
-        let (Some(input), Some(level_up)) = (inputs.get(partition), level_ups.get(&level_up_partition)) else {
-            return Err(Fault::Fatal(format!(
-                "{partition} and {level_up_partition} must both exist: the partition count has changed"
-            )));
+impl<'a> Survey<'a> {
+    /// `topics` and `journal` must have been read before.
+    pub async fn take<L: Log, S: Store>(
+        home: &'a Home<L>,
+        store: &S,
+        (store_id, topics, journal): (StoreId, TopicIds, Journal),
+        inputs: &[TopicPartition],
+    ) -> Outcome<Self> {
+        let names = &*home.names;
+        // First, because it waits for a predecessor that is past the point where it can be fenced.
+        let committed = home.log.committed(&names.apply_group(), inputs).await?;
+        let checkpoints = store.checkpoints(store_id).await?;
+        let found: Extents = home.log.extents(&[names.by_player.clone(), names.level_up.clone()]).await?;
+        if home.topic_ids().await? != topics {
+            return Err(Fault::Interrupted(Interruption::TopicChanged));
+        }
+        let both = |input: &TopicPartition| {
+            let output = home.output(input.number);
+            let both = found.get(input).cloned().zip(found.get(&output).cloned()).map(|both| (input.number, both));
+            both.ok_or_else(|| {
+                Fault::Fatal(format!("{input} and {output} must both exist: the partition count has changed"))
+            })
         };
-        if checkpoint.input > input.end || checkpoint.level_up > level_up.end {
-            let fix = "Kafka was recreated, so stop every instance and run init --after-restore";
-            return Err(Fault::Fatal(format!("the checkpoint of {partition} is past the end of its topic: {fix}")));
-        }
-        let committed = committed.get(partition).filter(|committed| committed.offset <= input.end);
-        let inherited = committed.map_or(0, |committed| committed.offset);
-        // Input is only lost if the store does not hold it. A group that was reset has lost nothing.
-        if checkpoint.input < input.start {
-            store.set_gap(store_id, partition.number, Some(checkpoint.input..input.start)).await?;
-            telemetry::input_gap(partition, checkpoint.input..input.start);
-        }
-        standing.applied.insert(partition.clone(), checkpoint.input.min(inherited).max(input.start));
-        standing.inherited.insert(partition.clone(), inherited);
-        checkpoint.refill_to = inherited;
-        let walked = committed.and_then(|committed| committed.metadata.strip_prefix(Standing::WALKED)?.parse().ok());
-        standing.curve_walked = standing.curve_walked.min(walked.unwrap_or(1));
-        unread.insert(level_up_partition, checkpoint.level_up.max(level_up.start)..level_up.end);
+        let extents = inputs.iter().map(both).collect::<Outcome<_>>()?;
+        Ok(Self { names, store_id, topics, journal, committed, checkpoints, extents })
     }
 
-    // To the true end: committed level-ups may lie behind a zombie's open transaction.
-    let mut scan = home.log.scan(&unread)?;
-    while let Some(chunk) = scan.next().await? {
-        raise_marks(store, announced(&chunk.records).iter().collect()).await?;
-        // After a lost keyspace this reads the whole topic, so it saves its place and stays in the group.
-        let saved = chunk.positions.iter().filter_map(|(partition, &level_up)| {
-            Some((
-                partition.number,
-                Checkpoint { level_up, saved_at: home.now(), ..*checkpoints.get(&partition.number)? },
+    /// Of the by-player topic and the level-up topic.
+    pub fn topic_pair(&self) -> (TopicId, TopicId) {
+        (self.topics[&self.names.by_player], self.topics[&self.names.level_up])
+    }
+
+    /// With those that no owner has recorded yet.
+    pub fn gaps(&self) -> Gaps {
+        let mut journal = self.journal.clone();
+        journal.facts.extend(self.extents.keys().flat_map(|number| self.deleted(*number)));
+        journal.gaps(self.names, self.store_id, &self.topics)
+    }
+
+    /// Records that are committed, and not yet back in the store.
+    pub fn to_refill(&self) -> i64 {
+        let due = |(partition, committed): (&TopicPartition, &Committed)| match self.checkpoints.get(&partition.number)
+        {
+            Some(checkpoint) => (checkpoint.refill_to - checkpoint.input).max(0),
+            None => committed.offset,
+        };
+        self.committed.iter().map(due).sum()
+    }
+
+    /// The checkpoint, without offsets that belong to an earlier topic: they mean nothing in this one.
+    pub fn checkpoint(&self, number: i32) -> Checkpoint {
+        let mut checkpoint = self.checkpoints.get(&number).cloned().unwrap_or_default();
+        let (same_input, same_output) = self.same_topics(&checkpoint);
+        if !same_input {
+            (checkpoint.input, checkpoint.refill_to, checkpoint.old_gap) = (0, 0, None);
+        }
+        if !same_output {
+            checkpoint.level_up = 0;
+        }
+        checkpoint
+    }
+
+    /// A checkpoint that names no topics belongs to the first that there were.
+    fn same_topics(&self, checkpoint: &Checkpoint) -> (bool, bool) {
+        let (input, output) = self.topic_pair();
+        let is_first = |name: &str, id: TopicId| !self.journal.was_made_again(name, id);
+        checkpoint.topics.map_or_else(
+            || (is_first(&self.names.by_player, input), is_first(&self.names.level_up, output)),
+            |(its_input, its_output)| (its_input == input, its_output == output),
+        )
+    }
+
+    /// Records that left the two topics before the store had them. A checkpoint past the end of its
+    /// topic means that Kafka itself has gone back in time, and other records now have those offsets.
+    fn deleted(&self, number: i32) -> Vec<Fact> {
+        let (checkpoint, (input, output)) = (self.checkpoint(number), &self.extents[&number]);
+        let lost = |reached: Offset, extent: &Range<Offset>| {
+            [reached..extent.start, extent.end..reached].into_iter().find(|lost| !lost.is_empty())
+        };
+        let lacks = |topic: &String, offsets: Option<Range<Offset>>| {
+            Some(Fact::lacks(
+                self.store_id,
+                identify(&TopicPartition::new(topic, number), self.topics[topic]),
+                offsets?,
             ))
-        });
-        let saved: BTreeMap<i32, Checkpoint> = saved.collect();
-        store.save_checkpoints(store_id, &saved).await?;
-        member.poll(0, Duration::ZERO).await?;
-        telemetry::pulse::beat();
+        };
+        let facts = [
+            lacks(&self.names.by_player, lost(checkpoint.input, input)),
+            lacks(&self.names.by_player, checkpoint.old_gap),
+            lacks(&self.names.level_up, lost(checkpoint.level_up, output)),
+        ];
+        facts.into_iter().flatten().collect()
     }
-    let level_up_ends = unread.into_iter().map(|(partition, extent)| (partition, extent.end)).collect();
-    Ok(Recovered { store_id, standing, level_up_ends })
-}
 
-/// The marks that these records of the level-up topic stand for.
-pub fn announced(records: &[Record]) -> BTreeMap<PlayerId, Marks> {
-    let mut marks = BTreeMap::<PlayerId, Marks>::new();
-    for level_up in records.iter().filter_map(|record| level_up::decode(&record.value)) {
-        if let (Ok(player), Ok(mini)) = (level_up.player_id.parse(), level_up.mini_id.parse()) {
-            marks.entry(player).or_default().raise(&mini, level_up.level);
+    /// Whether the marks are known to hold every level-up ever committed, without a look at their
+    /// topic: the last checkpoint was made at rest, and nothing can have been announced since.
+    fn marks_are_whole(&self, number: i32, goal: &Goal) -> bool {
+        let Some(checkpoint) = self.checkpoints.get(&number) else { return false };
+        let nothing_committed_since = match self.committed.get(&TopicPartition::new(&self.names.by_player, number)) {
+            Some(committed) => committed.offset == checkpoint.input && !Partition::read_metadata(&committed.metadata).1,
+            None => self.extents[&number].0.end == 0,
+        };
+        matches!(checkpoint.state(), Some(StateName::Live | StateName::Gapped))
+            && (checkpoint.curve_walked, &checkpoint.closings_walked) == (goal.curve, &goal.closings)
+            && self.same_topics(checkpoint).0
+            && nothing_committed_since
+    }
+
+    /// Where an owner starts, and what the journal must be told before it does.
+    pub(super) fn resume(&self, number: i32, goal: &Goal) -> (Partition, Vec<Fact>) {
+        let (checkpoint, (input, output)) = (self.checkpoint(number), &self.extents[&number]);
+        let mut facts = self.deleted(number);
+        if !self.same_topics(&checkpoint).1 && !self.marks_are_whole(number, goal) {
+            let partition = identify(&TopicPartition::new(&self.names.level_up, number), self.topic_pair().1);
+            facts.push(Fact::Lacks { store: self.store_id, partition, offsets: None });
         }
+        // An offset past the end was committed for an earlier topic.
+        let committed = self.committed.get(&TopicPartition::new(&self.names.by_player, number));
+        let committed = committed.filter(|committed| committed.offset <= input.end);
+        let inherited = committed.map_or(0, |committed| committed.offset);
+        let (curve, inherited_a_part) = Partition::read_metadata(committed.map_or("", |committed| &committed.metadata));
+        // A checkpoint is ahead of a group that was reset. It is only believed if it names its topic.
+        let stored = if checkpoint.topics.is_some() { checkpoint.input } else { checkpoint.input.min(inherited) };
+        let within = |offset: Offset, extent: &Range<Offset>| {
+            if offset > extent.end { extent.start } else { offset.max(extent.start) }
+        };
+        let partition = Partition {
+            number,
+            state: State::Recovering { until: output.end },
+            position: within(stored, input),
+            inherited,
+            end_at_takeover: input.end,
+            marked_to: within(checkpoint.level_up, output),
+            inherited_a_part,
+            walked: Goal { curve: curve.unwrap_or(checkpoint.curve_walked), closings: checkpoint.closings_walked },
+            walk: checkpoint.walk,
+            last_applied_at: checkpoint.saved_at,
+        };
+        (partition, facts)
     }
-    marks
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn offsets_stand_still_while_a_store_is_refilled() {
-        let at = |offsets: [i64; 2]| (0..).map(|partition| TopicPartition::new("t", partition)).zip(offsets).collect();
-        let standing = Standing { applied: at([3, 9]), inherited: at([8, 4]), curve_walked: 1 };
-        assert_eq!(standing.to_refill(), 5);
-        assert_eq!(Vec::from_iter(standing.offsets().values().map(|committed| committed.offset)), [8, 9]);
-    }
+/// A survey of every partition, for a command. It writes nothing.
+pub async fn survey<'a, L: Log, S: Store>(home: &'a Home<L>, store: &S) -> Outcome<Survey<'a>> {
+    let store_id = Loader { store, patience: Patience::BRIEF }.store_id().await?;
+    let (topics, journal) = (home.topic_ids().await?, Journal::read(home, store).await?);
+    let inputs: Vec<TopicPartition> = (0..home.partitions as i32).map(|number| home.input(number)).collect();
+    Survey::take(home, store, (store_id, topics, journal), &inputs).await
 }

@@ -10,24 +10,26 @@ use crate::telemetry;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Patience {
-    /// For the service, which outlasts any outage.
+    /// For the service at its start, which outlasts any outage.
     Endless,
-    /// For a command, which rides out a hiccup and then names the server.
-    Brief,
+    /// For an instance that holds partitions, which then lets another try.
+    For(Duration),
     /// For a request, whose caller would rather hear at once.
     None,
 }
 
 impl Patience {
+    /// For a command, which rides out a hiccup and then names the server.
+    pub const BRIEF: Self = Self::For(Duration::from_secs(5));
+
     /// Repeats `call` while its server is unavailable. The call must be safe to repeat.
     pub async fn retry<T, F: Future<Output = Outcome<T>>>(self, call: impl Fn() -> F) -> Outcome<T> {
-        const BRIEF: Duration = Duration::from_secs(5);
         let mut failing: Option<(Pause, tokio::time::Instant)> = None;
         loop {
             match call().await {
                 Err(fault @ Fault::Unavailable(..)) if self != Self::None => {
                     let (pause, since) = failing.get_or_insert_with(|| (Pause::default(), tokio::time::Instant::now()));
-                    if self == Self::Brief && since.elapsed() > BRIEF {
+                    if matches!(self, Self::For(longest) if since.elapsed() > longest) {
                         return Err(fault);
                     }
                     pause.after(Err(fault)).await?;
@@ -43,9 +45,13 @@ pub struct Pause(ExponentialBackoff);
 
 impl Pause {
     pub fn up_to(longest: Duration) -> Self {
+        Self::between(Duration::from_millis(50), longest)
+    }
+
+    pub fn between(first: Duration, longest: Duration) -> Self {
         // No jitter, so that a simulation can be replayed. The calls in flight are bounded anyway.
         let schedule = ExponentialBackoffBuilder::new()
-            .with_initial_interval(Duration::from_millis(50))
+            .with_initial_interval(first)
             .with_multiplier(2.0)
             .with_randomization_factor(0.0)
             .with_max_interval(longest)
@@ -54,7 +60,11 @@ impl Pause {
         Self(schedule)
     }
 
-    /// Reports how an attempt ended, and waits if a server failed it. Only a fatal fault is passed on.
+    pub fn lengthen(&mut self) -> Duration {
+        self.0.next_backoff().unwrap_or(self.0.max_interval)
+    }
+
+    /// Reports how an attempt ended, and waits if a server failed it. A fault that will not pass is passed on.
     pub async fn after(&mut self, attempt: Outcome<()>) -> Outcome<()> {
         telemetry::pulse::beat();
         match attempt {
@@ -65,9 +75,9 @@ impl Pause {
             }
             Err(Fault::Unavailable(server, cause)) => {
                 telemetry::retrying(server.name(), &cause);
-                tokio::time::sleep(self.0.next_backoff().unwrap_or(self.0.max_interval)).await;
+                tokio::time::sleep(self.lengthen()).await;
             }
-            Err(fatal @ Fault::Fatal(_)) => return Err(fatal),
+            Err(lasting @ (Fault::Refused(_) | Fault::Invalid(_) | Fault::Fatal(_))) => return Err(lasting),
         }
         Ok(())
     }
@@ -94,13 +104,15 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn only_the_service_outlasts_an_outage_and_nobody_retries_a_fatal_fault() {
+    async fn only_the_service_outlasts_an_outage_and_nobody_retries_a_lasting_fault() {
         let down = || Fault::Unavailable(Server::Cassandra, "down".into());
         assert_eq!(retried(Patience::Endless, down(), 3).await, (true, 50 + 100 + 200));
         assert!(retried(Patience::Endless, down(), 3600).await.0);
-        assert!(retried(Patience::Brief, down(), 8).await.0);
-        assert!(!retried(Patience::Brief, down(), 12).await.0);
+        assert!(retried(Patience::BRIEF, down(), 8).await.0);
+        assert!(!retried(Patience::BRIEF, down(), 12).await.0);
         assert_eq!(retried(Patience::None, down(), 1).await, (false, 0));
-        assert_eq!(retried(Patience::Endless, Fault::Fatal("no".into()), 1).await, (false, 0));
+        for lasting in [Fault::Fatal, Fault::Refused, Fault::Invalid] {
+            assert_eq!(retried(Patience::Endless, lasting("no".into()), 1).await, (false, 0));
+        }
     }
 }

@@ -1,20 +1,23 @@
 //! Route: checks a source's records, splits them by player, and only then commits their offsets.
 //! It is stateless and at least once; Apply absorbs the repeats.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 use super::lockstep::Lockstep;
-use super::ports::{Log, Member, Outcome, Outgoing, Positions, Record, TopicPartition};
-use super::retry::{Patience, Pause};
-use super::{Home, IDLE_WAIT, poll_wait};
-use crate::ledger::{Item, Time, Work};
+use super::membership::{Part, Term};
+use super::pack::pack;
+use super::ports::{
+    Committed, Fault, Interruption, Log, Member, Offset, Offsets, Outcome, Positions, Record, TopicIds, TopicPartition,
+};
+use super::{Home, IDLE_WAIT, journal, poll_wait};
 use crate::telemetry;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
-use crate::wire::parcel::Packer;
+use crate::wire::journal::{Fact, TopicId};
 use crate::wire::{Reason, Rejection};
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -22,6 +25,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 const LULL: Duration = Duration::from_millis(200);
 const COMMIT_EVERY: Duration = Duration::from_millis(500);
 /// A commit that timed out may land after a later one, and would make an idle source seem to lag.
+/// This is also how often the source's topics are checked to be the same ones.
 const COMMIT_AGAIN: Duration = Duration::from_secs(5);
 
 /// A source, and the cluster that holds it.
@@ -31,122 +35,139 @@ pub struct Feed<L> {
     pub log: L,
 }
 
-pub async fn run<L: Log>(
-    home: &Home<L>,
-    feed: &Feed<L>,
-    member: &mut L::Member,
-    stop: &CancellationToken,
-) -> Outcome<()> {
-    telemetry::source_started(&feed.source.name);
-    let mut pause = Pause::default();
-    while !stop.is_cancelled() {
-        pause.after(serve(home, feed, member, stop).await).await?;
+impl<L: Log> Feed<L> {
+    /// The ids of the topics of these partitions.
+    pub async fn topic_ids(&self, partitions: impl Iterator<Item = &TopicPartition> + Send) -> Outcome<TopicIds> {
+        let names: BTreeSet<String> = partitions.map(|partition| partition.topic.to_string()).collect();
+        self.log.topic_ids(&Vec::from_iter(names)).await
     }
-    Ok(())
 }
 
-/// Routes one assignment.
-async fn serve<L: Log>(
-    home: &Home<L>,
-    feed: &Feed<L>,
-    member: &mut L::Member,
-    stop: &CancellationToken,
-) -> Outcome<()> {
-    member.read_from(&Positions::new()).await?;
-    member.poll(0, Duration::ZERO).await?;
-    let Some((partitions, _)) = member.assignment() else {
-        return member.poll(0, IDLE_WAIT).await.map(drop);
-    };
-    let mut routed = starting_points(home, feed, &partitions).await?;
-    member.commit(&routed).await?;
-    member.read_from(&routed).await?;
-    let (mut committed, mut committed_at, mut busy) = (routed.clone(), Instant::now(), false);
-    let (mut lockstep, mut backlog_until) = (Lockstep::default(), Instant::now());
-    while !stop.is_cancelled() {
-        telemetry::pulse::beat();
-        let draining = !lockstep.is_empty() && backlog_until <= Instant::now();
-        let chunk = member.poll(CHUNK_BYTES, if draining { Duration::ZERO } else { poll_wait(busy) }).await?;
-        if chunk.full {
-            backlog_until = Instant::now() + LULL;
-        }
-        let chunk = lockstep.pass(chunk, Instant::now() < backlog_until);
-        busy = !chunk.records.is_empty() || !lockstep.is_empty();
-        let packed = pack(home, &feed.source, &chunk.records, false);
-        let letters = packed.refused.iter().map(|(record, why)| letter(home, &feed.source, record, why));
-        let mut records = packed.parcels;
-        records.extend(letters);
-        Patience::Endless.retry(|| home.log.send(&records)).await?;
+/// What Route commits beside an offset, which means nothing in another topic of the same name.
+pub fn topic_note(id: TopicId) -> String {
+    format!("topic_id={id}")
+}
 
-        telemetry::routed(&feed.source.name, &packed.event_times, packed.skipped, home.now());
-        for (record, why) in &packed.refused {
-            telemetry::dead_letter(&feed.source.name, why, &record.partition, record.offset);
-        }
-        routed.extend(chunk.positions);
-        // Committing at once keeps a restart from writing a dead letter again.
-        let due = !busy || !packed.refused.is_empty() || committed_at.elapsed() >= COMMIT_EVERY || stop.is_cancelled();
-        if (due && routed != committed) || committed_at.elapsed() >= COMMIT_AGAIN {
-            member.commit(&routed).await?;
-            (committed, committed_at) = (routed.clone(), Instant::now());
-        }
+pub struct Route<L> {
+    pub home: Home<L>,
+    pub feed: Feed<L>,
+}
+
+impl<L: Log> Part<L> for Route<L> {
+    fn join(&self) -> Outcome<L::Member> {
+        telemetry::source_started(&self.feed.source.name);
+        self.feed.log.join(&self.home.names.route_group(&self.feed.source), &self.feed.source.topics)
     }
-    Ok(())
-}
 
-/// The committed offsets or, where those are not in the topic, its first retained records.
-async fn starting_points<L: Log>(home: &Home<L>, feed: &Feed<L>, partitions: &[TopicPartition]) -> Outcome<Positions> {
-    let committed = feed.log.committed(&home.names.route_group(&feed.source), partitions).await?;
-    let extents = feed.log.extents(&feed.source.topics).await?;
-    let mut starts = Positions::new();
-    for (partition, extent) in extents.into_iter().filter(|(partition, _)| partitions.contains(partition)) {
-        let offset = committed.get(&partition).map_or(extent.start, |committed| committed.offset);
-        if offset < extent.start {
-            let message =
-                format!("offsets {offset} to {} of {partition} were deleted before they were read", extent.start - 1);
-            let why = Rejection::new(Reason::RecordsLost, message);
-            let (key, value, headers) = Default::default();
-            let lost = Record { partition: partition.clone(), offset, stamped_at: Time::MIN, key, value, headers };
-            home.log.send(&[letter(home, &feed.source, &lost, &why)]).await?;
-            telemetry::dead_letter(&feed.source.name, &why, &partition, offset);
-        }
-        // An offset past the end belongs to an earlier topic of the same name.
-        starts.insert(partition, if (extent.start..=extent.end).contains(&offset) { offset } else { extent.start });
-    }
-    Ok(starts)
-}
-
-pub struct Packed<'a> {
-    pub parcels: Vec<Outgoing>,
-    pub refused: Vec<(&'a Record, Rejection)>,
-    /// Of the messages accepted.
-    pub event_times: Vec<Time>,
-    /// Matches from before `count_from`.
-    pub skipped: u64,
-}
-
-/// A message goes into the parcels whole, or is refused whole.
-pub fn pack<'a, L: Log>(home: &Home<L>, source: &Source, records: &'a [Record], resent: bool) -> Packed<'a> {
-    let now = home.now();
-    let mut packer = Packer::new(home.partitions, &source.name, now, resent);
-    let (mut refused, mut event_times, mut skipped) = (Vec::new(), Vec::new(), 0);
-    for record in records {
-        match source.read(&record.value, now) {
-            Ok(Some(message)) => {
-                let cutoff = message.time.due_cutoff(home.grace);
-                for (player, event) in message.shares {
-                    packer.add(&Item { player, cutoff, work: Work::Append(event, message.origin.clone()) });
-                }
-                event_times.push(message.time);
+    async fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> Outcome<()> {
+        member.read_from(&Positions::new()).await?;
+        member.poll(0, Duration::ZERO).await?;
+        let Some((partitions, _)) = member.assignment() else {
+            term.nothing_to_do(false);
+            return member.poll(0, IDLE_WAIT).await.map(drop);
+        };
+        let topics = self.feed.topic_ids(partitions.iter()).await?;
+        let mut routed = self.starting_points(&partitions, &topics).await?;
+        member.commit(&noted(&routed, &topics)).await?;
+        member.read_from(&routed).await?;
+        let (mut committed, mut committed_at, mut checked_at) = (routed.clone(), Instant::now(), Instant::now());
+        let (mut lockstep, mut backlog_until, mut busy) = (Lockstep::default(), Instant::now(), false);
+        while !term.stop.is_cancelled() {
+            let draining = !lockstep.is_empty() && backlog_until <= Instant::now();
+            let chunk = member.poll(CHUNK_BYTES, if draining { Duration::ZERO } else { poll_wait(busy) }).await?;
+            if chunk.full {
+                backlog_until = Instant::now() + LULL;
             }
-            Ok(None) => skipped += 1,
-            Err(why) => refused.push((record, why)),
+            let chunk = lockstep.pass(chunk, Instant::now() < backlog_until);
+            busy = !chunk.records.is_empty() || !lockstep.is_empty();
+            let refused_some = self.route(&chunk.records, term).await?;
+            routed.extend(chunk.positions);
+            term.progress();
+
+            // Committing at once keeps a restart from writing a dead letter again.
+            let due = !busy || refused_some || committed_at.elapsed() >= COMMIT_EVERY || term.stop.is_cancelled();
+            if (due && routed != committed) || committed_at.elapsed() >= COMMIT_AGAIN {
+                member.commit(&noted(&routed, &topics)).await?;
+                (committed, committed_at) = (routed.clone(), Instant::now());
+            }
+            if checked_at.elapsed() >= COMMIT_AGAIN {
+                checked_at = Instant::now();
+                if self.feed.topic_ids(partitions.iter()).await? != topics {
+                    return Err(Fault::Interrupted(Interruption::TopicChanged));
+                }
+            }
         }
+        Ok(())
     }
-    Packed { parcels: home.parcels(packer), refused, event_times, skipped }
+
+    async fn probe(&self) -> Outcome<()> {
+        self.home.topic_ids().await?;
+        self.feed.log.extents(&self.feed.source.topics).await.map(drop)
+    }
 }
 
-fn letter<L: Log>(home: &Home<L>, source: &Source, record: &Record, why: &Rejection) -> Outgoing {
-    let TopicPartition { topic, number: partition } = &record.partition;
-    let letter = DeadLetter::new(why.clone(), &source.name, topic, *partition, record.offset, &record.value);
-    let headers = letter.headers();
-    Outgoing { headers, ..Outgoing::new(TopicPartition::new(&home.names.dead_letter, 0), &letter.id, letter.value) }
+impl<L: Log> Route<L> {
+    /// Says whether it refused any.
+    async fn route(&self, records: &[Record], term: &Term<'_>) -> Outcome<bool> {
+        let (home, source) = (&self.home, &self.feed.source);
+        let mut packed = pack(home, source, records, false);
+        let letters = packed.letters(source);
+        packed.parcels.extend(letters.iter().cloned().map(|letter| home.letter(letter)));
+        term.patience().retry(|| home.log.send(&packed.parcels)).await?;
+        telemetry::routed(&source.name, &packed.event_times, packed.skipped, home.now());
+        letters.iter().for_each(telemetry::dead_letter);
+        Ok(!letters.is_empty())
+    }
+
+    /// The committed offsets or, where those are not in the topic, its first retained records.
+    async fn starting_points(&self, partitions: &[TopicPartition], topics: &TopicIds) -> Outcome<Positions> {
+        let (home, Feed { source, log }) = (&self.home, &self.feed);
+        let committed = log.committed(&home.names.route_group(source), partitions).await?;
+        let (mut starts, mut new_topics, mut lost) = (Positions::new(), BTreeSet::new(), Vec::new());
+        for (partition, extent) in log.extents(&source.topics).await? {
+            let Some(&id) = topics.get(partition.topic.as_str()).filter(|_| partitions.contains(&partition)) else {
+                continue;
+            };
+            let (note, committed) = (topic_note(id), committed.get(&partition));
+            if committed.is_none_or(|committed| committed.metadata != note) {
+                new_topics.insert(Fact::SourceTopic {
+                    source: source.name.clone(),
+                    name: partition.topic.to_string(),
+                    id,
+                });
+            }
+            // An offset with another topic's id, or past the end, belongs to an earlier topic of the same name.
+            let offset = committed.map_or(extent.start, |Committed { offset, metadata }| {
+                if *offset <= extent.end && (metadata.is_empty() || *metadata == note) { *offset } else { 0 }
+            });
+            lost.extend((offset < extent.start).then(|| records_lost(source, &partition, offset..extent.start)));
+            starts.insert(partition, offset.max(extent.start));
+        }
+        // A replay can only tell that it has read everything if it knows every topic that there was.
+        journal::publish(home, &Vec::from_iter(new_topics)).await?;
+        home.log.send(&lost.iter().cloned().map(|letter| home.letter(letter)).collect::<Vec<_>>()).await?;
+        lost.iter().for_each(telemetry::dead_letter);
+        Ok(starts)
+    }
+}
+
+fn noted(positions: &Positions, topics: &TopicIds) -> Offsets {
+    let note =
+        |partition: &TopicPartition| topics.get(partition.topic.as_str()).map(|id| topic_note(*id)).unwrap_or_default();
+    positions
+        .iter()
+        .map(|(partition, &offset)| (partition.clone(), Committed { offset, metadata: note(partition) }))
+        .collect()
+}
+
+fn records_lost(source: &Source, partition: &TopicPartition, Range { start, end }: Range<Offset>) -> DeadLetter {
+    let message = format!("offsets {start} to {} of {partition} were deleted before they were read", end - 1);
+    DeadLetter::new(
+        Rejection::new(Reason::RecordsLost, message),
+        &source.name,
+        &partition.topic,
+        partition.number,
+        start,
+        &[],
+    )
 }

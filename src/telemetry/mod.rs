@@ -1,6 +1,7 @@
 //! One function for each thing that happens, which emits both its metric and its log line.
 //! No label comes from input: `source` is a name from the configuration, and the rest are enums.
 
+pub mod health;
 pub mod pulse;
 mod setup;
 mod throttle;
@@ -8,14 +9,14 @@ mod throttle;
 pub use setup::{LogFormat, Metrics, start_logging};
 
 use std::fmt::Display;
-use std::ops::Range;
 use std::time::Duration;
 
 use metrics::{counter, gauge, histogram};
 use tracing::{debug, error, info, warn};
 
 use crate::ledger::{Cause, Climb, Kind, Tally, Time};
-use crate::wire::{Reason, Rejection};
+use crate::wire::Reason;
+use crate::wire::dead_letter::DeadLetter;
 
 /// Makes a source's counters exist, so that their first rise is seen as one.
 pub fn source_started(source: &str) {
@@ -38,11 +39,18 @@ pub fn routed(source: &str, event_times: &[Time], skipped: u64, now: Time) {
     }
 }
 
-pub fn dead_letter(source: &str, why: &Rejection, partition: &impl Display, offset: i64) {
-    let reason = why.reason.code();
-    counter!("xpledger_dead_letters_total", "source" => source.to_owned(), "reason" => reason).increment(1);
-    if let Some(unlogged) = throttle::allow(reason, source) {
-        warn!(source, reason, %partition, offset, cause = why.message, unlogged, "dead letter");
+pub fn dead_letter(DeadLetter { source, reason, message, topic, partition, offset, .. }: &DeadLetter) {
+    counter!("xpledger_dead_letters_total", "source" => source.clone(), "reason" => reason.clone()).increment(1);
+    if let Some(unlogged) = throttle::allow("dead letter", &format!("{source} {reason}")) {
+        warn!(
+            source,
+            reason,
+            place = format!("{topic}[{partition}]"),
+            offset,
+            cause = message,
+            unlogged,
+            "dead letter"
+        );
     }
 }
 
@@ -82,7 +90,7 @@ pub fn announced(climbs: &[&Climb], now: Time) {
             }
             Cause::Event(Kind::Grant, _) => 1,
             Cause::CurveChange => 2,
-            Cause::Repair => 3,
+            Cause::Owed => 3,
         };
         counts[cause].1 += climb.levels.clone().count() as u64;
     }
@@ -95,18 +103,49 @@ pub fn recovered(partitions: usize, to_refill: i64) {
     info!(partitions, to_refill, "applying");
 }
 
-pub fn owning(partitions: usize, to_refill: i64, walk_due: bool) {
-    gauge!("xpledger_owned_partitions").set(partitions as f64);
-    gauge!("xpledger_recovery_due_records").set(to_refill as f64);
-    gauge!("xpledger_curve_walk_due").set(u8::from(walk_due));
+/// This instance's by-player partitions.
+#[derive(Default)]
+pub struct Owned {
+    /// How many are in each state.
+    pub states: Vec<(&'static str, usize)>,
+    /// How many store entries.
+    pub applying: usize,
+    pub to_refill: i64,
+    pub curve_walk_due: bool,
 }
 
-pub fn input_gap(partition: &impl Display, offsets: Range<i64>) {
-    error!(%partition, from = offsets.start, to = offsets.end - 1, "retention deleted input that the store lacks: run replay");
+pub fn owning(owned: &Owned) {
+    for (state, count) in &owned.states {
+        gauge!("xpledger_partition_states", "state" => *state).set(*count as f64);
+    }
+    gauge!("xpledger_owned_partitions").set(owned.applying as f64);
+    gauge!("xpledger_recovery_due_records").set(owned.to_refill as f64);
+    gauge!("xpledger_curve_walk_due").set(u8::from(owned.curve_walk_due));
 }
 
-pub fn gaps_open(partitions: usize) {
+pub fn gaps_open(partitions: usize, new: &[String]) {
     gauge!("xpledger_replay_due_partitions").set(partitions as f64);
+    for problem in new {
+        error!(problem, "a gap is open, so level-ups are held back: run status");
+    }
+}
+
+pub fn blocked(partition: &impl Display, cause: &str) {
+    if let Some(unlogged) = throttle::allow("blocked", "") {
+        error!(%partition, cause, unlogged, "a partition is blocked");
+    }
+}
+
+pub fn yielding(part: &str, cause: &str) {
+    error!(part, cause, "yielding: this instance leaves the group, so that others can take its partitions");
+}
+
+pub fn yielded(part: &'static str, yielded: bool) {
+    gauge!("xpledger_yielded", "part" => part).set(u8::from(yielded));
+}
+
+pub fn chore_failed(chore: &'static str, cause: &impl Display) {
+    debug!(chore, cause = cause.to_string(), "a chore failed, and will be done again");
 }
 
 pub fn curve_in_use(version: u32) {

@@ -42,6 +42,7 @@ impl Metrics {
             metrics::counter!("xpledger_retries_total", "server" => server).increment(0);
         }
         metrics::counter!("xpledger_foreign_records_total").increment(0);
+        metrics::gauge!("xpledger_replay_due_partitions").increment(0);
         metrics::gauge!("xpledger_partitions").set(partitions);
         Ok(Self(handle))
     }
@@ -76,7 +77,9 @@ fn describe() {
     describe_gauge!("xpledger_partitions", "By-player partitions in all.");
     describe_gauge!("xpledger_owned_partitions", "By-player partitions that this instance is applying.");
     describe_gauge!("xpledger_recovery_due_records", "Committed by-player records that are not yet back in the store.");
-    describe_gauge!("xpledger_replay_due_partitions", "Partitions with lost input that only a replay brings back.");
+    describe_gauge!("xpledger_replay_due_partitions", "Partitions that announce nothing, because a gap is open.");
+    describe_gauge!("xpledger_partition_states", "This instance's by-player partitions in each state.");
+    describe_gauge!("xpledger_yielded", "1 while this instance has left a group because it could make no progress.");
     describe_gauge!("xpledger_curve_version", "The curve in use.");
     describe_gauge!("xpledger_curve_walk_due", "1 while a new curve has not been announced to every player.");
     describe_gauge!("xpledger_cache_bytes", "Estimated size of the cache of players.");

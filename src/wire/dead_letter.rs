@@ -1,9 +1,11 @@
 //! Records of the dead-letter topic: the original bytes, with headers that say why and from where.
 
+use prost::Message;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::Rejection;
+use super::{Reason, Rejection, timestamp, v1};
+use crate::ledger::{Award, Event, PlayerId, Refusal};
 
 /// Leaves room for the headers under Kafka's usual limit of 1 MB.
 const MAX_VALUE_BYTES: usize = 900 << 10;
@@ -39,6 +41,38 @@ impl DeadLetter {
             truncated: kept.len() < value.len(),
             value: kept.to_vec(),
         }
+    }
+
+    /// For one player's share of a message, which their owner refused. The value is that share as a
+    /// `MatchEnded`, which reads as an `XpGranted` too. The id does not depend on where the share
+    /// was met, so a replay makes no second letter.
+    pub fn for_share(why: Refusal, source: &str, player: &PlayerId, event: &Event) -> Self {
+        let reason = match why {
+            Refusal::TooManyMinis(_) => Reason::TooManyMinis,
+            Refusal::TooManyEntries(..) => Reason::TooManyEntries,
+            Refusal::MatchAndGrant => Reason::MatchAndGrant,
+        };
+        let awards = |Award { mini, xp, paid_level }: &Award| {
+            let (mini, paid_level) = (mini.to_string(), Some(*paid_level).filter(|level| *level > 0));
+            super::xp_parts(*xp).map(move |xp| v1::Award {
+                player_id: player.to_string(),
+                mini_id: mini.clone(),
+                xp,
+                paid_level,
+            })
+        };
+        let share = v1::MatchEnded {
+            match_id: event.id.to_string(),
+            ended_at: Some(timestamp(event.time)),
+            awards: event.awards.iter().flat_map(awards).collect(),
+            ..Default::default()
+        };
+        Self::new(Rejection::new(reason, why), source, "", 0, 0, &share.encode_to_vec())
+    }
+
+    /// Whether [`Self::for_share`] made it.
+    pub fn is_for_share(&self) -> bool {
+        [Reason::TooManyMinis, Reason::TooManyEntries, Reason::MatchAndGrant].map(Reason::code).contains(&&*self.reason)
     }
 
     pub fn headers(&self) -> Vec<(String, String)> {

@@ -4,17 +4,17 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, timestamp, v1};
-use crate::ledger::{Cause, Climb, Kind, Level, Time};
+use crate::ledger::{Cause, Climb, Kind, Level, MiniId, PlayerId, Time, level_up_id};
 
 pub fn message(climb: &Climb, level: Level, announced_at: Time) -> v1::LevelUp {
     let (cause, source_id) = match &climb.cause {
         Cause::Event(Kind::Match, id) => (v1::Cause::Match, id.as_str()),
         Cause::Event(Kind::Grant, id) => (v1::Cause::Grant, id.as_str()),
         Cause::CurveChange => (v1::Cause::CurveChange, ""),
-        Cause::Repair => (v1::Cause::Unspecified, ""),
+        Cause::Owed => (v1::Cause::Unspecified, ""),
     };
     v1::LevelUp {
-        id: climb.id(level).into(),
+        id: level_up_id(&climb.player, &climb.mini, level).into(),
         player_id: climb.player.as_str().into(),
         mini_id: climb.mini.as_str().into(),
         level,
@@ -52,6 +52,14 @@ pub fn decode(bytes: &[u8]) -> Option<v1::LevelUp> {
         event_time: json.event_time.parse().ok().map(timestamp),
         announced_at: json.announced_at.parse().ok().map(timestamp),
     })
+}
+
+/// The level that a record announces. `None` if its id is not that level's: xpledger did not write
+/// it, and to a subscriber it is not that level's announcement.
+pub fn announced(bytes: &[u8]) -> Option<(PlayerId, MiniId, Level)> {
+    let v1::LevelUp { id, player_id, mini_id, level, .. } = decode(bytes)?;
+    let (player, mini) = (player_id.parse().ok()?, mini_id.parse().ok()?);
+    (id.parse() == Ok(level_up_id(&player, &mini, level))).then_some((player, mini, level))
 }
 
 /// The proto3 JSON mapping, with the schema's own field names and no field left out.

@@ -2,7 +2,9 @@
 
 pub mod curve;
 pub mod dead_letter;
+mod format;
 pub mod input;
+pub mod journal;
 pub mod json;
 pub mod level_up;
 pub mod parcel;
@@ -10,6 +12,7 @@ mod rejection;
 #[cfg(test)]
 mod tests;
 
+pub use format::Unreadable;
 pub use rejection::{Reason, Rejection};
 
 use prost_types::Timestamp;
@@ -27,9 +30,6 @@ mod internal {
     include!(concat!(env!("OUT_DIR"), "/xpledger.internal.rs"));
 }
 
-/// The version of the internal records that this build writes, and the newest that it reads.
-const FORMAT: u32 = 1;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
@@ -38,32 +38,23 @@ pub enum Format {
     Json,
 }
 
-/// Why a record of an internal topic cannot be used.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unreadable {
-    /// Passing over it loses nothing.
-    #[error("was not written by xpledger")]
-    Foreign,
-    /// Passing over it would lose data.
-    #[error("has format {0}, and this version reads up to {FORMAT}: upgrade xpledger")]
-    Newer(u32),
-}
-
-fn check_format(format: u32) -> Result<(), Unreadable> {
-    // Another program's protobuf can have any number in field 1; ours stay small.
-    match format {
-        FORMAT => Ok(()),
-        2..=15 => Err(Unreadable::Newer(format)),
-        _ => Err(Unreadable::Foreign),
-    }
-}
-
 pub fn timestamp(time: Time) -> Timestamp {
     Timestamp { seconds: time.millis() / 1000, nanos: (time.millis() % 1000) as i32 * 1_000_000 }
 }
 
 fn time(timestamp: Timestamp) -> Time {
     Time::from_millis(timestamp.seconds.saturating_mul(1000).saturating_add(i64::from(timestamp.nanos) / 1_000_000))
+}
+
+/// An amount past 32 bits goes as several awards, which add up.
+pub fn xp_parts(xp: i64) -> impl ExactSizeIterator<Item = i32> {
+    const MOST: i64 = i32::MAX as i64;
+    let mut left = xp;
+    (0..xp.unsigned_abs().div_ceil(MOST as u64).max(1) as usize).map(move |_| {
+        let part = left.clamp(-MOST, MOST);
+        left -= part;
+        part as i32
+    })
 }
 
 /// At most `bytes` of `text`, ending between characters.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use super::{FORMAT, Unreadable, check_format, internal};
+use super::format::{self, FIRST};
+use super::{Unreadable, internal};
 use crate::ledger::{Award, Day, Event, Item, Kind, Marks, Origin, Time, Work};
 
 /// A parcel is closed at this size. With the largest item on top it is still well under 1 MB.
@@ -17,6 +18,8 @@ pub struct Parcel {
     pub source: String,
     /// Sent by a command, so it says nothing of how the source is doing.
     pub resent: bool,
+    /// Written by the first release, which knew no limits on a player.
+    pub unsigned: bool,
     pub items: Vec<Item>,
 }
 
@@ -30,8 +33,8 @@ pub struct Packer {
 impl Packer {
     pub fn new(partitions: u32, source: &str, arrived_at: Time, resent: bool) -> Self {
         let (source, arrived_at) = (source.to_owned(), arrived_at.millis());
-        let header = internal::Parcel { format: FORMAT, source, arrived_at, resent, items: Vec::new() };
-        Self { header: header.encode_to_vec(), partitions, parcels: BTreeMap::new() }
+        let header = internal::Parcel { format: FIRST, source, arrived_at, resent, items: Vec::new() };
+        Self { header: format::seal(&header), partitions, parcels: BTreeMap::new() }
     }
 
     pub fn add(&mut self, item: &Item) {
@@ -81,11 +84,26 @@ fn encode_item(item: &Item) -> internal::Item {
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Parcel, Unreadable> {
-    let parcel = internal::Parcel::decode(bytes).map_err(|_| Unreadable::Foreign)?;
-    check_format(parcel.format)?;
+    let parcel: internal::Parcel = format::open(bytes)?;
+    if parcel.items.iter().any(|item| item.work.is_none()) && has_unknown_work(&parcel, bytes) {
+        return Err(format::damaged(bytes));
+    }
     let mut origin = Arc::new(Origin { arrived_at: Time::from_millis(parcel.arrived_at), ..Origin::default() });
     let items: Option<Vec<Item>> = parcel.items.iter().map(|item| decode_item(item, &mut origin)).collect();
-    Ok(Parcel { source: parcel.source, resent: parcel.resent, items: items.ok_or(Unreadable::Foreign)? })
+    let items = items.ok_or_else(|| format::damaged(bytes))?;
+    Ok(Parcel { source: parcel.source, resent: parcel.resent, unsigned: !format::is_signed(bytes), items })
+}
+
+/// The decoder drops a field that it does not know, which would turn new work into a mere rollup.
+/// Such an item was longer than what is left of it.
+fn has_unknown_work(parcel: &internal::Parcel, bytes: &[u8]) -> bool {
+    #[derive(Message)]
+    struct RawItems {
+        #[prost(bytes = "vec", repeated, tag = "5")]
+        items: Vec<Vec<u8>>,
+    }
+    let raw = RawItems::decode(bytes).unwrap_or_default();
+    parcel.items.iter().zip(raw.items).any(|(item, raw)| item.work.is_none() && raw.len() > item.encoded_len())
 }
 
 /// `shared` is the origin of the item before, which most items can use too.

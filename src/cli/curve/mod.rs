@@ -7,14 +7,14 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use report::{describe, preview};
+use report::{Report, describe};
 use serde_json::json;
 
 use super::app::{App, Author, read_file, text};
 use super::output::{count, plain, table};
-use crate::ledger::{Curve, CurveChange, CurveVersion, Curves};
+use crate::ledger::{Curve, CurveVersion, Curves};
+use crate::ops::curve::{self, Changed};
 use crate::ops::read::{CurveView, in_force};
-use crate::ops::{curve, wait};
 use crate::pipeline::curves;
 use crate::pipeline::ports::Store;
 use crate::sheet;
@@ -101,7 +101,8 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
             let (new, store) = (read_curve(&sheet.file, sheet.sheet.as_deref())?, app.store().await?);
             let curves = store.curves().await?;
             let current = in_force(&curves, None)?;
-            let report = preview(app, &store, current, &new, sample.map(NonZeroUsize::get)).await?;
+            let (old, sample) = (&current.change.curve, sample.map(NonZeroUsize::get));
+            let report = Report::new(current, curve::preview(&store, old, &new, sample, &app.out.progress()).await?);
             if let Some(path) = html {
                 let page = page::render(&sheet.file.display().to_string(), &report, &current.change.curve, &new);
                 std::fs::write(&path, page).with_context(|| path.display().to_string())?;
@@ -163,41 +164,20 @@ fn history(app: &App, curves: &Curves) -> Result<()> {
 
 async fn apply(app: &App, new: Curve, Change { keep_levels, note, yes, author }: Change) -> Result<()> {
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let (before, progress) = (curves::read(home).await?, app.out.progress());
-    let current = in_force(&before, None)?;
-    if keep_levels {
-        // The grant is worked out from the totals, so they must hold what has been sent.
-        let caught_up = async {
-            wait::routed(home, app.grants(), &progress).await?;
-            wait::applied(home, &store, &progress).await
-        };
-        caught_up
-            .await
-            .context("the curve was not changed, because --keep-levels needs the totals to be up to date")?;
+    let (progress, asks) = (app.out.progress(), app.out.can_ask() && !yes);
+    let change = curve::Change { home, store: &store, grants: app.grants(), keep_levels, progress: &progress };
+    let mut prepared = change.prepare(new, asks).await?;
+    if let Some(previewed) = prepared.preview.take().filter(|_| asks) {
+        app.out.confirm(&format!("{}\n\nApply this curve?", describe(&Report::new(&prepared.current, previewed))))?;
     }
-    let asks = app.out.can_ask() && !yes;
-    if current.change.curve != new && (asks || keep_levels) {
-        let report = preview(app, &store, current, &new, None).await?;
-        curve::check_size(if keep_levels { report.preview.lose } else { 0 })?;
-        if asks {
-            app.out.confirm(&format!("{}\n\nApply this curve?", describe(&report)))?;
-        }
-    }
-    let change =
-        CurveChange { curve: new, author: author.author, note: note.unwrap_or_default(), applied_at: home.now() };
-    let after = curve::apply(home, &store, &change).await?;
-    let version = in_force(&after, None)?.version;
-    let changed = version != current.version;
+    let Changed { version, changed, kept } = prepared.apply(author.author, note.unwrap_or_default()).await?;
     app.out.say(&format!(
         "curve version {version} {}",
         if changed { "is now in force" } else { "is this curve already" }
     ))?;
 
     let mut granted = None;
-    if keep_levels {
-        let sent = curve::keep_levels(home, &store, &after, &progress).await;
-        let sent = sent
-            .context("the curve is stored, but not its grant: `curve apply` the same curve with --keep-levels again")?;
+    if let Some(sent) = kept {
         let (minis, xp) = sent
             .iter()
             .flatten()

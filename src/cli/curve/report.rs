@@ -1,13 +1,9 @@
 //! What a change of curve would do, in words and tables.
 
-use anyhow::Result;
 use serde::Serialize;
 
-use crate::cassandra::Cassandra;
-use crate::cli::app::App;
 use crate::cli::output::{count, table};
-use crate::ledger::{Curve, CurveVersion, Preview};
-use crate::ops::curve;
+use crate::ledger::{CurveVersion, Preview};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -19,18 +15,11 @@ pub struct Report {
     pub preview: Preview,
 }
 
-pub async fn preview(
-    app: &App,
-    store: &Cassandra,
-    current: &CurveVersion,
-    new: &Curve,
-    sample: Option<usize>,
-) -> Result<Report> {
-    let (preview, share_read) = curve::preview(store, &current.change.curve, new, sample, &app.out.progress()).await?;
-    Ok(Report { from_version: current.version, estimate: share_read < 1.0, share_read, preview })
-}
-
 impl Report {
+    pub fn new(current: &CurveVersion, (preview, share_read): (Preview, f64)) -> Self {
+        Self { from_version: current.version, estimate: share_read < 1.0, share_read, preview }
+    }
+
     pub fn basis(&self) -> String {
         let (minis, players) = (count(self.preview.minis, "mini"), count(self.preview.players, "player"));
         let counted = format!("{minis} of {players}, against curve version {}.", self.from_version);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hashlink::LruCache;
 use serde::Serialize;
 
-use crate::ledger::{Curve, Day, Head, Period, PlayerId, Sum, SumTree, Time};
+use crate::ledger::{Curve, Day, Head, Kind, Level, MiniId, Period, PlayerId, Rollup, Sum, SumTree, Time};
 use crate::ops::history::{Days, lines};
 use crate::ops::loader;
 use crate::pipeline::ports::{Outcome, Store};
@@ -30,8 +30,10 @@ pub enum FlawKind {
     WrongSum,
     WrongRollup,
     MarkTrails,
+    MarkTooHigh,
     Conflict,
     Restamped,
+    MatchAndGrant,
 }
 
 pub struct Examined {
@@ -40,16 +42,19 @@ pub struct Examined {
     pub copies: Vec<Flaw>,
     /// In what is derived from the rows. Work in flight looks the same.
     pub suspicions: Vec<Flaw>,
+    /// Marks above the level held. A level that was lost leaves such a mark, and so does a wrong write.
+    pub high_marks: Vec<(MiniId, Level)>,
     /// What a repair must ask for.
     pub days: Vec<Day>,
     pub cutoff: Day,
 }
 
-/// Marks are only examined given a curve. The rows are read last, so nothing can be ahead of them.
-pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: Option<&Curve>) -> Outcome<Examined> {
+/// A mark may trail as a matter of course unless the partition `is_live`. The rows are read last, so
+/// nothing can be ahead of them.
+pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: &Curve, is_live: bool) -> Outcome<Examined> {
     let loader = loader(store);
     let Head { rollup, marks } = loader.head(&player).await?;
-    let stored = Patience::Brief.retry(|| store.sums(&player, None)).await?;
+    let stored = Patience::BRIEF.retry(|| store.sums(&player, None)).await?;
     let finding = |kind: FlawKind, detail: String| Flaw { player_id: player.clone(), kind, detail, repaired: false };
 
     let (mut copies, mut day_sums) = (Vec::new(), Vec::<(Day, Sum)>::new());
@@ -58,6 +63,10 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: Option<&Curve
     while let Some((day, rows)) = days.next().await? {
         let (book, lines) = lines(&rows);
         day_sums.push((day, book.sum().clone()));
+        for row in rows.iter().filter(|row| row.event.kind == Kind::Grant && book.holds(&row.event, Kind::Match)) {
+            let detail = format!("{} at {} counts as a match, and again as a grant", row.event.id, row.event.time);
+            copies.push(finding(FlawKind::MatchAndGrant, detail));
+        }
         for line in lines {
             let copy = || format!("{} gives {} {} XP at {}", line.source_id, line.mini_id, line.xp, line.event_time);
             if !line.counted {
@@ -86,7 +95,7 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: Option<&Curve
     let mut suspicions: Vec<Flaw> = wrong.iter().map(wrong_sum).collect();
 
     let (mut cutoff, from_rows) = (rollup.cutoff, expected.before(rollup.cutoff));
-    if let (true, Some(last)) = (cutoff == Day::default(), all_days.last()) {
+    if let (true, Some(last)) = (rollup == Rollup::default(), all_days.last()) {
         suspicions.push(finding(FlawKind::WrongRollup, "the player has rows, and no rollup".into()));
         cutoff = *last;
     } else if from_rows != rollup.sum {
@@ -94,15 +103,17 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: Option<&Curve
         suspicions.push(finding(FlawKind::WrongRollup, detail));
     }
     for (mini, balance) in &totals.minis {
-        let (level, settled) = (curve.map_or(0, |curve| curve.level(balance.xp)), marks.settled(mini, *balance));
-        if level > settled {
+        let (level, settled) = (curve.level(balance.xp), marks.settled(mini, *balance));
+        if level > settled && is_live {
             suspicions
                 .push(finding(FlawKind::MarkTrails, format!("{mini} is at level {level}, and its mark at {settled}")));
         }
     }
     let days =
         all_days.into_iter().filter(|day| day.period().lineage().any(|period| wrong.contains(&period))).collect();
-    Ok(Examined { player: player.clone(), copies, suspicions, days, cutoff })
+    let held = |mini: &MiniId| curve.level(totals.minis.get(mini).map_or(0, |balance| balance.xp));
+    let high_marks = marks.0.into_iter().filter(|(mini, mark)| *mark > held(mini)).collect();
+    Ok(Examined { player: player.clone(), copies, suspicions, high_marks, days, cutoff })
 }
 
 /// A write for an earlier store, whose cutoff was later, may have summed some of the tail already.

@@ -1,20 +1,21 @@
 //! Checking what is derived against the ledger, and asking owners to mend it.
 
 mod examine;
-
-use std::collections::BTreeMap;
+mod high_marks;
 
 use examine::{Examined, examine};
 pub use examine::{Flaw, FlawKind};
+use high_marks::{HighMarks, MAX_HIGH_MARKS};
 use serde::Serialize;
 
 use super::players::{Players, tell_owners};
 use super::read::in_force;
 use super::{OnProgress, loader, wait};
-use crate::ledger::{Item, Marks, PlayerId, Work};
+use crate::ledger::{Item, PlayerId, Work};
 use crate::pipeline::load::side_by_side;
-use crate::pipeline::ports::{Fault, Log, Outcome, Scan, Store};
-use crate::pipeline::{Home, recover};
+use crate::pipeline::ports::{Log, Outcome, StateName, Store};
+use crate::pipeline::recover::survey;
+use crate::pipeline::{Home, journal};
 
 /// Players under suspicion who are held in memory before they are dealt with.
 const MAX_SUSPECTS: usize = 10_000;
@@ -24,6 +25,10 @@ pub struct Verified {
     pub players: usize,
     /// Players who may be wrong, or may only be waiting for an instance to run.
     pub undecided: usize,
+    /// Why they could not be decided.
+    pub stuck: Option<String>,
+    /// What the ledger itself may lack. Sums that agree with it then prove little.
+    pub gaps: Vec<String>,
 }
 
 pub struct Verifier<'a, L, S> {
@@ -35,19 +40,31 @@ pub struct Verifier<'a, L, S> {
 
 impl<L: Log, S: Store> Verifier<'_, L, S> {
     pub async fn run(&self, only: Option<PlayerId>, report: &mut (dyn FnMut(Flaw) + Send)) -> Outcome<Verified> {
-        let (mut verified, mut suspects) = (Verified::default(), Vec::new());
+        let survey = survey(self.home, self.store).await?;
+        survey.journal.check_store(survey.store_id)?;
+        let mut verified = Verified { gaps: journal::describe(&survey.gaps().open), ..Verified::default() };
+        verified.gaps.extend((survey.to_refill() > 0).then(|| "Cassandra is still being refilled".to_owned()));
+        let level_ups_are_whole = !survey.journal.was_made_again(&self.home.names.level_up, survey.topic_pair().1)
+            && survey.extents.values().all(|(_, level_ups)| level_ups.start == 0);
+
+        let (mut suspects, mut high) = (Vec::new(), HighMarks::new());
         let mut players = Players::new(self.store, only.is_some().then_some(0));
         let mut page = only.map_or_else(Vec::new, |player| vec![player]);
         loop {
             verified.players += page.len();
             for mut examined in self.examine_all(page).await? {
                 examined.copies.drain(..).for_each(&mut *report);
+                let marks = examined.high_marks.drain(..).filter(|_| level_ups_are_whole);
+                high.extend(marks.map(|(mini, mark)| ((examined.player.clone(), mini), mark)));
                 suspects.extend((!examined.suspicions.is_empty()).then_some(examined));
             }
             (self.progress)("verifying", players.seen);
             let next = players.next().await?;
             if !suspects.is_empty() && (next.is_none() || suspects.len() >= MAX_SUSPECTS) {
-                verified.undecided += self.settle(std::mem::take(&mut suspects), report).await?;
+                self.settle(std::mem::take(&mut suspects), &mut verified, report).await?;
+            }
+            if !high.is_empty() && (next.is_none() || high.len() >= MAX_HIGH_MARKS) {
+                high_marks::check(self.home, std::mem::take(&mut high)).await?.into_iter().for_each(&mut *report);
             }
             match next {
                 Some(next) => page = next,
@@ -61,20 +78,29 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         let current = in_force(&curves, None)?;
         let checkpoints = self.store.checkpoints(loader(self.store).store_id().await?).await?;
         let examine = |player: PlayerId| {
-            let checkpoint = checkpoints.get(&player.partition(self.home.partitions)).copied().unwrap_or_default();
-            // Until a new curve has been walked, marks trail as a matter of course.
-            examine(self.store, player, (checkpoint.curve_walked == current.version).then_some(&current.change.curve))
+            let checkpoint = checkpoints.get(&player.partition(self.home.partitions)).cloned().unwrap_or_default();
+            let is_live = checkpoint.curve_walked == current.version
+                && checkpoint.state().is_none_or(|state| state == StateName::Live);
+            examine(self.store, player, &current.change.curve, is_live)
         };
         let calls: Vec<_> = players.into_iter().map(examine).collect();
         side_by_side(calls).await
     }
 
     /// A suspicion is a finding if it is unchanged after the work then in flight is done.
-    /// Returns how many players could not be decided.
-    async fn settle(&self, suspects: Vec<Examined>, report: &mut (dyn FnMut(Flaw) + Send)) -> Outcome<usize> {
-        match wait::applied(self.home, self.store, self.progress).await {
-            Err(Fault::Fatal(_)) if !self.repair => return Ok(suspects.len()),
-            waited => waited?,
+    async fn settle(
+        &self,
+        suspects: Vec<Examined>,
+        verified: &mut Verified,
+        report: &mut (dyn FnMut(Flaw) + Send),
+    ) -> Outcome<()> {
+        match wait::applied_or_stuck(self.home, self.store, self.progress).await? {
+            Ok(_) => {}
+            Err(stuck) if self.repair => return Err(stuck.into()),
+            Err(wait::Stuck(why)) => {
+                (verified.undecided, verified.stuck) = (verified.undecided + suspects.len(), Some(why));
+                return Ok(());
+            }
         }
         let mut flawed = self.examine_again(&suspects).await?;
         for (now, before) in flawed.iter_mut().zip(&suspects) {
@@ -92,7 +118,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
             }
         }
         flawed.into_iter().flat_map(|examined| examined.suspicions).for_each(report);
-        Ok(0)
+        Ok(())
     }
 
     async fn examine_again(&self, examined: &[Examined]) -> Outcome<Vec<Examined>> {
@@ -103,18 +129,8 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
     /// A mark may trail because it was lost, so the owner is told what the level-up topic holds.
     /// Otherwise it would announce those levels again.
     async fn ask_for_repair(&self, flawed: &[Examined]) -> Outcome<()> {
-        let mut announced: BTreeMap<&PlayerId, Marks> =
-            flawed.iter().map(|examined| (&examined.player, Marks::default())).collect();
-        let mut extents = self.home.extents(&self.home.names.level_up).await?;
-        extents.retain(|partition, _| {
-            announced.keys().any(|player| player.partition(self.home.partitions) == partition.number)
-        });
-        let mut scan = self.home.log.scan(&extents)?;
-        while let Some(chunk) = scan.next().await? {
-            for (player, marks) in recover::announced(&chunk.records) {
-                announced.get_mut(&player).into_iter().for_each(|known| known.raise_all(&marks));
-            }
-        }
+        let mut announced =
+            high_marks::marks_on_topic(self.home, flawed.iter().map(|examined| &examined.player).collect()).await?;
         let item = |examined: &Examined| Item {
             player: examined.player.clone(),
             cutoff: examined.cutoff,

@@ -9,11 +9,16 @@ use smol_str::SmolStr;
 
 use super::{Call, Outcome};
 use crate::ledger::Time;
+use crate::pipeline::Names;
+use crate::wire::journal::TopicId;
 
 pub type Offset = i64;
 /// The next offset to read in each partition.
 pub type Positions = BTreeMap<TopicPartition, Offset>;
 pub type Extents = BTreeMap<TopicPartition, Range<Offset>>;
+/// What a group has committed, or is to commit.
+pub type Offsets = BTreeMap<TopicPartition, Committed>;
+pub type TopicIds = BTreeMap<String, TopicId>;
 
 pub trait Log: Clone + Send + Sync + 'static {
     type Member: Member;
@@ -27,6 +32,16 @@ pub trait Log: Clone + Send + Sync + 'static {
     /// one, past any open transaction. A topic that does not exist has no partitions.
     fn extents(&self, topics: &[String]) -> impl Call<Extents>;
 
+    /// Leaves out a topic that does not exist. These are names, not patterns.
+    fn topic_ids(&self, topics: &[String]) -> impl Call<TopicIds>;
+
+    /// Creates those that are missing, each with its number of partitions, and returns their names.
+    /// Topics that are `ours` are kept for ever, and others as long as the cluster likes.
+    fn create_topics(&self, topics: &[(&str, u32)], ours: bool) -> impl Call<Vec<String>>;
+
+    /// Fails, and names the fix, if one of our topics is missing or set up so as to break a promise.
+    fn check_topics(&self, names: &Names, partitions: u32) -> impl Call<()>;
+
     /// The end of one partition, as in [`Self::extents`], in a single request.
     fn end(&self, partition: &TopicPartition) -> impl Call<Offset>;
 
@@ -34,7 +49,7 @@ pub trait Log: Clone + Send + Sync + 'static {
     fn since(&self, extents: Extents, time: Time) -> impl Call<Extents>;
 
     /// A group's offsets, once no open transaction can change them.
-    fn committed(&self, group: &str, partitions: &[TopicPartition]) -> impl Call<BTreeMap<TopicPartition, Committed>>;
+    fn committed(&self, group: &str, partitions: &[TopicPartition]) -> impl Call<Offsets>;
 
     fn scan(&self, extents: &Extents) -> Outcome<Self::Scan>;
 
@@ -64,7 +79,7 @@ pub trait Member: Send + Sync {
     /// Reads these partitions from these offsets, and no others.
     fn read_from(&mut self, positions: &Positions) -> impl Call<()>;
 
-    fn commit(&mut self, positions: &Positions) -> impl Call<()>;
+    fn commit(&mut self, offsets: &Offsets) -> impl Call<()>;
 
     fn leave(self) -> impl Future<Output = ()> + Send;
 }
@@ -77,7 +92,7 @@ pub trait Transactor: Send + Sync + Sized {
     fn commit(
         self,
         records: Vec<Outgoing>,
-        offsets: Option<(&Self::Generation, &BTreeMap<TopicPartition, Committed>)>,
+        offsets: Option<(&Self::Generation, &Offsets)>,
     ) -> impl Call<(Self, Positions)>;
 }
 

@@ -5,9 +5,12 @@ mod log;
 mod store;
 
 pub use log::{
-    Chunk, Committed, Extents, Log, Member, Offset, Outgoing, Positions, Record, Scan, TopicPartition, Transactor,
+    Chunk, Committed, Extents, Log, Member, Offset, Offsets, Outgoing, Positions, Record, Scan, TopicIds,
+    TopicPartition, Transactor,
 };
-pub use store::{Checkpoint, Cursor, LastEvent, Page, Store};
+pub use store::{
+    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Page, PlayerPage, Report, SourceOffsets, StateName, Store, Token,
+};
 
 pub type Outcome<T> = Result<T, Fault>;
 
@@ -20,6 +23,13 @@ pub enum Fault {
     /// The same call may work later.
     #[error("{1}")]
     Unavailable(Server, String),
+    /// The server will not take this call from this process, however often it is made. It may take
+    /// it from another, so an instance yields its partitions.
+    #[error("{0}")]
+    Refused(String),
+    /// The data is at fault, so every instance would meet the same. It blocks its partition.
+    #[error("{0}")]
+    Invalid(String),
     /// What is held in memory can no longer be trusted: drop it, and recover.
     #[error("{0}")]
     Interrupted(Interruption),
@@ -51,4 +61,6 @@ pub enum Interruption {
     OutOfRange,
     #[error("the keyspace was replaced")]
     StoreChanged,
+    #[error("a topic was deleted and made again")]
+    TopicChanged,
 }

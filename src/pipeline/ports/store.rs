@@ -2,17 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::time::Duration;
 
 use futures::TryFutureExt;
+use uuid::Uuid;
 
 use super::{Call, Offset};
-use crate::ledger::{Curves, Event, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
+use crate::ledger::{Curves, Event, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
+use crate::wire::journal::{Fact, TopicId};
 
 pub type Cursor = Vec<u8>;
+/// A hash of a player's id, which is the order in which a store lists players.
+pub type Token = i64;
+/// For a source, a topic id and a partition: every record before the offset is in the store.
+pub type SourceOffsets = BTreeMap<(String, TopicId, i32), Offset>;
 
 pub trait Store: Clone + Send + Sync + 'static {
     /// `None` until `init` has finished.
     fn id(&self) -> impl Call<Option<StoreId>>;
+
+    /// Sets the id if it is still `old`, and fixes the partition count with it.
+    fn give_id(&self, id: StoreId, old: Option<StoreId>, partitions: u32) -> impl Call<()>;
 
     /// Leaves out players who have neither a rollup nor marks.
     fn heads(&self, players: &[PlayerId]) -> impl Call<Vec<(PlayerId, Head)>>;
@@ -38,18 +48,39 @@ pub trait Store: Clone + Send + Sync + 'static {
     /// Keeps the higher of each mark. Several players' marks must be small together too.
     fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> impl Call<()>;
 
-    /// Players with ledger rows, in an order that has nothing to do with their play, so that the
-    /// first few are a fair sample. With the page comes the share of all players seen so far.
-    fn players(&self, limit: usize, from: Option<&Cursor>) -> impl Call<(Page<PlayerId>, f64)>;
+    /// Players with ledger rows, from this token on. The order has nothing to do with their play, so
+    /// the first few are a fair sample.
+    fn players(&self, from: Token, limit: usize) -> impl Call<PlayerPage>;
 
     fn checkpoints(&self, store: StoreId) -> impl Call<BTreeMap<i32, Checkpoint>>;
 
     fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> impl Call<()>;
 
-    /// For each partition, input that retention deleted before this store had it.
-    fn gaps(&self, store: StoreId) -> impl Call<BTreeMap<i32, Range<Offset>>>;
+    /// The copy of the journal.
+    fn facts(&self) -> impl Call<BTreeSet<Fact>>;
 
-    fn set_gap(&self, store: StoreId, partition: i32, gap: Option<Range<Offset>>) -> impl Call<()>;
+    fn save_facts(&self, facts: &[Fact]) -> impl Call<()>;
+
+    fn source_offsets(&self, store: StoreId) -> impl Call<SourceOffsets>;
+
+    /// Keeps the greater of each.
+    fn save_source_offsets(&self, store: StoreId, offsets: &SourceOffsets) -> impl Call<()>;
+
+    /// What the index of the grants topic holds under this id.
+    fn grant_parts(&self, id: &EventId) -> impl Call<BTreeSet<GrantPart>>;
+
+    fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> impl Call<()>;
+
+    /// Every record of this grants topic before the offset is in the index.
+    fn grants_indexed(&self, store: StoreId, topic: TopicId) -> impl Call<Offset>;
+
+    fn save_grants_indexed(&self, store: StoreId, topic: TopicId, offset: Offset) -> impl Call<()>;
+
+    /// Those saved within the last [`Notice::LASTS`], by the store's own clock.
+    fn notices(&self) -> impl Call<Vec<Notice>>;
+
+    /// Replaces the instance's earlier notice. An empty problem withdraws it.
+    fn save_notice(&self, notice: &Notice) -> impl Call<()>;
 
     fn curves(&self) -> impl Call<Curves>;
 
@@ -58,7 +89,7 @@ pub trait Store: Clone + Send + Sync + 'static {
     fn last_events(&self) -> impl Call<BTreeMap<String, LastEvent>>;
 
     /// Keeps the later arrival.
-    fn save_last_event(&self, source: &str, heard: LastEvent) -> impl Call<()>;
+    fn save_last_event(&self, source: &str, last: LastEvent) -> impl Call<()>;
 }
 
 #[derive(Debug)]
@@ -67,9 +98,29 @@ pub struct Page<T> {
     pub next: Option<Cursor>,
 }
 
+#[derive(Debug)]
+pub struct PlayerPage {
+    pub players: Vec<(Token, PlayerId)>,
+    /// Where the next page starts. Every player with a lower token has been listed.
+    pub next: Option<Token>,
+}
+
+impl PlayerPage {
+    /// From the first `limit + 1` players. Those who share a token stay on one page.
+    pub fn cut(mut players: Vec<(Token, PlayerId)>, limit: usize) -> Self {
+        let next = players
+            .get(limit)
+            .and_then(|(over, _)| if players[0].0 < *over { Some(*over) } else { over.checked_add(1) });
+        players.retain(|(token, _)| next.is_none_or(|next| *token < next));
+        Self { players, next }
+    }
+}
+
 /// How much of one partition a store holds. It is true whenever it lands, so it needs no fencing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Checkpoint {
+    /// The by-player topic and the level-up topic that the offsets belong to. Schema 1 did not say.
+    pub topics: Option<(TopicId, TopicId)>,
     /// Every by-player record before this is applied and committed.
     pub input: Offset,
     /// Past `input` while the store lacks records that were committed before.
@@ -78,13 +129,98 @@ pub struct Checkpoint {
     pub level_up: Offset,
     /// The last curve under which every player's levels were announced.
     pub curve_walked: u32,
+    /// The closings of gaps after which every player's levels were announced.
+    pub closings_walked: BTreeSet<Uuid>,
+    /// The id of a walk under way, and the token before which it has judged every player.
+    pub walk: Option<(Uuid, Token)>,
+    /// When an owner was last past its recovery.
     pub saved_at: Time,
+    /// `None` if the last owner knew only schema 1.
+    pub report: Option<Report>,
+    /// Input that retention deleted, as schema 1 noted it. It is read, and never written.
+    pub old_gap: Option<Range<Offset>>,
 }
 
 impl Default for Checkpoint {
     fn default() -> Self {
-        Self { input: 0, refill_to: 0, level_up: 0, curve_walked: 1, saved_at: Time::MIN }
+        let (topics, closings_walked, walk, saved_at, report, old_gap) = Default::default();
+        Self {
+            topics,
+            input: 0,
+            refill_to: 0,
+            level_up: 0,
+            curve_walked: 1,
+            closings_walked,
+            walk,
+            saved_at,
+            report,
+            old_gap,
+        }
     }
+}
+
+impl Checkpoint {
+    pub fn state(&self) -> Option<StateName> {
+        self.report.as_ref().map(|report| report.state)
+    }
+}
+
+/// What an owner last said of a partition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub state: StateName,
+    /// Why it is blocked, or empty.
+    pub cause: String,
+    pub at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StateName {
+    Recovering,
+    Refilling,
+    Gapped,
+    Walking,
+    Live,
+    Blocked,
+}
+
+impl StateName {
+    pub const ALL: [Self; 6] =
+        [Self::Recovering, Self::Refilling, Self::Gapped, Self::Walking, Self::Live, Self::Blocked];
+
+    /// As stored, and as shown in `status` and in metrics.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Recovering => "recovering",
+            Self::Refilling => "refilling",
+            Self::Gapped => "gapped",
+            Self::Walking => "walking",
+            Self::Live => "live",
+            Self::Blocked => "blocked",
+        }
+    }
+}
+
+/// One message of a grant, as digests. Those of all its messages add up to the same sums however
+/// its awards were shared among them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GrantPart {
+    /// Of each player, mini and amount, and of whether any level was paid.
+    pub amounts: u128,
+    /// Of each player, mini and paid level.
+    pub paid_levels: u128,
+}
+
+/// An instance's word that it has yielded, for `status`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub instance: String,
+    pub problem: String,
+}
+
+impl Notice {
+    /// So that it goes when its instance does.
+    pub const LASTS: Duration = Duration::from_secs(30);
 }
 
 /// The last event applied from a source.

@@ -1,5 +1,7 @@
 //! Grants and imports: all or nothing, and once for each id.
 
+pub mod index;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -7,12 +9,12 @@ use prost::Message;
 use serde::Serialize;
 
 use super::{OnProgress, loader};
-use crate::ledger::{Balance, Curve, EventId, Level, MiniId, PlayerId, Time};
+use crate::ledger::{Curve, EventId, Level, MiniId, PlayerId, Time};
 use crate::pipeline::Home;
-use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Scan, Store, TopicPartition, Transactor};
+use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Store, TopicPartition, Transactor};
 use crate::pipeline::retry::Pause;
-use crate::wire::input::{self, MAX_AWARDS};
-use crate::wire::{timestamp, v1};
+use crate::wire::input::MAX_AWARDS;
+use crate::wire::{timestamp, v1, xp_parts};
 
 /// A grant is held in memory, and goes out in one transaction.
 pub const MAX_GRANT_AWARDS: usize = 5_000_000;
@@ -52,19 +54,9 @@ impl Amount {
             Paid::AsEarned => curve.level(self.xp),
         }
     }
-
-    /// The curve may have changed since the first sending, and the sheet is still the same sheet.
-    fn is(self, sent: Balance) -> bool {
-        let same_paid = match self.paid {
-            Paid::Nothing => sent.paid_level == 0,
-            Paid::UpTo(level) => sent.paid_level == level,
-            Paid::AsEarned => sent.paid_level > 0,
-        };
-        self.xp == sent.xp && same_paid
-    }
 }
 
-/// What the grants topic holds under a grant's id.
+/// What has been sent under a grant's id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Earlier {
     Nothing,
@@ -72,14 +64,19 @@ pub enum Earlier {
     Another,
 }
 
-/// Sends the grant if there is [`Earlier::Nothing`].
-pub async fn send<L: Log>(home: &Home<L>, grant: &Grant, curve: &Curve) -> Outcome<Earlier> {
+/// Sends the grant if there is [`Earlier::Nothing`]. It needs no store while the grants topic is whole.
+pub async fn send<L: Log, S: Store>(
+    home: &Home<L>,
+    store: Option<&S>,
+    grant: &Grant,
+    curve: &Curve,
+) -> Outcome<Earlier> {
     let mut pause = Pause::up_to(Duration::from_secs(30));
     let mut attempts = 0;
     loop {
         // One fixed id: from here on, whoever else is sending a grant cannot commit it unseen.
         let transactor = home.log.transactor(&home.names.grant_transactions(), TRANSACTION_TIMEOUT).await?;
-        let earlier = find(home, grant).await?;
+        let earlier = find(home, store, grant, curve).await?;
         if earlier != Earlier::Nothing {
             return Ok(earlier);
         }
@@ -89,59 +86,52 @@ pub async fn send<L: Log>(home: &Home<L>, grant: &Grant, curve: &Curve) -> Outco
         let records: Vec<Outgoing> = messages(grant, curve, home.now()).map(record).collect();
         attempts += 1;
         match transactor.commit(records, None).await {
-            Ok(_) => return Ok(Earlier::Nothing),
+            Ok(_) => {
+                // It has been sent whatever becomes of this, and running instances index it too.
+                if let Some(store) = store {
+                    index::catch_up(home, store).await.ok();
+                }
+                return Ok(Earlier::Nothing);
+            }
             Err(fault @ Fault::Unavailable(..)) if attempts < ATTEMPTS => pause.after(Err(fault)).await?,
             Err(fault) => return Err(fault),
         }
     }
 }
 
-pub async fn find<L: Log>(home: &Home<L>, grant: &Grant) -> Outcome<Earlier> {
-    let source = home.names.grants_source();
-    let mut sent = BTreeMap::<(PlayerId, MiniId), Balance>::new();
-    let mut scan = home.log.scan(&home.extents(&home.names.grants).await?)?;
-    while let Some(chunk) = scan.next().await? {
-        for record in chunk.records {
-            let has_id =
-                input::decode::<v1::XpGranted>(&record.value).is_ok_and(|other| other.grant_id == grant.id.as_str());
-            let accepted = if has_id { source.read(&record.value, Time::MAX).ok().flatten() } else { None };
-            for (player, event) in accepted.into_iter().flat_map(|message| message.shares) {
-                for award in event.awards {
-                    sent.insert((player.clone(), award.mini), Balance { xp: award.xp, paid_level: award.paid_level });
-                }
-            }
-        }
+pub async fn find<L: Log, S: Store>(
+    home: &Home<L>,
+    store: Option<&S>,
+    grant: &Grant,
+    curve: &Curve,
+) -> Outcome<Earlier> {
+    let index::Found { parts, doubt } = index::look(home, store, &grant.id).await?;
+    if parts.is_empty() {
+        return doubt.map_or(Ok(Earlier::Nothing), |doubt| {
+            Err(Fault::Fatal(format!("the id may have been used, because {doubt}")))
+        });
     }
-    let same = sent.keys().eq(grant.amounts.keys())
-        && grant.amounts.values().zip(sent.values()).all(|(ours, sent)| ours.is(*sent));
-    Ok(match (sent.is_empty(), same) {
-        (true, _) => Earlier::Nothing,
-        (false, true) => Earlier::TheSame,
-        (false, false) => Earlier::Another,
-    })
+    let awards =
+        grant.amounts.iter().map(|((player, mini), amount)| (player, mini, amount.xp, amount.paid_level(curve)));
+    let (ours, sent) = (index::digest(awards), index::total(parts.into_iter()));
+    // Paid levels that follow from the curve may have changed with it, and the sheet is still the same sheet.
+    let follows_the_curve = grant.amounts.values().any(|amount| amount.paid == Paid::AsEarned);
+    let same = ours.amounts == sent.amounts && (follows_the_curve || ours.paid_levels == sent.paid_levels);
+    Ok(if same { Earlier::TheSame } else { Earlier::Another })
 }
 
-/// An amount past 32 bits goes as several awards. They stay in one message, where they add up.
+/// The parts of one amount stay in one message, where they add up.
 fn messages<'a>(grant: &'a Grant, curve: &'a Curve, now: Time) -> impl Iterator<Item = v1::XpGranted> + 'a {
-    const MOST: i64 = i32::MAX as i64;
-    let parts = |amount: &Amount| amount.xp.unsigned_abs().div_ceil(MOST as u64).max(1) as usize;
     let mut amounts = grant.amounts.iter().peekable();
     std::iter::from_fn(move || {
         let mut awards = Vec::new();
         while let Some(((player, mini), amount)) =
-            amounts.next_if(|(_, amount)| awards.is_empty() || awards.len() + parts(amount) <= MAX_AWARDS)
+            amounts.next_if(|(_, amount)| awards.is_empty() || awards.len() + xp_parts(amount.xp).len() <= MAX_AWARDS)
         {
-            let (mut left, paid_level) = (amount.xp, Some(amount.paid_level(curve)).filter(|level| *level > 0));
-            for _ in 0..parts(amount) {
-                let xp = left.clamp(-MOST, MOST);
-                left -= xp;
-                awards.push(v1::Award {
-                    player_id: player.to_string(),
-                    mini_id: mini.to_string(),
-                    xp: xp as i32,
-                    paid_level,
-                });
-            }
+            let paid_level = Some(amount.paid_level(curve)).filter(|level| *level > 0);
+            let award =
+                |xp: i32| v1::Award { player_id: player.to_string(), mini_id: mini.to_string(), xp, paid_level };
+            awards.extend(xp_parts(amount.xp).map(award));
         }
         (!awards.is_empty()).then(|| v1::XpGranted {
             grant_id: grant.id.to_string(),

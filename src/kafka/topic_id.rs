@@ -1,0 +1,88 @@
+//! Topic ids. librdkafka can ask for them, but its Rust wrapper has no call for that, so this file
+//! calls it directly. It is the only unsafe code in the crate, and goes once the wrapper has one.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString, c_char, c_int};
+
+use rdkafka::bindings as c;
+use rdkafka::consumer::Consumer;
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::types::RDKafkaAdminOp;
+
+use super::TIMEOUT;
+use super::client::Reader;
+use crate::pipeline::ports::TopicIds;
+use crate::wire::journal::TopicId;
+
+/// An object of librdkafka's, with the function that frees it.
+struct Owned<T>(*mut T, unsafe extern "C" fn(*mut T));
+
+impl<T> Owned<T> {
+    fn new(pointer: *mut T, free: unsafe extern "C" fn(*mut T)) -> KafkaResult<Self> {
+        if pointer.is_null() {
+            Err(KafkaError::MetadataFetch(RDKafkaErrorCode::OperationTimedOut))
+        } else {
+            Ok(Self(pointer, free))
+        }
+    }
+}
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: the pointer is not null, came from the constructor that `free` belongs to, and is freed once.
+        unsafe { self.1(self.0) }
+    }
+}
+
+/// Asks one broker. The names must be distinct. A broker before Kafka 2.8 has no ids, and then one
+/// is made from the name: a topic that is made again goes unnoticed there.
+pub fn describe(reader: &Reader, broker: i32, topics: &[String]) -> KafkaResult<TopicIds> {
+    let names: Vec<CString> = topics.iter().map(|name| CString::new(name.as_str())).collect::<Result<_, _>>()?;
+    let mut pointers: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
+    let (client, millis, mut unused) = (reader.client().native_ptr(), TIMEOUT.as_millis() as c_int, [0; 128]);
+    let mut ids = TopicIds::new();
+    // SAFETY: `reader` keeps the client alive throughout. librdkafka copies the names, the collection and
+    // the options, and holds a reference of its own to the queue. All that is read from the result belongs
+    // to `event`, is checked for null where the API allows one, and is copied before `event` is freed.
+    unsafe {
+        let wanted = c::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
+        let wanted = Owned::new(wanted, c::rd_kafka_TopicCollection_destroy)?;
+        let options = c::rd_kafka_AdminOptions_new(client, RDKafkaAdminOp::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
+        let options = Owned::new(options, c::rd_kafka_AdminOptions_destroy)?;
+        check(c::rd_kafka_AdminOptions_set_request_timeout(options.0, millis, unused.as_mut_ptr(), unused.len()))?;
+        check(c::rd_kafka_AdminOptions_set_broker(options.0, broker, unused.as_mut_ptr(), unused.len()))?;
+        let queue = Owned::new(c::rd_kafka_queue_new(client), c::rd_kafka_queue_destroy)?;
+
+        c::rd_kafka_DescribeTopics(client, wanted.0, options.0, queue.0);
+        let event = Owned::new(c::rd_kafka_queue_poll(queue.0, 2 * millis), c::rd_kafka_event_destroy)?;
+        check(c::rd_kafka_event_error(event.0))?;
+        let (result, mut count) = (c::rd_kafka_event_DescribeTopics_result(event.0), 0);
+        if result.is_null() {
+            return Err(KafkaError::MetadataFetch(RDKafkaErrorCode::BadMessage));
+        }
+        let descriptions = c::rd_kafka_DescribeTopics_result_topics(result, &mut count);
+        for topic in (0..count).map(|index| *descriptions.add(index)) {
+            // A null error has the code for none.
+            match c::rd_kafka_error_code(c::rd_kafka_TopicDescription_error(topic)) {
+                c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART => continue,
+                code => check(code)?,
+            }
+            let (name, id) = (c::rd_kafka_TopicDescription_name(topic), c::rd_kafka_TopicDescription_topic_id(topic));
+            let (high, low) = (c::rd_kafka_Uuid_most_significant_bits(id), c::rd_kafka_Uuid_least_significant_bits(id));
+            let id = TopicId::from_u64_pair(high.cast_unsigned(), low.cast_unsigned());
+            let name = CStr::from_ptr(name);
+            ids.insert(
+                name.to_string_lossy().into(),
+                if id.is_nil() { TopicId::new_v5(&id, name.to_bytes()) } else { id },
+            );
+        }
+    }
+    Ok(ids)
+}
+
+fn check(code: c::rd_kafka_resp_err_t) -> KafkaResult<()> {
+    match code.into() {
+        RDKafkaErrorCode::NoError => Ok(()),
+        error => Err(KafkaError::MetadataFetch(error)),
+    }
+}

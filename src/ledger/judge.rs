@@ -1,0 +1,195 @@
+//! The last step of a batch: which levels were reached, and which event won each.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::{
+    Admission, Admitted, Award, Balance, Cause, Change, Climb, CurveVersion, Day, Event, Fate, Marks, MiniId, Origin,
+    Player, PlayerId, Row, Time, Work, Write,
+};
+
+/// What a player's levels are held against.
+#[derive(Clone, Copy, Debug)]
+pub struct Judge<'a> {
+    pub curve: &'a CurveVersion,
+    /// Not every player has been judged under this curve yet.
+    pub curve_is_new: bool,
+    /// Some level-ups are lost, and nobody knows which. A level that was held before this batch may
+    /// be among them, so it is marked and not announced.
+    pub settles: bool,
+    pub now: Time,
+}
+
+/// All that a batch does to one player.
+#[derive(Debug)]
+pub struct Judged {
+    /// With their marks raised.
+    pub player: Player,
+    pub write: Write,
+    /// One for each item.
+    pub fates: Vec<Fate>,
+    pub climbs: Vec<Climb>,
+    /// To be stored once the climbs are committed.
+    pub raised: Marks,
+}
+
+type Totals = BTreeMap<MiniId, Balance>;
+
+impl Admitted<'_> {
+    /// The spans whose rows [`Self::judge`] needs. There are hardly ever any.
+    ///
+    /// A duplicate may be an entry that a predecessor stored and never committed. The totals already
+    /// hold it and those after it, so only its row can say what it won. That is worth a read if its
+    /// mini may be owed a level.
+    pub fn rows_to_read(&self, judge: &Judge<'_>) -> Vec<Range<Time>> {
+        let new = || self.awards().filter(|(index, ..)| *index >= self.share.committed);
+        let mut duplicates = new().filter(|(.., admission)| *admission == Admission::Duplicate).peekable();
+        if duplicates.peek().is_none() {
+            return Vec::new();
+        }
+        // With what this batch took back restored, no total in it was higher than these.
+        let mut highest = self.player.totals().minis;
+        new().for_each(|(_, _, award, admission)| take(&mut highest, award, admission.gain(award).min(0)));
+        highest.retain(|mini, balance| {
+            judge.curve.change.curve.level(balance.xp) > self.player.marks.settled(mini, *balance)
+        });
+
+        let mut spans = BTreeMap::<Day, Range<Time>>::new();
+        for (_, Event { time, .. }, ..) in duplicates.filter(|(_, _, award, _)| highest.contains_key(&award.mini)) {
+            let span = spans.entry(time.day()).or_insert(*time..*time);
+            *span = span.start.min(*time)..span.end.max(time.next());
+        }
+        spans.into_values().collect()
+    }
+
+    /// Goes through the items in order, from the totals as they stood before the first. With no
+    /// `judge`, as during a gap, nothing is announced. `rows` are in the order of their times.
+    pub fn judge(self, id: &PlayerId, judge: Option<Judge<'_>>, rows: &[Row]) -> Judged {
+        let mut totals = self.player.totals().minis;
+        self.awards().for_each(|(_, _, award, admission)| take(&mut totals, award, admission.gain(award)));
+        let Self { mut player, share, fates, mut write } = self;
+
+        // Before anything is judged, because they are true whichever item brought them.
+        let mut raised = Marks::default();
+        for item in &share.items {
+            if let Work::Repair { announced, .. } = &item.work {
+                raised.raise_all(announced);
+            }
+        }
+        player.marks.raise_all(&raised);
+
+        let mut climber = Climber { id, marks: &mut player.marks, raised, climbs: Vec::new() };
+        for (index, (item, fate)) in share.items.iter().zip(&fates).enumerate() {
+            let judge = judge.as_ref().filter(|_| index >= share.committed);
+            match (&item.work, judge) {
+                (Work::Append(event, origin), _) => {
+                    let mut changes = Vec::with_capacity(fate.admissions.len());
+                    for (award, admission) in event.awards.iter().zip(&fate.admissions) {
+                        let balance = totals.entry(award.mini.clone()).or_default();
+                        let change =
+                            Change { before: balance.xp, after: balance.xp.saturating_add(admission.gain(award)) };
+                        balance.xp = change.after;
+                        let is_duplicate = *admission == Admission::Duplicate;
+                        let won =
+                            if is_duplicate { stored_change(rows, event, origin, award, change) } else { Some(change) };
+                        if let (Some(judge), Some(won)) = (judge, won) {
+                            climber.event(judge, &award.mini, balance.paid_level, won, event);
+                        }
+                        changes.push(won.unwrap_or(change));
+                    }
+                    if fate.admissions.iter().any(|admission| *admission != Admission::Duplicate) {
+                        write.rows.push(Row { event: event.clone(), origin: origin.clone(), late: fate.late, changes });
+                    }
+                }
+                (Work::Repair { .. } | Work::Walk, Some(judge)) => {
+                    totals.iter().for_each(|(mini, balance)| climber.owed(judge, mini, *balance));
+                }
+                _ => {}
+            }
+        }
+        let Climber { climbs, raised, .. } = climber;
+        Judged { player, write, fates, climbs, raised }
+    }
+
+    /// Each award that was admitted, with the index of its item.
+    fn awards(&self) -> impl Iterator<Item = (usize, &Event, &Award, Admission)> {
+        let items = self.share.items.iter().zip(&self.fates).enumerate();
+        let events = items.filter_map(|(index, (item, fate))| Some((index, item.work.event()?, fate)));
+        events.flat_map(|(index, event, fate)| {
+            event.awards.iter().zip(&fate.admissions).map(move |(award, admission)| (index, event, award, *admission))
+        })
+    }
+}
+
+fn take(totals: &mut Totals, award: &Award, xp: i64) {
+    let balance = totals.entry(award.mini.clone()).or_default();
+    balance.xp = balance.xp.saturating_sub(xp);
+}
+
+/// What a duplicate did when it was stored. `None` if another item stored it, and so won its levels:
+/// each sending of a message has its own time of arrival. Without a row to say, it is `unchanged`.
+fn stored_change(rows: &[Row], event: &Event, origin: &Origin, award: &Award, unchanged: Change) -> Option<Change> {
+    let at_that_time = rows[rows.partition_point(|row| row.event.time < event.time)..].iter();
+    let copies = at_that_time
+        .take_while(|row| row.event.time == event.time)
+        .filter(|row| (row.event.kind, &row.event.id) == (event.kind, &event.id) && row.event.awards.contains(award));
+    let mut copies = copies.peekable();
+    if copies.peek().is_none() {
+        return Some(unchanged);
+    }
+    let is_this_item = |row: &&Row| {
+        row.origin.arrived_at == origin.arrived_at && row.event.awards.iter().all(|award| event.awards.contains(award))
+    };
+    let row = copies.find(is_this_item)?;
+    let stored = row.event.awards.iter().zip(&row.changes).find(|(stored, _)| *stored == award);
+    Some(stored.map_or(unchanged, |(_, change)| *change))
+}
+
+/// Raises one player's marks, and notes each climb.
+struct Climber<'a> {
+    id: &'a PlayerId,
+    marks: &'a mut Marks,
+    raised: Marks,
+    climbs: Vec<Climb>,
+}
+
+impl Climber<'_> {
+    /// An event is named only for the levels that it crossed. Any below them were owed before it.
+    fn event(&mut self, judge: &Judge<'_>, mini: &MiniId, paid_level: u32, change: Change, event: &Event) {
+        self.owed(judge, mini, Balance { xp: change.before.min(change.after), paid_level });
+        let why = || Some((Cause::Event(event.kind, event.id.clone()), event.time));
+        self.climb(judge, mini, Balance { xp: change.after, paid_level }, why);
+    }
+
+    fn owed(&mut self, judge: &Judge<'_>, mini: &MiniId, balance: Balance) {
+        self.climb(judge, mini, balance, || match judge {
+            Judge { settles: true, .. } => None,
+            Judge { curve_is_new: true, .. } => Some((Cause::CurveChange, judge.curve.change.applied_at)),
+            _ => Some((Cause::Owed, judge.now)),
+        });
+    }
+
+    /// If `why` gives nothing, the mark rises in silence.
+    fn climb(
+        &mut self,
+        judge: &Judge<'_>,
+        mini: &MiniId,
+        balance: Balance,
+        why: impl FnOnce() -> Option<(Cause, Time)>,
+    ) {
+        let (settled, level) = (self.marks.settled(mini, balance), judge.curve.change.curve.level(balance.xp));
+        if level > settled {
+            self.marks.raise(mini, level);
+            self.raised.raise(mini, level);
+            self.climbs.extend(why().map(|(cause, event_time)| Climb {
+                player: self.id.clone(),
+                mini: mini.clone(),
+                levels: settled + 1..=level,
+                total_xp: balance.xp,
+                curve_version: judge.curve.version,
+                cause,
+                event_time,
+            }));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! How much one player may have. Past a limit their share is refused, so that no player's data
+//! outgrows what Cassandra takes in a write, or what an owner holds in memory.
+
+use std::collections::BTreeSet;
+
+use super::{Event, Kind, MiniId, Player, Sum};
+
+#[derive(Clone, Copy, Debug)]
+pub struct PlayerLimits {
+    pub minis: usize,
+    /// Matches and grants in one UTC day.
+    pub events_in_a_day: usize,
+    pub entries_in_a_day: usize,
+    /// The most that a sum may take as stored. Only a player from before there were limits can pass it.
+    pub sum_bytes: usize,
+}
+
+impl Default for PlayerLimits {
+    /// With the longest ids, 10,000 minis make a sum of 5.4 MB. Cassandra takes a write of up to 16 MiB.
+    fn default() -> Self {
+        Self { minis: 10_000, events_in_a_day: 100_000, entries_in_a_day: 300_000, sum_bytes: 15 << 20 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the player would have more than {0} minis")]
+    TooManyMinis(usize),
+    #[error("the player would have more than {0} matches and grants, or more than {1} entries, in one UTC day")]
+    TooManyEntries(usize, usize),
+    #[error("the same id, time and XP came both as a match and as a grant, and count once")]
+    MatchAndGrant,
+}
+
+/// Holds one player to the limits through one batch.
+pub(super) struct Gate {
+    limits: PlayerLimits,
+    /// The player's minis. `None` if the batch cannot reach the limit, which saves gathering them.
+    minis: Option<BTreeSet<MiniId>>,
+    /// No sum of theirs could be stored, so nothing new is taken.
+    closed: bool,
+}
+
+impl Gate {
+    pub fn new(limits: PlayerLimits, player: &Player, awards_coming: usize) -> Self {
+        let at_most: usize = player.sums().map(|sum| sum.minis.len()).sum();
+        let gather = || player.sums().flat_map(|sum| sum.minis.keys().cloned()).collect();
+        Self {
+            limits,
+            minis: (at_most + awards_coming > limits.minis).then(gather),
+            closed: limits.outgrown_by(player),
+        }
+    }
+
+    /// An event that the ledger holds already always passes. The event's day must be in memory.
+    pub fn check(&self, player: &Player, event: &Event) -> Result<(), Refusal> {
+        let PlayerLimits { minis, events_in_a_day, entries_in_a_day, .. } = self.limits;
+        let book = player.books.get(&event.time.day());
+        let holds = |kind: Kind| book.is_some_and(|book| book.holds(event, kind));
+        let (events, entries) = book.map_or((0, 0), |book| (book.events(), book.sum().entries as usize));
+        let adds_too_many = |known: &BTreeSet<MiniId>| {
+            let new = event.awards.iter().filter(|award| !known.contains(&award.mini)).count();
+            new > 0 && known.len() + new > minis
+        };
+        let refusal = if self.closed || self.minis.as_ref().is_some_and(adds_too_many) {
+            Refusal::TooManyMinis(minis)
+        } else if events >= events_in_a_day || entries + event.awards.len() > entries_in_a_day {
+            Refusal::TooManyEntries(events_in_a_day, entries_in_a_day)
+        } else if holds(if event.kind == Kind::Match { Kind::Grant } else { Kind::Match }) {
+            Refusal::MatchAndGrant
+        } else {
+            return Ok(());
+        };
+        if holds(event.kind) { Ok(()) } else { Err(refusal) }
+    }
+
+    pub fn passed(&mut self, event: &Event) {
+        if let Some(known) = &mut self.minis {
+            known.extend(event.awards.iter().map(|award| award.mini.clone()));
+        }
+    }
+}
+
+impl PlayerLimits {
+    /// Whether the sum of all the player's entries would be too large to store.
+    pub(super) fn outgrown_by(&self, player: &Player) -> bool {
+        // Each mini is in a sum's map of XP, and may be in its map of paid levels too.
+        let bytes = |sum: &Sum| -> usize {
+            let each =
+                sum.minis.iter().map(|(mini, balance)| (mini.as_str().len() + 16) << u8::from(balance.paid_level > 0));
+            each.sum()
+        };
+        player.sums().map(|sum| sum.minis.len()).sum::<usize>() > self.minis
+            && bytes(&player.sums().sum()) > self.sum_bytes
+    }
+}

@@ -1,0 +1,29 @@
+//! What a batch stores for one player.
+
+use super::{Period, Rollup, Row, Sum};
+
+/// What the store must hold before the batch is committed, in the order in which it may land.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Write {
+    pub rows: Vec<Row>,
+    pub sums: Vec<(Period, Sum)>,
+    pub rollup: Option<Rollup>,
+    /// The sums and the rollup replace stored ones that cover as many entries, which were found wrong.
+    pub corrects: bool,
+}
+
+impl Write {
+    /// An estimate of the size as stored.
+    pub fn bytes(&self) -> usize {
+        const ROW: usize = 80;
+        const AMOUNT: usize = 16;
+        let row = |Row { event, origin, .. }: &Row| {
+            let texts = [event.id.as_str(), &origin.datacenter, &origin.mode, &origin.reason, &origin.author];
+            let awards = event.awards.iter().map(|award| award.mini.as_str().len() + AMOUNT);
+            texts.map(str::len).into_iter().chain(awards).sum::<usize>()
+        };
+        let sum = |sum: &Sum| sum.minis.keys().map(|mini| mini.as_str().len() + AMOUNT).sum::<usize>();
+        let sums = self.sums.iter().map(|(_, sum)| sum).chain(self.rollup.iter().map(|rollup| &rollup.sum));
+        self.rows.iter().map(row).chain(sums.map(sum)).map(|bytes| bytes + ROW).sum()
+    }
+}

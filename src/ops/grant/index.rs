@@ -1,0 +1,108 @@
+//! The index of grant ids: a cache of the grants topic, as marks are of the level-up topic. It spares
+//! a grant from reading that whole topic, and remembers ids that the topic has lost.
+
+use std::collections::BTreeSet;
+
+use uuid::Uuid;
+
+use crate::ledger::{EventId, Level, MiniId, PlayerId, Time};
+use crate::ops::loader;
+use crate::pipeline::Home;
+use crate::pipeline::journal::{self, Journal, identify};
+use crate::pipeline::ports::{
+    Extents, Fault, GrantPart, Interruption, Log, Outcome, Record, Scan, Store, TopicPartition,
+};
+use crate::wire::journal::Fact;
+
+/// What is known of an id.
+pub struct Found {
+    pub parts: BTreeSet<GrantPart>,
+    /// Why an id that was used might not be known.
+    pub doubt: Option<String>,
+}
+
+/// The digests of some awards. They are stored, so the way in which they are made never changes.
+pub fn digest<'a>(awards: impl Iterator<Item = (&'a PlayerId, &'a MiniId, i64, Level)>) -> GrantPart {
+    let part = |(player, mini, xp, paid_level): (&PlayerId, &MiniId, i64, Level)| {
+        let key = Uuid::new_v5(&Uuid::nil(), format!("{}:{player}:{mini}", player.as_str().len()).as_bytes()).as_u128();
+        // Odd, so that an award of nothing still leaves a trace.
+        let amount = (i128::from(xp) << 2 | i128::from(paid_level > 0) << 1 | 1).cast_unsigned();
+        GrantPart { amounts: key.wrapping_mul(amount), paid_levels: key.wrapping_mul(paid_level.into()) }
+    };
+    total(awards.map(part))
+}
+
+pub fn total(parts: impl Iterator<Item = GrantPart>) -> GrantPart {
+    parts.fold(GrantPart::default(), |total, part| GrantPart {
+        amounts: total.amounts.wrapping_add(part.amounts),
+        paid_levels: total.paid_levels.wrapping_add(part.paid_levels),
+    })
+}
+
+/// Reads the index, and then the topic from where the index ends. With no store it reads the whole topic.
+pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &EventId) -> Outcome<Found> {
+    let (names, topics) = (&home.names, home.topic_ids().await?);
+    let (topic, mut extents) = (topics[&names.grants], home.extents(&names.grants).await?);
+    let (indexed, mut parts, gap) = match store {
+        Some(store) => {
+            let store_id = loader(store).store_id().await?;
+            let (indexed, parts) = (store.grants_indexed(store_id, topic).await?, store.grant_parts(id).await?);
+            let gaps = Journal::read(home, store).await?.gaps(names, store_id, &topics);
+            // A keyspace that was emptied between those reads would know no id.
+            if store.id().await? != Some(store_id) {
+                return Err(Fault::Interrupted(Interruption::StoreChanged));
+            }
+            (indexed, parts, gaps.open.iter().any(|gap| gap.topic == names.grants))
+        }
+        None => (0, BTreeSet::new(), Journal::on_topic(home).await?.was_made_again(&names.grants, topic)),
+    };
+    let lost_some = gap || extents.values().any(|extent| indexed < extent.start);
+    extents.values_mut().for_each(|extent| extent.start = extent.start.max(indexed));
+    let mut scan = home.log.scan(&extents)?;
+    while let Some(chunk) = scan.next().await? {
+        parts.extend(parts_of(home, &chunk.records).into_iter().filter(|(other, _)| other == id).map(|(_, part)| part));
+    }
+    if home.topic_id(&names.grants).await? != topic {
+        return Err(Fault::Interrupted(Interruption::TopicChanged));
+    }
+    let fix = if store.is_some() {
+        "close that gap first, as `status` says"
+    } else {
+        "only Cassandra knows them, and it cannot be reached"
+    };
+    Ok(Found { parts, doubt: lost_some.then(|| format!("topic {} has lost earlier grants: {fix}", names.grants)) })
+}
+
+/// Brings the index to the end of the topic.
+pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()> {
+    let (store_id, topic) = (loader(store).store_id().await?, home.topic_id(&home.names.grants).await?);
+    let partition = TopicPartition::new(&home.names.grants, 0);
+    let indexed = store.grants_indexed(store_id, topic).await?;
+    let Some(extent) = home.extents(&home.names.grants).await?.remove(&partition) else { return Ok(()) };
+    if indexed < extent.start {
+        journal::record(home, store, &[Fact::lacks(store_id, identify(&partition, topic), indexed..extent.start)])
+            .await?;
+        store.save_grants_indexed(store_id, topic, extent.start).await?;
+    }
+    let mut scan = home.log.scan(&Extents::from([(partition, indexed.max(extent.start)..extent.end)]))?;
+    while let Some(chunk) = scan.next().await? {
+        store.save_grant_parts(&parts_of(home, &chunk.records)).await?;
+        if let Some(reached) = chunk.positions.into_values().next() {
+            store.save_grants_indexed(store_id, topic, reached).await?;
+        }
+    }
+    Ok(())
+}
+
+/// A message that Route refuses pays nothing, so it does not use its id up.
+fn parts_of<L: Log>(home: &Home<L>, records: &[Record]) -> Vec<(EventId, GrantPart)> {
+    let source = home.names.grants_source();
+    let part = |record: &Record| {
+        let shares = source.read(&record.value, Time::MAX).ok()??.shares;
+        let awards = shares.iter().flat_map(|(player, event)| {
+            event.awards.iter().map(move |award| (player, &award.mini, award.xp, award.paid_level))
+        });
+        Some((shares.first()?.1.id.clone(), digest(awards)))
+    };
+    records.iter().filter_map(part).collect()
+}

@@ -1,0 +1,105 @@
+//! Setting a deployment up, or making it whole again. Every step looks before it acts, so it is safe
+//! to repeat, to interrupt and to run twice at once.
+
+use futures::future::join_all;
+
+use super::{curve, loader};
+use crate::ledger::{CurveChange, Curves, StoreId};
+use crate::pipeline::Home;
+use crate::pipeline::journal::{self, Journal};
+use crate::pipeline::ports::{Fault, Log, Outcome, Server, Store};
+use crate::pipeline::retry::Patience;
+use crate::pipeline::route::Feed;
+use crate::wire::journal::{Fact, TopicId};
+
+#[derive(Clone)]
+pub struct Init {
+    /// Used if there is no curve yet.
+    pub first_curve: CurveChange,
+    /// The data may have gone back in time, so the store needs a new id.
+    pub after_restore: bool,
+    /// Used if the store needs an id.
+    pub new_id: StoreId,
+}
+
+pub struct Initialized {
+    pub topics_created: Vec<String>,
+    pub curves: Curves,
+    pub warnings: Vec<String>,
+}
+
+/// The store's tables must exist. Its id comes after the topics and curves, because owners wait for it.
+pub async fn run<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    sources: &[Feed<L>],
+    init: &Init,
+) -> Outcome<Initialized> {
+    let (old_id, mut warnings) = (store.id().await?, Vec::new());
+    if old_id.is_some() {
+        note_topics_lost_before_the_journal(home, store).await?;
+    }
+    let mut topics_created = create(&home.log, &home.names.topics(home.partitions), true).await?;
+    home.log.check_topics(&home.names, home.partitions).await?;
+    let creations: Vec<_> = sources.iter().map(|feed| create_source_topics(feed, home.partitions)).collect();
+    for (feed, created) in sources.iter().zip(join_all(creations).await) {
+        match created {
+            Ok(created) => topics_created.extend(created),
+            Err(fault) => warnings.push(format!("the topics of source {} were not checked: {fault}", feed.source.name)),
+        }
+    }
+
+    let journal = Patience::BRIEF.retry(|| Journal::read(home, store)).await?;
+    let kept_id = old_id.filter(|_| !init.after_restore);
+    kept_id.map_or(Ok(()), |id| journal.check_store(id))?;
+    let curves = Patience::BRIEF.retry(|| curve::init(home, store, init.first_curve.clone())).await?;
+    if kept_id.is_none() {
+        // The greatest id is the one in use, whatever the clocks that made them said.
+        let newest = journal.newest_store().max(old_id);
+        let id = init.new_id.max(StoreId::from_u128(newest.map_or(0, |newest| newest.as_u128().saturating_add(1))));
+        Patience::BRIEF.retry(|| store.give_id(id, old_id, home.partitions)).await?;
+        warnings.extend(newest.filter(|newest| Some(*newest) != old_id).map(|newest| {
+            format!("this keyspace replaces store {newest}: if that still exists on other nodes, instances that use it will stop applying")
+        }));
+    }
+
+    let (id, topics) = (loader(store).store_id().await?, Patience::BRIEF.retry(|| home.topic_ids()).await?);
+    let journal = Patience::BRIEF.retry(|| Journal::sync(home, store, id, &topics)).await?;
+    let gaps = journal::describe(&journal.gaps(&home.names, id, &topics).open);
+    warnings.extend(
+        gaps.iter()
+            .map(|problem| format!("{problem}: no level-up is announced until this gap is closed, so run status")),
+    );
+    Ok(Initialized { topics_created, curves, warnings })
+}
+
+/// A store of schema 1 knows no topic ids. If a topic is missing already, its id can never be learnt,
+/// and the nil id stands for it.
+async fn note_topics_lost_before_the_journal<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()> {
+    let names = home.names.topics(home.partitions).map(|(name, _)| name.to_owned());
+    let (present, journal) = futures::try_join!(home.log.topic_ids(&names), Journal::copy(store))?;
+    let is_unknown = |name: &String| *name != home.names.journal && !journal.was_made_again(name, TopicId::nil());
+    let lost = names.into_iter().filter(|name| !present.contains_key(name) && is_unknown(name));
+    store.save_facts(&lost.map(|name| Fact::Topic { name, id: TopicId::nil() }).collect::<Vec<_>>()).await
+}
+
+async fn create_source_topics<L: Log>(feed: &Feed<L>, partitions: u32) -> Outcome<Vec<String>> {
+    let named = feed.source.topics.iter().filter(|topic| !topic.starts_with('^'));
+    create(&feed.log, &named.map(|topic| (topic.as_str(), partitions)).collect::<Vec<_>>(), false).await
+}
+
+/// Returns once the topics have leaders, which for a thousand partitions is a good while after they exist.
+async fn create<L: Log>(log: &L, topics: &[(&str, u32)], ours: bool) -> Outcome<Vec<String>> {
+    const LEADERS_WITHIN: Patience = Patience::For(std::time::Duration::from_secs(120));
+    let created = log.create_topics(topics, ours).await?;
+    for (topic, _) in topics {
+        let has_leaders = || async move {
+            match log.extents(&[topic.to_string()]).await?.len() {
+                0 => Err(Fault::Unavailable(Server::Kafka, format!("topic {topic} has not appeared"))),
+                _ => Ok(()),
+            }
+        };
+        LEADERS_WITHIN.retry(has_leaders).await?;
+    }
+    Ok(created)
+}

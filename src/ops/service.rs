@@ -1,0 +1,144 @@
+//! The running service: starts its parts, watches the servers, and stops everything together.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, try_join};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{grant, source_offsets};
+use crate::pipeline::Home;
+use crate::pipeline::membership::{self, Timing};
+use crate::pipeline::owner::{Apply, Limits, Owner};
+use crate::pipeline::ports::{Fault, Log, Notice, Outcome, Server, Store, TopicPartition};
+use crate::pipeline::route::{Feed, Route};
+use crate::telemetry;
+use crate::telemetry::health::Health;
+use crate::wire::Format;
+
+pub const PROBE_EVERY: Duration = Duration::from_secs(2);
+const CHORES_EVERY: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Only {
+    Route,
+    Apply,
+    Http,
+}
+
+pub struct Service<L, S> {
+    pub home: Home<L>,
+    /// The grants topic, and the sources.
+    pub feeds: Vec<Feed<L>>,
+    /// `None` is all three.
+    pub only: Option<Only>,
+    /// Unique among running processes.
+    pub instance: String,
+    pub format: Format,
+    pub limits: Limits,
+    pub timing: Timing,
+    pub health: Health,
+    /// Filled once Cassandra is reached.
+    pub store: Arc<OnceLock<S>>,
+    pub stop: CancellationToken,
+}
+
+impl<L: Log, S: Store> Service<L, S> {
+    /// Each part starts once the servers that it needs are ready, so one that is down holds up no other.
+    /// `others` are the caller's own tasks, which must end soon after `stop`.
+    pub async fn run(
+        self,
+        kafka_ready: impl Future<Output = Outcome<()>> + Send + 'static,
+        store_ready: impl Future<Output = Outcome<S>> + Send + 'static,
+        others: Vec<BoxFuture<'static, Outcome<()>>>,
+    ) -> Outcome<()> {
+        let (kafka_ready, store_ready) = (kafka_ready.boxed().shared(), store_ready.boxed().shared());
+        let (service, mut tasks) = (Arc::new(self), JoinSet::from_iter(others));
+        let runs = |part: Only| service.only.is_none_or(|only| only == part);
+        let both_ready = || try_join(kafka_ready.clone(), store_ready.clone()).map(|ready| Ok(ready?.1));
+
+        if runs(Only::Route) || runs(Only::Apply) {
+            service.health.set_up(Server::Kafka.name(), false);
+            tasks.spawn(until(service.stop.clone(), service.clone().watch_kafka(kafka_ready.clone())));
+        }
+        if runs(Only::Apply) || runs(Only::Http) {
+            service.health.set_up(Server::Cassandra.name(), false);
+            tasks.spawn(until(service.stop.clone(), service.clone().watch_store(store_ready.clone())));
+        }
+        for feed in service.feeds.iter().filter(|_| runs(Only::Route)) {
+            tasks.spawn(service.clone().route(feed.clone(), kafka_ready.clone()));
+        }
+        if runs(Only::Apply) {
+            tasks.spawn(service.clone().apply(both_ready()));
+            tasks.spawn(until(service.stop.clone(), service.clone().do_chores(both_ready())));
+        }
+
+        // The first task to end, for whatever reason, ends them all.
+        let mut outcome = Ok(());
+        while let Some(ended) = tasks.join_next().await {
+            service.stop.cancel();
+            outcome = outcome.and(ended.unwrap_or_else(|panic| Err(Fault::Fatal(panic.to_string()))));
+        }
+        outcome
+    }
+
+    async fn route(self: Arc<Self>, feed: Feed<L>, ready: impl Future<Output = Outcome<()>>) -> Outcome<()> {
+        let Some(()) = self.stop.run_until_cancelled(ready).await.transpose()? else { return Ok(()) };
+        let health = self.health.part("route", format!("route {}", feed.source.name));
+        let route = Route { home: self.home.clone(), feed };
+        health.pulse.watch(membership::run(route, self.timing, &health, &self.stop)).await
+    }
+
+    async fn apply(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
+        let Some(store) = self.stop.run_until_cancelled(ready).await.transpose()? else { return Ok(()) };
+        let (home, instance, health) =
+            (self.home.clone(), self.instance.clone(), self.health.part("apply", "apply".into()));
+        let apply = Apply::new(Owner { home, store, instance, format: self.format, limits: self.limits });
+        health.pulse.watch(membership::run(apply, self.timing, &health, &self.stop)).await
+    }
+
+    /// Keeps two copies in the store up to date. Each is true however far behind it is.
+    async fn do_chores(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
+        let (store, mut noted) = (ready.await?, None);
+        loop {
+            sleep(CHORES_EVERY).await;
+            if let Err(fault) = grant::index::catch_up(&self.home, &store).await {
+                telemetry::chore_failed("index grants", &fault);
+            }
+            if let Err(fault) = source_offsets::note(&self.home, &store, &self.feeds, &mut noted).await {
+                telemetry::chore_failed("note source offsets", &fault);
+            }
+        }
+    }
+
+    async fn watch_kafka(self: Arc<Self>, ready: impl Future<Output = Outcome<()>>) -> Outcome<()> {
+        ready.await?;
+        let curves = TopicPartition::new(&self.home.names.curves, 0);
+        loop {
+            self.health.set_up(Server::Kafka.name(), self.home.log.end(&curves).await.is_ok());
+            sleep(PROBE_EVERY).await;
+        }
+    }
+
+    /// Also tells `status` of a part that has yielded.
+    async fn watch_store(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
+        let opened = ready.await?;
+        let (store, mut has_told) = (self.store.get_or_init(|| opened), false);
+        loop {
+            let is_up = matches!(timeout(PROBE_EVERY * 2, store.id()).await, Ok(Ok(Some(_))));
+            self.health.set_up(Server::Cassandra.name(), is_up);
+            let notice = Notice { instance: self.instance.clone(), problem: self.health.problem() };
+            if is_up && (has_told || !notice.problem.is_empty()) {
+                has_told = store.save_notice(&notice).await.is_err() || !notice.problem.is_empty();
+            }
+            sleep(PROBE_EVERY).await;
+        }
+    }
+}
+
+pub async fn until(stop: CancellationToken, work: impl Future<Output = Outcome<()>>) -> Outcome<()> {
+    stop.run_until_cancelled(work).await.unwrap_or(Ok(()))
+}

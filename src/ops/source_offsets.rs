@@ -1,0 +1,93 @@
+//! How much of each source a store holds, and so whether the sources still have all that it lacks.
+
+use std::collections::BTreeSet;
+
+use futures::future::join_all;
+
+use super::{loader, wait};
+use crate::ledger::StoreId;
+use crate::pipeline::Home;
+use crate::pipeline::journal::Journal;
+use crate::pipeline::ports::{Extents, Log, Offset, Outcome, SourceOffsets, Store, TopicIds, TopicPartition};
+use crate::pipeline::route::{Feed, topic_note};
+
+/// The offset of a topic that is gone: nothing more will come of it.
+const ALL: Offset = Offset::MAX;
+
+/// A source's topics as they are now.
+pub struct Topics {
+    pub extents: Extents,
+    pub ids: TopicIds,
+}
+
+impl Topics {
+    pub async fn of<L: Log>(feed: &Feed<L>) -> Outcome<Self> {
+        let extents = feed.log.extents(&feed.source.topics).await?;
+        Ok(Self { ids: feed.topic_ids(extents.keys()).await?, extents })
+    }
+}
+
+/// Saves what Route has committed, once all of it is in the store. `noted` is what was saved last.
+pub async fn note<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    feeds: &[Feed<L>],
+    noted: &mut Option<(StoreId, SourceOffsets)>,
+) -> Outcome<()> {
+    let (store_id, journal) = (loader(store).store_id().await?, Journal::copy(store).await?);
+    let routed: Vec<_> = feeds.iter().map(|feed| routed(home, feed, &journal)).collect();
+    // A source that is cut off keeps the offsets that it has.
+    let routed = (store_id, join_all(routed).await.into_iter().flatten().flatten().collect());
+    if noted.as_ref() == Some(&routed) {
+        return Ok(());
+    }
+    // In this order: an owner records a gap before its checkpoint passes it.
+    let applied_in = wait::applied(home, store, &|_, _| ()).await?;
+    let (topics, journal) = (home.topic_ids().await?, Journal::copy(store).await?);
+    if journal.gaps(&home.names, store_id, &topics).open.is_empty()
+        && [applied_in, loader(store).store_id().await?] == [store_id; 2]
+    {
+        store.save_source_offsets(store_id, &routed.1).await?;
+        *noted = Some(routed);
+    }
+    Ok(())
+}
+
+async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, journal: &Journal) -> Outcome<SourceOffsets> {
+    let (Topics { extents, ids }, name) = (Topics::of(feed).await?, &feed.source.name);
+    let partitions: Vec<TopicPartition> = extents.into_keys().collect();
+    let committed = feed.log.committed(&home.names.route_group(&feed.source), &partitions).await?;
+    let present = committed.into_iter().filter_map(|(partition, committed)| {
+        let id = *ids.get(partition.topic.as_str())?;
+        (committed.metadata == topic_note(id)).then(|| ((name.clone(), id, partition.number), committed.offset))
+    });
+    let replaced = journal
+        .source_topics()
+        .filter(|(source, topic, id)| *source == name && ids.get(*topic).is_some_and(|now| now != id));
+    Ok(present.chain(replaced.map(|(_, _, id)| ((name.clone(), id, 0), ALL))).collect())
+}
+
+/// What a replay of these sources cannot bring to a store that holds only `held` of them.
+pub fn out_of_reach(sources: &[(&str, Topics)], held: &SourceOffsets, journal: &Journal) -> Vec<String> {
+    let mut lost = Vec::new();
+    for (source, Topics { extents, ids }) in sources {
+        for (partition, extent) in extents {
+            let key = |id: &_| (source.to_string(), *id, partition.number);
+            let held = ids.get(partition.topic.as_str()).and_then(|id| held.get(&key(id))).copied().unwrap_or(0);
+            lost.extend(
+                (held < extent.start)
+                    .then(|| format!("offsets {held} to {} of {partition} have expired", extent.start - 1)),
+            );
+        }
+    }
+    let present: BTreeSet<_> =
+        sources.iter().flat_map(|(source, topics)| topics.ids.values().map(move |id| (*source, *id))).collect();
+    for (source, topic, id) in journal.source_topics() {
+        if !present.contains(&(source.as_str(), id)) && held.get(&(source.clone(), id, 0)) != Some(&ALL) {
+            lost.push(format!(
+                "source {source} once read a topic {topic} that is deleted, or no longer in the configuration"
+            ));
+        }
+    }
+    lost
+}

@@ -1,0 +1,131 @@
+//! How the by-player partitions are doing: their owners, states and gaps.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Status;
+use super::backlog::{Backlog, backlog};
+use crate::ledger::Time;
+use crate::pipeline::Home;
+use crate::pipeline::journal::{GapKind, Gaps, describe};
+use crate::pipeline::ports::{Checkpoint, Log, Outcome, StateName, Store};
+use crate::pipeline::recover::survey;
+
+/// An owner saves a checkpoint every second, and a takeover takes less than this.
+const OWNER_GONE: Duration = Duration::from_secs(15);
+/// A checkpoint from further in the future would look fresh long after its owner had gone.
+const CLOCKS_DIFFER: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Serialize)]
+pub struct ApplyStatus {
+    pub partitions: usize,
+    /// Those that store entries.
+    pub partitions_owned: usize,
+    /// How many of those that have an owner are in each state.
+    pub states: BTreeMap<&'static str, usize>,
+    #[serde(flatten)]
+    pub backlog: Backlog,
+    /// Committed records that are not yet back in the store.
+    pub recovery_due: i64,
+    /// A gap is open.
+    pub replay_due: bool,
+    pub curve_walk_due: bool,
+}
+
+/// Adds what it finds to `status`.
+pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Status) -> Outcome<ApplyStatus> {
+    let (survey, now) = (survey(home, store).await?, home.now());
+    if let Err(replaced) = survey.journal.check_store(survey.store_id) {
+        status.find(
+            "store_replaced",
+            replaced.to_string(),
+            "give every instance and command the same Cassandra cluster",
+        );
+    }
+    status.accepted_losses = survey.journal.losses();
+    let checkpoints: Vec<(i32, Checkpoint)> =
+        survey.extents.keys().map(|number| (*number, survey.checkpoint(*number))).collect();
+    let inputs = survey.extents.iter().map(|(number, (input, _))| (home.input(*number), input.clone())).collect();
+    // An offset past the end was committed for an earlier topic.
+    let committed = survey
+        .committed
+        .iter()
+        .filter(|(partition, committed)| committed.offset <= survey.extents[&partition.number].0.end);
+    let committed = committed.map(|(partition, committed)| (partition.clone(), committed.offset)).collect();
+    let (gaps, backlog) = (survey.gaps(), backlog(&home.log, &inputs, &committed, now).await?);
+
+    let (partitions_owned, states) = judge_owners(home, &checkpoints, now, status);
+    let recovery_due = survey.to_refill();
+    if recovery_due > 0 {
+        let problem = format!("{recovery_due} records are not yet back in Cassandra, so totals read low");
+        status.find("recovering", problem, "wait: running instances refill it");
+    }
+    judge_gaps(&gaps, &checkpoints, status);
+    status.check_backlog("Apply", backlog);
+    Ok(ApplyStatus {
+        partitions: checkpoints.len(),
+        partitions_owned,
+        states,
+        backlog,
+        recovery_due,
+        replay_due: !gaps.open.is_empty(),
+        curve_walk_due: checkpoints.iter().any(|(_, checkpoint)| Some(checkpoint.curve_walked) != status.curve_version),
+    })
+}
+
+fn judge_owners<L: Log>(
+    home: &Home<L>,
+    checkpoints: &[(i32, Checkpoint)],
+    now: Time,
+    status: &mut Status,
+) -> (usize, BTreeMap<&'static str, usize>) {
+    let is_fresh = |time: Time| now.since(time) < OWNER_GONE && time.since(now) < CLOCKS_DIFFER;
+    let (mut owned, mut blocked, mut states) =
+        (0, Vec::new(), BTreeMap::from(StateName::ALL.map(|state| (state.code(), 0))));
+    for (number, Checkpoint { saved_at, report, input, .. }) in checkpoints {
+        let report = report.as_ref().filter(|report| is_fresh(report.at));
+        report.into_iter().for_each(|report| *states.entry(report.state.code()).or_default() += 1);
+        match report.filter(|report| report.state == StateName::Blocked) {
+            Some(report) => {
+                blocked.push(format!("{} is blocked at offset {input}: {}", home.input(*number), report.cause))
+            }
+            None => owned += usize::from(is_fresh(*saved_at)),
+        }
+    }
+    if let unowned @ 1.. = checkpoints.len() - owned - blocked.len() {
+        let problem = format!("no instance is applying {unowned} of {} partitions", checkpoints.len());
+        status.find("no_owner", problem, "start `xpledger run`, or read its log");
+    }
+    if let Some(latest) =
+        checkpoints.iter().map(|(_, checkpoint)| checkpoint.saved_at).find(|at| at.since(now) >= CLOCKS_DIFFER)
+    {
+        let problem = format!("an owner's clock said {latest}, and this machine's says {now}");
+        status.find("clock", problem, "set the clock that is wrong right");
+    }
+    for problem in blocked {
+        status.find("blocked", problem, "its players get no XP until this is mended; the other partitions go on");
+    }
+    (owned, states)
+}
+
+fn judge_gaps(gaps: &Gaps, checkpoints: &[(i32, Checkpoint)], status: &mut Status) {
+    for problem in describe(gaps.open.iter().filter(|gap| gap.kind == GapKind::Input)) {
+        status.find("replay_due", problem, "level-ups are held back: run `xpledger replay`, with no filter");
+    }
+    for problem in describe(gaps.open.iter().filter(|gap| gap.kind != GapKind::Input)) {
+        status.find(
+            "gap",
+            problem,
+            "level-ups are held back: see the runbook, then run `xpledger replay --accept-loss`",
+        );
+    }
+    let owes = |(number, checkpoint): &&(i32, Checkpoint)| {
+        !gaps.holds_back(*number) && gaps.closings.keys().any(|closing| !checkpoint.closings_walked.contains(closing))
+    };
+    if let owing @ 1.. = checkpoints.iter().filter(owes).count() {
+        let problem = format!("{owing} partitions have yet to announce the level-ups that a gap held back");
+        status.find("walking", problem, "wait: running instances announce them");
+    }
+}

@@ -1,0 +1,129 @@
+//! Whether all is well, from Kafka and Cassandra alone, so that it works with no instance running.
+
+mod apply;
+mod backlog;
+mod sources;
+
+use std::time::Duration;
+
+pub use apply::ApplyStatus;
+use backlog::Backlog;
+use futures::future::join_all;
+use serde::Serialize;
+use sources::source;
+
+use super::dead_letters::{self, Filter};
+use crate::ledger::Time;
+use crate::pipeline::ports::{Fault, Log, Outcome, Store};
+use crate::pipeline::route::Feed;
+use crate::pipeline::{Home, curves};
+use crate::wire::journal::Loss;
+
+const TOO_FAR_BEHIND: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Default, Serialize)]
+pub struct Status {
+    pub ok: bool,
+    pub findings: Vec<Finding>,
+    pub curve_version: Option<u32>,
+    pub open_dead_letters: Option<usize>,
+    pub apply: Option<ApplyStatus>,
+    pub sources: Vec<SourceStatus>,
+    /// Oldest first. These are settled, and so no findings.
+    pub accepted_losses: Vec<Loss>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub code: &'static str,
+    pub problem: String,
+    pub action: &'static str,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct SourceStatus {
+    pub name: String,
+    pub reachable: bool,
+    #[serde(flatten)]
+    pub backlog: Backlog,
+    pub last_heard: Option<Time>,
+    /// From event time to arrival, for the last event.
+    pub lateness_seconds: Option<f64>,
+}
+
+impl Status {
+    fn find(&mut self, code: &'static str, problem: String, action: &'static str) {
+        if !self.findings.iter().any(|finding| finding.problem == problem) {
+            self.findings.push(Finding { code, problem, action });
+        }
+    }
+
+    /// A server that fails is one more finding, and the rest is still reported.
+    fn or_find<T>(&mut self, outcome: Outcome<T>) -> Option<T> {
+        let find = |fault: Fault| match fault {
+            Fault::Invalid(problem) => self.find("blocked", problem, "no partition can go on until this is mended"),
+            fault => self.find("unavailable", fault.to_string(), "bring it back; input waits in Kafka"),
+        };
+        outcome.map_err(find).ok()
+    }
+
+    fn check_backlog(&mut self, what: &str, backlog: Backlog) {
+        if backlog.behind_seconds > TOO_FAR_BEHIND.as_secs_f64() {
+            let problem = format!("{what} is {} records and {:.0} s behind", backlog.lag, backlog.behind_seconds);
+            self.find("behind", problem, "see whether the lag falls; if not, read the instances' logs");
+        }
+    }
+}
+
+pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: &[Feed<L>]) -> Status {
+    let mut status = Status::default();
+    let sources: Vec<_> = feeds.iter().map(|feed| source(home, feed)).collect();
+    let all = Filter::default();
+    let (sources, curves, letters) =
+        futures::join!(join_all(sources), curves::read(home), dead_letters::count(home, &all));
+    let kafka_answers = curves.is_ok();
+    status.curve_version = status.or_find(curves).and_then(|curves| Some(curves.current()?.version));
+    status.open_dead_letters = if kafka_answers { status.or_find(letters) } else { None };
+
+    let mut heard = Default::default();
+    if let Some(store) = status.or_find(store) {
+        heard = status.or_find(store.last_events().await).unwrap_or_default();
+        for notice in status.or_find(store.notices().await).unwrap_or_default() {
+            status.find("yielded", notice.problem, "mend the cause; the instance tries again by itself");
+        }
+        if kafka_answers {
+            let applying = apply::judge(home, &store, &mut status).await;
+            status.apply = status.or_find(applying);
+        }
+    }
+
+    for (feed, reading) in feeds.iter().zip(sources) {
+        let name = feed.source.name.clone();
+        let mut source = SourceStatus { name: name.clone(), reachable: reading.is_ok(), ..SourceStatus::default() };
+        if let Some(heard) = heard.get(&name) {
+            source.last_heard = Some(heard.arrived_at);
+            source.lateness_seconds = Some(heard.arrived_at.since(heard.event_time).as_secs_f64());
+        }
+        match reading {
+            Ok((backlog, problems)) => {
+                source.backlog = backlog;
+                status.check_backlog(&format!("source {name}"), backlog);
+                status.findings.extend(problems);
+            }
+            Err(fault) => {
+                let action = "restore the link before the source's retention runs out; late matches count in full";
+                status.find("source_unreachable", format!("source {name}: {fault}"), action);
+            }
+        }
+        status.sources.push(source);
+    }
+    if let Some(count @ 1..) = status.open_dead_letters {
+        status.find(
+            "dead_letters",
+            format!("open dead letters: {count}"),
+            "run `dead-letters list`, then retry or dismiss them",
+        );
+    }
+    status.ok = status.findings.is_empty();
+    status
+}

@@ -1,0 +1,40 @@
+//! Holding marks against the level-up topic. A mark that no level-up stands for silences real ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Flaw, FlawKind};
+use crate::ledger::{Level, MiniId, PlayerId};
+use crate::pipeline::Home;
+use crate::pipeline::marks::{PlayersMarks, announced};
+use crate::pipeline::ports::{Log, Outcome, Scan};
+
+/// Marks that are held in memory before the topic is read for them.
+pub const MAX_HIGH_MARKS: usize = 1_000_000;
+
+pub type HighMarks = BTreeMap<(PlayerId, MiniId), Level>;
+
+/// The topic must hold every level-up that there ever was. Marks are raised after the commit, so
+/// the level-up of one that was read earlier is there.
+pub async fn check<L: Log>(home: &Home<L>, marks: HighMarks) -> Outcome<Vec<Flaw>> {
+    let on_topic = marks_on_topic(home, marks.keys().map(|(player, _)| player).collect()).await?;
+    let flaw = |((player_id, mini), mark): ((PlayerId, MiniId), Level)| {
+        let highest = on_topic.get(&player_id).and_then(|marks| marks.0.get(&mini)).copied().unwrap_or(1);
+        let detail = format!("{mini} has its mark at {mark}, and was announced up to level {highest}");
+        (mark > highest).then_some(Flaw { player_id, kind: FlawKind::MarkTooHigh, detail, repaired: false })
+    };
+    Ok(marks.into_iter().filter_map(flaw).collect())
+}
+
+/// What the level-up topic shows to be announced for these players.
+pub async fn marks_on_topic<L: Log>(home: &Home<L>, players: BTreeSet<&PlayerId>) -> Outcome<PlayersMarks> {
+    let theirs: BTreeSet<i32> = players.iter().map(|player| player.partition(home.partitions)).collect();
+    let mut extents = home.extents(&home.names.level_up).await?;
+    extents.retain(|partition, _| theirs.contains(&partition.number));
+    let (mut scan, mut found) = (home.log.scan(&extents)?, PlayersMarks::new());
+    while let Some(chunk) = scan.next().await? {
+        for (player, marks) in announced(&chunk.records).into_iter().filter(|(player, _)| players.contains(player)) {
+            found.entry(player).or_default().raise_all(&marks);
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,256 @@
+//! One assignment of an owner: round after round, each partition does what its state allows.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, mpsc};
+use tokio::time::Instant;
+
+use super::announce::Queued;
+use super::apply::{Applied, Applier, Task};
+use super::batch::Batch;
+use super::load::Loader;
+use super::membership::Term;
+use super::outlook::Outlook;
+use super::owner::Owner;
+use super::partition::{Event, Partition, State};
+use super::poller::Poller;
+use super::ports::{Chunk, Extents, Fault, Log, Outcome, Outgoing, Record, Scan, StateName, Store, Token};
+use super::{marks, poll_wait};
+use crate::ledger::Judge;
+use crate::telemetry::{self, Owned};
+use crate::wire::dead_letter::DeadLetter;
+
+/// The queue to the announcer holds this many climbs. A batch counts for a hundredth at the least.
+const QUEUE_ROOM: usize = 100_000;
+/// A batch that takes longer halves the next, so that a slow store meets smaller pieces of work.
+const SLOW_BATCH: Duration = Duration::from_secs(5);
+
+pub struct Assignment<'a, L: Log, S> {
+    owner: &'a Owner<L, S>,
+    term: &'a Term<'a>,
+    outlook: Outlook<'a, L, S>,
+    applier: Applier<'a, S>,
+    partitions: BTreeMap<i32, Partition>,
+    /// The level-ups that the marks lack, for as long as a partition is recovering. It goes to the true
+    /// end of the topic: committed level-ups may lie behind a zombie's open transaction.
+    unmarked: Option<L::Scan>,
+    /// Blocked partitions, with when each is tried again.
+    resting: BTreeMap<i32, Instant>,
+    queue: mpsc::UnboundedSender<Queued>,
+    room: Arc<Semaphore>,
+    batches_saved: &'a AtomicUsize,
+}
+
+impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
+    pub fn new(
+        owner: &'a Owner<L, S>,
+        term: &'a Term<'a>,
+        outlook: Outlook<'a, L, S>,
+        partitions: Vec<Partition>,
+        queue: mpsc::UnboundedSender<Queued>,
+        batches_saved: &'a AtomicUsize,
+    ) -> Outcome<Self> {
+        let unmarked = partitions.iter().filter_map(|partition| match partition.state {
+            State::Recovering { until } => Some((owner.home.output(partition.number), partition.marked_to..until)),
+            _ => None,
+        });
+        let loader = Loader { store: &owner.store, patience: term.patience() };
+        Ok(Self {
+            unmarked: Some(owner.home.log.scan(&unmarked.collect::<Extents>())?),
+            applier: Applier::new(loader, outlook.store_id, owner.limits),
+            partitions: partitions.into_iter().map(|partition| (partition.number, partition)).collect(),
+            resting: BTreeMap::new(),
+            room: Arc::new(Semaphore::new(QUEUE_ROOM)),
+            owner,
+            term,
+            outlook,
+            queue,
+            batches_saved,
+        })
+    }
+
+    pub async fn run(mut self, poller: &mut Poller<'_, L::Member>, batch_bytes: &mut usize) -> Outcome<()> {
+        let (home, mut busy) = (&self.owner.home, true);
+        while !self.term.stop.is_cancelled() && !self.queue.is_closed() {
+            self.report();
+            poller.during(self.catch_up_marks()).await?;
+            self.resting.retain(|_, until| *until > Instant::now());
+            poller
+                .read(self.at_work().map(|partition| (home.input(partition.number), partition.position)).collect())
+                .await?;
+
+            let has_other_work = self.unmarked.is_some() || self.walk_from().is_some();
+            let chunk =
+                poller.poll(*batch_bytes, if has_other_work { Duration::ZERO } else { poll_wait(busy) }).await?;
+            busy = has_other_work || !chunk.records.is_empty();
+            let started = Instant::now();
+            let applied = poller.during(self.apply_chunk(chunk)).await;
+            *batch_bytes = next_budget(*batch_bytes, started.elapsed()).min(self.owner.limits.batch_bytes);
+            applied?;
+            poller.during(self.walk_a_page()).await?;
+        }
+        Ok(())
+    }
+
+    /// Those that are neither recovering, nor blocked and waiting for their next try.
+    fn at_work(&self) -> impl Iterator<Item = &Partition> {
+        let partitions = self.partitions.values();
+        partitions.filter(|partition| {
+            partition.name() != StateName::Recovering && !self.resting.contains_key(&partition.number)
+        })
+    }
+
+    fn tell(&mut self, number: i32, event: Event) {
+        if let Event::Blocked(cause) = &event {
+            telemetry::blocked(&self.owner.home.input(number), cause);
+            self.resting.insert(number, Instant::now() + self.term.timing.absence * 3);
+        }
+        if let Some(partition) = self.partitions.get_mut(&number) {
+            partition.on(event, &self.outlook.situation);
+        }
+    }
+
+    fn report(&self) {
+        let count = |state: StateName| self.partitions.values().filter(|partition| partition.name() == state).count();
+        telemetry::owning(&Owned {
+            states: StateName::ALL.map(|state| (state.code(), count(state))).into(),
+            applying: self.partitions.len() - count(StateName::Recovering) - count(StateName::Blocked),
+            to_refill: self.partitions.values().map(Partition::to_refill).sum(),
+            curve_walk_due: self
+                .partitions
+                .values()
+                .any(|partition| partition.walked.curve != self.outlook.curve.version),
+        });
+    }
+
+    /// Takes one chunk, so that a partition with a long way to go holds up no other.
+    async fn catch_up_marks(&mut self) -> Outcome<()> {
+        let Some(scan) = &mut self.unmarked else { return Ok(()) };
+        let Chunk { records, positions, .. } = scan.next().await?.unwrap_or_default();
+        let loader = Loader { store: &self.owner.store, patience: self.term.patience() };
+        marks::raise(&loader, marks::announced(&records).iter().collect()).await?;
+        for partition in self.partitions.values_mut() {
+            let reached = positions.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0);
+            partition.on(Event::Marked(reached), &self.outlook.situation);
+        }
+        self.unmarked.take_if(|_| self.partitions.values().all(|partition| partition.name() != StateName::Recovering));
+        Ok(())
+    }
+
+    async fn apply_chunk(&mut self, Chunk { records, positions, .. }: Chunk) -> Outcome<()> {
+        if self.outlook.look(!records.is_empty()).await? {
+            // The news may be that a record is to be skipped.
+            self.resting.clear();
+        }
+        self.partitions.values_mut().for_each(|partition| partition.on(Event::Looked, &self.outlook.situation));
+        let was_committed = |record: &Record| {
+            self.partitions.get(&record.partition.number).is_some_and(|partition| record.offset < partition.inherited)
+        };
+        let mut batch = Batch::from_records(records, was_committed, |record| self.outlook.skips(record));
+        let (applied, failed) = self.apply(&batch).await?;
+        for (input, position) in positions.into_iter().filter(|(input, _)| !failed.contains(&input.number)) {
+            let obstacle = batch.obstacles.remove(&input.number);
+            self.tell(input.number, Event::Applied(obstacle.as_ref().map_or(position, |(offset, _)| *offset)));
+            obstacle.into_iter().for_each(|(_, cause)| self.tell(input.number, Event::Blocked(cause)));
+        }
+        self.enqueue(applied, batch).await
+    }
+
+    /// The earliest token at which a partition's walk goes on.
+    fn walk_from(&self) -> Option<Token> {
+        self.at_work().filter_map(|partition| partition.walk_from(&self.outlook.situation)).min()
+    }
+
+    /// Announces what is owed to players who may never play again.
+    async fn walk_a_page(&mut self) -> Outcome<()> {
+        let (Some(from), Owner { home, store, limits, .. }) = (self.walk_from(), self.owner) else { return Ok(()) };
+        let walk_from = |partition: &Partition| Some((partition.number, partition.walk_from(&self.outlook.situation)?));
+        let walking: BTreeMap<i32, Token> = self.at_work().filter_map(walk_from).collect();
+        let page = self.term.patience().retry(|| store.players(from, limits.players_at_once)).await?;
+        let batch = Batch::to_walk(page.players.into_iter().filter_map(|(token, player)| {
+            let number = player.partition(home.partitions);
+            (token >= *walking.get(&number)?).then_some((number, player))
+        }));
+        let (applied, failed) = self.apply(&batch).await?;
+        // A keyspace that was emptied under us lists nobody, and the walk would seem to be done.
+        self.applier.check_store_id().await?;
+        walking
+            .keys()
+            .filter(|number| !failed.contains(number))
+            .for_each(|number| self.tell(*number, Event::Walked(page.next)));
+        self.enqueue(applied, batch).await
+    }
+
+    /// Also returns the partitions that it had to block, of which nothing is applied.
+    async fn apply(&mut self, batch: &Batch) -> Outcome<(Applied, BTreeSet<i32>)> {
+        let (Outlook { curve, situation, .. }, now) = (&self.outlook, self.owner.home.now());
+        let judge = |partition: &Partition| {
+            let (curve_is_new, settles) = (partition.walked.curve != curve.version, partition.settles(situation));
+            (!situation.gaps.holds_back(partition.number))
+                .then_some((partition.number, Judge { curve, curve_is_new, settles, now }))
+        };
+        let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();
+        let tasks = batch.players.iter().map(|(id, delivery)| (id, delivery, judges.get(&delivery.partition).copied()));
+        let mut tasks: Vec<Task<'_>> = tasks.collect();
+
+        let (mut applied, mut causes) = (Applied::default(), BTreeMap::new());
+        match self.applier.apply(&tasks, &mut applied).await {
+            // One partition at a time shows whose data it is.
+            Err(Fault::Invalid(_)) => {
+                tasks.sort_by_key(|(_, delivery, _)| delivery.partition);
+                let partitions: Vec<&[Task<'_>]> =
+                    tasks.chunk_by(|task, next| task.1.partition == next.1.partition).collect();
+                for tasks in partitions {
+                    match self.applier.apply(tasks, &mut applied).await {
+                        Err(Fault::Invalid(cause)) => drop(causes.insert(tasks[0].1.partition, cause)),
+                        other => other?,
+                    }
+                }
+            }
+            other => other?,
+        }
+        let failed = causes.keys().copied().collect();
+        causes.into_iter().for_each(|(number, cause)| self.tell(number, Event::Blocked(cause)));
+        Ok((applied, failed))
+    }
+
+    /// Sends the dead letters, and queues the rest to be committed with the partitions as they now are.
+    async fn enqueue(&mut self, Applied { climbs, marks, letters }: Applied, batch: Batch) -> Outcome<()> {
+        let (home, last_events, marks) = (&self.owner.home, batch.last_events, Arc::new(marks));
+        drop(batch.players);
+        let record = |(letter, partition, offset): (DeadLetter, i32, i64)| {
+            let letter = DeadLetter { topic: home.names.by_player.clone(), partition, offset, ..letter };
+            telemetry::dead_letter(&letter);
+            home.letter(letter)
+        };
+        let letters: Vec<Outgoing> = letters.into_iter().map(record).collect();
+        self.term.patience().retry(|| home.log.send(&letters)).await?;
+
+        self.applier.queued(marks.clone(), self.batches_saved.load(Ordering::Acquire));
+        let weight = climbs.len().clamp(QUEUE_ROOM / 100, QUEUE_ROOM) as u32;
+        if let Ok(_room) = self.room.clone().acquire_many_owned(weight).await {
+            let partitions = self.partitions.values().cloned().collect();
+            // If the announcer has ended, it reports why.
+            self.queue.send(Queued { climbs, marks, partitions, last_events, _room }).ok();
+        }
+        Ok(())
+    }
+}
+
+fn next_budget(bytes: usize, took: Duration) -> usize {
+    if took > SLOW_BATCH { bytes / 2 } else { bytes * 2 + 1 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_batch_halves_the_next_and_quick_ones_grow_back_from_nothing() {
+        let next = |(bytes, seconds)| next_budget(bytes, Duration::from_secs(seconds));
+        assert_eq!([(1000, 6), (1000, 5), (1, 6), (0, 0)].map(next), [500, 2001, 0, 1]);
+    }
+}

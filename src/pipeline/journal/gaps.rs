@@ -1,0 +1,124 @@
+//! What the facts mean for one store: which gaps are open, and which have been closed. No I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use uuid::Uuid;
+
+use super::Journal;
+use crate::ledger::StoreId;
+use crate::pipeline::Names;
+use crate::pipeline::ports::TopicIds;
+use crate::wire::journal::{Fact, Partition};
+
+/// Something that a store should hold and may not. Nothing is announced while one is open.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gap {
+    pub id: Uuid,
+    pub kind: GapKind,
+    pub topic: String,
+    /// The one partition of players that it concerns, or `None` for all.
+    pub partition: Option<i32>,
+    pub problem: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GapKind {
+    /// By-player records, which a replay brings back if the sources still hold them.
+    Input,
+    /// Level-ups that the marks may lack. Nothing brings them back, and nobody knows which they were.
+    Marks,
+    /// Anything else that only a person can judge.
+    Other,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Gaps {
+    pub open: Vec<Gap>,
+    /// Every closing so far, with the partitions of this store whose marks it gave up on. Those of
+    /// earlier stores count too: a store may be lost before it has announced what it held back.
+    pub closings: BTreeMap<Uuid, BTreeSet<i32>>,
+}
+
+impl Gaps {
+    pub fn holds_back(&self, partition: i32) -> bool {
+        self.open.iter().any(|gap| gap.partition.is_none_or(|own| own == partition))
+    }
+}
+
+impl Journal {
+    /// `topics` are the ids that our topics have now.
+    pub fn gaps(&self, names: &Names, ours: StoreId, topics: &TopicIds) -> Gaps {
+        let all: Vec<Gap> = self.facts.iter().filter_map(|fact| gap(fact, names, ours, topics)).collect();
+        // A store is built from these topics, so each new store lacks again what they have lost.
+        let builds_the_store = |gap: &Gap| [&names.by_player, &names.level_up, &names.grants].contains(&&gap.topic);
+        let (mut closed, mut closings) = (BTreeSet::<Uuid>::new(), BTreeMap::new());
+        for fact in &self.facts {
+            let Fact::Closed { store, gaps, .. } = fact else { continue };
+            let closes = |gap: &&Gap| gaps.contains(&gap.id) && (*store == ours || !builds_the_store(gap));
+            closed.extend(all.iter().filter(closes).map(|gap| gap.id));
+            let marks = all.iter().filter(closes).filter(|gap| gap.kind == GapKind::Marks);
+            closings.insert(fact.id(), marks.filter_map(|gap| gap.partition).collect());
+        }
+        Gaps { open: all.into_iter().filter(|gap| !closed.contains(&gap.id)).collect(), closings }
+    }
+}
+
+fn gap(fact: &Fact, names: &Names, ours: StoreId, topics: &TopicIds) -> Option<Gap> {
+    let named = |Partition { topic, number, .. }: &Partition| format!("{topic}[{number}]");
+    let (topic, number, problem) = match fact {
+        Fact::Topic { name, id } if topics.get(name) != Some(id) => {
+            (name, None, format!("topic {name} was deleted and made again, so {}", cost_of_losing(name, names)))
+        }
+        Fact::Lacks { store, partition, offsets } if *store == ours => {
+            let problem = match offsets {
+                Some((start, end)) => format!(
+                    "offsets {start} to {} of {} were deleted before Cassandra had them",
+                    end - 1,
+                    named(partition)
+                ),
+                None => format!("Cassandra may lack marks for the level-ups that {} held before", named(partition)),
+            };
+            (&partition.topic, Some(partition.number), problem)
+        }
+        Fact::Skipped { partition, offset } => (
+            &partition.topic,
+            Some(partition.number),
+            format!("the record at offset {offset} of {} was skipped", named(partition)),
+        ),
+        _ => return None,
+    };
+    let (kind, partition) = match number {
+        _ if *topic == names.by_player => (GapKind::Input, number),
+        Some(_) if *topic == names.level_up => (GapKind::Marks, number),
+        _ => (GapKind::Other, None),
+    };
+    Some(Gap { id: fact.id(), kind, topic: topic.clone(), partition, problem })
+}
+
+fn cost_of_losing(topic: &str, names: &Names) -> &'static str {
+    let costs = [
+        (&names.by_player, "Cassandra may lack awards"),
+        (&names.level_up, "subscribers may have missed level-ups"),
+        (&names.grants, "the last grants, and ids that Cassandra has not indexed, may be gone"),
+        (&names.curves, "the last change of curve may be gone"),
+        (&names.dead_letter, "open dead letters may be gone"),
+        (&names.closed_letter, "closed dead letters are open again"),
+    ];
+    costs
+        .into_iter()
+        .find(|(name, _)| *name == topic)
+        .map_or("the record of the last gaps may be gone", |(_, cost)| cost)
+}
+
+/// A line for each topic, however many of its partitions have a gap.
+pub fn describe<'a>(gaps: impl IntoIterator<Item = &'a Gap>) -> Vec<String> {
+    let mut by_topic = BTreeMap::<(&str, bool), (&Gap, usize)>::new();
+    for gap in gaps {
+        by_topic.entry((&gap.topic, gap.partition.is_some())).or_insert((gap, 0)).1 += 1;
+    }
+    let line = |(first, count): (&Gap, usize)| match count {
+        1 => first.problem.clone(),
+        _ => format!("{} (and {} more like it)", first.problem, count - 1),
+    };
+    by_topic.into_values().map(line).collect()
+}

@@ -1,0 +1,39 @@
+//! Marks, which are a cache of the level-up topic: reading them from it, and storing them.
+
+use std::collections::BTreeMap;
+
+use super::load::{Loader, side_by_side};
+use super::ports::{Outcome, Record, Store};
+use super::requests;
+use crate::ledger::{Marks, PlayerId};
+use crate::telemetry;
+use crate::wire::level_up;
+
+pub type PlayersMarks = BTreeMap<PlayerId, Marks>;
+
+/// The marks that these records of the level-up topic stand for.
+pub fn announced(records: &[Record]) -> PlayersMarks {
+    let mut marks = PlayersMarks::new();
+    for Record { partition, offset, value, .. } in records {
+        match level_up::announced(value) {
+            Some((player, mini, level)) => marks.entry(player).or_default().raise(&mini, level),
+            None => telemetry::foreign_record(&format!(
+                "the record at offset {offset} of {partition} is no level-up of ours"
+            )),
+        }
+    }
+    marks
+}
+
+/// Succeeds only once the store has every mark: the checkpoint that follows says that it has.
+pub async fn raise<S: Store>(
+    Loader { store, patience }: &Loader<'_, S>,
+    marks: Vec<(&PlayerId, &Marks)>,
+) -> Outcome<()> {
+    const BYTES_PER_MARK: usize = 48;
+    let bytes =
+        |(_, marks): &(&PlayerId, &Marks)| marks.0.keys().map(|mini| mini.as_str().len() + BYTES_PER_MARK).sum();
+    let raise = |marks| patience.retry(move || store.raise_marks(marks));
+    let calls: Vec<_> = requests::shared(&marks, bytes).map(raise).collect();
+    side_by_side(calls).await.map(drop)
+}

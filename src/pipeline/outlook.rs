@@ -1,0 +1,141 @@
+//! What an owner must keep an eye on besides its partitions: the curves, the journal, and whether
+//! the store and the topics are still the ones that it started with.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::curves::CurveReader;
+use super::journal::{self, Journal};
+use super::load::Loader;
+use super::membership::Term;
+use super::owner::Owner;
+use super::partition::{Partition, Situation};
+use super::ports::{Fault, Interruption, Log, Offsets, Outcome, Record, Server, Store, TopicIds, TopicPartition};
+use super::recover::Survey;
+use super::retry::Patience;
+use crate::ledger::{CurveVersion, StoreId};
+use crate::telemetry;
+use crate::wire::journal::{Fact, TopicId};
+
+/// How often the journal and the ids of all our topics are looked at.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Outlook<'a, L, S> {
+    owner: &'a Owner<L, S>,
+    patience: Patience,
+    pub store_id: StoreId,
+    topics: TopicIds,
+    journal: Journal,
+    curves: CurveReader,
+    pub curve: CurveVersion,
+    pub situation: Situation,
+    looked_at: Instant,
+}
+
+impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
+    /// Also gives each partition as it starts, and the group's offsets.
+    pub async fn recover(
+        owner: &'a Owner<L, S>,
+        term: &Term<'_>,
+        inputs: &[TopicPartition],
+    ) -> Outcome<(Self, Vec<Partition>, Offsets)> {
+        let (Owner { home, store, .. }, patience) = (owner, term.patience());
+        let store_id = Loader { store, patience }.store_id().await?;
+        let topics = home.topic_ids().await?;
+        let unread = CurveReader::default();
+        let (journal, curves) =
+            futures::try_join!(Journal::sync(home, store, store_id, &topics), unread.caught_up(home))?;
+        let mut outlook = Self {
+            owner,
+            patience,
+            store_id,
+            topics: topics.clone(),
+            journal: Journal::default(),
+            curves: unread,
+            curve: CurveVersion::default(),
+            situation: Situation::default(),
+            looked_at: Instant::now(),
+        };
+        // The journal first: a store that has been replaced is not to be written to.
+        outlook.use_journal(journal.clone()).await?;
+        outlook.use_curves(curves.unwrap_or_default()).await?;
+
+        let survey = Survey::take(home, store, (store_id, topics, journal), inputs).await?;
+        let (partitions, facts): (Vec<Partition>, Vec<Vec<Fact>>) =
+            inputs.iter().map(|input| survey.resume(input.number, &outlook.situation.goal)).unzip();
+        let mut journal = survey.journal;
+        let new: Vec<Fact> = facts.into_iter().flatten().filter(|fact| journal.facts.insert(fact.clone())).collect();
+        // Before any checkpoint moves past what is missing.
+        journal::record(home, store, &new).await?;
+        outlook.use_journal(journal).await?;
+        Ok((outlook, partitions, survey.committed))
+    }
+
+    /// Of the by-player topic and the level-up topic.
+    pub fn topic_pair(&self) -> (TopicId, TopicId) {
+        let names = &self.owner.home.names;
+        (self.topics[&names.by_player], self.topics[&names.level_up])
+    }
+
+    pub fn skips(&self, record: &Record) -> bool {
+        self.journal.skips(record, self.topic_pair().0)
+    }
+
+    /// Call it after a poll. Then a record that was sent after a change of curve is never judged by
+    /// the old one, and a record of a new by-player topic is never taken for the next of the old.
+    /// Says whether the journal has grown.
+    pub async fn look(&mut self, has_records: bool) -> Outcome<bool> {
+        let (Owner { home, store, .. }, patience) = (self.owner, self.patience);
+        let at_everything = self.looked_at.elapsed() >= LOOK_EVERY;
+        let same_topics = async || match (at_everything, has_records) {
+            (true, _) => Ok(home.topic_ids().await? == self.topics),
+            (false, true) => Ok(home.topic_id(&home.names.by_player).await? == self.topic_pair().0),
+            (false, false) => Ok(true),
+        };
+        let (curves, same_topics) =
+            futures::try_join!(patience.retry(|| self.curves.caught_up(home)), patience.retry(|| same_topics()))?;
+        if !same_topics {
+            return Err(Fault::Interrupted(Interruption::TopicChanged));
+        }
+        if let Some(curves) = curves {
+            self.use_curves(curves).await?;
+        }
+        if !at_everything {
+            return Ok(false);
+        }
+        self.looked_at = Instant::now();
+        let Some(journal) = patience.retry(|| self.journal.caught_up(home)).await? else { return Ok(false) };
+        let new = Vec::from_iter(&journal.facts - &self.journal.facts);
+        patience.retry(|| store.save_facts(&new)).await?;
+        self.use_journal(journal).await?;
+        Ok(!new.is_empty())
+    }
+
+    async fn use_curves(&mut self, reader: CurveReader) -> Outcome<()> {
+        let Owner { home, store, .. } = self.owner;
+        let missing = || Fault::Unavailable(Server::Kafka, format!("{} holds no curve: run init", home.names.curves));
+        self.curve = reader.curves.current().ok_or_else(missing)?.clone();
+        self.patience.retry(|| store.save_curves(&reader.curves)).await?;
+        (self.curves, self.situation.goal.curve) = (reader, self.curve.version);
+        telemetry::curve_in_use(self.curve.version);
+        Ok(())
+    }
+
+    async fn use_journal(&mut self, journal: Journal) -> Outcome<()> {
+        let Owner { home, store, .. } = self.owner;
+        if let Err(replaced) = journal.check_store(self.store_id) {
+            // The newer store may well be this very keyspace.
+            let is_elsewhere = self.patience.retry(|| store.id()).await? == Some(self.store_id);
+            return Err(if is_elsewhere { replaced } else { Fault::Interrupted(Interruption::StoreChanged) });
+        }
+        let gaps = journal.gaps(&home.names, self.store_id, &self.topics);
+        let held_back = (0..home.partitions as i32).filter(|number| gaps.holds_back(*number)).count();
+        telemetry::gaps_open(
+            held_back,
+            &journal::describe(gaps.open.iter().filter(|gap| !self.situation.gaps.open.contains(gap))),
+        );
+        (self.journal, self.situation) = (journal, Situation::new(self.curve.version, gaps));
+        Ok(())
+    }
+}

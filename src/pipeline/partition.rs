@@ -1,0 +1,251 @@
+//! All that an owner knows of one partition, and how that changes. No I/O.
+
+use std::collections::BTreeSet;
+
+use uuid::Uuid;
+
+use super::journal::Gaps;
+use super::ports::{Checkpoint, Committed, Offset, Report, StateName, Token};
+use crate::ledger::Time;
+use crate::wire::journal::TopicId;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    /// The marks are catching up with the level-up topic. Nothing is read until they have.
+    Recovering {
+        until: Offset,
+    },
+    /// Records that were committed before are going back into a store that lost them.
+    Refilling,
+    /// Entries are stored, and nothing is announced: totals and paid levels may be incomplete, so
+    /// an imported mini could look new and be paid again.
+    Gapped,
+    /// As `Live`, while every player is judged for what a new curve or a closed gap owes them.
+    Walking,
+    Live,
+    /// The next record cannot be read or stored. It is tried again now and then.
+    Blocked {
+        cause: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Partition {
+    pub number: i32,
+    pub state: State,
+    /// The next by-player record to apply.
+    pub position: Offset,
+    /// The records before this were committed when the owner took over.
+    pub inherited: Offset,
+    /// The end of the topic then. A predecessor may have stored anything before it.
+    pub end_at_takeover: Offset,
+    /// Recovery has brought the level-ups before this into the marks.
+    pub marked_to: Offset,
+    /// A predecessor committed some of a batch's level-ups, and the marks may not have them yet.
+    pub inherited_a_part: bool,
+    /// What every player has been judged under.
+    pub walked: Goal,
+    /// The id of the goal of a walk, and where its next page starts. It outlives every state.
+    pub walk: Option<(Uuid, Token)>,
+    /// When the partition was last applied before this owner took over.
+    pub last_applied_at: Time,
+}
+
+/// A walk is due whenever this differs from what every player was last judged under.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Goal {
+    pub curve: u32,
+    pub closings: BTreeSet<Uuid>,
+}
+
+/// What holds for every partition.
+#[derive(Clone, Debug, Default)]
+pub struct Situation {
+    pub goal: Goal,
+    pub gaps: Gaps,
+}
+
+pub enum Event {
+    /// The situation may have changed.
+    Looked,
+    /// The level-ups before this are in the marks.
+    Marked(Offset),
+    /// The records before this are in the store.
+    Applied(Offset),
+    /// The players before this token have been judged, or with `None` all of them.
+    Walked(Option<Token>),
+    Blocked(String),
+}
+
+impl Goal {
+    fn id(&self) -> Uuid {
+        self.closings.iter().fold(Uuid::from_u128(self.curve.into()), |id, next| Uuid::new_v5(&id, next.as_bytes()))
+    }
+}
+
+impl Situation {
+    pub fn new(curve: u32, gaps: Gaps) -> Self {
+        Self { goal: Goal { curve, closings: gaps.closings.keys().copied().collect() }, gaps }
+    }
+}
+
+impl Partition {
+    const WALKED: &str = "curve_walked=";
+    const PART: &str = " part";
+
+    /// The only way in which a partition changes.
+    pub fn on(&mut self, event: Event, now: &Situation) {
+        let moves_on = match event {
+            Event::Looked => false,
+            Event::Marked(offset) => {
+                self.marked_to = offset.max(self.marked_to);
+                matches!(self.state, State::Recovering { until } if self.marked_to >= until)
+            }
+            Event::Applied(offset) => std::mem::replace(&mut self.position, offset) < offset,
+            Event::Walked(next) => {
+                self.walk = next.map(|next| (now.goal.id(), next.max(self.next_token(now))));
+                if next.is_none() {
+                    self.walked = now.goal.clone();
+                }
+                true
+            }
+            Event::Blocked(cause) => return self.state = State::Blocked { cause },
+        };
+        if moves_on || !matches!(self.state, State::Recovering { .. } | State::Blocked { .. }) {
+            (self.state, self.inherited_a_part) = (self.working_state(now), false);
+        }
+    }
+
+    /// Its state when it is neither recovering nor blocked.
+    fn working_state(&self, now: &Situation) -> State {
+        if self.position < self.inherited {
+            State::Refilling
+        } else if now.gaps.holds_back(self.number) {
+            State::Gapped
+        } else if self.walked != now.goal {
+            State::Walking
+        } else {
+            State::Live
+        }
+    }
+
+    /// Where the next page of its walk starts, if one may be taken now. The walk waits until the owner
+    /// has met all that a predecessor may have stored, or it would take those matches' levels for its own.
+    pub fn walk_from(&self, now: &Situation) -> Option<Token> {
+        let may_walk = self.working_state(now) == State::Walking && self.is_caught_up();
+        may_walk.then(|| self.next_token(now))
+    }
+
+    fn next_token(&self, now: &Situation) -> Token {
+        self.walk.filter(|(goal, _)| *goal == now.goal.id()).map_or(Token::MIN, |(_, next)| next)
+    }
+
+    /// Records that are committed, but not yet back in the store.
+    pub fn to_refill(&self) -> i64 {
+        (self.inherited - self.position).max(0)
+    }
+
+    pub fn has_progressed_from(&self, before: &Self) -> bool {
+        (self.position, self.marked_to, self.walk) != (before.position, before.marked_to, before.walk)
+    }
+
+    /// Nothing that it inherited is left to do, or no instance could do it.
+    pub fn is_idle(&self) -> bool {
+        matches!(self.state, State::Blocked { .. }) || (self.is_caught_up() && self.state != State::Walking)
+    }
+
+    fn is_caught_up(&self) -> bool {
+        !matches!(self.state, State::Recovering { .. }) && self.position >= self.end_at_takeover
+    }
+
+    /// Whether its walk follows the accepted loss of level-ups that the marks may lack.
+    pub fn settles(&self, now: &Situation) -> bool {
+        let mut closings = now.gaps.closings.iter();
+        closings.any(|(id, given_up)| given_up.contains(&self.number) && !self.walked.closings.contains(id))
+    }
+
+    pub fn name(&self) -> StateName {
+        match self.state {
+            State::Recovering { .. } => StateName::Recovering,
+            State::Refilling => StateName::Refilling,
+            State::Gapped => StateName::Gapped,
+            State::Walking => StateName::Walking,
+            State::Live => StateName::Live,
+            State::Blocked { .. } => StateName::Blocked,
+        }
+    }
+
+    /// The group's offset, which never moves back. With `part`, the transaction holds some of the
+    /// level-ups of the records that come next.
+    pub fn to_commit(&self, part: bool) -> Committed {
+        let part = if part || self.inherited_a_part { Self::PART } else { "" };
+        let metadata = format!("{}{}{part}", Self::WALKED, self.walked.curve);
+        Committed { offset: self.position.max(self.inherited), metadata }
+    }
+
+    /// The curve walked and the `part` of [`Self::to_commit`].
+    pub fn read_metadata(metadata: &str) -> (Option<u32>, bool) {
+        let whole = metadata.trim_end_matches(Self::PART);
+        (whole.strip_prefix(Self::WALKED).and_then(|curve| curve.parse().ok()), whole != metadata)
+    }
+
+    /// True once [`Self::to_commit`] is committed, and the marks of its level-ups are stored.
+    pub fn checkpoint(&self, topics: (TopicId, TopicId), announced_to: Offset, now: Time) -> Checkpoint {
+        let cause = if let State::Blocked { cause } = &self.state { cause.clone() } else { String::new() };
+        Checkpoint {
+            topics: Some(topics),
+            input: self.position,
+            refill_to: self.inherited,
+            level_up: self.marked_to.max(announced_to),
+            curve_walked: self.walked.curve,
+            closings_walked: self.walked.closings.clone(),
+            walk: self.walk,
+            saved_at: if self.name() == StateName::Recovering { self.last_applied_at.min(now) } else { now },
+            report: Some(Report { state: self.name(), cause, at: now }),
+            old_gap: None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pipeline::journal::{Gap, GapKind};
+
+    #[test]
+    fn a_partition_goes_through_every_state_and_its_offset_never_moves_back() {
+        let (topic, problem) = Default::default();
+        let gap = Gap { id: Uuid::nil(), kind: GapKind::Input, topic, partition: Some(0), problem };
+        let gapped = Situation::new(1, Gaps { open: vec![gap], ..Gaps::default() });
+        let closed = Situation::new(1, Gaps { closings: [(Uuid::max(), [].into())].into(), ..Gaps::default() });
+        let mut partition = Partition {
+            number: 0,
+            state: State::Recovering { until: 4 },
+            position: 3,
+            inherited: 8,
+            end_at_takeover: 10,
+            marked_to: 0,
+            inherited_a_part: false,
+            walked: gapped.goal.clone(),
+            walk: None,
+            last_applied_at: Time::MIN,
+        };
+        for (event, now, wanted) in [
+            (Event::Marked(3), &gapped, ("recovering", 8, None)),
+            (Event::Marked(4), &gapped, ("refilling", 8, None)),
+            (Event::Applied(9), &gapped, ("gapped", 9, None)),
+            (Event::Looked, &closed, ("walking", 9, None)),
+            (Event::Applied(10), &closed, ("walking", 10, Some(Token::MIN))),
+            (Event::Walked(Some(7)), &closed, ("walking", 10, Some(7))),
+            (Event::Blocked(String::new()), &closed, ("blocked", 10, Some(7))),
+            (Event::Applied(10), &closed, ("blocked", 10, Some(7))),
+            (Event::Applied(11), &closed, ("walking", 11, Some(7))),
+            (Event::Walked(None), &closed, ("live", 11, None)),
+        ] {
+            partition.on(event, now);
+            assert_eq!((partition.name().code(), partition.to_commit(false).offset, partition.walk_from(now)), wanted);
+        }
+        assert_eq!(partition.to_commit(false).metadata, "curve_walked=1");
+        assert_eq!(Partition::read_metadata(&partition.to_commit(true).metadata), (Some(1), true));
+    }
+}

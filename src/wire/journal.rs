@@ -1,0 +1,71 @@
+//! Records of the journal topic: facts about the deployment that must outlive a topic or a keyspace.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::format::{self, FIRST};
+use super::{Unreadable, internal};
+use crate::ledger::{StoreId, Time};
+
+/// Kafka's own, which is new each time that a topic is made.
+pub type TopicId = Uuid;
+
+/// A fact stays true, so the journal is a set: neither order nor repeats matter.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "fact", rename_all = "snake_case")]
+pub enum Fact {
+    /// One of our topics has had this id.
+    Topic { name: String, id: TopicId },
+    /// Route has read a source's topic that had this id.
+    SourceTopic { source: String, name: String, id: TopicId },
+    /// `init` has made this store. The greatest id is the one in use.
+    Store { id: StoreId },
+    /// Records left a partition before this store had them. With no offsets, they were in a topic
+    /// that had the same name before this one.
+    Lacks { store: StoreId, partition: Partition, offsets: Option<(i64, i64)> },
+    /// An operator said to pass over this record, which cannot be read.
+    Skipped { partition: Partition, offset: i64 },
+    /// A replay filled these gaps of this store, or somebody accepted their loss.
+    Closed { store: StoreId, gaps: BTreeSet<Uuid>, loss: Option<Loss> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Partition {
+    pub topic: String,
+    pub topic_id: TopicId,
+    pub number: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Loss {
+    pub at: Time,
+    pub author: String,
+    pub lost: Vec<String>,
+}
+
+impl Fact {
+    pub fn lacks(store: StoreId, partition: Partition, offsets: Range<i64>) -> Self {
+        Self::Lacks { store, partition, offsets: Some((offsets.start, offsets.end)) }
+    }
+
+    /// Follows from the content. Closings and checkpoints hold such ids, so a released fact's JSON never changes.
+    pub fn id(&self) -> Uuid {
+        Uuid::new_v5(&Uuid::nil(), self.json().as_bytes())
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        format::seal(&internal::JournalRecord { format: FIRST, fact: self.json() })
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, Unreadable> {
+        let record: internal::JournalRecord = format::open(bytes)?;
+        serde_json::from_str(&record.fact).map_err(|_| format::damaged(bytes))
+    }
+
+    fn json(&self) -> String {
+        serde_json::to_string(self).expect("strings and numbers always serialize")
+    }
+}
