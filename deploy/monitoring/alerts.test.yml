@@ -15,7 +15,7 @@ tests:
       - { series: 'xpledger_source_lag_records{source="eu"}', values: 900000-100x90 }
       - { series: 'xpledger_apply_lag_records', values: 900000-100x90 }
     promql_expr_test:
-      - expr: &firing count by (alertname, source, server) (ALERTS{alertstate="firing"})
+      - expr: &firing count by (alertname, source, server, part) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples: []
 
@@ -93,7 +93,7 @@ tests:
           - { labels: '{alertname="XpledgerDeadLetterFlood", source="us"}', value: 1 }
           - { labels: '{alertname="XpledgerConflicts", source="us"}', value: 1 }
 
-  - name: a gap found before the first scrape
+  - name: a loss found before the first scrape
     interval: 1m
     input_series:
       - { series: 'xpledger_partitions', values: 12x90 }
@@ -105,7 +105,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="XpledgerRecordsLost", source="eu"}', value: 1 }
 
-  - name: the same gap an hour later
+  - name: the same loss an hour later
     interval: 1m
     input_series:
       - { series: 'xpledger_partitions', values: 12x90 }
@@ -128,4 +128,98 @@ tests:
         eval_time: 30m
         exp_samples:
           - { labels: '{alertname="XpledgerRecovering"}', value: 1 }
+          - { labels: '{alertname="XpledgerReplayDue"}', value: 1 }
+
+  - name: a short recovery, block, yield and walk wake nobody
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_partition_states{state="recovering"}', values: 0x28 6 0x9 }
+      - { series: 'xpledger_partition_states{state="blocked"}', values: 0x27 1 0x9 }
+      - { series: 'xpledger_partition_states{state="walking"}', values: 0x5 12x40 }
+      - { series: 'xpledger_yielded{part="apply", instance="a"}', values: 0x24 1 0x9 }
+      - { series: 'xpledger_yielded{part="route", instance="a"}', values: 0x27 1 0x9 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples: []
+
+  - name: a blocked partition, with a try in between
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 11x90 }
+      - { series: 'xpledger_partition_states{state="blocked"}', values: 1x28 0 1x9 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerPartitionsBlocked"}', value: 1 }
+
+  - name: one instance yields again and again, and the other does the work
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_yielded{part="apply", instance="a"}', values: 1x22 0 1x4 0 1x9 }
+      - { series: 'xpledger_yielded{part="route", instance="a"}', values: 1x90 }
+      - { series: 'xpledger_yielded{part="apply", instance="b"}', values: 0x90 }
+      - { series: 'xpledger_yielded{part="route", instance="b"}', values: 0x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerInstanceYielded", part="apply"}', value: 1 }
+          - { labels: '{alertname="XpledgerInstanceYielded", part="route"}', value: 1 }
+
+  - name: Route has yielded on every instance
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_yielded{part="route", instance="a"}', values: 0x24 1x9 }
+      - { series: 'xpledger_yielded{part="route", instance="b"}', values: 0x24 1x9 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerRouteYielded"}', value: 1 }
+
+  - name: a recovery that does not end
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 11x90 }
+      - { series: 'xpledger_partition_states{state="recovering"}', values: 1x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerPartitionsUnowned"}', value: 1 }
+          - { labels: '{alertname="XpledgerRecoveryStuck"}', value: 1 }
+
+  - name: a walk that does not end, through a restart
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_partition_states{state="walking"}', values: 12x40 0 12x40 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 70m
+        exp_samples:
+          - { labels: '{alertname="XpledgerWalkStuck"}', value: 1 }
+
+  - name: a gap
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_partition_states{state="gapped"}', values: 0x29 12 }
+      - { series: 'xpledger_replay_due_partitions', values: 0x29 12 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
           - { labels: '{alertname="XpledgerReplayDue"}', value: 1 }

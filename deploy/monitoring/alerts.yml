@@ -2,13 +2,42 @@
 groups:
   - name: xpledger
     rules:
+      # A blocked partition has an alert of its own.
       - alert: XpledgerPartitionsUnowned
-        expr: (sum(xpledger_owned_partitions) or vector(0)) < (max(xpledger_partitions) or vector(1))
+        expr: >-
+          (sum(xpledger_owned_partitions) or vector(0)) + (sum(xpledger_partition_states{state="blocked"}) or vector(0))
+          < (max(xpledger_partitions) or vector(1))
         for: 2m
         labels: { severity: page }
         annotations:
           summary: "Some players get no XP, because no instance applies their partition."
           runbook: docs/runbooks.md#no-owner
+
+      # This and the next two look back, so that the tries in between do not clear them.
+      - alert: XpledgerPartitionsBlocked
+        expr: max(max_over_time(xpledger_partition_states{state="blocked"}[2m])) > 0
+        for: 3m
+        labels: { severity: page }
+        annotations:
+          summary: "Some players get no XP, because their partition is blocked."
+          runbook: docs/runbooks.md#a-blocked-partition
+
+      - alert: XpledgerInstanceYielded
+        expr: max by (instance, part) (max_over_time(xpledger_yielded[5m])) > 0
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.instance }} cannot make progress, and has given up its share of {{ $labels.part }}."
+          runbook: docs/runbooks.md#an-instance-has-yielded
+
+      # An instance that has left the group reports no lag, so nothing else would page.
+      - alert: XpledgerRouteYielded
+        expr: min(max_over_time(xpledger_yielded{part="route"}[2m])) > 0
+        for: 3m
+        labels: { severity: page }
+        annotations:
+          summary: "Matches wait in their source, because Route has yielded on every instance."
+          runbook: docs/runbooks.md#an-instance-has-yielded
 
       - alert: XpledgerServerDown
         expr: max by (server) (xpledger_server_up) == 0
@@ -72,7 +101,7 @@ groups:
           summary: "More than 1% of the messages from {{ $labels.source }} are refused."
           runbook: docs/runbooks.md#a-flood-of-dead-letters
 
-      # A gap is mostly found at start, before the first scrape, where increase() would miss it.
+      # A loss is mostly found at start, before the first scrape, where increase() would miss it.
       - alert: XpledgerRecordsLost
         expr: >-
           sum by (source) (xpledger_dead_letters_total{reason="records_lost"} > 0
@@ -97,9 +126,25 @@ groups:
           summary: "Totals read low while Cassandra is refilled."
           runbook: docs/runbooks.md#a-lost-keyspace
 
+      - alert: XpledgerRecoveryStuck
+        expr: sum(xpledger_partition_states{state="recovering"}) > 0
+        for: 10m
+        labels: { severity: page }
+        annotations:
+          summary: "Some players get no XP, because their owner has not caught up with the level-up topic."
+          runbook: docs/runbooks.md#a-recovery-or-a-walk-does-not-end
+
+      - alert: XpledgerWalkStuck
+        expr: max(max_over_time(xpledger_partition_states{state="walking"}[5m])) > 0
+        for: 1h
+        labels: { severity: ticket }
+        annotations:
+          summary: "Level-ups that are owed after a gap or a change of curve are still being announced."
+          runbook: docs/runbooks.md#a-recovery-or-a-walk-does-not-end
+
       - alert: XpledgerReplayDue
         expr: max(xpledger_replay_due_partitions) > 0
         labels: { severity: page }
         annotations:
-          summary: "Totals read low until the sources are replayed."
-          runbook: docs/runbooks.md#a-lost-keyspace
+          summary: "There is a gap: level-ups are held back, and totals may read low."
+          runbook: docs/runbooks.md#a-gap
