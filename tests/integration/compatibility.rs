@@ -121,7 +121,10 @@ fn json_output_stays() {
         "grant grant.csv --id g --reason r --dry-run",
         "import grant.csv --id i",
     ];
-    commands.into_iter().for_each(note);
+    commands.into_iter().for_each(&mut note);
+    xp.recreate_topic("closed-letter");
+    xp.finding("gap");
+    ["replay --accept-loss", "status"].into_iter().for_each(note);
     snapshot("json", all);
 }
 

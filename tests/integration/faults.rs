@@ -1,26 +1,9 @@
 //! Faults that need no server to be stopped.
 
-use rdkafka::admin::AdminOptions;
-use rdkafka::producer::{BaseRecord, Producer as _};
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::Offset;
+use rdkafka::producer::Producer as _;
 
 use crate::prelude::*;
-
-fn under_load(xp: &Deployment) -> (Load, Subscriber) {
-    let (load, mut level_ups) = (Load::start(&xp.host, &xp.topic("eu.match-end")), xp.subscribe());
-    more(&mut level_ups);
-    (load, level_ups)
-}
-
-fn takes_over(instance: &Instance) {
-    wait_for("the takeover", || instance.metric("xpledger_owned_partitions") == f64::from(PARTITIONS));
-}
-
-pub fn delete_records(xp: &Deployment, topic: &str, partition: i32, before: Offset) {
-    let mut offsets = TopicPartitionList::new();
-    offsets.add_partition_offset(&xp.topic(topic), partition, before).unwrap();
-    block_on(admin(&xp.host).delete_records(&offsets, &AdminOptions::new())).unwrap();
-}
 
 #[test]
 fn kill_9_and_sigterm_under_load_lose_nothing_and_repeat_nothing() {
@@ -104,10 +87,7 @@ fn a_successor_waits_out_an_open_transaction_and_does_not_announce_what_lies_beh
 
     let [zombie, dead_owner] = [9, 3].map(|level| {
         let producer = Producer::transactional(&xp.host);
-        let value =
-            LevelUp { player_id: "ana".into(), mini_id: "gnoll".into(), level, ..Default::default() }.encode_to_vec();
-        producer.0.send(BaseRecord::to(&topic).key("ana").payload(&value)).unwrap();
-        producer.flush();
+        producer.announce(&topic, 0, &genuine_level_up("ana", "gnoll", level));
         producer
     });
     dead_owner.commit();
@@ -117,6 +97,8 @@ fn a_successor_waits_out_an_open_transaction_and_does_not_announce_what_lies_beh
     wait_for("the assignment", || successor.metric("xpledger_rebalances_total{part=\"apply\"}") > 0.0);
     // An owner that did not wait would have saved a checkpoint long before this.
     wait_for("status to miss an owner", || xp.findings().contains(&"no_owner".into()));
+    wait_for("the state to be shown", || successor.partitions("recovering") == 1);
+    assert_eq!(successor.metric("xpledger_owned_partitions"), 0.0);
     successor.expect(&totals(&matches[..1]));
     zombie.0.abort_transaction(DEADLINE).unwrap();
     xp.expect(&successor, &matches);
@@ -134,42 +116,11 @@ fn source_records_deleted_unread_are_reported_and_no_retained_one_is_skipped() {
     xp.settle();
     instance.stop();
     play(&matches[2..]);
-    delete_records(&xp, "eu.match-end", 0, Offset::Offset(4));
+    xp.delete_records("eu.match-end", 0, Offset::Offset(4));
 
     let gap = format!("offsets 2 to 3 of {topic}[0] were deleted");
     xp.refuses("status", &[&gap]);
     let instances = xp.start_two();
     xp.expect(&instances[0], &[&matches[..2], &matches[4..]].concat());
     assert_says(&xp.ok("dead-letters list --reason records_lost"), &[&gap, "1 dead letter open"]);
-}
-
-#[test]
-fn verify_reports_damage_and_copies_and_mends_what_it_can() {
-    let xp = Deployment::new();
-    let instance = xp.start();
-    let matches = season("p", 200, 5, MONDAY..MONDAY + 40 * DAY);
-    xp.play(&matches);
-    xp.expect(&instance, &matches);
-    // As if the last writes of a sum and of the marks had never landed.
-    let rows = xp
-        .cql("SELECT period, writetime(sum) FROM {name}.sums WHERE player = 'p-1' AND parent = 202603")
-        .into_rows_result()
-        .unwrap();
-    let (period, stamp): (i32, i64) = rows.first_row().unwrap();
-    xp.cql(&format!("DELETE FROM {{name}}.sums USING TIMESTAMP {stamp} WHERE player = 'p-1' AND parent = 202603 AND period = {period}"));
-    xp.refuses("verify", &["p-1: wrong sum: 2026-03-", "verify --repair"]);
-    xp.refuses("verify p-1 --repair", &["TRUNCATE the sums table"]);
-
-    instance.stop();
-    xp.cql("TRUNCATE {name}.sums");
-    xp.ok("init --after-restore");
-    let instance = xp.start();
-    xp.settle();
-    xp.ok("verify --repair");
-    xp.expect(&instance, &matches);
-
-    xp.play(&[win("m", "ana", 5), win("m", "ana", 4), played("m", MONDAY + DAY, vec![award("ana", "gnoll", 4)])]);
-    xp.settle();
-    assert_eq!(column(&xp.json("verify ana")["findings"], "kind"), ["conflict", "restamped"]);
-    assert_eq!(column(&xp.json("history ana")["entries"], "counted"), ["true", "false", "true"]);
 }

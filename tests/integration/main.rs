@@ -1,6 +1,7 @@
 //! The built program on real Kafka and Cassandra. A test fails if they are not up.
 //! Those marked `ignore` are the slow suites of `scripts/test --long`.
 
+mod attribution;
 mod bad_input;
 mod compatibility;
 mod datacenters;
@@ -8,16 +9,23 @@ mod demo;
 mod designers;
 mod examples;
 mod faults;
+mod foreign;
+mod gaps;
 mod http;
 mod install;
+mod limits;
 mod main_job;
 mod monitoring;
 mod outages;
+mod recreated;
 mod runbooks;
 mod security;
+mod stalls;
 mod start;
 #[path = "../support/mod.rs"]
 mod support;
+mod upgrades;
+mod verify;
 
 mod prelude {
     pub use prost::Message as _;
@@ -43,6 +51,25 @@ mod prelude {
     pub fn more(level_ups: &mut Subscriber) {
         let before = level_ups.count();
         wait_for("more level-ups", || level_ups.count() > before + 100);
+    }
+
+    /// Starts a load, and waits until its level-ups are flowing.
+    pub fn under_load(xp: &Deployment) -> (Load, Subscriber) {
+        let (load, mut level_ups) = (Load::start(&xp.host, &xp.topic("eu.match-end")), xp.subscribe());
+        more(&mut level_ups);
+        (load, level_ups)
+    }
+
+    pub fn takes_over(instance: &Instance) {
+        wait_for("the takeover", || instance.metric("xpledger_owned_partitions") == f64::from(PARTITIONS));
+    }
+
+    /// The arguments of the commands in a section of `docs/runbooks.md`, all of which the test must use.
+    pub fn runbook<const N: usize>(heading: &str) -> [String; N] {
+        let page = std::fs::read_to_string(root().join("docs/runbooks.md")).unwrap();
+        let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+        let commands = section.lines().filter_map(|line| line.trim_start().strip_prefix("xpledger "));
+        commands.map(String::from).collect::<Vec<_>>().try_into().unwrap()
     }
 
     pub fn story(file: &str) -> String {

@@ -82,6 +82,9 @@ fn prometheus_scrapes_every_metric_that_a_rule_or_the_dashboard_names() {
         "xpledger_level_ups_total{cause='match'} == 2",
         "xpledger_source_lateness_seconds{source='eu'} > 86400",
         "xpledger_source_connected{source='us'} == 1",
+        "xpledger_partition_states{state='live'} == 4",
+        "count(xpledger_partition_states == 0) == 5",
+        "count(xpledger_yielded == 0) == 2",
         "sum(xpledger_source_lag_records) + sum(xpledger_apply_lag_records) == 0",
     ] {
         wait_for(truth, || query(truth) == Some(1));

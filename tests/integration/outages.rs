@@ -27,17 +27,17 @@ fn kafka_is_restarted_under_load() {
 
 #[test]
 #[ignore = "slow"]
-fn cassandra_is_down_for_longer_than_the_poll_interval() {
+fn owners_yield_while_cassandra_is_down_and_come_back_after_it() {
     let stack = Stack::up(22);
     let xp = Deployment::on(&stack.host);
     let [stays, leaves] = xp.start_two();
     let (load, mut level_ups) = (Load::start(&xp.host, &xp.topic("eu.match-end")), xp.subscribe());
     more(&mut level_ups);
     stack.run("kill cassandra");
-    let admin = admin(&xp.host);
-    wait_for("the poll interval to run out", || {
-        admin.inner().fetch_group_list(Some(&xp.topic("apply")), DEADLINE).unwrap().groups()[0].state() == "Empty"
-    });
+    wait_for("the owner to yield", || stays.metric("xpledger_yielded{part=\"apply\"}") == 1.0);
+    assert_says(&stays.log(), &["yielding"]);
+    assert_eq!(stays.metric("xpledger_owned_partitions"), 0.0);
+    assert_eq!(stays.metric("xpledger_yielded{part=\"route\"}"), 0.0, "Route needs no Cassandra");
 
     assert_eq!(stays.get("/readyz"), (503, json!({ "ok": false, "missing": ["cassandra"] })));
     assert_eq!(stays.get("/healthz").0, 200);
@@ -51,6 +51,7 @@ fn cassandra_is_down_for_longer_than_the_poll_interval() {
     more(&mut level_ups);
     xp.expect(&stays, &load.stop());
     assert_eq!(xp.json("dead-letters list")["open"], 0);
+    assert_eq!(stays.metric("xpledger_yielded"), 0.0);
 }
 
 #[test]
@@ -72,30 +73,6 @@ fn one_of_three_cassandra_nodes_is_killed() {
     nodes[1].run("kill cassandra");
     (0..5).for_each(|_| more(&mut level_ups));
     xp.expect(&instances[0], &load.stop());
-}
-
-#[test]
-#[ignore = "slow"]
-fn kafka_is_recreated_under_a_keyspace_that_remains() {
-    let stack = Stack::up(26);
-    let xp = Deployment::on(&stack.host);
-    let (instance, matches) = (xp.start(), [win("before", "ana", 10), win("after", "ana", 10)]);
-    xp.write("curve.csv", "level,xp_to_next\n1,5\n2,5\n3,5");
-    xp.ok("curve apply curve.csv");
-    xp.play(&matches[..1]);
-    xp.settle();
-    instance.stop();
-    stack.run("wipe kafka");
-    stack.run("up kafka");
-
-    assert_eq!(xp.json("init")["curve_version"], 2, "the curves come back from Cassandra's copy");
-    xp.refuses("run", &["init --after-restore"]);
-    xp.ok("init --after-restore");
-    let instance = xp.start();
-    xp.play(&matches);
-    xp.settle();
-    instance.expect(&totals(&matches));
-    assert_announced(&xp.level_ups(), &[("ana".into(), "gnoll".into(), 4)]);
 }
 
 /// Copies Cassandra's files while it is stopped, as a backup or a restore would.

@@ -1,18 +1,7 @@
 //! Each test follows the commands of one runbook, as `docs/runbooks.md` gives them.
 
-use rdkafka::Offset;
-
-use crate::faults::delete_records;
 use crate::outages::copy_cassandra;
 use crate::prelude::*;
-
-/// The arguments of the section's commands, all of which the test must use.
-fn runbook<const N: usize>(heading: &str) -> [String; N] {
-    let page = std::fs::read_to_string(root().join("docs/runbooks.md")).unwrap();
-    let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
-    let commands = section.lines().filter_map(|line| line.trim_start().strip_prefix("xpledger "));
-    commands.map(String::from).collect::<Vec<_>>().try_into().unwrap()
-}
 
 #[test]
 fn a_lost_keyspace() {
@@ -36,7 +25,7 @@ fn a_lost_keyspace() {
     for input_is_cut in [false, true] {
         xp.cql("DROP KEYSPACE {name}");
         if input_is_cut {
-            (0..PARTITIONS).for_each(|partition| delete_records(&xp, "by-player", partition, Offset::End));
+            xp.expire("by-player");
         }
         xp.refuses("run", &["run init"]);
         xp.ok(&init);
@@ -75,6 +64,33 @@ fn restoring_a_backup() {
     xp.expect(&instances[0], &load.stop());
     xp.ok(&status);
     xp.ok(&verify);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_home_kafka_cluster_is_lost() {
+    let [init, apply, accept_loss, run, status] = runbook("The home Kafka cluster is lost");
+    let stack = Stack::up(26);
+    let xp = Deployment::on(&stack.host);
+    let (instance, matches) = (xp.start(), [win("before", "ana", 10), win("after", "ana", 10)]);
+    xp.write("curve.csv", "level,xp_to_next\n1,5\n2,5\n3,5");
+    xp.ok("curve apply curve.csv");
+    xp.play(&matches[..1]);
+    xp.settle();
+    instance.stop();
+    stack.run("wipe kafka");
+    stack.run("up kafka");
+
+    assert_eq!(xp.json(&init)["curve_version"], 2, "the curves come back from Cassandra's copy");
+    let _apply = xp.start_with(&apply);
+    assert_says(&xp.finding("gap"), &["--accept-loss"]);
+    xp.ok(&accept_loss);
+    let instance = xp.start_with(&run);
+    xp.play(&matches);
+    xp.settle();
+    instance.expect(&totals(&matches));
+    assert_announced(&xp.level_ups(), &[("ana".into(), "gnoll".into(), 4)]);
+    xp.ok(&status);
 }
 
 #[test]

@@ -69,6 +69,21 @@ impl Producer {
         matches.iter().for_each(|game| self.queue(topic, game));
         self.flush();
     }
+
+    pub fn play_in_order(&self, topic: &str, matches: &[MatchEnded]) {
+        for value in matches.iter().map(MatchEnded::encode_to_vec) {
+            let record = BaseRecord::<(), _>::to(topic).partition(0).payload(&value);
+            self.0.send(record).map_err(|(error, _)| error).unwrap();
+        }
+        self.flush();
+    }
+
+    pub fn announce(&self, topic: &str, partition: i32, level_up: &LevelUp) {
+        let value = level_up.encode_to_vec();
+        let record = BaseRecord::to(topic).partition(partition).key(&level_up.player_id).payload(&value);
+        self.0.send(record).map_err(|(error, _)| error).unwrap();
+        self.flush();
+    }
 }
 
 /// Reads all that is committed to a topic, from its start.

@@ -136,6 +136,17 @@ impl Deployment {
         Producer::new(&self.host).play(&self.topic("eu.match-end"), matches);
     }
 
+    /// Through one partition, so that they are applied in this order.
+    pub fn play_in_order(&self, matches: &[MatchEnded]) {
+        Producer::new(&self.host).play_in_order(&self.topic("eu.match-end"), matches);
+    }
+
+    /// Waits until the by-player topic holds all that the sources do.
+    #[track_caller]
+    pub fn wait_until_routed(&self) {
+        wait_for("Route", || column(&self.json("status")["sources"], "lag").iter().all(|lag| lag == "0"));
+    }
+
     /// Waits until `status` shows that every source that can be reached is applied and announced.
     #[track_caller]
     pub fn settle(&self) {
@@ -144,12 +155,37 @@ impl Deployment {
             let apply = &status["apply"];
             status["sources"].as_array().unwrap().iter().all(|source| source["lag"] == 0)
                 && (apply["lag"] == 0 && apply["recovery_due"] == 0 && apply["curve_walk_due"] == false)
+                && ["refilling", "walking"].iter().all(|state| apply["states"][state].as_u64().unwrap_or(0) == 0)
         });
     }
 
     /// The codes of what `status` finds.
     pub fn findings(&self) -> Vec<String> {
         column(&self.json("status")["findings"], "code")
+    }
+
+    /// Waits until `status` has this finding, and returns its problem and its action.
+    #[track_caller]
+    pub fn finding(&self, code: &str) -> String {
+        let mut found = None;
+        wait_for(&format!("the finding {code}"), || {
+            let status = self.json("status");
+            found = status["findings"].as_array().unwrap().iter().find(|finding| finding["code"] == code).cloned();
+            found.is_some()
+        });
+        ["problem", "action"].map(|key| found.as_ref().unwrap()[key].as_str().unwrap()).join("\n")
+    }
+
+    /// Waits until `status` shows this many partitions in the state.
+    #[track_caller]
+    pub fn wait_for_state(&self, state: &str, partitions: i32) {
+        let what = format!("{partitions} {state} partitions");
+        wait_for(&what, || self.json("status")["apply"]["states"][state] == partitions);
+    }
+
+    #[track_caller]
+    pub fn wait_until_well(&self) {
+        wait_for("all to be well", || self.run("status").status.success());
     }
 
     pub fn subscribe(&self) -> Subscriber {
@@ -213,7 +249,7 @@ impl Instance {
 
     pub fn text(&self, path: &str) -> (u16, String) {
         let mut response = self.agent.get(format!("http://{}{path}", self.http)).call().unwrap();
-        (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+        (response.status().as_u16(), response.body_mut().with_config().read_to_string().unwrap())
     }
 
     pub fn get(&self, path: &str) -> (u16, Value) {
@@ -229,6 +265,17 @@ impl Instance {
             .filter(|line| line.starts_with(start))
             .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
             .sum()
+    }
+
+    /// How many of its partitions are in the state.
+    pub fn partitions(&self, state: &str) -> i32 {
+        self.metric(&format!("xpledger_partition_states{{state=\"{state}\"}}")) as i32
+    }
+
+    /// Waits for these totals, where the pipeline as a whole cannot come to rest.
+    #[track_caller]
+    pub fn reaches(&self, wanted: &Totals) {
+        wait_for("the totals", || self.totals(wanted.keys().map(|(player, _)| player)) == *wanted);
     }
 
     pub fn totals<'a>(&self, players: impl IntoIterator<Item = &'a String>) -> Totals {

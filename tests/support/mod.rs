@@ -3,6 +3,7 @@
 
 pub mod clients;
 pub mod deployment;
+mod disasters;
 pub mod model;
 pub mod servers;
 

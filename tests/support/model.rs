@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use prost_types::Timestamp;
+use uuid::Uuid;
 
 use super::v1::{Award, LevelUp, MatchEnded};
 
@@ -26,6 +27,11 @@ pub fn played(id: &str, seconds: i64, awards: Vec<Award>) -> MatchEnded {
 
 pub fn win(id: &str, player: &str, xp: i32) -> MatchEnded {
     played(id, MONDAY, vec![award(player, "gnoll", xp)])
+}
+
+/// Gives the player 1 XP on each of these minis, whose ids are as long as an id may be.
+pub fn hoard(id: &str, player: &str, minis: Range<usize>) -> MatchEnded {
+    played(id, MONDAY, minis.map(|mini| award(player, &format!("{mini:0256}"), 1)).collect())
 }
 
 /// Spread evenly over the span. Two players each earn 3 XP on three of seven minis.
@@ -61,6 +67,25 @@ pub fn reached(totals: &Totals, curve: &[i64]) -> Vec<Reached> {
         .iter()
         .map(|((player, mini), xp)| (2..=level(curve, *xp)).map(|level| (player.clone(), mini.clone(), level)));
     each.flatten().collect()
+}
+
+/// The levels that `after` reaches on the default curve, and `before` does not.
+pub fn gained(before: &[MatchEnded], after: &[MatchEnded]) -> Vec<Reached> {
+    let held: HashSet<Reached> = reached(&totals(before), &DEFAULT_CURVE).into_iter().collect();
+    reached(&totals(after), &DEFAULT_CURVE).into_iter().filter(|level| !held.contains(level)).collect()
+}
+
+/// With the id that xpledger would give it.
+pub fn genuine_level_up(player: &str, mini: &str, level: u32) -> LevelUp {
+    const NAMESPACE: Uuid = uuid::uuid!("6f1d3c0a-8f5b-4f0e-9a57-2c4b7e9d1a63");
+    let name = format!("{}:{player}:{}:{mini}:{level}", player.len(), mini.len());
+    let id = Uuid::new_v5(&NAMESPACE, name.as_bytes()).to_string();
+    LevelUp { id, player_id: player.into(), mini_id: mini.into(), level, ..Default::default() }
+}
+
+/// As Kafka's default partitioner would place the player's id.
+pub fn partition_of(player: &str, partitions: i32) -> i32 {
+    (murmur2::murmur2(player.as_bytes(), murmur2::KAFKA_SEED) & 0x7fff_ffff) as i32 % partitions
 }
 
 /// Each wanted level once, in rising order for its mini, and nothing else.

@@ -1,0 +1,47 @@
+//! What retention and mistakes do to a deployment's topics. Each is named by what follows `NAME.`.
+
+use rdkafka::admin::{AdminOptions, NewTopic, TopicReplication};
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::deployment::Deployment;
+use super::servers::{DEADLINE, admin, block_on, wait_for};
+
+impl Deployment {
+    pub fn delete_records(&self, topic: &str, partition: i32, before: Offset) {
+        let mut offsets = TopicPartitionList::new();
+        offsets.add_partition_offset(&self.topic(topic), partition, before).unwrap();
+        block_on(admin(&self.host).delete_records(&offsets, &AdminOptions::new())).unwrap();
+    }
+
+    /// Deletes every record, as retention would.
+    pub fn expire(&self, topic: &str) {
+        (0..self.partitions_of(topic)).for_each(|partition| self.delete_records(topic, partition, Offset::End));
+    }
+
+    pub fn delete_topic(&self, topic: &str) {
+        let deleted = block_on(admin(&self.host).delete_topics(&[&self.topic(topic)], &AdminOptions::new()));
+        deleted.unwrap().remove(0).unwrap();
+        wait_for("the topic to go", || self.partitions_of(topic) == 0);
+    }
+
+    /// Deletes a topic and makes it again by hand, with the settings that `init` would give it.
+    pub fn recreate_topic(&self, topic: &str) {
+        let (name, partitions) = (self.topic(topic), self.partitions_of(topic));
+        self.delete_topic(topic);
+        let new = NewTopic::new(&name, partitions, TopicReplication::Fixed(1)).set("retention.ms", "-1");
+        block_on(admin(&self.host).create_topics(&[new], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        wait_for("the topic to be back", || self.partitions_of(topic) == partitions);
+    }
+
+    /// Leaves a new store, and a by-player topic that cannot refill it.
+    pub fn lose_keyspace_and_input(&self) {
+        self.cql("DROP KEYSPACE {name}");
+        self.expire("by-player");
+        self.ok("init");
+    }
+
+    fn partitions_of(&self, topic: &str) -> i32 {
+        let metadata = admin(&self.host).inner().fetch_metadata(Some(&self.topic(topic)), DEADLINE).unwrap();
+        metadata.topics()[0].partitions().len() as i32
+    }
+}
