@@ -4,6 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::rig::{Rig, awards, percentile, timed};
+use crate::support::clients::Producer;
 use crate::support::deployment::succeeds;
 use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, award, played, season};
 use crate::support::servers::{root, wait_for};
@@ -84,21 +85,54 @@ pub fn memory() {
     compare("and with Cassandra frozen for 30 s", "MB", [base, rig.check(&DEFAULT_CURVE)]);
 }
 
+/// One player's day of matches, of 1 XP each.
+fn day_of(bot: &str, rows: i64) -> Vec<MatchEnded> {
+    (0..rows)
+        .map(|row| played(&format!("{bot}-{row:030}"), MONDAY + row * DAY / rows, vec![award(bot, "mini-0", 1)]))
+        .collect()
+}
+
+fn report_others(when: &str, taken: &[f64]) {
+    println!("  other players {when}: p50 {:.0} ms, at worst {:.0} ms", percentile(taken, 0.5), percentile(taken, 1.0));
+}
+
 pub fn bot() {
     let mut rig = Rig::start();
-    let day_of = |bot: &str, rows: i64| -> Vec<MatchEnded> {
-        (0..rows)
-            .map(|row| played(&format!("{bot}-{row:030}"), MONDAY + row * DAY / rows, vec![award(bot, "mini-0", 1)]))
-            .collect()
-    };
     let times = [10_000, 100_000].map(|rows| rig.drain(&day_of(&format!("bot-{rows}"), rows)) * 1e6 / rows as f64);
     compare("one player with 10,000 and 100,000 rows in a day", "us a row", times);
     rig.stage(&day_of("another-bot", 100_000)).commit();
-    let taken = rig.latencies(1000, 200);
-    println!(
-        "  other players meanwhile: p50 {:.0} ms, at worst {:.0} ms",
-        percentile(&taken, 0.5),
-        percentile(&taken, 1.0)
-    );
+    report_others("meanwhile", &rig.latencies(1000, 200));
+    bot_past_the_limit(&mut rig);
     rig.check(&DEFAULT_CURVE);
+}
+
+/// 400,000 matches in a day, and then 200 more a second.
+fn bot_past_the_limit(rig: &mut Rig) {
+    const LIMIT: usize = 100_000;
+    const SENT: usize = 400_000;
+    let day = day_of("greedy-bot", SENT as i64 + 1000);
+    let (producer, topic) = (Producer::new(&rig.xp.host), rig.xp.topic("eu.match-end"));
+    rig.xp.settle();
+    rig.drain(&day[..LIMIT]);
+    // The rest are dead letters, so they stay out of the rig's account.
+    producer.play(&topic, &day[LIMIT..SENT]);
+    rig.xp.settle();
+    let taken = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for game in &day[SENT..] {
+                producer.queue(&topic, game);
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            producer.flush();
+        });
+        rig.latencies(1000, 200)
+    });
+    report_others("while a bot goes on after 400,000 matches in a day", &taken);
+
+    let read = || {
+        let (status, bot) = rig.instance.get("/v1/players/greedy-bot");
+        assert_eq!((status, bot["minis"][0]["total_xp"].as_u64()), (200, Some(LIMIT as u64)));
+    };
+    let reads: Vec<f64> = (0..11).map(|_| timed(read) * 1e3).collect();
+    println!("  a read of that bot, at the limit of 100,000: p50 {:.0} ms", percentile(&reads, 0.5));
 }
