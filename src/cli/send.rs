@@ -12,8 +12,8 @@ use crate::ledger::{PlayerId, Time};
 use crate::ops::OnProgress;
 use crate::pipeline::ports::{Log, Outgoing, TopicPartition};
 use crate::pipeline::route::Feed;
+use crate::wire::Format;
 use crate::wire::input::Source;
-use crate::wire::{Format, json};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 /// Under Kafka's usual limit on a record.
@@ -63,8 +63,7 @@ pub fn check(file: &[u8], source: &Source, now: Time) -> Result<Vec<Checked>> {
     let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
     let check_line = |line: &[u8]| {
         str::from_utf8(line).context("save the file as UTF-8")?;
-        let message = json::read_match(line)?;
-        source.accept_match(&message, now)?;
+        let (message, _) = source.read_json_match(line, now)?;
         let value = if source.format == Format::Json { line.to_vec() } else { message.encode_to_vec() };
         ensure!(value.len() <= MAX_VALUE_BYTES, "the match is larger than {MAX_VALUE_BYTES} bytes");
         let first_player = message.awards.first().and_then(|award| award.player_id.parse().ok());
@@ -86,7 +85,7 @@ pub fn check(file: &[u8], source: &Source, now: Time) -> Result<Vec<Checked>> {
         }
     }
     if !problems.is_empty() {
-        bail!("nothing was sent, because of bad lines:\n  {}", problems.join("\n  "));
+        bail!("nothing was sent, because of bad lines (each must be one whole match):\n  {}", problems.join("\n  "));
     }
     Ok(matches)
 }

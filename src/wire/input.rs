@@ -53,10 +53,21 @@ impl Source {
             return Err(Rejection::new(Reason::Empty, "the value is null or empty"));
         }
         match (self.kind, self.format) {
-            (Kind::Match, Format::Json) => self.accept_match(&json::read_match(value)?, now),
+            (Kind::Match, Format::Json) => self.read_json_match(value, now).map(|(_, accepted)| accepted),
             (Kind::Match, Format::Protobuf) => self.accept_match(&decode(value)?, now),
             (Kind::Grant, _) => self.accept_grant(&decode(value)?, now).map(Some),
         }
+    }
+
+    /// As [`Self::read`] does for a JSON source, and with the message itself.
+    pub fn read_json_match(&self, value: &[u8], now: Time) -> Result<(v1::MatchEnded, Option<Accepted>), Rejection> {
+        let message = json::read_match(value)?;
+        let accepted = self.accept_match(&message, now)?;
+        // A match from before `count_from` loses nothing, wherever its XP is.
+        if accepted.is_some() {
+            json::check_for_misplaced_xp(value, &message.awards)?;
+        }
+        Ok((message, accepted))
     }
 
     pub fn accept_match(&self, message: &v1::MatchEnded, now: Time) -> Result<Option<Accepted>, Rejection> {
@@ -147,8 +158,44 @@ fn event_time(timestamp: Option<Timestamp>, field: &str, now: Time) -> Result<Ti
     Err(Rejection::new(reason, format_args!("{field} {problem}")))
 }
 
-/// Protobuf, bare or in Confluent Schema Registry framing.
-pub fn decode<M: Message + Default>(value: &[u8]) -> Result<M, Rejection> {
+/// A record's value as a message whose fields are not yet checked.
+pub fn decode<M: Input>(value: &[u8]) -> Result<M, Rejection> {
+    M::from_value(value)
+}
+
+/// A message that producers send.
+pub trait Input: Sized {
+    fn from_value(value: &[u8]) -> Result<Self, Rejection>;
+}
+
+impl Input for v1::MatchEnded {
+    /// Protobuf only, since a source of matches states its format.
+    fn from_value(value: &[u8]) -> Result<Self, Rejection> {
+        protobuf(value).map_err(|why| {
+            let advice = if json::starts_an_object(value) { "; if this is JSON, set format = \"json\"" } else { "" };
+            Rejection::new(why.reason, format_args!("{why}{advice}"))
+        })
+    }
+}
+
+impl Input for v1::XpGranted {
+    /// Protobuf or JSON, since `xpledger grant` shares the topic with a studio's own tools.
+    fn from_value(value: &[u8]) -> Result<Self, Rejection> {
+        match protobuf::<Self>(value) {
+            // Protobuf can start as JSON does, but the tag of this field is a byte that JSON forbids.
+            Ok(grant) if grant.granted_at.is_some() => Ok(grant),
+            _ if json::starts_an_object(value) => {
+                let grant = json::read_grant(value)?;
+                json::check_for_misplaced_xp(value, &grant.awards)?;
+                Ok(grant)
+            }
+            other => other,
+        }
+    }
+}
+
+/// Bare or in Confluent Schema Registry framing.
+fn protobuf<M: Message + Default>(value: &[u8]) -> Result<M, Rejection> {
     // No protobuf message starts with a zero byte.
     let bare = if value.starts_with(&[0]) { unframe(value) } else { Some(value) };
     let bare = bare.ok_or_else(|| Rejection::new(Reason::Undecodable, "the Confluent framing is cut short"))?;

@@ -27,6 +27,7 @@ pub enum Reason {
     TimeAhead,
     NegativeXp,
     XpTooHigh,
+    XpMissing,
     TooManyAwards,
     /// This and the next two refuse one player's share, and are found by the player's owner.
     TooManyMinis,
@@ -37,7 +38,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Empty,
         Self::Undecodable,
         Self::BadId,
@@ -45,6 +46,7 @@ impl Reason {
         Self::TimeAhead,
         Self::NegativeXp,
         Self::XpTooHigh,
+        Self::XpMissing,
         Self::TooManyAwards,
         Self::TooManyMinis,
         Self::TooManyEntries,
@@ -62,6 +64,7 @@ impl Reason {
             Self::TimeAhead => "time_ahead",
             Self::NegativeXp => "negative_xp",
             Self::XpTooHigh => "xp_too_high",
+            Self::XpMissing => "xp_missing",
             Self::TooManyAwards => "too_many_awards",
             Self::TooManyMinis => "too_many_minis",
             Self::TooManyEntries => "too_many_entries",

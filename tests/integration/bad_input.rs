@@ -50,7 +50,7 @@ fn each_bad_message_on_every_topic_is_one_dead_letter_and_the_good_one_behind_it
         let mut values = vec![
             (None, "empty", "null or empty"),
             (Some(Vec::new()), "empty", "null or empty"),
-            (Some(b"{}".to_vec()), if source == "us" { "bad_id" } else { "undecodable" }, ""),
+            (Some(b"{}".to_vec()), if source == "eu" { "undecodable" } else { "bad_id" }, ""),
             (Some(b"\xff\x1b[2J\x00\x07\xfe".to_vec()), "undecodable", ""),
         ];
         let refused = bad_matches().into_iter().filter(|(_, reason, _)| source != "grants" || !reason.contains("xp"));

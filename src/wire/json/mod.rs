@@ -1,0 +1,151 @@
+//! Matches and grants in JSON: the proto3 mapping, and what other serializers write where it can mean only one thing.
+
+mod message;
+mod misplaced;
+mod object;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use chrono::DateTime;
+pub use misplaced::check_for_misplaced_xp;
+use object::{Field, Shape};
+use prost_types::Timestamp;
+
+use super::{Reason, Rejection, v1};
+use crate::ledger::Time;
+
+const MATCH: Shape<5> = Shape {
+    expected: "an object with match_id, ended_at and awards",
+    names: ["match_id", "ended_at", "awards", "datacenter", "mode"],
+    camel_case_names: ["matchId", "endedAt", "awards", "datacenter", "mode"],
+    shortest_list: 5,
+};
+const GRANT: Shape<5> = Shape {
+    expected: "an object with grant_id, granted_at and awards",
+    names: ["grant_id", "granted_at", "awards", "reason", "author"],
+    camel_case_names: ["grantId", "grantedAt", "awards", "reason", "author"],
+    shortest_list: 5,
+};
+
+pub fn read_match(value: &[u8]) -> Result<v1::MatchEnded, Rejection> {
+    let document = Document::new(value);
+    let read = message::read(&document.text, &MATCH, |award| document.award(award, false));
+    let ([match_id, ended_at, _, datacenter, mode], awards) = read.map_err(undecodable)?;
+    Ok(v1::MatchEnded {
+        match_id: document.id(match_id).map_err(undecodable)?,
+        ended_at: time(ended_at)?,
+        awards,
+        datacenter: document.label(datacenter).map_err(undecodable)?,
+        mode: document.label(mode).map_err(undecodable)?,
+    })
+}
+
+pub fn read_grant(value: &[u8]) -> Result<v1::XpGranted, Rejection> {
+    let document = Document::new(value);
+    let read = message::read(&document.text, &GRANT, |award| document.award(award, true));
+    let ([grant_id, granted_at, _, reason, author], awards) = read.map_err(undecodable)?;
+    Ok(v1::XpGranted {
+        grant_id: document.id(grant_id).map_err(undecodable)?,
+        granted_at: time(granted_at)?,
+        awards,
+        reason: document.label(reason).map_err(undecodable)?,
+        author: document.label(author).map_err(undecodable)?,
+    })
+}
+
+pub fn starts_an_object(value: &[u8]) -> bool {
+    unframed(value).trim_ascii_start().starts_with(b"{")
+}
+
+/// Without Confluent's framing, which is a zero and four bytes of schema id, and without a byte order mark.
+fn unframed(value: &[u8]) -> &[u8] {
+    let bare = if let [0, _, _, _, _, rest @ ..] = value { rest } else { value };
+    bare.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bare)
+}
+
+fn undecodable(problem: impl Display) -> Rejection {
+    Rejection::new(Reason::Undecodable, format_args!("JSON: {problem}"))
+}
+
+struct Document<'a> {
+    /// Bytes that are not UTF-8 are replaced, because they do no harm in a field that is not read.
+    text: Cow<'a, str>,
+}
+
+impl<'a> Document<'a> {
+    fn new(value: &'a [u8]) -> Self {
+        let bare = unframed(value);
+        // The strict check is several times faster, and nearly always passes.
+        Self { text: str::from_utf8(bare).map_or_else(|_| String::from_utf8_lossy(bare), Cow::Borrowed) }
+    }
+
+    fn award(&self, [player, mini, xp, paid_level]: [Field<'_>; 4], of_grant: bool) -> Result<v1::Award, String> {
+        Ok(v1::Award {
+            player_id: self.id(player)?,
+            mini_id: self.id(mini)?,
+            xp: xp.read(|json| whole(json, "a whole number of 32 bits"))?.unwrap_or_default(),
+            paid_level: if of_grant { paid_level.read(|json| whole(json, "a level"))? } else { None },
+        })
+    }
+
+    /// An integer is its digits, however many. Any other number may have been rounded on the way.
+    fn id(&self, field: Field<'_>) -> Result<String, String> {
+        let id = field.read(|json| match json.as_bytes() {
+            [b'"', ..] => self.string(json),
+            [b'-' | b'0'..=b'9', rest @ ..] if rest.iter().all(u8::is_ascii_digit) => Ok(json.to_owned()),
+            _ => Err(format!("must be a string or an integer in plain digits, not {json}")),
+        });
+        Ok(id?.unwrap_or_default())
+    }
+
+    fn label(&self, field: Field<'_>) -> Result<String, String> {
+        let label = field.read(|json| match json.as_bytes() {
+            [b'"', ..] => self.string(json),
+            [b'-' | b'0'..=b'9', ..] => Ok(json.to_owned()),
+            _ => Err(format!("must be a string or a number, not {json}")),
+        });
+        match label {
+            // `"Mode": {...}` is a field of the game's own, and no reason to hold back XP.
+            Err(_) if !field.is_standard() => Ok(String::new()),
+            label => Ok(label?.unwrap_or_default()),
+        }
+    }
+
+    /// `json` is a valid string, with its quotes.
+    fn string(&self, json: &str) -> Result<String, String> {
+        if matches!(self.text, Cow::Owned(_)) && json.contains(char::REPLACEMENT_CHARACTER) {
+            return Err("is not UTF-8".to_owned());
+        }
+        if !json.contains('\\') {
+            return Ok(json[1..json.len() - 1].to_owned());
+        }
+        serde_json::from_str(json).map_err(|_| format!("{json} has half of a surrogate pair"))
+    }
+}
+
+fn time(field: Field<'_>) -> Result<Option<Timestamp>, Rejection> {
+    let read = |json| {
+        let millis = serde_json::from_str::<String>(json).ok().and_then(|text| epoch_millis(&text));
+        let example = "2026-03-02T14:00:00Z";
+        millis.ok_or_else(|| format!("must be a time with a zone, such as {example:?}, not {json}"))
+    };
+    let millis = field.read(read).map_err(|problem| Rejection::new(Reason::BadTime, problem))?;
+    Ok(millis.map(|millis| super::timestamp(Time::from_millis(millis))))
+}
+
+/// RFC 3339, or any other form of ISO 8601 that has a zone. jiff reads both, but it puts a leap second in the day
+/// before the one that ledgers hold it in, and a replay would then count that match twice.
+fn epoch_millis(text: &str) -> Option<i64> {
+    let rfc_3339 = DateTime::parse_from_rfc3339(text).map(|time| time.timestamp_millis());
+    rfc_3339.or_else(|_| text.parse().map(jiff::Timestamp::as_millisecond)).ok()
+}
+
+/// The mapping allows `5`, `5.0`, `5e0` and `"5"`. Every 32-bit integer is exact as a float.
+fn whole<T: TryFrom<i64>>(json: &str, expected: &str) -> Result<T, String> {
+    let number: Option<f64> = json.parse().ok().or_else(|| serde_json::from_str::<String>(json).ok()?.parse().ok());
+    let whole = number.filter(|number| number.fract() == 0.0).and_then(|number| T::try_from(number as i64).ok());
+    whole.ok_or_else(|| format!("{json} is not {expected}"))
+}
