@@ -51,8 +51,9 @@ pub async fn import(app: &App, args: Args) -> Result<()> {
 async fn send(app: &App, Args { file, id, dry_run, sheet, author }: Args, reason: String, paid: Paid) -> Result<()> {
     let progress = app.out.progress();
     progress("checking the sheet", 0.0);
-    let amounts = sheet::amounts(&read_file(&file, sheet::MAX_BYTES)?, sheet.as_deref(), paid)
-        .with_context(|| file.display().to_string())?;
+    let amounts =
+        sheet::amounts(&read_file(&file, sheet::MAX_BYTES)?, sheet.as_deref(), paid, |text| app.out.warn(text))
+            .with_context(|| file.display().to_string())?;
     let grant = Grant { id, reason, author: author.author, amounts };
     let home = app.checked_home().await?;
     let curves = curves::read(home).await?;

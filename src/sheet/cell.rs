@@ -1,10 +1,6 @@
-//! One cell as a number or an id. What a spreadsheet may have changed is refused, never guessed.
+//! One cell, and the id in it. What a spreadsheet may have changed is refused, never guessed.
 
-use std::ops::RangeInclusive;
 use std::str::FromStr;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use crate::ledger::IdError;
 
@@ -29,49 +25,12 @@ impl Cell {
 
 macro_rules! pattern {
     ($pattern:literal) => {{
-        static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).expect("a valid pattern"));
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid pattern"));
         &PATTERN
     }};
 }
-
-pub fn whole(cell: &Cell, range: RangeInclusive<i64>) -> Result<i64, String> {
-    let number = match cell {
-        Cell::Number(number) if number.fract() == 0.0 => *number as i64,
-        Cell::Number(number) => return Err(format!("{number} is not a whole number")),
-        Cell::Text(text) if text.is_empty() => return Err("is empty".into()),
-        Cell::Text(text) => {
-            text.parse().or_else(|_| spelled(text).map_err(|cause| format!("{} {cause}", quote(text))))?
-        }
-        Cell::Other(what) => return Err(format!("is {what}, not a number")),
-    };
-    if !range.contains(&number) {
-        return Err(format!("{number} is not from {} to {}", range.start(), range.end()));
-    }
-    Ok(number)
-}
-
-/// A whole number with zeros after its decimal mark, or with its thousands marked beyond doubt.
-fn spelled(text: &str) -> Result<i64, &'static str> {
-    let negative = text.strip_prefix(['-', '\u{2212}']);
-    let unsigned = negative.or(text.strip_prefix('+')).unwrap_or(text);
-    if pattern!(r"^[1-9][0-9]{0,2}[.,][0-9]{3}$").is_match(unsigned) {
-        return Err("is ambiguous, since the mark may be for thousands or for decimals: write plain digits");
-    }
-    let grouped = pattern!(
-        r"(?x)^(?: ([0-9]+) (?:[.,]([0-9]*))?
-             | ([0-9]{1,3}(?:[\s'’][0-9]{3})+) (?:[.,]([0-9]*))?
-             | ([0-9]{1,3}(?:,[0-9]{3})+) (?:\.([0-9]*))?
-             | ([0-9]{1,3}(?:\.[0-9]{3})+) (?:,([0-9]*))? )$"
-    );
-    let parts = grouped.captures(unsigned).ok_or("is not a whole number in plain digits")?;
-    let mut parts = parts.iter().skip(1).flatten().map(|part| part.as_str());
-    let digits: String = parts.next().unwrap_or_default().chars().filter(char::is_ascii_digit).collect();
-    if parts.any(|decimals| decimals.bytes().any(|digit| digit != b'0')) {
-        return Err("is not a whole number");
-    }
-    let number: i64 = digits.parse().map_err(|_| "is too large")?;
-    Ok(if negative.is_some() { -number } else { number })
-}
+pub(super) use pattern;
 
 pub fn id<T: FromStr<Err = IdError>>(cell: &Cell) -> Result<T, String> {
     const FIX: &str = "format the column as text, and enter the ids again";
@@ -90,12 +49,39 @@ pub fn id<T: FromStr<Err = IdError>>(cell: &Cell) -> Result<T, String> {
         Cell::Text(text) if pattern!(r"^#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)$").is_match(text) => {
             return Err(format!("{text} is a formula's error, not an id"));
         }
-        Cell::Text(text) => text.parse(),
+        Cell::Text(text) => match unwrapped(text) {
+            Some(id) => id.replace("\"\"", "\"").parse(),
+            None => check_bare(text).map(|()| text.parse())?,
+        },
         Cell::Other(what) => return Err(format!("is {what}, not an id: {FIX}")),
     };
     parsed.map_err(|error| format!("the id {error}"))
 }
 
-fn quote(text: &str) -> String {
+/// The text of `="007"`, which is how exporters keep a spreadsheet from making a number of it.
+pub fn unwrapped(text: &str) -> Option<&str> {
+    let inner = text.strip_prefix("=\"")?.strip_suffix('"')?;
+    (!inner.replace("\"\"", "").contains('"')).then_some(inner)
+}
+
+/// Refuses the other things that exporters put around an id, since each could also be a part of it.
+fn check_bare(text: &str) -> Result<(), String> {
+    let cause = if pattern!(r#"^=(?:["0-9]|[A-Za-z.]+\(|\$?[A-Z]{1,3}\$?[0-9]+$)"#).is_match(text) {
+        "is a formula"
+    } else if pattern!(r#"^(?:".*"|'.*'|“.*”|‘.*’)$"#).is_match(text) {
+        "has quotes around it"
+    } else if pattern!(r"^['`](?:[=+@-]|[0-9]+$)").is_match(text) {
+        "starts with a spreadsheet's mark for text"
+    } else if pattern!(r"^[1-9][0-9]{0,2}(?:,[0-9]{3})+$").is_match(text) {
+        "has been formatted as a number"
+    } else if pattern!(r"^\p{Cf}|[\x{200b}\x{200e}\x{200f}\x{202c}\x{2060}\x{2069}\x{feff}]$").is_match(text) {
+        "has an invisible character at one end"
+    } else {
+        return Ok(());
+    };
+    Err(format!("{} {cause}: write the id alone, or as =\"ID\" if all of this is the id", quote(text)))
+}
+
+pub fn quote(text: &str) -> String {
     format!("{:?}", &text[..text.floor_char_boundary(40)])
 }

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 
 use calamine::{DataRef, Reader, Xlsx};
 
-use super::SheetError;
 use super::cell::Cell;
+use super::{SheetError, hidden};
 
 /// A workbook's cells further right than this are not read.
 const MAX_COLUMNS: usize = 256;
@@ -16,6 +16,13 @@ const MAX_COLUMNS: usize = 256;
 pub enum Grid<'a> {
     Text(&'a str, u8),
     Tab(&'a [u8], String),
+}
+
+pub struct Row<'a> {
+    pub number: usize,
+    pub cells: &'a [Cell],
+    /// As it stands in a text file, where it may span lines. Empty in a workbook.
+    pub text: &'a str,
 }
 
 impl<'a> Grid<'a> {
@@ -38,19 +45,30 @@ impl<'a> Grid<'a> {
         Ok(b",;\t".map(|separator| Self::Text(text, separator)).into())
     }
 
-    pub fn visit(&self, mut each: impl FnMut(usize, &[Cell]) -> ControlFlow<()>) -> Result<(), SheetError> {
+    pub fn visit(&self, mut each: impl FnMut(Row<'_>) -> ControlFlow<()>) -> Result<(), SheetError> {
         match self {
             Self::Text(text, separator) => visit_text(text, *separator, &mut each),
             Self::Tab(bytes, name) => visit_tab(bytes, name, &mut each).map_err(not_a_workbook),
         }
     }
+
+    pub fn separator(&self) -> Option<char> {
+        match self {
+            Self::Text(_, separator) => Some(char::from(*separator)),
+            Self::Tab(..) => None,
+        }
+    }
+
+    /// In rising order.
+    pub fn hidden_rows(&self) -> Result<Vec<usize>, SheetError> {
+        match self {
+            Self::Text(..) => Ok(Vec::new()),
+            Self::Tab(bytes, name) => hidden::rows(bytes, name).map_err(not_a_workbook),
+        }
+    }
 }
 
-fn visit_text(
-    text: &str,
-    separator: u8,
-    each: &mut impl FnMut(usize, &[Cell]) -> ControlFlow<()>,
-) -> Result<(), SheetError> {
+fn visit_text(text: &str, separator: u8, each: &mut impl FnMut(Row<'_>) -> ControlFlow<()>) -> Result<(), SheetError> {
     let mut reader =
         csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
     let line_end = if text.contains('\n') { b'\n' } else { b'\r' };
@@ -61,7 +79,10 @@ fn visit_text(
         let start = from + text.as_bytes()[from..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
         row += text.as_bytes()[counted_to..start].iter().filter(|byte| **byte == line_end).count();
         counted_to = start;
-        if each(row, &record.iter().map(Cell::text).collect::<Vec<_>>()).is_break() {
+        let cells: Vec<Cell> = record.iter().map(Cell::text).collect();
+        let text = text.get(start..reader.position().byte() as usize).unwrap_or_default();
+        let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+        if each(Row { number: row, cells: &cells, text }).is_break() {
             break;
         }
     }
@@ -72,7 +93,7 @@ fn visit_text(
 fn visit_tab(
     bytes: &[u8],
     name: &str,
-    each: &mut impl FnMut(usize, &[Cell]) -> ControlFlow<()>,
+    each: &mut impl FnMut(Row<'_>) -> ControlFlow<()>,
 ) -> Result<(), calamine::XlsxError> {
     let mut workbook = Xlsx::new(Cursor::new(bytes))?;
     let mut reader = match workbook.worksheet_cells_reader(name) {
@@ -83,7 +104,7 @@ fn visit_tab(
     loop {
         let next = reader.next_cell()?;
         if next.as_ref().is_none_or(|cell| cell.get_position().0 != current)
-            && each(current as usize + 1, &std::mem::take(&mut cells)).is_break()
+            && each(Row { number: current as usize + 1, cells: &std::mem::take(&mut cells), text: "" }).is_break()
         {
             return Ok(());
         }
@@ -110,6 +131,6 @@ fn cell(value: &DataRef<'_>) -> Cell {
     }
 }
 
-fn not_a_workbook(error: calamine::XlsxError) -> SheetError {
+fn not_a_workbook(error: impl std::fmt::Display) -> SheetError {
     SheetError::File(format!("it cannot be read as a workbook ({error}): save it as .xlsx or as \"CSV UTF-8\""))
 }

@@ -2,11 +2,15 @@
 
 mod cell;
 mod grid;
+mod hidden;
+mod number;
+mod problems;
+mod quotes;
 mod table;
 
 use std::collections::BTreeMap;
 
-pub use table::SheetError;
+pub use problems::SheetError;
 use table::{Column, Table};
 
 use crate::ledger::{Curve, Level, MAX_LEVELS, MAX_XP};
@@ -21,54 +25,63 @@ const MINI: Column = Column::required("mini", &["mini_id"]);
 const XP: Column = Column::required("xp", &[]);
 const PAID_LEVEL: Column = Column::optional("paid_level");
 
-/// `tab` chooses among the sheets of a workbook.
-pub fn curve(bytes: &[u8], tab: Option<&str>) -> Result<Curve, SheetError> {
-    let mut steps = BTreeMap::<i64, (usize, i64)>::new();
+/// `tab` chooses among the sheets of a workbook. `warn` hears of ignored columns and hidden rows.
+pub fn curve(bytes: &[u8], tab: Option<&str>, warn: impl FnMut(&str)) -> Result<Curve, SheetError> {
+    let (mut steps, mut bad_steps) = (BTreeMap::<i64, (usize, i64)>::new(), 0);
     let mut table = Table::open(bytes, tab, [LEVEL, XP_TO_NEXT])?;
+    let (level_marks, step_marks) = (table.marks(LEVEL), table.marks(XP_TO_NEXT));
     table.each_row(|row, [level, step]| {
-        let level = cell::whole(level, 1..=MAX_LEVELS as i64).map_err(|cause| (LEVEL, cause))?;
-        let step = cell::whole(step, 1..=MAX_XP).map_err(|cause| (XP_TO_NEXT, cause));
-        // A row with a bad step still holds its level, so that no gap is reported on top.
-        match steps.insert(level, (row, *step.as_ref().unwrap_or(&1))) {
-            Some((first, _)) => Err((LEVEL, format!("level {level} is repeated: it is in row {first} too"))),
-            None => step.map(drop),
+        let level = number::whole(level, 1..=MAX_LEVELS as i64, &level_marks).map_err(|cause| (LEVEL, cause))?;
+        if let Some((first, _)) = steps.get(&level) {
+            return Err((LEVEL, format!("level {level} is repeated: it is in row {first} too")));
         }
+        let step = number::whole(step, 1..=MAX_XP, &step_marks).map_err(|cause| (XP_TO_NEXT, cause));
+        // A row with a bad step still holds its level, so that no gap is reported on top.
+        steps.insert(level, (row, *step.as_ref().unwrap_or(&1)));
+        bad_steps += usize::from(step.is_err());
+        step.map(drop)
     })?;
-    let (mut expected, mut total) = (1, 0);
-    for (&level, &(row, step)) in &steps {
-        if level != expected {
+    // Any other bad row may be the one that fills a gap.
+    let every_row_has_a_level = table.bad_rows() == bad_steps;
+    let (mut expected, mut total, mut gaps) = (1, 0, 0);
+    for (index, (&level, &(row, step))) in steps.iter().enumerate() {
+        // 30 typed for 3 leaves a gap at 3, and is itself the last level, after a second gap.
+        let is_explained = gaps > 0 && index + 1 == steps.len();
+        if level != expected && every_row_has_a_level && !is_explained {
             table.complain(row, LEVEL, &format!("there is a gap before level {level}: level {expected} is missing"));
+            gaps += 1;
         }
         if total <= MAX_XP && total + step > MAX_XP {
             table.complain(row, XP_TO_NEXT, &format!("the steps so far add up to more than {MAX_XP}"));
         }
         (expected, total) = (level + 1, total + step);
     }
-    table.finish()?;
+    table.finish(warn)?;
     let steps: Vec<i64> = steps.into_values().map(|(_, step)| step).collect();
     Curve::new(&steps).map_err(|error| SheetError::File(error.to_string()))
 }
 
 /// Rows for one player's mini add up. `paid` stands where no row gives a `paid_level`.
-pub fn amounts(bytes: &[u8], tab: Option<&str>, paid: Paid) -> Result<Amounts, SheetError> {
+pub fn amounts(bytes: &[u8], tab: Option<&str>, paid: Paid, warn: impl FnMut(&str)) -> Result<Amounts, SheetError> {
     let mut amounts = Amounts::new();
     let mut table = Table::open(bytes, tab, [PLAYER, MINI, XP, PAID_LEVEL])?;
+    let (xp_marks, level_marks) = (table.marks(XP), table.marks(PAID_LEVEL));
     table.each_row(|_, [player, mini, xp, paid_level]| {
         let key = (cell::id(player).map_err(|cause| (PLAYER, cause))?, cell::id(mini).map_err(|cause| (MINI, cause))?);
-        let xp = cell::whole(xp, -MAX_XP..=MAX_XP).map_err(|cause| (XP, cause))?;
+        let xp = number::whole(xp, -MAX_XP..=MAX_XP, &xp_marks).map_err(|cause| (XP, cause))?;
         let amount = amounts.entry(key).or_insert(Amount { xp: 0, paid });
         if !paid_level.is_empty() {
-            let level =
-                cell::whole(paid_level, 0..=MAX_LEVELS as i64 + 1).map_err(|cause| (PAID_LEVEL, cause))? as Level;
+            let level = number::whole(paid_level, 0..=MAX_LEVELS as i64 + 1, &level_marks);
+            let level = level.map_err(|cause| (PAID_LEVEL, cause))? as Level;
             amount.paid = Paid::UpTo(if let Paid::UpTo(earlier) = amount.paid { earlier.max(level) } else { level });
         }
-        amount.xp = amount.xp.saturating_add(xp);
-        if amount.xp.abs() > MAX_XP {
+        if (amount.xp + xp).abs() > MAX_XP {
             return Err((XP, format!("the rows for this player and mini add up to more than {MAX_XP}")));
         }
+        amount.xp += xp;
         Ok(())
     })?;
-    table.finish()?;
+    table.finish(warn)?;
     Ok(amounts)
 }
 

@@ -1,23 +1,19 @@
 //! Finding the header in a grid, and gathering what is wrong with the rows below it.
 
-use std::fmt::Write;
+use std::cell::LazyCell;
 use std::ops::ControlFlow;
 
-use super::cell::Cell;
-use super::grid::Grid;
+use super::cell::{Cell, quote};
+use super::grid::{Grid, Row};
+use super::number::{Evidence, Mark};
+use super::problems::{Problems, SheetError};
+use super::quotes;
 
 const MAX_ROWS: usize = 2_000_000;
 /// Rows of title and notes that may stand above the header.
 const MAX_ROWS_ABOVE: usize = 100;
-const MAX_PROBLEMS_LISTED: usize = 50;
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum SheetError {
-    #[error("{0}")]
-    File(String),
-    #[error("nothing was done, because of bad rows ({count}):{listed}")]
-    Rows { count: usize, listed: String },
-}
+const MAX_COLUMNS_LISTED: usize = 20;
+const OPEN_QUOTE: &str = "has a quote (\") that its cell does not close: close it, or remove it";
 
 #[derive(Clone, Copy)]
 pub struct Column {
@@ -47,19 +43,24 @@ impl Column {
 pub struct Table<'a, const N: usize> {
     grid: Grid<'a>,
     header_row: usize,
-    width: usize,
+    header: Vec<Cell>,
     places: [Option<usize>; N],
+    required_places: Vec<usize>,
     problems: Problems,
+    warnings: Vec<String>,
 }
 
 impl<'a, const N: usize> Table<'a, N> {
     pub fn open(bytes: &'a [u8], tab: Option<&str>, columns: [Column; N]) -> Result<Self, SheetError> {
         let required = || columns.iter().filter(|column| column.required);
         let mut missing: Vec<&str> = required().map(|column| column.name).collect();
-        let mut found = Vec::new();
+        let (mut found, mut open_quote) = (Vec::new(), None);
         for grid in Grid::candidates(bytes, tab)? {
             let mut above = 0;
-            grid.visit(|row, cells| {
+            grid.visit(|Row { number: row, cells, text }| {
+                if grid.separator().is_some_and(|separator| quotes::has_open_quote(text, separator)) {
+                    open_quote.get_or_insert(row);
+                }
                 let lacks: Vec<&str> = required()
                     .filter(|column| !cells.iter().any(|cell| column.heads(cell)))
                     .map(|column| column.name)
@@ -82,17 +83,36 @@ impl<'a, const N: usize> Table<'a, N> {
         }
         let Some((grid, header_row, header)) = found.into_iter().min_by_key(|(_, row, _)| *row) else {
             let all: Vec<&str> = required().map(|column| column.name).collect();
-            return Err(SheetError::File(format!(
-                "no row has the headers {}; missing: {}. Cells must be split by commas, semicolons or tabs, in UTF-8",
-                all.join(", "),
-                missing.join(", ")
-            )));
+            let advice = match open_quote {
+                Some(row) => format!("Row {row} {OPEN_QUOTE}"),
+                None => "Cells must be split by commas, semicolons or tabs, in UTF-8".to_owned(),
+            };
+            let (all, missing) = (all.join(", "), missing.join(", "));
+            return Err(SheetError::File(format!("no row has the headers {all}; missing: {missing}. {advice}")));
         };
         if let Some(twice) = columns.iter().find(|column| header.iter().filter(|cell| column.heads(cell)).count() > 1) {
             return Err(SheetError::File(format!("row {header_row}: the column {} is there twice", twice.name)));
         }
         let places = columns.map(|column| header.iter().position(|cell| column.heads(cell)));
-        Ok(Self { grid, header_row, width: header.len(), places, problems: Problems::default() })
+        let required_places = required().filter_map(|column| header.iter().position(|cell| column.heads(cell)));
+        let (required_places, problems, warnings) = (required_places.collect(), Problems::default(), Vec::new());
+        Ok(Self { grid, header_row, header, places, required_places, problems, warnings })
+    }
+
+    /// What a comma or a point means in a column. The sheet is read for this only once a cell raises the question.
+    pub fn marks(&self, column: Column) -> impl Fn(char) -> Option<Mark> + use<'a, N> {
+        let (grid, place) = (self.grid.clone(), self.header.iter().position(|cell| column.heads(cell)));
+        let header_row = self.header_row;
+        let evidence = LazyCell::new(move || {
+            let mut evidence = Evidence::default();
+            let visited = grid.visit(|row| {
+                let cell = place.and_then(|place| row.cells.get(place)).filter(|_| row.number > header_row);
+                cell.into_iter().for_each(|cell| evidence.add(cell));
+                ControlFlow::Continue(())
+            });
+            visited.map(|()| evidence).unwrap_or_default()
+        });
+        move |mark| evidence.meaning(mark)
     }
 
     /// Gives each row's number and cells, in the order of the columns. Empty rows are left out.
@@ -100,27 +120,30 @@ impl<'a, const N: usize> Table<'a, N> {
         &mut self,
         mut read: impl FnMut(usize, [&Cell; N]) -> Result<(), (Column, String)>,
     ) -> Result<(), SheetError> {
-        let (empty, mut rows) = (Cell::text(""), 0);
-        let split_by_commas = matches!(self.grid, Grid::Text(_, b','));
-        self.grid.visit(|row, cells| {
-            let wanted = self.places.map(|place| place.and_then(|place| cells.get(place)).unwrap_or(&empty));
-            if row <= self.header_row || wanted.iter().all(|cell| cell.is_empty()) {
+        let (empty, hidden) = (Cell::text(""), self.grid.hidden_rows()?);
+        let (mut rows, mut hidden_rows, mut is_filled) = (0, 0, Vec::new());
+        self.grid.clone().visit(|row| {
+            let wanted = self.places.map(|place| place.and_then(|place| row.cells.get(place)).unwrap_or(&empty));
+            if let Some(problem) = self.stray_quote(&row) {
+                self.problems.add(format_args!("row {}: {problem}", row.number));
+            } else if row.number <= self.header_row || wanted.iter().all(|cell| cell.is_empty()) {
                 return ControlFlow::Continue(());
+            } else if self.spills(row.cells) {
+                let fix = "write a number such as 1,000 in plain digits";
+                self.problems.add(format_args!("row {}: has more cells than the header; {fix}", row.number));
+            } else if let Err((column, cause)) = read(row.number, wanted) {
+                self.complain(row.number, column, &cause);
             }
             rows += 1;
-            // An unquoted 1,000 would read as 1, with 000 in the next cell.
-            let is_thousands = |cell: &Cell| matches!(cell, Cell::Text(text) if text.len() == 3 && text.bytes().all(|byte| byte.is_ascii_digit()));
-            let spills = cells.get(self.width..).is_some_and(|extra| {
-                extra.iter().any(|cell| !cell.is_empty())
-                    || (!extra.is_empty() && (0..self.width).any(|place| !self.places.contains(&Some(place)) && is_thousands(&cells[place])))
-            });
-            if split_by_commas && spills {
-                self.problems.add(format_args!("row {row}: has more cells than the header; write a number such as 1,000 in plain digits"));
-            } else if let Err((column, cause)) = read(row, wanted) {
-                self.problems.add_cell(row, column, &cause);
-            }
+            hidden_rows += usize::from(hidden.binary_search(&row.number).is_ok());
+            is_filled.resize(row.cells.len().max(is_filled.len()), false);
+            is_filled.iter_mut().zip(row.cells).for_each(|(is_filled, cell)| *is_filled |= !cell.is_empty());
             if rows > MAX_ROWS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
+        self.warnings.extend(self.ignored_columns(&is_filled));
+        if hidden_rows > 0 {
+            self.warnings.push(format!("hidden rows are read like the others: {hidden_rows} of the {rows} rows"));
+        }
         match rows {
             0 => Err(SheetError::File(format!("there are no rows below the header in row {}", self.header_row))),
             1..=MAX_ROWS => Ok(()),
@@ -128,33 +151,50 @@ impl<'a, const N: usize> Table<'a, N> {
         }
     }
 
+    fn stray_quote(&self, row: &Row<'_>) -> Option<&'static str> {
+        let separator = self.grid.separator().filter(|_| row.number >= self.header_row && row.text.contains('"'))?;
+        let is_open = quotes::has_open_quote(row.text, separator);
+        let swallows = || quotes::holds_another_row(row.text, separator, &self.required_places);
+        (is_open || swallows()).then_some(OPEN_QUOTE)
+    }
+
+    /// An unquoted 1,000 would read as 1, with 000 in the next cell.
+    fn spills(&self, cells: &[Cell]) -> bool {
+        let is_thousands = |cell: &Cell| match cell {
+            Cell::Text(text) => text.len() == 3 && text.bytes().all(|byte| byte.is_ascii_digit()),
+            _ => false,
+        };
+        let Some((within, extra @ [_, ..])) = cells.split_at_checked(self.header.len()) else { return false };
+        let mut unread = within.iter().enumerate().filter(|(place, _)| !self.places.contains(&Some(*place)));
+        self.grid.separator() == Some(',')
+            && (extra.iter().any(|cell| !cell.is_empty()) || unread.any(|(_, cell)| is_thousands(cell)))
+    }
+
+    /// Names the columns that hold something and are not read, since one may be a mistyped `paid_level`.
+    fn ignored_columns(&self, is_filled: &[bool]) -> Option<String> {
+        let name = |place: usize| match self.header.get(place) {
+            Some(Cell::Text(text)) if !text.is_empty() => quote(text),
+            _ => format!("column {}", place + 1),
+        };
+        let mut ignored =
+            (0..is_filled.len()).filter(|place| is_filled[*place] && !self.places.contains(&Some(*place)));
+        let names: Vec<String> = ignored.by_ref().take(MAX_COLUMNS_LISTED).map(name).collect();
+        let more = if ignored.next().is_some() { ", and more" } else { "" };
+        (!names.is_empty()).then(|| format!("these columns are ignored: {}{more}", names.join(", ")))
+    }
+
     pub fn complain(&mut self, row: usize, column: Column, cause: &str) {
-        self.problems.add_cell(row, column, cause);
+        self.problems.add_cell(row, column.name, cause);
     }
 
-    pub fn finish(self) -> Result<(), SheetError> {
-        let Problems { count, listed } = self.problems;
-        if count == 0 { Ok(()) } else { Err(SheetError::Rows { count, listed }) }
-    }
-}
-
-#[derive(Default)]
-struct Problems {
-    count: usize,
-    listed: String,
-}
-
-impl Problems {
-    fn add_cell(&mut self, row: usize, column: Column, cause: &str) {
-        self.add(format_args!("row {row}, column {}: {cause}", column.name));
+    pub fn bad_rows(&self) -> usize {
+        self.problems.count
     }
 
-    fn add(&mut self, problem: std::fmt::Arguments<'_>) {
-        self.count += 1;
-        if self.count <= MAX_PROBLEMS_LISTED {
-            write!(self.listed, "\n  {problem}").ok();
-        } else if self.count == MAX_PROBLEMS_LISTED + 1 {
-            self.listed.push_str("\n  and more");
-        }
+    /// If no row is bad, tells `warn` what the sheet's author may not expect.
+    pub fn finish(self, mut warn: impl FnMut(&str)) -> Result<(), SheetError> {
+        self.problems.finish()?;
+        self.warnings.iter().for_each(|warning| warn(warning));
+        Ok(())
     }
 }

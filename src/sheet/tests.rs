@@ -3,7 +3,7 @@ use rust_xlsxwriter::Workbook;
 use super::*;
 
 fn rows(sheet: impl AsRef<[u8]>) -> Result<Vec<(String, i64)>, String> {
-    let amounts = amounts(sheet.as_ref(), None, Paid::Nothing).map_err(|error| error.to_string())?;
+    let amounts = amounts(sheet.as_ref(), None, Paid::Nothing, |_| ()).map_err(|error| error.to_string())?;
     Ok(amounts.into_iter().map(|((player, mini), amount)| (format!("{player}/{mini}"), amount.xp)).collect())
 }
 
@@ -80,12 +80,13 @@ fn a_file_that_cannot_be_read_says_how_to_save_it() {
         let refusal = rows(sheet).unwrap_err();
         assert!(refusal.contains(wanted), "{refusal}");
     }
-    assert_eq!(amounts(&both, Some("new"), Paid::Nothing).unwrap().into_values().next().unwrap().xp, 2);
+    assert_eq!(amounts(&both, Some("new"), Paid::Nothing, |_| ()).unwrap().into_values().next().unwrap().xp, 2);
 }
 
 #[test]
 fn an_import_pays_as_earned_unless_a_row_says_otherwise() {
-    let amounts = amounts(b"player,mini,xp,Paid Level\na,m,9,\nb,m,4,3\nb,m,5,2", None, Paid::AsEarned).unwrap();
+    let amounts =
+        amounts(b"player,mini,xp,Paid Level\na,m,9,\nb,m,4,3\nb,m,5,2", None, Paid::AsEarned, |_| ()).unwrap();
     assert_eq!(
         Vec::from_iter(amounts.into_values()),
         [Paid::AsEarned, Paid::UpTo(3)].map(|paid| Amount { xp: 9, paid })
@@ -94,13 +95,20 @@ fn an_import_pays_as_earned_unless_a_row_says_otherwise() {
 
 #[test]
 fn a_curve_is_read_in_any_order_and_refused_with_its_row() {
-    let read =
-        |rows: &str| curve(format!("Level,XP to next\n{rows}").as_bytes(), None).map_err(|error| error.to_string());
+    let read = |rows: &str| {
+        curve(format!("Level,XP to next\n{rows}").as_bytes(), None, |_| ()).map_err(|error| error.to_string())
+    };
     assert_eq!(read("2,7\n1,5.0").unwrap().steps(), [5, 7]);
     for (rows, wanted) in [
         ("1,5\n3,5", "row 3, column level: there is a gap before level 3"),
         ("2,5", "row 2, column level: there is a gap before level 2"),
         ("1,5\n1,6", "row 3, column level: level 1 is repeated: it is in row 2 too"),
+        ("1,5\ntwo,5\n3,5", "row 3, column level: \"two\" is not a whole number"),
+        ("1,5\n,5\n3,5", "row 3, column level: is empty"),
+        ("1,5\n1,5\n3,5", "row 3, column level: level 1 is repeated"),
+        ("1,5\n2,1,000\n3,5", "row 3: has more cells"),
+        ("1,5\n2,x\n3,5", "row 3, column xp_to_next"),
+        ("1,5\n20,5\n3,5\n4,5", "level 2 is missing"),
         ("1,0", "row 2, column xp_to_next: 0 is not from 1"),
         ("1,-4", "row 2, column xp_to_next: -4 is not from 1"),
         ("1,2.5", "row 2, column xp_to_next: \"2.5\" is not a whole number"),
@@ -109,4 +117,110 @@ fn a_curve_is_read_in_any_order_and_refused_with_its_row() {
         let refusal = read(rows).unwrap_err();
         assert!(refusal.contains(wanted) && refusal.contains("bad rows (1)"), "{refusal}");
     }
+}
+
+#[test]
+fn a_stray_quote_is_refused_with_its_row_and_swallows_nothing() {
+    for rest in [
+        "a,m,5,\"lag\nb,m,6,lag\nc,m,7,lag\n",
+        "a,m,5,\"lag\r\nb,m,6,\"lag, again\"\r\nc,m,7,lag",
+        "a,m,5,\"\nb,m,6,\"\nc,m,7,lag",
+        "\"a,m,5,lag\nb\",m,6,lag",
+        ",,,\"lag\nb,m,6,lag",
+        "a,m,5,\"cut \"\"short\"\"",
+    ] {
+        for separator in [",", ";", "\t"] {
+            let refusal = rows(format!("player,mini,xp,note\nz,m,1,\n{rest}").replace(',', separator)).unwrap_err();
+            assert!(refusal.contains("(1):\n  row 3: has a quote"), "{rest:?}: {refusal}");
+        }
+    }
+    assert!(rows("player,mini,xp,\"note\na,m,5,lag").unwrap_err().contains("row 1: has a quote"));
+    assert!(rows("\"Outage\nplayer,mini,xp\na,m,5").unwrap_err().contains("Row 1 has a quote"));
+    let notes = "\u{feff}\"player\",mini,xp,note\na,m,1,\"two\r\n\"\"lines\"\", one, cell\"\r\na,m,2,a 5\" screen\na,m,3,\"so\" he said";
+    assert_eq!(rows(notes), Ok(vec![("a/m".into(), 6)]));
+}
+
+#[test]
+fn a_wrapped_id_is_unwrapped_or_refused() {
+    let read = |id: &str| rows(format!("player,mini,xp\n{id},m,=\"5\""));
+    for (cell, id) in [
+        (r#"="70000000000000123""#, "70000000000000123"),
+        (r#""=""007""""#, "007"),
+        ("\t007", "007"),
+        (r#"="'007'""#, "'007'"),
+        ("o'neil", "o'neil"),
+        ("=sniper=", "=sniper="),
+    ] {
+        assert_eq!(read(cell), Ok(vec![(format!("{id}/m"), 5)]));
+    }
+    for (cell, cause) in [
+        ("'70000000000000123", "mark for text"),
+        ("'=sniper=", "mark for text"),
+        ("'007'", "has quotes"),
+        (" \"007\"", "has quotes"),
+        ("=7000", "is a formula"),
+        ("=T(\"007\")", "is a formula"),
+        ("=\"0\"&\"7\"", "is a formula"),
+        ("\"70,000,123\"", "formatted as a number"),
+        ("\u{200e}007", "invisible"),
+        ("=\"\"", "missing or blank"),
+    ] {
+        let refusal = read(cell).unwrap_err();
+        assert!(refusal.contains("row 2, column player") && refusal.contains(cause), "{refusal}");
+    }
+}
+
+#[test]
+fn a_mark_is_read_where_the_rest_of_its_column_leaves_no_doubt() {
+    let first = |column: &str| {
+        let lines: String = column.split(' ').enumerate().map(|(row, xp)| format!("p{row};m;{xp}\n")).collect();
+        rows(format!("player;mini;xp\n{lines}")).map(|rows| rows[0].1)
+    };
+    for (column, wanted) in [
+        ("12,000 1,250,000", 12_000),
+        ("-12.000 1.250.000", -12_000),
+        ("12,000 1,250.00", 12_000),
+        ("12.000 5,0", 12_000),
+        ("12,000 950 1,500", 12_000),
+        ("1,250 950", 1250),
+        ("12.000 1500.000", 12),
+    ] {
+        assert_eq!(first(column), Ok(wanted), "{column}");
+    }
+    for column in [
+        "12,000",
+        "12,000 5",
+        "12,000 1,500",
+        "1,125 5",
+        "12,000 5 1,500 2000",
+        "12,000 5 1,500 1.500",
+        "12,000 5,0",
+        "12,000 1,250,000 5,0",
+        "12,000 1.250.000",
+    ] {
+        assert!(first(column).unwrap_err().contains("is ambiguous"), "{column}");
+    }
+}
+
+#[test]
+fn ignored_columns_and_hidden_rows_are_told() {
+    let warnings = |sheet: &[u8]| {
+        let mut warnings = Vec::new();
+        amounts(sheet, None, Paid::Nothing, |warning| warnings.push(warning.to_owned())).unwrap();
+        warnings
+    };
+    assert_eq!(warnings(b"player,mini,xp,unused,\na,m,1,,"), [""; 0]);
+    assert_eq!(warnings(b"player;mini;xp;paid lvl\na;m;1;3;x"), ["these columns are ignored: \"paid lvl\", column 5"]);
+
+    let mut workbook = Workbook::new();
+    workbook.add_worksheet().set_row_hidden(1).unwrap().write(1, 0, "another tab").unwrap();
+    let tab = workbook.add_worksheet().set_name("Q&A é").unwrap();
+    tab.write_row_matrix(0, 0, [["player", "mini", "xp"], ["a", "m", "1"], ["b", "m", "1"], ["c", "m", "1"]]).unwrap();
+    for row in [2, 3, 9] {
+        tab.set_row_hidden(row).unwrap();
+    }
+    assert_eq!(
+        warnings(&workbook.save_to_buffer().unwrap()),
+        ["hidden rows are read like the others: 2 of the 3 rows"]
+    );
 }

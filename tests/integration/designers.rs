@@ -114,6 +114,19 @@ fn a_grant_goes_whole_and_once_for_its_id() {
 }
 
 #[test]
+fn a_grant_in_json_counts_and_takes_its_id() {
+    let xp = Deployment::new();
+    let instance = xp.start();
+    let awards = [json!({ "playerId": "ana", "miniId": "gnoll", "xp": 4 })];
+    let grant = json!({ "grantId": "g", "grantedAt": "2026-03-02T14:00:00Z", "awards": awards });
+    Producer::new(&xp.host).raw(&xp.topic("grants"), 0, Some(grant.to_string().as_bytes()));
+    xp.write("same.csv", "player,mini,xp,ticket\n=\"ana\",gnoll,4,T-1");
+    let again = text(&xp.run("grant same.csv --id g --reason r"));
+    assert_says(&again, &["was already sent", "warning: these columns are ignored: \"ticket\""]);
+    xp.expect(&instance, &[win("g", "ana", 4)]);
+}
+
+#[test]
 fn a_live_game_moves_in_without_paying_or_counting_anything_twice() {
     let xp = Deployment::configured(&host(), "source = [{ name = 'eu', count_from = 2026-03-03T00:00:00Z }]");
     xp.ok("init");

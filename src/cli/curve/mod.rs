@@ -88,7 +88,8 @@ pub struct Change {
 }
 
 pub fn read_curve(file: &Path, tab: Option<&str>) -> Result<Curve> {
-    sheet::curve(&read_file(file, sheet::MAX_BYTES)?, tab).with_context(|| file.display().to_string())
+    let warn = |text: &str| super::Output::new(false).warn(text);
+    sheet::curve(&read_file(file, sheet::MAX_BYTES)?, tab, warn).with_context(|| file.display().to_string())
 }
 
 pub async fn run(app: &App, command: Command) -> Result<()> {
