@@ -44,8 +44,12 @@ struct Shared {
 
 impl Kafka {
     pub fn new(cluster: &Cluster, name: &str, source: Option<&str>) -> Outcome<Self> {
+        let settings = Settings::new(cluster, name)?;
+        if source.is_none() {
+            settings.check_for_home()?;
+        }
         Ok(Self(Arc::new(Shared {
-            settings: Settings::new(cluster, name)?,
+            settings,
             source: source.map(str::to_owned),
             trouble: Arc::default(),
             producer: Mutex::default(),

@@ -1,36 +1,23 @@
 //! Every librdkafka setting: our tuning, then the user's properties, then what the promises need.
 
-use std::collections::BTreeMap;
+mod properties;
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
-use rdkafka::config::FromClientConfigAndContext;
+use properties::Properties;
+use rdkafka::client::{Client, DefaultClientContext};
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaType;
 use rdkafka::{ClientConfig, ClientContext};
 
 use crate::config::Cluster;
 use crate::pipeline::ports::{Fault, Outcome};
 
-/// Properties that a user may not change: the values that are the same as ours, and the reason.
-const RESERVED: [(&str, &[&str], &str); 18] = [
-    ("acks", &["all", "-1"], "an acknowledged award could be lost"),
-    ("request.required.acks", &["all", "-1"], "an acknowledged award could be lost"),
-    ("enable.idempotence", &["true"], "retries could reorder records"),
-    ("delivery.report.only.error", &["false"], "deliveries must be seen"),
-    ("isolation.level", &["read_committed"], "aborted records would count"),
-    ("enable.auto.commit", &["false"], "offsets could pass records that are not stored"),
-    ("enable.auto.offset.store", &["false"], "offsets could pass records that are not stored"),
-    ("auto.offset.reset", &[], "records could be skipped, or a gap go unreported"),
-    ("enable.partition.eof", &["false"], "the end of a partition is not an error"),
-    ("allow.auto.create.topics", &["false"], "a topic could get the wrong partition count"),
-    ("partitioner", &["murmur2_random", "murmur2"], "a player's partition is fixed"),
-    ("group.protocol", &["classic"], "fencing relies on eager rebalances"),
-    ("partition.assignment.strategy", &["roundrobin"], "fencing relies on eager rebalances"),
-    ("group.instance.id", &[], "fencing relies on eager rebalances"),
-    ("group.id", &[], "groups are named after `name`"),
-    ("transactional.id", &[], "each process needs its own"),
-    ("bootstrap.servers", &[], "that is what `brokers` is for"),
-    ("metadata.broker.list", &[], "that is what `brokers` is for"),
-];
+/// The shortest that any transaction is given, and so the hardest for a user's timeouts to fit.
+const TRIAL_TRANSACTION_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
@@ -53,24 +40,40 @@ pub enum Role<'a> {
 
 pub struct Settings {
     pub brokers: String,
-    properties: BTreeMap<String, String>,
+    properties: Properties,
     name: String,
 }
 
 impl Settings {
     pub fn new(cluster: &Cluster, name: &str) -> Outcome<Self> {
-        for (key, same_as_ours, reason) in RESERVED {
-            // librdkafka also takes a topic's properties with this prefix.
-            let mut given =
-                [key.to_owned(), format!("topic.{key}")].into_iter().filter_map(|key| cluster.properties.get(&key));
-            if given.any(|value| !same_as_ours.contains(&value.as_str())) {
-                return Err(Fault::Fatal(format!("remove the Kafka property {key} from the configuration: {reason}")));
-            }
-        }
-        let settings =
-            Self { brokers: cluster.brokers.clone(), properties: cluster.properties.clone(), name: name.to_owned() };
+        let properties = properties::from_user(&cluster.properties)?;
+        let settings = Self { brokers: cluster.brokers.clone(), properties, name: name.to_owned() };
         settings.config(Role::Admin).create_native_config().map_err(refused)?;
+        settings.try_out(Role::Member { group: name, routes: true }, RDKafkaType::RD_KAFKA_CONSUMER)?;
         Ok(settings)
+    }
+
+    /// Checks the clients that only the home cluster has.
+    pub fn check_for_home(&self) -> Outcome<()> {
+        self.try_out(Role::Producer, RDKafkaType::RD_KAFKA_PRODUCER)?;
+        let transactor = Role::Transactor { id: &self.name, timeout: TRIAL_TRANSACTION_TIMEOUT };
+        self.try_out(transactor, RDKafkaType::RD_KAFKA_PRODUCER)
+    }
+
+    /// librdkafka holds properties against each other only when it makes a client, which may be long after the start.
+    /// This one has no brokers and no credentials, so it reaches nothing.
+    fn try_out(&self, role: Role<'_>, kind: RDKafkaType) -> Outcome<()> {
+        let connects = |key: &str| {
+            ["bootstrap.", "security.", "ssl.", "sasl.", "https.", "debug"].iter().any(|start| key.starts_with(start))
+        };
+        if self.properties.keys().all(|key| connects(key)) {
+            return Ok(());
+        }
+        let mut config: ClientConfig =
+            self.properties_for(role).into_iter().filter(|(key, _)| !connects(key)).collect();
+        config.set("log_level", "0").set_log_level(RDKafkaLogLevel::Emerg);
+        let native = config.create_native_config().map_err(refused)?;
+        Client::new(&config, native, kind, DefaultClientContext).map(drop).map_err(refused)
     }
 
     /// A group that is never joined, for clients that librdkafka will not run without one.
@@ -83,9 +86,13 @@ impl Settings {
     }
 
     fn config(&self, role: Role<'_>) -> ClientConfig {
-        let mut config = ClientConfig::new();
+        self.properties_for(role).into_iter().collect()
+    }
+
+    fn properties_for(&self, role: Role<'_>) -> Properties {
+        let mut all = Properties::new();
         let mut set = |key: &str, value: &dyn ToString| {
-            config.set(key, value.to_string());
+            all.insert(properties::main_name(key).to_owned(), value.to_string());
         };
         set("client.id", &self.name);
         set("reconnect.backoff.max.ms", &2000);
@@ -127,8 +134,7 @@ impl Settings {
         }
         for (key, value) in &self.properties {
             // A transaction's records must time out with it.
-            let is_delivery_timeout = ["message.timeout.ms", "delivery.timeout.ms"].contains(&key.as_str());
-            if !(is_delivery_timeout && matches!(role, Role::Transactor { .. })) {
+            if !(key == "message.timeout.ms" && matches!(role, Role::Transactor { .. })) {
                 set(key, value);
             }
         }
@@ -153,7 +159,8 @@ impl Settings {
             Role::Transactor { id, .. } => set("transactional.id", &id),
             Role::Admin => {}
         }
-        config
+        properties::reconcile(&mut all, &self.properties);
+        all
     }
 }
 
