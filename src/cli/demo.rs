@@ -12,7 +12,7 @@ use super::app::{App, named_topics, read_file};
 use super::output::{Output, count};
 use super::send::{self, Checked};
 use super::service::{Service, stop_on_signal};
-use super::{show, tail};
+use super::{dead_letters, show, tail};
 use crate::config::{Cluster, Config};
 use crate::kafka::{Kafka, Mock};
 use crate::ledger::{CurveChange, Time};
@@ -155,11 +155,13 @@ impl Demo<'_> {
             let sources: String = sources.iter().map(|(topic, format)| format!("matches    {topic} ({format})\n")).collect();
             format!(
                 "\nbroker     {brokers}\nHTTP       http://{http}/v1/players/PLAYER\n{sources}level-ups  {level_ups} ({})\n\n\
-                 Level-ups are printed here. Ctrl-C ends the demo.",
+                 franz-go connects to this mock broker only with kgo.MaxVersions(kversion.V2_3_0()).\n\
+                 For a real broker, run scripts/stack up.\n\n\
+                 Level-ups and refused messages are printed here. Ctrl-C ends the demo.",
                 format(config.level_up_format)
             )
         })?;
-        self.print_level_ups(true).await
+        tokio::try_join!(dead_letters::follow(self.app), self.print_level_ups(true)).map(drop)
     }
 
     async fn send(&mut self, feed: &Feed<Kafka>, lines: &str) -> Result<()> {

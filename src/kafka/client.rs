@@ -1,7 +1,6 @@
 //! What all clients share: hearing of errors, reading records, and closing without blocking.
 
 use std::ops::Deref;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,7 +8,7 @@ use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
-use rdkafka::message::{BorrowedMessage, Headers};
+use rdkafka::message::BorrowedMessage;
 use rdkafka::{ClientContext, Message, Offset, Statistics, TopicPartitionList};
 
 use super::member::Membership;
@@ -131,12 +130,6 @@ pub fn drain(reader: &Reader, max_bytes: usize, wait: Duration, whole: bool) -> 
 }
 
 fn record(message: &BorrowedMessage<'_>, whole: bool) -> Record {
-    let headers = || {
-        let all = message.headers().into_iter().flat_map(Headers::iter);
-        all.map(|header| (header.key.to_owned(), String::from_utf8_lossy(header.value.unwrap_or_default()).into()))
-            .collect()
-    };
-    // The client panics on a header whose name is not UTF-8, so they are only read where needed.
     let has_our_headers = whole && message.topic().ends_with(".dead-letter");
     Record {
         partition: TopicPartition::new(message.topic(), message.partition()),
@@ -144,7 +137,7 @@ fn record(message: &BorrowedMessage<'_>, whole: bool) -> Record {
         stamped_at: Time::from_millis(message.timestamp().to_millis().unwrap_or(0)),
         key: message.key().filter(|_| whole).unwrap_or_default().to_vec(),
         value: message.payload().unwrap_or_default().to_vec(),
-        headers: if has_our_headers { catch_unwind(AssertUnwindSafe(headers)).unwrap_or_default() } else { Vec::new() },
+        headers: if has_our_headers { super::headers::read(message) } else { Vec::new() },
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod admin;
 mod client;
+mod headers;
 mod member;
 mod offsets;
 mod scan;

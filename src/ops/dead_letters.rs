@@ -48,10 +48,10 @@ impl<'a, L: Log> Open<'a, L> {
 
     pub async fn next(&mut self) -> Outcome<Option<Vec<DeadLetter>>> {
         let Some(chunk) = self.scan.next().await? else { return Ok(None) };
-        let letters = self
-            .unseen(chunk.records)?
-            .into_iter()
-            .filter_map(|record| DeadLetter::decode(&record.key, &record.headers, record.value));
+        let letters = self.unseen(chunk.records)?.into_iter().filter_map(|record| {
+            let letter = DeadLetter::decode(&record.key, &record.headers, record.value)?;
+            Some(DeadLetter { refused_at: Some(record.stamped_at), ..letter })
+        });
         Ok(Some(letters.filter(|letter| self.filter.admits(letter)).collect()))
     }
 

@@ -4,6 +4,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::Rejection;
+use crate::ledger::Time;
 
 /// Leaves room for the headers under Kafka's usual limit of 1 MB.
 const MAX_VALUE_BYTES: usize = 900 << 10;
@@ -20,6 +21,8 @@ pub struct DeadLetter {
     pub partition: i32,
     pub offset: i64,
     pub truncated: bool,
+    /// The timestamp of the letter's own record, which it has only once it is read back.
+    pub refused_at: Option<Time>,
     #[serde(skip)]
     pub value: Vec<u8>,
 }
@@ -37,6 +40,7 @@ impl DeadLetter {
             partition,
             offset,
             truncated: kept.len() < value.len(),
+            refused_at: None,
             value: kept.to_vec(),
         }
     }
@@ -66,6 +70,7 @@ impl DeadLetter {
             partition: header("partition")?.parse().ok()?,
             offset: header("offset")?.parse().ok()?,
             truncated: header("truncated")?.parse().ok()?,
+            refused_at: None,
             value,
         })
     }

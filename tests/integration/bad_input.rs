@@ -1,3 +1,4 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rdkafka::Message;
 use rdkafka::message::Headers;
 
@@ -114,4 +115,74 @@ fn send_checks_the_whole_file_first_and_takes_it_as_windows_saves_it() {
     assert_eq!(xp.json("send good.jsonl")["sent"], 2);
     assert_eq!(Subscriber::new(&xp.host, &xp.topic("eu.match-end")).catch_up().count(), 2);
     xp.refuses("send good.jsonl --source asia", &["no source asia, only: eu, us"]);
+}
+
+#[test]
+fn xp_under_another_key_is_a_letter_with_its_bytes_and_the_corrected_match_counts() {
+    let xp = Deployment::new();
+    let (instance, producer) = (xp.start(), Producer::new(&xp.host));
+    let as_go_writes = |key: &str| {
+        let award = json!({ "PlayerID": 76_561_198_000_000_001_u64, "MiniID": "gnoll", key: 5 });
+        json!({ "MatchID": 1, "EndedAt": "2026-03-02T14:00:00+0000", "Mode": 2, "Awards": [award], "Map": "é".repeat(200) })
+            .to_string()
+    };
+    for value in [as_go_writes("Amount"), format!("\0\0\0\0\x07{}", as_go_writes("XP"))] {
+        producer.raw(&xp.topic("us.match-end"), 0, Some(value.as_bytes()));
+    }
+    xp.expect(&instance, &[win("1", "76561198000000001", 5)]);
+
+    // rdkafka cannot write a header whose name is not UTF-8.
+    let foreign =
+        r#"echo value | kcat -P -b "$0" -t "$1" -k 53b50738-093e-5cc9-9dba-f7159fc921ef -H "$(printf '\377')=x""#;
+    let arguments = ["-c", foreign, &xp.env["XPLEDGER_KAFKA__BROKERS"], &xp.topic("dead-letter")];
+    succeeds(std::process::Command::new("sh").args(arguments));
+    let output = xp.run("dead-letters list --json");
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    let listed: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let (letter, sent) = (&listed["dead_letters"][0], as_go_writes("Amount"));
+    assert_eq!((&listed["open"], &letter["reason"]), (&json!(1), &json!("xp_missing")));
+    assert_says(letter["message"].as_str().unwrap(), &["awards[0].Amount"]);
+    assert_eq!(letter["value"], sent.as_bytes()[..200].escape_ascii().to_string());
+    assert_eq!([&letter["value_text"], &letter["value_base64"]], [&sent, &BASE64_STANDARD.encode(&sent)]);
+    let written = Subscriber::new(&xp.host, &xp.topic("dead-letter")).catch_up().records[0].timestamp().to_millis();
+    let refused_at = chrono::DateTime::parse_from_rfc3339(letter["refused_at"].as_str().unwrap()).unwrap();
+    assert_eq!(Some(refused_at.timestamp_millis()), written);
+    assert_says(&xp.ok("dead-letters list"), &[r#""Amount":5"#]);
+}
+
+#[test]
+fn a_studios_own_kafka_properties_work_or_are_refused_at_once() {
+    let properties = "'socket.timeout.ms' = '30000', 'message.max.bytes' = '20000000', 'compression.codec' = 'zstd'";
+    let xp = Deployment::configured(&host(), &format!("{TWO_SOURCES}\nkafka.properties = {{ {properties} }}"));
+    xp.ok("init");
+    let (instance, matches) = (xp.start(), [win("m", "ana", 5)]);
+    xp.play(&matches);
+    xp.expect(&instance, &matches);
+    xp.configure("kafka.properties = { 'max.in.flight' = '10' }");
+    xp.refuses("init", &["max.in.flight"]);
+}
+
+#[test]
+fn json_from_googles_serializer_and_from_pythons_own_counts() {
+    const WRITE_MATCHES: &str = r#"
+import datetime, json
+from google.protobuf.json_format import MessageToJson
+from xpledger.v1.xpledger_pb2 import Award, MatchEnded
+ended = datetime.datetime(2026, 3, 2, 14, tzinfo=datetime.timezone(datetime.timedelta(hours=-8)))
+for xp, keeps_names in [(0, False), (1, False), (2, True)]:
+    match = MatchEnded(match_id=f"m-{xp}", ended_at=ended, awards=[Award(player_id="42", mini_id="gnoll", xp=xp)])
+    print(MessageToJson(match, indent=None, preserving_proto_field_name=keeps_names))
+award = {"player_id": 42, "mini_id": "gnoll", "xp": 8 / 2}
+print(json.dumps({"match_id": 2**70, "ended_at": ended.strftime("%Y-%m-%dT%H:%M:%S%z"), "awards": [award]}))
+"#;
+    let xp = Deployment::new();
+    let python = || std::process::Command::new(root().join("target/python/bin/python"));
+    let protoc = ["-m", "grpc_tools.protoc", "-I", "schemas", "schemas/xpledger/v1/xpledger.proto", "--python_out"];
+    succeeds(python().current_dir(root()).args(protoc).arg(xp.folder.path()));
+    let (instance, producer) = (xp.start(), Producer::new(&xp.host));
+    for line in succeeds(python().current_dir(xp.folder.path()).args(["-c", WRITE_MATCHES])).lines() {
+        producer.raw(&xp.topic("us.match-end"), 0, Some(line.as_bytes()));
+    }
+    xp.expect(&instance, &[win("all", "42", 7)]);
+    assert_eq!(xp.json("dead-letters list")["open"], 0);
 }

@@ -35,3 +35,16 @@ fn the_demo_serves_a_real_client() {
     });
     assert_says(&lines.next().unwrap().unwrap(), &["\"level\":2"]);
 }
+
+#[test]
+fn the_demo_prints_what_it_refuses() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let file = folder.path().join("printed");
+    let _demo = Helper(demo().arg("--serve").stdout(std::fs::File::create(&file).unwrap()).spawn().unwrap());
+    let printed = || std::fs::read_to_string(&file).unwrap();
+    wait_for("the addresses", || printed().contains("Ctrl-C"));
+    assert_says(&printed(), &["franz-go", "V2_3_0", "scripts/stack"]);
+    let broker = printed().lines().find_map(|line| Some(line.strip_prefix("broker")?.trim().to_owned())).unwrap();
+    succeeds(Command::new("sh").args(["-c", r#"echo {} | kcat -P -b "$0" -t xp.eu.match-end"#, &broker]));
+    wait_for("the refusal", || printed().contains("offset 0 as bad_id: match_id is missing"));
+}
