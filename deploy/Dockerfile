@@ -1,4 +1,4 @@
-# From the top of the repository: docker build -f deploy/Dockerfile -t xpledger .
+# From the top of the repository: docker build -f deploy/Dockerfile -t xpledger:0.1.0 .
 FROM rust:1.95-bookworm AS build
 WORKDIR /build
 COPY Cargo.toml Cargo.lock build.rs ./
