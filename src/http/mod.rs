@@ -1,5 +1,6 @@
 //! Reads, probes and metrics over HTTP. `schemas/openapi.json` describes every route.
 
+mod connection;
 mod error;
 mod health;
 mod reads;
@@ -64,8 +65,14 @@ async fn authorize(State(token): State<Option<Arc<str>>>, request: Request, next
 }
 
 async fn bound(State(room): State<Arc<Semaphore>>, request: Request, next: Next) -> Result<Response, ApiError> {
-    let _room = room.try_acquire().map_err(|_| ApiError::Overloaded)?;
-    tokio::time::timeout(READ_TIMEOUT, next.run(request)).await.map_err(|_| ApiError::Unavailable)
+    let Ok(_room) = room.try_acquire() else {
+        telemetry::http_overloaded(&format!("{MAX_READS_AT_ONCE} reads are in progress, so one was refused"));
+        return Err(ApiError::Overloaded);
+    };
+    tokio::time::timeout(READ_TIMEOUT, next.run(request)).await.map_err(|_| {
+        telemetry::read_failed(&format_args!("no answer within {READ_TIMEOUT:?}"));
+        ApiError::Unavailable
+    })
 }
 
 async fn measure(route: MatchedPath, request: Request, next: Next) -> impl IntoResponse {

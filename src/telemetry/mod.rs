@@ -160,6 +160,13 @@ pub fn http_served(route: &str, status: u16, took: Duration) {
         .record(took);
 }
 
+/// `cause` is one of a few fixed sentences, each of which is throttled by itself.
+pub fn http_overloaded(cause: &str) {
+    if let Some(unlogged) = throttle::allow("overloaded", cause) {
+        warn!(cause, unlogged, "HTTP is overloaded");
+    }
+}
+
 pub fn read_failed(cause: &impl Display) {
     if let Some(unlogged) = throttle::allow("read", "") {
         warn!(cause = cause.to_string(), unlogged, "a read failed");

@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
+use std::net::TcpStream;
 
 use crate::prelude::*;
 
@@ -97,7 +98,7 @@ fn a_token_guards_the_player_routes_and_requests_are_bounded() {
     assert!(!instance.log().contains("hunter2"));
 
     let reply = |request: &str| {
-        let (mut stream, mut reply) = (std::net::TcpStream::connect(&instance.http).unwrap(), Vec::new());
+        let (mut stream, mut reply) = (TcpStream::connect(&instance.http).unwrap(), Vec::new());
         stream.set_read_timeout(Some(DEADLINE)).unwrap();
         stream.write_all(request.as_bytes()).unwrap();
         let ended = stream.read_to_end(&mut reply);
@@ -106,4 +107,91 @@ fn a_token_guards_the_player_routes_and_requests_are_bounded() {
     };
     assert_says(&reply(&format!("GET /healthz HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(40_000))), &[" 431 "]);
     assert!(!reply("GET /healthz HTT").contains(" 200 "));
+}
+
+#[test]
+fn every_amount_of_xp_is_64_bits_in_the_openapi_document() {
+    let document = std::fs::read_to_string(root().join("schemas/openapi.json")).unwrap();
+    let is_xp = |line: &&str| line.contains("\"integer\"") && line.split(':').next().unwrap().contains("xp");
+    let amounts: Vec<&str> = document.lines().filter(is_xp).collect();
+    assert!(!amounts.is_empty() && amounts.iter().all(|line| line.contains("\"int64\"")), "{amounts:#?}");
+}
+
+/// Starts the program under a limit on open files, such as `-Sn 1024`.
+fn start_under_limit(xp: &mut Deployment, limit: &str) -> Instance {
+    let program = std::mem::replace(&mut xp.program, "/bin/sh".into());
+    let instance = xp.start_with(&format!("-c 'ulimit {limit} && exec \"$0\" \"$@\"' '{}' run", program.display()));
+    xp.program = program;
+    wait_for("readiness", || instance.get("/readyz").0 == 200);
+    instance
+}
+
+fn connect(instance: &Instance, requests: &str) -> TcpStream {
+    let mut stream = TcpStream::connect(&instance.http).unwrap();
+    stream.set_read_timeout(Some(DEADLINE)).unwrap();
+    stream.write_all(requests.as_bytes()).unwrap();
+    stream
+}
+
+fn is_answered(mut stream: &TcpStream) -> bool {
+    let mut start = [0; 12];
+    stream.read_exact(&mut start).is_ok() && &start == b"HTTP/1.1 200"
+}
+
+fn assert_probes_answer(instance: &Instance) {
+    for path in ["/healthz", "/readyz", "/metrics"].repeat(20) {
+        assert!(is_answered(&connect(instance, &format!("GET {path} HTTP/1.1\r\n\r\n"))), "{path}");
+    }
+}
+
+#[test]
+fn three_thousand_clients_stay_connected_from_the_usual_limit_on_files() {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    let mut xp = Deployment::new();
+    let instance = start_under_limit(&mut xp, "-Sn 1024");
+    let clients: Vec<TcpStream> = (0..3000).map(|_| connect(&instance, "")).collect();
+    assert_probes_answer(&instance);
+    for mut client in &clients {
+        client.write_all(b"GET /v1/curve HTTP/1.1\r\n\r\n").unwrap();
+        assert!(is_answered(client));
+    }
+    assert_probes_answer(&instance);
+    assert!(!instance.log().contains("overloaded"));
+    instance.stop();
+}
+
+#[test]
+fn probes_answer_and_xp_counts_when_clients_take_every_place_and_never_read() {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    let mut xp = Deployment::new();
+    let mut instance = start_under_limit(&mut xp, "-n 1024");
+    let _idle: Vec<TcpStream> = (0..1100).map(|_| connect(&instance, "GET /v1/curve HTTP/1.1\r\n\r\n")).collect();
+    let requests = "GET /openapi.json HTTP/1.1\r\n\r\n".repeat(1000);
+    let _deaf: Vec<TcpStream> = (0..10).map(|_| connect(&instance, &requests)).collect();
+    assert_probes_answer(&instance);
+    assert_says(&instance.log(), &["HTTP is overloaded", "all 512 connections are in use"]);
+    let matches = [win("m", "ana", 5)];
+    xp.play(&matches);
+    // The old agent's connection was the quietest.
+    instance.agent = agent();
+    xp.expect(&instance, &matches);
+}
+
+#[test]
+fn the_kubernetes_example_serves_reads_without_kafka_from_the_image_that_is_built() {
+    let read = |file: &str| std::fs::read_to_string(root().join("deploy").join(file)).unwrap();
+    let (manifest, image) = (read("kubernetes.yaml"), concat!("xpledger:", env!("CARGO_PKG_VERSION")));
+    assert_says(&read("Dockerfile"), &[&format!("-t {image} ")]);
+    assert!(manifest.lines().filter(|line| line.contains("image:")).all(|line| line.ends_with(image)));
+
+    let after = |text: &str, start: &str| text.split(start).nth(1).unwrap().lines().next().unwrap().to_owned();
+    let labels = after(manifest.split("kind: Service").nth(1).unwrap(), "selector: ");
+    let pods = manifest.split("---").find(|part| part.contains(&format!(" labels: {labels}"))).unwrap();
+    assert!(!pods.contains("initContainers"), "init needs Kafka");
+    let mut xp = Deployment::new();
+    let no_kafka = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    xp.env.insert("XPLEDGER_KAFKA__BROKERS", no_kafka.local_addr().unwrap().to_string());
+    let instance = xp.start_with(&after(pods, "xpledger.toml, ").replace([',', ']'], ""));
+    wait_for("readiness", || instance.get("/readyz").0 == 200);
+    assert_eq!(instance.get("/v1/players/ana").0, 200);
 }
