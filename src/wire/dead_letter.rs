@@ -5,7 +5,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::{Reason, Rejection, timestamp, v1};
-use crate::ledger::{Award, Event, PlayerId, Refusal};
+use crate::ledger::{Award, Event, PlayerId, Refusal, Time};
 
 /// Leaves room for the headers under Kafka's usual limit of 1 MB.
 const MAX_VALUE_BYTES: usize = 900 << 10;
@@ -22,6 +22,8 @@ pub struct DeadLetter {
     pub partition: i32,
     pub offset: i64,
     pub truncated: bool,
+    /// The timestamp of the letter's own record, which it has only once it is read back.
+    pub refused_at: Option<Time>,
     #[serde(skip)]
     pub value: Vec<u8>,
 }
@@ -39,6 +41,7 @@ impl DeadLetter {
             partition,
             offset,
             truncated: kept.len() < value.len(),
+            refused_at: None,
             value: kept.to_vec(),
         }
     }
@@ -100,6 +103,7 @@ impl DeadLetter {
             partition: header("partition")?.parse().ok()?,
             offset: header("offset")?.parse().ok()?,
             truncated: header("truncated")?.parse().ok()?,
+            refused_at: None,
             value,
         })
     }

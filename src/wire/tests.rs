@@ -22,6 +22,10 @@ fn now() -> Time {
     "2026-03-02T14:00:01Z".parse().unwrap()
 }
 
+fn signed(bytes: &[u8]) -> Vec<u8> {
+    [b"\x79xpledger", bytes].concat()
+}
+
 fn source(kind: Kind, format: Format) -> Source {
     Source { format, ..Source::new("eu", "topic", kind) }
 }
@@ -46,11 +50,28 @@ fn a_match_and_a_grant_become_the_frozen_parcel() {
 
     let mut packer = parcel::Packer::new(1, "eu", now(), true);
     items.iter().for_each(|item| packer.add(item));
-    assert_eq!(Vec::from_iter(packer.finish()), [(0, example!("parcel.binpb").to_vec())]);
+    assert_eq!(Vec::from_iter(packer.finish()), [(0, signed(example!("parcel.binpb")))]);
     assert_eq!(
         parcel::decode(example!("parcel.binpb")),
-        Ok(parcel::Parcel { source: "eu".into(), resent: true, items: items.into() })
+        Ok(parcel::Parcel { source: "eu".into(), resent: true, unsigned: true, items: items.into() })
     );
+}
+
+#[test]
+fn work_that_this_version_does_not_know_is_never_taken_for_a_rollup() {
+    let parcel = |item: &[u8]| parcel::decode(&signed(&[&[8, 1, 42, item.len() as u8], item].concat()));
+    assert_eq!(parcel(b"\x0a\x01p\x10\x05").unwrap().items[0].work, Work::RollUp);
+    assert_eq!(parcel(b"\x0a\x01p\x10\x05\x4a\x00"), Err(Unreadable::Damaged));
+}
+
+#[test]
+fn a_fact_has_its_frozen_bytes_and_id() {
+    let partition = journal::Partition { topic: "xp.by-player".into(), topic_id: uuid::Uuid::from_u128(2), number: 3 };
+    let fact = journal::Fact::lacks(uuid::Uuid::from_u128(1), partition, 4..9);
+    let json = r#"{"fact":"lacks","store":"00000000-0000-0000-0000-000000000001","partition":{"topic":"xp.by-player","topic_id":"00000000-0000-0000-0000-000000000002","number":3},"offsets":[4,9]}"#;
+    let bytes = signed(&[&[8, 1, 18, json.len() as u8, 1], json.as_bytes()].concat());
+    assert_eq!((fact.encode(), fact.id()), (bytes.clone(), uuid::Uuid::new_v5(&uuid::Uuid::nil(), json.as_bytes())));
+    assert_eq!(journal::Fact::decode(&bytes), Ok(fact));
 }
 
 #[test]
@@ -75,7 +96,7 @@ fn a_curve_has_its_frozen_bytes() {
         note: "the first curve".into(),
         applied_at: ended(),
     };
-    assert_eq!(curve::encode(&change, Some(1)), example!("curve-change.binpb"));
+    assert_eq!(curve::encode(&change, Some(1)), signed(example!("curve-change.binpb")));
     assert_eq!(curve::decode(example!("curve-change.binpb")), Ok((change, Some(1))));
 }
 
