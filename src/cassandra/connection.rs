@@ -1,33 +1,25 @@
 //! The session, and the three ways in which it is used: a page, all pages, and writes.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::str::FromStr;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use openssl::ssl::{SslConnector, SslMethod};
-use scylla::client::execution_profile::ExecutionProfile;
-use scylla::client::session::{OpenSsl010Config, Session};
-use scylla::client::session_builder::SessionBuilder;
+use scylla::client::session::Session;
 use scylla::deserialize::row::DeserializeRow;
 use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError};
-use scylla::policies::load_balancing::DefaultPolicy;
 use scylla::response::query_result::QueryRowsResult;
 use scylla::response::{PagingState, PagingStateResponse};
 use scylla::serialize::row::SerializeRow;
-use scylla::statement::Consistency;
 use scylla::statement::batch::{Batch, BatchType};
 use scylla::statement::prepared::PreparedStatement;
 
-use super::errors;
+use super::{errors, session};
 use crate::config;
 use crate::ledger::IdError;
 use crate::pipeline::ports::{Cursor, Fault, Outcome, Server};
 use crate::pipeline::requests;
 use crate::telemetry;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(12);
 const PAGE_ROWS: i32 = 2000;
 /// A request holds about this many awards or minis, which keeps it far below the limit on a mutation.
 const WEIGHT_PER_REQUEST: usize = 2000;
@@ -57,47 +49,8 @@ impl<'a> Step<'a> {
 
 impl Connection {
     pub async fn open(config: &config::Cassandra, keyspace: &str) -> Outcome<Self> {
-        let nodes = config.nodes.join(", ");
-        let unavailable =
-            |cause: &dyn Display| Fault::Unavailable(Server::Cassandra, format!("Cassandra at {nodes}: {cause}"));
-        let profile =
-            || ExecutionProfile::builder().consistency(Consistency::LocalQuorum).request_timeout(Some(REQUEST_TIMEOUT));
-        let mut handle = profile().build().into_handle();
-        let mut builder = SessionBuilder::new()
-            .known_nodes(&config.nodes)
-            .default_execution_profile_handle(handle.clone())
-            .keyspaces_to_fetch([keyspace])
-            .fetch_schema_metadata(false)
-            .keepalive_interval(Duration::from_secs(5))
-            .keepalive_timeout(REQUEST_TIMEOUT)
-            .tls_context(tls(config)?);
-        if let Some(user) = &config.username {
-            builder = builder.user(user, config.password.as_deref().unwrap_or_default());
-        }
-        let session = tokio::time::timeout(CONNECT_TIMEOUT, Box::pin(builder.build()))
-            .await
-            .map_err(|_| unavailable(&"no answer"))?;
-        let session = session.map_err(|error| match advice(&error.to_string()) {
-            Some(advice) => Fault::Fatal(format!("Cassandra at {nodes}: {advice} ({error})")),
-            None => unavailable(&error),
-        })?;
-
-        // With no preference every node counts as local, and a quorum read could miss the write before it.
-        let cluster = session.get_cluster_state();
-        let found: BTreeSet<&String> =
-            cluster.get_nodes_info().iter().filter_map(|node| node.datacenter.as_ref()).collect();
-        let datacenter = match (&config.datacenter, found.first()) {
-            (Some(wanted), _) if found.contains(wanted) => wanted.clone(),
-            (None, Some(only)) if found.len() == 1 => only.to_string(),
-            _ => {
-                return Err(Fault::Fatal(format!(
-                    "set cassandra.datacenter to one of the cluster's datacenters: {found:?}"
-                )));
-            }
-        };
-        let local = DefaultPolicy::builder().prefer_datacenter(datacenter.clone()).permit_dc_failover(false).build();
-        handle.map_to_another_profile(profile().load_balancing_policy(local).build());
-        Ok(Self { session, keyspace: keyspace.to_owned(), datacenter, nodes })
+        let (session, datacenter) = session::open(config, keyspace).await?;
+        Ok(Self { session, keyspace: keyspace.to_owned(), datacenter, nodes: config.nodes.join(", ") })
     }
 
     pub(super) fn fault(&self, error: impl Display) -> Fault {
@@ -210,28 +163,4 @@ pub fn id<T: FromStr<Err = IdError>>(text: &str) -> Outcome<T> {
 
 pub fn damaged(cause: impl Display) -> Fault {
     Fault::Invalid(format!("Cassandra holds a row that xpledger did not write: {cause}"))
-}
-
-fn tls(config: &config::Cassandra) -> Outcome<Option<OpenSsl010Config>> {
-    if !config.tls && config.ca_file.is_none() {
-        return Ok(None);
-    }
-    let unusable = |error| Fault::Fatal(format!("cassandra.ca_file cannot be used: {error}"));
-    let mut builder = SslConnector::builder(SslMethod::tls_client()).map_err(unusable)?;
-    if let Some(file) = &config.ca_file {
-        builder.set_ca_file(file).map_err(unusable)?;
-    }
-    Ok(Some(OpenSsl010Config::new(builder)))
-}
-
-/// The driver buries these causes several types deep, and differently for each stage of connecting.
-fn advice(error: &str) -> Option<&'static str> {
-    let error = error.to_lowercase();
-    if error.contains("password") || error.contains("authentication is required") {
-        Some("authentication failed, so check cassandra.username and the password")
-    } else if error.contains("certificate") {
-        Some("TLS failed, so check the CA certificate (cassandra.ca_file), and that the node's names its IP address")
-    } else {
-        None
-    }
 }

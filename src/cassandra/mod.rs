@@ -7,9 +7,12 @@ mod errors;
 mod grants;
 mod journal;
 mod ledger;
+mod replication;
 mod schema;
+mod session;
 mod sources;
 mod sums;
+mod tunnels;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -54,6 +57,11 @@ impl Cassandra {
             grants: grants::GrantIndex::prepare(&db).await?,
             db,
         })))
+    }
+
+    /// See [`Connection::concerns`].
+    pub async fn concerns(&self) -> Outcome<Vec<String>> {
+        self.0.db.concerns().await
     }
 
     /// Whether Apply may write here: to the home datacenter, with the partition count of `init`,

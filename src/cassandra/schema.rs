@@ -33,15 +33,21 @@ impl Connection {
         cluster.get_nodes_info().iter().filter(|node| node.datacenter.as_ref() == Some(&self.datacenter)).count() as u32
     }
 
-    /// Safe to repeat, to interrupt and to run twice at once.
-    pub async fn migrate(&self, replicas: u32) -> Outcome<()> {
+    /// Leaves a keyspace that exists as it is. Cassandra would ask for CREATE on all keyspaces even then, which a
+    /// role need not have when an administrator has made the keyspace.
+    pub async fn create_keyspace(&self, replicas: u32) -> Outcome<()> {
+        if Patience::BRIEF.retry(|| self.replication()).await?.is_some() {
+            return Ok(());
+        }
         let replication =
             format!("{{'class': 'NetworkTopologyStrategy', '{}': {replicas}}}", self.datacenter.replace('\'', "''"));
+        self.define(&format!("CREATE KEYSPACE IF NOT EXISTS {{keyspace}} WITH replication = {replication}")).await
+    }
+
+    /// Safe to repeat, to interrupt and to run twice at once.
+    pub async fn migrate(&self, replicas: u32) -> Outcome<()> {
+        self.create_keyspace(replicas).await?;
         let applied = self.migrations().await?;
-        if applied.is_empty() {
-            self.define(&format!("CREATE KEYSPACE IF NOT EXISTS {{keyspace}} WITH replication = {replication}"))
-                .await?;
-        }
         for Migration { version, oldest_reader, cql } in
             MIGRATIONS.iter().filter(|migration| !applied.contains_key(&migration.version))
         {
@@ -106,7 +112,7 @@ impl Connection {
         match &error {
             ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Unauthorized, message)) => {
                 Fault::Fatal(format!(
-                    "the Cassandra role lacks a permission ({message}): grant it SELECT and MODIFY on keyspace {}, and CREATE for init",
+                    "the Cassandra role lacks a permission ({message}): grant it SELECT and MODIFY on keyspace {}, and for init CREATE on it, or on all keyspaces if it does not exist yet",
                     self.keyspace
                 ))
             }

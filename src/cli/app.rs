@@ -30,11 +30,20 @@ impl App {
     pub fn new(config: Config, out: Output) -> Result<Self> {
         let names = Names::new(&config.name);
         config.check_sources_avoid(&names.topics(config.partitions).map(|(topic, _)| topic))?;
-        let mut feeds = Vec::new();
-        for (source, cluster) in [(names.grants_source(), config.home.clone())].iter().chain(&config.sources) {
-            feeds.push(Feed { log: Kafka::new(cluster, &config.name, Some(&source.name))?, source: source.clone() });
-        }
         let log = Kafka::new(&config.home, &config.name, None)?;
+        // Sources with the same brokers and the same properties share their clients.
+        let (mut clusters, mut feeds) = (vec![(config.home.clone(), log.clone())], Vec::new());
+        for (source, cluster) in [(names.grants_source(), config.home.clone())].iter().chain(&config.sources) {
+            let log = match clusters.iter().find(|(known, _)| known == cluster) {
+                Some((_, shared)) => shared.for_source(&source.name),
+                None => {
+                    let log = Kafka::new(cluster, &config.name, Some(&source.name))?;
+                    clusters.push((cluster.clone(), log.clone()));
+                    log
+                }
+            };
+            feeds.push(Feed { log, source: source.clone() });
+        }
         let home = Home { log, names: names.into(), partitions: config.partitions, grace: config.grace, clock: now };
         Ok(Self { config, out, home, feeds })
     }

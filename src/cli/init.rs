@@ -50,6 +50,9 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
         }
     }
     let datacenter = db.datacenter.clone();
+    db.create_keyspace(keyspace_replicas).await?;
+    // Before the first write, which fails for want of a quorum without saying why.
+    db.concerns().await?.iter().for_each(|concern| out.warn(concern));
     db.migrate(keyspace_replicas).await?;
     let store = Cassandra::open(db).await?;
     if !args.after_restore && store.id().await?.is_some() {

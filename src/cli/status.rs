@@ -7,13 +7,31 @@ use anyhow::Result;
 use super::Verdict;
 use super::app::App;
 use super::output::{or_dash, plain, table};
-use crate::ops::status::{self, ApplyStatus, SourceStatus, Status};
+use crate::cassandra::{Cassandra, Connection};
+use crate::ops::status::{self, ApplyStatus, Finding, SourceStatus, Status};
+use crate::pipeline::ports::Outcome;
 use crate::wire::journal::Loss;
 
 pub async fn run(app: &App) -> Result<Verdict> {
-    let status = status::status(&app.home, app.store().await, &app.feeds).await;
+    let (store, concerns) = open_store(app).await;
+    let mut status = status::status(&app.home, store, &app.feeds).await;
+    let action = "have the server's administrator change it";
+    status.findings.extend(concerns.into_iter().map(|problem| Finding { code: "settings", problem, action }));
+    status.ok &= status.findings.is_empty();
     app.out.report(&status, || describe(&status))?;
     Ok(Verdict::fine_if(status.ok))
+}
+
+/// With the keyspace's concerns, which may be the very reason that it does not open.
+async fn open_store(app: &App) -> (Outcome<Cassandra>, Vec<String>) {
+    let connect = async {
+        let db = Connection::open(&app.config.cassandra, &app.config.name).await?;
+        Ok((db.concerns().await?, db))
+    };
+    match connect.await {
+        Ok((concerns, db)) => (Cassandra::open(db).await, concerns),
+        Err(fault) => (Err(fault), Vec::new()),
+    }
 }
 
 fn describe(status: &Status) -> String {

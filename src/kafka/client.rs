@@ -1,7 +1,7 @@
 //! What all clients share: hearing of errors, reading records, and closing without blocking.
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -17,6 +17,7 @@ use crate::pipeline::ports::{Chunk, Offsets, Positions, Record, TopicPartition};
 use crate::telemetry;
 
 pub type Reader = Arc<Client<BaseConsumer<Context>>>;
+pub type WeakReader = Weak<Client<BaseConsumer<Context>>>;
 
 /// Closing a client blocks, and may do so for long when brokers are down, so it gets a thread.
 pub struct Client<T: Send + 'static>(Option<T>);
@@ -81,6 +82,9 @@ impl ClientContext for Context {
     fn error(&self, error: KafkaError, reason: &str) {
         let advice = match error.rdkafka_error_code() {
             Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::AutoOffsetReset) => return,
+            Some(RDKafkaErrorCode::Authentication) if reason.contains("token") => {
+                "authentication failed, so check the token endpoint and the client's id and secret: "
+            }
             Some(RDKafkaErrorCode::Authentication) => "authentication failed, so check the user name and password: ",
             Some(RDKafkaErrorCode::SSL) => "TLS failed, so check the CA certificate (ssl.ca.location): ",
             _ => "",

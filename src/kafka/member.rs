@@ -26,9 +26,13 @@ pub struct GroupMember {
 
 impl GroupMember {
     pub fn join(kafka: &Kafka, group: &str, topics: &[String]) -> Outcome<Self> {
-        let reader = kafka.reader(Role::Member { group, routes: kafka.0.source.is_some() })?;
+        let reader = kafka.reader(Role::Member { group, routes: kafka.source().is_some() })?;
         let names: Vec<&str> = topics.iter().map(String::as_str).collect();
         reader.subscribe(&names).map_err(|error| Fault::Fatal(format!("cannot subscribe to {names:?}: {error}")))?;
+        if kafka.source().is_some() {
+            kafka.0.members.lock().insert(group.to_owned(), Arc::downgrade(&reader));
+            kafka.0.query_clients.lock().remove(&Some(group.to_owned()));
+        }
         Ok(Self { kafka: kafka.clone(), reader, reading: false, next_poll: Instant::now() })
     }
 

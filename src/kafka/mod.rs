@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use admin::Mock;
-use client::{Client, Context, Reader, Trouble};
+use client::{Client, Context, Reader, Trouble, WeakReader};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -34,43 +34,52 @@ use crate::telemetry;
 /// For one request, from a command that must not hang.
 const TIMEOUT: Duration = Duration::from_secs(6);
 
-/// One cluster. Clients are made when they are first needed.
+/// One cluster. Clients are made when they are first needed, and all but a group's members are shared.
+/// The second field is the source that this handle's members read; `None` for Apply.
 #[derive(Clone)]
-pub struct Kafka(Arc<Shared>);
+pub struct Kafka(Arc<Shared>, Option<String>);
 
 struct Shared {
     settings: Settings,
-    /// The source that members of this cluster's groups read; `None` for Apply.
-    source: Option<String>,
     /// For topics that are created.
     replicas: Option<u32>,
     trouble: Arc<Trouble>,
-    /// The broker that is asked for topic ids, for as long as it answers.
-    describer: Mutex<Option<i32>>,
+    /// The brokers to ask for topic ids. The first is asked for as long as it answers.
+    describers: Mutex<Vec<i32>>,
     producer: Mutex<Option<FutureProducer<Context>>>,
-    /// For questions about a group, or with `None` about topics.
+    /// For questions about a group, or with `None` about topics. There is at most one for each source, and three more.
     query_clients: Mutex<BTreeMap<Option<String>, Reader>>,
+    /// Route's members, by group. Each answers questions about its own group, which saves a client for each source.
+    members: Mutex<BTreeMap<String, WeakReader>>,
 }
 
 impl Kafka {
+    /// Without a source, it is the home cluster.
     pub fn new(cluster: &Cluster, name: &str, source: Option<&str>) -> Outcome<Self> {
-        let settings = Settings::new(cluster, name)?;
-        if source.is_none() {
-            settings.check_for_home()?;
-        }
-        Ok(Self(Arc::new(Shared {
+        let settings = if source.is_none() { Settings::for_home(cluster, name)? } else { Settings::new(cluster, name)? };
+        let shared = Shared {
             settings,
-            source: source.map(str::to_owned),
             replicas: cluster.replication_factor,
             trouble: Arc::default(),
-            describer: Mutex::default(),
+            describers: Mutex::default(),
             producer: Mutex::default(),
             query_clients: Mutex::default(),
-        })))
+            members: Mutex::default(),
+        };
+        Ok(Self(Arc::new(shared), source.map(str::to_owned)))
+    }
+
+    /// The same cluster and the same clients, for a source that is read from it.
+    pub fn for_source(&self, source: &str) -> Self {
+        Self(self.0.clone(), Some(source.to_owned()))
+    }
+
+    fn source(&self) -> Option<&str> {
+        self.1.as_deref()
     }
 
     fn context(&self) -> Context {
-        Context::new(&self.0.settings.brokers, self.0.source.clone(), self.0.trouble.clone())
+        Context::new(&self.0.settings.brokers, self.1.clone(), self.0.trouble.clone())
     }
 
     fn reader(&self, role: Role<'_>) -> Outcome<Reader> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 use regex::Regex;
 
@@ -14,6 +14,10 @@ use super::settings::Role;
 use super::{Kafka, TIMEOUT, topic_id};
 use crate::ledger::Time;
 use crate::pipeline::ports::{Committed, Extents, Offsets, Outcome, Positions, TopicIds, TopicPartition};
+
+/// Every batch waits for the ids of topics, so a broker that is silent for this long is passed over for the next.
+const BRIEF_WAIT: Duration = Duration::from_secs(1);
+const MOST_BROKERS_ASKED: usize = 3;
 
 impl Kafka {
     /// The extents that can be read without waiting for an open transaction.
@@ -27,12 +31,14 @@ impl Kafka {
         about: String,
         question: impl FnOnce(&Reader) -> KafkaResult<T> + Send + 'static,
     ) -> Outcome<T> {
-        let reader = self.query_client(group)?;
+        let member = group.and_then(|group| self.0.members.lock().get(group)?.upgrade());
+        let (is_member, reader) = (member.is_some(), member.map_or_else(|| self.query_client(group), Ok)?);
         let ask = move |kafka: &Self| {
             let answer = question(&reader);
-            // Hears the cause of a failure, and keeps old errors from piling up.
+            // Hears the cause of a failure, and keeps old errors from piling up. A member is polled by its
+            // owner, whose records a poll from here would take.
             let wait = if answer.is_ok() { Duration::ZERO } else { Duration::from_millis(20) };
-            while reader.poll(wait).is_some() {}
+            while !is_member && reader.poll(wait).is_some() {}
             answer.map_err(|error| kafka.fault(format_args!("asking about {about}: {error}")))
         };
         self.blocking(ask).await
@@ -68,16 +74,16 @@ impl Kafka {
     }
 
     pub(super) async fn find_topic_ids(&self, topics: Vec<String>) -> Outcome<TopicIds> {
-        let (Some(first), known) = (topics.first().cloned(), *self.0.describer.lock()) else {
+        let (Some(first), known) = (topics.first().cloned(), self.0.describers.lock().clone()) else {
             return Ok(TopicIds::new());
         };
         let ask = self.ask(None, topics.join(", "), move |reader| {
-            let broker = known
-                .map_or_else(|| reader.fetch_metadata(Some(&first), TIMEOUT).map(|found| found.orig_broker_id()), Ok)?;
-            Ok((broker, topic_id::describe(reader, broker, &topics)?))
+            let mut brokers = if known.is_empty() { brokers_of(reader, &first)? } else { known };
+            let ids = first_answer(&mut brokers, |broker, wait| topic_id::describe(reader, broker, &topics, wait))?;
+            Ok((brokers, ids))
         });
         let answer = ask.await;
-        *self.0.describer.lock() = answer.as_ref().ok().map(|(broker, _)| *broker);
+        *self.0.describers.lock() = answer.as_ref().map(|(brokers, _)| brokers.clone()).unwrap_or_default();
         Ok(answer?.1)
     }
 
@@ -118,6 +124,28 @@ impl Kafka {
     }
 }
 
+/// The cluster's brokers. The one that has just answered is first.
+fn brokers_of(reader: &Reader, topic: &str) -> KafkaResult<Vec<i32>> {
+    let metadata = reader.fetch_metadata(Some(topic), TIMEOUT)?;
+    let mut brokers: Vec<i32> = metadata.brokers().iter().map(|broker| broker.id()).collect();
+    brokers.sort_by_key(|broker| *broker != metadata.orig_broker_id());
+    Ok(brokers)
+}
+
+/// Asks one broker after another, and leaves the one that answered in front. The last is given the full time, so a
+/// slow link still gets its answer.
+fn first_answer<T>(brokers: &mut [i32], mut ask: impl FnMut(i32, Duration) -> KafkaResult<T>) -> KafkaResult<T> {
+    let mut answer = Err(KafkaError::MetadataFetch(RDKafkaErrorCode::BrokerNotAvailable));
+    for others_left in (0..brokers.len().min(MOST_BROKERS_ASKED)).rev() {
+        answer = ask(brokers[0], if others_left == 0 { TIMEOUT } else { BRIEF_WAIT });
+        if answer.is_ok() {
+            break;
+        }
+        brokers.rotate_left(1);
+    }
+    answer
+}
+
 fn partitions_of(reader: &Reader, topic: &str) -> KafkaResult<Vec<TopicPartition>> {
     let pattern = topic.starts_with('^').then(|| Regex::new(topic).ok()).flatten();
     let metadata = reader.fetch_metadata(pattern.is_none().then_some(topic), TIMEOUT)?;
@@ -143,4 +171,29 @@ fn look_up(reader: &Reader, partitions: &[TopicPartition], time: Offset) -> Kafk
     client::from_list(
         &reader.offsets_for_times(client::to_list(partitions.iter().map(|partition| (partition, time)))?, TIMEOUT)?,
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Who was asked and for how long, and whether any answered.
+    fn asked(brokers: &mut [i32], frozen: &[i32]) -> (Vec<(i32, Duration)>, bool) {
+        let mut asked = Vec::new();
+        let answer = first_answer(brokers, |broker, wait| {
+            asked.push((broker, wait));
+            if frozen.contains(&broker) { Err(KafkaError::Canceled) } else { Ok(()) }
+        });
+        (asked, answer.is_ok())
+    }
+
+    #[test]
+    fn a_frozen_broker_is_waited_for_briefly_and_once() {
+        let mut brokers = [1, 2, 3, 4];
+        assert_eq!(asked(&mut brokers, &[1]), (vec![(1, BRIEF_WAIT), (2, BRIEF_WAIT)], true));
+        assert_eq!(asked(&mut brokers, &[1]), (vec![(2, BRIEF_WAIT)], true));
+        assert_eq!(asked(&mut brokers, &[2, 3, 4]), (vec![(2, BRIEF_WAIT), (3, BRIEF_WAIT), (4, TIMEOUT)], false));
+        assert_eq!(asked(&mut [1], &[]), (vec![(1, TIMEOUT)], true));
+        assert_eq!(asked(&mut [], &[]), (vec![], false));
+    }
 }

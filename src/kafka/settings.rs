@@ -19,6 +19,12 @@ use crate::pipeline::ports::{Fault, Outcome};
 /// The shortest that any transaction is given, and so the hardest for a user's timeouts to fit.
 const TRIAL_TRANSACTION_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// How long a broker may leave a request unanswered before the client tries another. A frozen broker keeps its
+/// connections open, so nothing else tells; librdkafka's default is a minute.
+const SILENCE_AT_HOME: Duration = Duration::from_secs(4);
+/// Another cluster may be far away, and a whole fetch must cross the link in this time.
+const SILENCE_ELSEWHERE: Duration = Duration::from_secs(15);
+
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
     Producer,
@@ -42,22 +48,29 @@ pub struct Settings {
     pub brokers: String,
     properties: Properties,
     name: String,
+    silence: Duration,
 }
 
 impl Settings {
     pub fn new(cluster: &Cluster, name: &str) -> Outcome<Self> {
-        let properties = properties::from_user(&cluster.properties)?;
-        let settings = Self { brokers: cluster.brokers.clone(), properties, name: name.to_owned() };
-        settings.config(Role::Admin).create_native_config().map_err(refused)?;
-        settings.try_out(Role::Member { group: name, routes: true }, RDKafkaType::RD_KAFKA_CONSUMER)?;
+        Self::checked(cluster, name, SILENCE_ELSEWHERE)
+    }
+
+    /// Also checks the clients that only the home cluster has.
+    pub fn for_home(cluster: &Cluster, name: &str) -> Outcome<Self> {
+        let settings = Self::checked(cluster, name, SILENCE_AT_HOME)?;
+        settings.try_out(Role::Producer, RDKafkaType::RD_KAFKA_PRODUCER)?;
+        let transactor = Role::Transactor { id: name, timeout: TRIAL_TRANSACTION_TIMEOUT };
+        settings.try_out(transactor, RDKafkaType::RD_KAFKA_PRODUCER)?;
         Ok(settings)
     }
 
-    /// Checks the clients that only the home cluster has.
-    pub fn check_for_home(&self) -> Outcome<()> {
-        self.try_out(Role::Producer, RDKafkaType::RD_KAFKA_PRODUCER)?;
-        let transactor = Role::Transactor { id: &self.name, timeout: TRIAL_TRANSACTION_TIMEOUT };
-        self.try_out(transactor, RDKafkaType::RD_KAFKA_PRODUCER)
+    fn checked(cluster: &Cluster, name: &str, silence: Duration) -> Outcome<Self> {
+        let properties = properties::from_user(&cluster.properties)?;
+        let settings = Self { brokers: cluster.brokers.clone(), properties, name: name.to_owned(), silence };
+        settings.config(Role::Admin).create_native_config().map_err(refused)?;
+        settings.try_out(Role::Member { group: name, routes: true }, RDKafkaType::RD_KAFKA_CONSUMER)?;
+        Ok(settings)
     }
 
     /// librdkafka holds properties against each other only when it makes a client, which may be long after the start.
@@ -96,6 +109,11 @@ impl Settings {
         };
         set("client.id", &self.name);
         set("reconnect.backoff.max.ms", &2000);
+        // Creating many partitions may rightly take longer.
+        if !matches!(role, Role::Admin) {
+            set("socket.timeout.ms", &self.silence.as_millis());
+        }
+        set("api.version.request.timeout.ms", &self.silence.as_millis());
         set("socket.keepalive.enable", &true);
         set("socket.nagle.disable", &true);
         set("enable.metrics.push", &false);
@@ -137,6 +155,11 @@ impl Settings {
             if !(key == "message.timeout.ms" && matches!(role, Role::Transactor { .. })) {
                 set(key, value);
             }
+        }
+
+        // A member's statistics feed its gauges. Those of any other client would overwrite them.
+        if !matches!(role, Role::Member { .. }) {
+            set("statistics.interval.ms", &0);
         }
 
         set("bootstrap.servers", &self.brokers);

@@ -3,13 +3,13 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int};
+use std::time::Duration;
 
 use rdkafka::bindings as c;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaAdminOp;
 
-use super::TIMEOUT;
 use super::client::Reader;
 use crate::pipeline::ports::TopicIds;
 use crate::wire::journal::TopicId;
@@ -36,10 +36,10 @@ impl<T> Drop for Owned<T> {
 
 /// Asks one broker. The names must be distinct. A broker before Kafka 2.8 has no ids, and then one
 /// is made from the name: a topic that is made again goes unnoticed there.
-pub fn describe(reader: &Reader, broker: i32, topics: &[String]) -> KafkaResult<TopicIds> {
+pub fn describe(reader: &Reader, broker: i32, topics: &[String], wait: Duration) -> KafkaResult<TopicIds> {
     let names: Vec<CString> = topics.iter().map(|name| CString::new(name.as_str())).collect::<Result<_, _>>()?;
     let mut pointers: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
-    let (client, millis, mut unused) = (reader.client().native_ptr(), TIMEOUT.as_millis() as c_int, [0; 128]);
+    let (client, millis, mut unused) = (reader.client().native_ptr(), wait.as_millis() as c_int, [0; 128]);
     let mut ids = TopicIds::new();
     // SAFETY: `reader` keeps the client alive throughout. librdkafka copies the names, the collection and
     // the options, and holds a reference of its own to the queue. All that is read from the result belongs

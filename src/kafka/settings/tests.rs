@@ -2,14 +2,17 @@ use super::*;
 
 const TRANSACTOR: Role<'_> = Role::Transactor { id: "id", timeout: TRIAL_TRANSACTION_TIMEOUT };
 
-fn for_source(properties: &[(&str, &str)]) -> Outcome<Settings> {
+fn cluster(properties: &[(&str, &str)]) -> Cluster {
     let properties = properties.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-    Settings::new(&Cluster { brokers: String::new(), properties, replication_factor: None }, "xp")
+    Cluster { brokers: String::new(), properties, replication_factor: None }
+}
+
+fn for_source(properties: &[(&str, &str)]) -> Outcome<Settings> {
+    Settings::new(&cluster(properties), "xp")
 }
 
 fn for_home(properties: &[(&str, &str)]) -> Result<Settings, String> {
-    let settings = for_source(properties).and_then(|settings| settings.check_for_home().map(|()| settings));
-    settings.map_err(|fault| fault.to_string())
+    Settings::for_home(&cluster(properties), "xp").map_err(|fault| fault.to_string())
 }
 
 fn value(settings: &Settings, role: Role<'_>, key: &str) -> String {
@@ -63,4 +66,12 @@ fn properties_that_cannot_work_are_refused_at_the_check_by_name() {
         assert!(refusal.contains(wanted), "{refusal}");
     }
     assert!(for_source(&[("retries", "0")]).is_ok(), "a source's cluster is only read");
+}
+
+#[test]
+fn a_silent_broker_is_given_up_sooner_at_home_unless_the_user_says_otherwise() {
+    let silence = |settings: Settings| value(&settings, Role::Scan, "socket.timeout.ms");
+    assert_eq!(silence(for_home(&[]).unwrap()), "4000");
+    assert_eq!(silence(for_source(&[]).unwrap()), "15000");
+    assert_eq!(silence(for_home(&[("socket.timeout.ms", "30000")]).unwrap()), "30000");
 }

@@ -1,0 +1,132 @@
+//! Opening the driver's session: with a node frozen, through a tunnel, and with TLS and a password.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use openssl::ssl::{SslConnector, SslMethod};
+use scylla::client::execution_profile::ExecutionProfile;
+use scylla::client::session::{OpenSsl010Config, Session};
+use scylla::client::session_builder::SessionBuilder;
+use scylla::policies::host_filter::DcHostFilter;
+use scylla::policies::load_balancing::DefaultPolicy;
+use scylla::statement::Consistency;
+
+use super::tunnels::{self, Tunnels};
+use crate::config;
+use crate::pipeline::ports::{Fault, Outcome, Server};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(12);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(4);
+/// A frozen node accepts connections, and the driver waits for its handshake until a keepalive fails. So these two
+/// together are how long such a node holds up a start, or a request that was sent to it.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(1);
+const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(5);
+/// A frozen node may be waited for twice: as the first contact, and again as one of the cluster's nodes.
+const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Returns the session, and the datacenter to which it sends every request.
+pub async fn open(config: &config::Cassandra, keyspace: &str) -> Outcome<(Session, String)> {
+    let open = async {
+        let builder = builder(config, keyspace)?;
+        let (session, datacenter) = connect(config, builder.clone()).await?;
+        if reaches(&session, &datacenter) {
+            return Ok((session, datacenter));
+        }
+        // A configured address answered, but none that the nodes give as their own.
+        let found = join_all(config.nodes.iter().map(|address| tunnels::node_behind(address, builder.clone()))).await;
+        let tunnels: Tunnels = found.into_iter().flatten().collect();
+        let (session, datacenter) = connect(config, builder.address_translator(Arc::new(tunnels))).await?;
+        if !reaches(&session, &datacenter) {
+            let cause = format!("no node of {datacenter} answers, either there or at the address that it broadcasts");
+            return Err(unavailable(config, cause));
+        }
+        Ok((session, datacenter))
+    };
+    tokio::time::timeout(OPEN_TIMEOUT, Box::pin(open)).await.map_err(|_| unavailable(config, "no answer"))?
+}
+
+fn builder(config: &config::Cassandra, keyspace: &str) -> Outcome<SessionBuilder> {
+    let builder = SessionBuilder::new()
+        .keyspaces_to_fetch([keyspace])
+        .fetch_schema_metadata(false)
+        .connection_timeout(DIAL_TIMEOUT)
+        .keepalive_interval(KEEPALIVE_INTERVAL)
+        .keepalive_timeout(KEEPALIVE_TIMEOUT)
+        .tls_context(tls(config)?);
+    Ok(match &config.username {
+        Some(user) => builder.user(user, config.password.as_deref().unwrap_or_default()),
+        None => builder,
+    })
+}
+
+async fn connect(config: &config::Cassandra, builder: SessionBuilder) -> Outcome<(Session, String)> {
+    let profile =
+        || ExecutionProfile::builder().consistency(Consistency::LocalQuorum).request_timeout(Some(REQUEST_TIMEOUT));
+    let mut handle = profile().build().into_handle();
+    let mut builder = builder.known_nodes(&config.nodes).default_execution_profile_handle(handle.clone());
+    if let Some(datacenter) = &config.datacenter {
+        // Or the driver would wait for the nodes of other datacenters too.
+        builder = builder.host_filter(Arc::new(DcHostFilter::new(datacenter.clone())));
+    }
+    let session = Box::pin(builder.build()).await.map_err(|error| match advice(&error.to_string()) {
+        Some(advice) => Fault::Fatal(format!("Cassandra at {}: {advice} ({error})", config.nodes.join(", "))),
+        None if error.to_string().to_lowercase().contains("keepalive") => unavailable(config, "no answer"),
+        None => unavailable(config, error),
+    })?;
+
+    // With no preference every node counts as local, and a quorum read could miss the write before it.
+    let datacenter = choose_datacenter(config, &datacenters(&session))?;
+    let local = DefaultPolicy::builder().prefer_datacenter(datacenter.clone()).permit_dc_failover(false).build();
+    handle.map_to_another_profile(profile().load_balancing_policy(local).build());
+    Ok((session, datacenter))
+}
+
+pub fn datacenters(session: &Session) -> BTreeSet<String> {
+    session.get_cluster_state().get_nodes_info().iter().filter_map(|node| node.datacenter.clone()).collect()
+}
+
+fn choose_datacenter(config: &config::Cassandra, found: &BTreeSet<String>) -> Outcome<String> {
+    match (&config.datacenter, found.first()) {
+        // When its first read of metadata fails, the driver goes on with nodes that have no datacenter.
+        (_, None) => Err(unavailable(config, "the list of the cluster's nodes could not be read")),
+        (Some(wanted), _) if found.contains(wanted) => Ok(wanted.clone()),
+        (None, Some(only)) if found.len() == 1 => Ok(only.clone()),
+        _ => Err(Fault::Fatal(format!("set cassandra.datacenter to one of the cluster's datacenters: {found:?}"))),
+    }
+}
+
+fn reaches(session: &Session, datacenter: &str) -> bool {
+    let cluster = session.get_cluster_state();
+    cluster.get_nodes_info().iter().any(|node| node.datacenter.as_deref() == Some(datacenter) && node.is_connected())
+}
+
+fn unavailable(config: &config::Cassandra, cause: impl Display) -> Fault {
+    Fault::Unavailable(Server::Cassandra, format!("Cassandra at {}: {cause}", config.nodes.join(", ")))
+}
+
+fn tls(config: &config::Cassandra) -> Outcome<Option<OpenSsl010Config>> {
+    if !config.tls && config.ca_file.is_none() {
+        return Ok(None);
+    }
+    let unusable = |error| Fault::Fatal(format!("cassandra.ca_file cannot be used: {error}"));
+    let mut builder = SslConnector::builder(SslMethod::tls_client()).map_err(unusable)?;
+    if let Some(file) = &config.ca_file {
+        builder.set_ca_file(file).map_err(unusable)?;
+    }
+    Ok(Some(OpenSsl010Config::new(builder)))
+}
+
+/// The driver buries these causes several types deep, and differently for each stage of connecting.
+fn advice(error: &str) -> Option<&'static str> {
+    let error = error.to_lowercase();
+    if error.contains("password") || error.contains("authentication is required") {
+        Some("authentication failed, so check cassandra.username and the password")
+    } else if error.contains("certificate") {
+        Some("TLS failed, so check the CA certificate (cassandra.ca_file), and that the node's names its IP address")
+    } else {
+        None
+    }
+}
