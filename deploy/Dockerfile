@@ -9,7 +9,7 @@ RUN cargo build --release --locked
 
 FROM debian:bookworm-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl libssl3 zlib1g \
+    && apt-get install -y --no-install-recommends ca-certificates curl libcurl4 libssl3 zlib1g \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /build/target/release/xpledger /usr/local/bin/
 USER 65534

@@ -12,9 +12,9 @@ use crate::ledger::{
     Curves, Event, EventId, Head, Marks, MiniId, Period, PlayerId, Row, StoreId, Sum, SumTree, Time, Write,
 };
 use crate::pipeline::ports::{
-    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Offset, Outcome, Page, PlayerPage, SourceOffsets, Store, Token,
+    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Outcome, Page, PlayerPage, SourceOffsets, Store, Token,
 };
-use crate::wire::journal::{Fact, TopicId};
+use crate::wire::journal::Fact;
 
 #[derive(Clone, Default)]
 pub struct Memory(Arc<Mutex<Tables>>);
@@ -30,7 +30,6 @@ pub struct Tables {
     pub facts: BTreeSet<Fact>,
     pub source_offsets: BTreeMap<StoreId, SourceOffsets>,
     pub grant_parts: BTreeMap<EventId, BTreeSet<GrantPart>>,
-    pub grants_indexed: BTreeMap<(StoreId, TopicId), Offset>,
     pub notices: BTreeMap<String, (Notice, Instant)>,
     pub curves: Curves,
     pub last_events: BTreeMap<String, LastEvent>,
@@ -156,15 +155,6 @@ impl Store for Memory {
     async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Outcome<()> {
         let mut tables = self.tables();
         parts.iter().for_each(|(id, part)| tables.grant_parts.entry(id.clone()).or_default().extend([*part]));
-        Ok(())
-    }
-
-    async fn grants_indexed(&self, store: StoreId, topic: TopicId) -> Outcome<Offset> {
-        Ok(self.tables().grants_indexed.get(&(store, topic)).copied().unwrap_or(0))
-    }
-
-    async fn save_grants_indexed(&self, store: StoreId, topic: TopicId, offset: Offset) -> Outcome<()> {
-        keep_greater(self.tables().grants_indexed.entry((store, topic)).or_default(), &offset);
         Ok(())
     }
 

@@ -27,6 +27,7 @@ CREATE TABLE IF NOT EXISTS {keyspace}.journal (
 
 -- Every record of a source's partition before the offset is in this store. So is all that will
 -- ever come of a topic that is gone, which has the greatest offset. The write timestamp is the offset.
+-- The source "grant index" says how far the grants topic is in grant_parts.
 CREATE TABLE IF NOT EXISTS {keyspace}.source_offsets (
     store_id uuid,
     source text,
@@ -42,14 +43,6 @@ CREATE TABLE IF NOT EXISTS {keyspace}.grant_parts (
     amounts uuid,
     paid_levels uuid,
     PRIMARY KEY ((grant_id), amounts, paid_levels)
-);
-
--- How far a grants topic is in the index. The write timestamp is the offset.
-CREATE TABLE IF NOT EXISTS {keyspace}.grants_indexed (
-    store_id uuid,
-    topic_id uuid,
-    next_offset bigint,
-    PRIMARY KEY ((store_id), topic_id)
 );
 
 -- Instances that have yielded, for `status`. A row expires unless its instance writes it again. The

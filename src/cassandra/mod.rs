@@ -20,9 +20,9 @@ use connection::Step;
 
 use crate::ledger::{Curves, Event, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
 use crate::pipeline::ports::{
-    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Offset, Outcome, Page, PlayerPage, SourceOffsets, Store, Token,
+    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Outcome, Page, PlayerPage, SourceOffsets, Store, Token,
 };
-use crate::wire::journal::{Fact, TopicId};
+use crate::wire::journal::Fact;
 
 #[derive(Clone)]
 pub struct Cassandra(Arc<Tables>);
@@ -140,14 +140,6 @@ impl Store for Cassandra {
 
     async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Outcome<()> {
         self.0.grants.save_parts(&self.0.db, parts).await
-    }
-
-    async fn grants_indexed(&self, store: StoreId, topic: TopicId) -> Outcome<Offset> {
-        self.0.grants.indexed(&self.0.db, store, topic).await
-    }
-
-    async fn save_grants_indexed(&self, store: StoreId, topic: TopicId, offset: Offset) -> Outcome<()> {
-        self.0.grants.save_indexed(&self.0.db, store, topic, offset).await
     }
 
     async fn notices(&self) -> Outcome<Vec<Notice>> {

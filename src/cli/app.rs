@@ -12,9 +12,9 @@ use crate::cassandra::{Cassandra, Connection};
 use crate::config::Config;
 use crate::kafka::Kafka;
 use crate::ledger::Time;
-use crate::pipeline::ports::{Log, Outcome};
+use crate::pipeline::ports::Outcome;
 use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, Names};
+use crate::pipeline::{Home, Names, journal};
 use crate::wire::input::Source;
 
 pub struct App {
@@ -45,7 +45,7 @@ impl App {
 
     /// The home cluster, once its topics are known to fit the configuration.
     pub async fn checked_home(&self) -> Outcome<&Home<Kafka>> {
-        self.home.log.check_topics(&self.home.names, self.home.partitions).await?;
+        journal::check_home(&self.home).await?;
         Ok(&self.home)
     }
 

@@ -52,12 +52,13 @@ impl Kafka {
         Ok(created)
     }
 
-    /// A player's partition must never change, and the topics that are the record must never forget.
+    /// Every player's partition must exist, and the topics that are the record must never forget.
     pub(super) async fn check_ours(&self, names: &Names, partitions: u32) -> Outcome<()> {
         for (name, wanted) in names.topics(partitions) {
             match self.partitions(name).await? {
                 0 => return Err(Fault::Fatal(format!("topic {name} does not exist: run init"))),
-                found if found != wanted => {
+                // Partitions that were added later are left empty.
+                found if found < wanted => {
                     let fix =
                         "the count is fixed at init, so set kafka.partitions back; to change it, see docs/operating.md";
                     return Err(Fault::Fatal(format!("topic {name} has {found} partitions, not {wanted}: {fix}")));
@@ -108,7 +109,7 @@ impl Kafka {
         count.await?.ok_or_else(|| lacks_permission(&format!("Read, Write and DescribeConfigs on topic {topic}")))
     }
 
-    fn admin(&self) -> Outcome<Client<AdminClient<Context>>> {
+    pub(super) fn admin(&self) -> Outcome<Client<AdminClient<Context>>> {
         self.0.settings.create(Role::Admin, self.context()).map(Client::new)
     }
 }

@@ -12,6 +12,7 @@ use rdkafka::message::BorrowedMessage;
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Message, Offset, Statistics, TopicPartitionList};
 
+use super::open_transaction::OpenTransactions;
 use crate::ledger::Time;
 use crate::pipeline::ports::{Chunk, Offsets, Positions, Record, TopicPartition};
 use crate::telemetry;
@@ -65,11 +66,18 @@ pub struct Context {
     pub source: Option<String>,
     trouble: Arc<Trouble>,
     pub membership: Mutex<Membership>,
+    open_transactions: Mutex<OpenTransactions>,
 }
 
 impl Context {
     pub fn new(brokers: &str, source: Option<String>, trouble: Arc<Trouble>) -> Self {
-        Self { brokers: brokers.to_owned(), source, trouble, membership: Mutex::default() }
+        Self {
+            brokers: brokers.to_owned(),
+            source,
+            trouble,
+            membership: Mutex::default(),
+            open_transactions: Mutex::default(),
+        }
     }
 }
 
@@ -95,13 +103,22 @@ impl ClientContext for Context {
         const SILENCE_MICROS: i64 = 10_000_000;
         let mut brokers = statistics.brokers.values();
         let connected = brokers.any(|broker| broker.state == "UP" && (0..SILENCE_MICROS).contains(&broker.rxidle));
-        let partitions = statistics.topics.values().flat_map(|topic| topic.partitions.values());
-        let lags = partitions.filter(|partition| partition.desired && partition.ls_offset >= 0).map(|partition| {
+        let partitions = statistics
+            .topics
+            .iter()
+            .flat_map(|(name, topic)| topic.partitions.values().map(move |partition| (name, partition)));
+        let partitions = partitions.filter(|(_, partition)| partition.desired && partition.ls_offset >= 0);
+        // To the true end, so that what waits behind an open transaction counts too.
+        let lags = partitions.clone().map(|(_, partition)| {
             let position = if partition.app_offset >= 0 { partition.app_offset } else { partition.next_offset };
-            (partition.ls_offset - position.max(0)).max(0)
+            (partition.hi_offset - position.max(0)).max(0)
         });
+        let open = partitions.filter(|(_, partition)| partition.ls_offset < partition.hi_offset);
+        let open =
+            open.map(|(topic, partition)| (TopicPartition::new(topic, partition.partition), partition.ls_offset));
+        let held_for = self.open_transactions.lock().oldest(open);
         match &self.source {
-            Some(source) => telemetry::source_seen(source, connected, connected.then(|| lags.sum())),
+            Some(source) => telemetry::source_seen(source, connected, connected.then(|| lags.sum()), held_for),
             None => telemetry::apply_lag(lags.sum()),
         }
     }

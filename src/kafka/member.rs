@@ -1,5 +1,6 @@
 //! Membership of a consumer group.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,26 +11,64 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Kafka;
 use super::client::{self, Generation, Reader};
+use super::offsets::partitions_of;
 use super::settings::Role;
 use crate::pipeline::ports::{Chunk, Fault, Interruption, Member, Offsets, Outcome, Positions, TopicPartition};
 
 /// Under steady light load, polls come no closer than this. A chunk costs a request for each
 /// partition however little it holds, and busier servers would add more delay than this does.
 const PACE: Duration = Duration::from_millis(20);
+const LOOK_FOR_TOPICS_EVERY: Duration = Duration::from_secs(10);
 
 pub struct GroupMember {
     kafka: Kafka,
     reader: Reader,
     reading: bool,
     next_poll: Instant,
+    /// `None` for a source whose topics are all named.
+    patterns: Option<Patterns>,
+}
+
+/// librdkafka reads patterns in POSIX's dialect, and everything else here in Rust's. So it is never given
+/// one: a member subscribes to the topics that match, and looks for new ones now and then.
+struct Patterns {
+    topics: Vec<String>,
+    subscribed: BTreeSet<String>,
+    next_look: Instant,
 }
 
 impl GroupMember {
     pub fn join(kafka: &Kafka, group: &str, topics: &[String]) -> Outcome<Self> {
         let reader = kafka.reader(Role::Member { group, routes: kafka.0.source.is_some() })?;
-        let names: Vec<&str> = topics.iter().map(String::as_str).collect();
-        reader.subscribe(&names).map_err(|error| Fault::Fatal(format!("cannot subscribe to {names:?}: {error}")))?;
-        Ok(Self { kafka: kafka.clone(), reader, reading: false, next_poll: Instant::now() })
+        let has_patterns = topics.iter().any(|topic| topic.starts_with('^'));
+        let patterns = has_patterns.then(|| Patterns {
+            topics: topics.to_vec(),
+            subscribed: BTreeSet::new(),
+            next_look: Instant::now(),
+        });
+        if !has_patterns {
+            subscribe(&reader, topics)?;
+        }
+        Ok(Self { kafka: kafka.clone(), reader, reading: false, next_poll: Instant::now(), patterns })
+    }
+
+    async fn look_for_topics(&mut self) -> Outcome<()> {
+        let Some(patterns) = self.patterns.as_mut().filter(|patterns| patterns.next_look <= Instant::now()) else {
+            return Ok(());
+        };
+        let topics = patterns.topics.clone();
+        let found = self.kafka.ask(None, topics.join(", "), move |reader| {
+            let partitions =
+                topics.iter().map(|topic| partitions_of(reader, topic)).collect::<KafkaResult<Vec<_>>>()?;
+            Ok(partitions.into_iter().flatten().map(|partition| partition.topic.into()).collect::<BTreeSet<String>>())
+        });
+        patterns.next_look = Instant::now() + LOOK_FOR_TOPICS_EVERY;
+        let found = found.await?;
+        if found != patterns.subscribed && !found.is_empty() {
+            subscribe(&self.reader, &found)?;
+            patterns.subscribed = found;
+        }
+        Ok(())
     }
 
     async fn call(
@@ -46,10 +85,16 @@ impl GroupMember {
     }
 }
 
+fn subscribe<'a>(reader: &Reader, topics: impl IntoIterator<Item = &'a String>) -> Outcome<()> {
+    let names: Vec<&str> = topics.into_iter().map(String::as_str).collect();
+    reader.subscribe(&names).map_err(|error| Fault::Fatal(format!("cannot subscribe to {names:?}: {error}")))
+}
+
 impl Member for GroupMember {
     type Generation = Generation;
 
     async fn poll(&mut self, max_bytes: usize, wait: Duration) -> Outcome<Chunk> {
+        self.look_for_topics().await?;
         if !wait.is_zero() {
             sleep_until(self.next_poll).await;
         }

@@ -2,9 +2,11 @@
 
 mod admin;
 mod client;
+mod concerns;
 mod headers;
 mod member;
 mod offsets;
+mod open_transaction;
 mod scan;
 mod settings;
 mod topic_id;
@@ -162,6 +164,14 @@ impl Log for Kafka {
 
     async fn check_topics(&self, names: &Names, partitions: u32) -> Outcome<()> {
         self.check_ours(names, partitions).await
+    }
+
+    async fn concerns(&self, topics: &[String], ours: bool) -> Outcome<Vec<String>> {
+        self.find_concerns(topics, ours).await
+    }
+
+    async fn open_transaction(&self, extents: &Extents) -> Outcome<Option<(TopicPartition, Offset, Time)>> {
+        self.find_open_transaction(extents).await
     }
 
     async fn end(&self, partition: &TopicPartition) -> Outcome<Offset> {

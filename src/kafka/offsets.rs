@@ -118,7 +118,7 @@ impl Kafka {
     }
 }
 
-fn partitions_of(reader: &Reader, topic: &str) -> KafkaResult<Vec<TopicPartition>> {
+pub(super) fn partitions_of(reader: &Reader, topic: &str) -> KafkaResult<Vec<TopicPartition>> {
     let pattern = topic.starts_with('^').then(|| Regex::new(topic).ok()).flatten();
     let metadata = reader.fetch_metadata(pattern.is_none().then_some(topic), TIMEOUT)?;
     let mut partitions = Vec::new();

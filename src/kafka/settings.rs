@@ -31,6 +31,8 @@ pub enum Role<'a> {
         routes: bool,
     },
     Scan,
+    /// Reads records that are not committed, and only to see how old they are.
+    Peek,
     /// Sees the true ends of partitions, past open transactions.
     TopicQueries,
     /// Waits for offsets that an open transaction may still change.
@@ -106,7 +108,7 @@ impl Settings {
                 // Transactions back to back are told to try again; the default would cost 100 ms each.
                 set("retry.backoff.ms", &2);
             }
-            Role::Member { .. } | Role::Scan => {
+            Role::Member { .. } | Role::Scan | Role::Peek => {
                 // Small fetches leave the partitions of a source's backlog less out of step.
                 // Large ones give Apply many of a player's items at once.
                 let routes = !matches!(role, Role::Member { routes: false, .. });
@@ -154,6 +156,7 @@ impl Settings {
         match role {
             Role::Member { group, .. } | Role::GroupQueries(group) => consume(group, "read_committed", "error"),
             Role::Scan => consume(&self.reader_group(), "read_committed", "earliest"),
+            Role::Peek => consume(&self.reader_group(), "read_uncommitted", "earliest"),
             Role::TopicQueries => set("isolation.level", &"read_uncommitted"),
             Role::Producer => set("enable.idempotence", &true),
             Role::Transactor { id, .. } => set("transactional.id", &id),

@@ -1,6 +1,8 @@
 //! Setting a deployment up, or making it whole again. Every step looks before it acts, so it is safe
 //! to repeat, to interrupt and to run twice at once.
 
+use std::collections::BTreeSet;
+
 use futures::future::join_all;
 
 use super::{curve, loader};
@@ -44,12 +46,22 @@ pub async fn run<L: Log, S: Store>(
     let creations: Vec<_> = sources.iter().map(|feed| create_source_topics(feed, home.partitions)).collect();
     for (feed, created) in sources.iter().zip(join_all(creations).await) {
         match created {
-            Ok(created) => topics_created.extend(created),
+            Ok((created, concerns)) => {
+                topics_created.extend(created);
+                warnings.extend(concerns);
+            }
             Err(fault) => warnings.push(format!("the topics of source {} were not checked: {fault}", feed.source.name)),
         }
     }
 
+    let ours = home.names.topics(home.partitions).map(|(topic, _)| topic.to_owned());
+    warnings.extend(home.log.concerns(&ours, true).await?);
+
     let journal = Patience::BRIEF.retry(|| Journal::read(home, store)).await?;
+    journal.check_partitions(home.partitions)?;
+    if old_id.is_none() && journal.newest_store().is_none() {
+        check_count_against_records(home).await?;
+    }
     let kept_id = old_id.filter(|_| !init.after_restore);
     kept_id.map_or(Ok(()), |id| journal.check_store(id))?;
     let curves = Patience::BRIEF.retry(|| curve::init(home, store, init.first_curve.clone())).await?;
@@ -83,9 +95,37 @@ async fn note_topics_lost_before_the_journal<L: Log, S: Store>(home: &Home<L>, s
     store.save_facts(&lost.map(|name| Fact::Topic { name, id: TopicId::nil() }).collect::<Vec<_>>()).await
 }
 
-async fn create_source_topics<L: Log>(feed: &Feed<L>, partitions: u32) -> Outcome<Vec<String>> {
-    let named = feed.source.topics.iter().filter(|topic| !topic.starts_with('^'));
-    create(&feed.log, &named.map(|topic| (topic.as_str(), partitions)).collect::<Vec<_>>(), false).await
+/// With no store and no journal, only the by-player topic can tell what the partition count was.
+async fn check_count_against_records<L: Log>(home: &Home<L>) -> Outcome<()> {
+    let (topic, configured) = (&home.names.by_player, home.partitions);
+    let extents = home.extents(topic).await?;
+    if extents.iter().any(|(partition, extent)| partition.number >= configured as i32 && extent.end > 0) {
+        let found = extents.len();
+        return Err(Fault::Fatal(format!(
+            "topic {topic} has {found} partitions in use, not {configured}: set kafka.partitions back"
+        )));
+    }
+    Ok(())
+}
+
+/// Returns those that it created, and what is wrong with the source's topics.
+async fn create_source_topics<L: Log>(
+    Feed { source, log }: &Feed<L>,
+    partitions: u32,
+) -> Outcome<(Vec<String>, Vec<String>)> {
+    let (patterns, named): (Vec<&String>, Vec<&String>) =
+        source.topics.iter().partition(|topic| topic.starts_with('^'));
+    let created =
+        create(log, &named.iter().map(|topic| (topic.as_str(), partitions)).collect::<Vec<_>>(), false).await?;
+    let found: BTreeSet<String> =
+        log.extents(&source.topics).await?.into_keys().map(|partition| partition.topic.into()).collect();
+    let mut concerns = log.concerns(&Vec::from_iter(found), false).await?;
+    for pattern in patterns {
+        if log.extents(std::slice::from_ref(pattern)).await?.is_empty() {
+            concerns.push(format!("the pattern {pattern} of source {} matches no topic", source.name));
+        }
+    }
+    Ok((created, concerns))
 }
 
 /// Returns once the topics have leaders, which for a thousand partitions is a good while after they exist.

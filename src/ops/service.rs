@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::{BoxFuture, try_join};
+use futures::future::{BoxFuture, Shared, try_join};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -21,6 +21,7 @@ use crate::wire::Format;
 
 pub const PROBE_EVERY: Duration = Duration::from_secs(2);
 const CHORES_EVERY: Duration = Duration::from_secs(5);
+const LAST_CHORE_WITHIN: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Only {
@@ -69,7 +70,7 @@ impl<L: Log, S: Store> Service<L, S> {
             tasks.spawn(until(service.stop.clone(), service.clone().watch_store(store_ready.clone())));
         }
         for feed in service.feeds.iter().filter(|_| runs(Only::Route)) {
-            tasks.spawn(service.clone().route(feed.clone(), kafka_ready.clone()));
+            tasks.spawn(service.clone().route(feed.clone(), kafka_ready.clone(), store_ready.clone()));
         }
         if runs(Only::Apply) {
             tasks.spawn(service.clone().apply(both_ready()));
@@ -82,13 +83,24 @@ impl<L: Log, S: Store> Service<L, S> {
             service.stop.cancel();
             outcome = outcome.and(ended.unwrap_or_else(|panic| Err(Fault::Fatal(panic.to_string()))));
         }
+        // What was routed last would otherwise seem lost, should the group's offsets expire before the next start.
+        if let Some(store) = service.store.get().filter(|_| runs(Only::Apply) && outcome.is_ok()) {
+            timeout(LAST_CHORE_WITHIN, source_offsets::note(&service.home, store, &service.feeds, &mut None))
+                .await
+                .ok();
+        }
         outcome
     }
 
-    async fn route(self: Arc<Self>, feed: Feed<L>, ready: impl Future<Output = Outcome<()>>) -> Outcome<()> {
+    async fn route(
+        self: Arc<Self>,
+        feed: Feed<L>,
+        ready: impl Future<Output = Outcome<()>>,
+        store: Shared<BoxFuture<'static, Outcome<S>>>,
+    ) -> Outcome<()> {
         let Some(()) = self.stop.run_until_cancelled(ready).await.transpose()? else { return Ok(()) };
         let health = self.health.part("route", format!("route {}", feed.source.name));
-        let route = Route { home: self.home.clone(), feed };
+        let route = Route { home: self.home.clone(), feed, store };
         health.pulse.watch(membership::run(route, self.timing, &health, &self.stop)).await
     }
 

@@ -81,7 +81,7 @@ async fn owners<L: Log, S: Store>(
         let mut checkpoints = Patience::BRIEF.retry(|| store.checkpoints(id)).await?;
         checkpoints.retain(|_, checkpoint| checkpoint.topics.is_none_or(|topics| topics == pair));
         let (mut remaining, mut sign_of_life, mut held_by) = (0, 0, None);
-        for (partition, extent) in &ends {
+        for (partition, extent) in ends.iter().filter(|(partition, _)| partition.number < home.partitions as i32) {
             let checkpoint = checkpoints.remove(&partition.number).unwrap_or_default();
             let left = match until {
                 Until::Applied => (extent.end - checkpoint.input).max(0),

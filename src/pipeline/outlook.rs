@@ -88,13 +88,15 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
     pub async fn look(&mut self, has_records: bool) -> Outcome<bool> {
         let (Owner { home, store, .. }, patience) = (self.owner, self.patience);
         let at_everything = self.looked_at.elapsed() >= LOOK_EVERY;
-        let same_topics = async || match (at_everything, has_records) {
-            (true, _) => Ok(home.topic_ids().await? == self.topics),
-            (false, true) => Ok(home.topic_id(&home.names.by_player).await? == self.topic_pair().0),
-            (false, false) => Ok(true),
+        let same_topics = || async {
+            match (at_everything, has_records) {
+                (true, _) => Ok(home.topic_ids().await? == self.topics),
+                (false, true) => Ok(home.topic_id(&home.names.by_player).await? == self.topic_pair().0),
+                (false, false) => Ok(true),
+            }
         };
         let (curves, same_topics) =
-            futures::try_join!(patience.retry(|| self.curves.caught_up(home)), patience.retry(|| same_topics()))?;
+            futures::try_join!(patience.retry(|| self.curves.caught_up(home)), patience.retry(same_topics))?;
         if !same_topics {
             return Err(Fault::Interrupted(Interruption::TopicChanged));
         }

@@ -4,6 +4,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -100,7 +101,7 @@ impl<L: Log, S: Store> Apply<L, S> {
         let ended = CancellationToken::new();
         let applying = async {
             let applied = assignment.run(poller, &mut self.batch_bytes).await;
-            poller.during(async { Ok(ended.cancelled().await) }).await.ok();
+            poller.during(ended.cancelled().map(Ok)).await.ok();
             ended.cancel();
             applied
         };
@@ -145,7 +146,10 @@ impl<L: Log, S: Store> Part<L> for Apply<L, S> {
             self.transactor = Some(home.log.transactor(&id, limits.transaction_timeout).await?);
         }
         member.poll(0, Duration::ZERO).await?;
-        let Some(assignment) = member.assignment().filter(|(inputs, _)| !inputs.is_empty()) else {
+        // Partitions that were added to the topic after `init` belong to no player.
+        let mut assignment = member.assignment();
+        assignment.iter_mut().for_each(|(inputs, _)| inputs.retain(|input| input.number < home.partitions as i32));
+        let Some(assignment) = assignment.filter(|(inputs, _)| !inputs.is_empty()) else {
             term.nothing_to_do(member.assignment().is_some());
             return member.poll(0, IDLE_WAIT).await.map(drop);
         };

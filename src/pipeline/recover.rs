@@ -147,8 +147,16 @@ impl<'a> Survey<'a> {
         // An offset past the end was committed for an earlier topic.
         let committed = self.committed.get(&TopicPartition::new(&self.names.by_player, number));
         let committed = committed.filter(|committed| committed.offset <= input.end);
-        let inherited = committed.map_or(0, |committed| committed.offset);
+        let mut inherited = committed.map_or(0, |committed| committed.offset).max(checkpoint.refill_to.min(input.end));
         let (curve, inherited_a_part) = Partition::read_metadata(committed.map_or("", |committed| &committed.metadata));
+        // With neither offsets nor a checkpoint, nobody knows which records were judged before. Judged again,
+        // they could announce levels that were since taken back or paid. So none is, and a walk follows.
+        let had_a_store = output.end > 0
+            || self.journal.facts.iter().any(|fact| matches!(fact, Fact::Store { id } if *id < self.store_id));
+        if curve.is_none() && !self.checkpoints.contains_key(&number) && had_a_store && !input.is_empty() {
+            inherited = input.end;
+            facts.push(Fact::Closed { store: self.store_id, gaps: Default::default(), loss: None });
+        }
         // A checkpoint is ahead of a group that was reset. It is only believed if it names its topic.
         let stored = if checkpoint.topics.is_some() { checkpoint.input } else { checkpoint.input.min(inherited) };
         let within = |offset: Offset, extent: &Range<Offset>| {

@@ -55,9 +55,10 @@ pub fn dead_letter(DeadLetter { source, reason, message, topic, partition, offse
 }
 
 /// What a source's consumer sees of its cluster. `lag` is `None` while it is not known.
-pub fn source_seen(source: &str, connected: bool, lag: Option<i64>) {
+pub fn source_seen(source: &str, connected: bool, lag: Option<i64>, open_transaction: Duration) {
     let source = [("source", source.to_owned())];
     gauge!("xpledger_source_connected", &source).set(u8::from(connected));
+    gauge!("xpledger_source_open_transaction_seconds", &source).set(open_transaction);
     if let Some(lag) = lag {
         gauge!("xpledger_source_lag_records", &source).set(lag as f64);
     }

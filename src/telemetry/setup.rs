@@ -71,6 +71,10 @@ fn describe() {
     describe_counter!("xpledger_retries_total", "Calls to a server that failed and were tried again.");
     describe_gauge!("xpledger_source_connected", "1 if the source's cluster answers, whether or not it has records.");
     describe_gauge!("xpledger_source_lag_records", "Records of a source that this instance has yet to route.");
+    describe_gauge!(
+        "xpledger_source_open_transaction_seconds",
+        "How long a producer's open transaction has held a source up."
+    );
     describe_gauge!("xpledger_source_lateness_seconds", "From event time to arrival, for the source's last event.");
     describe_gauge!("xpledger_source_last_heard_timestamp_seconds", "When the source's last event arrived.");
     describe_gauge!("xpledger_apply_lag_records", "By-player records that this instance has yet to apply.");

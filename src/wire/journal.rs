@@ -19,8 +19,10 @@ pub type TopicId = Uuid;
 pub enum Fact {
     /// One of our topics has had this id.
     Topic { name: String, id: TopicId },
-    /// Route has read a source's topic that had this id.
-    SourceTopic { source: String, name: String, id: TopicId },
+    /// Route has read a source's topic that had this id. Its partitions then began at these offsets.
+    SourceTopic { source: String, name: String, id: TopicId, starts: Vec<i64> },
+    /// The players are shared among this many partitions, however many the topics have.
+    Partitions { count: u32 },
     /// `init` has made this store. The greatest id is the one in use.
     Store { id: StoreId },
     /// Records left a partition before this store had them. With no offsets, they were in a topic
@@ -28,7 +30,7 @@ pub enum Fact {
     Lacks { store: StoreId, partition: Partition, offsets: Option<(i64, i64)> },
     /// An operator said to pass over this record, which cannot be read.
     Skipped { partition: Partition, offset: i64 },
-    /// A replay filled these gaps of this store, or somebody accepted their loss.
+    /// A replay filled these gaps of this store, or somebody accepted their loss. Every player is then walked.
     Closed { store: StoreId, gaps: BTreeSet<Uuid>, loss: Option<Loss> },
 }
 

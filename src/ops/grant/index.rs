@@ -10,9 +10,12 @@ use crate::ops::loader;
 use crate::pipeline::Home;
 use crate::pipeline::journal::{self, Journal, identify};
 use crate::pipeline::ports::{
-    Extents, Fault, GrantPart, Interruption, Log, Outcome, Record, Scan, Store, TopicPartition,
+    Extents, Fault, GrantPart, Interruption, Log, Outcome, Positions, Record, Scan, SourceOffsets, Store,
 };
-use crate::wire::journal::Fact;
+use crate::wire::journal::{Fact, TopicId};
+
+/// The index's own offsets are kept with those of the sources, under a name that no source can have.
+const INDEX: &str = "grant index";
 
 /// What is known of an id.
 pub struct Found {
@@ -46,7 +49,7 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
     let (indexed, mut parts, gap) = match store {
         Some(store) => {
             let store_id = loader(store).store_id().await?;
-            let (indexed, parts) = (store.grants_indexed(store_id, topic).await?, store.grant_parts(id).await?);
+            let (indexed, parts) = (store.source_offsets(store_id).await?, store.grant_parts(id).await?);
             let gaps = Journal::read(home, store).await?.gaps(names, store_id, &topics);
             // A keyspace that was emptied between those reads would know no id.
             if store.id().await? != Some(store_id) {
@@ -54,10 +57,11 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
             }
             (indexed, parts, gaps.open.iter().any(|gap| gap.topic == names.grants))
         }
-        None => (0, BTreeSet::new(), Journal::on_topic(home).await?.was_made_again(&names.grants, topic)),
+        None => {
+            (SourceOffsets::new(), BTreeSet::new(), Journal::on_topic(home).await?.was_made_again(&names.grants, topic))
+        }
     };
-    let lost_some = gap || extents.values().any(|extent| indexed < extent.start);
-    extents.values_mut().for_each(|extent| extent.start = extent.start.max(indexed));
+    let lost_some = !cut_to_unindexed(&mut extents, topic, &indexed).is_empty() || gap;
     let mut scan = home.log.scan(&extents)?;
     while let Some(chunk) = scan.next().await? {
         parts.extend(parts_of(home, &chunk.records).into_iter().filter(|(other, _)| other == id).map(|(_, part)| part));
@@ -76,22 +80,34 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
 /// Brings the index to the end of the topic.
 pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()> {
     let (store_id, topic) = (loader(store).store_id().await?, home.topic_id(&home.names.grants).await?);
-    let partition = TopicPartition::new(&home.names.grants, 0);
-    let indexed = store.grants_indexed(store_id, topic).await?;
-    let Some(extent) = home.extents(&home.names.grants).await?.remove(&partition) else { return Ok(()) };
-    if indexed < extent.start {
-        journal::record(home, store, &[Fact::lacks(store_id, identify(&partition, topic), indexed..extent.start)])
-            .await?;
-        store.save_grants_indexed(store_id, topic, extent.start).await?;
+    let mut extents = home.extents(&home.names.grants).await?;
+    let lost = cut_to_unindexed(&mut extents, topic, &store.source_offsets(store_id).await?);
+    let save = |reached: Positions| async move {
+        let offsets =
+            reached.into_iter().map(|(partition, offset)| ((INDEX.to_owned(), topic, partition.number), offset));
+        store.save_source_offsets(store_id, &offsets.collect()).await
+    };
+    for (partition, offsets) in lost {
+        journal::record(home, store, &[Fact::lacks(store_id, identify(&partition, topic), offsets.clone())]).await?;
+        save([(partition, offsets.end)].into()).await?;
     }
-    let mut scan = home.log.scan(&Extents::from([(partition, indexed.max(extent.start)..extent.end)]))?;
+    let mut scan = home.log.scan(&extents)?;
     while let Some(chunk) = scan.next().await? {
         store.save_grant_parts(&parts_of(home, &chunk.records)).await?;
-        if let Some(reached) = chunk.positions.into_values().next() {
-            store.save_grants_indexed(store_id, topic, reached).await?;
-        }
+        save(chunk.positions).await?;
     }
     Ok(())
+}
+
+/// Returns the offsets that left the topic before they were indexed.
+fn cut_to_unindexed(extents: &mut Extents, topic: TopicId, indexed: &SourceOffsets) -> Extents {
+    let mut lost = Extents::new();
+    for (partition, extent) in extents {
+        let indexed = indexed.get(&(INDEX.to_owned(), topic, partition.number)).copied().unwrap_or(0);
+        lost.extend((indexed < extent.start).then(|| (partition.clone(), indexed..extent.start)));
+        extent.start = extent.start.max(indexed);
+    }
+    lost
 }
 
 /// A message that Route refuses pays nothing, so it does not use its id up.

@@ -44,7 +44,6 @@ pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Sta
             "give every instance and command the same Cassandra cluster",
         );
     }
-    status.accepted_losses = survey.journal.losses();
     let checkpoints: Vec<(i32, Checkpoint)> =
         survey.extents.keys().map(|number| (*number, survey.checkpoint(*number))).collect();
     let inputs = survey.extents.iter().map(|(number, (input, _))| (home.input(*number), input.clone())).collect();
@@ -63,7 +62,7 @@ pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Sta
         status.find("recovering", problem, "wait: running instances refill it");
     }
     judge_gaps(&gaps, &checkpoints, status);
-    status.check_backlog("Apply", backlog);
+    status.check_backlog("Apply", &backlog);
     Ok(ApplyStatus {
         partitions: checkpoints.len(),
         partitions_owned,

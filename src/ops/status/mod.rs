@@ -4,17 +4,18 @@ mod apply;
 mod backlog;
 mod sources;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use apply::ApplyStatus;
 use backlog::Backlog;
 use futures::future::join_all;
 use serde::Serialize;
-use sources::source;
 
 use super::dead_letters::{self, Filter};
 use crate::ledger::Time;
-use crate::pipeline::ports::{Fault, Log, Outcome, Store};
+use crate::pipeline::journal::Journal;
+use crate::pipeline::ports::{Fault, Log, Outcome, SourceOffsets, Store};
 use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, curves};
 use crate::wire::journal::Loss;
@@ -51,6 +52,12 @@ pub struct SourceStatus {
     pub lateness_seconds: Option<f64>,
 }
 
+impl Finding {
+    pub fn of_settings(problem: String) -> Self {
+        Self { code: "settings", problem, action: "change it on the server: until then, XP can be lost unseen" }
+    }
+}
+
 impl Status {
     fn find(&mut self, code: &'static str, problem: String, action: &'static str) {
         if !self.findings.iter().any(|finding| finding.problem == problem) {
@@ -67,27 +74,54 @@ impl Status {
         outcome.map_err(find).ok()
     }
 
-    fn check_backlog(&mut self, what: &str, backlog: Backlog) {
+    fn check_backlog(&mut self, what: &str, backlog: &Backlog) {
         if backlog.behind_seconds > TOO_FAR_BEHIND.as_secs_f64() {
             let problem = format!("{what} is {} records and {:.0} s behind", backlog.lag, backlog.behind_seconds);
-            self.find("behind", problem, "see whether the lag falls; if not, read the instances' logs");
+            match &backlog.open_transaction {
+                Some(start) => {
+                    let action =
+                        "have its producer commit or abort; `kafka-transactions.sh describe-producers` names it";
+                    self.find(
+                        "open_transaction",
+                        format!("{problem}, because a transaction is open at {start}"),
+                        action,
+                    );
+                }
+                None => self.find("behind", problem, "see whether the lag falls; if not, read the instances' logs"),
+            }
         }
     }
 }
 
 pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: &[Feed<L>]) -> Status {
     let mut status = Status::default();
-    let sources: Vec<_> = feeds.iter().map(|feed| source(home, feed)).collect();
+    let sources: Vec<_> = feeds.iter().map(|feed| sources::read(home, feed)).collect();
     let all = Filter::default();
-    let (sources, curves, letters) =
-        futures::join!(join_all(sources), curves::read(home), dead_letters::count(home, &all));
+    let ours = home.names.topics(home.partitions).map(|(topic, _)| topic.to_owned());
+    let (sources, curves, letters, journal, concerns) = futures::join!(
+        join_all(sources),
+        curves::read(home),
+        dead_letters::count(home, &all),
+        Journal::on_topic(home),
+        home.log.concerns(&ours, true)
+    );
     let kafka_answers = curves.is_ok();
     status.curve_version = status.or_find(curves).and_then(|curves| Some(curves.current()?.version));
     status.open_dead_letters = if kafka_answers { status.or_find(letters) } else { None };
 
-    let mut heard = Default::default();
+    let mut journal = if kafka_answers { status.or_find(journal).unwrap_or_default() } else { Journal::default() };
+    if kafka_answers {
+        let concerns = status.or_find(concerns);
+        status.findings.extend(concerns.into_iter().flatten().map(Finding::of_settings));
+    }
+
+    let (mut heard, mut held) = (BTreeMap::new(), SourceOffsets::new());
     if let Some(store) = status.or_find(store) {
         heard = status.or_find(store.last_events().await).unwrap_or_default();
+        journal.facts.extend(status.or_find(store.facts().await).unwrap_or_default());
+        if let Some(Some(id)) = status.or_find(store.id().await) {
+            held = status.or_find(store.source_offsets(id).await).unwrap_or_default();
+        }
         for notice in status.or_find(store.notices().await).unwrap_or_default() {
             status.find("yielded", notice.problem, "mend the cause; the instance tries again by itself");
         }
@@ -97,6 +131,8 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
         }
     }
 
+    status.accepted_losses = journal.losses();
+
     for (feed, reading) in feeds.iter().zip(sources) {
         let name = feed.source.name.clone();
         let mut source = SourceStatus { name: name.clone(), reachable: reading.is_ok(), ..SourceStatus::default() };
@@ -105,10 +141,10 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
             source.lateness_seconds = Some(heard.arrived_at.since(heard.event_time).as_secs_f64());
         }
         match reading {
-            Ok((backlog, problems)) => {
-                source.backlog = backlog;
-                status.check_backlog(&format!("source {name}"), backlog);
-                status.findings.extend(problems);
+            Ok(reading) => {
+                source.backlog = reading.backlog.clone();
+                status.check_backlog(&format!("source {name}"), &reading.backlog);
+                status.findings.extend(reading.findings(&name, &journal, &held));
             }
             Err(fault) => {
                 let action = "restore the link before the source's retention runs out; late matches count in full";

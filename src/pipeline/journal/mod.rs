@@ -10,7 +10,7 @@ pub use gaps::{Gap, GapKind, Gaps, describe};
 
 use super::Home;
 use super::follow::{obstacle, read_on};
-use super::ports::{Fault, Log, Offset, Outcome, Outgoing, Record, Store, TopicIds, TopicPartition};
+use super::ports::{Fault, Log, Offset, Outcome, Outgoing, Record, SourceOffsets, Store, TopicIds, TopicPartition};
 use crate::ledger::StoreId;
 use crate::wire::journal::{Fact, Loss, Partition, TopicId};
 
@@ -44,7 +44,7 @@ impl Journal {
         let (mut journal, copy) = futures::try_join!(Self::on_topic(home), store.facts())?;
         let present = topics.iter().map(|(name, id)| Fact::Topic { name: name.clone(), id: *id });
         let mut all = &journal.facts | &copy;
-        all.extend(present.chain([Fact::Store { id }]));
+        all.extend(present.chain([Fact::Store { id }, Fact::Partitions { count: home.partitions }]));
         publish(home, &Vec::from_iter(&all - &journal.facts)).await?;
         store.save_facts(&Vec::from_iter(&all - &copy)).await?;
         journal.facts = all;
@@ -85,8 +85,34 @@ impl Journal {
     /// Each source, topic name and topic id that Route has read.
     pub fn source_topics(&self) -> impl Iterator<Item = (&String, &String, TopicId)> {
         self.facts.iter().filter_map(|fact| match fact {
-            Fact::SourceTopic { source, name, id } => Some((source, name, *id)),
+            Fact::SourceTopic { source, name, id, .. } => Some((source, name, *id)),
             _ => None,
+        })
+    }
+
+    /// Where Route must have come to at least in a partition that it has read before, for when its
+    /// group's offsets have expired. `None` if the topic is new to it.
+    pub fn read_before(&self, source: &str, topic: TopicId, number: i32, held: &SourceOffsets) -> Option<Offset> {
+        let start = |fact: &Fact| match fact {
+            Fact::SourceTopic { source: its, id, starts, .. } if (its.as_str(), *id) == (source, topic) => {
+                Some(starts.get(number as usize).copied().unwrap_or(0))
+            }
+            _ => None,
+        };
+        let first = self.facts.iter().filter_map(start).min()?;
+        Some(held.get(&(source.to_owned(), topic, number)).map_or(first, |held| first.max(*held)))
+    }
+
+    /// With another count, a player's entries would go to an owner that is not theirs.
+    pub fn check_partitions(&self, configured: u32) -> Outcome<()> {
+        let other = |fact: &Fact| match fact {
+            Fact::Partitions { count } if *count != configured => Some(*count),
+            _ => None,
+        };
+        self.facts.iter().find_map(other).map_or(Ok(()), |fixed| {
+            Err(Fault::Fatal(format!(
+                "the partition count was fixed at {fixed} by init, and is now {configured}: set kafka.partitions back"
+            )))
         })
     }
 
@@ -125,6 +151,16 @@ pub async fn publish<L: Log>(home: &Home<L>, facts: &[Fact]) -> Outcome<()> {
 pub async fn record<L: Log, S: Store>(home: &Home<L>, store: &S, facts: &[Fact]) -> Outcome<()> {
     publish(home, facts).await?;
     store.save_facts(facts).await
+}
+
+/// Fails, and names the fix, unless our topics fit the configuration.
+pub async fn check_home<L: Log>(home: &Home<L>) -> Outcome<()> {
+    home.log.check_topics(&home.names, home.partitions).await?;
+    match Journal::on_topic(home).await {
+        // That is for an owner to report, and `skip` must still be able to run.
+        Err(Fault::Invalid(_)) => Ok(()),
+        journal => journal?.check_partitions(home.partitions),
+    }
 }
 
 pub async fn is_skipped<L: Log>(home: &Home<L>, record: &Record) -> Outcome<bool> {

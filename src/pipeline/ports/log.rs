@@ -42,6 +42,13 @@ pub trait Log: Clone + Send + Sync + 'static {
     /// Fails, and names the fix, if one of our topics is missing or set up so as to break a promise.
     fn check_topics(&self, names: &Names, partitions: u32) -> impl Call<()>;
 
+    /// What to change in the settings of these topics, which are `ours` or a source's, so that they lose nothing.
+    fn concerns(&self, topics: &[String], ours: bool) -> impl Call<Vec<String>>;
+
+    /// The oldest transaction that is open in these partitions, which no reader can get past: where it
+    /// starts, and when its first record was stamped.
+    fn open_transaction(&self, extents: &Extents) -> impl Call<Option<(TopicPartition, Offset, Time)>>;
+
     /// The end of one partition, as in [`Self::extents`], in a single request.
     fn end(&self, partition: &TopicPartition) -> impl Call<Offset>;
 

@@ -71,11 +71,6 @@ pub trait Store: Clone + Send + Sync + 'static {
 
     fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> impl Call<()>;
 
-    /// Every record of this grants topic before the offset is in the index.
-    fn grants_indexed(&self, store: StoreId, topic: TopicId) -> impl Call<Offset>;
-
-    fn save_grants_indexed(&self, store: StoreId, topic: TopicId, offset: Offset) -> impl Call<()>;
-
     /// Those saved within the last [`Notice::LASTS`], by the store's own clock.
     fn notices(&self) -> impl Call<Vec<Notice>>;
 

@@ -1,24 +1,24 @@
 //! Route: checks a source's records, splits them by player, and only then commits their offsets.
 //! It is stateless and at least once; Apply absorbs the repeats.
 
+mod start;
+
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::time::Duration;
 
+use futures::future::{BoxFuture, Shared};
 use tokio::time::Instant;
 
 use super::lockstep::Lockstep;
 use super::membership::{Part, Term};
 use super::pack::pack;
 use super::ports::{
-    Committed, Fault, Interruption, Log, Member, Offset, Offsets, Outcome, Positions, Record, TopicIds, TopicPartition,
+    Committed, Fault, Interruption, Log, Member, Offsets, Outcome, Positions, Record, Store, TopicIds, TopicPartition,
 };
-use super::{Home, IDLE_WAIT, journal, poll_wait};
+use super::{Home, IDLE_WAIT, poll_wait};
 use crate::telemetry;
-use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
-use crate::wire::journal::{Fact, TopicId};
-use crate::wire::{Reason, Rejection};
+use crate::wire::journal::TopicId;
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// A backlog is over when no chunk has been full for this long.
@@ -48,12 +48,14 @@ pub fn topic_note(id: TopicId) -> String {
     format!("topic_id={id}")
 }
 
-pub struct Route<L> {
+pub struct Route<L, S> {
     pub home: Home<L>,
     pub feed: Feed<L>,
+    /// Only awaited when the group's offsets have expired. Route goes on without it.
+    pub store: Shared<BoxFuture<'static, Outcome<S>>>,
 }
 
-impl<L: Log> Part<L> for Route<L> {
+impl<L: Log, S: Store> Part<L> for Route<L, S> {
     fn join(&self) -> Outcome<L::Member> {
         telemetry::source_started(&self.feed.source.name);
         self.feed.log.join(&self.home.names.route_group(&self.feed.source), &self.feed.source.topics)
@@ -106,7 +108,7 @@ impl<L: Log> Part<L> for Route<L> {
     }
 }
 
-impl<L: Log> Route<L> {
+impl<L: Log, S: Store> Route<L, S> {
     /// Says whether it refused any.
     async fn route(&self, records: &[Record], term: &Term<'_>) -> Outcome<bool> {
         let (home, source) = (&self.home, &self.feed.source);
@@ -118,37 +120,6 @@ impl<L: Log> Route<L> {
         letters.iter().for_each(telemetry::dead_letter);
         Ok(!letters.is_empty())
     }
-
-    /// The committed offsets or, where those are not in the topic, its first retained records.
-    async fn starting_points(&self, partitions: &[TopicPartition], topics: &TopicIds) -> Outcome<Positions> {
-        let (home, Feed { source, log }) = (&self.home, &self.feed);
-        let committed = log.committed(&home.names.route_group(source), partitions).await?;
-        let (mut starts, mut new_topics, mut lost) = (Positions::new(), BTreeSet::new(), Vec::new());
-        for (partition, extent) in log.extents(&source.topics).await? {
-            let Some(&id) = topics.get(partition.topic.as_str()).filter(|_| partitions.contains(&partition)) else {
-                continue;
-            };
-            let (note, committed) = (topic_note(id), committed.get(&partition));
-            if committed.is_none_or(|committed| committed.metadata != note) {
-                new_topics.insert(Fact::SourceTopic {
-                    source: source.name.clone(),
-                    name: partition.topic.to_string(),
-                    id,
-                });
-            }
-            // An offset with another topic's id, or past the end, belongs to an earlier topic of the same name.
-            let offset = committed.map_or(extent.start, |Committed { offset, metadata }| {
-                if *offset <= extent.end && (metadata.is_empty() || *metadata == note) { *offset } else { 0 }
-            });
-            lost.extend((offset < extent.start).then(|| records_lost(source, &partition, offset..extent.start)));
-            starts.insert(partition, offset.max(extent.start));
-        }
-        // A replay can only tell that it has read everything if it knows every topic that there was.
-        journal::publish(home, &Vec::from_iter(new_topics)).await?;
-        home.log.send(&lost.iter().cloned().map(|letter| home.letter(letter)).collect::<Vec<_>>()).await?;
-        lost.iter().for_each(telemetry::dead_letter);
-        Ok(starts)
-    }
 }
 
 fn noted(positions: &Positions, topics: &TopicIds) -> Offsets {
@@ -158,16 +129,4 @@ fn noted(positions: &Positions, topics: &TopicIds) -> Offsets {
         .iter()
         .map(|(partition, &offset)| (partition.clone(), Committed { offset, metadata: note(partition) }))
         .collect()
-}
-
-fn records_lost(source: &Source, partition: &TopicPartition, Range { start, end }: Range<Offset>) -> DeadLetter {
-    let message = format!("offsets {start} to {} of {partition} were deleted before they were read", end - 1);
-    DeadLetter::new(
-        Rejection::new(Reason::RecordsLost, message),
-        &source.name,
-        &partition.topic,
-        partition.number,
-        start,
-        &[],
-    )
 }

@@ -1,0 +1,90 @@
+//! Where Route starts in a source's partitions, and what was deleted before it got there.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::{Feed, Route, topic_note};
+use crate::pipeline::journal::{self, Journal};
+use crate::pipeline::ports::{
+    Committed, Extents, Log, Offset, Outcome, Positions, SourceOffsets, Store, TopicIds, TopicPartition,
+};
+use crate::telemetry;
+use crate::wire::dead_letter::DeadLetter;
+use crate::wire::input::Source;
+use crate::wire::journal::{Fact, TopicId};
+use crate::wire::{Reason, Rejection};
+
+impl<L: Log, S: Store> Route<L, S> {
+    /// The committed offsets or, where those are not in the topic, its first retained records.
+    pub(super) async fn starting_points(&self, partitions: &[TopicPartition], topics: &TopicIds) -> Outcome<Positions> {
+        let (home, Feed { source, log }) = (&self.home, &self.feed);
+        let committed = log.committed(&home.names.route_group(source), partitions).await?;
+        let (all, mut journal, mut held) = (log.extents(&source.topics).await?, None, None);
+        let (mut starts, mut new_topics, mut lost) = (Positions::new(), BTreeSet::new(), Vec::new());
+        for (partition, extent) in all.iter().filter(|(partition, _)| partitions.contains(partition)) {
+            let Some(&id) = topics.get(partition.topic.as_str()) else { continue };
+            let (note, committed) = (topic_note(id), committed.get(partition));
+            // An offset with another topic's id, or past the end, belongs to an earlier topic of the same name.
+            let mut offset = committed.map(|Committed { offset, metadata }| {
+                if *offset <= extent.end && (metadata.is_empty() || *metadata == note) { *offset } else { 0 }
+            });
+            if committed.is_none_or(|committed| committed.metadata != note) {
+                let journal = match &journal {
+                    Some(journal) => journal,
+                    None => journal.insert(Journal::on_topic(home).await?),
+                };
+                let read_before = |held: &SourceOffsets| journal.read_before(&source.name, id, partition.number, held);
+                match read_before(&SourceOffsets::new()) {
+                    None => drop(new_topics.insert(first_sight(source, &partition.topic, id, &all))),
+                    // A group's offsets expire with the very records that they would show to be lost.
+                    Some(first) if offset.is_none() && first < extent.start => {
+                        let held = match &held {
+                            Some(held) => held,
+                            None => held.insert(self.held().await),
+                        };
+                        offset = read_before(held).map(|offset| offset.min(extent.start));
+                    }
+                    Some(_) => {}
+                }
+            }
+            let offset = offset.unwrap_or(extent.start);
+            lost.extend((offset < extent.start).then(|| records_lost(source, partition, offset..extent.start)));
+            starts.insert(partition.clone(), offset.max(extent.start));
+        }
+        // A replay can only tell that it has read everything if it knows every topic that there was.
+        journal::publish(home, &Vec::from_iter(new_topics)).await?;
+        home.log.send(&lost.iter().cloned().map(|letter| home.letter(letter)).collect::<Vec<_>>()).await?;
+        lost.iter().for_each(telemetry::dead_letter);
+        Ok(starts)
+    }
+
+    /// With nothing known, more is reported as lost than was.
+    async fn held(&self) -> SourceOffsets {
+        const PATIENCE: Duration = Duration::from_secs(15);
+        let read = async {
+            let store = self.store.clone().await.ok()?;
+            store.source_offsets(store.id().await.ok()??).await.ok()
+        };
+        timeout(PATIENCE, read).await.ok().flatten().unwrap_or_default()
+    }
+}
+
+fn first_sight(source: &Source, topic: &str, id: TopicId, extents: &Extents) -> Fact {
+    let starts = extents.iter().filter(|(partition, _)| partition.topic == topic).map(|(_, extent)| extent.start);
+    Fact::SourceTopic { source: source.name.clone(), name: topic.to_owned(), id, starts: starts.collect() }
+}
+
+fn records_lost(source: &Source, partition: &TopicPartition, Range { start, end }: Range<Offset>) -> DeadLetter {
+    let message = format!("offsets {start} to {} of {partition} were deleted before they were read", end - 1);
+    DeadLetter::new(
+        Rejection::new(Reason::RecordsLost, message),
+        &source.name,
+        &partition.topic,
+        partition.number,
+        start,
+        &[],
+    )
+}
