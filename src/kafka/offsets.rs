@@ -146,7 +146,7 @@ fn first_answer<T>(brokers: &mut [i32], mut ask: impl FnMut(i32, Duration) -> Ka
     answer
 }
 
-fn partitions_of(reader: &Reader, topic: &str) -> KafkaResult<Vec<TopicPartition>> {
+pub(super) fn partitions_of(reader: &Reader, topic: &str) -> KafkaResult<Vec<TopicPartition>> {
     let pattern = topic.starts_with('^').then(|| Regex::new(topic).ok()).flatten();
     let metadata = reader.fetch_metadata(pattern.is_none().then_some(topic), TIMEOUT)?;
     let mut partitions = Vec::new();
