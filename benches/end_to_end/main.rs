@@ -2,16 +2,18 @@
 //! checked against the naive model before its figure is printed. `scripts/bench` runs it.
 
 mod baselines;
+mod brokers;
 mod growth;
 mod rig;
 mod service;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-const SECTIONS: [(&str, fn()); 9] = [
+const SECTIONS: [(&str, fn()); 10] = [
     ("rates", service::rates),
     ("baselines", baselines::run),
     ("takeover", service::takeover),
+    ("brokers", brokers::run),
     ("age", growth::age),
     ("length", growth::length),
     ("memory", growth::memory),
@@ -24,7 +26,10 @@ fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     let unknown = wanted.iter().find(|wanted| SECTIONS.iter().all(|(name, _)| name != wanted));
     assert_eq!(unknown, None, "there is no such section");
-    service::warm_servers();
+    // That section starts brokers of its own, and its figures are seconds of waiting.
+    if wanted != ["brokers"] {
+        service::warm_servers();
+    }
     for (name, section) in SECTIONS {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
             println!("\n{name}");

@@ -60,6 +60,21 @@ tests:
           - { labels: '{alertname="XpledgerSourceCutOff", source="asia"}', value: 1 }
           - { labels: '{alertname="XpledgerSourceLate", source="us"}', value: 1 }
 
+  - name: one transaction that stays open, one that timed out, and many short ones
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x90 }
+      - { series: 'xpledger_owned_partitions', values: 12x90 }
+      - { series: 'xpledger_source_open_transaction_seconds{source="eu", instance="a"}', values: 0x26 10+60x9 }
+      - { series: 'xpledger_source_open_transaction_seconds{source="eu", instance="b"}', values: 0x90 }
+      - { series: 'xpledger_source_open_transaction_seconds{source="asia"}', values: 0x28 6 66 0x9 }
+      - { series: 'xpledger_source_open_transaction_seconds{source="us"}', values: 3x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerSourceTransactionOpen", source="eu"}', value: 1 }
+
   - name: backlogs that grow
     interval: 1m
     input_series:

@@ -64,6 +64,15 @@ groups:
           summary: "Matches from {{ $labels.source }} arrive {{ $value | humanizeDuration }} late."
           runbook: docs/runbooks.md#a-datacenter-cut-off
 
+      # By default a broker aborts a transaction after a minute, so an older one was allowed longer, or hangs.
+      - alert: XpledgerSourceTransactionOpen
+        expr: max by (source) (xpledger_source_open_transaction_seconds) > 60
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: "Matches from {{ $labels.source }} wait behind a transaction that a producer has left open."
+          runbook: docs/runbooks.md#an-open-transaction
+
       - alert: XpledgerRouteBehind
         expr: >-
           sum by (source) (xpledger_source_lag_records) > 10000

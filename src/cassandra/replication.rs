@@ -39,12 +39,15 @@ impl Connection {
 }
 
 impl Replication {
-    fn concerns(&self, keyspace: &str, &Topology { datacenter, local_nodes, datacenters }: &Topology<'_>) -> Vec<String> {
+    fn concerns(
+        &self,
+        keyspace: &str,
+        &Topology { datacenter, local_nodes, datacenters }: &Topology<'_>,
+    ) -> Vec<String> {
         let option = |key: &str| self.options.get(key).map(String::as_str);
         let wanted = local_nodes.min(SAFE_REPLICAS);
-        let alter = format!(
-            "alter it to NetworkTopologyStrategy with '{datacenter}': {wanted}, and then run a full repair"
-        );
+        let alter =
+            format!("alter it to NetworkTopologyStrategy with '{datacenter}': {wanted}, and then run a full repair");
         let problem = match option("class").and_then(|class| class.rsplit('.').next()) {
             Some("SimpleStrategy") if datacenters > 1 => Some(format!(
                 "uses SimpleStrategy on {datacenters} datacenters, so a player may have no quorum in {datacenter}"
@@ -88,7 +91,8 @@ mod tests {
     fn concerns(class: &str, option: (&str, &str), local_nodes: u32, datacenters: usize) -> Vec<String> {
         let class = format!("org.apache.cassandra.locator.{class}Strategy");
         let options = [("class", class.as_str()), option].map(|(key, value)| (key.into(), value.into())).into();
-        Replication { durable_writes: true, options }.concerns("xp", &Topology { datacenter: "eu", local_nodes, datacenters })
+        Replication { durable_writes: true, options }
+            .concerns("xp", &Topology { datacenter: "eu", local_nodes, datacenters })
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Creating topics, and checking that they are still as `init` made them.
 
+use std::sync::Arc;
+
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -12,6 +14,8 @@ use super::{Kafka, TIMEOUT};
 use crate::config::SAFE_REPLICAS;
 use crate::pipeline::Names;
 use crate::pipeline::ports::{Fault, Log, Outcome, TopicPartition};
+
+pub type Admin = Client<AdminClient<Context>>;
 
 const KEPT_FOR_EVER: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
@@ -109,8 +113,14 @@ impl Kafka {
         count.await?.ok_or_else(|| lacks_permission(&format!("Read, Write and DescribeConfigs on topic {topic}")))
     }
 
-    pub(super) fn admin(&self) -> Outcome<Client<AdminClient<Context>>> {
-        self.0.settings.create(Role::Admin, self.context()).map(Client::new)
+    pub(super) fn admin(&self) -> Outcome<Arc<Admin>> {
+        let mut shared = self.0.admin.lock();
+        if let Some(admin) = shared.upgrade() {
+            return Ok(admin);
+        }
+        let admin = Arc::new(Client::new(self.0.settings.create(Role::Admin, self.context())?));
+        *shared = Arc::downgrade(&admin);
+        Ok(admin)
     }
 }
 

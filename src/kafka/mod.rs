@@ -13,7 +13,7 @@ mod topic_id;
 mod transaction;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 pub use admin::Mock;
@@ -48,6 +48,8 @@ struct Shared {
     trouble: Arc<Trouble>,
     /// The brokers to ask for topic ids. The first is asked for as long as it answers.
     describers: Mutex<Vec<i32>>,
+    /// Shared by all who need it at one time, and closed after the last.
+    admin: Mutex<Weak<admin::Admin>>,
     producer: Mutex<Option<FutureProducer<Context>>>,
     /// For questions about a group, or with `None` about topics. There is at most one for each source, and three more.
     query_clients: Mutex<BTreeMap<Option<String>, Reader>>,
@@ -58,12 +60,14 @@ struct Shared {
 impl Kafka {
     /// Without a source, it is the home cluster.
     pub fn new(cluster: &Cluster, name: &str, source: Option<&str>) -> Outcome<Self> {
-        let settings = if source.is_none() { Settings::for_home(cluster, name)? } else { Settings::new(cluster, name)? };
+        let settings =
+            if source.is_none() { Settings::for_home(cluster, name)? } else { Settings::new(cluster, name)? };
         let shared = Shared {
             settings,
             replicas: cluster.replication_factor,
             trouble: Arc::default(),
             describers: Mutex::default(),
+            admin: Mutex::default(),
             producer: Mutex::default(),
             query_clients: Mutex::default(),
             members: Mutex::default(),

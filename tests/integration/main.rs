@@ -3,6 +3,8 @@
 
 mod attribution;
 mod bad_input;
+mod brokers;
+mod cassandra;
 mod compatibility;
 mod datacenters;
 mod demo;
@@ -16,10 +18,14 @@ mod install;
 mod limits;
 mod main_job;
 mod monitoring;
+mod oauth;
 mod outages;
 mod recreated;
 mod runbooks;
+mod scale;
 mod security;
+mod settings;
+mod sources;
 mod stalls;
 mod start;
 #[path = "../support/mod.rs"]

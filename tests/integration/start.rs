@@ -1,6 +1,6 @@
 //! `init`, and the checks at start.
 
-use rdkafka::admin::{AdminOptions, AlterConfig, NewPartitions, ResourceSpecifier};
+use rdkafka::admin::{AdminOptions, AlterConfig, ResourceSpecifier};
 
 use crate::prelude::*;
 
@@ -72,8 +72,9 @@ fn topics_that_would_break_a_promise_stop_the_start_and_name_the_fix() {
         .unwrap();
         refused(wanted);
     }
-    block_on(admin.create_partitions(&[NewPartitions::new(&topic, 5)], &AdminOptions::new())).unwrap();
-    refused("has 5 partitions, not 4");
+    xp.delete_topic("level-up");
+    xp.create_topic("level-up", 3, &[("retention.ms", "-1")]);
+    refused("has 3 partitions, not 4");
 }
 
 #[test]

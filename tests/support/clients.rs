@@ -94,7 +94,12 @@ pub struct Subscriber {
 
 impl Subscriber {
     pub fn new(host: &str, topic: &str) -> Self {
+        Self::with(host, topic, &[])
+    }
+
+    pub fn with(host: &str, topic: &str, properties: &[(&str, &str)]) -> Self {
         let mut config = kafka(host);
+        config.extend(properties.iter().map(|(key, value)| (key.to_string(), value.to_string())));
         config.set("group.id", "outside").set("enable.auto.commit", "false").set("isolation.level", "read_committed");
         let consumer: BaseConsumer =
             config.set("fetch.wait.max.ms", "20").set("fetch.queue.backoff.ms", "10").create().unwrap();
@@ -148,7 +153,11 @@ pub struct Load {
 
 impl Load {
     pub fn start(host: &str, topic: &str) -> Self {
-        let (stop, producer, topic) = (Arc::<AtomicBool>::default(), Producer::new(host), topic.to_owned());
+        Self::through(Producer::new(host), topic)
+    }
+
+    pub fn through(producer: Producer, topic: &str) -> Self {
+        let (stop, topic) = (Arc::<AtomicBool>::default(), topic.to_owned());
         let stopped = stop.clone();
         let play = move || {
             let (mut dice, mut matches) = (fastrand::Rng::with_seed(1), Vec::new());

@@ -1,6 +1,6 @@
 //! What retention and mistakes do to a deployment's topics. Each is named by what follows `NAME.`.
 
-use rdkafka::admin::{AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::deployment::Deployment;
@@ -26,11 +26,31 @@ impl Deployment {
 
     /// Deletes a topic and makes it again by hand, with the settings that `init` would give it.
     pub fn recreate_topic(&self, topic: &str) {
-        let (name, partitions) = (self.topic(topic), self.partitions_of(topic));
+        let partitions = self.partitions_of(topic);
         self.delete_topic(topic);
-        let new = NewTopic::new(&name, partitions, TopicReplication::Fixed(1)).set("retention.ms", "-1");
+        self.create_topic(topic, partitions, &[("retention.ms", "-1")]);
+    }
+
+    pub fn create_topic(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) {
+        let name = self.topic(topic);
+        let new = NewTopic { config: settings.into(), ..NewTopic::new(&name, partitions, TopicReplication::Fixed(1)) };
         block_on(admin(&self.host).create_topics(&[new], &AdminOptions::new())).unwrap().remove(0).unwrap();
-        wait_for("the topic to be back", || self.partitions_of(topic) == partitions);
+        wait_for("the topic to be there", || self.partitions_of(topic) == partitions);
+    }
+
+    pub fn add_partitions(&self, topic: &str, more: i32) {
+        let (name, total) = (self.topic(topic), self.partitions_of(topic) + more);
+        let new = [NewPartitions::new(&name, total as usize)];
+        block_on(admin(&self.host).create_partitions(&new, &AdminOptions::new())).unwrap().remove(0).unwrap();
+        wait_for("the partitions to be there", || self.partitions_of(topic) == total);
+    }
+
+    /// Deletes a group's offsets, as the broker does once the group has been empty for a week.
+    pub fn expire_group(&self, group: &str) {
+        let (admin, group) = (admin(&self.host), self.topic(group));
+        wait_for("the group to be empty", || {
+            block_on(admin.delete_groups(&[&group], &AdminOptions::new())).unwrap().remove(0).is_ok()
+        });
     }
 
     /// Leaves a new store, and a by-player topic that cannot refill it.
@@ -40,7 +60,7 @@ impl Deployment {
         self.ok("init");
     }
 
-    fn partitions_of(&self, topic: &str) -> i32 {
+    pub fn partitions_of(&self, topic: &str) -> i32 {
         let metadata = admin(&self.host).inner().fetch_metadata(Some(&self.topic(topic)), DEADLINE).unwrap();
         metadata.topics()[0].partitions().len() as i32
     }

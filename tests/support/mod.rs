@@ -1,6 +1,7 @@
 //! What the integration tests and the benchmark share. They use the product only from outside.
 #![allow(dead_code)]
 
+pub mod brokers;
 pub mod clients;
 pub mod deployment;
 mod disasters;

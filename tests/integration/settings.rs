@@ -1,0 +1,74 @@
+//! Topics and keyspaces that somebody else has made or changed.
+
+use crate::prelude::*;
+
+/// The problems of the findings about settings.
+fn concerns(xp: &Deployment) -> Vec<String> {
+    let status = xp.json("status");
+    let found = column(&status["findings"], "code").into_iter().zip(column(&status["findings"], "problem"));
+    found.filter(|(code, _)| code == "settings").map(|(_, problem)| problem).collect()
+}
+
+#[test]
+fn init_and_status_name_what_to_change_in_topics_and_a_keyspace_that_were_made_beforehand() {
+    let xp = Deployment::configured(&host(), TWO_SOURCES);
+    xp.create_topic("eu.match-end", 2, &[("cleanup.policy", "compact")]);
+    xp.create_topic("us.match-end", 2, &[("retention.ms", "60000")]);
+    xp.create_topic("by-player", PARTITIONS, &[("max.message.bytes", "100000")]);
+    xp.create_topic("dead-letter", 1, &[("retention.ms", "604800000")]);
+    xp.cql(
+        "CREATE KEYSPACE {name} WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1} \
+         AND durable_writes = false",
+    );
+    let wanted = [
+        "eu.match-end has cleanup.policy=compact, so it is compacted, and matches with one key vanish unread: \
+         set cleanup.policy=delete",
+        "us.match-end has retention.ms=60000",
+        "by-player has max.message.bytes=100000",
+        "dead-letter has retention.ms=604800000",
+        "has durable_writes off",
+    ];
+    let init = xp.run("init");
+    assert!(init.status.success(), "{}", text(&init));
+    assert_says(&text(&init), &wanted);
+    let found = concerns(&xp);
+    assert_says(&found.join("\n"), &wanted);
+    assert_eq!(found.len(), wanted.len(), "{found:?}");
+
+    // None of these stops an instance, and each is a finding for as long as it lasts.
+    let (instance, matches) = (xp.start(), [win("m", "ana", 1)]);
+    xp.play(&matches);
+    xp.expect(&instance, &matches);
+    xp.cql("ALTER KEYSPACE {name} WITH durable_writes = true");
+    assert_eq!(xp.findings(), ["settings"; 4]);
+}
+
+#[test]
+fn a_keyspace_that_can_have_no_quorum_is_named_as_the_cause() {
+    let xp = Deployment::configured(&host(), TWO_SOURCES);
+    xp.cql("CREATE KEYSPACE {name} WITH replication = {'class': 'NetworkTopologyStrategy', 'datacenter1': 3}");
+    let wanted = ["has 3 replicas in datacenter1, which has 1 node(s)", "'datacenter1': 1"];
+    xp.refuses("init", &wanted);
+    assert_says(&concerns(&xp).join("\n"), &wanted);
+}
+
+#[test]
+fn instances_go_on_and_start_again_after_partitions_are_added_to_any_topic() {
+    let xp = Deployment::new();
+    let (first, matches) = (xp.start(), season("p", 300, 30, MONDAY..MONDAY + DAY));
+    xp.play(&matches[..100]);
+    xp.settle();
+    let ours = ["by-player", "level-up", "grants", "curves", "journal", "dead-letter", "closed-letter"];
+    ours.iter().chain(&["eu.match-end"]).for_each(|topic| xp.add_partitions(topic, 2));
+    xp.play(&matches[100..200]);
+    xp.expect(&first, &matches[..200]);
+    first.stop();
+
+    xp.ok("init");
+    let second = xp.start();
+    xp.play(&matches[200..]);
+    xp.expect(&second, &matches);
+    xp.ok("replay");
+    xp.wait_until_well();
+    assert_eq!(second.metric("xpledger_owned_partitions"), f64::from(PARTITIONS));
+}
