@@ -51,7 +51,7 @@ impl Probes {
 
 /// Each figure covers one broker's going and its coming back.
 pub fn run() {
-    let cluster = ThreeBrokers::up(42, 12);
+    let cluster = ThreeBrokers::up(65, 12);
     let instances = cluster.xp.start_two();
     let mut probes = Probes {
         producer: cluster.producer(),

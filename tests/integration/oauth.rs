@@ -99,7 +99,9 @@ fn oidc_client_credentials_work_past_the_life_of_a_token_and_each_mistake_is_nam
     instance.stop();
 
     xp.write("secret", "hunter2");
-    assert!(is_discreet(&xp.refuses("tail", &["check the token endpoint and the client's id and secret", "401"])));
+    assert!(is_discreet(
+        &xp.refuses("tail", &["check the token endpoint and the client's id and secret", "invalid_client"])
+    ));
     xp.write("secret", SECRET);
     xp.env.insert("XPLEDGER_KAFKA__PROPERTIES__SASL_OAUTHBEARER_TOKEN_ENDPOINT_URL", format!("{endpoint}/elsewhere"));
     assert!(is_discreet(&xp.refuses("tail", &["authentication failed", "invalid_token"])));

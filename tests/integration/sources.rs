@@ -36,7 +36,10 @@ fn records_that_expire_unread_are_reported_even_if_the_offsets_of_the_group_expi
     let xp = Deployment::new();
     let (instance, matches) = (xp.start(), wins(0..9));
     xp.play_in_order(&matches[..3]);
-    xp.settle();
+    wait_for("Cassandra's copy of the offset", || {
+        let copy = xp.cql("SELECT source FROM {name}.source_offsets WHERE next_offset = 3 ALLOW FILTERING");
+        copy.into_rows_result().unwrap().rows_num() == 1
+    });
     instance.stop();
 
     // What expires after it was read is no loss.
