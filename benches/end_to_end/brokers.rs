@@ -8,7 +8,7 @@ use crate::support::clients::{Producer, Subscriber, level_up};
 use crate::support::model::win;
 use crate::support::v1::MatchEnded;
 
-const BETWEEN_MATCHES: Duration = Duration::from_millis(10);
+const BETWEEN_MATCHES: Duration = Duration::from_millis(40);
 /// Longer than any client or broker takes to notice. The broker then stays away until level-ups have caught up.
 const AWAY_FOR: Duration = Duration::from_secs(20);
 
