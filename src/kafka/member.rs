@@ -49,10 +49,8 @@ impl GroupMember {
         if !has_patterns {
             subscribe(&reader, topics)?;
         }
-        if kafka.source().is_some() {
-            kafka.0.members.lock().insert(group.to_owned(), Arc::downgrade(&reader));
-            kafka.0.query_clients.lock().remove(&Some(group.to_owned()));
-        }
+        kafka.0.members.lock().insert(group.to_owned(), Arc::downgrade(&reader));
+        kafka.0.query_clients.lock().remove(&Some(group.to_owned()));
         Ok(Self { kafka: kafka.clone(), reader, reading: false, next_poll: Instant::now(), patterns })
     }
 

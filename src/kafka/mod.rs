@@ -53,7 +53,8 @@ struct Shared {
     producer: Mutex<Option<FutureProducer<Context>>>,
     /// For questions about a group, or with `None` about topics. There is at most one for each source, and three more.
     query_clients: Mutex<BTreeMap<Option<String>, Reader>>,
-    /// Route's members, by group. Each answers questions about its own group, which saves a client for each source.
+    /// Each member answers questions about its own group. That saves a client for each source, and after a broker
+    /// has failed, a member knows the group's new coordinator while an idle client would wait for the old one.
     members: Mutex<BTreeMap<String, WeakReader>>,
 }
 
