@@ -116,6 +116,9 @@ impl Settings {
             set("socket.timeout.ms", &self.silence.as_millis());
         }
         set("api.version.request.timeout.ms", &self.silence.as_millis());
+        // A client that has not heard of a partition's new leader tries the frozen one first, and waits for it again.
+        set("topic.metadata.refresh.interval.ms", &(self.silence / 2).as_millis());
+        set("metadata.max.age.ms", &30_000);
         set("socket.keepalive.enable", &true);
         set("socket.nagle.disable", &true);
         set("enable.metrics.push", &false);
@@ -147,7 +150,6 @@ impl Settings {
                 set("heartbeat.interval.ms", &1000);
                 // An instance that cannot reach Cassandra stops polling, and so hands its partitions on.
                 set("max.poll.interval.ms", &60_000);
-                set("topic.metadata.refresh.interval.ms", &10_000);
                 set("statistics.interval.ms", &3000);
             }
             _ => {}
