@@ -1,6 +1,7 @@
 //! What all clients share: hearing of errors, reading records, and closing without blocking.
 
 use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -68,6 +69,8 @@ pub struct Context {
     trouble: Arc<Trouble>,
     pub membership: Mutex<Membership>,
     open_transactions: Mutex<OpenTransactions>,
+    /// Set by the events for which a poll returns nothing, just as it does for an empty queue.
+    had_event: AtomicBool,
 }
 
 impl Context {
@@ -78,12 +81,14 @@ impl Context {
             trouble,
             membership: Mutex::default(),
             open_transactions: Mutex::default(),
+            had_event: AtomicBool::default(),
         }
     }
 }
 
 impl ClientContext for Context {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.had_event.store(true, Relaxed);
         tracing::debug!(target: "librdkafka", facility, message);
     }
 
@@ -105,6 +110,7 @@ impl ClientContext for Context {
     fn stats(&self, statistics: Statistics) {
         // Heartbeats and empty fetches are answered every second, however idle the topics are.
         const SILENCE_MICROS: i64 = 10_000_000;
+        self.had_event.store(true, Relaxed);
         let mut brokers = statistics.brokers.values();
         let connected = brokers.any(|broker| broker.state == "UP" && (0..SILENCE_MICROS).contains(&broker.rxidle));
         let partitions = statistics
@@ -167,9 +173,14 @@ impl ConsumerContext for Context {
 /// Waits up to `wait` for a first record, and then takes those that are there.
 pub fn drain(reader: &Reader, max_bytes: usize, wait: Duration, whole: bool) -> KafkaResult<Chunk> {
     let (mut records, mut bytes, mut wait) = (Vec::new(), 0, wait);
-    while bytes <= max_bytes
-        && let Some(polled) = reader.poll(std::mem::take(&mut wait))
-    {
+    while bytes <= max_bytes {
+        let Some(polled) = reader.poll(std::mem::take(&mut wait)) else {
+            // An outage leaves many log lines and statistics in the queue, and a rebalance may be behind them.
+            if reader.context().had_event.swap(false, Relaxed) {
+                continue;
+            }
+            break;
+        };
         match polled {
             Ok(message) => {
                 let record = record(&message, whole);

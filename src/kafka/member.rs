@@ -144,3 +144,28 @@ impl Member for GroupMember {
         tokio::task::spawn_blocking(move || Arc::into_inner(self.reader).map(client::Client::close)).await.ok();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Cluster;
+    use crate::kafka::Mock;
+
+    /// Between retries a member is polled once, and after an outage much else is in its queue.
+    #[tokio::test]
+    async fn a_member_that_is_seldom_polled_hears_of_a_rebalance_behind_other_events() {
+        let mock = Mock::start().unwrap();
+        mock.create_topic("matches", 1).unwrap();
+        let properties = [("statistics.interval.ms".to_owned(), "10".to_owned())].into();
+        let cluster = Cluster { brokers: mock.brokers(), properties, replication_factor: None };
+        let kafka = Kafka::new(&cluster, "xp", Some("eu")).unwrap();
+        let mut member = GroupMember::join(&kafka, "route", &["matches".into()]).unwrap();
+        let (mut retries, deadline) =
+            (tokio::time::interval(Duration::from_millis(500)), Instant::now() + Duration::from_secs(30));
+        while member.poll(0, Duration::ZERO).await.is_ok() {
+            assert!(retries.tick().await < deadline, "the rebalance is still in the queue");
+        }
+        assert_eq!(member.assignment().unwrap().0, [TopicPartition::new("matches", 0)]);
+        member.leave().await;
+    }
+}
