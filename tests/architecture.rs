@@ -57,6 +57,14 @@ fn imports_point_one_way() {
 }
 
 #[test]
+fn only_one_file_may_allow_unsafe_code() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut allowing = files(&source);
+    allowing.retain(|file| std::fs::read_to_string(file).unwrap().contains("unsafe_code"));
+    assert_eq!(allowing, [source.join("kafka/topic_id.rs")]);
+}
+
+#[test]
 fn an_import_that_points_the_wrong_way_is_caught() {
     assert_eq!(faults("ledger", "use crate::wire::v1; async fn"), ["wire", "async "]);
     assert_eq!(faults("kafka", "use crate::{ledger::Time, cassandra}; scylla::x"), ["cassandra", "scylla::"]);

@@ -101,17 +101,7 @@ fn a_preview_counts_minis_and_leaves_out_levels_already_announced() {
 #[test]
 fn a_level_up_id_is_the_published_one_and_is_unambiguous() {
     let id = |player: &str, mini: &str, level| {
-        let (player, mini) = (player.parse().unwrap(), mini.parse().unwrap());
-        let climb = Climb {
-            player,
-            mini,
-            levels: 2..=2,
-            total_xp: 0,
-            curve_version: 0,
-            cause: Cause::Repair,
-            event_time: Time::MIN,
-        };
-        climb.id(level).to_string()
+        level_up_id(&player.parse().unwrap(), &mini.parse().unwrap(), level).to_string()
     };
     assert_eq!(id("p-1", "gnoll-brute", 3), "94d75266-3f59-5835-8513-22c887aae623");
     assert_ne!(id("a:1:b", "c", 2), id("a", "b:1:c", 2));
@@ -127,14 +117,16 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
     };
     let change = CurveChange { curve: Curve::new(&[4, 4]).unwrap(), ..Default::default() };
     let current = CurveVersion { version: 2, change };
-    let climbs = |walked: &[i64], xp| {
-        let (items, mut ana, walked) = ([win("a", 5), win("b", xp)], Player::default(), Curve::new(walked).unwrap());
-        let (_, outcomes) = ana.apply(&items, &ana.plan(&items, StoreId::nil()), SumTree::default());
-        let mut judge = Judge::new(&player, &current, &walked);
-        ana.judge(&items[1..], &outcomes[1..], &mut judge);
-        Vec::from_iter(judge.climbs.into_iter().map(|climb| (climb.levels, climb.cause == Cause::CurveChange)))
+    let climbs = |curve_is_new, xp| {
+        let share = Share { items: vec![win("a", 5), win("b", xp)], committed: 1, unlimited: 0 };
+        let admitted =
+            Player::default().plan(&share, StoreId::nil()).admit(&[], SumTree::default(), PlayerLimits::default());
+        let judge = Judge { curve: &current, curve_is_new, settles: false, now: Time::MIN };
+        let climbs = admitted.judge(&player, Some(judge), &[]).climbs;
+        Vec::from_iter(climbs.into_iter().map(|climb| (climb.levels, climb.cause)))
     };
-    assert_eq!(climbs(&[10], 3), [(2..=2, true), (3..=3, false)]);
-    assert_eq!(climbs(&[10], 1), [(2..=2, true)]);
-    assert_eq!(climbs(&[4, 4], 3), [(2..=3, false)]);
+    let by_match = || Cause::Event(Kind::Match, "b".parse().unwrap());
+    assert_eq!(climbs(true, 3), [(2..=2, Cause::CurveChange), (3..=3, by_match())]);
+    assert_eq!(climbs(true, 1), [(2..=2, Cause::CurveChange)]);
+    assert_eq!(climbs(false, 3), [(2..=2, Cause::Owed), (3..=3, by_match())]);
 }

@@ -30,20 +30,30 @@ fn item(&(id, hour, mini, xp): &Copy) -> Item {
     }
 }
 
+fn share(copies: &[Copy]) -> Share {
+    Share { items: copies.iter().map(item).collect(), ..Share::default() }
+}
+
+/// One batch, with nothing in the store.
+fn step(player: Player, copies: &[Copy]) -> Judged {
+    player.plan(&share(copies), STORE).admit(&[], SumTree::default(), PlayerLimits::default()).judge(&ana(), None, &[])
+}
+
 /// Applies batches to a player who is loaded afresh for each, and returns what a reader then sees.
 fn applied(copies: &[Copy], batch: usize) -> (BTreeMap<String, i64>, Tally) {
     let (store, mut tally) = (Memory::default(), Tally::default());
     let loader = Loader { store: &store, patience: Patience::None };
     let apply = async {
-        for items in copies.iter().map(item).collect::<Vec<_>>().chunks(batch) {
-            let mut player = loader.player(&ana()).await.unwrap();
-            let plan = player.plan(items, STORE);
-            for span in &plan.unread {
-                player.add_stored(&loader.events(&ana(), span.clone()).await.unwrap());
+        for share in copies.chunks(batch).map(share) {
+            let (planned, mut unread) = (loader.player(&ana()).await.unwrap().plan(&share, STORE), Vec::new());
+            for span in planned.unread() {
+                unread.extend(loader.events(&ana(), span).await.unwrap());
             }
-            let (write, outcomes) = player.apply(items, &plan, loader.sums(&ana(), &plan.branches).await.unwrap());
+            let tree = loader.sums(&ana(), &planned.branches()).await.unwrap();
+            let Judged { player, write, fates, .. } =
+                planned.admit(&unread, tree, PlayerLimits::default()).judge(&ana(), None, &[]);
             store.write(&[(ana(), write)]).await.unwrap();
-            outcomes.iter().for_each(|outcome| tally.add(outcome));
+            fates.iter().for_each(|fate| tally.add(fate));
             assert_eq!(player.totals(), loader.player(&ana()).await.unwrap().totals(), "the owner and a reader agree");
         }
         loader.player(&ana()).await.unwrap().totals()
@@ -113,10 +123,7 @@ fn a_sum_stops_at_the_end_of_its_range_and_never_wraps() {
 #[test]
 fn the_estimate_of_memory_follows_what_a_player_holds() {
     let bytes = |events: u8, minis: u8| {
-        let items: Vec<Item> = (0..events).map(|id| item(&(id, 12, id % minis, 1))).collect();
-        let mut player = Player::default();
-        player.apply(&items, &player.plan(&items, STORE), SumTree::default());
-        player.bytes()
+        step(Player::default(), &Vec::from_iter((0..events).map(|id| (id, 12, id % minis, 1)))).player.bytes()
     };
     assert!((256..1024).contains(&Player::default().bytes()));
     assert!((100 * 150..100 * 250).contains(&(bytes(200, 1) - bytes(100, 1))), "150 to 250 bytes for an entry");
@@ -125,9 +132,7 @@ fn the_estimate_of_memory_follows_what_a_player_holds() {
 
 #[test]
 fn the_estimate_of_a_write_counts_every_text_and_amount() {
-    let items = [(0, 12, 0, 1), (1, 60, 0, 1)].each_ref().map(item);
-    let mut player = Player::default();
-    let (write, _) = player.apply(&items, &player.plan(&items, STORE), SumTree::default());
+    let Judged { write, .. } = step(Player::default(), &[(0, 12, 0, 1), (1, 60, 0, 1)]);
     // Two rows with an id each; the sums of a day, a month and a year; and the rollup.
     assert_eq!(write.bytes(), 2 + 6 * (80 + "0".len() + 16));
 }
@@ -141,17 +146,19 @@ fn a_book_lists_the_copies_of_an_award_with_the_one_that_counts_first() {
     let events = [(0, 1, 1, 5), (0, 2, 1, 3), (0, 1, 0, 1), (0, 1, 2, 1), (1, 1, 1, 1)].map(event);
     let book: Book = events.iter().collect();
     let copies = book.copies(&events[0], &events[0].awards[0]);
-    assert_eq!(Vec::from_iter(copies.iter().map(|(award, _)| award.xp)), [3, 5]);
+    assert_eq!(Vec::from_iter(copies.iter().map(|copy| copy.award.xp)), [3, 5]);
 }
 
 #[test]
 fn a_plan_reads_only_what_the_player_lacks() {
     let mut player = Player::default();
     let mut reads = |hour: i64| {
-        let items = [item(&(0, hour, 0, 1))];
-        let plan = player.plan(&items, STORE);
-        let (write, _) = player.apply(&items, &plan, SumTree::default());
-        (plan.unread.len(), !plan.branches.is_empty(), write.rollup.is_some())
+        let share = share(&[(0, hour, 0, 1)]);
+        let planned = std::mem::take(&mut player).plan(&share, STORE);
+        let (spans, reads_sums) = (planned.unread().len(), !planned.branches().is_empty());
+        let judged = planned.admit(&[], SumTree::default(), PlayerLimits::default()).judge(&ana(), None, &[]);
+        player = judged.player;
+        (spans, reads_sums, judged.write.rollup.is_some())
     };
     assert_eq!(reads(12), (0, false, true), "a new player");
     assert_eq!(reads(13), (0, false, false), "the same day");
@@ -166,8 +173,7 @@ fn the_first_write_to_a_store_includes_a_rollup_that_beats_those_of_earlier_stor
     let written = |loaded: u128, hour: i64| {
         let cutoff = item(&(0, 12, 0, 1)).cutoff;
         let rollup = Rollup { store: StoreId::from_u128(loaded), cutoff, sum: Sum::default() };
-        let (mut player, items) = (Player::new(Head { rollup, ..Head::default() }, &[]), [item(&(0, hour, 0, 1))]);
-        let (write, _) = player.apply(&items, &player.plan(&items, STORE), SumTree::default());
+        let Judged { write, .. } = step(Player::new(Head { rollup, ..Head::default() }, &[]), &[(0, hour, 0, 1)]);
         write.rollup.map(|rollup| rollup.store.as_u128())
     };
     assert_eq!([1, 2, 3].map(|loaded| written(loaded, 12)), [Some(2), None, None]);

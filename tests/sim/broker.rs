@@ -1,18 +1,17 @@
-//! What a Kafka cluster holds: partitions, transactions and groups. Where Kafka leaves room, this
-//! is the harsher: a new generation starts at once, and members only learn of it when they poll.
+//! What a Kafka cluster holds: topics, transactions and groups.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::link::{Link, now, unavailable};
-use xpledger::pipeline::ports::{Committed, Offset, Outcome, Outgoing, Record, Server, TopicPartition};
-
-pub const SESSION: Duration = Duration::from_millis(300);
+use super::group::{Generation, Group};
+use super::link::{now, unavailable};
+use xpledger::ledger::Time;
+use xpledger::pipeline::ports::{Offset, Offsets, Outcome, Outgoing, Record, Server, TopicIds, TopicPartition};
+use xpledger::wire::journal::TopicId;
 
 #[derive(Clone, Default)]
 pub struct Broker(Arc<Mutex<Cluster>>);
@@ -27,13 +26,18 @@ impl Broker {
 
 #[derive(Default)]
 pub struct Cluster {
+    pub topics: TopicIds,
     pub partitions: BTreeMap<TopicPartition, Partition>,
+    /// The partitions of deleted topics, oldest first, which only the model sees.
+    deleted: Vec<(TopicPartition, Partition)>,
     pub groups: BTreeMap<String, Group>,
     transactions: Vec<Transaction>,
     /// Indexes of those that are open.
     open: Vec<usize>,
     epochs: BTreeMap<String, u32>,
     pub members_made: u64,
+    /// How long each record of a transaction takes to arrive.
+    pub record_takes: Duration,
 }
 
 #[derive(Default)]
@@ -49,40 +53,42 @@ struct Transaction {
     /// Whether it committed, and when its markers reach the partitions, which is after its offsets.
     ended: Option<(bool, Instant)>,
     partitions: Vec<TopicPartition>,
-    offsets: Option<(String, BTreeMap<TopicPartition, Committed>)>,
-}
-
-#[derive(Default)]
-pub struct Group {
-    pub generation: u64,
-    pub members: BTreeMap<u64, Link>,
-    pub offsets: BTreeMap<TopicPartition, Committed>,
-    pub topics: Vec<String>,
-    pub changed: Arc<Notify>,
-}
-
-impl Group {
-    pub fn rebalance(&mut self) {
-        self.generation += 1;
-        self.changed.notify_waiters();
-    }
-}
-
-#[derive(Clone)]
-pub struct Generation {
-    pub group: String,
-    pub number: u64,
+    offsets: Option<(String, Offsets)>,
 }
 
 impl Cluster {
     pub fn create(&mut self, topic: &str, partitions: u32) {
+        let id = TopicId::from_u128((1 + self.partitions.len() + self.deleted.len()) as u128);
+        self.topics.insert(topic.to_owned(), id);
         self.partitions.extend(
             (0..partitions as i32).map(|partition| (TopicPartition::new(topic, partition), Partition::default())),
         );
+        self.groups.values_mut().filter(|group| group.lacked_a_topic).for_each(Group::rebalance);
     }
 
-    pub fn extent(&self, partition: &TopicPartition) -> Range<Offset> {
-        self.partitions[partition].start..self.partitions[partition].entries.len() as Offset
+    /// The groups' offsets go with it. Their members are told nothing.
+    pub fn delete(&mut self, topic: &str) {
+        self.topics.remove(topic);
+        self.deleted.extend(self.partitions.extract_if(.., |partition, _| partition.topic == topic));
+        self.groups.values_mut().for_each(|group| group.offsets.retain(|partition, _| partition.topic != topic));
+    }
+
+    /// Retention takes the records before `end`, or all of them.
+    pub fn expire_records(&mut self, topic: &str, end: impl Fn(&Self, &TopicPartition) -> Option<Offset>) {
+        for partition in self.partitions(&[topic.to_owned()]) {
+            let extent = self.extent(&partition).unwrap();
+            let start = end(self, &partition).unwrap_or(extent.end).clamp(extent.start, extent.end);
+            self.partitions.get_mut(&partition).unwrap().start = start;
+        }
+    }
+
+    pub fn extent(&self, partition: &TopicPartition) -> Outcome<Range<Offset>> {
+        let found = self.partitions.get(partition).ok_or_else(|| unavailable(Server::Kafka, "unknown topic"))?;
+        Ok(found.start..found.entries.len() as Offset)
+    }
+
+    pub fn committed(&self, group: &str, partition: &TopicPartition) -> Offset {
+        self.groups.get(group).and_then(|group| group.offsets.get(partition)).map_or(0, |committed| committed.offset)
     }
 
     pub fn partitions(&self, topics: &[String]) -> Vec<TopicPartition> {
@@ -97,8 +103,8 @@ impl Cluster {
         &mut self,
         Outgoing { partition, key, value, headers }: Outgoing,
         transaction: Option<usize>,
-    ) -> Offset {
-        let offset = self.extent(&partition).end;
+    ) -> Outcome<Offset> {
+        let offset = self.extent(&partition)?.end;
         transaction.into_iter().for_each(|index| self.transactions[index].partitions.push(partition.clone()));
         let record = Record {
             partition: partition.clone(),
@@ -109,11 +115,15 @@ impl Cluster {
             headers,
         };
         self.push(&partition, Some((record, transaction)));
-        offset + 1
+        Ok(offset + 1)
     }
 
     fn push(&mut self, partition: &TopicPartition, entry: Option<(Record, Option<usize>)>) {
-        self.partitions.get_mut(partition).unwrap().entries.push(entry);
+        self.partitions
+            .get_mut(partition)
+            .into_iter()
+            .zip([entry])
+            .for_each(|(found, entry)| found.entries.push(entry));
         let readers = self.groups.values().filter(|group| group.topics.iter().any(|topic| partition.topic == topic));
         readers.for_each(|group| group.changed.notify_waiters());
     }
@@ -134,11 +144,21 @@ impl Cluster {
         offset
     }
 
-    /// Every record of a topic that has been committed, whatever is still open before it.
+    /// The first record in the span whose transaction is still open.
+    pub fn first_open(&self, partition: &TopicPartition, span: Range<Offset>) -> Option<(Offset, Time)> {
+        let mut records = self.partitions.get(partition)?.entries.iter().flatten();
+        let is_open = |transaction: &Option<usize>| transaction.is_some_and(|index| self.open.contains(&index));
+        let (record, _) =
+            records.find(|(record, transaction)| span.contains(&record.offset) && is_open(transaction))?;
+        Some((record.offset, record.stamped_at))
+    }
+
+    /// Every record that was ever committed under a topic's name, whatever is still open before it,
+    /// and even if it has since expired or been deleted.
     pub fn committed_records(&self, topic: &str) -> impl Iterator<Item = &Record> {
-        let entries = self
-            .partitions
-            .iter()
+        let deleted = self.deleted.iter().map(|(partition, found)| (partition, found));
+        let entries = deleted
+            .chain(&self.partitions)
             .filter(move |(partition, _)| partition.topic == topic)
             .flat_map(|(_, partition)| &partition.entries);
         let committed = |index: usize| self.transactions[index].ended.is_some_and(|(committed, _)| committed);
@@ -179,12 +199,7 @@ impl Cluster {
     }
 
     /// The only place where the generation is checked: a member that is evicted later still commits.
-    pub fn add_offsets(
-        &mut self,
-        index: usize,
-        generation: Generation,
-        offsets: BTreeMap<TopicPartition, Committed>,
-    ) -> Outcome<()> {
+    pub fn add_offsets(&mut self, index: usize, generation: Generation, offsets: Offsets) -> Outcome<()> {
         self.check(&generation)?;
         self.transactions[index].offsets = Some((generation.group, offsets));
         Ok(())
@@ -219,16 +234,6 @@ impl Cluster {
     fn expire(&mut self) {
         while let Some(index) = self.open.iter().find(|index| self.transactions[**index].deadline <= Instant::now()) {
             self.fence(&self.transactions[*index].id.clone());
-        }
-    }
-
-    pub fn evict_the_silent(&mut self) {
-        for group in self.groups.values_mut() {
-            let before = group.members.len();
-            group.members.retain(|_, link| link.silent_for() < SESSION);
-            if group.members.len() < before {
-                group.rebalance();
-            }
         }
     }
 }

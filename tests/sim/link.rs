@@ -2,11 +2,12 @@
 //! the process dies, freezes, or hears of a timeout for a write that lands later.
 
 use std::cell::Cell;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use fastrand::Rng;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use xpledger::ledger::Time;
@@ -28,6 +29,8 @@ pub fn now() -> Time {
 pub struct Odds {
     pub crash: f32,
     pub freeze: f32,
+    /// That a step takes long while the heartbeats go on.
+    pub hang: f32,
     pub timeout: f32,
     /// That a poll looks like part of a backlog, so that Route holds it back.
     pub backlog: f32,
@@ -58,7 +61,7 @@ impl Weather {
 
     pub fn link(&self) -> Link {
         let silence = Arc::new(Mutex::new(Instant::now()..Instant::now()));
-        Link { weather: self.clone(), silence, dead: CancellationToken::new() }
+        Link { weather: self.clone(), exposure: 1.0, silence, refused: Arc::default(), dead: CancellationToken::new() }
     }
 }
 
@@ -79,8 +82,12 @@ impl Conditions {
 #[derive(Clone)]
 pub struct Link {
     pub weather: Weather,
+    /// Scales the odds of every fault.
+    pub exposure: f32,
+    /// Cassandra refuses this process's writes for good, as it does if its clock is a day ahead.
+    pub refused: Arc<AtomicBool>,
     /// While the process is frozen or dead.
-    silence: Arc<Mutex<std::ops::Range<Instant>>>,
+    pub silence: Arc<Mutex<std::ops::Range<Instant>>>,
     pub dead: CancellationToken,
 }
 
@@ -105,15 +112,19 @@ impl Link {
         let delay = {
             let mut weather = self.weather.get();
             let odds = weather.odds;
-            if weather.happens(odds.crash) {
+            if weather.happens(odds.crash * self.exposure) {
                 self.kill();
-            } else if weather.happens(odds.freeze) {
+            } else if weather.happens(odds.freeze * self.exposure) {
                 self.freeze_until(weather.later().max(weather.later()));
             }
-            weather.dice.u64(0..32)
+            match weather.dice.u64(0..32) {
+                _ if weather.happens(odds.hang * self.exposure) => Some(weather.later().max(weather.later())),
+                scale @ 0..3 => Some(Instant::now() + Duration::from_millis(1 << (2 * scale))),
+                _ => None,
+            }
         };
-        if delay < 3 {
-            sleep(Duration::from_millis(1 << (2 * delay))).await;
+        if let Some(until) = delay {
+            sleep_until(until).await;
         }
         loop {
             let until = self.silence.lock().unwrap().end;
@@ -125,24 +136,25 @@ impl Link {
     }
 
     /// Whether the call is to time out.
-    async fn reach(&self, server: Server) -> Outcome<bool> {
+    async fn reach(&self, server: Server, share_of_timeouts: f32) -> Outcome<bool> {
         self.step().await;
         let mut weather = self.weather.get();
         if weather.outage.is_some_and(|(down, until)| down == server && until > Instant::now()) {
             return Err(unavailable(server, "down"));
         }
-        let chance = weather.odds.timeout;
+        let chance = weather.odds.timeout * share_of_timeouts * self.exposure;
         Ok(weather.happens(chance))
     }
 
+    /// Reads time out less often than writes: a recovery makes dozens, and would seldom get through.
     pub async fn read<T>(&self, server: Server, read: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-        let answer = if self.reach(server).await? { Err(unavailable(server, "timed out")) } else { read() };
+        let answer = if self.reach(server, 0.25).await? { Err(unavailable(server, "timed out")) } else { read() };
         self.step().await;
         answer
     }
 
     pub async fn write<T>(&self, server: Server, write: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
-        if !self.reach(server).await? {
+        if !self.reach(server, 1.0).await? {
             let answer = write();
             self.step().await;
             return answer;

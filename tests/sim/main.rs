@@ -5,18 +5,18 @@
 
 mod broker;
 mod contracts;
+mod group;
 mod link;
 mod log;
 mod model;
+mod operator;
 mod scenarios;
 mod schedule;
+mod shortcuts;
 mod store;
 mod world;
 
 use std::time::Instant;
-
-/// For each shortcut in `shortcuts/`, the first seed that catches it.
-const KEPT_SEEDS: &str = include_str!("shortcuts/seeds.txt");
 
 fn run(seed: u64, tell: bool) -> Vec<String> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
@@ -38,15 +38,6 @@ fn the_promises_hold_in_random_schedules() {
         run(seed, end - first == 1);
     }
     println!("seeds {seeds} passed, {:.0} a second", (end - first) as f64 / started.elapsed().as_secs_f64());
-}
-
-#[test]
-fn the_promises_hold_in_the_schedules_that_catch_each_shortcut() {
-    let seeds: Vec<u64> = KEPT_SEEDS.lines().filter_map(|line| line.split_whitespace().nth(1)?.parse().ok()).collect();
-    assert!(!seeds.is_empty());
-    for seed in seeds {
-        run(seed, false);
-    }
 }
 
 #[test]

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use prost::Message;
 
-use super::world::{MATCHES, World};
-use xpledger::ledger::Time;
+use super::world::{MATCHES, MOST_MINIS, World};
+use xpledger::ledger::{Kind, Time};
 use xpledger::ops::{loader, read};
-use xpledger::wire::v1;
+use xpledger::wire::journal::Fact;
+use xpledger::wire::v1::{self, Cause};
+use xpledger::wire::{self, parcel};
 
 /// A player and a mini.
 pub type Key = (String, String);
@@ -21,10 +23,28 @@ struct Copy {
     paid: u32,
 }
 
+/// What one entry did to its mini, in the order of the by-player topic.
+struct Step {
+    copy: Copy,
+    before: i64,
+    after: i64,
+    /// The highest level paid for so far.
+    paid: u32,
+}
+
+/// What may be wrong, because a person was told and has accepted it.
+#[derive(Clone, Copy, Default)]
+pub struct Allowed {
+    pub missing_xp: bool,
+    /// Nobody knows which level-ups were announced.
+    pub missing_marks: bool,
+}
+
 /// Everything as it stands when the pipeline is at rest.
 #[derive(Default)]
 pub struct Model {
     copies: Vec<Copy>,
+    steps: Vec<Step>,
     curves: Vec<Vec<i64>>,
     announced: BTreeMap<Key, Vec<u32>>,
 }
@@ -46,16 +66,28 @@ impl Model {
             matches.chain(grants.map(|message| (true, message.grant_id, message.granted_at, message.awards)))
         {
             let at = at.map(|at| at.seconds * 1000 + i64::from(at.nanos) / 1_000_000).unwrap();
-            model.copies.extend(awards.into_iter().map(|award| Copy {
-                event: (grant, id.clone(), at / 86_400_000),
-                at,
-                xp: award.xp.into(),
-                paid: award.paid_level(),
-                key: (award.player_id, award.mini_id),
+            let share = |player: &String| awards.iter().filter(|award| award.player_id == *player).count();
+            model.copies.extend(awards.iter().filter(|award| share(&award.player_id) <= MOST_MINIS).map(|award| {
+                Copy {
+                    event: (grant, id.clone(), at / 86_400_000),
+                    at,
+                    xp: award.xp.into(),
+                    paid: award.paid_level(),
+                    key: (award.player_id.clone(), award.mini_id.clone()),
+                }
             }));
         }
+        let parcels = cluster.committed_records("xp.by-player").filter_map(|record| parcel::decode(&record.value).ok());
+        for item in parcels.flat_map(|parcel| parcel.items) {
+            let Some(event) = item.work.event().filter(|event| event.awards.len() <= MOST_MINIS) else { continue };
+            for award in &event.awards {
+                let (key, at) = ((item.player.to_string(), award.mini.to_string()), event.time.millis());
+                let event = (event.kind == Kind::Grant, event.id.to_string(), at / 86_400_000);
+                model.step(Copy { key, event, at, xp: award.xp, paid: award.paid_level });
+            }
+        }
         for record in cluster.committed_records(&world.names.curves) {
-            let (change, only_as) = xpledger::wire::curve::decode(&record.value).unwrap();
+            let (change, only_as) = wire::curve::decode(&record.value).unwrap();
             if model.curves.last() != Some(&change.curve.steps())
                 && only_as.is_none_or(|version| version as usize == model.curves.len() + 1)
             {
@@ -63,6 +95,14 @@ impl Model {
             }
         }
         model
+    }
+
+    fn step(&mut self, copy: Copy) {
+        let earlier = || self.steps.iter().filter(|step| step.copy.key == copy.key);
+        let (before, paid) = earlier().next_back().map_or((0, 0), |step| (step.after, step.paid));
+        let lowest = earlier().filter(|step| step.copy.event == copy.event).map(|step| step.copy.xp).min();
+        let after = before + lowest.map_or(copy.xp, |lowest| (copy.xp - lowest).min(0));
+        self.steps.push(Step { before, after, paid: paid.max(copy.paid), copy });
     }
 
     fn totals(&self, until: i64) -> BTreeMap<Key, i64> {
@@ -76,12 +116,13 @@ impl Model {
         totals
     }
 
-    pub fn levels(&self) -> BTreeMap<Key, u32> {
+    fn levels(&self) -> BTreeMap<Key, u32> {
         self.totals(i64::MAX).into_iter().map(|(key, xp)| (key, level(self.curves.last().unwrap(), xp))).collect()
     }
 
-    pub fn curve(&self) -> &[i64] {
-        self.curves.last().unwrap()
+    pub fn check_levels_kept(&self, before: &Self) {
+        let (now, top) = (self.levels(), self.curves.last().unwrap().len() as u32 + 1);
+        assert!(before.levels().iter().all(|(key, level)| now[key] >= top.min(*level)), "--keep-levels lost a level");
     }
 
     fn paid(&self, key: &Key) -> u32 {
@@ -101,54 +142,84 @@ impl Model {
         before.totals(i64::MAX).get(key).unwrap_or(&0) + highest.values().sum::<i64>()
     }
 
-    /// Holds the world to the promises, and returns it as the next `before`. `from_scratch` allows
-    /// for the known limit of judging old input against an incomplete ledger.
-    pub async fn check(world: &World, before: &Self, from_scratch: bool, as_of: Time) -> Self {
+    /// Holds the world to the promises, and returns it as the next `before`.
+    pub async fn check(world: &World, before: &Self, allowed: Allowed, as_of: Time) -> Self {
         let mut model = Self::read(world);
+        if !allowed.missing_xp {
+            model.check_totals(world, as_of).await;
+        }
+        let gap_was_closed =
+            world.keyspace.memory.tables().facts.iter().any(|fact| matches!(fact, Fact::Closed { .. }));
+        for up in world.level_ups() {
+            let key = (up.player_id.clone(), up.mini_id.clone());
+            let earlier = model.announced.get(&key).map_or(&[][..], Vec::as_slice);
+            if earlier.len() >= before.announced.get(&key).map_or(0, Vec::len) {
+                model.check_order(&up, &key, earlier, allowed);
+                assert!(up.curve_version as usize >= before.curves.len(), "announced under an old curve: {up:?}");
+                assert!(up.level <= level(model.curve_of(&up), up.total_xp), "not earned: {up:?}");
+                assert!(up.cause() != Cause::Unspecified || gap_was_closed, "nothing is named for {up:?}");
+                if !allowed.missing_xp {
+                    assert!(up.total_xp <= model.peak(before, &key, up.level), "never held, or paid already: {up:?}");
+                    assert!(up.level > before.paid(&key), "paid already: {up:?}");
+                    model.check_cause(&up, &key);
+                }
+            }
+            model.announced.entry(key).or_default().push(up.level);
+        }
+        for (key, level) in model.levels().into_iter().filter(|_| !allowed.missing_xp && !allowed.missing_marks) {
+            let announced = model.announced.get(&key).and_then(|levels| levels.last()).copied().unwrap_or(1);
+            assert!(announced.max(model.paid(&key)) >= level, "{key:?} is at level {level}, announced to {announced}");
+        }
+        model
+    }
+
+    fn curve_of(&self, up: &v1::LevelUp) -> &[i64] {
+        &self.curves[up.curve_version as usize - 1]
+    }
+
+    /// Lost marks are settled at the level held, so a level that is lost then and regained later comes again.
+    fn check_order(&self, up: &v1::LevelUp, key: &Key, earlier: &[u32], allowed: Allowed) {
+        let last = earlier.iter().max().copied().unwrap_or(1);
+        let lost_xp = self.steps.iter().any(|step| step.copy.key == *key && step.after < step.before);
+        let may_repeat = allowed.missing_marks && (lost_xp || self.curves.len() > 1 || allowed.missing_xp);
+        assert!(up.level > last || may_repeat, "announced twice, or out of order: {up:?}");
+        assert!(up.level <= last.max(self.paid(key)) + 1 || allowed.missing_marks, "a level was skipped: {up:?}");
+    }
+
+    /// A level-up names the entry that crossed it, with that entry's time and the total just after it.
+    /// One that no entry won has a total that the mini once held.
+    fn check_cause(&self, up: &v1::LevelUp, key: &Key) {
+        let crossed = |Step { copy, before, paid, .. }: &Step| {
+            (copy.event.0, &copy.event.1) == (up.cause() == Cause::Grant, &up.source_id)
+                && Some(wire::timestamp(Time::from_millis(copy.at))) == up.event_time
+                && level(self.curve_of(up), *before).max(*paid) < up.level
+        };
+        let steps = || self.steps.iter().filter(|step| step.copy.key == *key);
+        let is_named = matches!(up.cause(), Cause::Match | Cause::Grant);
+        assert!(
+            steps().any(|step| step.after == up.total_xp && (!is_named || crossed(step))),
+            "wrong cause or total: {up:?} in {:?}",
+            Vec::from_iter(steps().map(|step| (&step.copy.event.1, step.after)))
+        );
+    }
+
+    async fn check_totals(&self, world: &World, as_of: Time) {
         let store = &world.keyspace.memory;
         let curves = store.tables().curves.clone();
         assert_eq!(
             curves.0.iter().map(|version| version.change.curve.steps()).collect::<Vec<_>>(),
-            model.curves,
+            self.curves,
             "the copy of the curves"
         );
 
-        let players: BTreeSet<&String> = model.copies.iter().map(|copy| &copy.key.0).collect();
+        let players: BTreeSet<&String> = self.copies.iter().map(|copy| &copy.key.0).collect();
         for as_of in [None, Some(as_of)] {
             let mut shown = BTreeMap::new();
             for &player in &players {
                 let view = read::player(&loader(store), &curves, player.parse().unwrap(), as_of).await.unwrap();
                 shown.extend(view.minis.iter().map(|mini| ((player.clone(), mini.mini_id.to_string()), mini.total_xp)));
             }
-            assert_eq!(shown, model.totals(as_of.map_or(i64::MAX, Time::millis)), "counted once, as of {as_of:?}");
+            assert_eq!(shown, self.totals(as_of.map_or(i64::MAX, Time::millis)), "counted once, as of {as_of:?}");
         }
-
-        let nothing = Self::default();
-        let start = if from_scratch { &nothing } else { before };
-        for up in world.level_ups() {
-            let key = (up.player_id.clone(), up.mini_id.clone());
-            let (paid, earlier) = (model.paid(&key), model.announced.get(&key).cloned().unwrap_or_default());
-            let last = earlier.last().copied().unwrap_or(1);
-            assert!(up.level > last, "announced twice, or out of order: {up:?}");
-            assert!(up.level <= last.max(paid) + 1, "a level was skipped: {up:?}");
-            if earlier.len() >= before.announced.get(&key).map_or(0, Vec::len) {
-                assert!(up.curve_version as usize >= before.curves.len(), "announced under an old curve: {up:?}");
-                assert!(
-                    up.level <= level(&model.curves[up.curve_version as usize - 1], up.total_xp),
-                    "not earned: {up:?}"
-                );
-                assert!(up.total_xp <= model.peak(start, &key, up.level), "never held, or paid already: {up:?}");
-                assert!(up.level > start.paid(&key), "paid already: {up:?}");
-            }
-            model.announced.entry(key).or_default().push(up.level);
-        }
-        for (key, level) in model.levels() {
-            let announced = model.announced.get(&key).and_then(|levels| levels.last()).copied().unwrap_or(1);
-            assert!(
-                announced.max(model.paid(&key)) >= level,
-                "{key:?} is at level {level}, and was announced to {announced}"
-            );
-        }
-        model
     }
 }

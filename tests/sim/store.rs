@@ -2,21 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use futures::future::try_join_all;
 
 use super::link::{Link, unavailable};
-use xpledger::ledger::{Curves, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
+use xpledger::ledger::{Curves, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
 use xpledger::memory::Memory;
-use xpledger::pipeline::ports::{Checkpoint, Cursor, LastEvent, Offset, Outcome, Page, Server, Store};
+use xpledger::pipeline::ports::*;
+use xpledger::wire::journal::Fact;
 
 #[derive(Clone, Default)]
 pub struct Keyspace {
     pub memory: Memory,
     pub dropped: Arc<AtomicBool>,
+    /// Cassandra refuses this player's data for good, whoever sends it.
+    pub poisoned: Arc<Mutex<Option<PlayerId>>>,
     pub cost: Arc<Cost>,
 }
 
@@ -27,6 +30,8 @@ pub struct Cost {
     pub rows_read: AtomicUsize,
     pub writes: AtomicUsize,
     pub rows_written: AtomicUsize,
+    /// Players in pages of the list of all players.
+    pub listed: AtomicUsize,
 }
 
 impl Keyspace {
@@ -55,15 +60,23 @@ macro_rules! call {
 }
 
 impl TwinStore {
+    fn check_clock(&self) -> Outcome<()> {
+        if self.link.refused.load(Relaxed) { Err(Fault::Refused("the clock is ahead".into())) } else { Ok(()) }
+    }
+
     /// Cut in two at any place, as a large write is.
     async fn write_one(&self, player: &PlayerId, write: &Write) -> Outcome<()> {
+        self.check_clock()?;
+        if self.keyspace.poisoned.lock().unwrap().as_ref() == Some(player) {
+            return Err(Fault::Invalid("the mutation is too large".into()));
+        }
         self.keyspace.cost.rows_written.fetch_add(write.rows.len() + write.sums.len(), Relaxed);
         let cut = self.link.weather.get().dice.usize(0..=write.rows.len() + write.sums.len());
         let mut last = write.clone();
         let rows = last.rows.drain(..cut.min(write.rows.len())).collect();
-        let first =
-            Write { rows, sums: last.sums.drain(..cut.saturating_sub(write.rows.len())).collect(), rollup: None };
-        for part in [first, last].into_iter().filter(|part| *part != Write::default()) {
+        let sums = last.sums.drain(..cut.saturating_sub(write.rows.len())).collect();
+        let first = Write { rows, sums, rollup: None, corrects: write.corrects };
+        for part in [first, last].into_iter().filter(|part| part.bytes() > 0) {
             let player = player.clone();
             call!(self.write, write(&[(player, part)]))?;
         }
@@ -74,6 +87,11 @@ impl TwinStore {
 impl Store for TwinStore {
     async fn id(&self) -> Outcome<Option<StoreId>> {
         call!(self.read, id())
+    }
+
+    /// It is a conditional write, which is settled before the next read.
+    async fn give_id(&self, id: StoreId, old: Option<StoreId>, partitions: u32) -> Outcome<()> {
+        call!(self.read, give_id(id, old, partitions))
     }
 
     async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
@@ -108,8 +126,9 @@ impl Store for TwinStore {
         Ok(())
     }
 
-    async fn players(&self, limit: usize, from: Option<&Cursor>) -> Outcome<(Page<PlayerId>, f64)> {
-        call!(self.read, players(limit, from))
+    async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
+        call!(self.read, players(from, limit))
+            .inspect(|page| _ = self.keyspace.cost.listed.fetch_add(page.players.len(), Relaxed))
     }
 
     async fn checkpoints(&self, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {
@@ -117,16 +136,47 @@ impl Store for TwinStore {
     }
 
     async fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Outcome<()> {
+        self.check_clock()?;
         let checkpoints = checkpoints.clone();
         call!(self.write, save_checkpoints(store, &checkpoints))
     }
 
-    async fn gaps(&self, store: StoreId) -> Outcome<BTreeMap<i32, Range<Offset>>> {
-        call!(self.read, gaps(store))
+    async fn facts(&self) -> Outcome<BTreeSet<Fact>> {
+        call!(self.read, facts())
     }
 
-    async fn set_gap(&self, store: StoreId, partition: i32, gap: Option<Range<Offset>>) -> Outcome<()> {
-        call!(self.write, set_gap(store, partition, gap))
+    async fn save_facts(&self, facts: &[Fact]) -> Outcome<()> {
+        for fact in facts.iter().cloned() {
+            call!(self.write, save_facts(&[fact]))?;
+        }
+        Ok(())
+    }
+
+    async fn source_offsets(&self, store: StoreId) -> Outcome<SourceOffsets> {
+        call!(self.read, source_offsets(store))
+    }
+
+    async fn save_source_offsets(&self, store: StoreId, offsets: &SourceOffsets) -> Outcome<()> {
+        let offsets = offsets.clone();
+        call!(self.write, save_source_offsets(store, &offsets))
+    }
+
+    async fn grant_parts(&self, id: &EventId) -> Outcome<BTreeSet<GrantPart>> {
+        call!(self.read, grant_parts(id))
+    }
+
+    async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Outcome<()> {
+        let parts = parts.to_vec();
+        call!(self.write, save_grant_parts(&parts))
+    }
+
+    async fn notices(&self) -> Outcome<Vec<Notice>> {
+        call!(self.read, notices())
+    }
+
+    async fn save_notice(&self, notice: &Notice) -> Outcome<()> {
+        let notice = notice.clone();
+        call!(self.write, save_notice(&notice))
     }
 
     async fn curves(&self) -> Outcome<Curves> {

@@ -1,31 +1,38 @@
-//! A whole deployment: the servers, instances that are restarted when they die, and an operator.
+//! A whole deployment: the servers, and instances of the shipped service that are restarted when they die.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use prost::Message;
-use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
 
 use super::broker::Broker;
 use super::link::{Link, Odds, Weather, now};
 use super::log::TwinLog;
 use super::store::{Keyspace, TwinStore};
-use xpledger::ledger::{Curve, CurveChange, Curves, Kind, Time};
+use xpledger::ledger::{Curve, Curves, Kind, PlayerLimits, Time};
 use xpledger::memory::Tables;
-use xpledger::ops::curve;
-use xpledger::pipeline::owner::{Limits, Owner};
-use xpledger::pipeline::ports::{Log, Member, Outcome, Outgoing, TopicPartition};
-use xpledger::pipeline::route::{self, Feed};
+use xpledger::ops::service::{Only, Service};
+use xpledger::pipeline::membership::Timing;
+use xpledger::pipeline::owner::Limits;
+use xpledger::pipeline::ports::{Checkpoint, Outgoing, StateName, TopicPartition};
+use xpledger::pipeline::route::Feed;
 use xpledger::pipeline::{Home, Names};
 use xpledger::wire::input::Source;
 use xpledger::wire::{Format, timestamp, v1};
 
 pub const MATCHES: &str = "matches";
 pub const PARTITIONS: u32 = 2;
+pub const MOST_MINIS: usize = 3;
+/// Shorter than the shipped times, as the twin's session is, so that schedules are short.
+pub const TIMING: Timing = Timing { patience: Duration::from_secs(3), absence: Duration::from_millis(500) };
+
+pub fn limits(cache_bytes: usize) -> Limits {
+    let player = PlayerLimits { minis: MOST_MINIS, ..PlayerLimits::default() };
+    Limits { transaction_timeout: Duration::from_millis(750), player, ..Limits::with_cache(cache_bytes) }
+}
 
 #[derive(Clone)]
 pub struct World {
@@ -37,7 +44,6 @@ pub struct World {
     pub instances: Arc<Mutex<Vec<(Link, CancellationToken)>>>,
     /// Instances that ended with an error.
     pub errors: Arc<Mutex<Vec<String>>>,
-    inits: Arc<AtomicUsize>,
 }
 
 /// What one process holds.
@@ -51,26 +57,19 @@ pub struct Process {
 
 impl World {
     pub async fn new(seed: u64, first: &[i64]) -> Self {
-        let (broker, keyspace, instances, errors, inits) = Default::default();
-        let world = Self {
-            weather: Weather::new(seed),
-            broker,
-            keyspace,
-            names: Names::new("xp").into(),
-            instances,
-            errors,
-            inits,
-        };
-        for (topic, partitions) in world.names.topics(PARTITIONS).into_iter().chain([(MATCHES, 2)]) {
-            world.broker.get().create(topic, partitions);
-        }
+        let (broker, keyspace, instances, errors) = Default::default();
+        let world =
+            Self { weather: Weather::new(seed), broker, keyspace, names: Names::new("xp").into(), instances, errors };
         world.init(Curve::new(first).unwrap(), false).await;
         world
     }
 
-    /// Processes differ in their grace, as during a change of configuration.
     pub fn process(&self) -> Process {
-        let link = self.weather.link();
+        self.process_on(self.weather.link())
+    }
+
+    /// Processes differ in their grace, as during a change of configuration.
+    pub fn process_on(&self, link: Link) -> Process {
         let log = TwinLog { broker: self.broker.clone(), link: link.clone() };
         let grace = Duration::from_secs(3600 * self.weather.get().dice.u64(0..2));
         let feeds = [self.names.grants_source(), Source::new("eu", MATCHES, Kind::Match)]
@@ -79,90 +78,52 @@ impl World {
         Process { home, store: TwinStore { keyspace: self.keyspace.clone(), link }, feeds }
     }
 
-    /// Runs a command again after each crash or failure, as an operator would.
-    pub fn command<T: Send + 'static, F: Future<Output = Outcome<T>> + Send>(
-        &self,
-        command: impl Fn(Process) -> F + Send + 'static,
-    ) -> JoinHandle<T> {
-        let world = self.clone();
-        tokio::spawn(async move {
-            let deadline = Instant::now() + Duration::from_secs(600);
-            loop {
-                let process = world.process();
-                match process.store.link.dead.clone().run_until_cancelled(command(process)).await {
-                    Some(Ok(result)) => return result,
-                    failed => {
-                        assert!(Instant::now() < deadline, "a command keeps failing: {:?}", failed.map(Result::err))
-                    }
-                }
-                sleep(Duration::from_millis(200)).await;
-            }
-        })
-    }
-
-    pub async fn init(&self, first: Curve, after_restore: bool) {
-        self.keyspace.dropped.store(false, Relaxed);
-        let first = CurveChange { curve: first, ..CurveChange::default() };
-        let init = move |process: Process| {
-            let first = first.clone();
-            async move { curve::init(&process.home, &process.store, first).await }
-        };
-        self.command(init).await.unwrap();
-        let id = Uuid::from_u128(self.inits.fetch_add(1, Relaxed) as u128 + 1);
-        let mut tables = self.keyspace.memory.tables();
-        tables.id = tables.id.filter(|_| !after_restore).or(Some(id));
-    }
-
     pub fn drop_keyspace(&self) {
         self.keyspace.dropped.store(true, Relaxed);
         *self.keyspace.memory.tables() = Tables::default();
     }
 
-    /// Retention takes all of the by-player topic that is committed.
-    pub fn cut_applied_input(&self) {
-        let mut cluster = self.broker.get();
-        for (partition, committed) in cluster.groups["xp.apply"].offsets.clone() {
-            cluster.partitions.get_mut(&partition).unwrap().start = committed.offset;
-        }
+    /// Retention takes all of a topic that this group has committed.
+    pub fn expire_read(&self, topic: &str, group: &str) {
+        self.broker.get().expire_records(topic, |cluster, partition| Some(cluster.committed(group, partition)));
+    }
+
+    pub fn expire_all(&self, topic: &str) {
+        self.broker.get().expire_records(topic, |_, _| None);
     }
 
     pub fn start_route(&self) {
-        self.supervise(|process, stop| async move {
-            let route = async |feed: &Feed<TwinLog>| {
-                let mut member = feed.log.join(&process.home.names.route_group(&feed.source), &feed.source.topics)?;
-                route::run(&process.home, feed, &mut member, &stop).await?;
-                member.leave().await;
-                Ok(())
-            };
-            futures::try_join!(route(&process.feeds[0]), route(&process.feeds[1])).map(drop)
-        });
+        self.start(Some(Only::Route), limits(0));
     }
 
     pub fn start_apply(&self, limits: Limits) {
-        self.supervise(move |Process { home, store, .. }, stop| async move {
-            let (instance, json) = {
-                let dice = &mut store.link.weather.get().dice;
-                (dice.u64(..).to_string(), dice.u8(0..8) == 0)
-            };
-            let mut member = home.log.join(&home.names.apply_group(), std::slice::from_ref(&home.names.by_player))?;
-            let format = if json { Format::Json } else { Format::Protobuf };
-            Owner { home, store, instance, format, limits }.run(&mut member, &stop).await?;
-            member.leave().await;
-            Ok(())
-        });
+        self.start(Some(Only::Apply), limits);
     }
 
-    fn supervise<F: Future<Output = Outcome<()>> + Send>(
-        &self,
-        run: impl Fn(Process, CancellationToken) -> F + Send + 'static,
-    ) {
+    pub fn start(&self, only: Option<Only>, limits: Limits) {
         let world = self.clone();
         tokio::spawn(async move {
             loop {
-                let (process, stop) = (world.process(), CancellationToken::new());
-                let link = process.store.link.clone();
+                let (Process { home, store, feeds }, stop) = (world.process(), CancellationToken::new());
+                let (link, (instance, json)) = (store.link.clone(), {
+                    let dice = &mut world.weather.get().dice;
+                    (dice.u64(..).to_string(), dice.u8(0..8) == 0)
+                });
                 world.instances.lock().unwrap().push((link.clone(), stop.clone()));
-                if let Some(Err(fault)) = link.dead.run_until_cancelled(run(process, stop)).await {
+                let service = Service {
+                    home,
+                    feeds: feeds.into(),
+                    only,
+                    instance,
+                    format: if json { Format::Json } else { Format::Protobuf },
+                    limits,
+                    timing: TIMING,
+                    health: Default::default(),
+                    store: Default::default(),
+                    stop,
+                };
+                let run = service.run(async { Ok(()) }, async { Ok(store) }, Vec::new());
+                if let Some(Err(fault)) = link.dead.run_until_cancelled(run).await {
                     world.errors.lock().unwrap().push(fault.to_string());
                 }
                 link.kill();
@@ -178,14 +139,14 @@ impl World {
     }
 
     pub fn produce(&self, topic: &str, partition: i32, value: Vec<u8>) {
-        self.broker.get().append(Outgoing::new(TopicPartition::new(topic, partition), "", value), None);
+        self.broker.get().append(Outgoing::new(TopicPartition::new(topic, partition), "", value), None).unwrap();
     }
 
     pub fn play(&self, id: &str, at: Time, awards: &[(&str, &str, i32)]) {
         self.produce(MATCHES, 0, match_ended(id, at, awards).encode_to_vec());
     }
 
-    /// Stops the faults, and demands that everything is applied. Zombies may still be frozen.
+    /// Stops the faults, and demands that all is applied that can be. Zombies may still be frozen.
     pub async fn settle(&self) {
         self.weather.get().odds = Odds::default();
         self.come_to_rest().await;
@@ -209,7 +170,7 @@ impl World {
         self.settle().await;
     }
 
-    fn progress(&self) -> String {
+    pub fn progress(&self) -> String {
         let (cluster, tables) = (self.broker.get(), self.keyspace.memory.tables());
         let ends: Vec<_> =
             cluster.partitions.keys().map(|partition| (partition.to_string(), cluster.extent(partition))).collect();
@@ -217,30 +178,38 @@ impl World {
         format!("{ends:?}\n{offsets:?}\n{:?}", tables.id.map(|id| tables.checkpoints.get(&id)))
     }
 
-    fn is_drained(&self) -> bool {
+    pub fn is_drained(&self) -> bool {
         let (cluster, tables) = (self.broker.get(), self.keyspace.memory.tables());
-        let at_end = |group: &str, topic: &str| {
-            cluster.partitions(&[topic.to_owned()]).iter().all(|partition| {
-                let committed = cluster.groups.get(group).and_then(|group| group.offsets.get(partition));
-                committed.map_or(0, |committed| committed.offset) == cluster.extent(partition).end
-            })
+        let is_at_end = |group: &str, partition: &TopicPartition| {
+            cluster.extent(partition).is_ok_and(|extent| cluster.committed(group, partition) == extent.end)
         };
+        let is_routed = |group: &str, topic: &str| {
+            cluster.partitions(&[topic.to_owned()]).iter().all(|partition| is_at_end(group, partition))
+        };
+        if !is_routed("xp.route.eu", MATCHES) || !is_routed("xp.route.grants", &self.names.grants) {
+            return false;
+        }
         let mut curves = Curves::default();
         for record in cluster.committed_records(&self.names.curves) {
-            let (change, only_as_version) = xpledger::wire::curve::decode(&record.value).unwrap();
+            let Ok((change, only_as_version)) = xpledger::wire::curve::decode(&record.value) else { continue };
             curves.push(change, only_as_version);
         }
-        let applied = |partition: &TopicPartition| {
-            let checkpoint = tables.id.and_then(|id| tables.checkpoints.get(&id)?.get(&partition.number));
-            let version = curves.current().map(|current| current.version);
-            checkpoint.is_some_and(|checkpoint| {
-                checkpoint.input == cluster.extent(partition).end && Some(checkpoint.curve_walked) == version
-            })
+        let topics = cluster.topics.get(&self.names.by_player).zip(cluster.topics.get(&self.names.level_up));
+        let is_done = |partition: &TopicPartition, checkpoint: &Checkpoint| {
+            let is_applied =
+                is_at_end("xp.apply", partition) && checkpoint.input == cluster.committed("xp.apply", partition);
+            match checkpoint.state() {
+                _ if checkpoint.topics != topics.map(|(input, output)| (*input, *output)) => false,
+                Some(StateName::Live) => is_applied && checkpoint.curve_walked == curves.0.len() as u32,
+                Some(StateName::Gapped) => is_applied,
+                state => state == Some(StateName::Blocked),
+            }
         };
-        at_end("xp.route.eu", MATCHES)
-            && at_end("xp.route.grants", &self.names.grants)
-            && at_end("xp.apply", &self.names.by_player)
-            && cluster.partitions(std::slice::from_ref(&self.names.by_player)).iter().all(applied)
+        (0..PARTITIONS as i32).all(|number| {
+            let checkpoint = tables.id.and_then(|id| tables.checkpoints.get(&id)?.get(&number));
+            checkpoint
+                .is_some_and(|checkpoint| is_done(&TopicPartition::new(&self.names.by_player, number), checkpoint))
+        })
     }
 
     pub fn level_ups(&self) -> Vec<v1::LevelUp> {

@@ -15,6 +15,7 @@ pub async fn contract<L: Log>(log: &L, name: &str) {
     what_is_sent_is_scanned_in_order(log, &plain).await;
     a_generation_commits_until_the_next_rebalance(log, &input, &output).await;
     a_new_transactor_fences_the_old(log, &fenced).await;
+    each_topic_has_an_id_that_lasts(log, [plain, input, format!("{name}.missing")]).await;
 }
 
 pub async fn until<T>(mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
@@ -86,8 +87,8 @@ async fn a_generation_commits_until_the_next_rebalance<L: Log>(log: &L, input: &
     .await;
     assert_eq!((&chunk.records[0].value[..], chunk.records[0].offset, chunk.positions[&partition]), (&b"b"[..], 1, 2));
     assert!(!chunk.full);
-    first.commit(&chunk.positions).await.unwrap();
-    assert_eq!(committed().await[&partition].offset, 2);
+    first.commit(&offsets(2)).await.unwrap();
+    assert_eq!(committed().await, offsets(2));
 
     let transactor = log.transactor(&group, TRANSACTION_TIMEOUT).await.unwrap();
     let (transactor, ends) =
@@ -107,6 +108,14 @@ async fn a_generation_commits_until_the_next_rebalance<L: Log>(log: &L, input: &
     second.leave().await;
     until(async || holds(&mut first, 2).await).await;
     first.leave().await;
+}
+
+async fn each_topic_has_an_id_that_lasts<L: Log>(log: &L, topics: [String; 3]) {
+    let ids = log.topic_ids(&topics).await.unwrap();
+    assert_eq!(ids.len(), 2, "a topic that does not exist is left out");
+    assert_ne!(ids[&topics[0]], ids[&topics[1]]);
+    assert_eq!(log.create_topics(&[(&topics[0], 2)], true).await.unwrap(), [""; 0]);
+    assert_eq!(log.topic_ids(&topics).await.unwrap(), ids);
 }
 
 async fn a_new_transactor_fences_the_old<L: Log>(log: &L, topic: &str) {

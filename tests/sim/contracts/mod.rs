@@ -30,7 +30,7 @@ fn kafka_keeps_the_contract() {
             Cluster { brokers: format!("{host}:9092"), properties: Default::default(), replication_factor: None };
         let kafka = Kafka::new(&cluster, &name, None).unwrap();
         let topics = log::TOPICS.map(|topic| format!("{name}.{topic}"));
-        kafka.create_topics(&topics.each_ref().map(|topic| (topic.as_str(), 2)), 1, true).await.unwrap();
+        kafka.create_topics(&topics.each_ref().map(|topic| (topic.as_str(), 2)), true).await.unwrap();
         log::until(async || kafka.extents(&topics).await.ok().filter(|found| found.len() == 2 * topics.len())).await;
         log::contract(&kafka, &name).await;
     });

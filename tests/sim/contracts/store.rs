@@ -1,18 +1,29 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use xpledger::ledger::*;
 use xpledger::ops::loader;
 use xpledger::ops::players::Players;
 use xpledger::pipeline::ports::*;
+use xpledger::wire::journal::Fact;
 
 pub async fn contract<S: Store>(store: &S) {
-    assert_eq!(store.id().await, Ok(None));
+    an_id_replaces_only_the_one_that_was_read(store).await;
     the_ledger_is_a_set_in_order_of_time(store).await;
     the_greater_sum_rollup_and_mark_win_in_any_order(store).await;
     the_largest_writes_are_taken(store).await;
     every_player_is_listed_once(store).await;
-    checkpoints_and_gaps_belong_to_one_store_id(store).await;
+    of_two_sums_that_cover_as_much_a_correction_wins_or_else_the_greater_bytes(store).await;
+    checkpoints_and_source_offsets_belong_to_one_store_id(store).await;
+    facts_grants_and_notices_come_back(store).await;
     curves_and_sources_come_back(store).await;
+}
+
+async fn an_id_replaces_only_the_one_that_was_read<S: Store>(store: &S) {
+    assert_eq!(store.id().await, Ok(None));
+    for (id, old, wanted) in [(1, None, 1), (2, None, 1), (3, Some(2), 1), (4, Some(1), 4)] {
+        store.give_id(StoreId::from_u128(id), old.map(StoreId::from_u128), 2).await.unwrap();
+        assert_eq!(store.id().await, Ok(Some(StoreId::from_u128(wanted))));
+    }
 }
 
 fn row(time: i64, id: &str, awards: &[(&str, i64, Level)]) -> Row {
@@ -25,7 +36,8 @@ fn row(time: i64, id: &str, awards: &[(&str, i64, Level)]) -> Row {
         author: "é".into(),
         ..Default::default()
     };
-    Row { event, origin: origin.into(), late: time % 2 == 0 }
+    let changes = event.awards.iter().map(|award| Change { before: -5, after: award.xp - 5 }).collect();
+    Row { event, origin: origin.into(), late: time % 2 == 0, changes }
 }
 
 async fn append<S: Store>(store: &S, player: &PlayerId, rows: &[Row]) {
@@ -55,6 +67,7 @@ async fn the_greater_sum_rollup_and_mark_win_in_any_order<S: Store>(store: &S) {
     let sum = |entries, xp| Sum { entries, minis: [(mini.clone(), Balance { xp, paid_level: 2 })].into() };
     let write = |store, day, sum: Sum| Write {
         rows: Vec::new(),
+        corrects: false,
         sums: [20_260_302, 202_603, 2026].map(|period| (Period(period), sum.clone())).into(),
         rollup: Some(Rollup { store: StoreId::from_u128(store), cutoff: Day::from_number(day), sum }),
     };
@@ -96,30 +109,82 @@ async fn the_largest_writes_are_taken<S: Store>(store: &S) {
 async fn every_player_is_listed_once<S: Store>(store: &S) {
     let write = Write { rows: vec![row(1, "a", &[("m", 1, 0)])], ..Write::default() };
     store.write(&["1", "2", "3", "4", "5"].map(|player| (player.parse().unwrap(), write.clone()))).await.unwrap();
-    let (mut listed, mut from, mut shares) = (Vec::new(), None, vec![0.0]);
-    while from.is_some() || listed.is_empty() {
-        let (page, share) = store.players(3, from.as_ref()).await.unwrap();
-        listed.extend(page.items);
-        shares.push(share);
+    let (mut listed, mut from) = (Vec::new(), Some(Token::MIN));
+    while let Some(token) = from {
+        let page = store.players(token, 3).await.unwrap();
+        assert!(page.players.len() <= 3);
+        listed.extend(page.players);
         from = page.next;
     }
-    assert_eq!((listed.len(), BTreeSet::from_iter(&listed).len()), (7, 7));
-    assert!(shares.is_sorted_by(|share, next| share < next) && shares.ends_with(&[1.0]), "{shares:?}");
-    assert_eq!(Players::new(store, Some(2)).next().await.unwrap().unwrap(), listed[..2]);
+    assert!(listed.len() == 7 && listed.is_sorted_by(|player, next| player.0 < next.0), "{listed:?}");
+    assert_eq!(store.players(listed[5].0, 9).await.unwrap().players, listed[5..]);
+    let sample = Players::new(store, Some(2)).next().await.unwrap().unwrap();
+    assert_eq!(sample, [listed[0].1.clone(), listed[1].1.clone()]);
 }
 
-async fn checkpoints_and_gaps_belong_to_one_store_id<S: Store>(store: &S) {
-    let (ours, other) = (StoreId::from_u128(1), StoreId::from_u128(2));
-    let checkpoint =
-        Checkpoint { input: 1, refill_to: 2, level_up: 3, curve_walked: 4, saved_at: Time::from_millis(5) };
-    store.set_gap(ours, 0, Some(2..9)).await.unwrap();
-    store.set_gap(ours, 1, Some(0..1)).await.unwrap();
-    assert_eq!(store.checkpoints(ours).await.unwrap(), BTreeMap::new());
-    store.save_checkpoints(ours, &[(0, checkpoint)].into()).await.unwrap();
-    store.set_gap(ours, 1, None).await.unwrap();
-    assert_eq!(store.checkpoints(ours).await.unwrap(), [(0, checkpoint)].into());
-    assert_eq!(store.gaps(ours).await.unwrap(), [(0, 2..9)].into());
-    assert!(store.checkpoints(other).await.unwrap().is_empty() && store.gaps(other).await.unwrap().is_empty());
+async fn of_two_sums_that_cover_as_much_a_correction_wins_or_else_the_greater_bytes<S: Store>(store: &S) {
+    let player: PlayerId = "ties".parse().unwrap();
+    let write = |entries, xp, corrects| {
+        let sum = Sum { entries, minis: [("m".parse().unwrap(), Balance { xp, paid_level: 0 })].into() };
+        let rollup = Rollup { store: StoreId::from_u128(1), cutoff: Day::from_number(20_515), sum: sum.clone() };
+        Write { rows: Vec::new(), sums: vec![(Period(2026), sum)], rollup: Some(rollup), corrects }
+    };
+    for (entries, xp, corrects, wanted) in
+        [(2, 7, false, 7), (2, 5, false, 7), (2, -1, false, -1), (2, 3, true, 3), (2, 9, false, 3), (3, 1, false, 1)]
+    {
+        store.write(&[(player.clone(), write(entries, xp, corrects))]).await.unwrap();
+        let Write { sums, rollup, .. } = write(entries, wanted, false);
+        assert_eq!(store.sums(&player, None).await.unwrap().0, sums.into_iter().collect());
+        assert_eq!(Some(loader(store).head(&player).await.unwrap().rollup), rollup);
+    }
+}
+
+async fn checkpoints_and_source_offsets_belong_to_one_store_id<S: Store>(store: &S) {
+    let [ours, other, topic, closing] = [1, 2, 3, 4].map(StoreId::from_u128);
+    let checkpoint = Checkpoint {
+        topics: Some((topic, other)),
+        input: 1,
+        refill_to: 2,
+        level_up: 3,
+        curve_walked: 4,
+        closings_walked: [closing].into(),
+        walk: Some((topic, -6)),
+        saved_at: Time::from_millis(5),
+        report: Some(Report { state: StateName::Blocked, cause: "why".into(), at: Time::from_millis(7) }),
+        old_gap: None,
+    };
+    let later = Checkpoint { closings_walked: [].into(), walk: None, ..checkpoint.clone() };
+    for checkpoints in [checkpoint, later].map(|checkpoint| BTreeMap::from([(0, checkpoint)])) {
+        store.save_checkpoints(ours, &checkpoints).await.unwrap();
+        assert_eq!(store.checkpoints(ours).await.unwrap(), checkpoints);
+    }
+    let reached = |offset| SourceOffsets::from([(("eu".into(), topic, 1), offset)]);
+    for (offset, wanted) in [(9, 9), (8, 9), (Offset::MAX, Offset::MAX), (10, Offset::MAX)] {
+        store.save_source_offsets(ours, &reached(offset)).await.unwrap();
+        assert_eq!(store.source_offsets(ours).await.unwrap(), reached(wanted));
+    }
+    assert!(
+        store.checkpoints(other).await.unwrap().is_empty() && store.source_offsets(other).await.unwrap().is_empty()
+    );
+}
+
+async fn facts_grants_and_notices_come_back<S: Store>(store: &S) {
+    let facts = [Fact::Partitions { count: 2 }, Fact::Topic { name: "it's".into(), id: StoreId::max() }];
+    store.save_facts(&facts[1..]).await.unwrap();
+    store.save_facts(&facts).await.unwrap();
+    assert_eq!(store.facts().await.unwrap(), facts.into());
+
+    let [ours, other]: [EventId; 2] = ["g", "h"].map(|id| id.parse().unwrap());
+    let parts = [1, u128::MAX].map(|amounts| GrantPart { amounts, paid_levels: 3 });
+    store.save_grant_parts(&[0, 1, 1].map(|index| (ours.clone(), parts[index]))).await.unwrap();
+    assert_eq!(store.grant_parts(&ours).await.unwrap(), parts.into());
+    assert_eq!(store.grant_parts(&other).await.unwrap(), [].into());
+
+    let notice = |instance: &str, problem: &str| Notice { instance: instance.into(), problem: problem.into() };
+    for (instance, problem) in [("a", "clock"), ("b", "clock"), ("a", "")] {
+        store.save_notice(&notice(instance, problem)).await.unwrap();
+    }
+    assert_eq!(store.notices().await.unwrap(), [notice("b", "clock")]);
 }
 
 async fn curves_and_sources_come_back<S: Store>(store: &S) {

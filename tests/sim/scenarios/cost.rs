@@ -7,9 +7,52 @@ async fn a_walk_that_is_done_is_not_done_again_by_a_successor() {
     world.apply_curve(&[4, 4, 4]).await;
     world.settle().await;
     world.cost();
-    world.kill_instances();
-    tokio::time::sleep(std::time::Duration::from_secs(10)).await;
+    world.take_over().await;
+    let took_over_at = world.checkpoint().saved_at;
+    until(async || world.checkpoint().saved_at.since(took_over_at).as_secs() >= 5).await;
     assert_eq!(world.cost(), [0; 4]);
+}
+
+async fn with_idle_players(count: usize, limits: Limits) -> World {
+    let world = World::new(1, &[10]).await;
+    world.start_route();
+    world.start_apply(limits);
+    for number in 0..count {
+        world.play(&format!("m{number}"), at("2026-01-01"), &[(&format!("p{number}"), "gnoll", 5)]);
+    }
+    world.settle().await;
+    world
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_walk_ends_under_restarts_that_come_faster_than_it_goes() {
+    let world = with_idle_players(300, Limits { players_at_once: 2, ..limits(0) }).await;
+    world.apply_curve(&[5]).await;
+    let (listed, mut restarts) = (&world.keyspace.cost.listed, 0);
+    while !world.is_drained() {
+        let before = listed.load(Relaxed);
+        until(async || listed.load(Relaxed) >= before + 40 || world.is_drained()).await;
+        world.instances.lock().unwrap().iter().for_each(|(_, stop)| stop.cancel());
+        restarts += 1;
+        assert!(restarts < 20, "the walk starts again each time");
+    }
+    assert!(restarts > 3, "{restarts}");
+    assert_eq!(world.levels(), [2; 300]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_a_walk_nor_a_failed_look_at_the_curves_drives_a_player_from_the_cache() {
+    let world = with_idle_players(50, limits(5000)).await;
+    world.take_over().await;
+    world.win("a", at("2026-01-01"), 1).await;
+    world.apply_curve(&[5]).await;
+    world.settle().await;
+    let over_at = Instant::now() + Duration::from_secs(2);
+    world.weather.get().outage = Some((xpledger::pipeline::ports::Server::Kafka, over_at));
+    tokio::time::sleep_until(over_at).await;
+    world.cost();
+    world.win("b", at("2026-01-01"), 1).await;
+    assert_eq!(world.cost(), [0, 0, 1, 1]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -46,9 +89,10 @@ async fn a_read_and_a_late_entry_cost_no_more_requests_after_three_years_than_af
 async fn a_transaction_holds_a_bounded_number_of_level_ups_and_an_idle_owner_makes_none() {
     let world = World::new(1, &[1; 7]).await;
     world.start_route();
-    world.start_apply(Limits { level_ups_at_once: 3, ..Limits::with_cache(0) });
+    world.start_apply(Limits { level_ups_at_once: 3, ..limits(0) });
     world.win("m", at("2026-01-01"), 7).await;
-    tokio::time::sleep(std::time::Duration::from_secs(10)).await;
+    let won_at = world.checkpoint().saved_at;
+    until(async || world.checkpoint().saved_at.since(won_at).as_secs() >= 10).await;
     assert_eq!((world.levels().len(), world.broker.get().transactions_begun()), (7, 3));
 }
 
@@ -57,8 +101,6 @@ async fn a_replay_of_what_the_ledger_holds_writes_nothing() {
     let world = running(0).await;
     world.play_daily(40).await;
     world.cost();
-    let Process { home, store, feeds } = world.process();
-    let plans = [(&feeds[1], replay::plan(&feeds[1], None).await.unwrap())];
-    assert_eq!(replay::run(&home, &store, &plans, true, &|_, _| ()).await.unwrap()[0].accepted, 40);
+    assert_eq!(world.process().replay(false).await.unwrap().sources[1].accepted, 40);
     assert_eq!(world.cost()[2..], [0, 0]);
 }

@@ -40,7 +40,7 @@ async fn each_level_names_the_match_that_won_it_even_in_one_batch() {
         world.play(id, at("2026-01-01"), &[("ana", "gnoll", xp)]);
     }
     world.start_route();
-    world.start_apply(Limits::with_cache(1 << 20));
+    world.start_apply(limits(1 << 20));
     world.settle().await;
     let told: Vec<_> = world.level_ups().into_iter().map(|up| (up.level, up.source_id, up.total_xp)).collect();
     assert_eq!(told, [(2, "b".into(), 10), (3, "d".into(), 34), (4, "d".into(), 34)]);
@@ -64,30 +64,35 @@ async fn an_easier_curve_is_the_cause_whether_or_not_the_player_plays() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_walk_of_many_pages_announces_the_levels_of_each() {
-    let world = World::new(1, &[10]).await;
-    world.start_route();
-    world.start_apply(Limits { players_at_once: 1, ..Limits::with_cache(0) });
-    for number in 0..30 {
-        world.play(&format!("m{number}"), at("2026-01-01"), &[(&format!("p{number}"), "gnoll", 5)]);
+async fn a_successor_names_the_match_that_won_each_level_though_all_were_stored_already() {
+    let world = running(1 << 20).await;
+    world.settle().await;
+    // No transaction can commit, and the matches are stored all the same.
+    world.broker.get().record_takes = Duration::from_secs(60);
+    for (id, xp) in [("a", 9), ("b", 1), ("c", 9), ("d", 15), ("e", 1)] {
+        world.play(id, at("2026-01-01"), &[("ana", "gnoll", xp)]);
     }
+    until(async || world.keyspace.memory.tables().ledger.get(&ana()).is_some_and(|rows| rows.len() == 5)).await;
+    assert_eq!(world.levels(), [0; 0]);
+    world.broker.get().record_takes = Duration::ZERO;
+    world.kill_instances();
     world.settle().await;
-    world.apply_curve(&[5]).await;
-    world.settle().await;
-    assert_eq!(world.levels(), [2; 30]);
+    let told: Vec<_> = world.level_ups().into_iter().map(|up| (up.level, up.source_id, up.total_xp)).collect();
+    assert_eq!(told, [(2, "b".into(), 10), (3, "d".into(), 34), (4, "d".into(), 34)]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_read_of_the_curves_that_breaks_off_takes_each_record_once() {
-    let world = World::new(1, &[1]).await;
-    for step in 2..=200 {
-        world.apply_curve(&[step]).await;
-    }
-    world.weather.get().odds.timeout = 0.3;
-    let (home, mut reader, mut breaks) = (world.process().home, CurveReader::default(), BTreeSet::new());
-    while reader.catch_up(&home).await.is_err() {
-        breaks.insert(reader.curves.0.len());
-    }
-    assert!(breaks.len() > 2, "{breaks:?}");
-    assert_eq!(reader.curves, world.keyspace.memory.tables().curves);
+async fn a_stray_level_up_with_a_wrong_id_silences_nothing() {
+    let world = running(1 << 20).await;
+    let stray = xpledger::wire::v1::LevelUp {
+        id: "x".into(),
+        player_id: "ana".into(),
+        mini_id: "gnoll".into(),
+        level: 9,
+        ..Default::default()
+    };
+    world.produce("xp.level-up", ana().partition(PARTITIONS), prost::Message::encode_to_vec(&stray));
+    world.take_over().await;
+    world.win("m", at("2026-01-01"), 10).await;
+    assert_eq!(world.levels(), [9, 2]);
 }

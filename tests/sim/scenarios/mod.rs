@@ -1,22 +1,26 @@
 //! Short stories on the twins, each with one visible outcome.
 
 mod cost;
+mod gaps;
 mod levels;
 mod recovery;
 mod sources;
+mod stalls;
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
 
 use super::link::START_MS;
-use super::world::{PARTITIONS, Process, World};
-use xpledger::ledger::{Balance, Curve, CurveChange, Day, Period, PlayerId, Sum, Time, Write};
-use xpledger::ops::grant::{self, Amount, Grant, Paid};
-use xpledger::ops::verify::{FlawKind, Verifier};
-use xpledger::ops::{curve, loader, players, read, replay};
-use xpledger::pipeline::curves::CurveReader;
+use super::world::{MATCHES, PARTITIONS, Process, World, limits};
+use xpledger::ledger::{Balance, Curve, Day, Period, PlayerId, Sum, Time, Write};
+use xpledger::ops::grant::{self, Amount, Earlier, Grant, Paid};
+use xpledger::ops::verify::{FlawKind, Verified, Verifier};
+use xpledger::ops::{loader, players, read};
 use xpledger::pipeline::owner::Limits;
-use xpledger::pipeline::ports::{Outgoing, Store, TopicPartition};
+use xpledger::pipeline::ports::{Checkpoint, Outcome, Store, TopicPartition};
 use xpledger::wire::v1::Cause;
 
 const DAY_MS: i64 = 86_400_000;
@@ -32,8 +36,17 @@ fn ana() -> PlayerId {
 async fn running(cache_bytes: usize) -> World {
     let world = World::new(1, &[10, 10, 10]).await;
     world.start_route();
-    world.start_apply(Limits::with_cache(cache_bytes));
+    world.start_apply(limits(cache_bytes));
     world
+}
+
+/// Virtual time, so it costs nothing to wait for long.
+async fn until(mut holds: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds().await {
+        assert!(Instant::now() < deadline, "timed out");
+        sleep(Duration::from_millis(10)).await;
+    }
 }
 
 impl World {
@@ -42,17 +55,46 @@ impl World {
         self.settle().await;
     }
 
-    async fn grant(&self, id: &str, xp: i64, paid: Paid) {
+    async fn send_grant(&self, id: &str, xp: i64, paid: Paid) -> Outcome<Earlier> {
+        let (Process { home, store, .. }, curve) = (self.process(), Curve::new(&[10, 10, 10]).unwrap());
         let amounts = [((ana(), "gnoll".parse().unwrap()), Amount { xp, paid })].into();
         let grant = Grant { id: id.parse().unwrap(), reason: String::new(), author: String::new(), amounts };
-        grant::send(&self.process().home, &grant, &Curve::new(&[10, 10, 10]).unwrap()).await.unwrap();
+        grant::send(&home, Some(&store), &grant, &curve).await
+    }
+
+    async fn grant(&self, id: &str, xp: i64, paid: Paid) {
+        assert_eq!(self.send_grant(id, xp, paid).await, Ok(Earlier::Nothing));
         self.settle().await;
     }
 
     async fn apply_curve(&self, steps: &[i64]) {
-        let process = self.process();
-        let change = CurveChange { curve: Curve::new(steps).unwrap(), ..CurveChange::default() };
-        curve::apply(&process.home, &process.store, &change).await.unwrap();
+        self.process().change_curve(steps, false).await.unwrap();
+    }
+
+    /// The codes of what `status` finds.
+    async fn findings(&self) -> Vec<&'static str> {
+        let codes = self.process().status().await.findings.into_iter().map(|finding| finding.code);
+        BTreeSet::from_iter(codes).into_iter().collect()
+    }
+
+    /// Of ana's partition.
+    fn checkpoint(&self) -> Checkpoint {
+        let tables = self.keyspace.memory.tables();
+        let checkpoints = tables.id.and_then(|id| tables.checkpoints.get(&id));
+        checkpoints.and_then(|all| all.get(&ana().partition(PARTITIONS))).cloned().unwrap_or_default()
+    }
+
+    /// Kills every instance, and returns once another owns ana's partition.
+    async fn take_over(&self) {
+        self.kill_instances();
+        let killed_at = super::link::now();
+        until(async || self.checkpoint().saved_at > killed_at).await;
+    }
+
+    async fn lose_store(&self) {
+        self.drop_keyspace();
+        self.init(Curve::default(), false).await;
+        self.settle().await;
     }
 
     async fn total(&self) -> i64 {
@@ -78,11 +120,15 @@ impl World {
     }
 
     async fn verify(&self, repair: bool) -> Vec<(FlawKind, bool)> {
+        self.verified(repair).await.0
+    }
+
+    async fn verified(&self, repair: bool) -> (Vec<(FlawKind, bool)>, Verified) {
         let (process, mut found) = (self.process(), Vec::new());
         let verifier = Verifier { home: &process.home, store: &process.store, repair, progress: &|_, _| () };
-        verifier.run(None, &mut |finding| found.push((finding.kind, finding.repaired))).await.unwrap();
+        let verified = verifier.run(None, &mut |flaw| found.push((flaw.kind, flaw.repaired))).await.unwrap();
         found.dedup();
-        found
+        (found, verified)
     }
 
     fn rollup_cutoff(&self) -> Day {

@@ -19,73 +19,65 @@ async fn verify_finds_and_mends_lost_sums_and_marks_without_announcing_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_foreign_record_is_passed_over_and_a_newer_one_stops_the_instance() {
-    let world = running(1 << 20).await;
-    let partition = TopicPartition::new(&world.names.by_player, ana().partition(PARTITIONS));
-    let append = |value: &[u8]| world.broker.get().append(Outgoing::new(partition.clone(), "", value.to_vec()), None);
-    append(b"hello");
-    world.win("m", at("2026-01-01"), 10).await;
-    assert_eq!(world.levels(), [2]);
-
-    let offset = append(&[8, 2]) - 1;
-    tokio::time::sleep(std::time::Duration::from_secs(5)).await;
-    assert!(world.errors.lock().unwrap()[0].ends_with("upgrade xpledger"));
-    assert_eq!(world.broker.get().groups["xp.apply"].offsets[&partition].offset, offset);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_checkpoint_past_the_end_of_either_topic_asks_for_init_after_restore() {
-    for topic in ["xp.by-player", "xp.level-up"] {
+async fn verify_replaces_a_wrong_sum_that_covers_as_many_entries() {
+    for wrong_by in [-1, 1] {
         let world = running(1 << 20).await;
-        world.win("m", at("2026-01-01"), 10).await;
-        world.kill_instances();
-        world.broker.get().create(topic, PARTITIONS);
-        tokio::time::sleep(std::time::Duration::from_secs(5)).await;
-        assert!(world.errors.lock().unwrap()[0].ends_with("run init --after-restore"), "{topic}");
+        world.play_daily(5).await;
+        {
+            let mut tables = world.keyspace.memory.tables();
+            let (head, tree) = tables.sums.get_mut(&ana()).unwrap();
+            let sums = tree.0.values_mut().chain([&mut head.rollup.sum]);
+            sums.flat_map(|sum| sum.minis.values_mut()).for_each(|balance| balance.xp += wrong_by);
+        }
+        assert_eq!(world.verify(true).await, [(FlawKind::WrongSum, true), (FlawKind::WrongRollup, true)]);
+        assert_eq!((world.total().await, world.verify(false).await), (5, vec![]));
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn input_that_retention_took_from_a_lost_keyspace_is_a_gap() {
+async fn verify_finds_a_mark_that_is_too_high_but_not_one_of_a_level_that_was_lost() {
     let world = running(1 << 20).await;
-    world.win("m", at("2026-01-01"), 1).await;
-    let partition = ana().partition(PARTITIONS);
-    world.broker.get().partitions.get_mut(&TopicPartition::new("xp.by-player", partition)).unwrap().start = 1;
-    world.kill_instances();
-    tokio::time::sleep(std::time::Duration::from_secs(5)).await;
-    assert!(world.keyspace.memory.tables().gaps.is_empty(), "the store holds all that was deleted");
+    world.grant("up", 12, Paid::Nothing).await;
+    world.grant("down", -5, Paid::Nothing).await;
+    assert_eq!(world.verify(false).await, []);
+    world.keyspace.memory.tables().sums.get_mut(&ana()).unwrap().0.marks.raise(&"gnoll".parse().unwrap(), 3);
+    assert_eq!(world.verify(false).await, [(FlawKind::MarkTooHigh, false)]);
+}
 
-    world.drop_keyspace();
-    world.init(Curve::default(), false).await;
-    world.settle().await;
-    let gaps: Vec<_> =
-        world.keyspace.memory.tables().gaps.values().flatten().map(|(at, gap)| (*at, gap.clone())).collect();
-    assert_eq!(gaps, [(partition, 0..1)]);
+#[tokio::test(start_paused = true)]
+async fn verify_says_who_is_undecided_when_no_instance_runs() {
+    let world = running(1 << 20).await;
+    world.play_daily(5).await;
+    let for_good = Instant::now() + Duration::from_secs(3600);
+    world.instances.lock().unwrap().iter().for_each(|(link, _)| link.freeze_until(for_good));
+    world.keyspace.memory.tables().sums.get_mut(&ana()).unwrap().0.rollup.sum = Sum::default();
+    let Process { home, store, .. } = world.process();
+    players::roll_up(&home, &store, Day::default(), &|_, _| ()).await.unwrap();
+    let (flaws, verified) = world.verified(false).await;
+    assert_eq!((flaws, verified.undecided), (vec![], 1));
+    assert!(verified.stuck.unwrap().starts_with("no instance is applying"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_zombies_rollup_from_before_a_gap_does_not_outlive_the_replay_that_closes_it() {
     for lands_first in [false, true] {
         let world = running(0).await;
-        let Process { home, store, feeds } = world.process();
+        let Process { home, store, .. } = world.process();
         world.win("first", at("2025-12-01"), 1).await;
         players::roll_up(&home, &store, home.now().day(), &|_, _| ()).await.unwrap();
         world.settle().await;
         let stale = Write { rollup: Some(loader(&store).head(&ana()).await.unwrap().rollup), ..Write::default() };
         world.win("late", at("2025-12-02"), 2).await;
 
-        world.cut_applied_input();
-        world.drop_keyspace();
-        world.init(Curve::default(), false).await;
-        world.settle().await;
-        let plans = [(&feeds[1], replay::plan(&feeds[1], None).await.unwrap())];
+        world.expire_read("xp.by-player", "xp.apply");
+        world.lose_store().await;
         if lands_first {
             store.write(&[(ana(), stale.clone())]).await.unwrap();
         }
-        replay::run(&home, &store, &plans, true, &|_, _| ()).await.unwrap();
+        world.process().replay(false).await.unwrap();
         store.write(&[(ana(), stale)]).await.unwrap();
         assert_eq!(world.total().await, 3);
-        assert_eq!(world.keyspace.memory.tables().gaps.values().flatten().count(), 0);
+        assert_eq!(world.findings().await, [""; 0]);
     }
 }
 

@@ -1,0 +1,70 @@
+//! The shipped commands, run as a person would run them.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+
+use super::link::Link;
+use super::world::{Process, World};
+use xpledger::ledger::{Curve, CurveChange, StoreId};
+use xpledger::ops::curve::{Change, Changed};
+use xpledger::ops::init::{self, Init};
+use xpledger::ops::replay::{Replay, Report, Scope};
+use xpledger::ops::status::{self, Status};
+use xpledger::pipeline::ports::Outcome;
+
+impl World {
+    /// Runs a command again after each crash or failure. Each try meets fewer faults than the last, or a
+    /// command of many steps would never get through.
+    pub fn command<T: Send + 'static, F: Future<Output = Outcome<T>> + Send>(
+        &self,
+        command: impl Fn(Process) -> F + Send + 'static,
+    ) -> JoinHandle<T> {
+        let world = self.clone();
+        tokio::spawn(async move {
+            let (deadline, mut exposure, mut pause) = (Instant::now() + Duration::from_secs(600), 1.0, 10);
+            loop {
+                let link = Link { exposure, ..world.weather.link() };
+                match link.dead.run_until_cancelled(command(world.process_on(link.clone()))).await {
+                    Some(Ok(result)) => return result,
+                    failed => {
+                        assert!(Instant::now() < deadline, "a command keeps failing: {:?}", failed.map(Result::err))
+                    }
+                }
+                (exposure, pause) = (exposure / 3.0, 500.min(pause * 2));
+                sleep(Duration::from_millis(pause)).await;
+            }
+        })
+    }
+
+    /// The clock that makes the store's id is far behind, so `init` must see to it that a later id is greater.
+    pub async fn init(&self, first: Curve, after_restore: bool) {
+        self.keyspace.dropped.store(false, Relaxed);
+        let first_curve = CurveChange { curve: first, ..CurveChange::default() };
+        let init = Init { first_curve, after_restore, new_id: StoreId::from_u128(1) };
+        let run = move |Process { home, store, feeds }| {
+            let init = init.clone();
+            async move { init::run(&home, &store, &feeds[1..], &init).await.map(drop) }
+        };
+        self.command(run).await.unwrap();
+    }
+}
+
+impl Process {
+    pub async fn status(&self) -> Status {
+        status::status(&self.home, Ok(self.store.clone()), &self.feeds).await
+    }
+
+    pub async fn replay(self, accept_loss: bool) -> Outcome<Report> {
+        let scope = Scope::Whole { loss_accepted_by: accept_loss.then(|| "ops".into()) };
+        Replay { home: &self.home, store: &self.store, feeds: &self.feeds, scope, progress: &|_, _| () }.run().await
+    }
+
+    pub async fn change_curve(self, steps: &[i64], keep_levels: bool) -> Outcome<Changed> {
+        let Self { home, store, feeds } = &self;
+        let change = Change { home, store, grants: &feeds[0], keep_levels, progress: &|_, _| () };
+        change.prepare(Curve::new(steps).unwrap(), false).await?.apply(String::new(), String::new()).await
+    }
+}

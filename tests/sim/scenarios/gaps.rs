@@ -1,0 +1,104 @@
+use super::*;
+
+/// A mini imported at level 3, in a keyspace that is lost with the by-player records.
+async fn imported_and_lost() -> World {
+    let world = running(1 << 20).await;
+    world.grant("opening", 25, Paid::AsEarned).await;
+    world.win("old", at("2026-01-01"), 1).await;
+    world.expire_read("xp.by-player", "xp.apply");
+    world.take_over().await;
+    assert_eq!(world.findings().await, [""; 0], "the store holds all that was deleted");
+    world.lose_store().await;
+    world
+}
+
+async fn make_again(world: &World, topic: &str) {
+    world.broker.get().delete(topic);
+    world.init(Curve::default(), false).await;
+    world.settle().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_announced_during_a_gap_and_what_is_owed_is_when_it_closes() {
+    let world = imported_and_lost().await;
+    world.win("live", at("2026-01-02"), 12).await;
+    assert_eq!((world.total().await, world.levels(), world.findings().await), (12, vec![], vec!["replay_due"]));
+    assert_eq!(world.verified(false).await.1.gaps.len(), 1);
+    let refused = world.process().change_curve(&[50], true).await.err().unwrap();
+    assert!(refused.to_string().contains("the totals are incomplete"), "{refused}");
+
+    assert_eq!(world.process().replay(false).await.unwrap().gaps_closed, 1);
+    assert_eq!((world.total().await, world.levels(), world.findings().await), (38, vec![4], vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gap_that_a_replay_cannot_fill_stays_until_its_loss_is_accepted_and_recorded() {
+    let world = imported_and_lost().await;
+    world.expire_all(MATCHES);
+    let report = world.process().replay(false).await.unwrap();
+    assert_eq!((report.gaps_closed, report.open_gaps.len()), (0, 1));
+    assert!(report.lost.contains(&"offsets 0 to 0 of matches[0] have expired".into()), "{report:?}");
+    assert_eq!(world.findings().await, ["replay_due"]);
+
+    world.process().replay(true).await.unwrap();
+    let status = world.process().status().await;
+    assert_eq!((status.ok, &status.accepted_losses[0].lost, world.total().await), (true, &report.lost, 25));
+}
+
+#[tokio::test(start_paused = true)]
+async fn any_topic_of_ours_that_is_made_again_is_a_gap() {
+    for (topic, _) in xpledger::pipeline::Names::new("xp").topics(PARTITIONS) {
+        let world = running(1 << 20).await;
+        world.win("before", at("2026-01-01"), 10).await;
+        make_again(&world, topic).await;
+        until(async || world.checkpoint().state() == Some(xpledger::pipeline::ports::StateName::Gapped)).await;
+        world.win("during", at("2026-01-01"), 10).await;
+        let is_input = topic == "xp.by-player";
+        assert_eq!(
+            (world.levels(), world.findings().await),
+            (vec![2], vec![if is_input { "replay_due" } else { "gap" }])
+        );
+
+        assert_eq!(world.process().replay(!is_input).await.unwrap().open_gaps, [""; 0]);
+        assert_eq!((world.total().await, world.levels(), world.findings().await), (20, vec![2, 3], vec![]), "{topic}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_keyspace_that_is_lost_long_after_the_level_up_topic_repeats_no_level() {
+    let world = running(1 << 20).await;
+    world.win("before", at("2026-01-01"), 20).await;
+    make_again(&world, "xp.level-up").await;
+    world.process().replay(true).await.unwrap();
+    world.lose_store().await;
+    assert_eq!(world.findings().await, ["gap"]);
+    world.process().replay(true).await.unwrap();
+    world.win("after", at("2026-01-01"), 10).await;
+    assert_eq!(world.levels(), [2, 3, 4]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_grants_id_is_remembered_without_its_topic() {
+    let world = running(1 << 20).await;
+    world.grant("sorry", 4, Paid::Nothing).await;
+    make_again(&world, "xp.grants").await;
+    assert_eq!(world.send_grant("sorry", 4, Paid::Nothing).await, Ok(Earlier::TheSame));
+    assert_eq!(world.send_grant("sorry", 5, Paid::Nothing).await, Ok(Earlier::Another));
+    assert!(world.send_grant("new", 1, Paid::Nothing).await.is_err(), "its id may be among the last");
+    world.process().replay(true).await.unwrap();
+    world.grant("new", 1, Paid::Nothing).await;
+    assert_eq!(world.total().await, 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn of_two_keyspaces_under_one_name_the_older_stops_and_says_so() {
+    let world = running(1 << 20).await;
+    world.win("m", at("2026-01-01"), 1).await;
+    let other = World { keyspace: Default::default(), ..world.clone() };
+    other.init(Curve::default(), false).await;
+    other.start_apply(limits(0));
+    until(async || world.findings().await.contains(&"yielded")).await;
+    assert!(world.findings().await.contains(&"store_replaced"));
+    other.win("n", at("2026-01-01"), 9).await;
+    assert_eq!((other.total().await, other.levels()), (10, vec![2]));
+}

@@ -1,0 +1,167 @@
+//! What games and people send.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use prost::Message;
+
+use super::{CURVES, Schedule};
+use crate::link::START_MS;
+use crate::world::{MATCHES, MOST_MINIS, Process, match_ended};
+use xpledger::ledger::{Curve, Time};
+use xpledger::ops::grant::{self, Amount, Earlier, Grant, Paid};
+use xpledger::ops::players;
+use xpledger::pipeline::ports::{Outcome, Outgoing, TopicPartition};
+use xpledger::wire::{timestamp, v1};
+
+/// The first two share a partition.
+pub const PLAYERS: [&str; 3] = ["ana", "bo", "di"];
+const MINIS: [&str; 2] = ["gnoll", "pilot"];
+/// Days before the start. They span two months and two years, and the last is still running.
+const DAYS_AGO: [i64; 6] = [35, 33, 3, 2, 1, 0];
+
+#[derive(Default)]
+pub struct Sent {
+    /// How many of [`PLAYERS`] play.
+    players: usize,
+    today: usize,
+    matches: Vec<v1::MatchEnded>,
+    pub grants: Vec<Grant>,
+    /// Records and shares that must each become one dead letter.
+    pub bad: usize,
+}
+
+impl Sent {
+    pub fn new(dice: &mut Rng) -> Self {
+        Self { players: dice.usize(1..=PLAYERS.len()), ..Self::default() }
+    }
+}
+
+impl Schedule {
+    /// Mostly on the day that play has reached, and otherwise any earlier one. Often at its very edge.
+    pub fn time(&mut self) -> Time {
+        let today = (self.sent.today + usize::from(self.dice.u8(0..3) == 0)).min(DAYS_AGO.len() - 1);
+        self.sent.today = today;
+        let day = if self.dice.u8(0..3) == 0 { self.dice.usize(..=today) } else { today };
+        let midnight = START_MS - 1_800_000 - DAYS_AGO[day] * 86_400_000;
+        Time::from_millis((midnight + self.pick(&[0, 1, 3_600_000, 43_200_000, 86_399_999])).min(START_MS))
+    }
+
+    fn keys(&mut self) -> Vec<(&'static str, &'static str)> {
+        let players = &PLAYERS[..self.sent.players];
+        let mut keys: Vec<_> = (0..self.dice.usize(1..=3)).map(|_| (self.pick(players), self.pick(&MINIS))).collect();
+        keys.sort();
+        keys.dedup();
+        keys
+    }
+
+    pub fn play_match(&mut self, time: Time) {
+        let awards: Vec<_> =
+            self.keys().into_iter().map(|(player, mini)| (player, mini, self.dice.i32(0..6))).collect();
+        let message = match_ended(&format!("m{}", self.sent.matches.len()), time, &awards);
+        self.sent.matches.push(message.clone());
+        self.produce(message);
+    }
+
+    /// As it was, with another amount, or with another time.
+    pub fn repeat_match(&mut self) {
+        let Some(mut message) = self.dice.choice(&self.sent.matches).cloned() else { return };
+        match self.dice.u8(0..4) {
+            0 => message.awards[0].xp = self.dice.i32(0..6),
+            1 => message.ended_at = Some(timestamp(self.time())),
+            _ => {}
+        }
+        self.produce(message);
+    }
+
+    /// Bytes that are no match, or a match in which one of two players is past the limit.
+    pub fn send_bad_input(&mut self) {
+        self.sent.bad += 1;
+        if self.dice.bool() {
+            return self.world.produce(MATCHES, 1, vec![0xff]);
+        }
+        let minis: Vec<String> = (0..=MOST_MINIS).map(|mini| format!("hoard-{mini}")).collect();
+        let awards: Vec<_> = minis.iter().map(|mini| ("ana", mini.as_str(), 9)).chain([("bo", MINIS[0], 2)]).collect();
+        let message = match_ended(&format!("hoard{}", self.sent.bad), self.time(), &awards);
+        self.produce(message);
+    }
+
+    fn produce(&mut self, message: v1::MatchEnded) {
+        let awards: Vec<_> = message.awards.iter().map(|award| (&award.player_id, &award.mini_id, award.xp)).collect();
+        self.note(format!("match {} at {:?}: {awards:?}", message.match_id, message.ended_at.map(|at| at.seconds)));
+        self.world.produce(MATCHES, self.dice.i32(0..2), message.encode_to_vec());
+    }
+
+    /// A game server dies in the middle of a transaction, which hangs until it times out.
+    pub fn abandon_a_match(&mut self) {
+        self.note("a producer's transaction hangs".into());
+        let value = match_ended("aborted", self.time(), &[("ana", "gnoll", 50)]).encode_to_vec();
+        let mut cluster = self.world.broker.get();
+        let epoch = cluster.fence("game");
+        let transaction = cluster.transaction("game", epoch, Duration::from_millis(500)).unwrap();
+        cluster.append(Outgoing::new(TopicPartition::new(MATCHES, 0), "", value), Some(transaction)).unwrap();
+    }
+
+    fn command<F: Future<Output = Outcome<()>> + Send>(
+        &mut self,
+        what: String,
+        command: impl Fn(Process) -> F + Send + 'static,
+    ) {
+        self.note(what);
+        self.commands.push(self.world.command(command));
+    }
+
+    /// Now and then two people send the same sheet at once, or somebody sends an old one again.
+    pub fn grant(&mut self) {
+        let (paid, xp) = match self.dice.u8(0..6) {
+            0 => (Paid::AsEarned, self.dice.i64(10..30)),
+            1 => (Paid::UpTo(self.dice.u32(1..6)), self.dice.i64(10..30)),
+            _ => (Paid::Nothing, self.dice.i64(-12..12)),
+        };
+        let amounts = self
+            .keys()
+            .into_iter()
+            .map(|(player, mini)| ((player.parse().unwrap(), mini.parse().unwrap()), Amount { xp, paid }));
+        let id = format!("g{}", self.sent.grants.len()).parse().unwrap();
+        let grant = Grant { id, reason: String::new(), author: String::new(), amounts: amounts.collect() };
+        self.sent.grants.push(grant.clone());
+        self.send_grant(grant);
+        if self.dice.u8(0..3) == 0 {
+            self.send_a_grant_again();
+        }
+    }
+
+    pub fn send_a_grant_again(&mut self) {
+        self.dice.choice(&self.sent.grants).cloned().into_iter().for_each(|grant| self.send_grant(grant));
+    }
+
+    fn send_grant(&mut self, grant: Grant) {
+        let reaches_cassandra = self.harm.lost_grants || self.dice.u8(0..4) > 0;
+        self.command(format!("{grant:?}"), move |Process { home, store, .. }| {
+            let (grant, curve) = (grant.clone(), Curve::new(CURVES[0]).unwrap());
+            async move {
+                let earlier = grant::send(&home, reaches_cassandra.then_some(&store), &grant, &curve).await?;
+                assert_ne!(earlier, Earlier::Another);
+                Ok(())
+            }
+        });
+    }
+
+    pub fn change_curve(&mut self, keep_levels: bool) {
+        let steps = self.pick(&CURVES);
+        self.command(format!("curve {steps:?}, keep levels: {keep_levels}"), move |process| async move {
+            process.change_curve(steps, keep_levels).await.map(drop)
+        });
+    }
+
+    pub fn roll_up(&mut self) {
+        let cutoff = self.time().day();
+        self.command(format!("rollup to {}", cutoff.period()), move |process| async move {
+            players::roll_up(&process.home, &process.store, cutoff, &|_, _| ()).await.map(drop)
+        });
+    }
+
+    pub fn replay(&mut self) {
+        self.command("replay".into(), |process| async move { process.replay(false).await.map(drop) });
+    }
+}

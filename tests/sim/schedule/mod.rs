@@ -1,0 +1,183 @@
+//! One random schedule: a few rounds of input, commands and faults, each ending in a check.
+
+mod disasters;
+mod input;
+mod on_call;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use fastrand::Rng;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+
+use super::link::{Odds, START_MS, now};
+use super::model::{Allowed, Model};
+use super::world::{World, limits};
+use xpledger::memory::Tables;
+use xpledger::ops::service::Only;
+use xpledger::pipeline::owner::Limits;
+use xpledger::pipeline::ports::Server;
+
+const CURVES: [&[i64]; 4] =
+    [&[2, 3, 4, 5, 6, 7, 8], &[1, 1, 2, 2, 3, 3, 4, 4, 5, 5], &[4, 6, 8, 10], &[5, 1, 1, 9, 2, 2]];
+
+struct Schedule {
+    world: World,
+    dice: Rng,
+    story: Vec<String>,
+    tell: bool,
+    sent: input::Sent,
+    commands: Vec<JoinHandle<()>>,
+    /// Snapshots, from which a restore takes each table at a time of its own.
+    backups: Vec<Tables>,
+    harm: disasters::Harm,
+    /// What the model allows for, because the person on call has accepted its loss.
+    allowed: Allowed,
+}
+
+pub async fn run(seed: u64, tell: bool) -> Vec<String> {
+    let mut dice = Rng::with_seed(seed);
+    let world = World::new(dice.u64(..), CURVES[0]).await;
+    world.start_route();
+    for _ in 0..dice.usize(1..=3) {
+        let (cache_bytes, level_ups_at_once) = ([0, 3000, 1 << 20][dice.usize(..3)], [2, 100][dice.usize(..2)]);
+        let players_at_once = dice.usize(1..=3);
+        let limits = Limits { batch_bytes: 1, players_at_once, level_ups_at_once, ..limits(cache_bytes) };
+        world.start((dice.u8(0..8) > 0).then_some(Only::Apply), limits);
+    }
+    let (story, commands, backups, harm, allowed) = Default::default();
+    let sent = input::Sent::new(&mut dice);
+    let mut schedule = Schedule { world, dice, story, tell, sent, commands, backups, harm, allowed };
+    schedule.play().await;
+    schedule.story
+}
+
+impl Schedule {
+    async fn play(&mut self) {
+        let mut model = Model::default();
+        for round in 0..self.dice.usize(1..=3) {
+            let kind = self.dice.u8(if round == 0 { 6 } else { 0 }..16);
+            if kind <= 1 {
+                // Nothing may still be on its way: the model could not say what becomes of it.
+                self.world.settle_for_good().await;
+                model = self.see_to_it(&model).await;
+            }
+            self.choose_odds();
+            match kind {
+                0 => self.change_curve(true),
+                1 => self.lose_a_small_topic().await,
+                2 | 3 => self.lose_store_and_input().await,
+                4 | 6 => self.lose_a_topic_under_load().await,
+                5 => self.lose_source_records().await,
+                7 => self.zombies_at_midnight().await,
+                8 => self.writes_outlive_the_store().await,
+                _ => {
+                    for _ in 0..self.dice.usize(1..=12) {
+                        self.step().await;
+                        self.pause(&[0, 0, 2, 20, 200]).await;
+                    }
+                }
+            }
+            self.pause(&[10, 300, 1000]).await;
+            let next = self.see_to_it(&model).await;
+            if self.allowed.missing_xp {
+                return;
+            }
+            if kind == 0 {
+                next.check_levels_kept(&model);
+            }
+            model = next;
+        }
+        self.world.settle_for_good().await;
+        self.see_to_it(&model).await;
+        self.audit().await;
+    }
+
+    fn choose_odds(&mut self) {
+        let scale = self.pick(&[0.0, 0.003, 0.01, 0.03]);
+        let mut chance = || if self.dice.bool() { scale } else { 0.0 };
+        let (crash, freeze, hang) = (chance() / 3.0, chance() / 2.0, chance() / 4.0);
+        let odds = Odds { crash, freeze, hang, timeout: chance() * 3.0, backlog: chance() * 10.0 };
+        self.note(format!("round with {odds:?}"));
+        self.world.weather.get().odds = odds;
+    }
+
+    async fn step(&mut self) {
+        match self.dice.u8(0..48) {
+            0..=35 => self.ordinary_step(),
+            36 | 37 => self.change_curve(false),
+            38 => self.replay(),
+            39 => self.reset_groups(),
+            40 => self.send_an_unreadable_record(),
+            41 => self.poison_a_player(),
+            42 => self.expire_what_is_cached(),
+            43 | 44 => self.lose_store().await,
+            _ => self.restore().await,
+        }
+        if self.dice.u8(0..3) == 0 {
+            self.backups.push(self.world.keyspace.memory.tables().clone());
+        }
+    }
+
+    /// What any day brings.
+    fn ordinary_step(&mut self) {
+        match self.dice.u8(0..36) {
+            0..=16 => {
+                let time = self.time();
+                self.play_match(time);
+            }
+            17..=20 => self.repeat_match(),
+            21 => self.send_bad_input(),
+            22 => self.abandon_a_match(),
+            23..=26 => self.grant(),
+            27 => self.roll_up(),
+            28..=33 => self.trouble_an_instance(),
+            34 => {
+                let (server, millis) = (self.pick(&[Server::Kafka, Server::Cassandra]), self.dice.u64(10..1500));
+                self.note(format!("{server:?} is down for {millis} ms"));
+                self.world.weather.get().outage = Some((server, Instant::now() + Duration::from_millis(millis)));
+            }
+            _ => {
+                self.note("the groups rebalance".into());
+                self.world.broker.get().groups.values_mut().for_each(|group| group.rebalance());
+            }
+        }
+    }
+
+    async fn ordinary_steps(&mut self, most: usize) {
+        for _ in 0..self.dice.usize(0..=most) {
+            self.ordinary_step();
+            self.pause(&[0, 2, 20, 200]).await;
+        }
+    }
+
+    fn trouble_an_instance(&mut self) {
+        let Some((link, stop)) = self.dice.choice(self.world.instances.lock().unwrap().iter()).cloned() else { return };
+        let what =
+            self.pick(&["is killed", "is killed", "is asked to stop", "freezes", "freezes", "is refused for good"]);
+        match what {
+            "is killed" => link.kill(),
+            "is asked to stop" => stop.cancel(),
+            "freezes" => link.freeze_until(Instant::now() + Duration::from_millis(self.dice.u64(100..2000))),
+            _ => link.refused.store(true, Relaxed),
+        }
+        self.note(format!("an instance {what}"));
+    }
+
+    fn note(&mut self, what: String) {
+        let line = format!("{:6} ms  {what}", now().millis() - START_MS);
+        if self.tell {
+            println!("{line}");
+        }
+        self.story.push(line);
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.dice.usize(..choices.len())]
+    }
+
+    async fn pause(&mut self, millis: &[u64]) {
+        sleep(Duration::from_millis(self.pick(millis))).await;
+    }
+}

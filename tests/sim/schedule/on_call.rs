@@ -1,0 +1,151 @@
+//! The person on call, who does what `status` says and nothing more. Whenever it has nothing to say,
+//! the world must match the model: that is the sixth promise.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::Schedule;
+use crate::link::Odds;
+use crate::model::Model;
+use crate::world::Process;
+use xpledger::ops::dead_letters::{self, Filter};
+use xpledger::ops::skip;
+use xpledger::ops::verify::{Flaw, FlawKind, Verifier};
+use xpledger::pipeline::journal::{Gap, GapKind};
+use xpledger::pipeline::recover::survey;
+
+impl Schedule {
+    /// Stops the faults, mends what `status` finds, and holds the world to the promises.
+    pub async fn see_to_it(&mut self, before: &Model) -> Model {
+        self.world.weather.get().odds = Odds::default();
+        let deadline = Instant::now() + Duration::from_secs(300);
+        loop {
+            let is_at_rest = self.commands.iter().all(|command| command.is_finished()) && self.world.is_drained();
+            let is_slow = deadline.duration_since(Instant::now()).as_millis() % 2000 < 100;
+            if is_at_rest || is_slow {
+                let findings = self.world.process().status().await.findings;
+                let codes: BTreeSet<&str> = findings.iter().map(|finding| finding.code).collect();
+                if self.mend(&codes).await && is_at_rest && self.world.is_drained() {
+                    break;
+                }
+                assert!(Instant::now() < deadline, "no rest: {findings:?}\n{}", self.world.progress());
+            }
+            assert_eq!(*self.world.errors.lock().unwrap(), [""; 0], "an instance gave up");
+            sleep(Duration::from_millis(100)).await;
+        }
+        for command in std::mem::take(&mut self.commands) {
+            command.await.unwrap();
+        }
+        let told = self.world.level_ups().into_iter().map(|up| (up.player_id, up.mini_id, up.level, up.total_xp));
+        self.note(format!("settled, having announced {:?}", told.collect::<Vec<_>>()));
+        let as_of = self.time();
+        Model::check(&self.world, before, self.allowed, as_of).await
+    }
+
+    /// Says whether there was nothing to mend or to wait for.
+    async fn mend(&mut self, codes: &BTreeSet<&str>) -> bool {
+        let mut all_is_well = true;
+        for &code in codes {
+            match code {
+                "dead_letters" => {
+                    self.read_the_letters().await;
+                    continue;
+                }
+                // An instance may have yielded during an outage too. Its notice outlasts it.
+                "yielded" => {
+                    self.world
+                        .instances
+                        .lock()
+                        .unwrap()
+                        .iter()
+                        .for_each(|(link, _)| link.refused.store(false, Relaxed));
+                    continue;
+                }
+                "blocked" => self.unblock().await,
+                "replay_due" | "gap" if !codes.contains("blocked") => self.close_gaps().await,
+                "replay_due" | "gap" | "recovering" | "walking" | "no_owner" | "behind" => {}
+                "unavailable" | "source_unreachable" => {}
+                "records_lost" => assert!(self.harm.lost_matches, "a false alarm: records_lost"),
+                _ => panic!("a false alarm: {code}"),
+            }
+            all_is_well = false;
+        }
+        all_is_well
+    }
+
+    async fn read_the_letters(&mut self) {
+        if self.letters(Some("records_lost")).await > 0 {
+            assert!(self.harm.lost_matches, "a false alarm: a letter says that records were lost");
+            self.allowed.missing_xp = true;
+        }
+    }
+
+    async fn letters(&self, reason: Option<&'static str>) -> usize {
+        let count = move |process: Process| async move {
+            dead_letters::count(&process.home, &Filter { reason: reason.map(Into::into), ..Filter::default() }).await
+        };
+        self.world.command(count).await.unwrap()
+    }
+
+    async fn unblock(&mut self) {
+        assert!(self.harm.poisoned || !self.harm.unreadable.is_empty(), "a false alarm: blocked");
+        *self.world.keyspace.poisoned.lock().unwrap() = None;
+        for (partition, offset) in self.harm.unreadable.clone() {
+            // It is refused if the record has left its topic since.
+            let skipped = skip::run(&self.world.process().home, &partition, offset).await;
+            self.note(format!("skip {partition} {offset}: {skipped:?}"));
+        }
+    }
+
+    /// A loss is only accepted once a replay has shown that nothing else will do.
+    async fn close_gaps(&mut self) {
+        let Process { home, store, .. } = self.world.process();
+        let Ok(before) = survey(&home, &store).await.map(|survey| survey.gaps().open) else { return };
+        let report = self.world.process().replay(false).await;
+        self.note(format!("replay: {report:?}"));
+        let Ok(gaps) = survey(&home, &store).await.map(|survey| survey.gaps().open) else { return };
+        before.iter().for_each(|gap| assert!(self.explains(gap), "a false alarm: {gap:?} after {:?}", self.harm));
+        // A gap that opened meanwhile needs a replay of its own.
+        if report.is_ok_and(|report| !report.lost.is_empty()) && gaps.iter().all(|gap| before.contains(gap)) {
+            if gaps.iter().any(|gap| gap.kind == GapKind::Input) {
+                assert!(self.harm.lost_matches || self.harm.lost_grants, "a replay from whole sources left {gaps:?}");
+                self.allowed.missing_xp = true;
+            }
+            let report = self.world.process().replay(true).await;
+            self.note(format!("replay --accept-loss: {report:?}"));
+            self.allowed.missing_marks |= gaps.iter().any(|gap| gap.kind == GapKind::Marks);
+        }
+    }
+
+    fn explains(&self, gap: &Gap) -> bool {
+        match gap.topic.as_str() {
+            "xp.by-player" => self.harm.lost_input,
+            "xp.level-up" => self.harm.lost_level_ups,
+            "xp.grants" => self.harm.lost_grants,
+            "xp.dead-letter" => self.harm.lost_letters,
+            _ => self.harm.lost_another_topic,
+        }
+    }
+
+    /// What is stored is right in every tier, each grant went out once, and each bad record is one letter.
+    pub async fn audit(&self) {
+        let Process { home, store, .. } = self.world.process();
+        let verifier = Verifier { home: &home, store: &store, repair: false, progress: &|_, _| () };
+        let only_copies = &mut |flaw: Flaw| {
+            assert!(matches!(flaw.kind, FlawKind::Conflict | FlawKind::Restamped), "{flaw:?}");
+        };
+        let verified = verifier.run(None, only_copies).await.unwrap();
+        assert_eq!((verified.undecided, verified.gaps), (0, vec![]));
+        if !self.harm.lost_letters && !self.allowed.missing_xp {
+            assert_eq!(self.letters(None).await, self.sent.bad);
+        }
+        let cluster = self.world.broker.get();
+        for id in self.sent.grants.iter().map(|grant| grant.id.as_str()) {
+            let sent = cluster.committed_records(&home.names.grants).filter(|record| record.key == id.as_bytes());
+            assert_eq!(sent.count(), 1, "{id}");
+        }
+    }
+}
