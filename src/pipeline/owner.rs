@@ -122,9 +122,11 @@ fn owning_nothing() {
     telemetry::owning(&Owned { states: StateName::ALL.map(|state| (state.code(), 0)).into(), ..Owned::default() });
 }
 
-/// The group's offsets. A partition with none, and nothing applied, needs no commit to say so.
+/// The group's offsets. A partition with none, and nothing applied or inherited, needs no commit to say so.
 fn as_good_as(mut committed: Offsets, inputs: &[TopicPartition], partitions: &[Partition]) -> Offsets {
-    for (input, partition) in inputs.iter().zip(partitions).filter(|(_, partition)| partition.position == 0) {
+    for (input, partition) in
+        inputs.iter().zip(partitions).filter(|(_, partition)| partition.position.max(partition.inherited) == 0)
+    {
         committed.entry(input.clone()).or_insert_with(|| partition.to_commit(false));
     }
     committed

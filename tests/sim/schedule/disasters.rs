@@ -66,6 +66,7 @@ impl Schedule {
 
     pub async fn lose_store(&mut self) {
         self.note("the keyspace is dropped".into());
+        self.allowed.any_order = true;
         self.world.drop_keyspace();
         self.pause(&[0, 5, 500]).await;
         self.init(false).await;
@@ -74,6 +75,7 @@ impl Schedule {
     pub async fn restore(&mut self) {
         let Some(last) = self.backups.len().checked_sub(1) else { return };
         self.note("an older backup is restored".into());
+        self.allowed.any_order = true;
         self.world.kill_instances();
         let mut any = || self.backups[self.dice.usize(..=last)].clone();
         let restored = Tables { ledger: any().ledger, sums: any().sums, checkpoints: any().checkpoints, ..any() };

@@ -32,7 +32,7 @@ struct Schedule {
     /// Snapshots, from which a restore takes each table at a time of its own.
     backups: Vec<Tables>,
     harm: disasters::Harm,
-    /// What the model allows for, because the person on call has accepted its loss.
+    /// What the model allows for, so far.
     allowed: Allowed,
 }
 
@@ -87,7 +87,7 @@ impl Schedule {
             if kind == 0 {
                 next.check_levels_kept(&model);
             }
-            model = next;
+            (model, self.allowed.any_order) = (next, false);
         }
         self.world.settle_for_good().await;
         self.see_to_it(&model).await;

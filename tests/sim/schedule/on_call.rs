@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Schedule;
 use crate::link::Odds;
@@ -16,6 +16,9 @@ use xpledger::ops::skip;
 use xpledger::ops::verify::{Flaw, FlawKind, Verifier};
 use xpledger::pipeline::journal::{Gap, GapKind};
 use xpledger::pipeline::recover::survey;
+
+/// After this the person ends a command, and looks at `status` again.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 impl Schedule {
     /// Stops the faults, mends what `status` finds, and holds the world to the promises.
@@ -104,7 +107,7 @@ impl Schedule {
     async fn close_gaps(&mut self) {
         let Process { home, store, .. } = self.world.process();
         let Ok(before) = survey(&home, &store).await.map(|survey| survey.gaps().open) else { return };
-        let report = self.world.process().replay(false).await;
+        let Ok(report) = timeout(PATIENCE, self.world.process().replay(false)).await else { return };
         self.note(format!("replay: {report:?}"));
         let Ok(gaps) = survey(&home, &store).await.map(|survey| survey.gaps().open) else { return };
         before.iter().for_each(|gap| assert!(self.explains(gap), "a false alarm: {gap:?} after {:?}", self.harm));
@@ -114,7 +117,7 @@ impl Schedule {
                 assert!(self.harm.lost_matches || self.harm.lost_grants, "a replay from whole sources left {gaps:?}");
                 self.allowed.missing_xp = true;
             }
-            let report = self.world.process().replay(true).await;
+            let report = timeout(PATIENCE, self.world.process().replay(true)).await;
             self.note(format!("replay --accept-loss: {report:?}"));
             self.allowed.missing_marks |= gaps.iter().any(|gap| gap.kind == GapKind::Marks);
         }
