@@ -92,7 +92,8 @@ impl Kafka {
         let fix = match code {
             Some(Code::InvalidTimestamp) => "this machine's clock is far from the broker's, so set it right",
             Some(Code::MessageSizeTooLarge | Code::MessageBatchTooLarge) => "raise the topic's max.message.bytes",
-            Some(Code::InvalidRecord) => "the topic refuses such records, so check that it is not compacted",
+            // When one record of a batch has a bad timestamp, the others fail with this.
+            Some(Code::InvalidRecord) => "check this machine's clock, and that the topic is not compacted",
             Some(
                 Code::TopicAuthorizationFailed
                 | Code::GroupAuthorizationFailed
