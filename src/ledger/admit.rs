@@ -16,6 +16,9 @@ pub struct Admitted<'a> {
     pub(super) fates: Vec<Fate>,
     /// The sums and the rollup. The rows come with the next step.
     pub(super) write: Write,
+    /// The reads found entries that the player was loaded without. If a zombie is writing ahead, the
+    /// totals now hold later entries too, and only a new load tells which entry won which level.
+    pub overtaken: bool,
 }
 
 /// What became of one item.
@@ -32,6 +35,7 @@ impl<'a> Planned<'a> {
     /// `unread` and `tree` are what [`Self::unread`] and [`Self::branches`] asked for.
     pub fn admit(self, unread: &[Event], tree: SumTree, limits: PlayerLimits) -> Admitted<'a> {
         let Self { mut player, share, roll } = self;
+        let loaded = player.entries();
         player.add_stored(unread);
         let mut fates = player.admit_items(share, limits);
         let mut write = Write::default();
@@ -48,7 +52,10 @@ impl<'a> Planned<'a> {
         player.books.retain(|day, book| {
             *day >= player.rollup.cutoff || just_summed(day).unwrap_or(book.sum().entries >= LARGE_DAY)
         });
-        Admitted { player, share, fates, write }
+        let added =
+            fates.iter().flat_map(|fate| &fate.admissions).filter(|admission| **admission != Admission::Duplicate);
+        let overtaken = player.entries() > loaded + added.count() as i64;
+        Admitted { player, share, fates, write, overtaken }
     }
 }
 

@@ -57,7 +57,7 @@ pub struct Row {
     pub origin: Arc<Origin>,
     /// Its day had been rolled up when it arrived.
     pub late: bool,
-    /// One for each award, or none in a row of schema 1. If the writer dies before it commits, these
+    /// One for each award, or none if it was not judged or is of schema 1. If the writer dies before it commits, these
     /// tell its successor which levels this event won.
     pub changes: Vec<Change>,
 }

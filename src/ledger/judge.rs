@@ -40,11 +40,11 @@ impl Admitted<'_> {
     ///
     /// A duplicate may be an entry that a predecessor stored and never committed. The totals already
     /// hold it and those after it, so only its row can say what it won. That is worth a read if its
-    /// mini may be owed a level.
+    /// mini may be owed a level, and what is owed is to be announced.
     pub fn rows_to_read(&self, judge: &Judge<'_>) -> Vec<Range<Time>> {
         let new = || self.awards().filter(|(index, ..)| *index >= self.share.committed);
         let mut duplicates = new().filter(|(.., admission)| *admission == Admission::Duplicate).peekable();
-        if duplicates.peek().is_none() {
+        if duplicates.peek().is_none() || judge.settles {
             return Vec::new();
         }
         // With what this batch took back restored, no total in it was higher than these.
@@ -67,7 +67,7 @@ impl Admitted<'_> {
     pub fn judge(self, id: &PlayerId, judge: Option<Judge<'_>>, rows: &[Row]) -> Judged {
         let mut totals = self.player.totals().minis;
         self.awards().for_each(|(_, _, award, admission)| take(&mut totals, award, admission.gain(award)));
-        let Self { mut player, share, fates, mut write } = self;
+        let Self { mut player, share, fates, mut write, .. } = self;
 
         // Before anything is judged, because they are true whichever item brought them.
         let mut raised = Marks::default();
@@ -95,7 +95,8 @@ impl Admitted<'_> {
                         if let (Some(judge), Some(won)) = (judge, won) {
                             climber.event(judge, &award.mini, balance.paid_level, won, event);
                         }
-                        changes.push(won.unwrap_or(change));
+                        // In a gap or a refill the totals are incomplete, and must not mislead a successor.
+                        changes.extend(judge.map(|_| won.unwrap_or(change)));
                     }
                     if fate.admissions.iter().any(|admission| *admission != Admission::Duplicate) {
                         write.rows.push(Row { event: event.clone(), origin: origin.clone(), late: fate.late, changes });

@@ -41,6 +41,12 @@ impl Player {
         tail.chain([&self.rollup.sum]).sum()
     }
 
+    /// How many entries the totals cover.
+    pub(super) fn entries(&self) -> i64 {
+        self.books.range(self.rollup.cutoff..).map(|(_, book)| book.sum().entries).sum::<i64>()
+            + self.rollup.sum.entries
+    }
+
     /// Every sum in memory. Together they name each of the player's minis, some more than once.
     pub(super) fn sums(&self) -> impl Iterator<Item = &Sum> {
         self.books.values().map(|book| book.sum()).chain([&self.rollup.sum])

@@ -144,20 +144,26 @@ impl<'a, S: Store> Applier<'a, S> {
     }
 
     /// Plans, reads what the plan needs, admits the entries, and reads what the judge needs.
-    async fn admit<'t>(
-        &self,
-        &(id, delivery, judge): &Task<'t>,
-        mut player: Player,
-    ) -> Outcome<(Admitted<'t>, Vec<Row>)> {
-        if delivery.share.is_repair() {
-            player = self.with_unsaved_marks(id, Box::pin(self.loader.player(id)).await?);
-        }
-        let (planned, mut unread, mut rows) = (player.plan(&delivery.share, self.store_id), Vec::new(), Vec::new());
-        for span in planned.unread() {
-            unread.append(&mut self.loader.events(id, span).await?);
-        }
-        let tree = self.loader.sums(id, &planned.branches()).await?;
-        let admitted = planned.admit(&unread, tree, self.limits.player);
+    async fn admit<'t>(&self, &(id, delivery, judge): &Task<'t>, player: Player) -> Outcome<(Admitted<'t>, Vec<Row>)> {
+        const LOADS_AT_MOST: usize = 3;
+        let (mut in_hand, mut loads) = ((!delivery.share.is_repair()).then_some(player), 1);
+        let admitted = loop {
+            let player = match in_hand.take() {
+                Some(player) => player,
+                None => self.with_unsaved_marks(id, Box::pin(self.loader.player(id)).await?),
+            };
+            let (planned, mut unread) = (player.plan(&delivery.share, self.store_id), Vec::new());
+            for span in planned.unread() {
+                unread.append(&mut self.loader.events(id, span).await?);
+            }
+            let tree = self.loader.sums(id, &planned.branches()).await?;
+            let admitted = planned.admit(&unread, tree, self.limits.player);
+            if !admitted.overtaken || judge.is_none() || loads == LOADS_AT_MOST {
+                break admitted;
+            }
+            loads += 1;
+        };
+        let mut rows = Vec::new();
         for span in judge.map(|judge| admitted.rows_to_read(&judge)).unwrap_or_default() {
             rows.append(&mut Box::pin(self.loader.rows(id, span)).await?);
         }

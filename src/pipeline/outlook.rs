@@ -62,6 +62,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         outlook.use_curves(curves.unwrap_or_default()).await?;
 
         let survey = Survey::take(home, store, (store_id, topics, journal), inputs).await?;
+        outlook.use_journal(survey.journal.clone()).await?;
         let (partitions, facts): (Vec<Partition>, Vec<Vec<Fact>>) =
             inputs.iter().map(|input| survey.resume(input.number, &outlook.situation.goal)).unzip();
         let mut journal = survey.journal;

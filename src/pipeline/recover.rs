@@ -29,17 +29,19 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    /// `topics` and `journal` must have been read before.
+    /// `topics`, and the journal on its topic, must have been read before.
     pub async fn take<L: Log, S: Store>(
         home: &'a Home<L>,
         store: &S,
-        (store_id, topics, journal): (StoreId, TopicIds, Journal),
+        (store_id, topics, mut journal): (StoreId, TopicIds, Journal),
         inputs: &[TopicPartition],
     ) -> Outcome<Self> {
         let names = &*home.names;
         // First, because it waits for a predecessor that is past the point where it can be fenced.
         let committed = home.log.committed(&names.apply_group(), inputs).await?;
         let checkpoints = store.checkpoints(store_id).await?;
+        // After the checkpoints: a predecessor may just have recorded a gap, and saved one that is past it.
+        journal.facts.extend(store.facts().await?);
         let found: Extents = home.log.extents(&[names.by_player.clone(), names.level_up.clone()]).await?;
         if home.topic_ids().await? != topics {
             return Err(Fault::Interrupted(Interruption::TopicChanged));
@@ -181,7 +183,7 @@ impl<'a> Survey<'a> {
 /// A survey of every partition, for a command. It writes nothing.
 pub async fn survey<'a, L: Log, S: Store>(home: &'a Home<L>, store: &S) -> Outcome<Survey<'a>> {
     let store_id = Loader { store, patience: Patience::BRIEF }.store_id().await?;
-    let (topics, journal) = (home.topic_ids().await?, Journal::read(home, store).await?);
+    let (topics, journal) = (home.topic_ids().await?, Journal::on_topic(home).await?);
     let inputs: Vec<TopicPartition> = (0..home.partitions as i32).map(|number| home.input(number)).collect();
     Survey::take(home, store, (store_id, topics, journal), &inputs).await
 }

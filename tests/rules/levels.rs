@@ -130,3 +130,25 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
     assert_eq!(climbs(true, 1), [(2..=2, Cause::CurveChange)]);
     assert_eq!(climbs(false, 3), [(2..=2, Cause::Owed), (3..=3, by_match())]);
 }
+
+#[test]
+fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged_or_marks_are_lost() {
+    let player: PlayerId = "ana".parse().unwrap();
+    let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: 1, paid_level: 0 }];
+    let event = Event { time: Time::MIN, kind: Kind::Match, id: "m".parse().unwrap(), awards };
+    let item =
+        Item { player: player.clone(), cutoff: Day::default(), work: Work::Append(event.clone(), Default::default()) };
+    let (share, curve) = (Share { items: vec![item], ..Share::default() }, CurveVersion::default());
+    let admit =
+        |player: Player| player.plan(&share, StoreId::nil()).admit(&[], SumTree::default(), PlayerLimits::default());
+    let judge = |settles| Judge { curve: &curve, curve_is_new: false, settles, now: Time::MIN };
+    let causes = |was_judged: bool, settles| {
+        let mut rows = admit(Player::default()).judge(&player, was_judged.then(|| judge(false)), &[]).write.rows;
+        let again = admit(Player::new(Head::default(), std::slice::from_ref(&event)));
+        rows.truncate(again.rows_to_read(&judge(settles)).len());
+        Vec::from_iter(again.judge(&player, Some(judge(settles)), &rows).climbs.into_iter().map(|climb| climb.cause))
+    };
+    assert_eq!(causes(true, false), [Cause::Event(Kind::Match, event.id.clone())]);
+    assert_eq!(causes(false, false), [Cause::Owed]);
+    assert_eq!(causes(true, true), []);
+}

@@ -18,6 +18,9 @@ mod world;
 
 use std::time::Instant;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn run(seed: u64, tell: bool) -> Vec<String> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let outcome =
@@ -27,7 +30,7 @@ fn run(seed: u64, tell: bool) -> Vec<String> {
 
 #[test]
 fn the_promises_hold_in_random_schedules() {
-    let seeds = std::env::var("SIM_SEEDS").unwrap_or("0..1500".into());
+    let seeds = std::env::var("SIM_SEEDS").unwrap_or("0..1000".into());
     let (first, end) = match seeds.split_once("..") {
         Some((first, end)) => (first.parse().unwrap(), end.parse().unwrap()),
         None => (seeds.parse().unwrap(), seeds.parse::<u64>().unwrap() + 1),

@@ -160,7 +160,7 @@ impl Model {
                 assert!(up.curve_version as usize >= before.curves.len(), "announced under an old curve: {up:?}");
                 assert!(up.level <= level(model.curve_of(&up), up.total_xp), "not earned: {up:?}");
                 assert!(
-                    up.cause() != Cause::Unspecified || gap_was_closed || allowed.any_order,
+                    up.cause() != Cause::Unspecified || gap_was_closed || allowed.any_order || model.lost_xp(&key),
                     "nothing is named for {up:?}"
                 );
                 if !allowed.missing_xp {
@@ -178,6 +178,10 @@ impl Model {
         model
     }
 
+    fn lost_xp(&self, key: &Key) -> bool {
+        self.steps.iter().any(|step| step.copy.key == *key && step.after < step.before)
+    }
+
     fn curve_of(&self, up: &v1::LevelUp) -> &[i64] {
         &self.curves[up.curve_version as usize - 1]
     }
@@ -185,8 +189,7 @@ impl Model {
     /// Lost marks are settled at the level held, so a level that is lost then and regained later comes again.
     fn check_order(&self, up: &v1::LevelUp, key: &Key, earlier: &[u32], allowed: Allowed) {
         let last = earlier.iter().max().copied().unwrap_or(1);
-        let lost_xp = self.steps.iter().any(|step| step.copy.key == *key && step.after < step.before);
-        let may_repeat = allowed.missing_marks && (lost_xp || self.curves.len() > 1 || allowed.missing_xp);
+        let may_repeat = allowed.missing_marks && (self.lost_xp(key) || self.curves.len() > 1 || allowed.missing_xp);
         assert!(up.level > last || may_repeat, "announced twice, or out of order: {up:?}");
         assert!(up.level <= last.max(self.paid(key)) + 1 || allowed.missing_marks, "a level was skipped: {up:?}");
     }

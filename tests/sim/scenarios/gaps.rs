@@ -1,4 +1,5 @@
 use super::*;
+use xpledger::pipeline::recover::Survey;
 
 /// A mini imported at level 3, in a keyspace that is lost with the by-player records.
 async fn imported_and_lost() -> World {
@@ -46,6 +47,14 @@ async fn a_gap_that_a_replay_cannot_fill_stays_until_its_loss_is_accepted_and_re
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_successor_sees_a_gap_that_was_recorded_after_it_read_the_journal() {
+    let Process { home, store, .. } = imported_and_lost().await.process();
+    let read_before = (loader(&store).store_id().await.unwrap(), home.topic_ids().await.unwrap(), Default::default());
+    let survey = Survey::take(&home, &store, read_before, &[home.input(ana().partition(PARTITIONS))]).await.unwrap();
+    assert_eq!(survey.gaps().open.len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn any_topic_of_ours_that_is_made_again_is_a_gap() {
     for (topic, _) in xpledger::pipeline::Names::new("xp").topics(PARTITIONS) {
         let world = running(1 << 20).await;
@@ -80,7 +89,10 @@ async fn a_keyspace_that_is_lost_long_after_the_level_up_topic_repeats_no_level(
 #[tokio::test(start_paused = true)]
 async fn a_grants_id_is_remembered_without_its_topic() {
     let world = running(1 << 20).await;
-    world.grant("sorry", 4, Paid::Nothing).await;
+    // As a studio's own tool sends it.
+    let message = crate::world::match_ended("sorry", at("2026-01-01"), &[("ana", "gnoll", 4)]);
+    world.produce("xp.grants", 0, prost::Message::encode_to_vec(&message));
+    until(async || !world.keyspace.memory.tables().grant_parts.is_empty()).await;
     make_again(&world, "xp.grants").await;
     assert_eq!(world.send_grant("sorry", 4, Paid::Nothing).await, Ok(Earlier::TheSame));
     assert_eq!(world.send_grant("sorry", 5, Paid::Nothing).await, Ok(Earlier::Another));

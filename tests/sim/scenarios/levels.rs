@@ -1,4 +1,5 @@
 use super::*;
+use xpledger::ledger::{Award, Change, Event, Item, Kind, Origin, Row, Work};
 
 #[tokio::test(start_paused = true)]
 async fn a_match_behind_the_rollup_counts_once_and_gives_its_level() {
@@ -79,6 +80,28 @@ async fn a_successor_names_the_match_that_won_each_level_though_all_were_stored_
     world.settle().await;
     let told: Vec<_> = world.level_ups().into_iter().map(|up| (up.level, up.source_id, up.total_xp)).collect();
     assert_eq!(told, [(2, "b".into(), 10), (3, "d".into(), 34), (4, "d".into(), 34)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_match_that_a_zombie_has_stored_ahead_keeps_the_level_that_it_won() {
+    let world = running(1 << 20).await;
+    world.win("first", at("2026-01-01T12:00:00Z"), 0).await;
+    let Process { home, .. } = world.process();
+    let origin = std::sync::Arc::new(Origin { arrived_at: home.now(), ..Origin::default() });
+    let rows =
+        [("on time", "2026-01-01T13:00:00Z", 0, 9), ("late", "2025-12-01", 9, 10)].map(|(id, time, before, after)| {
+            let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: after - before, paid_level: 0 }];
+            let event = Event { time: at(time), kind: Kind::Match, id: id.parse().unwrap(), awards };
+            Row { event, origin: origin.clone(), late: false, changes: vec![Change { before, after }] }
+        });
+    world.keyspace.memory.write(&[(ana(), Write { rows: rows.to_vec(), ..Write::default() })]).await.unwrap();
+    let item = |row: Row| Item { player: ana(), cutoff: Day::default(), work: Work::Append(row.event, row.origin) };
+    players::tell_owners(&home, rows.into_iter().map(item)).await.unwrap();
+    world.settle().await;
+    assert_eq!(
+        Vec::from_iter(world.level_ups().into_iter().map(|up| (up.source_id, up.total_xp))),
+        [("late".into(), 10)]
+    );
 }
 
 #[tokio::test(start_paused = true)]

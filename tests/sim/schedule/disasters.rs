@@ -7,9 +7,10 @@ use tokio::time::sleep;
 use super::input::PLAYERS;
 use super::{CURVES, Schedule};
 use crate::link::START_MS;
-use crate::world::{MATCHES, PARTITIONS};
+use crate::world::{MATCHES, PARTITIONS, Process};
 use xpledger::ledger::{Curve, Time};
 use xpledger::memory::Tables;
+use xpledger::ops::grant::index;
 use xpledger::pipeline::ports::{Offset, TopicPartition};
 
 /// A record of ours in a format of the far future.
@@ -64,9 +65,16 @@ impl Schedule {
         self.world.init(Curve::new(CURVES[0]).unwrap(), after_restore).await;
     }
 
+    fn note_store_lost(&mut self) {
+        self.allowed.any_order = true;
+        if self.harm.lost_grants {
+            self.sent.forgotten = self.sent.grants.len();
+        }
+    }
+
     pub async fn lose_store(&mut self) {
         self.note("the keyspace is dropped".into());
-        self.allowed.any_order = true;
+        self.note_store_lost();
         self.world.drop_keyspace();
         self.pause(&[0, 5, 500]).await;
         self.init(false).await;
@@ -75,7 +83,7 @@ impl Schedule {
     pub async fn restore(&mut self) {
         let Some(last) = self.backups.len().checked_sub(1) else { return };
         self.note("an older backup is restored".into());
-        self.allowed.any_order = true;
+        self.note_store_lost();
         self.world.kill_instances();
         let mut any = || self.backups[self.dice.usize(..=last)].clone();
         let restored = Tables { ledger: any().ledger, sums: any().sums, checkpoints: any().checkpoints, ..any() };
@@ -145,8 +153,11 @@ impl Schedule {
     /// Call it at rest. A grant that is sent again afterwards must not be paid again.
     pub async fn lose_a_small_topic(&mut self) {
         let topic = self.pick(&["xp.grants", "xp.grants", "xp.curves", "xp.dead-letter", "xp.closed-letter"]);
-        // So that the index has every grant, as it has within seconds of each.
-        sleep(Duration::from_secs(u64::from(topic == "xp.grants") * 12)).await;
+        // A running instance does this within seconds of each grant.
+        self.world
+            .command(|Process { home, store, .. }| async move { index::catch_up(&home, &store).await })
+            .await
+            .unwrap();
         self.make_again(topic).await;
         self.send_a_grant_again();
         self.ordinary_steps(4).await;

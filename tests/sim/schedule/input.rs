@@ -27,6 +27,8 @@ pub struct Sent {
     today: usize,
     matches: Vec<v1::MatchEnded>,
     pub grants: Vec<Grant>,
+    /// How many of those were lost with both their topic and the store, and so could be paid again.
+    pub forgotten: usize,
     /// Records and shares that must each become one dead letter.
     pub bad: usize,
 }
@@ -132,7 +134,11 @@ impl Schedule {
     }
 
     pub fn send_a_grant_again(&mut self) {
-        self.dice.choice(&self.sent.grants).cloned().into_iter().for_each(|grant| self.send_grant(grant));
+        self.dice
+            .choice(&self.sent.grants[self.sent.forgotten..])
+            .cloned()
+            .into_iter()
+            .for_each(|grant| self.send_grant(grant));
     }
 
     fn send_grant(&mut self, grant: Grant) {
