@@ -14,7 +14,7 @@ use crate::pipeline::ports::{Chunk, Extents, Fault, Interruption, Log, Outcome, 
 use crate::pipeline::recover::survey;
 use crate::pipeline::retry::Patience;
 use crate::pipeline::route::Feed;
-use crate::wire::journal::{Fact, Loss};
+use crate::wire::journal::{Fact, Loss, TopicId};
 
 /// Lines of a loss that are shown and recorded.
 const MAX_LOSSES_LISTED: usize = 20;
@@ -74,7 +74,7 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         let since = if let Scope::Part { since } = self.scope { since } else { None };
         let mut before = Vec::new();
         for feed in self.feeds.iter().filter(|_| !gaps.is_empty()) {
-            before.push(Topics::of(feed).await?.ids);
+            before.push(self.note_topics(feed).await?);
         }
         for feed in self.feeds {
             let extents = plan(feed, since)
@@ -108,6 +108,17 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
             return Err(Fault::Interrupted(Interruption::StoreChanged));
         }
         Ok(now.gaps().open)
+    }
+
+    /// The gap may be in the journal itself, and Route tells it of a topic only once.
+    async fn note_topics(&self, feed: &Feed<L>) -> Outcome<TopicIds> {
+        let (Topics { extents, ids }, source) = (Topics::of(feed).await?, &feed.source.name);
+        let journal = Journal::read(self.home, self.store).await?;
+        let is_new =
+            |(name, id): &(&String, &TopicId)| !journal.source_topics().any(|known| known == (source, *name, **id));
+        let facts = ids.iter().filter(is_new).map(|(name, id)| journal::first_sight(source, name, *id, &extents));
+        journal::record(self.home, self.store, &facts.collect::<Vec<_>>()).await?;
+        Ok(ids)
     }
 
     /// `before` are the ids of each feed's topics before they were read. Their first offsets are looked

@@ -10,7 +10,9 @@ pub use gaps::{Gap, GapKind, Gaps, describe};
 
 use super::Home;
 use super::follow::{obstacle, read_on};
-use super::ports::{Fault, Log, Offset, Outcome, Outgoing, Record, SourceOffsets, Store, TopicIds, TopicPartition};
+use super::ports::{
+    Extents, Fault, Log, Offset, Outcome, Outgoing, Record, SourceOffsets, Store, TopicIds, TopicPartition,
+};
 use crate::ledger::StoreId;
 use crate::wire::journal::{Fact, Loss, Partition, TopicId};
 
@@ -140,6 +142,12 @@ impl Journal {
 
 pub fn identify(partition: &TopicPartition, topic_id: TopicId) -> Partition {
     Partition { topic: partition.topic.to_string(), topic_id, number: partition.number }
+}
+
+/// That a source's topic is being read, from where `extents` begin.
+pub fn first_sight(source: &str, topic: &str, id: TopicId, extents: &Extents) -> Fact {
+    let starts = extents.iter().filter(|(partition, _)| partition.topic == topic).map(|(_, extent)| extent.start);
+    Fact::SourceTopic { source: source.to_owned(), name: topic.to_owned(), id, starts: starts.collect() }
 }
 
 /// For a process that has no store. An owner copies them there.

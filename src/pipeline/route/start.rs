@@ -9,12 +9,11 @@ use tokio::time::timeout;
 use super::{Feed, Route, topic_note};
 use crate::pipeline::journal::{self, Journal};
 use crate::pipeline::ports::{
-    Committed, Extents, Log, Offset, Outcome, Positions, SourceOffsets, Store, TopicIds, TopicPartition,
+    Committed, Log, Offset, Outcome, Positions, SourceOffsets, Store, TopicIds, TopicPartition,
 };
 use crate::telemetry;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
-use crate::wire::journal::{Fact, TopicId};
 use crate::wire::{Reason, Rejection};
 
 impl<L: Log, S: Store> Route<L, S> {
@@ -38,7 +37,7 @@ impl<L: Log, S: Store> Route<L, S> {
                 };
                 let read_before = |held: &SourceOffsets| journal.read_before(&source.name, id, partition.number, held);
                 match read_before(&SourceOffsets::new()) {
-                    None => drop(new_topics.insert(first_sight(source, &partition.topic, id, &all))),
+                    None => drop(new_topics.insert(journal::first_sight(&source.name, &partition.topic, id, &all))),
                     // A group's offsets expire with the very records that they would show to be lost.
                     Some(first) if offset.is_none() && first < extent.start => {
                         let held = match &held {
@@ -70,11 +69,6 @@ impl<L: Log, S: Store> Route<L, S> {
         };
         timeout(PATIENCE, read).await.ok().flatten().unwrap_or_default()
     }
-}
-
-fn first_sight(source: &Source, topic: &str, id: TopicId, extents: &Extents) -> Fact {
-    let starts = extents.iter().filter(|(partition, _)| partition.topic == topic).map(|(_, extent)| extent.start);
-    Fact::SourceTopic { source: source.name.clone(), name: topic.to_owned(), id, starts: starts.collect() }
 }
 
 fn records_lost(source: &Source, partition: &TopicPartition, Range { start, end }: Range<Offset>) -> DeadLetter {

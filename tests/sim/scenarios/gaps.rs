@@ -87,6 +87,23 @@ async fn a_keyspace_that_is_lost_long_after_the_level_up_topic_repeats_no_level(
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_source_that_only_a_lost_journal_knew_of_is_known_again_once_that_gap_is_closed() {
+    let world = World::new(1, &[10]).await;
+    world.start_route();
+    until(async || world.broker.get().groups.get("xp.route.eu").is_some_and(|group| !group.offsets.is_empty())).await;
+    world.broker.get().delete("xp.journal");
+    world.start_apply(limits(0));
+    world.init(Curve::default(), false).await;
+    world.process().replay(true).await.unwrap();
+
+    world.kill_instances();
+    world.play("unread", at("2026-01-01"), &[("ana", "gnoll", 1)]);
+    world.expire_all(MATCHES);
+    world.broker.get().groups.get_mut("xp.route.eu").unwrap().offsets.clear();
+    assert_eq!(world.findings().await, ["records_lost"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_grants_id_is_remembered_without_its_topic() {
     let world = running(1 << 20).await;
     // As a studio's own tool sends it.

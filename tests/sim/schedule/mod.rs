@@ -159,7 +159,12 @@ impl Schedule {
         match what {
             "is killed" => link.kill(),
             "is asked to stop" => stop.cancel(),
-            "freezes" => link.freeze_until(Instant::now() + Duration::from_millis(self.dice.u64(100..2000))),
+            "freezes" => {
+                let until = Instant::now() + Duration::from_millis(self.dice.u64(100..2000));
+                link.freeze_until(until);
+                let calm_at = &mut self.world.weather.get().calm_at;
+                *calm_at = until.max(*calm_at);
+            }
             _ => link.refused.store(true, Relaxed),
         }
         self.note(format!("an instance {what}"));
