@@ -66,9 +66,11 @@ pub async fn run<L: Log, S: Store>(
     kept_id.map_or(Ok(()), |id| journal.check_store(id))?;
     let curves = Patience::BRIEF.retry(|| curve::init(home, store, init.first_curve.clone())).await?;
     if kept_id.is_none() {
-        // The greatest id is the one in use, whatever the clocks that made them said.
+        // The greatest id is the one in use, whatever the clocks that made them said. The step leaves room
+        // for the ids under which the earlier store kept its rollups.
         let newest = journal.newest_store().max(old_id);
-        let id = init.new_id.max(StoreId::from_u128(newest.map_or(0, |newest| newest.as_u128().saturating_add(1))));
+        let id =
+            init.new_id.max(StoreId::from_u128(newest.map_or(0, |newest| newest.as_u128().saturating_add(1 << 32))));
         Patience::BRIEF.retry(|| store.give_id(id, old_id, home.partitions)).await?;
         warnings.extend(newest.filter(|newest| Some(*newest) != old_id).map(|newest| {
             format!("this keyspace replaces store {newest}: if that still exists on other nodes, instances that use it will stop applying")

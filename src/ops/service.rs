@@ -57,7 +57,7 @@ impl<L: Log, S: Store> Service<L, S> {
         others: Vec<BoxFuture<'static, Outcome<()>>>,
     ) -> Outcome<()> {
         let (kafka_ready, store_ready) = (kafka_ready.boxed().shared(), store_ready.boxed().shared());
-        let (service, mut tasks) = (Arc::new(self), JoinSet::from_iter(others));
+        let (service, mut tasks) = (Arc::new(self), JoinSet::new());
         let runs = |part: Only| service.only.is_none_or(|only| only == part);
         let both_ready = || try_join(kafka_ready.clone(), store_ready.clone()).map(|ready| Ok(ready?.1));
 
@@ -76,6 +76,8 @@ impl<L: Log, S: Store> Service<L, S> {
             tasks.spawn(service.clone().apply(both_ready()));
             tasks.spawn(until(service.stop.clone(), service.clone().do_chores(both_ready())));
         }
+        // Last, or a probe could find no server down because none is being watched yet.
+        tasks.extend(others);
 
         // The first task to end, for whatever reason, ends them all.
         let mut outcome = Ok(());

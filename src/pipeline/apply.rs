@@ -28,6 +28,7 @@ use crate::wire::dead_letter::DeadLetter;
 pub struct Applier<'a, S> {
     loader: Loader<'a, S>,
     store_id: StoreId,
+    rollup_id: StoreId,
     limits: Limits,
     cache: Cache,
     /// The marks of each batch that the store may not have yet, oldest first. A player who is dropped
@@ -50,8 +51,16 @@ pub struct Applied {
 pub type Task<'a> = (&'a PlayerId, &'a Delivery, Option<Judge<'a>>);
 
 impl<'a, S: Store> Applier<'a, S> {
-    pub fn new(loader: Loader<'a, S>, store_id: StoreId, limits: Limits) -> Self {
-        Self { loader, store_id, limits, cache: Cache::new(limits.cache_bytes), unsaved: VecDeque::new(), saved: 0 }
+    pub fn new(loader: Loader<'a, S>, store_id: StoreId, rollup_id: StoreId, limits: Limits) -> Self {
+        Self {
+            loader,
+            store_id,
+            rollup_id,
+            limits,
+            cache: Cache::new(limits.cache_bytes),
+            unsaved: VecDeque::new(),
+            saved: 0,
+        }
     }
 
     /// Adds to `applied` if it succeeds. If it fails, the same tasks can be tried again: it forgets
@@ -152,7 +161,7 @@ impl<'a, S: Store> Applier<'a, S> {
                 Some(player) => player,
                 None => self.with_unsaved_marks(id, Box::pin(self.loader.player(id)).await?),
             };
-            let (planned, mut unread) = (player.plan(&delivery.share, self.store_id), Vec::new());
+            let (planned, mut unread) = (player.plan(&delivery.share, self.rollup_id), Vec::new());
             for span in planned.unread() {
                 unread.append(&mut self.loader.events(id, span).await?);
             }

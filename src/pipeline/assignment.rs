@@ -60,7 +60,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let loader = Loader { store: &owner.store, patience: term.patience() };
         Ok(Self {
             unmarked: Some(owner.home.log.scan(&unmarked.collect::<Extents>())?),
-            applier: Applier::new(loader, outlook.store_id, owner.limits),
+            applier: Applier::new(loader, outlook.store_id, outlook.situation.gaps.rollup_id, owner.limits),
             partitions: partitions.into_iter().map(|partition| (partition.number, partition)).collect(),
             resting: BTreeMap::new(),
             room: Arc::new(Semaphore::new(QUEUE_ROOM)),

@@ -21,7 +21,7 @@ mod outlook;
 pub mod owner;
 pub mod pack;
 mod partition;
-mod poller;
+pub mod poller;
 pub mod ports;
 pub mod recover;
 pub mod requests;

@@ -14,6 +14,8 @@ pub struct Poller<'a, M> {
     member: &'a mut M,
     /// The partitions being read, and how far they have been polled.
     reading: Positions,
+    /// How far they have been given to the caller.
+    given: Positions,
     /// What came while other work was going on: about a record for each second of that work.
     held: Chunk,
 }
@@ -21,15 +23,16 @@ pub struct Poller<'a, M> {
 impl<'a, M: Member> Poller<'a, M> {
     /// It reads nothing yet.
     pub fn new(member: &'a mut M) -> Self {
-        Self { member, reading: Positions::new(), held: Chunk::default() }
+        Self { member, reading: Positions::new(), given: Positions::new(), held: Chunk::default() }
     }
 
-    /// Reads these partitions and no others. One that is being read goes on from where it is.
+    /// Reads these partitions and no others. One whose last chunk was not used up goes back to where it is wanted.
     pub async fn read(&mut self, mut wanted: Positions) -> Outcome<()> {
-        if wanted.keys().eq(self.reading.keys()) {
+        if wanted == self.given {
             return Ok(());
         }
-        self.reading.retain(|partition, _| wanted.contains_key(partition));
+        self.reading.retain(|partition, _| wanted.get(partition) == self.given.get(partition));
+        self.given.clone_from(&wanted);
         self.held.records.retain(|record| self.reading.contains_key(&record.partition));
         wanted.append(&mut self.reading);
         self.reading = wanted;
@@ -39,6 +42,7 @@ impl<'a, M: Member> Poller<'a, M> {
     /// The chunk has a position for each partition being read.
     pub async fn poll(&mut self, max_bytes: usize, wait: Duration) -> Outcome<Chunk> {
         self.hold(max_bytes, if self.held.records.is_empty() { wait } else { Duration::ZERO }).await?;
+        self.given.clone_from(&self.reading);
         Ok(Chunk { positions: self.reading.clone(), ..std::mem::take(&mut self.held) })
     }
 

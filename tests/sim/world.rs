@@ -18,7 +18,7 @@ use xpledger::ops::service::{Only, Service};
 use xpledger::pipeline::membership::Timing;
 use xpledger::pipeline::owner::Limits;
 use xpledger::pipeline::ports::{Checkpoint, Outgoing, StateName, TopicPartition};
-use xpledger::pipeline::route::Feed;
+use xpledger::pipeline::route::{Feed, topic_note};
 use xpledger::pipeline::{Home, Names};
 use xpledger::wire::input::Source;
 use xpledger::wire::{Format, timestamp, v1};
@@ -134,6 +134,10 @@ impl World {
         });
     }
 
+    pub fn set_clocks_right(&self) {
+        self.instances.lock().unwrap().iter().for_each(|(link, _)| link.refused.store(false, Relaxed));
+    }
+
     pub fn kill_instances(&self) {
         self.instances.lock().unwrap().iter().for_each(|(link, _)| link.kill());
     }
@@ -167,6 +171,7 @@ impl World {
         let calm_at = self.weather.get().calm_at;
         sleep_until(calm_at + Duration::from_millis(200)).await;
         self.weather.get().outage = None;
+        self.set_clocks_right();
         self.settle().await;
     }
 
@@ -184,7 +189,11 @@ impl World {
             cluster.extent(partition).is_ok_and(|extent| cluster.committed(group, partition) == extent.end)
         };
         let is_routed = |group: &str, topic: &str| {
+            let mut committed = cluster.groups.get(group).into_iter().flat_map(|group| group.offsets.values());
             cluster.partitions(&[topic.to_owned()]).iter().all(|partition| is_at_end(group, partition))
+                && committed.all(|committed| {
+                    Some(&committed.metadata) == cluster.topics.get(topic).map(|id| topic_note(*id)).as_ref()
+                })
         };
         if !is_routed("xp.route.eu", MATCHES) || !is_routed("xp.route.grants", &self.names.grants) {
             return false;

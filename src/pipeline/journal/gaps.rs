@@ -37,6 +37,9 @@ pub struct Gaps {
     /// Every closing so far, with the partitions of this store whose marks it gave up on. Those of
     /// earlier stores count too: a store may be lost before it has announced what it held back.
     pub closings: BTreeMap<Uuid, BTreeSet<i32>>,
+    /// What rollups are kept under: the store's id, plus one for each gap that its input has had. A zombie
+    /// may hold records that were lost, and so roll up to a cutoff that its successor never meets.
+    pub rollup_id: StoreId,
 }
 
 impl Gaps {
@@ -59,7 +62,9 @@ impl Journal {
             let marks = all.iter().filter(closes).filter(|gap| gap.kind == GapKind::Marks);
             closings.insert(fact.id(), marks.filter_map(|gap| gap.partition).collect());
         }
-        Gaps { open: all.into_iter().filter(|gap| !closed.contains(&gap.id)).collect(), closings }
+        let in_input = all.iter().filter(|gap| gap.kind == GapKind::Input).count();
+        let rollup_id = StoreId::from_u128(ours.as_u128().saturating_add(in_input as u128));
+        Gaps { open: all.into_iter().filter(|gap| !closed.contains(&gap.id)).collect(), closings, rollup_id }
     }
 }
 

@@ -82,6 +82,22 @@ async fn a_zombies_rollup_from_before_a_gap_does_not_outlive_the_replay_that_clo
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_zombies_rollup_for_a_record_that_was_lost_hides_no_later_match() {
+    let world = running(0).await;
+    let Process { store, .. } = world.process();
+    world.win("first", at("2025-12-01T12:00:00Z"), 1).await;
+    let mut stale = loader(&store).head(&ana()).await.unwrap().rollup;
+    stale.cutoff = at("2025-12-05").day();
+    world.broker.get().delete("xp.by-player");
+    world.init(Curve::default(), false).await;
+    world.win("second", at("2025-12-01T13:00:00Z"), 2).await;
+    world.process().replay(false).await.unwrap();
+
+    store.write(&[(ana(), Write { rollup: Some(stale), ..Write::default() })]).await.unwrap();
+    assert_eq!((world.total().await, world.verify(false).await), (3, vec![]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_rollup_made_for_an_earlier_store_moves_no_cutoff_past_a_day_in_the_tail() {
     for restored in [false, true] {
         let world = running(0).await;

@@ -5,6 +5,8 @@ use crate::world::match_ended;
 use xpledger::ledger::PlayerLimits;
 use xpledger::ops::dead_letters::Open;
 use xpledger::ops::skip;
+use xpledger::pipeline::poller::Poller;
+use xpledger::pipeline::ports::{Log, Member};
 
 /// Of the other partition than ana's.
 const OTHER: &str = "di";
@@ -60,6 +62,19 @@ async fn data_that_cassandra_refuses_blocks_its_own_partition_until_it_is_taken(
     assert_eq!((announced(&world), world.findings().await), (vec![OTHER.into()], vec!["blocked"]));
     *world.keyspace.poisoned.lock().unwrap() = None;
     until(async || announced(&world).len() == 2 && world.findings().await.is_empty()).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_record_that_was_polled_and_not_applied_is_polled_again() {
+    let world = World::new(1, &[10]).await;
+    world.produce(MATCHES, 0, vec![1]);
+    let mut member = world.process().home.log.join("group", &[MATCHES.into()]).unwrap();
+    until(async || member.poll(0, Duration::ZERO).await.is_ok()).await;
+    let mut poller = Poller::new(&mut member);
+    for (position, wanted) in [(0, 1), (0, 1), (1, 0)] {
+        poller.read([(TopicPartition::new(MATCHES, 0), position)].into()).await.unwrap();
+        assert_eq!(poller.poll(1, Duration::ZERO).await.unwrap().records.len(), wanted);
+    }
 }
 
 #[tokio::test(start_paused = true)]

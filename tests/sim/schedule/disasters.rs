@@ -114,7 +114,11 @@ impl Schedule {
         self.ordinary_steps(6).await;
     }
 
+    /// What expires before Route has ever seen the topic is from before the deployment's time.
     fn expire_matches(&mut self, only_routed: bool) {
+        if self.world.broker.get().groups.get("xp.route.eu").is_none_or(|group| group.offsets.is_empty()) {
+            return;
+        }
         self.note(format!("retention takes the source's records, only those routed: {only_routed}"));
         self.harm.lost_matches = true;
         if only_routed { self.world.expire_read(MATCHES, "xp.route.eu") } else { self.world.expire_all(MATCHES) }

@@ -2,7 +2,6 @@
 //! the world must match the model: that is the sixth promise.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
@@ -13,9 +12,11 @@ use crate::model::Model;
 use crate::world::Process;
 use xpledger::ops::dead_letters::{self, Filter};
 use xpledger::ops::skip;
+use xpledger::ops::status::Status;
 use xpledger::ops::verify::{Flaw, FlawKind, Verifier};
 use xpledger::pipeline::journal::{Gap, GapKind};
 use xpledger::pipeline::recover::survey;
+use xpledger::wire::journal::Loss;
 
 /// After this the person ends a command, and looks at `status` again.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -29,7 +30,8 @@ impl Schedule {
             let is_at_rest = self.commands.iter().all(|command| command.is_finished()) && self.world.is_drained();
             let is_slow = deadline.duration_since(Instant::now()).as_millis() % 2000 < 100;
             if is_at_rest || is_slow {
-                let findings = self.world.process().status().await.findings;
+                let Status { findings, accepted_losses, .. } = self.world.process().status().await;
+                self.allow_for(&accepted_losses);
                 let codes: BTreeSet<&str> = findings.iter().map(|finding| finding.code).collect();
                 if self.mend(&codes).await && is_at_rest && self.world.is_drained() {
                     break;
@@ -59,12 +61,7 @@ impl Schedule {
                 }
                 // An instance may have yielded during an outage too. Its notice outlasts it.
                 "yielded" => {
-                    self.world
-                        .instances
-                        .lock()
-                        .unwrap()
-                        .iter()
-                        .for_each(|(link, _)| link.refused.store(false, Relaxed));
+                    self.world.set_clocks_right();
                     continue;
                 }
                 "blocked" => self.unblock().await,
@@ -113,13 +110,19 @@ impl Schedule {
         before.iter().for_each(|gap| assert!(self.explains(gap), "a false alarm: {gap:?} after {:?}", self.harm));
         // A gap that opened meanwhile needs a replay of its own.
         if report.is_ok_and(|report| !report.lost.is_empty()) && gaps.iter().all(|gap| before.contains(gap)) {
-            if gaps.iter().any(|gap| gap.kind == GapKind::Input) {
-                assert!(self.harm.lost_matches || self.harm.lost_grants, "a replay from whole sources left {gaps:?}");
-                self.allowed.missing_xp = true;
-            }
+            let is_input = |gap: &Gap| gap.kind == GapKind::Input;
+            let may_lack_input = self.harm.lost_matches || self.harm.lost_grants;
+            assert!(may_lack_input || !gaps.iter().any(is_input), "a replay from whole sources left {gaps:?}");
             let report = timeout(PATIENCE, self.world.process().replay(true)).await;
             self.note(format!("replay --accept-loss: {report:?}"));
-            self.allowed.missing_marks |= gaps.iter().any(|gap| gap.kind == GapKind::Marks);
+        }
+    }
+
+    /// Only what the record of accepted losses names may be missing.
+    fn allow_for(&mut self, losses: &[Loss]) {
+        for line in losses.iter().flat_map(|loss| &loss.lost) {
+            self.allowed.missing_xp |= line.contains("xp.by-player");
+            self.allowed.missing_marks |= line.contains("xp.level-up[");
         }
     }
 
@@ -146,7 +149,7 @@ impl Schedule {
             assert_eq!(self.letters(None).await, self.sent.bad);
         }
         let cluster = self.world.broker.get();
-        for id in self.sent.grants.iter().map(|grant| grant.id.as_str()) {
+        for id in self.sent.grants[self.sent.forgotten..].iter().map(|grant| grant.id.as_str()) {
             let sent = cluster.committed_records(&home.names.grants).filter(|record| record.key == id.as_bytes());
             assert_eq!(sent.count(), 1, "{id}");
         }
