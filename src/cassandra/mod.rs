@@ -59,11 +59,6 @@ impl Cassandra {
         })))
     }
 
-    /// See [`Connection::concerns`].
-    pub async fn concerns(&self) -> Outcome<Vec<String>> {
-        self.0.db.concerns().await
-    }
-
     /// Whether Apply may write here: to the home datacenter, with the partition count of `init`,
     /// and with timestamps of its own.
     pub async fn check_for_apply(&self, partitions: u32) -> Outcome<()> {

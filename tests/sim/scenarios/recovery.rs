@@ -59,6 +59,20 @@ async fn verify_says_who_is_undecided_when_no_instance_runs() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn with_the_keyspace_and_the_groups_offsets_lost_no_old_peak_is_judged_by_todays_curve() {
+    let world = running(1 << 20).await;
+    world.grant("up", 9, Paid::Nothing).await;
+    world.grant("down", -5, Paid::Nothing).await;
+    world.apply_curve(&[4, 4]).await;
+    world.settle().await;
+    world.kill_instances();
+    world.broker.get().groups.get_mut("xp.apply").unwrap().offsets.clear();
+    world.lose_store().await;
+    until(async || world.findings().await.is_empty()).await;
+    assert_eq!((world.total().await, world.levels()), (4, vec![2]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_zombies_rollup_from_before_a_gap_does_not_outlive_the_replay_that_closes_it() {
     for lands_first in [false, true] {
         let world = running(0).await;
