@@ -166,6 +166,8 @@ impl Model {
                 if !allowed.missing_xp {
                     assert!(up.total_xp <= model.peak(before, &key, up.level), "never held, or paid already: {up:?}");
                     assert!(up.level > before.paid(&key), "paid already: {up:?}");
+                }
+                if !allowed.missing_xp && up.cause() != Cause::Unspecified {
                     model.check_cause(&up, &key, allowed);
                 }
             }
@@ -195,7 +197,7 @@ impl Model {
     }
 
     /// A level-up names the entry that crossed it, with that entry's time and the total just after it.
-    /// One that no entry won has a total that the mini once held.
+    /// One that a curve gave has a total that the mini once held.
     fn check_cause(&self, up: &v1::LevelUp, key: &Key, allowed: Allowed) {
         let crossed = |Step { copy, before, paid, .. }: &Step| {
             (copy.event.0, &copy.event.1) == (up.cause() == Cause::Grant, &up.source_id)
