@@ -28,7 +28,6 @@ use crate::wire::dead_letter::DeadLetter;
 pub struct Applier<'a, S> {
     loader: Loader<'a, S>,
     store_id: StoreId,
-    rollup_id: StoreId,
     limits: Limits,
     cache: Cache,
     /// The marks of each batch that the store may not have yet, oldest first. A player who is dropped
@@ -47,20 +46,18 @@ pub struct Applied {
     pub letters: Vec<(DeadLetter, i32, Offset)>,
 }
 
-/// A player of a batch, and how they are judged: not at all in a partition that may not announce.
-pub type Task<'a> = (&'a PlayerId, &'a Delivery, Option<Judge<'a>>);
+/// A player of a batch.
+pub struct Task<'a> {
+    pub id: &'a PlayerId,
+    pub delivery: &'a Delivery,
+    /// `None` in a partition that may not announce.
+    pub judge: Option<Judge<'a>>,
+    pub rollup_id: StoreId,
+}
 
 impl<'a, S: Store> Applier<'a, S> {
-    pub fn new(loader: Loader<'a, S>, store_id: StoreId, rollup_id: StoreId, limits: Limits) -> Self {
-        Self {
-            loader,
-            store_id,
-            rollup_id,
-            limits,
-            cache: Cache::new(limits.cache_bytes),
-            unsaved: VecDeque::new(),
-            saved: 0,
-        }
+    pub fn new(loader: Loader<'a, S>, store_id: StoreId, limits: Limits) -> Self {
+        Self { loader, store_id, limits, cache: Cache::new(limits.cache_bytes), unsaved: VecDeque::new(), saved: 0 }
     }
 
     /// Adds to `applied` if it succeeds. If it fails, the same tasks can be tried again: it forgets
@@ -69,7 +66,7 @@ impl<'a, S: Store> Applier<'a, S> {
         let (mut earned, mut tallies) = (Applied::default(), BTreeMap::new());
         for some in tasks.chunks(self.limits.players_at_once) {
             if let Err(fault) = self.apply_some(some, &mut earned, &mut tallies).await {
-                tasks.iter().for_each(|(id, ..)| drop(self.cache.take(id)));
+                tasks.iter().for_each(|task| drop(self.cache.take(task.id)));
                 return Err(fault);
             }
             telemetry::pulse::beat();
@@ -112,7 +109,9 @@ impl<'a, S: Store> Applier<'a, S> {
         self.check_store_id().await?;
 
         let mut writes = Vec::with_capacity(tasks.len());
-        for ((&(id, delivery, judge), (admitted, rows)), was_cached) in tasks.iter().zip(admitted).zip(was_cached) {
+        for ((&Task { id, delivery, judge, .. }, (admitted, rows)), was_cached) in
+            tasks.iter().zip(admitted).zip(was_cached)
+        {
             let Judged { player, write, fates, mut climbs, raised } = admitted.judge(id, judge, &rows);
             earned.climbs.append(&mut climbs);
             earned.marks.extend((!raised.0.is_empty()).then(|| (id.clone(), raised)));
@@ -136,9 +135,9 @@ impl<'a, S: Store> Applier<'a, S> {
 
     /// Each player, and whether they came from the cache.
     async fn load(&mut self, tasks: &[Task<'_>]) -> Outcome<Vec<(Player, bool)>> {
-        let cached: Vec<Option<Player>> = tasks.iter().map(|(id, ..)| self.cache.take(id)).collect();
+        let cached: Vec<Option<Player>> = tasks.iter().map(|task| self.cache.take(task.id)).collect();
         let missing = tasks.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
-        let missing: Vec<PlayerId> = missing.map(|((id, ..), _)| (*id).clone()).collect();
+        let missing: Vec<PlayerId> = missing.map(|(task, _)| task.id.clone()).collect();
         let loaded = self.loader.players(&missing).await?;
         let mut loaded = missing.iter().zip(loaded).map(|(id, player)| (self.with_unsaved_marks(id, player), false));
         Ok(cached
@@ -153,7 +152,11 @@ impl<'a, S: Store> Applier<'a, S> {
     }
 
     /// Plans, reads what the plan needs, admits the entries, and reads what the judge needs.
-    async fn admit<'t>(&self, &(id, delivery, judge): &Task<'t>, player: Player) -> Outcome<(Admitted<'t>, Vec<Row>)> {
+    async fn admit<'t>(
+        &self,
+        &Task { id, delivery, judge, rollup_id }: &Task<'t>,
+        player: Player,
+    ) -> Outcome<(Admitted<'t>, Vec<Row>)> {
         const LOADS_AT_MOST: usize = 3;
         let (mut in_hand, mut loads) = ((!delivery.share.is_repair()).then_some(player), 1);
         let admitted = loop {
@@ -161,7 +164,7 @@ impl<'a, S: Store> Applier<'a, S> {
                 Some(player) => player,
                 None => self.with_unsaved_marks(id, Box::pin(self.loader.player(id)).await?),
             };
-            let (planned, mut unread) = (player.plan(&delivery.share, self.rollup_id), Vec::new());
+            let (planned, mut unread) = (player.plan(&delivery.share, rollup_id), Vec::new());
             for span in planned.unread() {
                 unread.append(&mut self.loader.events(id, span).await?);
             }

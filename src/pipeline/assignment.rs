@@ -60,7 +60,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let loader = Loader { store: &owner.store, patience: term.patience() };
         Ok(Self {
             unmarked: Some(owner.home.log.scan(&unmarked.collect::<Extents>())?),
-            applier: Applier::new(loader, outlook.store_id, outlook.situation.gaps.rollup_id, owner.limits),
+            applier: Applier::new(loader, outlook.store_id, owner.limits),
             partitions: partitions.into_iter().map(|partition| (partition.number, partition)).collect(),
             resting: BTreeMap::new(),
             room: Arc::new(Semaphore::new(QUEUE_ROOM)),
@@ -186,26 +186,31 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
 
     /// Also returns the partitions that it had to block, of which nothing is applied.
     async fn apply(&mut self, batch: &Batch) -> Outcome<(Applied, BTreeSet<i32>)> {
-        let (Outlook { curve, situation, .. }, now) = (&self.outlook, self.owner.home.now());
+        let (Outlook { curve, situation, store_id, .. }, now) = (&self.outlook, self.owner.home.now());
         let judge = |partition: &Partition| {
             let (curve_is_new, settles) = (partition.walked.curve != curve.version, partition.settles(situation));
             (!situation.gaps.holds_back(partition.number))
                 .then_some((partition.number, Judge { curve, curve_is_new, settles, now }))
         };
         let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();
-        let tasks = batch.players.iter().map(|(id, delivery)| (id, delivery, judges.get(&delivery.partition).copied()));
+        let tasks = batch.players.iter().map(|(id, delivery)| Task {
+            id,
+            delivery,
+            judge: judges.get(&delivery.partition).copied(),
+            rollup_id: situation.gaps.rollup_id(*store_id, delivery.partition),
+        });
         let mut tasks: Vec<Task<'_>> = tasks.collect();
 
         let (mut applied, mut causes) = (Applied::default(), BTreeMap::new());
         match self.applier.apply(&tasks, &mut applied).await {
             // One partition at a time shows whose data it is.
             Err(Fault::Invalid(_)) => {
-                tasks.sort_by_key(|(_, delivery, _)| delivery.partition);
+                tasks.sort_by_key(|task| task.delivery.partition);
                 let partitions: Vec<&[Task<'_>]> =
-                    tasks.chunk_by(|task, next| task.1.partition == next.1.partition).collect();
+                    tasks.chunk_by(|task, next| task.delivery.partition == next.delivery.partition).collect();
                 for tasks in partitions {
                     match self.applier.apply(tasks, &mut applied).await {
-                        Err(Fault::Invalid(cause)) => drop(causes.insert(tasks[0].1.partition, cause)),
+                        Err(Fault::Invalid(cause)) => drop(causes.insert(tasks[0].delivery.partition, cause)),
                         other => other?,
                     }
                 }

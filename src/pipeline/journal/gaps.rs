@@ -37,14 +37,20 @@ pub struct Gaps {
     /// Every closing so far, with the partitions of this store whose marks it gave up on. Those of
     /// earlier stores count too: a store may be lost before it has announced what it held back.
     pub closings: BTreeMap<Uuid, BTreeSet<i32>>,
-    /// What rollups are kept under: the store's id, plus one for each gap that its input has had. A zombie
-    /// may hold records that were lost, and so roll up to a cutoff that its successor never meets.
-    pub rollup_id: StoreId,
+    /// The partition of each gap that the input has had, open or closed.
+    pub in_input: Vec<Option<i32>>,
 }
 
 impl Gaps {
     pub fn holds_back(&self, partition: i32) -> bool {
         self.open.iter().any(|gap| gap.partition.is_none_or(|own| own == partition))
+    }
+
+    /// What a partition's rollups are kept under: the store's id, plus one for each gap in its input. A
+    /// zombie may hold records that were lost, and so roll up to a cutoff that its successor never meets.
+    pub fn rollup_id(&self, store: StoreId, partition: i32) -> StoreId {
+        let gaps = self.in_input.iter().filter(|own| own.is_none_or(|own| own == partition)).count();
+        StoreId::from_u128(store.as_u128().saturating_add(gaps as u128))
     }
 }
 
@@ -62,9 +68,8 @@ impl Journal {
             let marks = all.iter().filter(closes).filter(|gap| gap.kind == GapKind::Marks);
             closings.insert(fact.id(), marks.filter_map(|gap| gap.partition).collect());
         }
-        let in_input = all.iter().filter(|gap| gap.kind == GapKind::Input).count();
-        let rollup_id = StoreId::from_u128(ours.as_u128().saturating_add(in_input as u128));
-        Gaps { open: all.into_iter().filter(|gap| !closed.contains(&gap.id)).collect(), closings, rollup_id }
+        let in_input = all.iter().filter(|gap| gap.kind == GapKind::Input).map(|gap| gap.partition).collect();
+        Gaps { open: all.into_iter().filter(|gap| !closed.contains(&gap.id)).collect(), closings, in_input }
     }
 }
 
@@ -126,4 +131,16 @@ pub fn describe<'a>(gaps: impl IntoIterator<Item = &'a Gap>) -> Vec<String> {
         _ => format!("{} (and {} more like it)", first.problem, count - 1),
     };
     by_topic.into_values().map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Or two owners that recover at once would keep one player's rollups under different ids.
+    #[test]
+    fn a_gap_raises_the_rollup_id_of_its_own_partition_alone() {
+        let gaps = Gaps { in_input: vec![Some(1), None, Some(1)], ..Gaps::default() };
+        assert_eq!([0, 1].map(|partition| gaps.rollup_id(StoreId::from_u128(10), partition).as_u128()), [11, 13]);
+    }
 }
