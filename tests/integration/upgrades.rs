@@ -107,18 +107,22 @@ fn a_deployment_that_one_players_minis_stalled_goes_on_after_the_upgrade_and_kee
     xp.play_in_order(&matches);
     xp.settle();
     // A later day rolls the player up, into a cell that Cassandra refuses.
-    xp.play_in_order(&[played("later", MONDAY + 2 * DAY, vec![award("ana", "one more", 1)])]);
+    let later = |id: &str| played(id, MONDAY + 2 * DAY, vec![award("ana", id, 1)]);
+    xp.play_in_order(&[later("stored")]);
     wait_for("the stall", || released.metric("xpledger_retries_total{server=\"cassandra\"}") > 0.0);
     let others = season("p", 100, 40, MONDAY..MONDAY + DAY);
     xp.play_in_order(&others);
+    // Its row is written ahead of the sums, so it is among what stays.
+    assert_eq!(xp.json("show ana")["minis"].as_array().unwrap().len(), 64_001);
     drop(released);
 
     upgrade(&mut xp);
     let instance = xp.start();
+    xp.play_in_order(&[later("refused")]);
     xp.settle();
     instance.expect(&totals(&others));
-    assert_announced(&xp.level_ups(), &gained(&[], &others));
-    assert_eq!(xp.json("show ana")["minis"].as_array().unwrap().len(), 64_000);
+    assert_announced(&xp.level_ups(), &gained(&[], &[others, vec![later("stored")]].concat()));
+    assert_eq!(xp.json("show ana")["minis"].as_array().unwrap().len(), 64_001);
     assert_eq!(column(&xp.json("dead-letters list")["dead_letters"], "reason"), ["too_many_minis"]);
     assert_eq!(xp.findings(), ["dead_letters"]);
 }
