@@ -65,7 +65,7 @@ pub fn describe(up: &Json) -> String {
         "CAUSE_MATCH" => format!("match {}", up.source_id),
         "CAUSE_GRANT" => format!("grant {}", up.source_id),
         "CAUSE_CURVE_CHANGE" => format!("curve version {}", up.curve_version),
-        _ => "repair".to_owned(),
+        _ => "owed".to_owned(),
     };
     plain(&format!("{} {} reached level {} with {} XP ({cause})", up.player_id, up.mini_id, up.level, up.total_xp))
 }

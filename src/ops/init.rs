@@ -1,10 +1,9 @@
 //! Setting a deployment up, or making it whole again. Every step looks before it acts, so it is safe
 //! to repeat, to interrupt and to run twice at once.
 
-use std::collections::BTreeSet;
-
 use futures::future::join_all;
 
+use super::source_offsets::Topics;
 use super::{curve, loader};
 use crate::ledger::{CurveChange, Curves, StoreId};
 use crate::pipeline::Home;
@@ -111,22 +110,12 @@ async fn check_count_against_records<L: Log>(home: &Home<L>) -> Outcome<()> {
 }
 
 /// Returns those that it created, and what is wrong with the source's topics.
-async fn create_source_topics<L: Log>(
-    Feed { source, log }: &Feed<L>,
-    partitions: u32,
-) -> Outcome<(Vec<String>, Vec<String>)> {
-    let (patterns, named): (Vec<&String>, Vec<&String>) =
-        source.topics.iter().partition(|topic| topic.starts_with('^'));
+async fn create_source_topics<L: Log>(feed: &Feed<L>, partitions: u32) -> Outcome<(Vec<String>, Vec<String>)> {
+    let named = feed.source.topics.iter().filter(|topic| !topic.starts_with('^'));
     let created =
-        create(log, &named.iter().map(|topic| (topic.as_str(), partitions)).collect::<Vec<_>>(), false).await?;
-    let found: BTreeSet<String> =
-        log.extents(&source.topics).await?.into_keys().map(|partition| partition.topic.into()).collect();
-    let mut concerns = log.concerns(&Vec::from_iter(found), false).await?;
-    for pattern in patterns {
-        if log.extents(std::slice::from_ref(pattern)).await?.is_empty() {
-            concerns.push(format!("the pattern {pattern} of source {} matches no topic", source.name));
-        }
-    }
+        create(&feed.log, &named.map(|topic| (topic.as_str(), partitions)).collect::<Vec<_>>(), false).await?;
+    let mut concerns = feed.log.concerns(&Vec::from_iter(Topics::of(feed).await?.ids.into_keys()), false).await?;
+    concerns.extend(feed.idle_patterns().await?);
     Ok((created, concerns))
 }
 

@@ -73,8 +73,11 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         let gaps = self.gaps_to_close(store_id).await?;
         let since = if let Scope::Part { since } = self.scope { since } else { None };
         let mut before = Vec::new();
-        for feed in self.feeds.iter().filter(|_| !gaps.is_empty()) {
-            before.push(self.note_topics(feed).await?);
+        if !gaps.is_empty() {
+            let journal = Journal::read(home, store).await?;
+            for feed in self.feeds {
+                before.push(self.note_topics(feed, &journal).await?);
+            }
         }
         for feed in self.feeds {
             let extents = plan(feed, since)
@@ -111,9 +114,8 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
     }
 
     /// The gap may be in the journal itself, and Route tells it of a topic only once.
-    async fn note_topics(&self, feed: &Feed<L>) -> Outcome<TopicIds> {
+    async fn note_topics(&self, feed: &Feed<L>, journal: &Journal) -> Outcome<TopicIds> {
         let (Topics { extents, ids }, source) = (Topics::of(feed).await?, &feed.source.name);
-        let journal = Journal::read(self.home, self.store).await?;
         let is_new =
             |(name, id): &(&String, &TopicId)| !journal.source_topics().any(|known| known == (source, *name, **id));
         let facts = ids.iter().filter(is_new).map(|(name, id)| journal::first_sight(source, name, *id, &extents));

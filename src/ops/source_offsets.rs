@@ -8,8 +8,8 @@ use super::{loader, wait};
 use crate::ledger::StoreId;
 use crate::pipeline::Home;
 use crate::pipeline::journal::Journal;
-use crate::pipeline::ports::{Extents, Log, Offset, Outcome, SourceOffsets, Store, TopicIds, TopicPartition};
-use crate::pipeline::route::{Feed, topic_note};
+use crate::pipeline::ports::{Extents, Log, Offset, Offsets, Outcome, SourceOffsets, Store, TopicIds, TopicPartition};
+use crate::pipeline::route::{Feed, is_of_topic};
 
 /// The offset of a topic that is gone: nothing more will come of it.
 const ALL: Offset = Offset::MAX;
@@ -24,6 +24,16 @@ impl Topics {
     pub async fn of<L: Log>(feed: &Feed<L>) -> Outcome<Self> {
         let extents = feed.log.extents(&feed.source.topics).await?;
         Ok(Self { ids: feed.topic_ids(extents.keys()).await?, extents })
+    }
+
+    /// What Route has committed in these topics, without what it did in earlier ones of the same names.
+    pub async fn routed<L: Log>(&self, home: &Home<L>, feed: &Feed<L>) -> Outcome<Offsets> {
+        let partitions: Vec<TopicPartition> = self.extents.keys().cloned().collect();
+        let mut committed = feed.log.committed(&home.names.route_group(&feed.source), &partitions).await?;
+        committed.retain(|partition, committed| {
+            self.ids.get(partition.topic.as_str()).is_some_and(|id| is_of_topic(committed, *id))
+        });
+        Ok(committed)
     }
 }
 
@@ -54,12 +64,12 @@ pub async fn note<L: Log, S: Store>(
 }
 
 async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, journal: &Journal) -> Outcome<SourceOffsets> {
-    let (Topics { extents, ids }, name) = (Topics::of(feed).await?, &feed.source.name);
-    let partitions: Vec<TopicPartition> = extents.into_keys().collect();
-    let committed = feed.log.committed(&home.names.route_group(&feed.source), &partitions).await?;
-    let present = committed.into_iter().filter_map(|(partition, committed)| {
-        let id = *ids.get(partition.topic.as_str())?;
-        (committed.metadata == topic_note(id)).then(|| ((name.clone(), id, partition.number), committed.offset))
+    let (topics, name) = (Topics::of(feed).await?, &feed.source.name);
+    let ids = &topics.ids;
+    // An offset with no note may be of an earlier topic, which is not good enough to call it held.
+    let noted = topics.routed(home, feed).await?.into_iter().filter(|(_, committed)| !committed.metadata.is_empty());
+    let present = noted.filter_map(|(partition, committed)| {
+        Some(((name.clone(), *ids.get(partition.topic.as_str())?, partition.number), committed.offset))
     });
     let replaced = journal
         .source_topics()

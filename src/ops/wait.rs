@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
+use super::source_offsets::Topics;
 use super::{OnProgress, loader};
 use crate::ledger::StoreId;
 use crate::pipeline::Home;
@@ -119,12 +120,10 @@ async fn owners<L: Log, S: Store>(
 
 /// Returns once everything now in the source has been routed.
 pub async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, progress: OnProgress<'_>) -> Outcome<()> {
-    let ends = feed.log.extents(&feed.source.topics).await?;
-    let partitions: Vec<TopicPartition> = ends.keys().cloned().collect();
-    let mut watch = Watch::new("routing", "records", progress);
+    let (topics, mut watch) = (Topics::of(feed).await?, Watch::new("routing", "records", progress));
     loop {
-        let committed = feed.log.committed(&home.names.route_group(&feed.source), &partitions).await?;
-        if watch.done(remaining(&ends, |partition| Some(committed.get(partition)?.offset)), 0).await? {
+        let routed = topics.routed(home, feed).await?;
+        if watch.done(remaining(&topics.extents, |partition| Some(routed.get(partition)?.offset)), 0).await? {
             return Ok(());
         }
     }

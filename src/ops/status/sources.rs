@@ -5,8 +5,8 @@ use super::backlog::{Backlog, backlog};
 use crate::ops::source_offsets::Topics;
 use crate::pipeline::Home;
 use crate::pipeline::journal::Journal;
-use crate::pipeline::ports::{Log, Outcome, Positions, SourceOffsets, TopicPartition};
-use crate::pipeline::route::{Feed, topic_note};
+use crate::pipeline::ports::{Log, Outcome, Positions, SourceOffsets};
+use crate::pipeline::route::{Feed, deleted_unread};
 
 /// What is known of a source from its own cluster.
 pub struct Reading {
@@ -18,30 +18,15 @@ pub struct Reading {
 
 pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<Reading> {
     let (Feed { source, log }, topics) = (feed, Topics::of(feed).await?);
-    let partitions: Vec<TopicPartition> = topics.extents.keys().cloned().collect();
-    let mut committed = log.committed(&home.names.route_group(source), &partitions).await?;
-    committed.retain(|partition, committed| {
-        committed.metadata.is_empty()
-            || topics.ids.get(partition.topic.as_str()).is_some_and(|id| topic_note(*id) == committed.metadata)
-    });
+    let committed = topics.routed(home, feed).await?;
     let routed: Positions = committed.into_iter().map(|(partition, committed)| (partition, committed.offset)).collect();
 
-    let mut findings = Vec::new();
-    for topic in &source.topics {
-        if !topic.starts_with('^') && !topics.ids.contains_key(topic) {
-            findings.push(Finding {
-                code: "no_topic",
-                problem: format!("topic {topic} does not exist"),
-                action: "run `xpledger init`",
-            });
-        } else if topic.starts_with('^') && log.extents(std::slice::from_ref(topic)).await?.is_empty() {
-            let problem = format!("the pattern {topic} of source {} matches no topic", source.name);
-            findings.push(Finding {
-                code: "no_topic",
-                problem,
-                action: "mend the pattern, or let the Kafka user see its topics",
-            });
-        }
+    let no_topic = |problem: String, action: &'static str| Finding { code: "no_topic", problem, action };
+    let missing = source.topics.iter().filter(|topic| !topic.starts_with('^') && !topics.ids.contains_key(*topic));
+    let mut findings: Vec<Finding> =
+        missing.map(|topic| no_topic(format!("topic {topic} does not exist"), "run `xpledger init`")).collect();
+    for problem in feed.idle_patterns().await? {
+        findings.push(no_topic(problem, "mend the pattern, or let the Kafka user see its topics"));
     }
     // The grants topic is among our own.
     let names: Vec<String> = topics.ids.keys().filter(|name| **name != home.names.grants).cloned().collect();
@@ -58,10 +43,7 @@ impl Reading {
             if let Some(offset) =
                 self.routed.get(partition).copied().or_else(read_before).filter(|offset| *offset < extent.start)
             {
-                let problem = format!(
-                    "offsets {offset} to {} of {partition} were deleted before they were read",
-                    extent.start - 1
-                );
+                let problem = deleted_unread(partition, &(offset..extent.start));
                 self.findings.push(Finding { code: "records_lost", problem, action: "have the game send them again" });
             }
         }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, Shared};
+pub use start::deleted_unread;
 use tokio::time::Instant;
 
 use super::lockstep::Lockstep;
@@ -41,11 +42,27 @@ impl<L: Log> Feed<L> {
         let names: BTreeSet<String> = partitions.map(|partition| partition.topic.to_string()).collect();
         self.log.topic_ids(&Vec::from_iter(names)).await
     }
+
+    /// A sentence for each of the source's patterns that matches no topic.
+    pub async fn idle_patterns(&self) -> Outcome<Vec<String>> {
+        let mut problems = Vec::new();
+        for pattern in self.source.topics.iter().filter(|topic| topic.starts_with('^')) {
+            if self.log.extents(std::slice::from_ref(pattern)).await?.is_empty() {
+                problems.push(format!("the pattern {pattern} of source {} matches no topic", self.source.name));
+            }
+        }
+        Ok(problems)
+    }
 }
 
 /// What Route commits beside an offset, which means nothing in another topic of the same name.
 pub fn topic_note(id: TopicId) -> String {
     format!("topic_id={id}")
+}
+
+/// Whether an offset can be one of this topic. The first release committed them with no note.
+pub fn is_of_topic(committed: &Committed, id: TopicId) -> bool {
+    committed.metadata.is_empty() || committed.metadata == topic_note(id)
 }
 
 pub struct Route<L, S> {

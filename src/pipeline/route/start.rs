@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::{Feed, Route, topic_note};
+use super::{Feed, Route, is_of_topic, topic_note};
 use crate::pipeline::journal::{self, Journal};
-use crate::pipeline::ports::{
-    Committed, Log, Offset, Outcome, Positions, SourceOffsets, Store, TopicIds, TopicPartition,
-};
+use crate::pipeline::ports::{Log, Offset, Outcome, Positions, SourceOffsets, Store, TopicIds, TopicPartition};
 use crate::telemetry;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
@@ -27,9 +25,8 @@ impl<L: Log, S: Store> Route<L, S> {
             let Some(&id) = topics.get(partition.topic.as_str()) else { continue };
             let (note, committed) = (topic_note(id), committed.get(partition));
             // An offset with another topic's id, or past the end, belongs to an earlier topic of the same name.
-            let mut offset = committed.map(|Committed { offset, metadata }| {
-                if *offset <= extent.end && (metadata.is_empty() || *metadata == note) { *offset } else { 0 }
-            });
+            let is_here = |committed| is_of_topic(committed, id) && committed.offset <= extent.end;
+            let mut offset = committed.map(|committed| if is_here(committed) { committed.offset } else { 0 });
             if committed.is_none_or(|committed| committed.metadata != note) {
                 let journal = match &journal {
                     Some(journal) => journal,
@@ -71,14 +68,11 @@ impl<L: Log, S: Store> Route<L, S> {
     }
 }
 
-fn records_lost(source: &Source, partition: &TopicPartition, Range { start, end }: Range<Offset>) -> DeadLetter {
-    let message = format!("offsets {start} to {} of {partition} were deleted before they were read", end - 1);
-    DeadLetter::new(
-        Rejection::new(Reason::RecordsLost, message),
-        &source.name,
-        &partition.topic,
-        partition.number,
-        start,
-        &[],
-    )
+pub fn deleted_unread(partition: &TopicPartition, Range { start, end }: &Range<Offset>) -> String {
+    format!("offsets {start} to {} of {partition} were deleted before they were read", end - 1)
+}
+
+fn records_lost(source: &Source, partition: &TopicPartition, offsets: Range<Offset>) -> DeadLetter {
+    let why = Rejection::new(Reason::RecordsLost, deleted_unread(partition, &offsets));
+    DeadLetter::new(why, &source.name, &partition.topic, partition.number, offsets.start, &[])
 }

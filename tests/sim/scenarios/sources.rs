@@ -1,4 +1,5 @@
 use prost::Message;
+use xpledger::pipeline::ports::Log;
 
 use super::*;
 use crate::world::match_ended;
@@ -91,4 +92,18 @@ async fn a_backlog_whose_partitions_are_fetched_unevenly_has_no_late_entry() {
     world.come_to_rest().await;
     let late = world.keyspace.memory.tables().ledger[&ana()].values().filter(|row| row.late).count();
     assert_eq!((late, world.total().await), (0, 200));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_for_route_does_not_trust_the_offset_of_an_earlier_topic() {
+    let world = running(1 << 20).await;
+    world.win("old", at("2026-01-01"), 1).await;
+    let Process { home, feeds, .. } = world.process();
+    let partitions = feeds[1].log.extents(&[MATCHES.into()]).await.unwrap().len();
+    world.broker.get().delete(MATCHES);
+    world.broker.get().create(MATCHES, partitions as u32);
+    world.play("new", at("2026-01-02"), &[("ana", "gnoll", 2)]);
+    xpledger::ops::wait::routed(&home, &feeds[1], &|_, _| ()).await.unwrap();
+    let parcels = home.extents(&home.names.by_player).await.unwrap();
+    assert_eq!(parcels.values().map(|extent| extent.end).sum::<i64>(), 2);
 }
