@@ -221,6 +221,12 @@ impl World {
         })
     }
 
+    pub fn has_a_blocked_partition(&self) -> bool {
+        let tables = self.keyspace.memory.tables();
+        let mut checkpoints = tables.id.and_then(|id| tables.checkpoints.get(&id)).into_iter().flatten();
+        checkpoints.any(|(_, checkpoint)| checkpoint.state() == Some(StateName::Blocked))
+    }
+
     pub fn level_ups(&self) -> Vec<v1::LevelUp> {
         let cluster = self.broker.get();
         cluster

@@ -33,7 +33,12 @@ impl Schedule {
                 let Status { findings, accepted_losses, .. } = self.world.process().status().await;
                 self.allow_for(&accepted_losses);
                 let codes: BTreeSet<&str> = findings.iter().map(|finding| finding.code).collect();
-                if self.mend(&codes).await && is_at_rest && self.world.is_drained() {
+                // `status` may have looked in the moment in which a blocked partition changed hands.
+                if self.mend(&codes).await
+                    && is_at_rest
+                    && self.world.is_drained()
+                    && !self.world.has_a_blocked_partition()
+                {
                     break;
                 }
                 assert!(Instant::now() < deadline, "no rest: {findings:?}\n{}", self.world.progress());
