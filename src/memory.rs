@@ -1,7 +1,7 @@
 //! The [`Store`] port in memory, for the demo and the simulator. It keeps nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -12,7 +12,8 @@ use crate::ledger::{
     Curves, Event, EventId, Head, Marks, MiniId, Period, PlayerId, Row, StoreId, Sum, SumTree, Time, Write,
 };
 use crate::pipeline::ports::{
-    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Outcome, Page, PlayerPage, SourceOffsets, Store, Token,
+    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets, Store,
+    Token,
 };
 use crate::wire::journal::Fact;
 
@@ -65,6 +66,28 @@ impl Store for Memory {
         Ok(Page { items: rows.filter(|row| span.contains(&row.event.time)).cloned().collect(), next: None })
     }
 
+    async fn rows_from(&self, player: &PlayerId, key: &RowKey, order: Order, _: Option<&Cursor>) -> Outcome<Page<Row>> {
+        let mut page = self.rows(player, Time::MIN..Time::MAX, None).await?;
+        let place = |Row { event, .. }: &Row| (event.time, event.kind, event.id.as_str()).cmp(&(key.0, key.1, &key.2));
+        page.items.retain(|row| if order == Order::OldestFirst { place(row).is_ge() } else { place(row).is_le() });
+        if order == Order::NewestFirst {
+            page.items.reverse();
+        }
+        Ok(page)
+    }
+
+    async fn rows_of_all(
+        &self,
+        tokens: RangeInclusive<Token>,
+        span: Range<Time>,
+        _: Option<&Cursor>,
+    ) -> Outcome<Page<(PlayerId, Row)>> {
+        let tables = self.tables();
+        let players = tables.ledger.iter().filter(|(player, _)| tokens.contains(&token(player)));
+        let rows = players.flat_map(|(player, rows)| rows.values().map(move |row| (player.clone(), row.clone())));
+        Ok(Page { items: rows.filter(|(_, row)| span.contains(&row.event.time)).collect(), next: None })
+    }
+
     async fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> Outcome<SumTree> {
         let mut tree = self.tables().sums.get(player).map(|(_, tree)| tree.clone()).unwrap_or_default();
         tree.0.retain(|period, _| branches.is_none_or(|branches| branches.contains(&period.parent())));
@@ -110,8 +133,6 @@ impl Store for Memory {
     }
 
     async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
-        let token =
-            |player: &PlayerId| Token::from(murmur2::murmur2(player.as_str().as_bytes(), 0).cast_signed()) << 32;
         let mut players: Vec<(Token, PlayerId)> =
             self.tables().ledger.keys().map(|player| (token(player), player.clone())).collect();
         players.retain(|(token, _)| *token >= from);
@@ -175,7 +196,7 @@ impl Store for Memory {
 
     async fn save_curves(&self, curves: &Curves) -> Outcome<()> {
         let stored = &mut self.tables().curves;
-        if curves.0.len() >= stored.0.len() {
+        if curves.records().len() >= stored.records().len() {
             stored.clone_from(curves);
         }
         Ok(())
@@ -189,6 +210,10 @@ impl Store for Memory {
         keep_greater(self.tables().last_events.entry(source.to_owned()).or_default(), &last);
         Ok(())
     }
+}
+
+fn token(player: &PlayerId) -> Token {
+    Token::from(murmur2::murmur2(player.as_str().as_bytes(), 0).cast_signed()) << 32
 }
 
 /// Cassandra's order of two versions of a sum: by timestamp, and then by their bytes, in which a length

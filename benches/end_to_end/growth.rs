@@ -10,7 +10,7 @@ use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, award, played, season};
 use crate::support::servers::{root, wait_for};
 use crate::support::v1::MatchEnded;
 
-fn compare(what: &str, unit: &str, [small, large]: [f64; 2]) {
+pub fn compare(what: &str, unit: &str, [small, large]: [f64; 2]) {
     println!("  {what}: {small:.2} and {large:.2} {unit}, {:.2}x", large / small);
 }
 
@@ -86,7 +86,7 @@ pub fn memory() {
 }
 
 /// One player's day of matches, of 1 XP each.
-fn day_of(bot: &str, rows: i64) -> Vec<MatchEnded> {
+pub fn day_of(bot: &str, rows: i64) -> Vec<MatchEnded> {
     (0..rows)
         .map(|row| played(&format!("{bot}-{row:030}"), MONDAY + row * DAY / rows, vec![award(bot, "mini-0", 1)]))
         .collect()

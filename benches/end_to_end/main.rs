@@ -3,13 +3,15 @@
 
 mod baselines;
 mod brokers;
+mod bulk;
+mod game;
 mod growth;
 mod rig;
 mod service;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-const SECTIONS: [(&str, fn()); 10] = [
+const SECTIONS: [(&str, fn()); 15] = [
     ("rates", service::rates),
     ("baselines", baselines::run),
     ("takeover", service::takeover),
@@ -20,6 +22,11 @@ const SECTIONS: [(&str, fn()); 10] = [
     ("bot", growth::bot),
     ("reads", service::reads),
     ("curve", service::curve),
+    ("many-curves", game::many_curves),
+    ("screen", game::screen),
+    ("export", bulk::export),
+    ("history", bulk::history),
+    ("grants", bulk::grants),
 ];
 
 fn main() {

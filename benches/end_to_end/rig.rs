@@ -1,6 +1,7 @@
 //! One deployment under measurement, and the account of all that it was sent.
 
 use std::collections::HashMap;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::support::clients::{Producer, Subscriber, level_up};
@@ -32,7 +33,7 @@ impl Rig {
         Self { instance, level_ups: xp.subscribe(), totals: Totals::new(), xp, probes: 0 }
     }
 
-    fn note(&mut self, matches: &[MatchEnded]) {
+    pub fn note(&mut self, matches: &[MatchEnded]) {
         model::totals(matches).into_iter().for_each(|(key, xp)| *self.totals.entry(key).or_default() += xp);
     }
 
@@ -107,9 +108,28 @@ pub fn awards(matches: &[MatchEnded]) -> f64 {
 }
 
 /// The most that the process has had resident. `None` once it has ended.
-pub fn peak_mb(process: u32) -> Option<f64> {
+fn peak_mb(process: u32) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     Some(status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
+}
+
+/// Runs a command that must succeed, and returns its seconds and its peak memory.
+pub fn measured(command: &mut Command) -> (f64, f64) {
+    let (mut process, mut peak) = (command.spawn().unwrap(), 0.0);
+    let seconds = timed(|| {
+        while process.try_wait().unwrap().is_none() {
+            peak = peak_mb(process.id()).unwrap_or(peak);
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    });
+    assert!(process.wait().unwrap().success());
+    (seconds, peak)
+}
+
+/// User and system time, which Linux gives in hundredths of a second.
+pub fn cpu_seconds(instance: &Instance) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", instance.process.id())).unwrap();
+    stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum()
 }
 
 pub fn percentile(values: &[f64], share: f64) -> f64 {

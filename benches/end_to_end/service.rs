@@ -1,9 +1,9 @@
 //! Rates, latency, takeover, reads and changes of curve.
 
-use std::process::Stdio;
+use std::fs::File;
 use std::time::{Duration, Instant};
 
-use crate::rig::{Rig, awards, deployment, peak_mb, percentile, timed};
+use crate::rig::{Rig, awards, cpu_seconds, deployment, measured, percentile, timed};
 use crate::support::clients::{Load, level_up};
 use crate::support::deployment::agent;
 use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, season, win};
@@ -12,7 +12,7 @@ use crate::support::v1::MatchEnded;
 
 const MOST_OF_A_DAY: i64 = DAY * 9 / 10;
 
-fn monday() -> Vec<MatchEnded> {
+pub fn monday() -> Vec<MatchEnded> {
     season("p", 25_000, 10_000, MONDAY..MONDAY + MOST_OF_A_DAY)
 }
 
@@ -29,13 +29,16 @@ pub fn warm_servers() {
     rig.latencies(5000, 1000);
 }
 
-pub fn rates() {
-    let workloads = [
+pub fn workloads() -> [(&'static str, Vec<MatchEnded>); 3] {
+    [
         ("live", live()),
         ("backfill", season("b", 315_000, 1500, MONDAY..MONDAY + 90 * DAY)),
         ("crowd", season("c", 100_000, 5_000_000, MONDAY..MONDAY + MOST_OF_A_DAY)),
-    ];
-    for (name, backlog) in workloads {
+    ]
+}
+
+pub fn rates() {
+    for (name, backlog) in workloads() {
         let mut rig = Rig::start();
         rig.drain(&monday());
         let (rate, taken) = (awards(&backlog) / rig.drain(&backlog), rig.latencies(10_000, 1000));
@@ -110,14 +113,9 @@ pub fn reads() {
     let taken = at_1000_a_second(20);
     println!("  1,000 reads/s: p50 {:.1} ms, p99 {:.1} ms", percentile(&taken, 0.5), percentile(&taken, 0.99));
 
-    // User and system time, in hundredths of a second.
-    let ticks = || -> f64 {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", rig.instance.process.id())).unwrap();
-        stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum()
-    };
-    let before = ticks();
+    let before = cpu_seconds(&rig.instance);
     let seconds = timed(|| std::thread::sleep(Duration::from_secs(20)));
-    println!("  idle: {:.1}% of a core", (ticks() - before) / seconds);
+    println!("  idle: {:.1}% of a core", (cpu_seconds(&rig.instance) - before) * 100.0 / seconds);
     rig.check(&DEFAULT_CURVE);
 }
 
@@ -128,15 +126,10 @@ pub fn curve() {
     let sheet: String = (1..).zip(EASIER).map(|(level, step)| format!("{level},{step}\n")).collect();
     rig.xp.write("easier.csv", &format!("level,xp_to_next\n{sheet}"));
 
-    let (mut preview, mut peak) =
-        (rig.xp.command("curve preview easier.csv --json").stdout(Stdio::piped()).spawn().unwrap(), 0.0);
-    let seconds = timed(|| {
-        wait_for("the preview", || {
-            peak = peak_mb(preview.id()).unwrap_or(peak);
-            preview.try_wait().unwrap().is_some()
-        });
-    });
-    let found: serde_json::Value = serde_json::from_slice(&preview.wait_with_output().unwrap().stdout).unwrap();
+    let file = rig.xp.folder.path().join("preview.json");
+    let (seconds, peak) =
+        measured(rig.xp.command("curve preview easier.csv --json").stdout(File::create(&file).unwrap()));
+    let found: serde_json::Value = serde_json::from_reader(File::open(file).unwrap()).unwrap();
     println!("  preview of {} players: {seconds:.1} s, peak {peak:.0} MB", found["players"]);
 
     // A fresh instance, so that its peak is the walk's.

@@ -238,3 +238,64 @@ tests:
         eval_time: 30m
         exp_samples:
           - { labels: '{alertname="XpledgerReplayDue"}', value: 1 }
+
+  - name: one datacenter of three starts to give ten times the XP
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x200 }
+      - { series: 'xpledger_owned_partitions', values: 12x200 }
+      - { series: 'xpledger_xp_total{source="eu"}', values: 0+300x200 }
+      - { series: 'xpledger_entries_total{source="eu"}', values: 0+100x200 }
+      - { series: 'xpledger_xp_total{source="asia"}', values: 0+350x200 }
+      - { series: 'xpledger_entries_total{source="asia"}', values: 0+100x200 }
+      - { series: 'xpledger_xp_total{source="us"}', values: 0+300x119 36000+3000x80 }
+      - { series: 'xpledger_entries_total{source="us"}', values: 0+100x200 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 150m
+        exp_samples:
+          - { labels: '{alertname="XpledgerXpAboveOthers", source="us"}', value: 1 }
+          - { labels: '{alertname="XpledgerXpUnlikeBefore", source="us"}', value: 1 }
+
+  - name: the only datacenter stops giving XP
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x200 }
+      - { series: 'xpledger_owned_partitions', values: 12x200 }
+      - { series: 'xpledger_xp_total{source="eu"}', values: 0+300x119 36000x80 }
+      - { series: 'xpledger_entries_total{source="eu"}', values: 0+100x200 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 150m
+        exp_samples:
+          - { labels: '{alertname="XpledgerXpUnlikeBefore", source="eu"}', value: 1 }
+
+  - name: a double-XP weekend, a large grant and a test server wake nobody
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x200 }
+      - { series: 'xpledger_owned_partitions', values: 12x200 }
+      - { series: 'xpledger_xp_total{source="eu"}', values: 0+300x119 36000+600x80 }
+      - { series: 'xpledger_entries_total{source="eu"}', values: 0+100x200 }
+      - { series: 'xpledger_xp_total{source="us"}', values: 0+300x119 36000+600x80 }
+      - { series: 'xpledger_entries_total{source="us"}', values: 0+100x200 }
+      - { series: 'xpledger_xp_total{source="grants"}', values: 0+90000x200 }
+      - { series: 'xpledger_entries_total{source="grants"}', values: 0+100x200 }
+      - { series: 'xpledger_xp_total{source="qa"}', values: 0+9000x200 }
+      - { series: 'xpledger_entries_total{source="qa"}', values: 0+1x200 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 150m
+        exp_samples: []
+
+  - name: a scheduled change that stays due
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x200 }
+      - { series: 'xpledger_owned_partitions', values: 12x200 }
+      - { series: 'xpledger_curve_change_due', values: 1x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerCurveChangeDue"}', value: 1 }

@@ -2,6 +2,14 @@
 groups:
   - name: xpledger
     rules:
+      - record: source:xp:increase15m
+        expr: sum by (source) (increase(xpledger_xp_total{source!="grants"}[15m]))
+      - record: source:awards:increase15m
+        expr: sum by (source) (increase(xpledger_entries_total{source!="grants"}[15m]))
+      # Fewer awards than this say too little.
+      - record: source:xp_per_award:ratio15m
+        expr: source:xp:increase15m / (source:awards:increase15m > 1000)
+
       # A blocked partition has an alert of its own.
       - alert: XpledgerPartitionsUnowned
         expr: >-
@@ -126,6 +134,35 @@ groups:
         annotations:
           summary: "{{ $labels.source }} sends matches again with another time or amount."
           runbook: docs/runbooks.md#a-bad-game-build
+
+      # Only the high side: beside a datacenter that gives too much, every other looks low.
+      - alert: XpledgerXpAboveOthers
+        expr: >-
+          source:xp_per_award:ratio15m > 2 * (scalar(sum(source:xp:increase15m)) - source:xp:increase15m)
+          / (scalar(sum(source:awards:increase15m)) - source:awards:increase15m > 1000)
+        for: 10m
+        labels: { severity: page }
+        annotations:
+          summary: "An award from {{ $labels.source }} gives over twice the XP of one from the other datacenters."
+          runbook: docs/runbooks.md#a-bad-game-build
+
+      # The factor lets a double-XP weekend begin and end in silence.
+      - alert: XpledgerXpUnlikeBefore
+        expr: >-
+          abs(ln(source:xp_per_award:ratio15m / avg_over_time(source:xp_per_award:ratio15m[1d] offset 1h))) > scalar(ln(vector(2.5)))
+        for: 10m
+        labels: { severity: page }
+        annotations:
+          summary: "An award from {{ $labels.source }} gives far more or far less XP than it did in the last day."
+          runbook: docs/runbooks.md#a-bad-game-build
+
+      - alert: XpledgerCurveChangeDue
+        expr: max(xpledger_curve_change_due) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: "A scheduled change of curve, or the grant that keeps its levels, is still due."
+          runbook: docs/runbooks.md#a-scheduled-change-is-due
 
       - alert: XpledgerRecovering
         expr: sum(xpledger_recovery_due_records) > 0

@@ -1,7 +1,7 @@
 //! The `ledger` table.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use prost::encoding::{decode_varint, encode_varint};
 use scylla::statement::prepared::PreparedStatement;
@@ -9,18 +9,19 @@ use scylla::value::{CqlTimestamp, MaybeUnset};
 
 use super::connection::{Connection, Step, convert, id};
 use crate::ledger::{Award, Change, Event, Kind, Origin, PlayerId, Row, Time};
-use crate::pipeline::ports::{Cursor, Outcome, Page, PlayerPage, Token};
+use crate::pipeline::ports::{Cursor, Order, Outcome, Page, PlayerPage, RowKey, Token};
 
 /// A key holds at most 64 KiB, and a mini's id may be in it twice.
 const AWARDS_PER_ROW: usize = 100;
 
 const EVENT: &str = "event_time, kind, event_id, xp, paid_levels";
-const ORIGIN: &str = "arrived_at, datacenter, mode, reason, author, late, changes";
+const ORIGIN: &str = "arrived_at, datacenter, mode, reason, author, late, changes, build";
 
 type StoredEvent<'a> = (CqlTimestamp, i8, &'a str, BTreeMap<&'a str, i64>, BTreeMap<&'a str, i32>);
 
 #[derive(scylla::DeserializeRow)]
 struct LedgerRow<'a> {
+    player: &'a str,
     event_time: CqlTimestamp,
     kind: i8,
     event_id: &'a str,
@@ -33,12 +34,17 @@ struct LedgerRow<'a> {
     author: Option<&'a str>,
     late: Option<bool>,
     changes: Option<&'a [u8]>,
+    build: Option<&'a str>,
 }
 
 pub struct Ledger {
     append: PreparedStatement,
     rows: PreparedStatement,
     events: PreparedStatement,
+    forwards: PreparedStatement,
+    backwards: PreparedStatement,
+    scan: PreparedStatement,
+    scan_span: Option<PreparedStatement>,
     players: PreparedStatement,
 }
 
@@ -46,12 +52,23 @@ impl Ledger {
     pub async fn prepare(db: &Connection) -> Outcome<Self> {
         const SPAN: &str = "FROM {keyspace}.ledger WHERE player = ? AND event_time >= ? AND event_time < ?";
         let append = format!(
-            "INSERT INTO {{keyspace}}.ledger (player, {EVENT}, {ORIGIN}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            "INSERT INTO {{keyspace}}.ledger (player, {EVENT}, {ORIGIN}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         );
         let players = "SELECT DISTINCT token(player), player FROM {keyspace}.ledger WHERE token(player) >= ? LIMIT ?";
+        let rows = format!("SELECT player, {EVENT}, {ORIGIN}");
+        let from_key = format!("{rows} FROM {{keyspace}}.ledger WHERE player = ? AND (event_time, kind, event_id)");
+        let scan = format!("{rows} FROM {{keyspace}}.ledger WHERE token(player) >= ? AND token(player) <= ?");
+        let scan_span = format!("{scan} AND event_time >= ? AND event_time < ? ALLOW FILTERING");
         Ok(Self {
+            forwards: db.prepare("read on from a row", &format!("{from_key} >= (?, ?, ?)")).await?,
+            backwards: db
+                .prepare("read back from a row", &format!("{from_key} <= (?, ?, ?) ORDER BY event_time DESC"))
+                .await?,
+            scan: db.prepare("scan the ledger", &scan).await?,
+            // A guardrail may forbid the filter, and nothing else needs it.
+            scan_span: db.prepare("scan some days of the ledger", &scan_span).await.ok(),
             append: db.prepare("append to the ledger", &append).await?,
-            rows: db.prepare("read ledger rows", &format!("SELECT {EVENT}, {ORIGIN} {SPAN}")).await?,
+            rows: db.prepare("read ledger rows", &format!("{rows} {SPAN}")).await?,
             events: db.prepare("read events", &format!("SELECT {EVENT} {SPAN}")).await?,
             players: db.prepare("list players", players).await?,
         })
@@ -82,6 +99,7 @@ impl Ledger {
                 text(&origin.author),
                 if *late { MaybeUnset::Set(true) } else { MaybeUnset::Unset },
                 encode_changes(changes.next().unwrap_or_default()),
+                text(&origin.build),
             );
             steps.push(Step { statement: &self.append, values: Box::new(values), weight: awards.len() });
         }
@@ -96,6 +114,38 @@ impl Ledger {
     ) -> Outcome<Page<Row>> {
         let (page, next) = db.page("read_rows", &self.rows, within(player, span), from).await?;
         Ok(Page { items: convert(&[page], row)?, next })
+    }
+
+    pub async fn rows_from(
+        &self,
+        db: &Connection,
+        player: &PlayerId,
+        (time, kind, event_id): &RowKey,
+        order: Order,
+        from: Option<&Cursor>,
+    ) -> Outcome<Page<Row>> {
+        let statement = if order == Order::OldestFirst { &self.forwards } else { &self.backwards };
+        let key = (player.as_str(), CqlTimestamp(time.millis()), i8::from(*kind == Kind::Grant), event_id.as_str());
+        let (page, next) = db.page("read_rows", statement, key, from).await?;
+        Ok(Page { items: convert(&[page], row)?, next })
+    }
+
+    pub async fn scan(
+        &self,
+        db: &Connection,
+        tokens: RangeInclusive<Token>,
+        span: Range<Time>,
+        from: Option<&Cursor>,
+    ) -> Outcome<Page<(PlayerId, Row)>> {
+        let ((first, last), times) =
+            (tokens.into_inner(), [span.start, span.end].map(|time| CqlTimestamp(time.millis())));
+        let (page, next) = match self.scan_span.as_ref().filter(|_| span != (Time::MIN..Time::MAX)) {
+            Some(scan_span) => db.page("scan", scan_span, (first, last, times[0], times[1]), from).await?,
+            None => db.page("scan", &self.scan, (first, last), from).await?,
+        };
+        let mut items = convert(&[page], |stored: LedgerRow<'_>| Ok((id(stored.player)?, row(stored)?)))?;
+        items.retain(|(_, row)| span.contains(&row.event.time));
+        Ok(Page { items, next })
     }
 
     pub async fn events(
@@ -150,6 +200,7 @@ fn row(stored: LedgerRow<'_>) -> Outcome<Row> {
         arrived_at: Time::from_millis(stored.arrived_at.map_or(0, |time| time.0)),
         datacenter: stored.datacenter.unwrap_or_default().into(),
         mode: stored.mode.unwrap_or_default().into(),
+        build: stored.build.unwrap_or_default().into(),
         reason: stored.reason.unwrap_or_default().into(),
         author: stored.author.unwrap_or_default().into(),
     };

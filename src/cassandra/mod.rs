@@ -15,7 +15,7 @@ mod sums;
 mod tunnels;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 pub use connection::Connection;
@@ -23,7 +23,8 @@ use connection::Step;
 
 use crate::ledger::{Curves, Event, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
 use crate::pipeline::ports::{
-    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Outcome, Page, PlayerPage, SourceOffsets, Store, Token,
+    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets, Store,
+    Token,
 };
 use crate::wire::journal::Fact;
 
@@ -86,6 +87,25 @@ impl Store for Cassandra {
 
     async fn events(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Outcome<Page<Event>> {
         self.0.ledger.events(&self.0.db, player, span, from).await
+    }
+
+    async fn rows_from(
+        &self,
+        player: &PlayerId,
+        key: &RowKey,
+        order: Order,
+        from: Option<&Cursor>,
+    ) -> Outcome<Page<Row>> {
+        self.0.ledger.rows_from(&self.0.db, player, key, order, from).await
+    }
+
+    async fn rows_of_all(
+        &self,
+        tokens: RangeInclusive<Token>,
+        span: Range<Time>,
+        from: Option<&Cursor>,
+    ) -> Outcome<Page<(PlayerId, Row)>> {
+        self.0.ledger.scan(&self.0.db, tokens, span, from).await
     }
 
     async fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> Outcome<SumTree> {

@@ -33,7 +33,8 @@ impl App {
         let log = Kafka::new(&config.home, &config.name, None)?;
         // Sources with the same brokers and the same properties share their clients.
         let (mut clusters, mut feeds) = (vec![(config.home.clone(), log.clone())], Vec::new());
-        for (source, cluster) in [(names.grants_source(), config.home.clone())].iter().chain(&config.sources) {
+        let grants = Source { max_award_xp: config.max_grant_xp, ..names.grants_source() };
+        for (source, cluster) in [(grants, config.home.clone())].iter().chain(&config.sources) {
             let log = match clusters.iter().find(|(known, _)| known == cluster) {
                 Some((_, shared)) => shared.for_source(&source.name),
                 None => {

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::Verdict;
 use super::app::App;
 use super::output::{count, or_dash, plain};
+use crate::ledger::Time;
 use crate::ops::dead_letters::{self, Filter, Open};
 use crate::pipeline::ports::{Extents, Log, Offset, Scan, TopicPartition};
 use crate::wire::Reason;
@@ -21,7 +22,9 @@ const MAX_WHOLE_VALUE_BYTES: usize = 32 << 20;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List the open dead letters, oldest first
-    #[command(after_help = "Example:\n  xpledger dead-letters list --source eu --reason bad_id")]
+    #[command(
+        after_help = "Examples:\n  xpledger dead-letters list --source eu --reason bad_id\n  xpledger dead-letters list --player p-1"
+    )]
     List {
         #[command(flatten)]
         filter: FilterArgs,
@@ -54,11 +57,23 @@ pub struct FilterArgs {
     /// Only this one
     #[arg(long)]
     id: Option<String>,
+    /// Only those with an award for this player
+    #[arg(long)]
+    player: Option<String>,
+    /// Only those of this match or grant
+    #[arg(long = "match", value_name = "ID")]
+    event: Option<String>,
+    /// Only those refused from this time on
+    #[arg(long, value_name = "TIME")]
+    since: Option<Time>,
+    /// Only those refused before this time
+    #[arg(long, value_name = "TIME")]
+    until: Option<Time>,
 }
 
 impl From<FilterArgs> for Filter {
-    fn from(FilterArgs { source, reason, id }: FilterArgs) -> Self {
-        Self { source, reason, id }
+    fn from(FilterArgs { source, reason, id, player, event, since, until }: FilterArgs) -> Self {
+        Self { source, reason, id, player, event, since, until }
     }
 }
 

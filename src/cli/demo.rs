@@ -15,12 +15,13 @@ use super::service::{Service, stop_on_signal};
 use super::{dead_letters, show, tail};
 use crate::config::{Cluster, Config};
 use crate::kafka::{Kafka, Mock};
-use crate::ledger::{CurveChange, Time};
+use crate::ledger::{CurveChange, CurveEdit, CurveSet, Time};
 use crate::memory::Memory;
 use crate::ops::players::{self, Players};
 use crate::ops::{curve, loader, read, wait};
 use crate::pipeline::ports::{Positions, Store};
 use crate::pipeline::route::Feed;
+use crate::sheet;
 use crate::wire::Format;
 
 const CONFIG: &str = r#"
@@ -32,6 +33,8 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 /// The mock broker drops the oldest records of a partition at 5 MB, so a file goes in helpings.
 const HELPING_BYTES: usize = 1 << 20;
 
+const CURVES: &[u8] = include_bytes!("../../schemas/examples/story/curves.csv");
+const MINIS: &[u8] = include_bytes!("../../schemas/examples/story/minis.csv");
 const MONDAY_EU: &str = include_str!("../../schemas/examples/story/monday-eu.jsonl");
 const MONDAY_US: &str = include_str!("../../schemas/examples/story/monday-us.jsonl");
 const WEDNESDAY: &str = include_str!("../../schemas/examples/story/wednesday.jsonl");
@@ -69,12 +72,11 @@ pub async fn run(mut config: Config, args: Args, out: Output) -> Result<()> {
     topics.into_iter().try_for_each(|(topic, partitions)| mock.create_topic(topic, partitions))?;
     let store = Memory::default();
     store.tables().id = Some(Uuid::new_v4());
-    curve::init(
-        &app.home,
-        &store,
-        CurveChange { author: "demo".into(), applied_at: app.home.now(), ..Default::default() },
-    )
-    .await?;
+    // Somebody's own matches get the built-in curve alone, as they would after `init`.
+    let curves = if args.serve || matches.is_some() { CurveSet::default() } else { story_curves()? };
+    let (edit, applied_at) = (curves.whole_edit(), app.home.now());
+    curve::init(&app.home, &store, CurveChange { edit, author: "demo".into(), applied_at, note: String::new() })
+        .await?;
 
     let listener =
         if args.serve { Some(TcpListener::bind(app.config.http.listen).await.context("http.listen")?) } else { None };
@@ -99,6 +101,12 @@ pub async fn run(mut config: Config, args: Args, out: Output) -> Result<()> {
     }
 }
 
+fn story_curves() -> Result<CurveSet> {
+    let curves = sheet::curves(CURVES, None, None, &CurveSet::default(), |_| ())?;
+    let rules = Some(sheet::rules(MINIS, curves.keys(), |_| ())?.into());
+    Ok(CurveSet::default().edited(&CurveEdit { curves, rules })?)
+}
+
 struct Demo<'a> {
     app: &'a App,
     store: Memory,
@@ -110,6 +118,7 @@ impl Demo<'_> {
     async fn tell_story(&mut self) -> Result<()> {
         let (App { home, out, .. }, sources) = (self.app, self.app.sources());
         let (eu, us) = (&sources[0], &sources[sources.len() - 1]);
+        out.say("Pilots have a curve of their own, with rewards. Every other mini is on the default curve.")?;
         out.say("\nMonday: five matches in two datacenters, one of them sent twice.")?;
         self.send(eu, MONDAY_EU).await?;
         self.send(us, MONDAY_US).await?;
@@ -190,7 +199,7 @@ impl Demo<'_> {
         let (mut shown, mut xp) = (0, 0_i64);
         while let Some(page) = players.next().await? {
             for player in page {
-                let view = read::player(&loader(&self.store), &curves, player, None).await?;
+                let view = read::player(&loader(&self.store), &curves, player, &read::Query::default()).await?;
                 (shown, xp) = (shown + 1, view.minis.iter().fold(xp, |xp, mini| xp.saturating_add(mini.total_xp)));
                 self.app.out.report(&view, || format!("\n{}", show::describe(&view)))?;
             }

@@ -1,15 +1,15 @@
 //! `history`.
 
-use std::io::stdout;
-
 use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
 
 use super::app::App;
 use super::output::{plain, table};
-use crate::ledger::{Kind, MiniId, PlayerId, Time};
-use crate::ops::history::{self, Bookmark, History, Line, MAX_LIMIT, Query};
+use super::rows::{self, Csv, ENTRY_HEADER, kind};
+use crate::ledger::{MiniId, PlayerId, Time};
+use crate::ops::history::{self, Bookmark, History, Line, Lines, MAX_LIMIT, Query};
 use crate::ops::loader;
+use crate::pipeline::ports::Order;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +23,9 @@ pub struct Args {
     /// Before this event time
     #[arg(long, value_name = "TIME")]
     until: Option<Time>,
+    /// Start with the latest
+    #[arg(long)]
+    newest_first: bool,
     /// Entries in the page
     #[arg(long, default_value_t = MAX_LIMIT, value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_LIMIT as u64))]
     limit: usize,
@@ -34,27 +37,19 @@ pub struct Args {
     csv: bool,
 }
 
-pub async fn run(app: &App, Args { player, mini, since, until, limit, cursor, csv }: Args) -> Result<()> {
-    let (store, mut query) = (app.store().await?, Query { mini, since, until, after: cursor, limit });
-    let mut page = history::page(&loader(&store), player.clone(), &query).await?;
+pub async fn run(app: &App, Args { player, mini, since, until, newest_first, limit, cursor, csv }: Args) -> Result<()> {
+    let order = if newest_first { Order::NewestFirst } else { Order::OldestFirst };
+    let (store, query) = (app.store().await?, Query { mini, since, until, order, after: cursor, limit });
+    let loader = loader(&store);
     if !csv {
+        let page = history::page(&loader, &player, &query).await?;
         return app.out.report(&page, || describe(&page));
     }
-    let mut sheet = csv::Writer::from_writer(stdout());
-    let mut write = |row: &[String]| sheet.write_record(row).map_err(std::io::Error::from).and_then(|()| sheet.flush());
-    write(&CSV_HEADER.map(String::from))?;
-    loop {
-        page.entries.iter().try_for_each(|line| write(&csv_row(line)))?;
-        query.after = page.next_cursor.and_then(|cursor| cursor.parse().ok());
-        if query.after.is_none() {
-            return Ok(());
-        }
-        page = history::page(&loader(&store), player.clone(), &query).await?;
+    let (mut sheet, mut lines) = (Csv::to_stdout(&ENTRY_HEADER)?, Lines::new(&loader, &player, &query));
+    while let Some(some) = lines.next().await? {
+        some.iter().filter(|line| query.wants(line)).try_for_each(|line| sheet.row(rows::entry(line)))?;
     }
-}
-
-fn kind(line: &Line) -> &'static str {
-    if line.kind == Kind::Match { "match" } else { "grant" }
+    sheet.finish()
 }
 
 fn describe(page: &History) -> String {
@@ -65,6 +60,7 @@ fn describe(page: &History) -> String {
         let flags = [(line.late, "late"), (line.conflict, "conflict"), (!line.counted, "not counted")];
         let notes = flags.iter().filter(|(set, _)| *set).map(|(_, flag)| flag.to_string());
         let notes = notes.chain(line.paid_level.map(|level| format!("paid to level {level}")));
+        let notes = notes.chain((!line.build.is_empty()).then(|| format!("build {}", line.build)));
         let notes: Vec<String> =
             notes.chain([&line.mode, &line.reason].map(ToString::to_string)).filter(|note| !note.is_empty()).collect();
         let (event, from) =
@@ -81,45 +77,4 @@ fn describe(page: &History) -> String {
     };
     let entries = table(["event time", "mini", ">XP", "for", "from", "arrived", "notes"], page.entries.iter().map(row));
     page.next_cursor.iter().fold(entries, |entries, cursor| format!("{entries}\nthere is more: --cursor {cursor}"))
-}
-
-const CSV_HEADER: [&str; 14] = [
-    "event_time",
-    "kind",
-    "source_id",
-    "mini_id",
-    "xp",
-    "paid_level",
-    "counted",
-    "conflict",
-    "late",
-    "datacenter",
-    "mode",
-    "reason",
-    "author",
-    "arrived_at",
-];
-
-fn csv_row(line: &Line) -> [String; 14] {
-    [
-        line.event_time.to_string(),
-        kind(line).to_owned(),
-        inert(line.source_id.as_str()),
-        inert(line.mini_id.as_str()),
-        line.xp.to_string(),
-        line.paid_level.map(|level| level.to_string()).unwrap_or_default(),
-        line.counted.to_string(),
-        line.conflict.to_string(),
-        line.late.to_string(),
-        inert(&line.datacenter),
-        inert(&line.mode),
-        inert(&line.reason),
-        inert(&line.author),
-        line.arrived_at.to_string(),
-    ]
-}
-
-/// An apostrophe stops a spreadsheet from taking text for a formula.
-fn inert(text: &str) -> String {
-    format!("{}{}", if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" }, plain(text))
 }

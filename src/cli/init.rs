@@ -8,22 +8,25 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::app::{App, Author};
-use super::curve::read_curve;
+use super::curve::Sheets;
 use crate::cassandra::{Cassandra, Connection};
 use crate::config::SAFE_REPLICAS;
-use crate::ledger::CurveChange;
+use crate::ledger::{CurveChange, CurveEdit, CurveSet};
 use crate::ops::init::{self, Init, Initialized};
 use crate::ops::read;
 use crate::pipeline::ports::Store;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The first curve, if there is none yet [default: the built-in one]
+    /// The first curves, if there are none yet [default: the built-in one]
     #[arg(long, value_name = "FILE")]
     curve: Option<PathBuf>,
     /// The tab to read, if the curve's workbook has several
     #[arg(long, value_name = "NAME", requires = "curve")]
     sheet: Option<String>,
+    /// The first assignment of minis to curves
+    #[arg(long, value_name = "FILE", requires = "curve")]
+    minis: Option<PathBuf>,
     /// Give the keyspace a new store id, so that it is refilled from Kafka
     #[arg(long)]
     after_restore: bool,
@@ -33,7 +36,10 @@ pub struct Args {
 
 pub async fn run(app: &App, args: Args) -> Result<()> {
     let App { config, home, out, .. } = app;
-    let first = args.curve.as_deref().map(|file| read_curve(file, args.sheet.as_deref())).transpose()?;
+    let sheets = Sheets { file: args.curve, sheet: args.sheet, name: None, minis: args.minis };
+    let given = sheets.read()?.edit(&CurveSet::default(), out)?;
+    let first = CurveSet::default().edited(&given)?;
+    first.check_size()?;
     let (db, topic_replicas) =
         futures::try_join!(Connection::open(&config.cassandra, &config.name), home.log.replicas())?;
 
@@ -60,13 +66,13 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
     }
 
     let (author, note) = (args.author.author, "the first curve".to_owned());
-    let first_curve = CurveChange { curve: first.clone().unwrap_or_default(), author, note, applied_at: home.now() };
+    let first_curve = CurveChange { edit: first.whole_edit(), author, note, applied_at: home.now() };
     let init = Init { first_curve, after_restore: args.after_restore, new_id: Uuid::now_v7() };
     let Initialized { topics_created: created, curves, warnings } =
         init::run(home, &store, app.sources(), &init).await?;
     warnings.iter().for_each(|warning| out.warn(warning));
     let current = read::in_force(&curves, None)?;
-    if first.is_some_and(|first| first != current.change.curve) {
+    if given != CurveEdit::default() && first != *current.set {
         out.warn("there is a curve already, so --curve was not used: change it with `curve apply`");
     }
     store.check_for_apply(config.partitions).await?;

@@ -4,12 +4,14 @@ mod app;
 mod curve;
 mod dead_letters;
 mod demo;
+mod export;
 mod grant;
 mod history;
 mod init;
 mod output;
 mod replay;
 mod rollup;
+mod rows;
 mod run;
 mod send;
 mod service;
@@ -74,6 +76,9 @@ enum Command {
     /// Print a player's ledger
     #[command(after_help = "Example:\n  xpledger history p-1 --mini gnoll-brute --since 2026-03-01 --csv")]
     History(history::Args),
+    /// Print every player's entries or totals, as CSV or as JSON Lines
+    #[command(subcommand, after_help = "Example:\n  xpledger export totals > totals.csv")]
+    Export(export::Command),
     /// Roll up every player; totals never depend on it
     #[command(after_help = "Example:\n  xpledger rollup --wait")]
     Rollup(rollup::Args),
@@ -86,15 +91,25 @@ enum Command {
     /// Pass over an internal record that no version can read
     #[command(after_help = "Example:\n  xpledger skip xp.by-player 3 1041")]
     Skip(skip::Args),
-    /// See, try and change the level curve
+    /// See, try and change the level curves
     #[command(subcommand, after_help = "Example:\n  xpledger curve preview curve.xlsx")]
     Curve(curve::Command),
-    /// Add or take back XP, from a sheet with the columns player, mini and xp
-    #[command(after_help = "Example:\n  xpledger grant outage.csv --id outage-0302 --reason 'Monday outage'")]
+    /// Add or take back XP, for one player or from a sheet
+    #[command(after_help = "Examples:\n  xpledger grant outage.csv --id outage-0302 --reason 'Monday outage'\n  \
+                            xpledger grant --player p-1 --mini account --xp 50 --id ticket-7 --reason 'lost match'")]
     Grant(grant::GrantArgs),
     /// Bring in opening balances, with no level-up for levels already paid
     #[command(after_help = "Example:\n  xpledger import balances.csv --id opening --dry-run")]
-    Import(grant::Args),
+    Import(grant::ImportArgs),
+    /// Make the matches of some period count more or less than they did
+    #[command(
+        after_help = "Example:\n  xpledger adjust --factor 0.1 --since 2026-03-02 --until 2026-03-03 --build 412 \
+                            --id build-412 --reason 'ten times the XP' --dry-run"
+    )]
+    Adjust(grant::correct::AdjustArgs),
+    /// See or undo past grants, imports and adjustments
+    #[command(subcommand, after_help = "Example:\n  xpledger grants list")]
+    Grants(grant::past::Command),
     /// See, retry or dismiss what was refused
     #[command(subcommand, after_help = "Example:\n  xpledger dead-letters list --source eu")]
     DeadLetters(dead_letters::Command),
@@ -160,6 +175,7 @@ async fn dispatch(Cli { config, json, log_format, command }: Cli) -> Result<Verd
         Command::Tail(args) => tail::run(&app()?, args).await?,
         Command::Show(args) => show::run(&app()?, args).await?,
         Command::History(args) => history::run(&app()?, args).await?,
+        Command::Export(command) => export::run(&app()?, command).await?,
         Command::Rollup(args) => rollup::run(&app()?, args).await?,
         Command::Verify(args) => return verify::run(&app()?, args).await,
         Command::Replay(args) => return replay::run(&app()?, args).await,
@@ -167,6 +183,8 @@ async fn dispatch(Cli { config, json, log_format, command }: Cli) -> Result<Verd
         Command::Curve(command) => curve::run(&app()?, command).await?,
         Command::Grant(args) => grant::grant(&app()?, args).await?,
         Command::Import(args) => grant::import(&app()?, args).await?,
+        Command::Adjust(args) => grant::correct::adjust(&app()?, args).await?,
+        Command::Grants(command) => grant::past::run(&app()?, command).await?,
         Command::DeadLetters(command) => return dead_letters::run(&app()?, command).await,
         Command::Status => return status::run(&app()?).await,
         Command::Completions { shell } => {

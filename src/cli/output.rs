@@ -37,8 +37,13 @@ impl Output {
     }
 
     pub fn warn(&self, text: &str) {
+        self.remark(&format!("warning: {}", plain(text)));
+    }
+
+    /// For a person, where standard output is taken by a file. Users' text must have been through [`plain`].
+    pub fn remark(&self, text: &str) {
         self.clear_progress();
-        writeln!(stderr(), "warning: {}", plain(text)).ok();
+        writeln!(stderr(), "{text}").ok();
     }
 
     /// Draws on a terminal, and nowhere else.

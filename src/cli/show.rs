@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::app::App;
 use super::output::{or_dash, plain, table};
-use crate::ledger::{PlayerId, Time};
+use crate::ledger::{MiniPattern, PlayerId, Time};
 use crate::ops::loader;
 use crate::ops::read::{self, MiniView, PlayerView};
 use crate::pipeline::ports::Store;
@@ -15,11 +15,14 @@ pub struct Args {
     /// Count events up to this time, under the curve then in force
     #[arg(long, value_name = "TIME")]
     as_of: Option<Time>,
+    /// Only this mini or, with a * at its end, those that start so; may be repeated
+    #[arg(long)]
+    mini: Vec<MiniPattern>,
 }
 
 pub async fn run(app: &App, args: Args) -> Result<()> {
-    let store = app.store().await?;
-    let view = read::player(&loader(&store), &store.curves().await?, args.player, args.as_of).await?;
+    let (store, query) = (app.store().await?, read::Query { as_of: args.as_of, minis: args.mini });
+    let view = read::player(&loader(&store), &store.curves().await?, args.player, &query).await?;
     app.out.report(&view, || describe(&view))
 }
 
@@ -28,10 +31,20 @@ pub fn describe(view: &PlayerView) -> String {
     if view.minis.is_empty() {
         return format!("{player} has no XP");
     }
-    let row = |MiniView { mini_id, total_xp, progress }: &MiniView| {
-        let (level, into) = (progress.level.to_string(), progress.xp_into_level.to_string());
-        [mini_id.to_string(), total_xp.to_string(), level, into, or_dash(progress.xp_to_next_level)]
+    let row = |MiniView { mini_id, total_xp, progress, curve, announced_level }: &MiniView| {
+        let (level, into, to_next) =
+            (progress.level.to_string(), progress.xp_into_level.to_string(), or_dash(progress.xp_to_next_level));
+        [
+            mini_id.to_string(),
+            total_xp.to_string(),
+            level,
+            into,
+            to_next,
+            announced_level.to_string(),
+            curve.to_string(),
+        ]
     };
-    let minis = table(["mini", ">total", ">level", ">XP into level", ">XP to next"], view.minis.iter().map(row));
+    let headers = ["mini", ">total", ">level", ">XP into level", ">XP to next", ">announced", "curve"];
+    let minis = table(headers, view.minis.iter().map(row));
     format!("{player}, under curve version {}\n{minis}", view.curve_version)
 }

@@ -69,6 +69,7 @@ fn describe(status: &Status) -> String {
     for Loss { at, author, lost } in &status.accepted_losses {
         lines.push(plain(&format!("loss accepted by {author} at {at}: {}", lost.join("; "))));
     }
+    lines.extend(status.scheduled_change.as_ref().map(super::curve::describe_scheduled));
     lines.push(format!(
         "curve version: {}\nopen dead letters: {}\n",
         or_dash(status.curve_version),

@@ -67,5 +67,9 @@ pub fn describe(up: &Json) -> String {
         "CAUSE_CURVE_CHANGE" => format!("curve version {}", up.curve_version),
         _ => "owed".to_owned(),
     };
-    plain(&format!("{} {} reached level {} with {} XP ({cause})", up.player_id, up.mini_id, up.level, up.total_xp))
+    let reward = if up.reward.is_empty() { String::new() } else { format!(", and gets {}", up.reward) };
+    plain(&format!(
+        "{} {} reached level {} with {} XP ({cause}){reward}",
+        up.player_id, up.mini_id, up.level, up.total_xp
+    ))
 }

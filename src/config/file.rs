@@ -20,6 +20,7 @@ pub struct File {
     #[serde(with = "humantime_serde")]
     pub grace: Duration,
     pub cache_mb: u32,
+    pub max_grant_xp: Option<u64>,
     pub kafka: KafkaSection,
     pub cassandra: Cassandra,
     pub http: Http,
@@ -29,8 +30,18 @@ pub struct File {
 
 impl Default for File {
     fn default() -> Self {
-        let (kafka, cassandra, http, log, source) = Default::default();
-        Self { name: "xp".into(), grace: Duration::from_secs(3600), cache_mb: 64, kafka, cassandra, http, log, source }
+        let (max_grant_xp, kafka, cassandra, http, log, source) = Default::default();
+        Self {
+            name: "xp".into(),
+            grace: Duration::from_secs(3600),
+            cache_mb: 64,
+            max_grant_xp,
+            kafka,
+            cassandra,
+            http,
+            log,
+            source,
+        }
     }
 }
 

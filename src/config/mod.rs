@@ -29,6 +29,7 @@ pub struct Config {
     pub name: String,
     pub grace: Duration,
     pub cache_bytes: usize,
+    pub max_grant_xp: Option<u64>,
     pub home: Cluster,
     pub partitions: u32,
     pub level_up_format: Format,
@@ -90,7 +91,7 @@ impl Config {
     }
 
     fn check(
-        File { name, grace, cache_mb, kafka, mut cassandra, mut http, log, mut source }: File,
+        File { name, grace, cache_mb, max_grant_xp, kafka, mut cassandra, mut http, log, mut source }: File,
     ) -> Result<Self, ConfigError> {
         let is_keyspace = name.starts_with(|first: char| first.is_ascii_lowercase())
             && name.len() <= 48
@@ -130,7 +131,19 @@ impl Config {
 
         let (partitions, level_up_format, cache_bytes) =
             (kafka.partitions, kafka.level_up_format, (cache_mb as usize) << 20);
-        Ok(Self { name, grace, cache_bytes, home, partitions, level_up_format, cassandra, http, log, sources })
+        Ok(Self {
+            name,
+            grace,
+            cache_bytes,
+            max_grant_xp,
+            home,
+            partitions,
+            level_up_format,
+            cassandra,
+            http,
+            log,
+            sources,
+        })
     }
 
     /// For a command, whose error already says what the warnings would. A chosen level stands.

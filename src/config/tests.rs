@@ -14,8 +14,19 @@ fn refusal(text: &str, variables: &[(&str, &str)]) -> String {
 #[test]
 fn the_example_shows_the_defaults() {
     let facts = |config: Config| {
-        let Config { name, grace, cache_bytes, home, partitions, level_up_format, cassandra, http, log, sources } =
-            config;
+        let Config {
+            name,
+            grace,
+            cache_bytes,
+            max_grant_xp: _,
+            home,
+            partitions,
+            level_up_format,
+            cassandra,
+            http,
+            log,
+            sources,
+        } = config;
         (
             name,
             grace,

@@ -17,6 +17,8 @@ pub enum ApiError {
     Unauthorized,
     #[error("there is no such route; /openapi.json lists them")]
     NotFound,
+    #[error("this match is not in the player's ledger on the day of ended_at: it is on its way, or was refused")]
+    NotApplied,
     #[error("only GET is served")]
     MethodNotAllowed,
     #[error("too many requests are in progress; try again")]
@@ -39,6 +41,7 @@ impl IntoResponse for ApiError {
             Self::BadRequest(_) => (StatusCode::BAD_REQUEST, "bad_request", None),
             Self::Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized", Some((WWW_AUTHENTICATE, "Bearer"))),
             Self::NotFound => (StatusCode::NOT_FOUND, "not_found", None),
+            Self::NotApplied => (StatusCode::NOT_FOUND, "not_applied", None),
             Self::MethodNotAllowed => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", None),
             Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded", Some((RETRY_AFTER, "1"))),
             Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "unavailable", Some((RETRY_AFTER, "1"))),

@@ -3,6 +3,7 @@
 mod connection;
 mod error;
 mod health;
+mod matches;
 mod reads;
 mod server;
 
@@ -25,6 +26,7 @@ use crate::pipeline::ports::Store;
 use crate::telemetry::{self, Metrics};
 
 const MAX_READS_AT_ONCE: usize = 512;
+const MAX_WAITERS: usize = 1024;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// `store` is filled once Cassandra is reached. Without one, only probes and metrics are served.
@@ -40,12 +42,20 @@ pub fn router<S: Store>(
         .with_state(health)
         .route("/metrics", get(async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render())));
     if let Some(store) = store {
+        let authorize = from_fn_with_state(token.map(Arc::from), authorize);
+        let waiters = Router::new()
+            .route("/v1/players/{id}/matches/{match_id}", get(matches::result))
+            .route_layer(from_fn_with_state(Room::new(MAX_WAITERS, "waits for a match", matches::MAX_WAIT), bound))
+            .route_layer(authorize.clone());
         let reads = Router::new()
+            .route("/v1/players", get(reads::players))
             .route("/v1/players/{id}", get(reads::player))
             .route("/v1/players/{id}/history", get(reads::history))
-            .route_layer(from_fn_with_state(token.map(Arc::from), authorize))
+            .route_layer(authorize)
             .route("/v1/curve", get(reads::curve))
-            .route_layer(from_fn_with_state(Arc::new(Semaphore::new(MAX_READS_AT_ONCE)), bound))
+            .route("/v1/curves", get(reads::curves))
+            .route_layer(from_fn_with_state(Room::new(MAX_READS_AT_ONCE, "reads", Duration::ZERO), bound))
+            .merge(waiters)
             .route(
                 "/openapi.json",
                 get(async || ([(CONTENT_TYPE, "application/json")], include_str!("../../schemas/openapi.json"))),
@@ -64,13 +74,27 @@ async fn authorize(State(token): State<Option<Arc<str>>>, request: Request, next
     if token.as_deref().is_none_or(matches) { Ok(next.run(request).await) } else { Err(ApiError::Unauthorized) }
 }
 
-async fn bound(State(room): State<Arc<Semaphore>>, request: Request, next: Next) -> Result<Response, ApiError> {
-    let Ok(_room) = room.try_acquire() else {
-        telemetry::http_overloaded(&format!("{MAX_READS_AT_ONCE} reads are in progress, so one was refused"));
+/// The places for one kind of request, so that it crowds out no other.
+struct Room {
+    places: Semaphore,
+    when_full: String,
+    timeout: Duration,
+}
+
+impl Room {
+    fn new(places: usize, what: &str, longest_wait: Duration) -> Arc<Self> {
+        let when_full = format!("{places} {what} are in progress, so one was refused");
+        Arc::new(Self { places: Semaphore::new(places), when_full, timeout: READ_TIMEOUT + longest_wait })
+    }
+}
+
+async fn bound(State(room): State<Arc<Room>>, request: Request, next: Next) -> Result<Response, ApiError> {
+    let Ok(_place) = room.places.try_acquire() else {
+        telemetry::http_overloaded(&room.when_full);
         return Err(ApiError::Overloaded);
     };
-    tokio::time::timeout(READ_TIMEOUT, next.run(request)).await.map_err(|_| {
-        telemetry::read_failed(&format_args!("no answer within {READ_TIMEOUT:?}"));
+    tokio::time::timeout(room.timeout, next.run(request)).await.map_err(|_| {
+        telemetry::read_failed(&format_args!("no answer within {:?}", room.timeout));
         ApiError::Unavailable
     })
 }

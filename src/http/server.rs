@@ -25,8 +25,8 @@ use crate::telemetry;
 const MAX_CONNECTIONS: u32 = 4096;
 /// Each is held in memory until its client takes it.
 const MAX_UNREAD_REPLIES: usize = 256;
-/// No route reads a body, so this bounds a request.
-const MAX_HEAD_BYTES: usize = 16 << 10;
+/// No route reads a body, so this bounds a request. A hundred ids of 256 bytes fit.
+const MAX_HEAD_BYTES: usize = 32 << 10;
 
 /// Returns once `stop` is cancelled and the requests in progress are answered.
 pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToken) {

@@ -19,6 +19,7 @@ pub struct Transactions {
     kafka: Kafka,
     producer: Client<BaseProducer<Deliveries>>,
     timeout: Duration,
+    is_open: bool,
 }
 
 struct Deliveries {
@@ -58,7 +59,7 @@ impl Transactions {
     pub async fn start(kafka: &Kafka, id: &str, timeout: Duration) -> Outcome<Self> {
         let deliveries = Deliveries { context: kafka.context(), ends: Mutex::default(), failure: Mutex::default() };
         let producer = Client::new(kafka.0.settings.create(Role::Transactor { id, timeout }, deliveries)?);
-        let (transactions, id) = (Self { kafka: kafka.clone(), producer, timeout }, id.to_owned());
+        let (transactions, id) = (Self { kafka: kafka.clone(), producer, timeout, is_open: false }, id.to_owned());
         let start = move |kafka: &Kafka| match transactions.producer.init_transactions(TIMEOUT * 2) {
             Ok(()) => Ok(transactions),
             Err(KafkaError::Transaction(error))
@@ -76,8 +77,10 @@ impl Transactions {
         kafka.blocking(start).await
     }
 
-    fn run(&self, records: Vec<Outgoing>, offsets: Option<(Generation, TopicPartitionList)>) -> KafkaResult<Positions> {
-        self.producer.begin_transaction()?;
+    fn send(&mut self, records: Vec<Outgoing>) -> KafkaResult<()> {
+        if !std::mem::replace(&mut self.is_open, true) {
+            self.producer.begin_transaction()?;
+        }
         for record in records {
             let Outgoing { partition, key, value, .. } = &record;
             let outgoing =
@@ -89,15 +92,31 @@ impl Transactions {
                 }
             }
         }
+        Ok(())
+    }
+
+    fn finish(&mut self, offsets: Option<(Generation, TopicPartitionList)>) -> KafkaResult<Positions> {
         if let Some((generation, offsets)) = offsets {
             self.producer.send_offsets_to_transaction(&offsets, &generation, self.timeout)?;
         }
-        // The commit would wait for these too, but in steps of 100 ms. Records time out by themselves.
+        // The commit would wait for these too, but in steps of 100 ms.
+        self.hear_all_deliveries();
+        self.producer.commit_transaction(self.timeout)?;
+        self.is_open = false;
+        Ok(std::mem::take(&mut self.producer.context().ends.lock()))
+    }
+
+    fn explain(&self, error: KafkaError) -> Fault {
+        self.hear_deliveries();
+        let cause = self.producer.context().failure.lock().take().unwrap_or(error);
+        self.kafka.failed(&cause, &cause)
+    }
+
+    /// Records time out by themselves.
+    fn hear_all_deliveries(&self) {
         while self.producer.in_flight_count() > 0 {
             self.hear_deliveries();
         }
-        self.producer.commit_transaction(self.timeout)?;
-        Ok(std::mem::take(&mut self.producer.context().ends.lock()))
     }
 
     /// A poll with a timeout this short would spin.
@@ -113,21 +132,27 @@ impl Transactions {
 impl Transactor for Transactions {
     type Generation = Generation;
 
+    async fn send_ahead(mut self, records: Vec<Outgoing>) -> Outcome<Self> {
+        let kafka = self.kafka.clone();
+        let send = move |_: &Kafka| {
+            self.hear_all_deliveries();
+            self.send(records).map_err(|error| self.explain(error))?;
+            Ok(self)
+        };
+        kafka.blocking(send).await
+    }
+
     async fn commit(
-        self,
+        mut self,
         records: Vec<Outgoing>,
         offsets: Option<(&Generation, &Offsets)>,
     ) -> Outcome<(Self, Positions)> {
-        let offsets =
+        let offsets: KafkaResult<_> =
             offsets.map(|(generation, offsets)| Ok((generation.clone(), client::to_commit(offsets)?))).transpose();
         let kafka = self.kafka.clone();
-        let commit = move |kafka: &Kafka| {
+        let commit = move |_: &Kafka| {
             let started = Instant::now();
-            let ends = offsets.and_then(|offsets| self.run(records, offsets)).map_err(|error| {
-                self.hear_deliveries();
-                let cause = self.producer.context().failure.lock().take().unwrap_or(error);
-                kafka.failed(&cause, &cause)
-            })?;
+            let ends = self.send(records).and_then(|()| self.finish(offsets?)).map_err(|error| self.explain(error))?;
             telemetry::request("kafka", "transaction", started.elapsed());
             Ok((self, ends))
         };

@@ -111,11 +111,14 @@ pub struct Tally {
     pub duplicates: u64,
     pub conflicts: u64,
     pub late: u64,
+    /// Of the fresh ones, without what was taken back.
+    pub xp: u64,
 }
 
 impl Tally {
-    pub fn add(&mut self, fate: &Fate) {
-        for admission in &fate.admissions {
+    pub fn add(&mut self, event: &Event, fate: &Fate) {
+        for (award, admission) in event.awards.iter().zip(&fate.admissions) {
+            self.xp = self.xp.saturating_add(admission.gain(award).max(0).unsigned_abs());
             match admission {
                 Admission::Fresh => self.fresh += 1,
                 Admission::Duplicate => self.duplicates += 1,

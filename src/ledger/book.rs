@@ -71,6 +71,11 @@ impl Book {
         self.copies.get(&(event.kind, event.id.clone())).map_or(&[], |copies| copies_of(copies, award))
     }
 
+    /// Whether this copy of an award is the one that counts.
+    pub fn counts(&self, event: &Event, award: &Award) -> bool {
+        self.copies(event, award).first().is_some_and(|first| first.award == *award && first.time == event.time)
+    }
+
     /// How many matches and grants it holds.
     pub fn events(&self) -> usize {
         self.copies.len()

@@ -1,8 +1,11 @@
-//! The level curve, and its versions.
+//! One level curve.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
+use smol_str::SmolStr;
 
-use super::{Level, Time};
+use super::Level;
 
 pub const MAX_LEVELS: usize = 10_000;
 /// The most XP that a curve may ask for in all, and that one row of a sheet may give or take.
@@ -12,6 +15,8 @@ pub const MAX_XP: i64 = 1_000_000_000_000;
 pub struct Curve {
     /// The total at which each level starts, from level 1 at zero. Strictly rising.
     starts: Vec<i64>,
+    /// What reaching a level gives, in the designer's words. Most levels may have none.
+    rewards: BTreeMap<Level, SmolStr>,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,7 +52,32 @@ impl Curve {
             *total = total.saturating_add(*step);
             Some(*total)
         });
-        Self { starts: std::iter::once(0).chain(totals).collect() }
+        Self { starts: std::iter::once(0).chain(totals).collect(), rewards: BTreeMap::new() }
+    }
+
+    /// Leaves out empty rewards, and those of levels that the curve does not have.
+    pub fn with_rewards(mut self, rewards: impl IntoIterator<Item = (Level, SmolStr)>) -> Self {
+        let levels = 1..=self.top_level();
+        self.rewards = rewards.into_iter().filter(|(level, text)| levels.contains(level) && !text.is_empty()).collect();
+        self
+    }
+
+    pub fn rewards(&self) -> &BTreeMap<Level, SmolStr> {
+        &self.rewards
+    }
+
+    /// Empty if the level has none.
+    pub fn reward(&self, level: Level) -> &str {
+        self.rewards.get(&level).map_or("", SmolStr::as_str)
+    }
+
+    pub fn top_level(&self) -> Level {
+        self.starts.len() as Level
+    }
+
+    /// Whether some total has a higher level here than on `other`.
+    pub fn is_easier_somewhere_than(&self, other: &Self) -> bool {
+        self.starts.len() > other.starts.len() || self.starts.iter().zip(&other.starts).any(|(own, its)| own < its)
     }
 
     /// The XP from each level to the next, from level 1.
@@ -77,48 +107,5 @@ impl Curve {
 impl Default for Curve {
     fn default() -> Self {
         Self::accumulate(&[1, 3, 6, 10, 20, 35, 60, 100, 160, 250])
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct CurveChange {
-    pub curve: Curve,
-    pub author: String,
-    pub note: String,
-    pub applied_at: Time,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct CurveVersion {
-    pub version: u32,
-    pub change: CurveChange,
-}
-
-/// Every version so far, oldest first.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Curves(pub Vec<CurveVersion>);
-
-impl Curves {
-    /// Takes the next record of the curves topic. A record makes no version if it repeats the
-    /// current curve or has missed the place it asks for, so two `init`s at once make one.
-    pub fn push(&mut self, change: CurveChange, only_as_version: Option<u32>) {
-        let version = self.current().map_or(1, |current| current.version + 1);
-        let repeats = self.current().is_some_and(|current| current.change.curve == change.curve);
-        if !repeats && only_as_version.is_none_or(|wanted| wanted == version) {
-            self.0.push(CurveVersion { version, change });
-        }
-    }
-
-    pub fn current(&self) -> Option<&CurveVersion> {
-        self.0.last()
-    }
-
-    pub fn version(&self, version: u32) -> Option<&CurveVersion> {
-        self.0.iter().find(|candidate| candidate.version == version)
-    }
-
-    /// The first curve stands in for a time before any.
-    pub fn in_force_at(&self, time: Time) -> Option<&CurveVersion> {
-        self.0.iter().rfind(|candidate| candidate.change.applied_at <= time).or(self.0.first())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::{Day, EventId, Level, Marks, MiniId, PlayerId, Time};
@@ -18,7 +18,7 @@ pub struct Event {
     pub awards: Vec<Award>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Match,
@@ -46,6 +46,7 @@ pub struct Origin {
     pub arrived_at: Time,
     pub datacenter: SmolStr,
     pub mode: SmolStr,
+    pub build: SmolStr,
     pub reason: SmolStr,
     pub author: SmolStr,
 }

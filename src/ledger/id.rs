@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize, Serializer};
 use smol_str::SmolStr;
 
 const MAX_BYTES: usize = 256;
@@ -50,13 +50,68 @@ macro_rules! id {
 
 id!(PlayerId);
 id!(
-    /// One of a player's units, which has a total and a level of its own.
+    /// Anything of a player's that has a total and a level of its own: a unit, a weapon, the account.
     MiniId
 );
+id!(CurveName);
 id!(
     /// A match or a grant.
     EventId
 );
+
+impl CurveName {
+    /// The curve of every mini that no rule assigns to another.
+    pub const DEFAULT: Self = Self(SmolStr::new_inline("default"));
+}
+
+/// One mini, or every mini whose id starts so. It is written as an id, or as a prefix and a `*`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub enum MiniPattern {
+    Exact(MiniId),
+    Prefix(SmolStr),
+}
+
+impl MiniPattern {
+    pub fn matches(&self, mini: &MiniId) -> bool {
+        match self {
+            Self::Exact(id) => id == mini,
+            Self::Prefix(prefix) => mini.0.starts_with(prefix.as_str()),
+        }
+    }
+}
+
+impl FromStr for MiniPattern {
+    type Err = IdError;
+
+    fn from_str(text: &str) -> Result<Self, IdError> {
+        let id: MiniId = text.parse()?;
+        Ok(text.strip_suffix('*').map_or(Self::Exact(id), |prefix| Self::Prefix(prefix.into())))
+    }
+}
+
+impl TryFrom<String> for MiniPattern {
+    type Error = IdError;
+
+    fn try_from(text: String) -> Result<Self, IdError> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for MiniPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exact(id) => id.fmt(f),
+            Self::Prefix(prefix) => write!(f, "{prefix}*"),
+        }
+    }
+}
+
+impl Serialize for MiniPattern {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
 
 impl PlayerId {
     /// The player's partition in the by-player and level-up topics: the one that Java's producer

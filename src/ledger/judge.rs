@@ -11,8 +11,8 @@ use super::{
 /// What a player's levels are held against.
 #[derive(Clone, Copy, Debug)]
 pub struct Judge<'a> {
-    pub curve: &'a CurveVersion,
-    /// Not every player has been judged under this curve yet.
+    pub curves: &'a CurveVersion,
+    /// Not every player has been judged under this version yet.
     pub curve_is_new: bool,
     /// Some level-ups are lost, and nobody knows which. A level that was held before this batch may
     /// be among them, so it is marked and not announced.
@@ -51,7 +51,7 @@ impl Admitted<'_> {
         let mut highest = self.player.totals().minis;
         new().for_each(|(_, _, award, admission)| take(&mut highest, award, admission.gain(award).min(0)));
         highest.retain(|mini, balance| {
-            judge.curve.change.curve.level(balance.xp) > self.player.marks.settled(mini, *balance)
+            judge.curves.set.of(mini).level(balance.xp) > self.player.marks.settled(mini, *balance)
         });
 
         let mut spans = BTreeMap::<Day, Range<Time>>::new();
@@ -165,7 +165,7 @@ impl Climber<'_> {
     fn owed(&mut self, judge: &Judge<'_>, mini: &MiniId, balance: Balance) {
         self.climb(judge, mini, balance, || match judge {
             Judge { settles: true, .. } => None,
-            Judge { curve_is_new: true, .. } => Some((Cause::CurveChange, judge.curve.change.applied_at)),
+            Judge { curve_is_new: true, .. } => Some((Cause::CurveChange, judge.curves.applied_at)),
             _ => Some((Cause::Owed, judge.now)),
         });
     }
@@ -178,7 +178,8 @@ impl Climber<'_> {
         balance: Balance,
         why: impl FnOnce() -> Option<(Cause, Time)>,
     ) {
-        let (settled, level) = (self.marks.settled(mini, balance), judge.curve.change.curve.level(balance.xp));
+        let (curve_name, curve) = judge.curves.set.named_of(mini);
+        let (settled, level) = (self.marks.settled(mini, balance), curve.level(balance.xp));
         if level > settled {
             self.marks.raise(mini, level);
             self.raised.raise(mini, level);
@@ -187,7 +188,9 @@ impl Climber<'_> {
                 mini: mini.clone(),
                 levels: settled + 1..=level,
                 total_xp: balance.xp,
-                curve_version: judge.curve.version,
+                curve_version: judge.curves.version,
+                curve_name: curve_name.clone(),
+                curve: curve.clone(),
                 cause,
                 event_time,
             }));

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use uuid::{Uuid, uuid};
 
-use super::{Balance, EventId, Kind, MiniId, PlayerId, Time};
+use super::{Balance, Curve, CurveName, EventId, Kind, MiniId, PlayerId, Time};
 
 pub type Level = u32;
 
@@ -38,6 +39,9 @@ pub struct Climb {
     pub levels: RangeInclusive<Level>,
     pub total_xp: i64,
     pub curve_version: u32,
+    pub curve_name: CurveName,
+    /// As of that version, for its rewards.
+    pub curve: Arc<Curve>,
     pub cause: Cause,
     pub event_time: Time,
 }

@@ -1,17 +1,28 @@
 //! What a change of curve would do to players.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Curve, Level, Marks, Sum};
+use super::{Balance, Curve, CurveName, CurveSet, Level, Marks, MiniId, MiniPattern, Sum};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Preview {
+    pub players: u64,
+    pub all: Impact,
+    /// Each curve of the new set, with the minis that would be on it.
+    pub curves: BTreeMap<CurveName, Impact>,
+    /// Rules of the new set that have assigned none of the minis seen.
+    pub unmatched: BTreeSet<MiniPattern>,
+}
 
 /// Counts of minis, except where a field says otherwise.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Preview {
-    pub players: u64,
+pub struct Impact {
     pub minis: u64,
+    /// From another curve.
+    pub moved: u64,
     pub gain: u64,
     pub keep: u64,
     pub lose: u64,
@@ -29,33 +40,50 @@ pub struct Spread {
 }
 
 impl Preview {
-    pub fn add_player(&mut self, totals: &Sum, marks: &Marks, old: &Curve, new: &Curve) {
+    pub fn of(new: &CurveSet) -> Self {
+        let curves = new.curves().keys().map(|name| (name.clone(), Impact::default())).collect();
+        Self { players: 0, all: Impact::default(), curves, unmatched: new.rules().iter().map(|rule| rule.0).collect() }
+    }
+
+    pub fn add_player(&mut self, totals: &Sum, marks: &Marks, old: &CurveSet, new: &CurveSet) {
         self.players += 1;
         for (mini, balance) in &totals.minis {
-            let (before, after) = (old.level(balance.xp), new.level(balance.xp));
-            self.minis += 1;
-            match after.cmp(&before) {
-                Ordering::Greater => self.gain += 1,
-                Ordering::Equal => self.keep += 1,
-                Ordering::Less => self.lose += 1,
+            for impact in [&mut self.all, self.curves.entry(new.named_of(mini).0.clone()).or_default()] {
+                impact.add(mini, *balance, marks, old, new);
             }
-            self.level_ups += u64::from(after.saturating_sub(marks.settled(mini, *balance)));
-            let keep = xp_to_keep_level(balance.xp, old, new).unwrap_or(0);
-            self.keep_levels_xp = self.keep_levels_xp.saturating_add(keep);
-            self.levels.entry(before).or_default().before += 1;
-            self.levels.entry(after).or_default().after += 1;
+            new.rules().deciding(mini).iter().for_each(|rule| _ = self.unmatched.remove(rule));
         }
     }
 
     /// The estimate for a whole game of which this saw the given share.
     pub fn scaled_from(mut self, share: f64) -> Self {
         let scale = |count: &mut u64| *count = (*count as f64 / share).round() as u64;
-        let spreads = self.levels.values_mut().flat_map(|spread| [&mut spread.before, &mut spread.after]);
-        spreads.for_each(scale);
-        let Self { players, minis, gain, keep, lose, level_ups, .. } = &mut self;
-        [players, minis, gain, keep, lose, level_ups].into_iter().for_each(scale);
-        self.keep_levels_xp = (self.keep_levels_xp as f64 / share).round() as i64;
+        scale(&mut self.players);
+        for impact in self.curves.values_mut().chain([&mut self.all]) {
+            let Impact { minis, moved, gain, keep, lose, level_ups, keep_levels_xp, levels } = impact;
+            let spreads = levels.values_mut().flat_map(|spread| [&mut spread.before, &mut spread.after]);
+            spreads.chain([minis, moved, gain, keep, lose, level_ups]).for_each(scale);
+            *keep_levels_xp = (*keep_levels_xp as f64 / share).round() as i64;
+        }
         self
+    }
+}
+
+impl Impact {
+    fn add(&mut self, mini: &MiniId, balance: Balance, marks: &Marks, old: &CurveSet, new: &CurveSet) {
+        let ((old_name, old), (new_name, new)) = (old.named_of(mini), new.named_of(mini));
+        let (before, after) = (old.level(balance.xp), new.level(balance.xp));
+        self.minis += 1;
+        self.moved += u64::from(old_name != new_name);
+        match after.cmp(&before) {
+            Ordering::Greater => self.gain += 1,
+            Ordering::Equal => self.keep += 1,
+            Ordering::Less => self.lose += 1,
+        }
+        self.level_ups += u64::from(after.saturating_sub(marks.settled(mini, balance)));
+        self.keep_levels_xp = self.keep_levels_xp.saturating_add(xp_to_keep_level(balance.xp, old, new).unwrap_or(0));
+        self.levels.entry(before).or_default().before += 1;
+        self.levels.entry(after).or_default().after += 1;
     }
 }
 

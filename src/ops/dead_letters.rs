@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use uuid::Uuid;
 
+use crate::ledger::Time;
 use crate::pipeline::Home;
 use crate::pipeline::pack::pack;
 use crate::pipeline::ports::{Extents, Fault, Log, Outcome, Outgoing, Record, Scan, TopicPartition};
@@ -20,12 +21,24 @@ pub struct Filter {
     pub source: Option<String>,
     pub reason: Option<String>,
     pub id: Option<String>,
+    pub player: Option<String>,
+    /// The id of a match or grant.
+    pub event: Option<String>,
+    /// These two go by when the letter was written.
+    pub since: Option<Time>,
+    pub until: Option<Time>,
 }
 
 impl Filter {
     fn admits(&self, letter: &DeadLetter) -> bool {
+        let (player, event) = (self.player.as_deref(), self.event.as_deref());
         let is = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|wanted| wanted == value);
-        is(&self.source, &letter.source) && is(&self.reason, &letter.reason) && is(&self.id, &letter.id)
+        is(&self.source, &letter.source)
+            && is(&self.reason, &letter.reason)
+            && is(&self.id, &letter.id)
+            && (self.since.unwrap_or(Time::MIN)..self.until.unwrap_or(Time::MAX))
+                .contains(&letter.refused_at.unwrap_or_default())
+            && ((player, event) == (None, None) || letter.names(player, event))
     }
 }
 

@@ -3,12 +3,14 @@
 
 pub mod curve;
 pub mod dead_letters;
+pub mod export;
 pub mod grant;
 pub mod history;
 pub mod init;
 pub mod players;
 pub mod read;
 pub mod replay;
+pub mod scan;
 pub mod service;
 pub mod skip;
 mod source_offsets;

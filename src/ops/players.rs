@@ -1,5 +1,7 @@
 //! Going through every player, a page at a time.
 
+use std::ops::RangeInclusive;
+
 use super::OnProgress;
 use crate::ledger::{Day, Item, PlayerId, Work};
 use crate::pipeline::Home;
@@ -11,16 +13,21 @@ const PAGE: usize = 1000;
 
 pub struct Players<'a, S> {
     store: &'a S,
+    tokens: RangeInclusive<Token>,
     from: Token,
     left: usize,
-    /// The share of all players that has been given out.
+    /// The share of its players that has been given out.
     pub seen: f64,
 }
 
 impl<'a, S: Store> Players<'a, S> {
     /// All players, or a fair sample of at most `sample`.
     pub fn new(store: &'a S, sample: Option<usize>) -> Self {
-        Self { store, from: Token::MIN, left: sample.unwrap_or(usize::MAX), seen: 0.0 }
+        Self { left: sample.unwrap_or(usize::MAX), ..Self::within(store, Token::MIN..=Token::MAX) }
+    }
+
+    pub fn within(store: &'a S, tokens: RangeInclusive<Token>) -> Self {
+        Self { store, from: *tokens.start(), tokens, left: usize::MAX, seen: 0.0 }
     }
 
     pub async fn next(&mut self) -> Outcome<Option<Vec<PlayerId>>> {
@@ -28,11 +35,18 @@ impl<'a, S: Store> Players<'a, S> {
             return Ok(None);
         }
         let page = Patience::BRIEF.retry(|| self.store.players(self.from, self.left.min(PAGE))).await?;
-        self.left = if page.next.is_some() { self.left.saturating_sub(page.players.len()) } else { 0 };
-        self.from = page.next.unwrap_or(Token::MAX);
-        self.seen = self.from as f64 / u64::MAX as f64 + 0.5;
-        Ok(Some(page.players.into_iter().map(|(_, player)| player).collect()))
+        let next = page.next.filter(|next| self.tokens.contains(next));
+        self.left = if next.is_some() { self.left.saturating_sub(page.players.len()) } else { 0 };
+        self.from = next.unwrap_or(*self.tokens.end());
+        self.seen = share_before(self.from, &self.tokens);
+        let ours = page.players.into_iter().filter(|(token, _)| self.tokens.contains(token));
+        Ok(Some(ours.map(|(_, player)| player).collect()))
     }
+}
+
+/// Players are spread evenly over the tokens.
+pub fn share_before(token: Token, tokens: &RangeInclusive<Token>) -> f64 {
+    token.abs_diff(*tokens.start()) as f64 / tokens.end().abs_diff(*tokens.start()) as f64
 }
 
 /// Sends items to their players' owners.

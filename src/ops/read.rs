@@ -1,45 +1,95 @@
-//! Totals, levels and the curve, now or at a time gone by.
+//! Totals and levels: now, at a time gone by, or on either side of a match.
+
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
 use crate::ledger::{
-    Balance, Book, CurveVersion, Curves, Level, MiniId, Player, PlayerId, Progress, Sum, SumTree, Time,
+    Balance, Book, Change, CurveName, CurveSet, CurveVersion, Curves, Day, Event, EventId, Level, MiniId, MiniPattern,
+    Player, PlayerId, Progress, Sum, SumTree, Time, match_effect,
 };
-use crate::pipeline::load::Loader;
+use crate::pipeline::load::{Loader, side_by_side};
 use crate::pipeline::ports::{Fault, Outcome, Server, Store};
 
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct PlayerView {
     pub player_id: PlayerId,
     pub curve_version: u32,
     pub minis: Vec<MiniView>,
 }
 
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct MiniView {
     pub mini_id: MiniId,
     pub total_xp: i64,
     #[serde(flatten)]
     pub progress: Progress,
+    pub curve: CurveName,
+    /// The highest level that will not be announced again. It is today's, whatever time is asked for.
+    pub announced_level: Level,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    pub as_of: Option<Time>,
+    /// With none, every mini.
+    pub minis: Vec<MiniPattern>,
+}
+
+impl PlayerView {
+    /// Shows `totals`, which may be a part of the player's. `minis` are as in a [`Query`].
+    pub fn new(id: PlayerId, player: &Player, totals: Sum, curves: &CurveVersion, minis: &[MiniPattern]) -> Self {
+        let today = player.totals().minis;
+        let view = |(mini_id, balance): (MiniId, Balance)| {
+            let (name, curve) = curves.set.named_of(&mini_id);
+            let announced_level = player.marks.settled(&mini_id, *today.get(&mini_id).unwrap_or(&balance));
+            let (total_xp, progress) = (balance.xp, curve.progress(balance.xp));
+            MiniView { mini_id, total_xp, progress, curve: name.clone(), announced_level }
+        };
+        let wanted = totals.minis.into_iter().filter(|(mini, _)| is_among(mini, minis));
+        Self { player_id: id, curve_version: curves.version, minis: wanted.map(view).collect() }
+    }
+}
+
+/// No pattern at all stands for every mini.
+pub fn is_among(mini: &MiniId, patterns: &[MiniPattern]) -> bool {
+    patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(mini))
 }
 
 pub async fn player<S: Store>(
     loader: &Loader<'_, S>,
     curves: &Curves,
     id: PlayerId,
-    as_of: Option<Time>,
+    query: &Query,
 ) -> Outcome<PlayerView> {
-    let curve = in_force(curves, as_of)?;
+    view(loader, curves, &id, loader.player(&id).await?, query).await
+}
+
+/// In the order of `ids`, which may repeat.
+pub async fn players<S: Store>(
+    loader: &Loader<'_, S>,
+    curves: &Curves,
+    ids: &[PlayerId],
+    query: &Query,
+) -> Outcome<Vec<PlayerView>> {
+    let distinct = Vec::from_iter(BTreeSet::from_iter(ids.iter().cloned()));
+    let loaded = distinct.iter().zip(loader.players(&distinct).await?);
+    let views = side_by_side(loaded.map(|(id, player)| view(loader, curves, id, player, query)).collect()).await?;
+    Ok(ids.iter().filter_map(|id| Some(views[distinct.binary_search(id).ok()?].clone())).collect())
+}
+
+async fn view<S: Store>(
+    loader: &Loader<'_, S>,
+    curves: &Curves,
+    id: &PlayerId,
+    player: Player,
+    Query { as_of, minis }: &Query,
+) -> Outcome<PlayerView> {
     let totals = match as_of {
-        None => loader.player(&id).await?.totals(),
-        Some(time) => totals_as_of(loader, &id, time).await?,
+        None => player.totals(),
+        Some(time) => totals_as_of(loader, id, *time).await?,
     };
-    let view = |(mini_id, balance): (MiniId, Balance)| MiniView {
-        mini_id,
-        total_xp: balance.xp,
-        progress: curve.change.curve.progress(balance.xp),
-    };
-    Ok(PlayerView { player_id: id, curve_version: curve.version, minis: totals.minis.into_iter().map(view).collect() })
+    Ok(PlayerView::new(id.clone(), &player, totals, in_force(curves, *as_of)?, minis))
 }
 
 pub fn in_force(curves: &Curves, as_of: Option<Time>) -> Outcome<&CurveVersion> {
@@ -49,45 +99,66 @@ pub fn in_force(curves: &Curves, as_of: Option<Time>) -> Outcome<&CurveVersion> 
 
 /// The sum of the entries whose event time is not after `time`, whenever they arrived.
 pub async fn totals_as_of<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, time: Time) -> Outcome<Sum> {
-    let (head, day) = (loader.head(id).await?, time.day());
-    if head.rollup.cutoff <= day {
-        let tail = loader.events(id, head.rollup.cutoff.start()..time.next()).await?;
-        return Ok(Player::new(head, &tail).totals());
-    }
-    let mut totals = loader.sums(id, &SumTree::branches([day])).await?.before(day);
-    totals.add(loader.events(id, day.start()..time.next()).await?.iter().collect::<Book>().sum());
+    let (mut totals, events) = up_to_day(loader, id, time.day(), time.next()).await?;
+    totals.add(events.iter().collect::<Book>().sum());
     Ok(totals)
 }
 
-#[derive(Debug, Serialize)]
-pub struct CurveView {
-    pub version: u32,
-    pub author: String,
-    pub note: String,
-    pub applied_at: Time,
-    pub top_level: Level,
-    pub levels: Vec<LevelView>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct LevelView {
-    pub level: Level,
-    pub xp_to_next: i64,
-    /// The total at which the level starts.
-    pub total_xp: i64,
-}
-
-impl From<&CurveVersion> for CurveView {
-    fn from(CurveVersion { version, change }: &CurveVersion) -> Self {
-        let level =
-            |(level, xp_to_next): (Level, i64)| LevelView { level, xp_to_next, total_xp: change.curve.start_of(level) };
-        Self {
-            version: *version,
-            author: change.author.clone(),
-            note: change.note.clone(),
-            applied_at: change.applied_at,
-            top_level: change.curve.level(i64::MAX),
-            levels: (1..).zip(change.curve.steps()).map(level).collect(),
-        }
+/// The sum of the days before `day`, and that day's events before `end`.
+async fn up_to_day<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, day: Day, end: Time) -> Outcome<(Sum, Vec<Event>)> {
+    let head = loader.head(id).await?;
+    if head.rollup.cutoff <= day {
+        let mut tail = loader.events(id, head.rollup.cutoff.start()..end).await?;
+        let events = tail.split_off(tail.partition_point(|event| event.time.day() < day));
+        return Ok((Player::new(head, &tail).totals(), events));
     }
+    let before = loader.sums(id, &SumTree::branches([day])).await?.before(day);
+    Ok((before, loader.events(id, day.start()..end).await?))
+}
+
+#[derive(Debug, Serialize)]
+pub struct MatchView {
+    pub player_id: PlayerId,
+    pub match_id: EventId,
+    pub curve_version: u32,
+    pub minis: Vec<MiniChange>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct MiniChange {
+    pub mini_id: MiniId,
+    pub curve: CurveName,
+    pub xp: i64,
+    pub before: Standing,
+    pub after: Standing,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Standing {
+    pub total_xp: i64,
+    #[serde(flatten)]
+    pub progress: Progress,
+}
+
+/// What a match did, in the order of event times. `None` if the player's `day` does not hold it.
+pub async fn match_result<S: Store>(
+    loader: &Loader<'_, S>,
+    curves: &CurveVersion,
+    player: &PlayerId,
+    id: &EventId,
+    day: Day,
+) -> Outcome<Option<MatchView>> {
+    let (before, events) = up_to_day(loader, player, day, day.end()).await?;
+    let changes = match_effect(&before, &events, id);
+    let minis: Vec<MiniChange> =
+        changes.into_iter().map(|(mini, change)| mini_change(mini, change, &curves.set)).collect();
+    let (player_id, match_id) = (player.clone(), id.clone());
+    Ok((!minis.is_empty()).then_some(MatchView { player_id, match_id, curve_version: curves.version, minis }))
+}
+
+fn mini_change(mini_id: MiniId, Change { before, after }: Change, curves: &CurveSet) -> MiniChange {
+    let (name, curve) = curves.named_of(&mini_id);
+    let standing = |total_xp: i64| Standing { total_xp, progress: curve.progress(total_xp) };
+    let (curve, xp) = (name.clone(), after.saturating_sub(before));
+    MiniChange { mini_id, curve, xp, before: standing(before), after: standing(after) }
 }

@@ -1,14 +1,16 @@
 //! The running service: starts its parts, watches the servers, and stops everything together.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, try_join};
+use futures::{FutureExt, TryFutureExt};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::curve::schedule::{self, Timer};
 use super::{grant, source_offsets};
 use crate::pipeline::Home;
 use crate::pipeline::membership::{self, Timing};
@@ -64,6 +66,8 @@ impl<L: Log, S: Store> Service<L, S> {
         if runs(Only::Route) || runs(Only::Apply) {
             service.health.set_up(Server::Kafka.name(), false);
             tasks.spawn(until(service.stop.clone(), service.clone().watch_kafka(kafka_ready.clone())));
+            let timer = Timer { home: service.home.clone(), store: store_ready.clone() };
+            tasks.spawn(until(service.stop.clone(), kafka_ready.clone().and_then(|()| timer.run())));
         }
         if runs(Only::Apply) || runs(Only::Http) {
             service.health.set_up(Server::Cassandra.name(), false);
@@ -73,7 +77,9 @@ impl<L: Log, S: Store> Service<L, S> {
             tasks.spawn(service.clone().route(feed.clone(), kafka_ready.clone(), store_ready.clone()));
         }
         if runs(Only::Apply) {
-            tasks.spawn(service.clone().apply(both_ready()));
+            let leads = Arc::<AtomicBool>::default();
+            tasks.spawn(service.clone().apply(both_ready(), leads.clone()));
+            tasks.spawn(until(service.stop.clone(), service.clone().keep_levels(both_ready(), leads)));
             tasks.spawn(until(service.stop.clone(), service.clone().do_chores(both_ready())));
         }
         // Last, or a probe could find no server down because none is being watched yet.
@@ -106,12 +112,29 @@ impl<L: Log, S: Store> Service<L, S> {
         health.pulse.watch(membership::run(route, self.timing, &health, &self.stop)).await
     }
 
-    async fn apply(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
+    async fn apply(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>, leads: Arc<AtomicBool>) -> Outcome<()> {
         let Some(store) = self.stop.run_until_cancelled(ready).await.transpose()? else { return Ok(()) };
         let (home, instance, health) =
             (self.home.clone(), self.instance.clone(), self.health.part("apply", "apply".into()));
-        let apply = Apply::new(Owner { home, store, instance, format: self.format, limits: self.limits });
+        let apply = Apply::new(Owner { home, store, instance, format: self.format, limits: self.limits, leads });
         health.pulse.watch(membership::run(apply, self.timing, &health, &self.stop)).await
+    }
+
+    /// Sends the grants that scheduled changes of curve owe. Each reads every player, so one instance does it.
+    async fn keep_levels(
+        self: Arc<Self>,
+        ready: impl Future<Output = Outcome<S>>,
+        leads: Arc<AtomicBool>,
+    ) -> Outcome<()> {
+        let store = ready.await?;
+        loop {
+            sleep(PROBE_EVERY).await;
+            if leads.load(Ordering::Relaxed)
+                && let Err(fault) = schedule::send_grants_due(&self.home, &store, &self.feeds[0]).await
+            {
+                telemetry::levels_not_kept(&fault);
+            }
+        }
     }
 
     /// Keeps two copies in the store up to date. Each is true however far behind it is.

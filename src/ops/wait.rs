@@ -9,7 +9,8 @@ use super::source_offsets::Topics;
 use super::{OnProgress, loader};
 use crate::ledger::StoreId;
 use crate::pipeline::Home;
-use crate::pipeline::ports::{Extents, Fault, Log, Offset, Outcome, StateName, Store, TopicPartition};
+use crate::pipeline::ports::{Extents, Fault, Interruption, Log, Offset, Outcome, StateName, Store, TopicPartition};
+use crate::pipeline::recover::survey;
 use crate::pipeline::retry::Patience;
 use crate::pipeline::route::Feed;
 
@@ -39,6 +40,33 @@ pub async fn applied_or_stuck<L: Log, S: Store>(
     progress: OnProgress<'_>,
 ) -> Outcome<Result<StoreId, Stuck>> {
     owners(home, store, Until::Applied, progress).await
+}
+
+/// Returns once the totals hold every grant sent so far, and all else that has been routed.
+pub async fn whole_totals<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    grants: &Feed<L>,
+    progress: OnProgress<'_>,
+) -> Outcome<StoreId> {
+    routed(home, grants, progress).await?;
+    still_whole(home, store, applied(home, store, progress).await?).await
+}
+
+/// Fails unless the store holds all that was ever applied: a grant worked out from less would be wrong for good.
+pub async fn whole_store<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<StoreId> {
+    let survey = survey(home, store).await?;
+    survey.journal.check_store(survey.store_id)?;
+    if survey.to_refill() > 0 || !survey.gaps().open.is_empty() {
+        return Err(Fault::Fatal("the totals are incomplete, so run status and do what it says".into()));
+    }
+    Ok(survey.store_id)
+}
+
+/// Call it after reading from a whole store, which may have been replaced meanwhile.
+pub async fn still_whole<L: Log, S: Store>(home: &Home<L>, store: &S, read_from: StoreId) -> Outcome<StoreId> {
+    let is_same = whole_store(home, store).await? == read_from;
+    is_same.then_some(read_from).ok_or(Fault::Interrupted(Interruption::StoreChanged))
 }
 
 /// Returns once every partition has had an owner, which has recorded its gaps.

@@ -117,11 +117,12 @@ impl<'a, S: Store> Applier<'a, S> {
             earned.marks.extend((!raised.0.is_empty()).then(|| (id.clone(), raised)));
             let Delivery { partition, share, origins } = delivery;
             for (index, (fate, (source, offset))) in fates.iter().zip(origins).enumerate() {
-                if let (Some(why), Some(event)) = (fate.refusal, share.items[index].work.event()) {
+                let Some(event) = share.items[index].work.event() else { continue };
+                if let Some(why) = fate.refusal {
                     earned.letters.push((DeadLetter::for_share(why, source, id, event), *partition, *offset));
                 }
                 if index >= share.committed {
-                    tallies.entry(source.clone()).or_default().add(fate);
+                    tallies.entry(source.clone()).or_default().add(event, fate);
                 }
             }
             // A walk or a rollup of every player must not drive out those who are playing.

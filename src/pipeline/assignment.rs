@@ -122,7 +122,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             curve_walk_due: self
                 .partitions
                 .values()
-                .any(|partition| partition.walked.curve != self.outlook.curve.version),
+                .any(|partition| partition.walked.curve != self.outlook.curves.version),
         });
     }
 
@@ -186,11 +186,11 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
 
     /// Also returns the partitions that it had to block, of which nothing is applied.
     async fn apply(&mut self, batch: &Batch) -> Outcome<(Applied, BTreeSet<i32>)> {
-        let (Outlook { curve, situation, store_id, .. }, now) = (&self.outlook, self.owner.home.now());
+        let (Outlook { curves, situation, store_id, .. }, now) = (&self.outlook, self.owner.home.now());
         let judge = |partition: &Partition| {
-            let (curve_is_new, settles) = (partition.walked.curve != curve.version, partition.settles(situation));
+            let (curve_is_new, settles) = (partition.walked.curve != curves.version, partition.settles(situation));
             (!situation.gaps.holds_back(partition.number))
-                .then_some((partition.number, Judge { curve, curve_is_new, settles, now }))
+                .then_some((partition.number, Judge { curves, curve_is_new, settles, now }))
         };
         let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();
         let tasks = batch.players.iter().map(|(id, delivery)| Task {

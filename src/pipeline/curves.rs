@@ -4,11 +4,12 @@ use super::follow::{obstacle, read_on};
 use super::ports::{Fault, Log, Offset, Outcome};
 use super::{Home, journal};
 use crate::ledger::Curves;
-use crate::wire;
+use crate::wire::curve::Decoder;
 
 #[derive(Clone, Default)]
 pub struct CurveReader {
     pub curves: Curves,
+    decoder: Decoder,
     read_to: Offset,
 }
 
@@ -19,15 +20,15 @@ impl CurveReader {
         if read_to == self.read_to {
             return Ok(None);
         }
-        let mut curves = self.curves.clone();
+        let Self { mut curves, mut decoder, .. } = self.clone();
         for record in records {
-            match wire::curve::decode(&record.value).map_err(|why| obstacle(&record, &why)) {
-                Ok((change, only_as_version)) => curves.push(change, only_as_version),
+            match decoder.take(&record.value).map_err(|why| obstacle(&record, &why)) {
+                Ok(whole) => whole.into_iter().for_each(|record| curves.push(record)),
                 Err(Some(cause)) if !journal::is_skipped(home, &record).await? => return Err(Fault::Invalid(cause)),
                 Err(_) => {}
             }
         }
-        Ok(Some(Self { curves, read_to }))
+        Ok(Some(Self { curves, decoder, read_to }))
     }
 }
 

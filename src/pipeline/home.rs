@@ -129,6 +129,10 @@ impl Names {
     pub fn grant_transactions(&self) -> String {
         format!("{}.grant", self.name)
     }
+
+    pub fn curve_transactions(&self) -> String {
+        format!("{}.curve", self.name)
+    }
 }
 
 #[cfg(test)]

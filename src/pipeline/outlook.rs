@@ -27,8 +27,8 @@ pub struct Outlook<'a, L, S> {
     pub store_id: StoreId,
     topics: TopicIds,
     journal: Journal,
-    curves: CurveReader,
-    pub curve: CurveVersion,
+    reader: CurveReader,
+    pub curves: CurveVersion,
     pub situation: Situation,
     looked_at: Instant,
 }
@@ -52,8 +52,8 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             store_id,
             topics: topics.clone(),
             journal: Journal::default(),
-            curves: unread,
-            curve: CurveVersion::default(),
+            reader: unread,
+            curves: CurveVersion::default(),
             situation: Situation::default(),
             looked_at: Instant::now(),
         };
@@ -97,7 +97,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             }
         };
         let (curves, same_topics) =
-            futures::try_join!(patience.retry(|| self.curves.caught_up(home)), patience.retry(same_topics))?;
+            futures::try_join!(patience.retry(|| self.reader.caught_up(home)), patience.retry(same_topics))?;
         if !same_topics {
             return Err(Fault::Interrupted(Interruption::TopicChanged));
         }
@@ -118,10 +118,10 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
     async fn use_curves(&mut self, reader: CurveReader) -> Outcome<()> {
         let Owner { home, store, .. } = self.owner;
         let missing = || Fault::Unavailable(Server::Kafka, format!("{} holds no curve: run init", home.names.curves));
-        self.curve = reader.curves.current().ok_or_else(missing)?.clone();
+        self.curves = reader.curves.current().ok_or_else(missing)?.clone();
         self.patience.retry(|| store.save_curves(&reader.curves)).await?;
-        (self.curves, self.situation.goal.curve) = (reader, self.curve.version);
-        telemetry::curve_in_use(self.curve.version);
+        (self.reader, self.situation) = (reader, Situation::new(&self.curves, self.situation.gaps.clone()));
+        telemetry::curve_in_use(self.curves.version);
         Ok(())
     }
 
@@ -138,7 +138,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             held_back,
             &journal::describe(gaps.open.iter().filter(|gap| !self.situation.gaps.open.contains(gap))),
         );
-        (self.journal, self.situation) = (journal, Situation::new(self.curve.version, gaps));
+        (self.journal, self.situation) = (journal, Situation::new(&self.curves, gaps));
         Ok(())
     }
 }

@@ -1,7 +1,8 @@
 //! An owner of by-player partitions. All that it knows of them is born after an assignment, and is
 //! dropped at the first doubt: a rebalance, a failed commit, another store or another topic.
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -54,6 +55,8 @@ pub struct Owner<L, S> {
     pub instance: String,
     pub format: Format,
     pub limits: Limits,
+    /// Set while it has partition 0, which picks one instance for work that any could do.
+    pub leads: Arc<AtomicBool>,
 }
 
 /// An owner, with the little that outlives an assignment. The two sizes shrink when work times out.
@@ -155,7 +158,9 @@ impl<L: Log, S: Store> Part<L> for Apply<L, S> {
             term.nothing_to_do(member.assignment().is_some());
             return member.poll(0, IDLE_WAIT).await.map(drop);
         };
+        self.owner.leads.store(assignment.0.iter().any(|input| input.number == 0), Ordering::Relaxed);
         let owned = self.own(&mut Poller::new(member), assignment, term).await;
+        self.owner.leads.store(false, Ordering::Relaxed);
         owning_nothing();
         owned
     }

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::journal::Gaps;
 use super::ports::{Checkpoint, Committed, Offset, Report, StateName, Token};
-use crate::ledger::Time;
+use crate::ledger::{CurveVersion, Time};
 use crate::wire::journal::TopicId;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ pub struct Partition {
     pub inherited_a_part: bool,
     /// What every player has been judged under.
     pub walked: Goal,
-    /// The id of the goal of a walk, and where its next page starts. It outlives every state.
+    /// The id of a walk, and where its next page starts. It outlives every state.
     pub walk: Option<(Uuid, Token)>,
     /// When the partition was last applied before this owner took over.
     pub last_applied_at: Time,
@@ -62,6 +62,8 @@ pub struct Goal {
 #[derive(Clone, Debug, Default)]
 pub struct Situation {
     pub goal: Goal,
+    /// The last version of the curves that could raise a level. Those after it need no walk.
+    pub last_easier: u32,
     pub gaps: Gaps,
 }
 
@@ -77,15 +79,16 @@ pub enum Event {
     Blocked(String),
 }
 
-impl Goal {
-    fn id(&self) -> Uuid {
-        self.closings.iter().fold(Uuid::from_u128(self.curve.into()), |id, next| Uuid::new_v5(&id, next.as_bytes()))
-    }
-}
-
 impl Situation {
-    pub fn new(curve: u32, gaps: Gaps) -> Self {
-        Self { goal: Goal { curve, closings: gaps.closings.keys().copied().collect() }, gaps }
+    pub fn new(curves: &CurveVersion, gaps: Gaps) -> Self {
+        let goal = Goal { curve: curves.version, closings: gaps.closings.keys().copied().collect() };
+        Self { goal, last_easier: curves.last_easier, gaps }
+    }
+
+    /// A walk keeps its place for as long as this stays the same.
+    fn walk_id(&self) -> Uuid {
+        let first = Uuid::from_u128(self.last_easier.into());
+        self.goal.closings.iter().fold(first, |id, next| Uuid::new_v5(&id, next.as_bytes()))
     }
 }
 
@@ -95,6 +98,9 @@ impl Partition {
 
     /// The only way in which a partition changes.
     pub fn on(&mut self, event: Event, now: &Situation) {
+        if (now.last_easier..now.goal.curve).contains(&self.walked.curve) {
+            self.walked.curve = now.goal.curve;
+        }
         let moves_on = match event {
             Event::Looked => false,
             Event::Marked(offset) => {
@@ -103,7 +109,7 @@ impl Partition {
             }
             Event::Applied(offset) => std::mem::replace(&mut self.position, offset) < offset,
             Event::Walked(next) => {
-                self.walk = next.map(|next| (now.goal.id(), next.max(self.next_token(now))));
+                self.walk = next.map(|next| (now.walk_id(), next.max(self.next_token(now))));
                 if next.is_none() {
                     self.walked = now.goal.clone();
                 }
@@ -137,7 +143,7 @@ impl Partition {
     }
 
     fn next_token(&self, now: &Situation) -> Token {
-        self.walk.filter(|(goal, _)| *goal == now.goal.id()).map_or(Token::MIN, |(_, next)| next)
+        self.walk.filter(|(id, _)| *id == now.walk_id()).map_or(Token::MIN, |(_, next)| next)
     }
 
     /// Records that are committed, but not yet back in the store.
@@ -216,8 +222,9 @@ mod tests {
     fn a_partition_goes_through_every_state_and_its_offset_never_moves_back() {
         let (topic, problem) = Default::default();
         let gap = Gap { id: Uuid::nil(), kind: GapKind::Input, topic, partition: Some(0), problem };
-        let gapped = Situation::new(1, Gaps { open: vec![gap], ..Gaps::default() });
-        let closed = Situation::new(1, Gaps { closings: [(Uuid::max(), [].into())].into(), ..Gaps::default() });
+        let curves = CurveVersion { version: 1, last_easier: 1, ..CurveVersion::default() };
+        let gapped = Situation::new(&curves, Gaps { open: vec![gap], ..Gaps::default() });
+        let closed = Situation::new(&curves, Gaps { closings: [(Uuid::max(), [].into())].into(), ..Gaps::default() });
         let mut partition = Partition {
             number: 0,
             state: State::Recovering { until: 4 },

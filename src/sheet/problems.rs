@@ -8,6 +8,10 @@ const MAX_PROBLEMS_LISTED: usize = 50;
 pub enum SheetError {
     #[error("{0}")]
     File(String),
+    #[error("{0}")]
+    NoHeader(String),
+    #[error("both {0:?} and {1:?} have these columns: choose one with --sheet")]
+    TwoTabs(String, String),
     #[error("nothing was done, because of bad rows ({count}):{listed}")]
     Rows { count: usize, listed: String },
 }

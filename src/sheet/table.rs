@@ -15,7 +15,7 @@ const MAX_ROWS_ABOVE: usize = 100;
 const MAX_COLUMNS_LISTED: usize = 20;
 const OPEN_QUOTE: &str = "has a quote (\") that its cell does not close: close it, or remove it";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Column {
     name: &'static str,
     aliases: &'static [&'static str],
@@ -27,8 +27,8 @@ impl Column {
         Self { name, aliases, required: true }
     }
 
-    pub const fn optional(name: &'static str) -> Self {
-        Self { name, aliases: &[], required: false }
+    pub const fn optional(self) -> Self {
+        Self { required: false, ..self }
     }
 
     /// Letter case, spaces and punctuation are of no account.
@@ -77,9 +77,7 @@ impl<'a, const N: usize> Table<'a, N> {
             })?;
         }
         if let [(Grid::Tab(_, first), ..), (Grid::Tab(_, second), ..), ..] = &found[..] {
-            return Err(SheetError::File(format!(
-                "both {first:?} and {second:?} have these columns: choose one with --sheet"
-            )));
+            return Err(SheetError::TwoTabs(first.clone(), second.clone()));
         }
         let Some((grid, header_row, header)) = found.into_iter().min_by_key(|(_, row, _)| *row) else {
             let all: Vec<&str> = required().map(|column| column.name).collect();
@@ -88,7 +86,7 @@ impl<'a, const N: usize> Table<'a, N> {
                 None => "Cells must be split by commas, semicolons or tabs, in UTF-8".to_owned(),
             };
             let (all, missing) = (all.join(", "), missing.join(", "));
-            return Err(SheetError::File(format!("no row has the headers {all}; missing: {missing}. {advice}")));
+            return Err(SheetError::NoHeader(format!("no row has the headers {all}; missing: {missing}. {advice}")));
         };
         if let Some(twice) = columns.iter().find(|column| header.iter().filter(|cell| column.heads(cell)).count() > 1) {
             return Err(SheetError::File(format!("row {header_row}: the column {} is there twice", twice.name)));
@@ -97,6 +95,10 @@ impl<'a, const N: usize> Table<'a, N> {
         let required_places = required().filter_map(|column| header.iter().position(|cell| column.heads(cell)));
         let (required_places, problems, warnings) = (required_places.collect(), Problems::default(), Vec::new());
         Ok(Self { grid, header_row, header, places, required_places, problems, warnings })
+    }
+
+    pub fn has(&self, column: Column) -> bool {
+        self.header.iter().any(|cell| column.heads(cell))
     }
 
     /// What a comma or a point means in a column. The sheet is read for this only once a cell raises the question.

@@ -1,6 +1,7 @@
 use rust_xlsxwriter::Workbook;
 
 use super::*;
+use crate::ledger::{CurveEdit, CurveSet};
 
 fn rows(sheet: impl AsRef<[u8]>) -> Result<Vec<(String, i64)>, String> {
     let amounts = amounts(sheet.as_ref(), None, Paid::Nothing, |_| ()).map_err(|error| error.to_string())?;
@@ -95,10 +96,8 @@ fn an_import_pays_as_earned_unless_a_row_says_otherwise() {
 
 #[test]
 fn a_curve_is_read_in_any_order_and_refused_with_its_row() {
-    let read = |rows: &str| {
-        curve(format!("Level,XP to next\n{rows}").as_bytes(), None, |_| ()).map_err(|error| error.to_string())
-    };
-    assert_eq!(read("2,7\n1,5.0").unwrap().steps(), [5, 7]);
+    let read = |rows: &str| read_curves(&format!("Level,XP to next\n{rows}"), None);
+    assert_eq!(read("2,7\n1,5.0").unwrap(), ["default [5, 7] {}"]);
     for (rows, wanted) in [
         ("1,5\n3,5", "row 3, column level: there is a gap before level 3"),
         ("2,5", "row 2, column level: there is a gap before level 2"),
@@ -109,6 +108,7 @@ fn a_curve_is_read_in_any_order_and_refused_with_its_row() {
         ("1,5\n2,1,000\n3,5", "row 3: has more cells"),
         ("1,5\n2,x\n3,5", "row 3, column xp_to_next"),
         ("1,5\n20,5\n3,5\n4,5", "level 2 is missing"),
+        ("1,5\n2,", "row 3, column xp_to_next: is empty"),
         ("1,0", "row 2, column xp_to_next: 0 is not from 1"),
         ("1,-4", "row 2, column xp_to_next: -4 is not from 1"),
         ("1,2.5", "row 2, column xp_to_next: \"2.5\" is not a whole number"),
@@ -117,6 +117,57 @@ fn a_curve_is_read_in_any_order_and_refused_with_its_row() {
         let refusal = read(rows).unwrap_err();
         assert!(refusal.contains(wanted) && refusal.contains("bad rows (1)"), "{refusal}");
     }
+}
+
+/// Beside `default`, and `Rare` with a reward at level 2.
+fn read_curves(sheet: &str, name: Option<&str>) -> Result<Vec<String>, String> {
+    let read = |sheet: &str, name: Option<&str>, set: &CurveSet| {
+        curves(sheet.as_bytes(), None, name.map(|name| name.parse().unwrap()).as_ref(), set, |_| ())
+    };
+    let rare = read("level,xp_to_next,reward\n1,5,\n2,,hat", Some("Rare"), &CurveSet::default()).unwrap();
+    let current = CurveSet::default().edited(&CurveEdit { curves: rare, rules: None }).unwrap();
+    let read = read(sheet, name, &current).map_err(|error| error.to_string())?;
+    let read = read.into_iter().map(|(name, curve)| (name, curve.unwrap()));
+    Ok(read.map(|(name, curve)| format!("{name} {:?} {:?}", curve.steps(), curve.rewards())).collect())
+}
+
+#[test]
+fn named_curves_read_alike_from_steps_and_from_totals() {
+    let wanted = [r#"Rare [3] {2: "+5, \"gold\""}"#, r#"epic [4, 6] {2: "100"}"#];
+    for sheet in [
+        "curve,level,xp_to_next,reward\nepic,1,4,\nEPIC,2,6,100\nrare,1,3,\nrare,2,,\"'+5, \"\"gold\"\"\"",
+        "Season 3\n\nTotal XP;Level;Rewards;Curve\n10;3;;epic\n4;2;100;epic\n0;1;;rare\n3;2;+5, \"gold\";rare",
+    ] {
+        assert_eq!(read_curves(sheet, None).unwrap(), wanted);
+        assert_eq!(read_curves(sheet, Some("epic")).unwrap(), wanted[1..]);
+        assert_eq!(read_curves(sheet, Some("none")).unwrap_err(), "no row has the curve none");
+    }
+    assert_eq!(read_curves("level,xp_to_next,total_xp\n1,9,77", Some("rare")).unwrap(), [r#"Rare [9] {2: "hat"}"#]);
+    assert_eq!(read_curves("level,xp_to_next,reward\n1,9,", Some("rare")).unwrap(), ["Rare [9] {}"]);
+    for (sheet, wanted) in [
+        ("level,total_xp\n1,100\n2,250", "row 2, column total_xp: is the total at which a level starts"),
+        ("level,total_xp\n1,0\n2,5\n3,5", "row 4, column total_xp: 5 is not above the 5"),
+        ("level,total_xp\n3,5", "level 2 is missing"),
+        ("level,total_xp\n1,0", "curve default: a curve has from 1"),
+        ("level,xp\n1,0", "total_xp may stand for xp_to_next"),
+        ("curve,level,xp_to_next\na,1,5\n,2,5", "row 3, column curve: the id is missing"),
+        ("level,xp_to_next,reward\n1,,hat\n2,5,", "row 2, column xp_to_next: is empty"),
+        ("level,xp_to_next,reward\n1,5,\u{1b}[2J", "row 2, column reward"),
+    ] {
+        let refusal = read_curves(sheet, None).unwrap_err();
+        assert!(refusal.contains(wanted), "{refusal}");
+    }
+}
+
+#[test]
+fn an_assignment_is_refused_with_the_row_of_an_unknown_curve_or_a_repeated_mini() {
+    let names = ["default", "Rare"].map(|name| name.parse().unwrap());
+    let read = |rows: &str| rules(format!("Mini,Curve\n{rows}").as_bytes(), names.iter(), |_| ());
+    let read_back = |rows| Vec::from_iter(read(rows).unwrap().iter().map(|(minis, curve)| format!("{minis} {curve}")));
+    assert_eq!(read_back("unit.*,rare\nunit.1,default\n*,default"), ["unit.1 default", "unit.* Rare"]);
+    let refusal = read("a,rare\nb,epic\na,default").unwrap_err().to_string();
+    assert!(refusal.contains("row 3, column curve: there is no curve \"epic\""), "{refusal}");
+    assert!(refusal.contains("row 4, column mini: \"a\" is assigned twice: it is in row 2 too"), "{refusal}");
 }
 
 #[test]

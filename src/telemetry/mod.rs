@@ -75,6 +75,7 @@ pub fn applied(source: &str, tally: Tally) {
     }
     let source = [("source", source.to_owned())];
     counter!("xpledger_entries_total", &source).increment(tally.fresh);
+    counter!("xpledger_xp_total", &source).increment(tally.xp);
     counter!("xpledger_duplicates_total", &source).increment(tally.duplicates);
     counter!("xpledger_conflicts_total", &source).increment(tally.conflicts);
     counter!("xpledger_late_entries_total", &source).increment(tally.late);
@@ -152,6 +153,17 @@ pub fn chore_failed(chore: &'static str, cause: &impl Display) {
 pub fn curve_in_use(version: u32) {
     gauge!("xpledger_curve_version").set(version);
     info!(version, "using curve");
+}
+
+/// `overdue` is a scheduled change that has missed its time, or whose grant has yet to be sent.
+pub fn schedule_seen(overdue: bool) {
+    gauge!("xpledger_curve_change_due").set(u8::from(overdue));
+}
+
+pub fn levels_not_kept(cause: &impl Display) {
+    if let Some(unlogged) = throttle::allow("keep levels", "") {
+        warn!(cause = cause.to_string(), unlogged, "a scheduled change's grant could not be sent");
+    }
 }
 
 pub fn cache_size(bytes: usize) {

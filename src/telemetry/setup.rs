@@ -62,6 +62,7 @@ fn describe() {
     describe_counter!("xpledger_events_skipped_total", "Matches from before count_from.");
     describe_counter!("xpledger_dead_letters_total", "Messages refused.");
     describe_counter!("xpledger_entries_total", "Awards counted.");
+    describe_counter!("xpledger_xp_total", "XP that those awards gave, without what grants took back.");
     describe_counter!("xpledger_duplicates_total", "Awards that were in the ledger already.");
     describe_counter!("xpledger_conflicts_total", "Copies of an award with another time or amount.");
     describe_counter!("xpledger_late_entries_total", "Awards that arrived behind their player's rollup.");
@@ -86,6 +87,7 @@ fn describe() {
     describe_gauge!("xpledger_yielded", "1 while this instance has left a group because it could make no progress.");
     describe_gauge!("xpledger_curve_version", "The curve in use.");
     describe_gauge!("xpledger_curve_walk_due", "1 while a new curve has not been announced to every player.");
+    describe_gauge!("xpledger_curve_change_due", "1 while a scheduled change of curve, or its grant, is due.");
     describe_gauge!("xpledger_cache_bytes", "Estimated size of the cache of players.");
     describe_gauge!("xpledger_server_up", "1 if the server answered the last probe.");
     describe_histogram!("xpledger_event_lateness_seconds", "From event time to arrival.");

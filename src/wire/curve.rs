@@ -1,28 +1,155 @@
 //! Records of the curves topic.
 
-use super::format::{self, FIRST};
-use super::{Unreadable, internal};
-use crate::ledger::{Curve, CurveChange, Time};
+use std::sync::Arc;
 
-pub fn encode(change: &CurveChange, only_as_version: Option<u32>) -> Vec<u8> {
-    let record = internal::CurveChange {
-        format: FIRST,
-        xp_to_next: change.curve.steps(),
-        author: change.author.clone(),
-        note: change.note.clone(),
-        applied_at: change.applied_at.millis(),
-        only_as_version: only_as_version.unwrap_or(0),
-    };
-    format::seal(&record)
+use super::format::{self, FIRST, NAMED_CURVES};
+use super::internal::curve_change::Action;
+use super::{Unreadable, internal};
+use crate::ledger::{Curve, CurveChange, CurveEdit, CurveName, CurveRecord, Rules, Scheduled, Time};
+
+/// Well under Kafka's usual limit of 1 MB.
+const PIECE_BYTES: usize = 512 << 10;
+
+/// The curve of a record that the first release can read: one that sets the steps of `default`, and nothing else.
+pub fn first_format(record: &CurveRecord) -> Option<(&CurveChange, &Curve)> {
+    let CurveRecord::Change { change, .. } = record else { return None };
+    let CurveEdit { curves, rules: None } = &change.edit else { return None };
+    let curve = curves.get(&CurveName::DEFAULT)?.as_deref()?;
+    (curves.len() == 1 && curve.rewards().is_empty()).then_some((change, curve))
 }
 
-pub fn decode(bytes: &[u8]) -> Result<(CurveChange, Option<u32>), Unreadable> {
-    let record: internal::CurveChange = format::open(bytes)?;
-    let change = CurveChange {
-        curve: Curve::new(&record.xp_to_next).map_err(|_| format::damaged(bytes))?,
-        author: record.author,
-        note: record.note,
-        applied_at: Time::from_millis(record.applied_at),
+pub fn encode(record: &CurveRecord) -> Vec<u8> {
+    let message = match record {
+        CurveRecord::Change { change, only_as_version } => {
+            let message = internal::CurveChange { only_as_version: only_as_version.unwrap_or(0), ..of_change(change) };
+            match first_format(record) {
+                Some((_, curve)) => {
+                    internal::CurveChange { format: FIRST, xp_to_next: curve.steps(), curves: Vec::new(), ..message }
+                }
+                None => message,
+            }
+        }
+        CurveRecord::Schedule(Scheduled { number, change, keep_levels }) => {
+            let action = Some(Action::Schedule(*number));
+            internal::CurveChange { action, keep_levels: *keep_levels, ..of_change(change) }
+        }
+        CurveRecord::Cancel { number } => of_action(Action::Cancel(*number)),
+        CurveRecord::Start { number, at } => {
+            internal::CurveChange { applied_at: at.millis(), ..of_action(Action::Start(*number)) }
+        }
+        CurveRecord::Kept { version } => of_action(Action::Kept(*version)),
     };
-    Ok((change, Some(record.only_as_version).filter(|version| *version != 0)))
+    format::seal(&message)
+}
+
+/// The values for Kafka. If there are several, they must go in one transaction.
+pub fn encode_in_pieces(record: &CurveRecord) -> Vec<Vec<u8>> {
+    let whole = encode(record);
+    let last = match whole.len().div_ceil(PIECE_BYTES) {
+        ..=1 => return vec![whole],
+        count => count - 1,
+    };
+    let piece = |(index, bytes): (usize, &[u8])| {
+        let action = if index == last { Action::LastPiece } else { Action::Piece };
+        format::seal(&of_action(action(bytes.to_vec())))
+    };
+    whole.chunks(PIECE_BYTES).enumerate().map(piece).collect()
+}
+
+fn of_action(action: Action) -> internal::CurveChange {
+    internal::CurveChange { format: NAMED_CURVES, action: Some(action), ..Default::default() }
+}
+
+fn of_change(CurveChange { edit, author, note, applied_at }: &CurveChange) -> internal::CurveChange {
+    let curve = |(name, curve): (&CurveName, &Option<Arc<Curve>>)| {
+        let rewards = curve.iter().flat_map(|curve| curve.rewards());
+        internal::NamedCurve {
+            name: name.to_string(),
+            xp_to_next: curve.iter().flat_map(|curve| curve.steps()).collect(),
+            rewards: rewards.map(|(&level, text)| internal::Reward { level, text: text.to_string() }).collect(),
+        }
+    };
+    let rules = |rules: &Rules| internal::Rules {
+        rules: rules
+            .iter()
+            .map(|(minis, curve)| internal::Rule { minis: minis.to_string(), curve: curve.to_string() })
+            .collect(),
+    };
+    internal::CurveChange {
+        format: NAMED_CURVES,
+        author: author.clone(),
+        note: note.clone(),
+        applied_at: applied_at.millis(),
+        curves: edit.curves.iter().map(curve).collect(),
+        rules: edit.rules.as_deref().map(rules),
+        ..Default::default()
+    }
+}
+
+/// Reads a topic's values in order, and puts pieces together.
+#[derive(Clone, Default)]
+pub struct Decoder {
+    pieces: Vec<u8>,
+}
+
+impl Decoder {
+    /// `None` if more pieces are to come.
+    pub fn take(&mut self, bytes: &[u8]) -> Result<Option<CurveRecord>, Unreadable> {
+        let message: internal::CurveChange = format::open(bytes)?;
+        match message.action.filter(|_| message.format != FIRST) {
+            Some(Action::Piece(piece)) => {
+                self.pieces.extend(piece);
+                Ok(None)
+            }
+            Some(Action::LastPiece(piece)) => {
+                let whole = [std::mem::take(&mut self.pieces), piece].concat();
+                decode(&whole).map(Some).map_err(|_| format::damaged(bytes))
+            }
+            _ => decode(bytes).map(Some),
+        }
+    }
+}
+
+pub fn decode(bytes: &[u8]) -> Result<CurveRecord, Unreadable> {
+    record_of(&format::open(bytes)?).ok_or_else(|| format::damaged(bytes))
+}
+
+fn record_of(message: &internal::CurveChange) -> Option<CurveRecord> {
+    let at = Time::from_millis(message.applied_at);
+    let change = || {
+        let (author, note) = (message.author.clone(), message.note.clone());
+        Some(CurveChange { edit: edit_of(message)?, author, note, applied_at: at })
+    };
+    Some(match message.action {
+        None => {
+            let only_as_version = Some(message.only_as_version).filter(|version| *version != 0);
+            CurveRecord::Change { change: change()?, only_as_version }
+        }
+        // Format 1 has no such field, so this is another program's record.
+        Some(_) if message.format == FIRST => return None,
+        Some(Action::Schedule(number)) => {
+            CurveRecord::Schedule(Scheduled { number, change: change()?, keep_levels: message.keep_levels })
+        }
+        Some(Action::Cancel(number)) => CurveRecord::Cancel { number },
+        Some(Action::Start(number)) => CurveRecord::Start { number, at },
+        Some(Action::Kept(version)) => CurveRecord::Kept { version },
+        Some(Action::Piece(_) | Action::LastPiece(_)) => return None,
+    })
+}
+
+fn edit_of(message: &internal::CurveChange) -> Option<CurveEdit> {
+    if message.format == FIRST {
+        return Curve::new(&message.xp_to_next).ok().map(CurveEdit::from);
+    }
+    let mut edit = CurveEdit::default();
+    for internal::NamedCurve { name, xp_to_next, rewards } in &message.curves {
+        let rewards = rewards.iter().map(|reward| (reward.level, reward.text.as_str().into()));
+        let curve = (!xp_to_next.is_empty()).then(|| Curve::new(xp_to_next)).transpose().ok()?;
+        edit.curves.insert(name.parse().ok()?, curve.map(|curve| curve.with_rewards(rewards).into()));
+    }
+    if let Some(internal::Rules { rules }) = &message.rules {
+        let rules = rules.iter().map(|rule| Some((rule.minis.parse().ok()?, rule.curve.parse().ok()?)));
+        edit.rules = Some(rules.collect::<Option<Rules>>()?.into());
+    }
+    Some(edit)
 }

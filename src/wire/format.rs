@@ -5,8 +5,10 @@ use prost::Message;
 /// The format of all content that the first release could read. A record is given the lowest format
 /// that its content needs, and never [`NEWEST`] for its own sake: one new Route would stop every old Apply.
 pub(super) const FIRST: u32 = 1;
+/// Adds named curves, rewards and scheduled changes.
+pub(super) const NAMED_CURVES: u32 = 2;
 /// This build reads every format up to this one.
-const NEWEST: u32 = 1;
+const NEWEST: u32 = NAMED_CURVES;
 /// Field 15 as a fixed64, which the first release passes over as unknown.
 const SIGNATURE: &[u8] = b"\x79xpledger";
 

@@ -27,6 +27,7 @@ pub struct Source {
     pub topics: Vec<String>,
     pub kind: Kind,
     pub format: Format,
+    /// For one mini in one message. For grants, this is `max_grant_xp`.
     pub max_award_xp: Option<u64>,
     pub count_from: Option<Time>,
 }
@@ -81,12 +82,13 @@ impl Source {
             arrived_at: now,
             datacenter: cut(datacenter, MAX_LABEL_BYTES).into(),
             mode: cut(&message.mode, MAX_LABEL_BYTES).into(),
+            build: cut(&message.build, MAX_LABEL_BYTES).into(),
             ..Origin::default()
         };
         Ok(Some(Accepted { time, origin: origin.into(), shares: self.split(&id, time, &message.awards)? }))
     }
 
-    fn accept_grant(&self, message: &v1::XpGranted, now: Time) -> Result<Accepted, Rejection> {
+    pub fn accept_grant(&self, message: &v1::XpGranted, now: Time) -> Result<Accepted, Rejection> {
         let id = id(&message.grant_id, "grant_id")?;
         let time = event_time(message.granted_at, "granted_at", now)?;
         let origin = Origin {
@@ -95,7 +97,19 @@ impl Source {
             author: cut(&message.author, MAX_LABEL_BYTES).into(),
             ..Origin::default()
         };
-        Ok(Accepted { time, origin: origin.into(), shares: self.split(&id, time, &message.awards)? })
+        let shares = self.split(&id, time, &message.awards)?;
+        // The limit is for amounts that a person typed. An award that pays levels is an import.
+        let typed = shares.iter().flat_map(|(_, event)| &event.awards).filter(|award| award.paid_level == 0);
+        for award in typed.filter(|_| message.purpose.is_empty()) {
+            self.check_grant_xp(&award.mini, award.xp)?;
+        }
+        Ok(Accepted { time, origin: origin.into(), shares })
+    }
+
+    pub fn check_grant_xp(&self, mini: &MiniId, xp: i64) -> Result<(), Rejection> {
+        self.max_award_xp.filter(|limit| xp.unsigned_abs() > *limit).map_or(Ok(()), |limit| {
+            Err(Rejection::new(Reason::XpTooHigh, format_args!("{mini} would get {xp}, and max_grant_xp is {limit}")))
+        })
     }
 
     fn split(&self, event: &EventId, time: Time, awards: &[v1::Award]) -> Result<Vec<(PlayerId, Event)>, Rejection> {
@@ -145,7 +159,7 @@ fn id<T: FromStr<Err = IdError>>(text: &str, field: impl Display) -> Result<T, R
     text.parse().map_err(|error| Rejection::new(Reason::BadId, format_args!("{field} {error}")))
 }
 
-fn event_time(timestamp: Option<Timestamp>, field: &str, now: Time) -> Result<Time, Rejection> {
+pub fn event_time(timestamp: Option<Timestamp>, field: &str, now: Time) -> Result<Time, Rejection> {
     let (reason, problem) = match timestamp {
         None => (Reason::BadTime, "is missing".to_owned()),
         Some(Timestamp { nanos: ..0 | 1_000_000_000.., .. }) => (Reason::BadTime, "has nanos out of range".to_owned()),
@@ -171,7 +185,14 @@ pub trait Input: Sized {
 impl Input for v1::MatchEnded {
     /// Protobuf only, since a source of matches states its format.
     fn from_value(value: &[u8]) -> Result<Self, Rejection> {
-        protobuf(value).map_err(|why| {
+        // Games had fields of their own at number 6 before it was `build`. A grant has the same first five.
+        let without_build = |why: Rejection| {
+            let v1::XpGranted { grant_id, granted_at, awards, reason, author, .. } =
+                protobuf(value).map_err(|_| why)?;
+            let (match_id, ended_at, build) = (grant_id, granted_at, String::new());
+            Ok(Self { match_id, ended_at, awards, datacenter: reason, mode: author, build })
+        };
+        protobuf(value).or_else(without_build).map_err(|why: Rejection| {
             let advice = if json::starts_an_object(value) { "; if this is JSON, set format = \"json\"" } else { "" };
             Rejection::new(why.reason, format_args!("{why}{advice}"))
         })

@@ -24,6 +24,8 @@ pub fn message(climb: &Climb, level: Level, announced_at: Time) -> v1::LevelUp {
         source_id: source_id.into(),
         event_time: Some(timestamp(climb.event_time)),
         announced_at: Some(timestamp(announced_at)),
+        curve: climb.curve_name.as_str().into(),
+        reward: climb.curve.reward(level).into(),
     }
 }
 
@@ -51,6 +53,8 @@ pub fn decode(bytes: &[u8]) -> Option<v1::LevelUp> {
         source_id: json.source_id,
         event_time: json.event_time.parse().ok().map(timestamp),
         announced_at: json.announced_at.parse().ok().map(timestamp),
+        curve: json.curve,
+        reward: json.reward,
     })
 }
 
@@ -76,6 +80,11 @@ pub struct Json {
     pub source_id: String,
     pub event_time: String,
     pub announced_at: String,
+    /// Level-ups that earlier versions published lack these two.
+    #[serde(default)]
+    pub curve: String,
+    #[serde(default)]
+    pub reward: String,
 }
 
 impl From<v1::LevelUp> for Json {
@@ -91,6 +100,8 @@ impl From<v1::LevelUp> for Json {
             source_id: level_up.source_id,
             event_time: super::time(level_up.event_time.unwrap_or_default()).to_string(),
             announced_at: super::time(level_up.announced_at.unwrap_or_default()).to_string(),
+            curve: level_up.curve,
+            reward: level_up.reward,
         }
     }
 }

@@ -66,6 +66,7 @@ fn encode_item(item: &Item) -> internal::Item {
             awards: event.awards.iter().map(award).collect(),
             datacenter: origin.datacenter.as_str().into(),
             mode: origin.mode.as_str().into(),
+            build: origin.build.as_str().into(),
             reason: origin.reason.as_str().into(),
             author: origin.author.as_str().into(),
         })),
@@ -120,6 +121,7 @@ fn decode_item(item: &internal::Item, shared: &mut Arc<Origin>) -> Option<Item> 
                 arrived_at: shared.arrived_at,
                 datacenter: event.datacenter.as_str().into(),
                 mode: event.mode.as_str().into(),
+                build: event.build.as_str().into(),
                 reason: event.reason.as_str().into(),
                 author: event.author.as_str().into(),
             };

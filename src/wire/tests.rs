@@ -6,7 +6,9 @@ use proptest::test_runner::RngSeed;
 use super::dead_letter::DeadLetter;
 use super::input::Source;
 use super::*;
-use crate::ledger::{Cause, Climb, Curve, CurveChange, Item, Kind, Marks, Work};
+use crate::ledger::{
+    Cause, Climb, Curve, CurveChange, CurveEdit, CurveName, CurveRecord, Item, Kind, Marks, Scheduled, Work,
+};
 
 macro_rules! example {
     ($file:literal) => {
@@ -78,26 +80,96 @@ fn a_fact_has_its_frozen_bytes_and_id() {
 fn a_level_up_has_its_frozen_bytes_in_both_formats() {
     let (player, mini, cause) =
         ("p-1".parse().unwrap(), "gnoll-brute".parse().unwrap(), Cause::Event(Kind::Match, "m-1".parse().unwrap()));
-    let climb = Climb { player, mini, levels: 2..=3, total_xp: 6, curve_version: 1, cause, event_time: ended() };
+    let (curve_name, curve) = (CurveName::DEFAULT, Curve::default().with_rewards([(3, "hat".into())]).into());
+    let event_time = ended();
+    let climb =
+        Climb { player, mini, levels: 2..=3, total_xp: 6, curve_version: 1, curve_name, curve, cause, event_time };
     let message = level_up::message(&climb, 3, now());
-    for (format, bytes) in
-        [(Format::Protobuf, example!("level-up.binpb")), (Format::Json, example!("level-up.json").trim_ascii())]
-    {
-        assert_eq!(level_up::encode(message.clone(), format), bytes);
-        assert_eq!(level_up::decode(bytes).unwrap(), message);
+    let json = example!("level-up.json").trim_ascii();
+    for (format, frozen, now) in [
+        (
+            Format::Protobuf,
+            example!("level-up.binpb"),
+            [example!("level-up.binpb"), b"\x5a\x07default\x62\x03hat"].concat(),
+        ),
+        (Format::Json, json, [&json[..json.len() - 1], br#","curve":"default","reward":"hat"}"#].concat()),
+    ] {
+        assert_eq!(level_up::encode(message.clone(), format), now);
+        assert_eq!(level_up::decode(&now).unwrap(), message);
+        let without = v1::LevelUp { curve: String::new(), reward: String::new(), ..message.clone() };
+        assert_eq!(level_up::decode(frozen).unwrap(), without);
     }
 }
 
 #[test]
 fn a_curve_has_its_frozen_bytes() {
-    let change = CurveChange {
-        curve: Curve::new(&[1, 3, 6]).unwrap(),
-        author: "design".into(),
-        note: "the first curve".into(),
-        applied_at: ended(),
+    let (edit, author, note) = (Curve::new(&[1, 3, 6]).unwrap().into(), "design".into(), "the first curve".into());
+    let change = CurveChange { edit, author, note, applied_at: ended() };
+    let record = CurveRecord::Change { change, only_as_version: Some(1) };
+    assert_eq!(curve::encode(&record), signed(example!("curve-change.binpb")));
+    assert_eq!(curve::decode(example!("curve-change.binpb")), Ok(record));
+}
+
+#[test]
+fn every_record_of_format_2_comes_back_however_many_pieces_it_takes() {
+    let rewards = (1..=1500).map(|level| (level, "x".repeat(1000).into()));
+    let (big, gone): (CurveName, CurveName) = ("big".parse().unwrap(), "gone".parse().unwrap());
+    let rules = [("a*", &big), ("a", &gone)].map(|(minis, curve)| (minis.parse().unwrap(), curve.clone()));
+    let curves = [(big, Some(Curve::new(&[1; 1500]).unwrap().with_rewards(rewards).into())), (gone, None)].into();
+    let edit = CurveEdit { curves, rules: Some(std::sync::Arc::new(rules.into_iter().collect())) };
+    let (change, mut decoder) = (CurveChange { edit, ..CurveChange::default() }, curve::Decoder::default());
+    for (record, pieces) in [
+        (CurveRecord::Change { change: change.clone(), only_as_version: None }, 3),
+        (CurveRecord::Schedule(Scheduled { number: 1, change, keep_levels: true }), 3),
+        (CurveRecord::Cancel { number: 1 }, 1),
+        (CurveRecord::Start { number: 2, at: ended() }, 1),
+        (CurveRecord::Kept { version: 3 }, 1),
+    ] {
+        let values = curve::encode_in_pieces(&record);
+        assert!(values.len() == pieces && values.iter().all(|value| value.starts_with(&signed(&[8, 2]))));
+        assert_eq!(Vec::from_iter(values.iter().filter_map(|value| decoder.take(value).unwrap())), [record]);
+    }
+}
+
+#[test]
+fn a_build_is_kept_and_a_games_own_field_in_its_place_costs_no_xp() {
+    let build =
+        |format, value: &[u8]| source(Kind::Match, format).read(value, now()).unwrap().unwrap().origin.build.clone();
+    for (field, wanted) in [(&b"\x32\x03412"[..], "412"), (b"\x30\x07", ""), (b"\x32\x01\xff", "")] {
+        assert_eq!(build(Format::Protobuf, &[example!("match-ended.binpb"), field].concat()), wanted);
+    }
+    for (field, wanted) in [(r#""Build":412"#, "412"), (r#""build":"1.2""#, "1.2"), (r#""build":{"deck":[]}"#, "")] {
+        assert_eq!(
+            build(Format::Json, &[b"{", field.as_bytes(), b",", &example!("match-ended.json")[1..]].concat()),
+            wanted
+        );
+    }
+}
+
+#[test]
+fn a_limit_on_grants_holds_both_ways_and_spares_imports() {
+    let source = Source { max_award_xp: Some(5), ..source(Kind::Grant, Format::Protobuf) };
+    let read = |awards: &[&str]| {
+        let awards: Vec<_> = awards.iter().map(|rest| format!(r#"{{"playerId":"p","miniId":"m",{rest}}}"#)).collect();
+        let value = format!(r#"{{"grantId":"g","grantedAt":"2026-03-02T00:00:00Z","awards":[{}]}}"#, awards.join(","));
+        source.read(value.as_bytes(), now()).err().map(|why| why.reason)
     };
-    assert_eq!(curve::encode(&change, Some(1)), signed(example!("curve-change.binpb")));
-    assert_eq!(curve::decode(example!("curve-change.binpb")), Ok((change, Some(1))));
+    assert_eq!([read(&[r#""xp":-5"#]), read(&[r#""xp":6,"paidLevel":1"#])], [None; 2]);
+    assert_eq!([read(&[r#""xp":-6"#]), read(&[r#""xp":3"#; 2])], [Some(Reason::XpTooHigh); 2]);
+}
+
+#[test]
+fn a_letter_names_its_player_and_match_even_if_it_cannot_be_decoded() {
+    let (json, protobuf) = (example!("match-ended.json"), example!("match-ended.binpb"));
+    for value in [json, protobuf, &json[..json.len() - 4], &[protobuf, b"\xff"].concat()] {
+        let letter = DeadLetter::new(Rejection::new(Reason::BadId, "why"), "eu", "topic", 1, 2, value);
+        assert!(letter.names(Some("p-1"), Some("m-1")) && letter.names(None, Some("m-1")));
+        assert!(
+            !letter.names(Some("p-"), None)
+                && !letter.names(Some("1"), None)
+                && !letter.names(Some("p-1"), Some("m-2"))
+        );
+    }
 }
 
 #[test]

@@ -120,6 +120,17 @@ fn json_output_stays() {
         "curve rollback",
         "grant grant.csv --id g --reason r --dry-run",
         "import grant.csv --id i",
+        "grants undo i --reason r",
+        "adjust --factor 2 --since 2026-03-02 --until 2026-03-03 --id a --reason r",
+        "grants list",
+        "grants show a",
+        "export totals --mini gnoll-brute",
+        "export entries --mini gnoll-brute --kind match",
+        "curve apply curve.csv --at 2999-01-01",
+        "curve history",
+        "curve show --all",
+        "curve show --minis",
+        "curve cancel",
     ];
     commands.into_iter().for_each(&mut note);
     xp.recreate_topic("closed-letter");
@@ -130,8 +141,8 @@ fn json_output_stays() {
 
 /// What the stored data must always read as.
 #[track_caller]
-fn opens_whole(xp: &Deployment) {
-    for line in released("format-1/reads.jsonl").lines() {
+fn opens_whole(xp: &Deployment, format: &str) {
+    for line in released(&format!("{format}/reads.jsonl")).lines() {
         let (command, wanted): (String, Value) = serde_json::from_str(line).unwrap();
         let read = xp.json(&command);
         assert!(holds(&read, &wanted), "{command} gives {read}, and was released as {wanted}");
@@ -156,11 +167,11 @@ fn a_keyspace_of_format_1_opens_whole() {
         xp.cql(statement);
     }
     xp.ok("init");
-    opens_whole(&xp);
+    opens_whole(&xp, "format-1");
 }
 
-#[test]
-fn topics_of_format_1_give_the_same_reads_and_announce_nothing_again() {
+/// After `init`, on the topics that a release has left.
+fn on_topics_of(format: &str) -> Deployment {
     let xp = Deployment::configured(&host(), TWO_SOURCES);
     let producer = Producer::new(&xp.host);
     let topics = [
@@ -177,7 +188,7 @@ fn topics_of_format_1_give_the_same_reads_and_announce_nothing_again() {
             .set("retention.ms", "-1")
     });
     block_on(admin(&xp.host).create_topics(&new.collect::<Vec<_>>(), &Default::default())).unwrap();
-    for line in released("format-1/topics.jsonl").lines() {
+    for line in released(&format!("{format}/topics.jsonl")).lines() {
         let (topic, partition, key, value, headers): (String, i32, String, String, Vec<(String, String)>) =
             serde_json::from_str(line).unwrap();
         let headers = headers
@@ -191,9 +202,24 @@ fn topics_of_format_1_give_the_same_reads_and_announce_nothing_again() {
     }
     producer.flush();
     xp.ok("init");
+    xp
+}
+
+#[test]
+fn topics_of_format_2_give_the_same_curves_schedule_and_grants() {
+    let xp = on_topics_of("format-2");
     let (announced, _instance) = (xp.level_ups(), xp.start_with("run --only apply"));
     xp.ok("replay --source grants");
-    opens_whole(&xp);
+    opens_whole(&xp, "format-2");
+    assert_eq!(xp.level_ups(), announced);
+}
+
+#[test]
+fn topics_of_format_1_give_the_same_reads_and_announce_nothing_again() {
+    let xp = on_topics_of("format-1");
+    let (announced, _instance) = (xp.level_ups(), xp.start_with("run --only apply"));
+    xp.ok("replay --source grants");
+    opens_whole(&xp, "format-1");
     assert_eq!(
         BTreeSet::from_iter(xp.level_ups().into_iter().map(|up| up.id)),
         announced.iter().map(|up| up.id.clone()).collect()

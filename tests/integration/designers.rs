@@ -109,8 +109,21 @@ fn a_grant_goes_whole_and_once_for_its_id() {
     assert_announced(&xp.level_ups(), &reached(&wanted, &DEFAULT_CURVE));
     assert_eq!(
         xp.json("show bo")["minis"][0],
-        json!({ "mini_id": "gnoll", "total_xp": -3, "level": 1, "xp_into_level": 0, "xp_to_next_level": 4 })
+        json!({ "mini_id": "gnoll", "total_xp": -3, "level": 1, "xp_into_level": 0, "xp_to_next_level": 4, "curve": "default", "announced_level": 1 })
     );
+}
+
+#[test]
+fn a_grant_of_many_messages_is_one_transaction() {
+    let xp = Deployment::new();
+    let instance = xp.start();
+    let rows: String = (0..300).map(|player| format!("p-{player},gnoll,1000000000000\n")).collect();
+    xp.write("rich.csv", &format!("player,mini,xp\n{rows}"));
+    xp.ok("grant rich.csv --id rich --reason r");
+    let mut sent = Subscriber::new(&xp.host, &xp.topic("grants"));
+    // A marker between two transactions would take an offset.
+    assert_eq!(Vec::from_iter(sent.catch_up().records.iter().map(rdkafka::Message::offset)), Vec::from_iter(0..150));
+    instance.reaches(&(0..300).map(|player| ((format!("p-{player}"), "gnoll".into()), 1_000_000_000_000)).collect());
 }
 
 #[test]

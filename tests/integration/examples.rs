@@ -61,3 +61,35 @@ fn the_python_subscriber_pays_once_for_what_the_python_producer_sends() {
         assert_eq!(lines, [2, 3].map(|level| format!("{outcome}: 'p-1' 'gnoll' level {level}")));
     }
 }
+
+#[test]
+fn the_go_example_plays_a_match_shows_its_screen_and_pays_its_reward() {
+    let xp =
+        Deployment::configured(&host(), "kafka.level_up_format = 'json'\nsource = [{ name = 'eu', format = 'json' }]");
+    xp.ok(&format!("init --curve {0} --minis {0}", root().join("docs/examples/studio.xlsx").display()));
+    let (instance, program) = (xp.start(), xp.folder.path().join("game"));
+    succeeds(
+        Command::new("go")
+            .args(["build", "-buildvcs=false", "-o"])
+            .arg(&program)
+            .current_dir(root().join("docs/examples/go")),
+    );
+    xp.wait_until_well();
+    let (brokers, url) = (&xp.env["XPLEDGER_KAFKA__BROKERS"], format!("http://{}", instance.http));
+    let screen = succeeds(Command::new(&program).args([
+        "play",
+        brokers,
+        &xp.topic("eu.match-end"),
+        &url,
+        "p/1",
+        "account",
+        "135",
+    ]));
+    assert_eq!(screen, "\"account\": +135 XP, level 1 to 2\n");
+
+    let mut pay = Command::new(&program);
+    pay.args(["pay", brokers, &xp.topic("level-up"), &xp.topic("rewards")]);
+    let mut subscriber = Helper(pay.stdout(Stdio::piped()).spawn().unwrap());
+    let paid = BufReader::new(subscriber.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    assert_eq!(paid, r#""p/1" gets "daily quests" for level 2 of "account""#);
+}

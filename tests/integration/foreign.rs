@@ -7,7 +7,7 @@ use crate::prelude::*;
 /// Protobuf of another program, whose field 1 happens to be 2.
 const FOREIGN: &[u8] = b"\x08\x02\x12\x03abc";
 /// Our own prefix, and a format that this version does not know.
-const NEWER: &[u8] = b"\x79xpledger\x08\x02";
+const NEWER: &[u8] = b"\x79xpledger\x08\x63";
 
 #[test]
 fn another_programs_record_is_counted_and_passed_over() {

@@ -27,6 +27,8 @@ fn replies_are_as_the_openapi_document_says() {
     let xp = Deployment::new();
     let instance = xp.start();
     xp.play(&[win("top", ID, 1000), played("m", MONDAY + DAY, vec![award(ID, "pilot", 1), award(ID, "troll", 2)])]);
+    xp.write("minis.csv", "mini,curve\ntroll,default");
+    xp.ok("curve apply --minis minis.csv --at 2999-01-01");
     xp.settle();
     let (_, document) = instance.get("/openapi.json");
     let mut routes = BTreeSet::from(["/metrics", "/openapi.json"]);
@@ -38,11 +40,19 @@ fn replies_are_as_the_openapi_document_says() {
         ("/v1/players/{id}/history", "?limit=2&since=2026-03-01&until=2026-04-01", 200),
         ("/v1/players/{id}/history", "?cursor=x", 400),
         ("/v1/players/{id}/history", "?limit=1001", 400),
+        ("/v1/players/{id}/history", "?order=newest", 200),
+        ("/v1/players/{id}/matches/{match_id}", "?ended_at=2026-03-02&wait=1s", 200),
+        ("/v1/players/{id}/matches/{match_id}", "?ended_at=2026-03-03", 404),
+        ("/v1/players/{id}/matches/{match_id}", "?ended_at=2026-03-02&wait=11s", 400),
+        ("/v1/players/{id}/matches/{match_id}", "", 400),
+        ("/v1/players", "?id=a%2Fb%20zo%C3%AB%3F&id=nobody&mini=gnoll", 200),
+        ("/v1/players", "", 400),
         ("/v1/curve", "", 200),
+        ("/v1/curves", "", 200),
         ("/healthz", "", 200),
         ("/readyz", "", 200),
     ] {
-        let (got, body) = instance.get(&(route.replace("{id}", ENCODED) + query));
+        let (got, body) = instance.get(&(route.replace("{id}", ENCODED).replace("{match_id}", "top") + query));
         assert_eq!(got, status, "{route}{query}: {body}");
         conforms(&document, route, status, &body);
         routes.insert(route);
@@ -82,7 +92,13 @@ fn a_token_guards_the_player_routes_and_requests_are_bounded() {
     xp.env.insert("XPLEDGER_HTTP__TOKEN", "hunter2".into());
     let instance = xp.start_with("run --only http");
     wait_for("readiness", || instance.get("/readyz").0 == 200);
-    for path in ["/v1/players/ana", "/v1/players/ana/history"] {
+    for path in [
+        "/v1/players/ana",
+        "/v1/players/ana/history",
+        "/v1/players?id=ana",
+        "/v1/players/ana/matches/m?ended_at=2026-03-02",
+    ] {
+        let allowed = if path.contains("matches") { 404 } else { 200 };
         let with = |token: &str| {
             instance
                 .agent
@@ -92,7 +108,7 @@ fn a_token_guards_the_player_routes_and_requests_are_bounded() {
                 .unwrap()
                 .status()
         };
-        assert_eq!([with("Bearer hunter2"), with("Bearer hunter"), with("hunter2")], [200, 401, 401]);
+        assert_eq!([with("Bearer hunter2"), with("Bearer hunter"), with("hunter2")], [allowed, 401, 401]);
         assert_eq!(instance.get(path).1["error"]["code"], "unauthorized");
     }
     assert!(!instance.log().contains("hunter2"));
@@ -105,7 +121,7 @@ fn a_token_guards_the_player_routes_and_requests_are_bounded() {
         assert!(!ended.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock), "the connection stays open");
         String::from_utf8(reply).unwrap()
     };
-    assert_says(&reply(&format!("GET /healthz HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(40_000))), &[" 431 "]);
+    assert_says(&reply(&format!("GET /healthz HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(80_000))), &[" 431 "]);
     assert!(!reply("GET /healthz HTT").contains(" 200 "));
 }
 

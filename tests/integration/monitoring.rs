@@ -75,6 +75,7 @@ fn prometheus_scrapes_every_metric_that_a_rule_or_the_dashboard_names() {
     for truth in [
         "xpledger_events_total{source='eu'} == 4",
         "xpledger_entries_total{source='eu'} == 2",
+        "xpledger_xp_total{source='eu'} == 6",
         "xpledger_late_entries_total{source='eu'} == 2",
         "xpledger_duplicates_total{source='eu'} == 1",
         "xpledger_conflicts_total{source='eu'} == 1",

@@ -132,30 +132,6 @@ fn a_datacenter_cut_off() {
 }
 
 #[test]
-fn a_bad_game_build() {
-    let [list, dismiss, history, dry_run, grant] = runbook("A bad game build");
-    let xp = Deployment::new();
-    let instance = xp.start();
-    xp.play(&[win("too much", "p-1", 900)]);
-    xp.settle();
-    instance.stop();
-
-    xp.configure("source = [{ name = 'eu', max_award_xp = 100 }]");
-    let instance = xp.start();
-    xp.play(&[win("stopped", "p-1", 900)]);
-    xp.settle();
-    assert_says(&xp.ok(&list), &["gives its mini 900, and max_award_xp is 100"]);
-    assert_eq!(xp.json(&dismiss)["dismissed"], 1);
-    assert_says(&xp.ok(&history), &["too much,gnoll,900"]);
-    xp.write("corrections.csv", "player,mini,xp\np-1,gnoll,-891");
-    assert_eq!(xp.json(&dry_run)["effect"]["minis_losing_levels"], 1);
-    xp.ok(&grant);
-    xp.settle();
-    instance.expect(&totals([&win("as it should have been", "p-1", 9)]));
-    xp.ok("status");
-}
-
-#[test]
 fn a_flood_of_dead_letters() {
     let [list, retry, dismiss, status] = runbook("A flood of dead letters");
     let xp = Deployment::configured(&host(), "source = [{ name = 'eu', format = 'json' }]");

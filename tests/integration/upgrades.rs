@@ -129,6 +129,27 @@ fn a_deployment_that_one_players_minis_stalled_goes_on_after_the_upgrade_and_kee
 
 #[test]
 #[ignore = "slow"]
+fn the_release_stops_at_the_first_named_curve_and_its_grants_can_be_undone() {
+    let mut xp = on_the_release();
+    let mut released = xp.start();
+    xp.write("gift.csv", "player,mini,xp\nana,gnoll,3");
+    xp.ok("grant gift.csv --id gift --reason r");
+    upgrade(&mut xp);
+    xp.write("one.csv", "level,xp_to_next\n1,1\n2,1");
+    assert!(!text(&xp.run("curve apply one.csv")).contains("format 2"));
+    wait_for("the release to use that curve", || xp.level_ups().len() == 2);
+    assert_eq!(xp.json("grants undo gift --reason r")["xp_taken_back"], 3);
+    released.reaches(&totals([&win("nothing", "ana", 0)]));
+
+    assert_says(&text(&xp.run("curve apply one.csv --name rare")), &["first use of format 2"]);
+    assert_eq!(released.exit_code(), Some(1));
+    assert_says(&released.log(), &["upgrade xpledger"]);
+    xp.program = RELEASED.clone();
+    xp.refuses("show ana", &[]);
+}
+
+#[test]
+#[ignore = "slow"]
 fn a_match_that_the_release_also_counted_as_a_grant_stays_and_is_reported() {
     let mut xp = on_the_release();
     let (released, game) = (xp.start(), [win("m", "ana", 5)]);

@@ -18,10 +18,6 @@ fn naive(steps: &[i64], total: i64) -> Progress {
     Progress { level: steps.len() as Level + 1, xp_into_level: left, xp_to_next_level: None }
 }
 
-fn change(step: i64, applied_at: i64) -> CurveChange {
-    CurveChange { curve: Curve::new(&[step]).unwrap(), applied_at: Time::from_millis(applied_at), ..Default::default() }
-}
-
 proptest! {
     #![proptest_config(super::seeded())]
 
@@ -55,31 +51,17 @@ fn a_curve_has_bounds() {
 }
 
 #[test]
-fn a_version_is_a_place_among_the_records_that_change_the_curve() {
-    let mut curves = Curves::default();
-    for (step, applied_at, only_as) in
-        [(1, 10, Some(1)), (9, 11, Some(1)), (1, 12, None), (2, 20, None), (1, 30, Some(3))]
-    {
-        curves.push(change(step, applied_at), only_as);
-    }
-    let steps = [1, 2, 3, 4].map(|version| curves.version(version).map(|found| found.change.curve.steps()[0]));
-    assert_eq!(steps, [Some(1), Some(2), Some(1), None]);
-    let in_force = [0, 19, 20, 29, 30].map(|time| curves.in_force_at(Time::from_millis(time)).unwrap().version);
-    assert_eq!(in_force, [1, 1, 2, 2, 3]);
-}
-
-#[test]
 fn a_preview_counts_minis_and_leaves_out_levels_already_announced() {
-    let (old, new) = (Curve::new(&[10, 10, 10]).unwrap(), Curve::new(&[2, 3, 40]).unwrap());
+    let (old, new) = (Curve::new(&[10, 10, 10]).unwrap().into(), Curve::new(&[2, 3, 40]).unwrap().into());
     let minis = [("gains", 6), ("was told", 7), ("keeps", 25), ("loses", 31)];
     let minis = minis.map(|(mini, xp)| (mini.parse().unwrap(), Balance { xp, paid_level: 0 }));
     let marks =
         Marks([("was told", 2), ("keeps", 3), ("loses", 4)].map(|(mini, level)| (mini.parse().unwrap(), level)).into());
-    let mut preview = Preview::default();
+    let mut preview = Preview::of(&new);
     preview.add_player(&Sum { entries: 4, minis: minis.into() }, &marks, &old, &new);
 
-    let times = |n: u64| Preview {
-        players: n,
+    let times = |n: u64| Impact {
+        moved: 0,
         minis: 4 * n,
         gain: 2 * n,
         keep: n,
@@ -89,13 +71,14 @@ fn a_preview_counts_minis_and_leaves_out_levels_already_announced() {
         levels: Default::default(),
     };
     let spread = |preview: &Preview| {
-        preview.levels.iter().map(|(level, minis)| (*level, minis.before, minis.after)).collect::<Vec<_>>()
+        preview.all.levels.iter().map(|(level, minis)| (*level, minis.before, minis.after)).collect::<Vec<_>>()
     };
     assert_eq!(spread(&preview), [(1, 2, 0), (3, 1, 4), (4, 1, 0)]);
-    assert_eq!(Preview { levels: Default::default(), ..preview.clone() }, times(1));
+    assert_eq!(Impact { levels: Default::default(), ..preview.all.clone() }, times(1));
     let estimate = preview.scaled_from(0.1);
     assert_eq!(spread(&estimate), [(1, 20, 0), (3, 10, 40), (4, 10, 0)]);
-    assert_eq!(Preview { levels: Default::default(), ..estimate }, times(10));
+    assert_eq!((estimate.players, &estimate.curves[&CurveName::DEFAULT]), (10, &estimate.all));
+    assert_eq!(Impact { levels: Default::default(), ..estimate.all }, times(10));
 }
 
 #[test]
@@ -115,13 +98,13 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
         let event = Event { time: Time::MIN, kind: Kind::Match, id: id.parse().unwrap(), awards };
         Item { player: player.clone(), cutoff: Day::default(), work: Work::Append(event, Default::default()) }
     };
-    let change = CurveChange { curve: Curve::new(&[4, 4]).unwrap(), ..Default::default() };
-    let current = CurveVersion { version: 2, change };
+    let set = CurveSet::from(Curve::new(&[4, 4]).unwrap()).into();
+    let current = CurveVersion { version: 2, set, ..Default::default() };
     let climbs = |curve_is_new, xp| {
         let share = Share { items: vec![win("a", 5), win("b", xp)], committed: 1, unlimited: 0 };
         let admitted =
             Player::default().plan(&share, StoreId::nil()).admit(&[], SumTree::default(), PlayerLimits::default());
-        let judge = Judge { curve: &current, curve_is_new, settles: false, now: Time::MIN };
+        let judge = Judge { curves: &current, curve_is_new, settles: false, now: Time::MIN };
         let climbs = admitted.judge(&player, Some(judge), &[]).climbs;
         Vec::from_iter(climbs.into_iter().map(|climb| (climb.levels, climb.cause)))
     };
@@ -141,7 +124,7 @@ fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged_or_marks_are_
     let (share, curve) = (Share { items: vec![item], ..Share::default() }, CurveVersion::default());
     let admit =
         |player: Player| player.plan(&share, StoreId::nil()).admit(&[], SumTree::default(), PlayerLimits::default());
-    let judge = |settles| Judge { curve: &curve, curve_is_new: false, settles, now: Time::MIN };
+    let judge = |settles| Judge { curves: &curve, curve_is_new: false, settles, now: Time::MIN };
     let causes = |was_judged: bool, settles| {
         let mut rows = admit(Player::default()).judge(&player, was_judged.then(|| judge(false)), &[]).write.rows;
         let again = admit(Player::new(Head::default(), std::slice::from_ref(&event)));

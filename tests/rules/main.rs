@@ -1,5 +1,6 @@
 //! The rules against a naive model, on seeded random input.
 
+mod curves;
 mod levels;
 mod totals;
 

@@ -53,7 +53,8 @@ fn applied(copies: &[Copy], batch: usize) -> (BTreeMap<String, i64>, Tally) {
             let Judged { player, write, fates, .. } =
                 planned.admit(&unread, tree, PlayerLimits::default()).judge(&ana(), None, &[]);
             store.write(&[(ana(), write)]).await.unwrap();
-            fates.iter().for_each(|fate| tally.add(fate));
+            let events = share.items.iter().map(|item| item.work.event().unwrap());
+            events.zip(&fates).for_each(|(event, fate)| tally.add(event, fate));
             assert_eq!(player.totals(), loader.player(&ana()).await.unwrap().totals(), "the owner and a reader agree");
         }
         loader.player(&ana()).await.unwrap().totals()
@@ -97,13 +98,14 @@ proptest! {
     #[test]
     fn every_entry_is_fresh_a_conflict_or_a_duplicate(copies in copies(), batch in 1..10_usize) {
         let (mut distinct, mut counted, mut latest, mut late) = (BTreeSet::new(), BTreeSet::new(), 0, 0);
-        for copy @ &(id, hour, mini, _) in &copies {
+        let mut xp = 0;
+        for copy @ &(id, hour, mini, amount) in &copies {
             latest = hour.max(latest);
             late += u64::from(distinct.insert(copy) && hour / 24 < (latest - 1).div_euclid(24));
-            counted.insert((id, hour / 24, mini));
+            xp += if counted.insert((id, hour / 24, mini)) { amount.max(0) as u64 } else { 0 };
         }
         let (all, distinct, fresh) = (copies.len() as u64, distinct.len() as u64, counted.len() as u64);
-        prop_assert_eq!(applied(&copies, batch).1, Tally { fresh, conflicts: distinct - fresh, duplicates: all - distinct, late });
+        prop_assert_eq!(applied(&copies, batch).1, Tally { fresh, conflicts: distinct - fresh, duplicates: all - distinct, late, xp });
     }
 
     #[test]

@@ -2,7 +2,7 @@
 //! the process dies, freezes, or hears of a timeout for a write that lands later.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -61,7 +61,8 @@ impl Weather {
 
     pub fn link(&self) -> Link {
         let silence = Arc::new(Mutex::new(Instant::now()..Instant::now()));
-        Link { weather: self.clone(), exposure: 1.0, silence, refused: Arc::default(), dead: CancellationToken::new() }
+        let (refused, dead) = Default::default();
+        Link { weather: self.clone(), exposure: 1.0, steps_left: Arc::new(i64::MAX.into()), silence, refused, dead }
     }
 }
 
@@ -84,6 +85,8 @@ pub struct Link {
     pub weather: Weather,
     /// Scales the odds of every fault.
     pub exposure: f32,
+    /// The process dies when these run out.
+    pub steps_left: Arc<AtomicI64>,
     /// Cassandra refuses this process's writes for good, as it does if its clock is a day ahead.
     pub refused: Arc<AtomicBool>,
     /// While the process is frozen or dead.
@@ -112,7 +115,7 @@ impl Link {
         let delay = {
             let mut weather = self.weather.get();
             let odds = weather.odds;
-            if weather.happens(odds.crash * self.exposure) {
+            if self.steps_left.fetch_sub(1, Relaxed) == 0 || weather.happens(odds.crash * self.exposure) {
                 self.kill();
             } else if weather.happens(odds.freeze * self.exposure) {
                 self.freeze_until(weather.later().max(weather.later()));

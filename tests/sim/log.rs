@@ -200,6 +200,13 @@ impl TwinTransactor {
 impl Transactor for TwinTransactor {
     type Generation = Generation;
 
+    async fn send_ahead(self, records: Vec<Outgoing>) -> Outcome<Self> {
+        let append = |cluster: &mut Cluster, index: usize| {
+            records.into_iter().try_for_each(|record| cluster.append(record, Some(index)).map(drop))
+        };
+        self.step(append).await.map(|()| self)
+    }
+
     async fn commit(
         self,
         mut records: Vec<Outgoing>,

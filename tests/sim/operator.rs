@@ -7,9 +7,12 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use super::link::Link;
+use super::log::TwinLog;
+use super::store::TwinStore;
 use super::world::{Process, World};
-use xpledger::ledger::{Curve, CurveChange, StoreId};
+use xpledger::ledger::{Curve, CurveChange, CurveEdit, StoreId, Time};
 use xpledger::ops::curve::{Change, Changed};
+use xpledger::ops::grant::correction::{Corrector, Terms};
 use xpledger::ops::init::{self, Init};
 use xpledger::ops::replay::{Replay, Report, Scope};
 use xpledger::ops::status::{self, Status};
@@ -42,7 +45,7 @@ impl World {
     /// The clock that makes the store's id is far behind, so `init` must see to it that a later id is greater.
     pub async fn init(&self, first: Curve, after_restore: bool) {
         self.keyspace.dropped.store(false, Relaxed);
-        let first_curve = CurveChange { curve: first, ..CurveChange::default() };
+        let first_curve = CurveChange { edit: first.into(), ..CurveChange::default() };
         let init = Init { first_curve, after_restore, new_id: StoreId::from_u128(1) };
         let run = move |Process { home, store, feeds }| {
             let init = init.clone();
@@ -62,9 +65,27 @@ impl Process {
         Replay { home: &self.home, store: &self.store, feeds: &self.feeds, scope, progress: &|_, _| () }.run().await
     }
 
-    pub async fn change_curve(self, steps: &[i64], keep_levels: bool) -> Outcome<Changed> {
+    pub async fn change_curves(self, edit: CurveEdit, keep_levels: bool, after_ms: Option<i64>) -> Outcome<Changed> {
         let Self { home, store, feeds } = &self;
-        let change = Change { home, store, grants: &feeds[0], keep_levels, progress: &|_, _| () };
-        change.prepare(Curve::new(steps).unwrap(), false).await?.apply(String::new(), String::new()).await
+        let at = after_ms.map(|after| Time::from_millis(home.now().millis() + after));
+        let change = Change { home, store, grants: &feeds[0], keep_levels, at, progress: &|_, _| () };
+        change.prepare(edit, 0).await?.apply(String::new(), String::new()).await
+    }
+
+    fn corrector(&self) -> Corrector<'_, TwinLog, TwinStore> {
+        let (Self { home, store, feeds }, (author, reason)) = (self, Default::default());
+        Corrector { home, store, grants: &feeds[0], author, reason, progress: &|_, _| () }
+    }
+
+    /// Of every match.
+    pub async fn adjust(self, id: String, factor: String) -> Outcome<()> {
+        let (corrector, terms) =
+            (self.corrector(), Terms { factor: factor.parse().unwrap(), filter: Default::default() });
+        corrector.send(&corrector.adjust(&id.parse().unwrap(), terms).await?).await.map(drop)
+    }
+
+    pub async fn undo(self, id: String) -> Outcome<()> {
+        let corrector = self.corrector();
+        corrector.send(&corrector.undo(&id.parse().unwrap()).await?).await.map(drop)
     }
 }

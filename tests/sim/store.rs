@@ -1,7 +1,7 @@
 //! The twin of Cassandra: the in-memory store behind a link, with pages and writes cut small.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -13,6 +13,8 @@ use xpledger::ledger::{Curves, EventId, Head, Marks, Period, PlayerId, Row, Stor
 use xpledger::memory::Memory;
 use xpledger::pipeline::ports::*;
 use xpledger::wire::journal::Fact;
+
+const PAGE_ROWS: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct Keyspace {
@@ -39,10 +41,25 @@ impl Keyspace {
         if self.dropped.load(Relaxed) { Err(unavailable(Server::Cassandra, "no keyspace")) } else { Ok(&self.memory) }
     }
 
+    /// A cursor is the key of its page's first row. If that is gone, so is the keyspace.
+    fn page<T>(&self, mut items: Vec<T>, from: Option<&Cursor>, key: impl Fn(&T) -> Cursor) -> Page<T> {
+        let start = from.map(|from| items.iter().position(|item| key(item) == *from).unwrap_or(items.len()));
+        items.drain(..start.unwrap_or(0));
+        let next = items.get(PAGE_ROWS).map(key);
+        items.truncate(PAGE_ROWS);
+        self.count_read(items.len());
+        Page { items, next }
+    }
+
     fn count_read(&self, rows: usize) {
         self.cost.reads.fetch_add(1, Relaxed);
         self.cost.rows_read.fetch_add(rows, Relaxed);
     }
+}
+
+fn key_of(Row { event, .. }: &Row) -> Cursor {
+    let numbers = event.awards.iter().flat_map(|award| [award.xp, award.mini.as_str().as_bytes()[0].into()]);
+    numbers.chain([event.time.millis()]).flat_map(i64::to_be_bytes).chain(event.id.as_str().bytes()).collect()
 }
 
 #[derive(Clone)]
@@ -99,7 +116,6 @@ impl Store for TwinStore {
     }
 
     async fn rows(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Outcome<Page<Row>> {
-        const PAGE_ROWS: usize = 4;
         let start =
             from.map_or(span.start, |cursor| Time::from_millis(i64::from_be_bytes(cursor[..].try_into().unwrap())));
         let mut items = call!(self.read, rows(player, start..span.end, None))?.items;
@@ -107,6 +123,27 @@ impl Store for TwinStore {
         items.retain(|row| next.is_none_or(|next| row.event.time < next));
         self.keyspace.count_read(items.len());
         Ok(Page { items, next: next.map(|time| time.millis().to_be_bytes().into()) })
+    }
+
+    async fn rows_from(
+        &self,
+        player: &PlayerId,
+        key: &RowKey,
+        order: Order,
+        from: Option<&Cursor>,
+    ) -> Outcome<Page<Row>> {
+        let rows = call!(self.read, rows_from(player, key, order, None))?.items;
+        Ok(self.keyspace.page(rows, from, key_of))
+    }
+
+    async fn rows_of_all(
+        &self,
+        tokens: RangeInclusive<Token>,
+        span: Range<Time>,
+        from: Option<&Cursor>,
+    ) -> Outcome<Page<(PlayerId, Row)>> {
+        let rows = call!(self.read, rows_of_all(tokens, span, None))?.items;
+        Ok(self.keyspace.page(rows, from, |(player, row)| [player.as_str().as_bytes(), &key_of(row)].concat()))
     }
 
     async fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> Outcome<SumTree> {

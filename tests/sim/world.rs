@@ -44,6 +44,8 @@ pub struct World {
     pub instances: Arc<Mutex<Vec<(Link, CancellationToken)>>>,
     /// Instances that ended with an error.
     pub errors: Arc<Mutex<Vec<String>>>,
+    /// How many records of the curves topic have been looked at, and what they say.
+    pub curves: Arc<Mutex<(usize, Curves)>>,
 }
 
 /// What one process holds.
@@ -57,9 +59,16 @@ pub struct Process {
 
 impl World {
     pub async fn new(seed: u64, first: &[i64]) -> Self {
-        let (broker, keyspace, instances, errors) = Default::default();
-        let world =
-            Self { weather: Weather::new(seed), broker, keyspace, names: Names::new("xp").into(), instances, errors };
+        let (broker, keyspace, instances, errors, curves) = Default::default();
+        let world = Self {
+            weather: Weather::new(seed),
+            broker,
+            keyspace,
+            names: Names::new("xp").into(),
+            instances,
+            errors,
+            curves,
+        };
         world.init(Curve::new(first).unwrap(), false).await;
         world
     }
@@ -198,10 +207,14 @@ impl World {
         if !is_routed("xp.route.eu", MATCHES) || !is_routed("xp.route.grants", &self.names.grants) {
             return false;
         }
-        let mut curves = Curves::default();
-        for record in cluster.committed_records(&self.names.curves) {
-            let Ok((change, only_as_version)) = xpledger::wire::curve::decode(&record.value) else { continue };
-            curves.push(change, only_as_version);
+        let (records, known) = (cluster.committed_records(&self.names.curves), &mut *self.curves.lock().unwrap());
+        for record in records.skip(known.0) {
+            known.0 += 1;
+            xpledger::wire::curve::decode(&record.value).into_iter().for_each(|record| known.1.push(record));
+        }
+        let curves = &known.1;
+        if curves.scheduled().is_some() || !curves.unkept().is_empty() {
+            return false;
         }
         let topics = cluster.topics.get(&self.names.by_player).zip(cluster.topics.get(&self.names.level_up));
         let is_done = |partition: &TopicPartition, checkpoint: &Checkpoint| {
@@ -209,7 +222,7 @@ impl World {
                 is_at_end("xp.apply", partition) && checkpoint.input == cluster.committed("xp.apply", partition);
             match checkpoint.state() {
                 _ if checkpoint.topics != topics.map(|(input, output)| (*input, *output)) => false,
-                Some(StateName::Live) => is_applied && checkpoint.curve_walked == curves.0.len() as u32,
+                Some(StateName::Live) => is_applied && checkpoint.curve_walked == curves.versions().len() as u32,
                 Some(StateName::Gapped) => is_applied,
                 state => state == Some(StateName::Blocked),
             }

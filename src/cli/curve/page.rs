@@ -2,63 +2,102 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::report::Report;
-use crate::ledger::{Curve, Level};
+use super::chart::{self, Series, thousands};
+use super::report::{CurveReport, Report, figures};
+use crate::ledger::{Curve, CurveSet, Impact, Level};
 
 const STYLE: &str = "
-body { font: 16px/1.5 system-ui, sans-serif; color: #1d2330; background: #fff; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
-h1 { overflow-wrap: anywhere; margin-bottom: 0 }
+:root { color-scheme: light dark; --ink: #1d2330; --soft: #5b6474; --rule: #e1e5ec; --card: #f1f3f7; --before: #8a94a6; --after: #2563eb }
+@media (prefers-color-scheme: dark) { :root { --ink: #e6e9ef; --soft: #a0a8b8; --rule: #333a47; --card: #212631; --after: #6ea0ff } }
+body { font: 16px/1.5 system-ui, sans-serif; color: var(--ink); max-width: 64rem; margin: 2rem auto; padding: 0 1rem }
+h1, h2 { overflow-wrap: anywhere; margin-bottom: 0 }
+h2 { margin-top: 2.5rem; padding-top: 1rem; border-top: 1px solid var(--rule) }
+h3 { font-size: 1rem; margin: 0 }
+p { margin-top: .25rem; color: var(--soft) }
+.note { color: inherit; border-left: 4px solid #d97706; padding: .25rem .75rem; overflow-wrap: anywhere }
 dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(10rem, 1fr)); gap: .75rem }
-dl div { display: flex; flex-direction: column-reverse; justify-content: start; background: #f1f3f7; border-radius: .5rem; padding: .75rem }
+dl div { display: flex; flex-direction: column-reverse; justify-content: start; background: var(--card); border-radius: .5rem; padding: .75rem }
 dd { margin: 0; font-size: 1.6rem; font-weight: 600 }
 dt { font-size: .85rem }
-table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { text-align: right; padding: .2rem .6rem; border-bottom: 1px solid #e1e5ec; white-space: nowrap }
-td:last-child { width: 70% }
-.bar { height: .55rem; margin: 2px 0; border-radius: 2px; print-color-adjust: exact }
-th .bar { display: inline-block; width: 1rem; margin: 0 .3rem }
-.before { background: #98a2b3 }
-.after { background: #2563eb }";
+.charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 1.5rem; margin: 1.5rem 0 1rem }
+figure { margin: 0 }
+svg { width: 100%; height: auto; font-size: 12px }
+svg text { fill: var(--soft) }
+svg line { stroke: var(--rule) }
+svg path { stroke: currentColor; stroke-width: 2; stroke-linejoin: round; fill: none }
+svg path.area { stroke-width: 1.25; fill: currentColor; fill-opacity: .2 }
+.before { color: var(--before) }
+.after { color: var(--after) }
+.key { font-size: .85rem; margin-right: 1rem }
+summary { cursor: pointer; color: var(--soft) }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { text-align: right; padding: .2rem .8rem; border-bottom: 1px solid var(--rule) }";
 
-pub fn render(file: &str, report: &Report, old: &Curve, new: &Curve) -> String {
-    let spread = report.preview.levels.iter().map(|(level, minis)| (*level, [minis.before, minis.after].map(Some)));
-    let total =
-        |curve: &Curve, level: Level| (level <= curve.level(i64::MAX)).then(|| curve.start_of(level).unsigned_abs());
-    let totals =
-        (2..=old.level(i64::MAX).max(new.level(i64::MAX))).map(|level| (level, [total(old, level), total(new, level)]));
+/// `file` is the sheet of the change, if there is one.
+pub fn render(file: Option<&str>, report: &Report, old: &CurveSet, new: &CurveSet) -> String {
+    let title = file.map_or("How minis are spread today".to_owned(), |file| format!("What {file} would do"));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             meta charset="utf-8";
             meta name="viewport" content="width=device-width, initial-scale=1";
-            title { "Curve preview: " (file) }
+            title { (title) }
             style { (PreEscaped(STYLE)) }
-            h1 { "What " (file) " would do" }
-            p { (report.basis()) }
-            dl { @for (what, figure) in report.figures() { div { dt { (what) } dd { (figure) } } } }
-            h2 { "Minis at each level" }
-            (chart(&spread.collect::<Vec<_>>()))
-            h2 { "Total XP to reach each level" }
-            (chart(&totals.collect::<Vec<_>>()))
+            h1 { (title) }
+            p { (report.basis(thousands)) }
+            @if let Some(unmatched) = report.unmatched() { p.note { (unmatched) } }
+            @if report.is_a_change { (cards(&report.all)) }
+            @for curve in report.curves_of_note() {
+                (section(report, curve, [old, new].map(|set| set.curves().get(&curve.name).map(|curve| &**curve))))
+            }
         }
     };
     page.into_string()
 }
 
-/// A table with a pair of bars in each row.
-fn chart(rows: &[(Level, [Option<u64>; 2])]) -> Markup {
-    const SERIES: [&str; 2] = ["before", "after"];
-    let most = rows.iter().flat_map(|(_, pair)| pair.iter().flatten()).copied().fold(1, u64::max);
+fn cards(impact: &Impact) -> Markup {
+    html! { dl { @for (what, figure) in figures(impact) { div { dt { (what) } dd { (thousands(figure)) } } } } }
+}
+
+/// `curves` are the old one of this name and the new.
+fn section(report: &Report, CurveReport { name, impact, .. }: &CurveReport, curves: [Option<&Curve>; 2]) -> Markup {
+    let highest_held = impact.levels.keys().next_back().copied().unwrap_or(1);
+    let spread = |level: Level| impact.levels.get(&level).copied().unwrap_or_default();
+    let minis = [
+        (1..=highest_held).map(|level| spread(level).before).collect(),
+        (1..=highest_held).map(|level| spread(level).after).collect(),
+    ];
+    let starts = |curve: &Curve| (1..=curve.top_level()).map(|level| curve.start_of(level).unsigned_abs()).collect();
+    let pair = |[before, after]: [Vec<u64>; 2]| match report.is_a_change {
+        true => vec![
+            Series { class: "before", name: "before", values: before },
+            Series { class: "after", name: "after", values: after },
+        ],
+        false => vec![Series { class: "after", name: "today", values: after }],
+    };
+    let (minis, totals) = (pair(minis), pair(curves.map(|curve| curve.map(starts).unwrap_or_default())));
+    let columns =
+        || minis.iter().map(|series| ("minis", series)).chain(totals.iter().map(|series| ("total XP", series)));
     html! {
-        table {
-            tr { th { "level" } @for name in SERIES { th { span class={ "bar " (name) } {} (name) } } th {} }
-            @for (level, pair) in rows {
-                tr {
-                    th { (level) }
-                    @for value in pair { td { @if let Some(value) = value { (value) } @else { "-" } } }
-                    td { @for (name, value) in SERIES.iter().zip(pair) {
-                        div class={ "bar " (name) } style=(format!("width: {:.1}%", value.unwrap_or(0) as f64 * 100.0 / most as f64)) {}
-                    } }
+        h2 { "Curve " (name) }
+        p {
+            (thousands(impact.minis)) " minis"
+            @if impact.moved > 0 { ", of which " (thousands(impact.moved)) " come from other curves" }
+        }
+        @if report.is_a_change && report.curves.len() > 1 { (cards(impact)) }
+        div.charts {
+            (chart::steps("Minis at each level", &minis))
+            (chart::lines("Total XP to reach each level", &totals))
+        }
+        details {
+            summary { "As a table" }
+            table {
+                tr { th { "level" } @for (what, series) in columns() { th { (what) " " (series.name) } } }
+                @for index in 0..columns().map(|(_, series)| series.values.len()).max().unwrap_or(0) {
+                    tr {
+                        th { (thousands(index as u64 + 1)) }
+                        @for (_, series) in columns() { td { (series.values.get(index).map_or("-".into(), |value| thousands(*value))) } }
+                    }
                 }
             }
         }

@@ -1,15 +1,18 @@
 //! Grants and imports: all or nothing, and once for each id.
 
+pub mod catalog;
+pub mod correction;
+pub mod effect;
 pub mod index;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use prost::Message;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{OnProgress, loader};
-use crate::ledger::{Curve, EventId, Level, MiniId, PlayerId, Time};
+use self::correction::Terms;
+use crate::ledger::{Curve, CurveSet, EventId, Level, MiniId, PlayerId, Time};
 use crate::pipeline::Home;
 use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Store, TopicPartition, Transactor};
 use crate::pipeline::retry::Pause;
@@ -17,7 +20,9 @@ use crate::wire::input::MAX_AWARDS;
 use crate::wire::{timestamp, v1, xp_parts};
 
 /// A grant is held in memory, and goes out in one transaction.
-pub const MAX_GRANT_AWARDS: usize = 5_000_000;
+const MAX_GRANT_AWARDS: usize = 5_000_000;
+/// Messages that are in memory at once. One amount past 32 bits takes up to half a message.
+const MESSAGES_AT_ONCE: usize = 64;
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(60);
 /// Two grants at once fence each other, and the loser tries again.
 const ATTEMPTS: usize = 10;
@@ -29,7 +34,58 @@ pub struct Grant {
     pub id: EventId,
     pub reason: String,
     pub author: String,
+    /// `None` is when it is sent.
+    pub at: Option<Time>,
+    pub purpose: Purpose,
     pub amounts: Amounts,
+}
+
+/// Why one of our commands made a grant. It is stored on the grants topic as JSON, so fields are only added.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Purpose {
+    Import,
+    KeepLevels,
+    /// One round of the adjustment with this id.
+    Adjustment {
+        id: String,
+        terms: Terms,
+    },
+    /// One round of the undo with this id.
+    Undo {
+        id: String,
+        undoes: String,
+    },
+    /// What a person typed, or a studio's own tool sent.
+    #[default]
+    #[serde(other)]
+    Grant,
+}
+
+impl Grant {
+    pub fn new(id: EventId, reason: String, author: String) -> Self {
+        Self { id, reason, author, at: None, purpose: Purpose::Grant, amounts: Amounts::new() }
+    }
+
+    pub fn players(&self) -> Vec<PlayerId> {
+        let mut players: Vec<&PlayerId> = self.amounts.keys().map(|(player, _)| player).collect();
+        players.dedup();
+        players.into_iter().cloned().collect()
+    }
+
+    /// Each player, mini, amount and paid level.
+    fn awards<'a>(&'a self, curves: &'a CurveSet) -> impl Iterator<Item = (&'a PlayerId, &'a MiniId, i64, Level)> {
+        self.amounts
+            .iter()
+            .map(|((player, mini), amount)| (player, mini, amount.xp, amount.paid_level(curves.of(mini))))
+    }
+}
+
+/// For a grant that is being worked out.
+pub fn check_size(minis: usize) -> Outcome<()> {
+    let too_many =
+        || Fault::Fatal(format!("it concerns more than {MAX_GRANT_AWARDS} minis, which is too many for one grant"));
+    (minis <= MAX_GRANT_AWARDS).then_some(()).ok_or_else(too_many)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,24 +125,20 @@ pub async fn send<L: Log, S: Store>(
     home: &Home<L>,
     store: Option<&S>,
     grant: &Grant,
-    curve: &Curve,
+    curves: &CurveSet,
 ) -> Outcome<Earlier> {
     let mut pause = Pause::up_to(Duration::from_secs(30));
     let mut attempts = 0;
     loop {
         // One fixed id: from here on, whoever else is sending a grant cannot commit it unseen.
         let transactor = home.log.transactor(&home.names.grant_transactions(), TRANSACTION_TIMEOUT).await?;
-        let earlier = find(home, store, grant, curve).await?;
+        let earlier = find(home, store, grant, curves).await?;
         if earlier != Earlier::Nothing {
             return Ok(earlier);
         }
-        let partition = TopicPartition::new(&home.names.grants, 0);
-        let record =
-            |message: v1::XpGranted| Outgoing::new(partition.clone(), grant.id.as_str(), message.encode_to_vec());
-        let records: Vec<Outgoing> = messages(grant, curve, home.now()).map(record).collect();
         attempts += 1;
-        match transactor.commit(records, None).await {
-            Ok(_) => {
+        match commit(home, transactor, grant, curves).await {
+            Ok(()) => {
                 // It has been sent whatever becomes of this, and running instances index it too.
                 if let Some(store) = store {
                     index::catch_up(home, store).await.ok();
@@ -99,11 +151,29 @@ pub async fn send<L: Log, S: Store>(
     }
 }
 
+async fn commit<L: Log>(
+    home: &Home<L>,
+    mut transactor: L::Transactor,
+    grant: &Grant,
+    curves: &CurveSet,
+) -> Outcome<()> {
+    let partition = TopicPartition::new(&home.names.grants, 0);
+    let record = |message: v1::XpGranted| Outgoing::new(partition.clone(), grant.id.as_str(), message.encode_to_vec());
+    let mut records = messages(grant, curves, grant.at.unwrap_or(home.now())).map(record);
+    loop {
+        let some: Vec<Outgoing> = records.by_ref().take(MESSAGES_AT_ONCE).collect();
+        if some.len() < MESSAGES_AT_ONCE {
+            return transactor.commit(some, None).await.map(drop);
+        }
+        transactor = transactor.send_ahead(some).await?;
+    }
+}
+
 pub async fn find<L: Log, S: Store>(
     home: &Home<L>,
     store: Option<&S>,
     grant: &Grant,
-    curve: &Curve,
+    curves: &CurveSet,
 ) -> Outcome<Earlier> {
     let index::Found { parts, doubt } = index::look(home, store, &grant.id).await?;
     if parts.is_empty() {
@@ -111,9 +181,7 @@ pub async fn find<L: Log, S: Store>(
             Err(Fault::Fatal(format!("the id may have been used, because {doubt}")))
         });
     }
-    let awards =
-        grant.amounts.iter().map(|((player, mini), amount)| (player, mini, amount.xp, amount.paid_level(curve)));
-    let (ours, sent) = (index::digest(awards), index::total(parts.into_iter()));
+    let (ours, sent) = (index::digest(grant.awards(curves)), index::total(parts.into_iter()));
     // Paid levels that follow from the curve may have changed with it, and the sheet is still the same sheet.
     let follows_the_curve = grant.amounts.values().any(|amount| amount.paid == Paid::AsEarned);
     let same = ours.amounts == sent.amounts && (follows_the_curve || ours.paid_levels == sent.paid_levels);
@@ -121,56 +189,26 @@ pub async fn find<L: Log, S: Store>(
 }
 
 /// The parts of one amount stay in one message, where they add up.
-fn messages<'a>(grant: &'a Grant, curve: &'a Curve, now: Time) -> impl Iterator<Item = v1::XpGranted> + 'a {
+fn messages<'a>(grant: &'a Grant, curves: &'a CurveSet, at: Time) -> impl Iterator<Item = v1::XpGranted> + 'a {
     let mut amounts = grant.amounts.iter().peekable();
+    let purpose = serde_json::to_string(&grant.purpose).ok().filter(|_| grant.purpose != Purpose::Grant);
     std::iter::from_fn(move || {
         let mut awards = Vec::new();
         while let Some(((player, mini), amount)) =
             amounts.next_if(|(_, amount)| awards.is_empty() || awards.len() + xp_parts(amount.xp).len() <= MAX_AWARDS)
         {
-            let paid_level = Some(amount.paid_level(curve)).filter(|level| *level > 0);
+            let paid_level = Some(amount.paid_level(curves.of(mini))).filter(|level| *level > 0);
             let award =
                 |xp: i32| v1::Award { player_id: player.to_string(), mini_id: mini.to_string(), xp, paid_level };
             awards.extend(xp_parts(amount.xp).map(award));
         }
         (!awards.is_empty()).then(|| v1::XpGranted {
             grant_id: grant.id.to_string(),
-            granted_at: Some(timestamp(now)),
+            granted_at: Some(timestamp(at)),
             awards,
             reason: grant.reason.clone(),
             author: grant.author.clone(),
+            purpose: purpose.clone().unwrap_or_default(),
         })
     })
-}
-
-/// What a grant would do if it were applied now.
-#[derive(Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Effect {
-    /// Players with no XP yet. In a grant, many of them suggest mistyped ids.
-    pub new_players: u64,
-    pub minis_gaining_levels: u64,
-    pub minis_losing_levels: u64,
-    pub level_ups: u64,
-}
-
-pub async fn effect<S: Store>(store: &S, grant: &Grant, curve: &Curve, progress: OnProgress<'_>) -> Outcome<Effect> {
-    let mut ids: Vec<PlayerId> = grant.amounts.keys().map(|(player, _)| player.clone()).collect();
-    ids.dedup();
-    let (mut effect, mut amounts) = (Effect::default(), grant.amounts.iter().peekable());
-    for page in ids.chunks(1000) {
-        for (id, player) in page.iter().zip(loader(store).players(page).await?) {
-            let totals = player.totals();
-            effect.new_players += u64::from(totals.entries == 0);
-            while let Some(((_, mini), amount)) = amounts.next_if(|((player, _), _)| player == id) {
-                let balance = totals.minis.get(mini).copied().unwrap_or_default();
-                let (before, after) = (curve.level(balance.xp), curve.level(balance.xp.saturating_add(amount.xp)));
-                effect.minis_gaining_levels += u64::from(after > before);
-                effect.minis_losing_levels += u64::from(after < before);
-                let settled = player.marks.settled(mini, balance).max(amount.paid_level(curve));
-                effect.level_ups += u64::from(after.saturating_sub(settled));
-            }
-        }
-        progress("reading players", 1.0 - amounts.len() as f64 / grant.amounts.len() as f64);
-    }
-    Ok(effect)
 }

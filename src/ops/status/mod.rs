@@ -12,8 +12,9 @@ use backlog::Backlog;
 use futures::future::join_all;
 use serde::Serialize;
 
+use super::curve::view::ScheduledView;
 use super::dead_letters::{self, Filter};
-use crate::ledger::Time;
+use crate::ledger::{Curves, Time};
 use crate::pipeline::journal::Journal;
 use crate::pipeline::ports::{Fault, Log, Outcome, SourceOffsets, Store};
 use crate::pipeline::route::Feed;
@@ -21,12 +22,15 @@ use crate::pipeline::{Home, curves};
 use crate::wire::journal::Loss;
 
 const TOO_FAR_BEHIND: Duration = Duration::from_secs(60);
+/// A scheduled change starts within a fifth of this, and clocks differ.
+const OVERDUE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default, Serialize)]
 pub struct Status {
     pub ok: bool,
     pub findings: Vec<Finding>,
     pub curve_version: Option<u32>,
+    pub scheduled_change: Option<ScheduledView>,
     pub open_dead_letters: Option<usize>,
     pub apply: Option<ApplyStatus>,
     pub sources: Vec<SourceStatus>,
@@ -74,6 +78,19 @@ impl Status {
         outcome.map_err(find).ok()
     }
 
+    fn check_curves(&mut self, curves: &Curves, now: Time) {
+        self.curve_version = curves.current().map(|current| current.version);
+        self.scheduled_change = ScheduledView::of(curves);
+        if let Some(at) = self.scheduled_change.as_ref().map(|change| change.at).filter(|at| now.since(*at) > OVERDUE) {
+            let problem = format!("the change of curve that was scheduled for {at} has not been made");
+            self.find("curve_due", problem, "start `xpledger run`, or withdraw it with `curve cancel`");
+        }
+        for version in curves.unkept() {
+            let problem = format!("levels are down until the grant keep-levels-v{version} is sent");
+            self.find("curve_due", problem, "wait: a running instance sends it, or its log says why not");
+        }
+    }
+
     fn check_backlog(&mut self, what: &str, backlog: &Backlog) {
         if backlog.behind_seconds > TOO_FAR_BEHIND.as_secs_f64() {
             let problem = format!("{what} is {} records and {:.0} s behind", backlog.lag, backlog.behind_seconds);
@@ -106,7 +123,9 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
         home.log.concerns(&ours, true)
     );
     let kafka_answers = curves.is_ok();
-    status.curve_version = status.or_find(curves).and_then(|curves| Some(curves.current()?.version));
+    if let Some(curves) = status.or_find(curves) {
+        status.check_curves(&curves, home.now());
+    }
     status.open_dead_letters = if kafka_answers { status.or_find(letters) } else { None };
 
     let mut journal = if kafka_answers { status.or_find(journal).unwrap_or_default() } else { Journal::default() };

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use hashlink::LruCache;
 use serde::Serialize;
 
-use crate::ledger::{Curve, Day, Head, Kind, Level, MiniId, Period, PlayerId, Rollup, Sum, SumTree, Time};
-use crate::ops::history::{Days, lines};
+use crate::ledger::{CurveSet, Day, Head, Kind, Level, MiniId, Period, PlayerId, Rollup, Sum, SumTree};
+use crate::ops::history::{Rows, lines};
 use crate::ops::loader;
 use crate::pipeline::ports::{Outcome, Store};
 use crate::pipeline::retry::Patience;
@@ -51,7 +51,7 @@ pub struct Examined {
 
 /// A mark may trail as a matter of course unless the partition `is_live`. The rows are read last, so
 /// nothing can be ahead of them.
-pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: &Curve, is_live: bool) -> Outcome<Examined> {
+pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, is_live: bool) -> Outcome<Examined> {
     let loader = loader(store);
     let Head { rollup, marks } = loader.head(&player).await?;
     let stored = Patience::BRIEF.retry(|| store.sums(&player, None)).await?;
@@ -59,8 +59,8 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: &Curve, is_li
 
     let (mut copies, mut day_sums) = (Vec::new(), Vec::<(Day, Sum)>::new());
     let mut first_seen = LruCache::new(RESTAMP_WINDOW);
-    let mut days = Days::new(&loader, &player, Time::MIN..Time::MAX);
-    while let Some((day, rows)) = days.next().await? {
+    let mut days = Rows::all(&loader, &player);
+    while let Some((day, rows)) = days.next_day().await? {
         let (book, lines) = lines(&rows);
         day_sums.push((day, book.sum().clone()));
         for row in rows.iter().filter(|row| row.event.kind == Kind::Grant && book.holds(&row.event, Kind::Match)) {
@@ -103,7 +103,7 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: &Curve, is_li
         suspicions.push(finding(FlawKind::WrongRollup, detail));
     }
     for (mini, balance) in &totals.minis {
-        let (level, settled) = (curve.level(balance.xp), marks.settled(mini, *balance));
+        let (level, settled) = (curves.of(mini).level(balance.xp), marks.settled(mini, *balance));
         if level > settled && is_live {
             suspicions
                 .push(finding(FlawKind::MarkTrails, format!("{mini} is at level {level}, and its mark at {settled}")));
@@ -111,7 +111,7 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curve: &Curve, is_li
     }
     let days =
         all_days.into_iter().filter(|day| day.period().lineage().any(|period| wrong.contains(&period))).collect();
-    let held = |mini: &MiniId| curve.level(totals.minis.get(mini).map_or(0, |balance| balance.xp));
+    let held = |mini: &MiniId| curves.of(mini).level(totals.minis.get(mini).map_or(0, |balance| balance.xp));
     let high_marks = marks.0.into_iter().filter(|(mini, mark)| *mark > held(mini)).collect();
     Ok(Examined { player: player.clone(), copies, suspicions, high_marks, days, cutoff })
 }

@@ -81,7 +81,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
             let checkpoint = checkpoints.get(&player.partition(self.home.partitions)).cloned().unwrap_or_default();
             let is_live = checkpoint.curve_walked == current.version
                 && checkpoint.state().is_none_or(|state| state == StateName::Live);
-            examine(self.store, player, &current.change.curve, is_live)
+            examine(self.store, player, &current.set, is_live)
         };
         let calls: Vec<_> = players.into_iter().map(examine).collect();
         side_by_side(calls).await

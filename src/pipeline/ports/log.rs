@@ -94,6 +94,9 @@ pub trait Member: Send + Sync {
 pub trait Transactor: Send + Sync + Sized {
     type Generation;
 
+    /// Sends some of the next commit's records ahead, so that they need not all be in memory.
+    fn send_ahead(self, records: Vec<Outgoing>) -> impl Call<Self>;
+
     /// Commits records and offsets together, and returns where the records end. After a failure
     /// the outcome is unknown and the transactor is gone; making the next one settles it.
     fn commit(

@@ -9,7 +9,8 @@ pub use log::{
     TopicPartition, Transactor,
 };
 pub use store::{
-    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Page, PlayerPage, Report, SourceOffsets, StateName, Store, Token,
+    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Order, Page, PlayerPage, Report, RowKey, SourceOffsets,
+    StateName, Store, Token,
 };
 
 pub type Outcome<T> = Result<T, Fault>;

@@ -1,14 +1,15 @@
 //! The ledger and what is derived from it. A read sees every write acknowledged before it began.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use futures::TryFutureExt;
+use smol_str::SmolStr;
 use uuid::Uuid;
 
 use super::{Call, Offset};
-use crate::ledger::{Curves, Event, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
+use crate::ledger::{Curves, Event, EventId, Head, Kind, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
 use crate::wire::journal::{Fact, TopicId};
 
 pub type Cursor = Vec<u8>;
@@ -36,6 +37,17 @@ pub trait Store: Clone + Send + Sync + 'static {
             |page: Page<Row>| Page { items: page.items.into_iter().map(|row| row.event).collect(), next: page.next };
         self.rows(player, span, from).map_ok(events)
     }
+
+    /// From this key on, the key included, to either end of the player's ledger.
+    fn rows_from(&self, player: &PlayerId, key: &RowKey, order: Order, from: Option<&Cursor>) -> impl Call<Page<Row>>;
+
+    /// The rows of every player with these tokens. A player's are together, oldest first.
+    fn rows_of_all(
+        &self,
+        tokens: RangeInclusive<Token>,
+        span: Range<Time>,
+        from: Option<&Cursor>,
+    ) -> impl Call<Page<(PlayerId, Row)>>;
 
     /// The children of these periods, or with `None` every sum.
     fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> impl Call<SumTree>;
@@ -85,6 +97,16 @@ pub trait Store: Clone + Send + Sync + 'static {
 
     /// Keeps the later arrival.
     fn save_last_event(&self, source: &str, last: LastEvent) -> impl Call<()>;
+}
+
+/// A place in a player's ledger: a time, a kind and an event's id.
+pub type RowKey = (Time, Kind, SmolStr);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Order {
+    #[default]
+    OldestFirst,
+    NewestFirst,
 }
 
 #[derive(Debug)]

@@ -15,20 +15,20 @@ const AWARD: Shape<4> = Shape {
 };
 
 /// A message's fields, of which the third is `awards`, and the awards as `read_award` makes them.
-pub fn read<'a>(
+pub fn read<'a, const N: usize>(
     json: &'a str,
-    shape: &Shape<5>,
+    shape: &Shape<N>,
     read_award: impl Fn([Field<'a>; 4]) -> Result<Award, String>,
-) -> Result<([Field<'a>; 5], Vec<Award>), String> {
+) -> Result<([Field<'a>; N], Vec<Award>), String> {
     let (mut reader, list) = (serde_json::Deserializer::from_str(json), Awards(&read_award));
     let read = reader.deserialize_any(Message { shape, list }).and_then(|read| reader.end().map(|()| read));
-    let (fields @ [_, _, set_aside, ..], awards) = read.map_err(|error| error.to_string())?;
+    let (fields, awards) = read.map_err(|error| error.to_string())?;
     if let Some(awards) = awards {
         return Ok((fields, awards));
     }
     // Another spelling, such as `Awards`, counts only now that the standard one is known to be absent.
     let read_list = |json| list.deserialize(&mut serde_json::Deserializer::from_str(json));
-    let awards = set_aside.read(Ok)?.map(read_list).transpose().map_err(without_position)?;
+    let awards = fields[2].read(Ok)?.map(read_list).transpose().map_err(without_position)?;
     Ok((fields, awards.flatten().unwrap_or_default()))
 }
 
@@ -38,13 +38,13 @@ fn without_position(error: serde_json::Error) -> String {
     text.strip_suffix(&position).unwrap_or(&text).to_owned()
 }
 
-struct Message<'s, 'a> {
-    shape: &'s Shape<5>,
+struct Message<'s, 'a, const N: usize> {
+    shape: &'s Shape<N>,
     list: Awards<'s, 'a>,
 }
 
-impl<'a> Visitor<'a> for Message<'_, 'a> {
-    type Value = ([Field<'a>; 5], Option<Vec<Award>>);
+impl<'a, const N: usize> Visitor<'a> for Message<'_, 'a, N> {
+    type Value = ([Field<'a>; N], Option<Vec<Award>>);
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.shape.expecting(formatter)

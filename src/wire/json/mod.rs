@@ -17,10 +17,10 @@ use prost_types::Timestamp;
 use super::{Reason, Rejection, v1};
 use crate::ledger::Time;
 
-const MATCH: Shape<5> = Shape {
+const MATCH: Shape<6> = Shape {
     expected: "an object with match_id, ended_at and awards",
-    names: ["match_id", "ended_at", "awards", "datacenter", "mode"],
-    camel_case_names: ["matchId", "endedAt", "awards", "datacenter", "mode"],
+    names: ["match_id", "ended_at", "awards", "datacenter", "mode", "build"],
+    camel_case_names: ["matchId", "endedAt", "awards", "datacenter", "mode", "build"],
     shortest_list: 5,
 };
 const GRANT: Shape<5> = Shape {
@@ -33,13 +33,15 @@ const GRANT: Shape<5> = Shape {
 pub fn read_match(value: &[u8]) -> Result<v1::MatchEnded, Rejection> {
     let document = Document::new(value);
     let read = message::read(&document.text, &MATCH, |award| document.award(award, false));
-    let ([match_id, ended_at, _, datacenter, mode], awards) = read.map_err(undecodable)?;
+    let ([match_id, ended_at, _, datacenter, mode, build], awards) = read.map_err(undecodable)?;
     Ok(v1::MatchEnded {
         match_id: document.id(match_id).map_err(undecodable)?,
         ended_at: time(ended_at)?,
         awards,
         datacenter: document.label(datacenter).map_err(undecodable)?,
         mode: document.label(mode).map_err(undecodable)?,
+        // Games sent fields of their own by this name before it meant anything here.
+        build: document.label(build).unwrap_or_default(),
     })
 }
 
@@ -53,6 +55,7 @@ pub fn read_grant(value: &[u8]) -> Result<v1::XpGranted, Rejection> {
         awards,
         reason: document.label(reason).map_err(undecodable)?,
         author: document.label(author).map_err(undecodable)?,
+        purpose: String::new(),
     })
 }
 

@@ -91,8 +91,9 @@ async fn a_generation_commits_until_the_next_rebalance<L: Log>(log: &L, input: &
     assert_eq!(committed().await, offsets(2));
 
     let transactor = log.transactor(&group, TRANSACTION_TIMEOUT).await.unwrap();
+    let transactor = transactor.send_ahead(records(output, 1, &["x"])).await.unwrap();
     let (transactor, ends) =
-        transactor.commit(records(output, 1, &["x", "y"]), Some((&generation, &offsets(1)))).await.unwrap();
+        transactor.commit(records(output, 1, &["y"]), Some((&generation, &offsets(1)))).await.unwrap();
     assert_eq!(ends, [(TopicPartition::new(output, 1), 2)].into());
     assert_eq!(committed().await, offsets(1));
 

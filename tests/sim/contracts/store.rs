@@ -34,6 +34,7 @@ fn row(time: i64, id: &str, awards: &[(&str, i64, Level)]) -> Row {
         arrived_at: Time::from_millis(7),
         reason: "it's ?; --".into(),
         author: "é".into(),
+        build: "412".into(),
         ..Default::default()
     };
     let changes = event.awards.iter().map(|award| Change { before: -5, after: award.xp - 5 }).collect();
@@ -58,6 +59,20 @@ async fn the_ledger_is_a_set_in_order_of_time<S: Store>(store: &S) {
         assert_eq!(store.rows(&player, span.clone(), None).await.unwrap().items, rows);
         let events = loader(store).events(&player, span).await.unwrap();
         assert_eq!(events, Vec::from_iter(rows.iter().map(|row| row.event.clone())));
+    }
+    let key = (Time::from_millis(2), Kind::Grant, "a".into());
+    assert_eq!(store.rows_from(&player, &key, Order::OldestFirst, None).await.unwrap().items, rows[1..]);
+    let back = store.rows_from(&player, &key, Order::NewestFirst, None).await.unwrap().items;
+    assert_eq!(Vec::from_iter(back.into_iter().rev()), rows[..3]);
+    let (token, _) = store.players(Token::MIN, 1).await.unwrap().players[0];
+    for (tokens, span, wanted) in [
+        (token..=token, Time::MIN..Time::MAX, &rows[..]),
+        (Token::MIN..=Token::MAX, Time::from_millis(2)..Time::from_millis(3), &rows[1..3]),
+        (Token::MIN..=token - 1, Time::MIN..Time::MAX, &[]),
+        (token + 1..=Token::MAX, Time::MIN..Time::MAX, &[]),
+    ] {
+        let found = store.rows_of_all(tokens, span, None).await.unwrap().items;
+        assert_eq!(found, Vec::from_iter(wanted.iter().map(|row| (player.clone(), row.clone()))));
     }
     assert_eq!(store.heads(&[player]).await.unwrap(), []);
 }
@@ -188,16 +203,22 @@ async fn facts_grants_and_notices_come_back<S: Store>(store: &S) {
 }
 
 async fn curves_and_sources_come_back<S: Store>(store: &S) {
+    let change = |edit| CurveChange { edit, author: "a".into(), note: String::new(), applied_at: Time::from_millis(9) };
+    let rewarded = Curve::new(&[1; 8000]).unwrap().with_rewards((1..8000).map(|level| (level, "é".repeat(512).into())));
+    let edits = [Curve::new(&[1, 2]).unwrap(), rewarded, Curve::new(&[1; MAX_LEVELS]).unwrap()].map(CurveEdit::from);
     let mut curves = Curves::default();
-    for steps in [&[1, 2][..], &[1; MAX_LEVELS]] {
-        let curve = Curve::new(steps).unwrap();
-        curves.push(
-            CurveChange { curve, author: "a".into(), note: String::new(), applied_at: Time::from_millis(9) },
-            None,
-        );
+    for edit in edits {
+        curves.push(CurveRecord::Change { change: change(edit), only_as_version: None });
+        store.save_curves(&curves).await.unwrap();
+        assert_eq!(store.curves().await.unwrap(), curves);
     }
+    curves.push(CurveRecord::Schedule(Scheduled {
+        number: 1,
+        change: change(Curve::default().into()),
+        keep_levels: true,
+    }));
     store.save_curves(&curves).await.unwrap();
-    store.save_curves(&Curves(curves.0[..1].to_vec())).await.unwrap();
+    store.save_curves(&curves.records()[..1].iter().cloned().collect()).await.unwrap();
     assert_eq!(store.curves().await.unwrap(), curves);
 
     let heard = |arrived_at| LastEvent { arrived_at: Time::from_millis(arrived_at), event_time: Time::from_millis(1) };

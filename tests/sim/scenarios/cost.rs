@@ -101,6 +101,9 @@ async fn a_replay_of_what_the_ledger_holds_writes_nothing() {
     let world = running(0).await;
     world.play_daily(40).await;
     world.cost();
-    assert_eq!(world.process().replay(false).await.unwrap().sources[1].accepted, 40);
+    let mut process = world.process();
+    // A shorter grace than Route's would roll one more day up.
+    process.home.grace = Duration::from_secs(3600);
+    assert_eq!(process.replay(false).await.unwrap().sources[1].accepted, 40);
     assert_eq!(world.cost()[2..], [0, 0]);
 }

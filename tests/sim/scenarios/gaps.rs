@@ -25,7 +25,7 @@ async fn nothing_is_announced_during_a_gap_and_what_is_owed_is_when_it_closes() 
     world.win("live", at("2026-01-02"), 12).await;
     assert_eq!((world.total().await, world.levels(), world.findings().await), (12, vec![], vec!["replay_due"]));
     assert_eq!(world.verified(false).await.1.gaps.len(), 1);
-    let refused = world.process().change_curve(&[50], true).await.err().unwrap();
+    let refused = world.process().change_curves(Curve::new(&[50]).unwrap().into(), true, None).await.err().unwrap();
     assert!(refused.to_string().contains("the totals are incomplete"), "{refused}");
 
     assert_eq!(world.process().replay(false).await.unwrap().gaps_closed, 1);

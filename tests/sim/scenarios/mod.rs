@@ -1,8 +1,11 @@
 //! Short stories on the twins, each with one visible outcome.
 
+mod corrections;
 mod cost;
+mod curves;
 mod gaps;
 mod levels;
+mod reads;
 mod recovery;
 mod sources;
 mod stalls;
@@ -56,9 +59,9 @@ impl World {
     }
 
     async fn send_grant(&self, id: &str, xp: i64, paid: Paid) -> Outcome<Earlier> {
-        let (Process { home, store, .. }, curve) = (self.process(), Curve::new(&[10, 10, 10]).unwrap());
+        let (Process { home, store, .. }, curve) = (self.process(), Curve::new(&[10, 10, 10]).unwrap().into());
         let amounts = [((ana(), "gnoll".parse().unwrap()), Amount { xp, paid })].into();
-        let grant = Grant { id: id.parse().unwrap(), reason: String::new(), author: String::new(), amounts };
+        let grant = Grant { amounts, ..Grant::new(id.parse().unwrap(), String::new(), String::new()) };
         grant::send(&home, Some(&store), &grant, &curve).await
     }
 
@@ -68,7 +71,7 @@ impl World {
     }
 
     async fn apply_curve(&self, steps: &[i64]) {
-        self.process().change_curve(steps, false).await.unwrap();
+        self.process().change_curves(Curve::new(steps).unwrap().into(), false, None).await.unwrap();
     }
 
     /// The codes of what `status` finds.
@@ -99,7 +102,7 @@ impl World {
 
     async fn total(&self) -> i64 {
         let (store, curves) = (self.process().store, self.keyspace.memory.tables().curves.clone());
-        read::player(&loader(&store), &curves, ana(), None).await.unwrap().minis[0].total_xp
+        read::player(&loader(&store), &curves, ana(), &Default::default()).await.unwrap().minis[0].total_xp
     }
 
     fn levels(&self) -> Vec<u32> {

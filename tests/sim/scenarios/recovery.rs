@@ -150,3 +150,30 @@ async fn a_sum_of_the_tail_is_a_finding_only_if_it_could_outlast_the_true_one() 
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_zombie_that_loads_a_later_day_rolls_up_nothing_that_its_successor_still_takes_as_on_time() {
+    use xpledger::ledger::{Item, Share, Work};
+
+    let world = running(1 << 20).await;
+    let Process { home, store, .. } = world.process();
+    let (source, cutoff) = (&world.process().feeds[1].source, at("2026-01-01").day());
+    let item = |id: &str, time: &str| {
+        let message = crate::world::match_ended(id, at(time), &[("ana", "gnoll", 1)]);
+        let mut accepted = source.accept_match(&message, home.now()).unwrap().unwrap();
+        Item { player: ana(), cutoff, work: Work::Append(accepted.shares.remove(0).1, accepted.origin) }
+    };
+    let evening = item("evening", "2026-01-01T23:00:00Z");
+    players::tell_owners(&home, [evening.clone(), item("in the grace", "2026-01-02T00:10:00Z")].into_iter())
+        .await
+        .unwrap();
+    world.settle().await;
+
+    let (share, zombie) = (Share { items: vec![evening], ..Share::default() }, loader(&store));
+    let planned = zombie.player(&ana()).await.unwrap().plan(&share, zombie.store_id().await.unwrap());
+    let write = planned.admit(&[], Default::default(), Default::default()).judge(&ana(), None, &[]).write;
+    store.write(&[(ana(), write)]).await.unwrap();
+    players::tell_owners(&home, [item("on time", "2026-01-01T23:59:00Z")].into_iter()).await.unwrap();
+    world.settle().await;
+    assert_eq!(world.total().await, 3);
+}

@@ -81,7 +81,7 @@ async fn a_record_that_was_polled_and_not_applied_is_polled_again() {
 async fn a_foreign_record_is_passed_over_and_one_of_a_newer_format_blocks_until_it_is_skipped() {
     let world = running(1 << 20).await;
     let partition = TopicPartition::new("xp.by-player", ana().partition(PARTITIONS));
-    for value in [&b"hello"[..], b"\x08\x02\x12\x03abc", b"\x79xpledger\x08\x02"] {
+    for value in [&b"hello"[..], b"\x08\x02\x12\x03abc", b"\x79xpledger\x08\x63"] {
         world.produce(&partition.topic, partition.number, value.into());
     }
     world.play("m", at("2026-01-01"), &[("ana", "gnoll", 10), (OTHER, "gnoll", 10)]);

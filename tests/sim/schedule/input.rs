@@ -104,7 +104,7 @@ impl Schedule {
         cluster.append(Outgoing::new(TopicPartition::new(MATCHES, 0), "", value), Some(transaction)).unwrap();
     }
 
-    fn command<F: Future<Output = Outcome<()>> + Send>(
+    pub fn command<F: Future<Output = Outcome<()>> + Send>(
         &mut self,
         what: String,
         command: impl Fn(Process) -> F + Send + 'static,
@@ -125,7 +125,7 @@ impl Schedule {
             .into_iter()
             .map(|(player, mini)| ((player.parse().unwrap(), mini.parse().unwrap()), Amount { xp, paid }));
         let id = format!("g{}", self.sent.grants.len()).parse().unwrap();
-        let grant = Grant { id, reason: String::new(), author: String::new(), amounts: amounts.collect() };
+        let grant = Grant { amounts: amounts.collect(), ..Grant::new(id, String::new(), String::new()) };
         self.sent.grants.push(grant.clone());
         self.send_grant(grant);
         if self.dice.u8(0..3) == 0 {
@@ -144,19 +144,12 @@ impl Schedule {
     fn send_grant(&mut self, grant: Grant) {
         let reaches_cassandra = self.harm.lost_grants || self.dice.u8(0..4) > 0;
         self.command(format!("{grant:?}"), move |Process { home, store, .. }| {
-            let (grant, curve) = (grant.clone(), Curve::new(CURVES[0]).unwrap());
+            let (grant, curve) = (grant.clone(), Curve::new(CURVES[0]).unwrap().into());
             async move {
                 let earlier = grant::send(&home, reaches_cassandra.then_some(&store), &grant, &curve).await?;
                 assert_ne!(earlier, Earlier::Another);
                 Ok(())
             }
-        });
-    }
-
-    pub fn change_curve(&mut self, keep_levels: bool) {
-        let steps = self.pick(&CURVES);
-        self.command(format!("curve {steps:?}, keep levels: {keep_levels}"), move |process| async move {
-            process.change_curve(steps, keep_levels).await.map(drop)
         });
     }
 

@@ -1,5 +1,7 @@
 //! One random schedule: a few rounds of input, commands and faults, each ending in a check.
 
+mod corrections;
+mod designers;
 mod disasters;
 mod input;
 mod on_call;
@@ -64,14 +66,16 @@ impl Schedule {
                 model = self.see_to_it(&model).await;
             }
             self.choose_odds();
+            let mut corrections = None;
             match kind {
-                0 => self.change_curve(true),
+                0 => self.change_curves(true),
                 1 => self.lose_a_small_topic().await,
                 2 | 3 => self.lose_store_and_input().await,
                 4 | 6 => self.lose_a_topic_under_load().await,
                 5 => self.lose_source_records().await,
                 7 => self.zombies_at_midnight().await,
                 8 => self.writes_outlive_the_store().await,
+                9 => corrections = self.start_corrections().await,
                 _ => {
                     for _ in 0..self.dice.usize(1..=12) {
                         self.step().await;
@@ -80,12 +84,15 @@ impl Schedule {
                 }
             }
             self.pause(&[10, 300, 1000]).await;
-            let next = self.see_to_it(&model).await;
+            let mut next = self.see_to_it(&model).await;
             if self.allowed.missing_xp {
                 return;
             }
             if kind == 0 {
                 next.check_levels_kept(&model);
+            }
+            if let Some(corrections) = corrections {
+                next = self.finish_corrections(corrections, &next).await;
             }
             (model, self.allowed.any_order) = (next, false);
         }
@@ -105,8 +112,9 @@ impl Schedule {
 
     async fn step(&mut self) {
         match self.dice.u8(0..48) {
-            0..=35 => self.ordinary_step(),
-            36 | 37 => self.change_curve(false),
+            0..=32 => self.ordinary_step(),
+            33..=36 => self.change_curves(false),
+            37 => self.think_again(),
             38 => self.replay(),
             39 => self.reset_groups(),
             40 => self.send_an_unreadable_record(),

@@ -72,7 +72,7 @@ impl Schedule {
                 "blocked" => self.unblock().await,
                 "replay_due" | "gap" if !codes.contains("blocked") => self.close_gaps().await,
                 "replay_due" | "gap" | "recovering" | "walking" | "no_owner" | "behind" => {}
-                "unavailable" | "source_unreachable" => {}
+                "unavailable" | "source_unreachable" | "curve_due" => {}
                 "records_lost" => assert!(self.harm.lost_matches, "a false alarm: records_lost"),
                 _ => panic!("a false alarm: {code}"),
             }

@@ -1,7 +1,10 @@
 //! The naive model: totals and levels straight from the input topics, sharing no rule with `ledger`.
 
+mod curves;
+
 use std::collections::{BTreeMap, BTreeSet};
 
+use curves::Version;
 use prost::Message;
 
 use super::world::{MATCHES, MOST_MINIS, World};
@@ -47,12 +50,8 @@ pub struct Allowed {
 pub struct Model {
     copies: Vec<Copy>,
     steps: Vec<Step>,
-    curves: Vec<Vec<i64>>,
+    curves: Vec<Version>,
     announced: BTreeMap<Key, Vec<u32>>,
-}
-
-fn level(curve: &[i64], xp: i64) -> u32 {
-    1 + (1..=curve.len()).filter(|steps| curve[..*steps].iter().sum::<i64>() <= xp).count() as u32
 }
 
 impl Model {
@@ -88,14 +87,8 @@ impl Model {
                 model.step(Copy { key, event, at, xp: award.xp, paid: award.paid_level });
             }
         }
-        for record in cluster.committed_records(&world.names.curves) {
-            let (change, only_as) = wire::curve::decode(&record.value).unwrap();
-            if model.curves.last() != Some(&change.curve.steps())
-                && only_as.is_none_or(|version| version as usize == model.curves.len() + 1)
-            {
-                model.curves.push(change.curve.steps());
-            }
-        }
+        let records = cluster.committed_records(&world.names.curves);
+        model.curves = curves::versions(records.map(|record| wire::curve::decode(&record.value).unwrap()));
         model
     }
 
@@ -107,24 +100,58 @@ impl Model {
         self.steps.push(Step { before, after, paid: paid.max(copy.paid), copy });
     }
 
-    fn totals(&self, until: i64) -> BTreeMap<Key, i64> {
+    /// The lowest copy of each entry.
+    fn counted(&self, until: i64) -> BTreeMap<(&Key, &(bool, String, i64)), i64> {
         let mut lowest = BTreeMap::new();
         for copy in self.copies.iter().filter(|copy| copy.at <= until) {
             let xp = lowest.entry((&copy.key, &copy.event)).or_insert(copy.xp);
             *xp = copy.xp.min(*xp);
         }
+        lowest
+    }
+
+    fn totals(&self, until: i64) -> BTreeMap<Key, i64> {
         let mut totals = BTreeMap::new();
-        lowest.into_iter().for_each(|((key, _), xp)| *totals.entry(key.clone()).or_default() += xp);
+        self.counted(until).into_iter().for_each(|((key, _), xp)| *totals.entry(key.clone()).or_default() += xp);
         totals
     }
 
     fn levels(&self) -> BTreeMap<Key, u32> {
-        self.totals(i64::MAX).into_iter().map(|(key, xp)| (key, level(self.curves.last().unwrap(), xp))).collect()
+        let level = |(key, xp): (Key, i64)| (key.clone(), self.curves.last().unwrap().level(&key.1, xp));
+        self.totals(i64::MAX).into_iter().map(level).collect()
     }
 
     pub fn check_levels_kept(&self, before: &Self) {
-        let (now, top) = (self.levels(), self.curves.last().unwrap().len() as u32 + 1);
-        assert!(before.levels().iter().all(|(key, level)| now[key] >= top.min(*level)), "--keep-levels lost a level");
+        let (now, top) = (self.levels(), |key: &Key| self.curves.last().unwrap().level(&key.1, i64::MAX));
+        assert!(
+            before.levels().iter().all(|(key, level)| now[key] >= top(key).min(*level)),
+            "--keep-levels lost a level"
+        );
+    }
+
+    pub fn has_grant(&self, id: &str) -> bool {
+        self.copies.iter().any(|copy| copy.event.1 == id)
+    }
+
+    /// `part` hears of each entry's id without its round, and says what it adds. For each mini, that is nothing in all.
+    fn check_cancels_out(&self, what: &str, part: impl Fn(bool, &str, i64) -> i64) {
+        let mut left = BTreeMap::<&Key, i64>::new();
+        for ((key, (is_grant, id, _)), xp) in self.counted(i64::MAX) {
+            *left.entry(key).or_default() += part(*is_grant, id.split('#').next().unwrap(), xp);
+        }
+        assert!(left.values().all(|xp| *xp == 0), "{what} is off by {left:?}");
+    }
+
+    pub fn check_adjusted(&self, id: &str, halves: i64) {
+        self.check_cancels_out(
+            id,
+            |is_grant, its, xp| if is_grant { xp * i64::from(its == id) } else { xp - xp * halves / 2 },
+        );
+    }
+
+    pub fn check_undone(&self, id: &str) {
+        let undo = format!("undo:{id}");
+        self.check_cancels_out(&undo, |_, its, xp| xp * i64::from(its == id || its == undo));
     }
 
     fn paid(&self, key: &Key) -> u32 {
@@ -158,7 +185,9 @@ impl Model {
             if earlier.len() >= before.announced.get(&key).map_or(0, Vec::len) {
                 model.check_order(&up, &key, earlier, allowed);
                 assert!(up.curve_version as usize >= before.curves.len(), "announced under an old curve: {up:?}");
-                assert!(up.level <= level(model.curve_of(&up), up.total_xp), "not earned: {up:?}");
+                let version = model.version_of(&up);
+                assert!(up.level <= version.level(&key.1, up.total_xp), "not earned: {up:?}");
+                assert_eq!([&up.curve, &up.reward], [version.curve_name(&key.1), version.reward(&key.1, up.level)]);
                 assert!(
                     up.cause() != Cause::Unspecified || gap_was_closed || allowed.any_order || model.lost_xp(&key),
                     "nothing is named for {up:?}"
@@ -184,7 +213,7 @@ impl Model {
         self.steps.iter().any(|step| step.copy.key == *key && step.after < step.before)
     }
 
-    fn curve_of(&self, up: &v1::LevelUp) -> &[i64] {
+    fn version_of(&self, up: &v1::LevelUp) -> &Version {
         &self.curves[up.curve_version as usize - 1]
     }
 
@@ -202,7 +231,7 @@ impl Model {
         let crossed = |Step { copy, before, paid, .. }: &Step| {
             (copy.event.0, &copy.event.1) == (up.cause() == Cause::Grant, &up.source_id)
                 && Some(wire::timestamp(Time::from_millis(copy.at))) == up.event_time
-                && (allowed.any_order || level(self.curve_of(up), *before).max(*paid) < up.level)
+                && (allowed.any_order || self.version_of(up).level(&key.1, *before).max(*paid) < up.level)
         };
         let steps = || self.steps.iter().filter(|step| step.copy.key == *key);
         let is_named = matches!(up.cause(), Cause::Match | Cause::Grant);
@@ -217,7 +246,7 @@ impl Model {
         let store = &world.keyspace.memory;
         let curves = store.tables().curves.clone();
         assert_eq!(
-            curves.0.iter().map(|version| version.change.curve.steps()).collect::<Vec<_>>(),
+            curves.versions().iter().map(|version| Version::of(&version.set)).collect::<Vec<_>>(),
             self.curves,
             "the copy of the curves"
         );
@@ -226,7 +255,8 @@ impl Model {
         for as_of in [None, Some(as_of)] {
             let mut shown = BTreeMap::new();
             for &player in &players {
-                let view = read::player(&loader(store), &curves, player.parse().unwrap(), as_of).await.unwrap();
+                let query = read::Query { as_of, minis: Vec::new() };
+                let view = read::player(&loader(store), &curves, player.parse().unwrap(), &query).await.unwrap();
                 shown.extend(view.minis.iter().map(|mini| ((player.clone(), mini.mini_id.to_string()), mini.total_xp)));
             }
             assert_eq!(shown, self.totals(as_of.map_or(i64::MAX, Time::millis)), "counted once, as of {as_of:?}");

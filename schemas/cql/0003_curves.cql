@@ -1,0 +1,12 @@
+-- Every statement can be repeated, and all of it only adds: schema 1 still runs on it.
+
+-- The table curves has a row for each record of the curves topic that counted, numbered in its column
+-- version. For a record of format 2 that row has no xp_to_next, which stops a reader that knows only
+-- one curve, and the record itself is here.
+CREATE TABLE IF NOT EXISTS {keyspace}.curve_records (
+    number int PRIMARY KEY,
+    record blob
+);
+
+-- The version of the game server that sent the match.
+ALTER TABLE {keyspace}.ledger ADD IF NOT EXISTS build text;

@@ -1,0 +1,126 @@
+//! `curve show` and `curve history`.
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::cli::app::App;
+use crate::cli::output::{or_dash, plain, table};
+use crate::cli::rows::{self, Csv};
+use crate::ledger::{Curve, CurveName, CurveVersion, Curves};
+use crate::ops::curve::view::{CurveView, CurvesView, EditView, RuleView, ScheduledView};
+
+const MAX_NAMES_LISTED: usize = 8;
+
+/// The sheet of any curve but `default` names it, so that applying that sheet changes no other.
+pub fn one(app: &App, version: &CurveVersion, name: Option<CurveName>, csv: bool) -> Result<()> {
+    let wanted = name.clone().unwrap_or(CurveName::DEFAULT).as_str().to_lowercase();
+    let curves = version.set.curves();
+    let missing =
+        || format!("there is no curve {wanted} in version {}, only {}", version.version, some_of(curves.keys()));
+    let (name, curve) = curves.iter().find(|(name, _)| name.as_str().to_lowercase() == wanted).with_context(missing)?;
+    if csv {
+        return sheet(&[(name, curve)], *name != CurveName::DEFAULT);
+    }
+    app.out.report(&CurveView::of(version, name), || format!("{}\n{}", title(version), describe(name, curve)))
+}
+
+pub fn all(app: &App, version: &CurveVersion, csv: bool) -> Result<()> {
+    let curves: Vec<(&CurveName, &Curve)> = version.set.curves().iter().map(|(name, curve)| (name, &**curve)).collect();
+    if csv {
+        return sheet(&curves, true);
+    }
+    app.out.report(&CurvesView::of(version, None), || {
+        curves.iter().fold(title(version), |text, (name, curve)| format!("{text}\n\n{}", describe(name, curve)))
+    })
+}
+
+pub fn rules(app: &App, version: &CurveVersion, csv: bool) -> Result<()> {
+    let rules = RuleView::all(version.set.rules());
+    let mut rows: Vec<[String; 2]> = rules.iter().map(|rule| [rule.mini.to_string(), rule.curve.to_string()]).collect();
+    if rows.iter().all(|[minis, _]| minis != "*") {
+        rows.push(["*".to_owned(), CurveName::DEFAULT.to_string()]);
+    }
+    if csv {
+        let mut sheet = Csv::to_stdout(&["mini", "curve"])?;
+        rows.iter().try_for_each(|row| sheet.row(row.iter().map(|text| rows::inert(text))))?;
+        return sheet.finish();
+    }
+    let json = json!({ "version": version.version, "minis": rules });
+    app.out.report(&json, || format!("{}\n{}", title(version), table(["mini", "curve"], rows)))
+}
+
+fn title(CurveVersion { version, author, note, applied_at, .. }: &CurveVersion) -> String {
+    plain(&format!("version {version}, by {author} at {applied_at}: {note}"))
+}
+
+/// Each level with its step. The top level has no step, and a row only if it has a reward.
+fn levels(curve: &Curve) -> impl Iterator<Item = (u32, Option<i64>)> {
+    let top = (!curve.reward(curve.top_level()).is_empty()).then_some(None);
+    (1..).zip(curve.steps().into_iter().map(Some).chain(top))
+}
+
+fn describe(name: &CurveName, curve: &Curve) -> String {
+    let row = |(level, step): (u32, Option<i64>)| {
+        [level.to_string(), or_dash(step), curve.start_of(level).to_string(), curve.reward(level).to_owned()]
+    };
+    let reward = if curve.rewards().is_empty() { "" } else { "reward" };
+    let levels = table([">level", ">XP to next", ">starts at", reward], levels(curve).map(row));
+    format!("{levels}\nthe top level is {}, on curve {}", curve.top_level(), plain(name.as_str()))
+}
+
+fn sheet(curves: &[(&CurveName, &Curve)], with_names: bool) -> Result<()> {
+    let with_rewards = curves.iter().any(|(_, curve)| !curve.rewards().is_empty());
+    let columns = usize::from(!with_names)..3 + usize::from(with_rewards);
+    let mut sheet = Csv::to_stdout(&["curve", "level", "xp_to_next", "reward"][columns.clone()])?;
+    for (name, curve) in curves {
+        for (level, step) in levels(curve) {
+            let step = step.map(|step| step.to_string()).unwrap_or_default();
+            // A reward may have several lines, and has no other control characters.
+            let row = [rows::inert(name.as_str()), level.to_string(), step, rows::no_formula(curve.reward(level))];
+            sheet.row(&row[columns.clone()])?;
+        }
+    }
+    sheet.finish()
+}
+
+pub fn history(app: &App, curves: &Curves) -> Result<()> {
+    #[derive(Serialize)]
+    struct Version {
+        #[serde(flatten)]
+        default_curve: Option<CurveView>,
+        #[serde(flatten)]
+        edit: EditView,
+    }
+    let edit = |version: &CurveVersion| match curves.version(version.version - 1) {
+        Some(before) => EditView::from(&before.set.edit_to(&version.set)),
+        None => EditView::from(&version.set.whole_edit()),
+    };
+    let view = |version| Version { default_curve: CurveView::of(version, &CurveName::DEFAULT), edit: edit(version) };
+    let (versions, scheduled) = (Vec::from_iter(curves.versions().iter().map(view)), ScheduledView::of(curves));
+    app.out.report(&json!({ "versions": versions, "scheduled": scheduled }), || {
+        let row = |version: &CurveVersion| {
+            let CurveVersion { version: number, author, note, applied_at, .. } = version;
+            [number.to_string(), applied_at.to_string(), author.clone(), describe_edit(&edit(version)), note.clone()]
+        };
+        let versions = table([">version", "applied", "author", "changed", "note"], curves.versions().iter().map(row));
+        scheduled.iter().fold(versions, |text, scheduled| format!("{text}\n{}", describe_scheduled(scheduled)))
+    })
+}
+
+pub fn describe_scheduled(ScheduledView { at, author, note, keep_levels, edit }: &ScheduledView) -> String {
+    let keeps = if *keep_levels { ", keeping levels" } else { "" };
+    let note = if note.is_empty() { String::new() } else { format!(" ({note})") };
+    plain(&format!("scheduled for {at} by {author}{note}: a change of {}{keeps}", describe_edit(edit)))
+}
+
+fn describe_edit(EditView { changed_curves, changed_minis }: &EditView) -> String {
+    let parts = [some_of(changed_curves.iter()), if *changed_minis { "the assignment" } else { "" }.to_owned()];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" and ")
+}
+
+fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a CurveName>) -> String {
+    let more = names.len().saturating_sub(MAX_NAMES_LISTED);
+    let listed: Vec<&str> = names.take(MAX_NAMES_LISTED).map(CurveName::as_str).collect();
+    if more == 0 { listed.join(", ") } else { format!("{} and {more} more", listed.join(", ")) }
+}

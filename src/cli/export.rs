@@ -1,0 +1,197 @@
+//! `export`.
+
+use std::io::{BufWriter, Write, stdout};
+use std::num::NonZeroU32;
+
+use anyhow::{Result, anyhow, ensure};
+use serde::Serialize;
+
+use super::app::App;
+use super::rows::{self, Csv, ENTRY_HEADER, inert, or_empty};
+use super::service::stop_on_signal;
+use crate::cassandra::Cassandra;
+use crate::ledger::{Kind, MiniPattern, PlayerId, Time};
+use crate::ops::export::{Export, Part};
+use crate::ops::read::{MiniView, PlayerView};
+use crate::ops::scan::{Filter, Found};
+use crate::ops::{loader, wait};
+use crate::pipeline::ports::Fault;
+
+/// No reader of CSV or of JSON Lines takes a file with this line, because its quote is never closed.
+const NOT_WHOLE: &str = "\"the export failed, so this file is not whole";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Every player's entries; those that are counted add up to the totals
+    #[command(after_help = "Example:\n  xpledger export entries --since 2026-03-02 --build 412 > entries.csv")]
+    Entries {
+        #[command(flatten)]
+        args: Args,
+        /// Only matches, or only grants
+        #[arg(long, value_parser = ["match", "grant"])]
+        kind: Option<String>,
+    },
+    /// Every player's totals and levels or, with filters, the sums of the chosen entries
+    #[command(after_help = "Example:\n  xpledger export totals --mini account --json > accounts.jsonl")]
+    Totals(Args),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    filter: FilterArgs,
+    /// Only one of N shares of the players, so that N machines can share the work
+    #[arg(long, value_name = "I/N")]
+    part: Option<Part>,
+    /// Read at most this many entries a second
+    #[arg(long, value_name = "N")]
+    rate: Option<NonZeroU32>,
+    /// Go on even if Cassandra is being refilled, or there is a gap
+    #[arg(long)]
+    allow_incomplete: bool,
+}
+
+#[derive(clap::Args)]
+pub struct FilterArgs {
+    /// From this event time on
+    #[arg(long, value_name = "TIME")]
+    since: Option<Time>,
+    /// Before this event time
+    #[arg(long, value_name = "TIME")]
+    until: Option<Time>,
+    /// Only matches of this datacenter
+    #[arg(long, value_name = "NAME")]
+    datacenter: Option<String>,
+    /// Only matches of this mode
+    #[arg(long)]
+    mode: Option<String>,
+    /// Only matches of this build
+    #[arg(long)]
+    build: Option<String>,
+    /// Only this mini or, with a * at its end, those that start so; may be repeated
+    #[arg(long)]
+    mini: Vec<MiniPattern>,
+}
+
+impl FilterArgs {
+    pub fn checked(self) -> Result<Filter> {
+        let Self { since, until, datacenter, mode, build, mut mini } = self;
+        ensure!(since.zip(until).is_none_or(|(since, until)| since < until), "--since must be before --until");
+        mini.sort();
+        mini.dedup();
+        Ok(Filter { since, until, datacenter, mode, build, minis: mini, kind: None })
+    }
+}
+
+pub async fn run(app: &App, command: Command) -> Result<()> {
+    let stop = stop_on_signal()?;
+    let done = stop.run_until_cancelled(export(app, command)).await.unwrap_or_else(|| Err(anyhow!("interrupted")));
+    if done.is_err() {
+        writeln!(stdout(), "{NOT_WHOLE}").ok();
+    }
+    done
+}
+
+async fn export(app: &App, command: Command) -> Result<()> {
+    let (Args { filter, part, rate, allow_incomplete }, kind, is_totals) = match command {
+        Command::Entries { args, kind } => (args, kind, false),
+        Command::Totals(args) => (args, None, true),
+    };
+    let kind = kind.map(|kind| if kind == "match" { Kind::Match } else { Kind::Grant });
+    let (filter, store, progress) = (Filter { kind, ..filter.checked()? }, app.store().await?, app.out.progress());
+    let store_id = loader(&store).store_id().await?;
+    if !allow_incomplete {
+        check_whole(app, &store).await?;
+    }
+    let export =
+        Export { store: &store, filter: &filter, part: part.unwrap_or(Part::WHOLE), rate, progress: &progress };
+    let rows = if is_totals { totals(&export, app.out.json).await? } else { entries(&export, app.out.json).await? };
+    ensure!(loader(&store).store_id().await? == store_id, "the keyspace was replaced meanwhile");
+    app.out.remark(&format!("exported {}", super::output::count(rows, "row")));
+    Ok(())
+}
+
+/// Only Kafka can tell what Cassandra lacks, and an analyst may have no way to it.
+async fn check_whole(app: &App, store: &Cassandra) -> Result<()> {
+    match wait::whole_store(&app.home, store).await {
+        Err(Fault::Fatal(problem)) => Err(anyhow!("{problem}, or use --allow-incomplete")),
+        Err(fault) => {
+            app.out.warn(&format!("whether Cassandra lacks anything could not be checked: {fault}"));
+            Ok(())
+        }
+        Ok(_) => Ok(()),
+    }
+}
+
+async fn entries(export: &Export<'_, Cassandra>, json: bool) -> Result<u64> {
+    let mut out = Rows::new(json, &ENTRY_HEADER)?;
+    let write = async |found: Vec<Found>| {
+        let mut lines = found.iter().flat_map(|day| day.lines.iter().map(|line| (&day.player, line)));
+        lines.try_for_each(|(player, line)| out.write(player, line, rows::entry))
+    };
+    export.entries(write).await?;
+    out.finish()
+}
+
+async fn totals(export: &Export<'_, Cassandra>, json: bool) -> Result<u64> {
+    let header = ["mini_id", "total_xp", "level", "xp_into_level", "xp_to_next_level", "curve", "announced_level"];
+    let cells = |MiniView { mini_id, total_xp, progress, curve, announced_level }: &MiniView| {
+        let (level, into, to_next) =
+            (progress.level.to_string(), progress.xp_into_level.to_string(), or_empty(progress.xp_to_next_level));
+        [
+            inert(mini_id.as_str()),
+            total_xp.to_string(),
+            level,
+            into,
+            to_next,
+            inert(curve.as_str()),
+            announced_level.to_string(),
+        ]
+    };
+    let mut out = Rows::new(json, &header)?;
+    export
+        .totals(|view: PlayerView| view.minis.iter().try_for_each(|mini| out.write(&view.player_id, mini, cells)))
+        .await?;
+    out.finish()
+}
+
+/// Rows that each start with a player's id, as CSV or else as JSON Lines.
+struct Rows {
+    csv: Option<Csv<BufWriter<std::io::Stdout>>>,
+    json: BufWriter<std::io::Stdout>,
+    written: u64,
+}
+
+impl Rows {
+    fn new(json: bool, header: &[&str]) -> Result<Self> {
+        let to = || BufWriter::with_capacity(64 << 10, stdout());
+        let csv = (!json).then(|| Csv::new(to(), &[&["player_id"], header].concat())).transpose()?;
+        Ok(Self { csv, json: to(), written: 0 })
+    }
+
+    fn write<T: Serialize, const N: usize>(
+        &mut self,
+        player_id: &PlayerId,
+        rest: &T,
+        cells: impl Fn(&T) -> [String; N],
+    ) -> Result<()> {
+        #[derive(Serialize)]
+        struct Row<'a, T> {
+            player_id: &'a PlayerId,
+            #[serde(flatten)]
+            rest: &'a T,
+        }
+        self.written += 1;
+        if let Some(csv) = &mut self.csv {
+            return csv.row([inert(player_id.as_str())].into_iter().chain(cells(rest)));
+        }
+        serde_json::to_writer(&mut self.json, &Row { player_id, rest }).map_err(std::io::Error::from)?;
+        Ok(self.json.write_all(b"\n")?)
+    }
+
+    fn finish(mut self) -> Result<u64> {
+        self.csv.map(Csv::finish).transpose()?;
+        self.json.flush()?;
+        Ok(self.written)
+    }
+}

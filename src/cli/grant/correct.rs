@@ -1,0 +1,116 @@
+//! `adjust` and `grants undo`.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::summary::Summary;
+use crate::cli::app::{App, Author, text};
+use crate::cli::export::FilterArgs;
+use crate::cli::output::{count, plain};
+use crate::ledger::{EventId, Factor};
+use crate::ops::grant::correction::{Correction, Corrector, Terms};
+use crate::ops::grant::effect::effect;
+use crate::ops::read::in_force;
+use crate::pipeline::curves;
+use crate::wire::input::MAX_REASON_BYTES;
+
+#[derive(clap::Args)]
+#[command(mut_arg("since", |arg| arg.required(true)), mut_arg("until", |arg| arg.required(true)))]
+pub struct AdjustArgs {
+    /// How many times the matches are to count: 0.1 takes back nine tenths, 0 all, and 2 pays them again
+    #[arg(long, value_name = "F")]
+    factor: Factor,
+    #[command(flatten)]
+    filter: FilterArgs,
+    /// Names this adjustment for ever: the same id again corrects only what has arrived since
+    #[arg(long)]
+    id: EventId,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// Why, for the players' history
+    #[arg(long, value_name = "TEXT", value_parser = text::<MAX_REASON_BYTES>)]
+    reason: String,
+    /// Say what it would do, and send nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print the dry run's rows as a sheet, and its summary to standard error
+    #[arg(long, requires = "dry_run", conflicts_with = "json")]
+    csv: bool,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    author: Author,
+}
+
+enum What {
+    Adjust(EventId, Terms),
+    Undo(EventId),
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    summary: Summary,
+    /// The counted entries that it is based on.
+    entries: u64,
+    /// How many of those each earlier adjustment concerns too.
+    overlaps: BTreeMap<EventId, u64>,
+}
+
+pub async fn adjust(app: &App, AdjustArgs { factor, filter, id, common }: AdjustArgs) -> Result<()> {
+    run(app, What::Adjust(id, Terms { factor, filter: filter.checked()? }), common).await
+}
+
+pub async fn undo(app: &App, id: EventId, common: Common) -> Result<()> {
+    run(app, What::Undo(id), common).await
+}
+
+async fn run(app: &App, what: What, Common { reason, dry_run, csv, yes, author }: Common) -> Result<()> {
+    let ((home, store), out, progress) =
+        (futures::try_join!(app.checked_home(), app.store())?, &app.out, app.out.progress());
+    let corrector =
+        Corrector { home, store: &store, grants: app.grants(), author: author.author, reason, progress: &progress };
+    let correction = match what {
+        What::Adjust(id, terms) => corrector.adjust(&id, terms).await?,
+        What::Undo(id) => corrector.undo(&id).await?,
+    };
+    let Correction { id, round, earlier_rounds, entries, overlaps } = &correction;
+    for (other, shared) in overlaps {
+        out.warn(&format!(
+            "this overlaps the adjustment {other} in {shared} of its entries; each goes by the XP as it was sent"
+        ));
+    }
+    let (is_empty, asks) = (round.amounts.is_empty(), out.can_ask() && !yes && !dry_run);
+    let mut summary = Summary { sent_before: is_empty && *earlier_rounds > 0, ..Summary::of(id, round) };
+    if dry_run || asks {
+        summary.effect =
+            Some(effect(&store, round, &in_force(&curves::read(home).await?, None)?.set, &progress).await?);
+    }
+    if asks && !is_empty {
+        out.confirm(&format!("{}\n\nSend it?", summary.describe()))?;
+        summary.effect = None;
+    }
+    if !dry_run && !is_empty {
+        summary.sent = corrector.send(&correction).await?;
+        summary.sent_before = !summary.sent;
+    }
+    let text = match summary.sent_before {
+        true => plain(&format!("{id} has sent all that is due, so nothing is sent now")),
+        false if is_empty => {
+            format!("nothing is sent, because it changes no XP in {}", count(entries, "counted award"))
+        }
+        false => summary.describe(),
+    };
+    if csv {
+        out.remark(&text);
+        return super::past::sheet(round.amounts.iter().map(|(key, amount)| (key, amount.xp)));
+    }
+    out.report(&Report { summary, entries: *entries, overlaps: overlaps.clone() }, || text)
+}

@@ -1,0 +1,130 @@
+//! `grant` and `import`.
+
+pub mod correct;
+pub mod past;
+mod summary;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use summary::Summary;
+
+use super::app::{App, Author, read_file, text};
+use super::output::plain;
+use crate::ledger::{EventId, MAX_XP, MiniId, PlayerId, Time};
+use crate::ops::grant::effect::effect;
+use crate::ops::grant::{self, Amount, Amounts, Earlier, Grant, Paid, Purpose, catalog};
+use crate::ops::read::in_force;
+use crate::pipeline::curves;
+use crate::sheet;
+use crate::wire::input::{self, MAX_REASON_BYTES};
+use crate::wire::timestamp;
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// Names this grant for ever: the same id again sends nothing
+    #[arg(long)]
+    id: EventId,
+    /// Say what it would do, and send nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The tab to read, if the workbook has several
+    #[arg(long, value_name = "NAME", requires = "file")]
+    sheet: Option<String>,
+    #[command(flatten)]
+    author: Author,
+}
+
+#[derive(clap::Args)]
+pub struct GrantArgs {
+    /// CSV, TSV or xlsx with the columns player, mini and xp, and optionally paid_level
+    #[arg(required_unless_present = "player", conflicts_with_all = ["player", "mini", "xp"])]
+    file: Option<PathBuf>,
+    /// One player, in place of a file
+    #[arg(long, requires_all = ["mini", "xp"])]
+    player: Option<PlayerId>,
+    /// That player's mini
+    #[arg(long, requires = "player")]
+    mini: Option<MiniId>,
+    /// The XP to add or, if negative, to take back
+    #[arg(long, value_name = "N", requires = "player", allow_negative_numbers = true, value_parser = clap::value_parser!(i64).range(-MAX_XP..=MAX_XP))]
+    xp: Option<i64>,
+    #[command(flatten)]
+    common: Common,
+    /// Why, for the players' history
+    #[arg(long, value_name = "TEXT", value_parser = text::<MAX_REASON_BYTES>)]
+    reason: String,
+}
+
+#[derive(clap::Args)]
+pub struct ImportArgs {
+    /// CSV, TSV or xlsx with the columns player, mini and xp, and optionally paid_level
+    file: PathBuf,
+    #[command(flatten)]
+    common: Common,
+    /// The time of the cutover, from which reads as of a time hold the balances [default: now]
+    #[arg(long, value_name = "TIME")]
+    at: Option<Time>,
+    /// Why, for the players' history
+    #[arg(long, value_name = "TEXT", default_value = "opening balance", value_parser = text::<MAX_REASON_BYTES>)]
+    reason: String,
+}
+
+pub async fn grant(app: &App, GrantArgs { file, player, mini, xp, common, reason }: GrantArgs) -> Result<()> {
+    let amounts = match &file {
+        Some(file) => read(app, file, &common, Paid::Nothing)?,
+        None => player.zip(mini).zip(xp.map(|xp| Amount { xp, paid: Paid::Nothing })).into_iter().collect(),
+    };
+    for ((player, mini), amount) in &amounts {
+        let too_much = |why| anyhow!("nothing was sent, because for {player}, {why}");
+        app.grants().source.check_grant_xp(mini, amount.xp).map_err(too_much)?;
+    }
+    send(app, Grant { amounts, ..Grant::new(common.id, reason, common.author.author) }, common.dry_run).await
+}
+
+pub async fn import(app: &App, ImportArgs { file, common, at, reason }: ImportArgs) -> Result<()> {
+    at.map(|at| input::event_time(Some(timestamp(at)), "--at", app.home.now())).transpose()?;
+    let (amounts, purpose) = (read(app, &file, &common, Paid::AsEarned)?, Purpose::Import);
+    send(app, Grant { at, purpose, amounts, ..Grant::new(common.id, reason, common.author.author) }, common.dry_run)
+        .await
+}
+
+fn read(app: &App, file: &Path, common: &Common, paid: Paid) -> Result<Amounts> {
+    app.out.progress()("checking the sheet", 0.0);
+    let bytes = read_file(file, sheet::MAX_BYTES)?;
+    sheet::amounts(&bytes, common.sheet.as_deref(), paid, |text| app.out.warn(text))
+        .with_context(|| file.display().to_string())
+}
+
+async fn send(app: &App, grant: Grant, dry_run: bool) -> Result<()> {
+    let (home, progress) = (app.checked_home().await?, app.out.progress());
+    let curves = curves::read(home).await?;
+    let curves = &in_force(&curves, None)?.set;
+
+    progress(if dry_run { "looking for the id" } else { "sending" }, 0.5);
+    let store = app.store().await;
+    let index = store.as_ref().ok();
+    let earlier = if dry_run {
+        grant::find(home, index, &grant, curves).await?
+    } else {
+        grant::send(home, index, &grant, curves).await?
+    };
+    ensure!(
+        earlier != Earlier::Another,
+        "the id {} was used before, with other rows: nothing was sent, so choose a new id",
+        grant.id
+    );
+    let is_new = earlier == Earlier::Nothing;
+    let mut summary = Summary { sent: is_new && !dry_run, sent_before: !is_new, ..Summary::of(&grant.id, &grant) };
+    if dry_run && is_new {
+        summary.effect = Some(effect(&store?, &grant, curves, &progress).await?);
+        summary.same_rows_as = catalog::twins(home, &grant, curves).await?;
+        for twin in &summary.same_rows_as {
+            app.out.warn(&format!("the same rows were sent as {twin}, and would be paid again"));
+        }
+    }
+    app.out.report(&summary, || match is_new {
+        true => summary.describe(),
+        false => format!("{} was already sent with these rows, so nothing is sent now", plain(grant.id.as_str())),
+    })
+}

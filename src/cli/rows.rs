@@ -1,0 +1,98 @@
+//! Rows of CSV in which users' text stays text.
+
+use std::io::{self, Stdout, Write, stdout};
+
+use anyhow::Result;
+
+use super::output::plain;
+use crate::ledger::Kind;
+use crate::ops::history::Line;
+
+pub struct Csv<W: Write>(csv::Writer<W>);
+
+impl Csv<Stdout> {
+    pub fn to_stdout(header: &[&str]) -> Result<Self> {
+        Self::new(stdout(), header)
+    }
+}
+
+impl<W: Write> Csv<W> {
+    pub fn new(to: W, header: &[&str]) -> Result<Self> {
+        let mut sheet = Self(csv::Writer::from_writer(to));
+        sheet.row(header)?;
+        Ok(sheet)
+    }
+
+    /// The error is that of the file itself, so that a closed pipe is known for one.
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
+        self.0.write_record(cells).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error.into(),
+            other => io::Error::other(format!("{other:?}")).into(),
+        })
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        Ok(self.0.flush()?)
+    }
+}
+
+/// Safe in a spreadsheet and on a terminal.
+pub fn inert(text: &str) -> String {
+    format!("{}{}", apostrophe(text), plain(text))
+}
+
+/// For text that has been checked for what a terminal would obey.
+pub fn no_formula(text: &str) -> String {
+    format!("{}{text}", apostrophe(text))
+}
+
+/// It stops a spreadsheet from taking text for a formula.
+fn apostrophe(text: &str) -> &'static str {
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" }
+}
+
+pub fn or_empty(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+pub fn kind(line: &Line) -> &'static str {
+    if line.kind == Kind::Match { "match" } else { "grant" }
+}
+
+pub const ENTRY_HEADER: [&str; 15] = [
+    "event_time",
+    "kind",
+    "source_id",
+    "mini_id",
+    "xp",
+    "paid_level",
+    "counted",
+    "conflict",
+    "late",
+    "datacenter",
+    "mode",
+    "reason",
+    "author",
+    "arrived_at",
+    "build",
+];
+
+pub fn entry(line: &Line) -> [String; 15] {
+    [
+        line.event_time.to_string(),
+        kind(line).to_owned(),
+        inert(line.source_id.as_str()),
+        inert(line.mini_id.as_str()),
+        line.xp.to_string(),
+        or_empty(line.paid_level),
+        line.counted.to_string(),
+        line.conflict.to_string(),
+        line.late.to_string(),
+        inert(&line.datacenter),
+        inert(&line.mode),
+        inert(&line.reason),
+        inert(&line.author),
+        line.arrived_at.to_string(),
+        inert(&line.build),
+    ]
+}

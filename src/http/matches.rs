@@ -1,0 +1,81 @@
+//! The route that waits for a match to be applied. It watches the ledger, so any instance can serve it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
+use serde::Deserialize;
+use tokio::time::{Instant, sleep};
+
+use super::error::ApiError;
+use super::reads::{Parameters, Reads, Reply, accepted, parse};
+use crate::ledger::{EventId, Kind, PlayerId, Time};
+use crate::ops::read::{self, MatchView};
+use crate::pipeline::ports::Store;
+
+pub const MAX_WAIT: Duration = Duration::from_secs(10);
+/// Each waiter looks this often at most.
+const LOOK_EVERY: Duration = Duration::from_millis(8);
+/// All of them together look once in this time, so that a crowd of waiters costs Cassandra no more than a few.
+const ONE_LOOK_IN: Duration = Duration::from_micros(500);
+
+static WAITERS: AtomicU32 = AtomicU32::new(0);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MatchParameters {
+    ended_at: String,
+    wait: Option<String>,
+}
+
+pub async fn result<S: Store>(
+    State(reads): State<Arc<Reads<S>>>,
+    path: Result<Path<(String, String)>, PathRejection>,
+    parameters: Parameters<MatchParameters>,
+) -> Reply<MatchView> {
+    let Path((player, id)) = path.map_err(|error| ApiError::BadRequest(error.body_text()))?;
+    let (player, id): (PlayerId, EventId) = (parse("the player id", &player)?, parse("the match id", &id)?);
+    let MatchParameters { ended_at, wait } = accepted(parameters)?;
+    let ended_at: Time = parse("ended_at", &ended_at)?;
+    let wait = wait.map_or(Some(Duration::ZERO), |wait| humantime::parse_duration(&wait).ok());
+    let too_long = || ApiError::BadRequest("wait must be a time of at most 10s, such as 2s or 500ms".into());
+    let deadline = Instant::now() + wait.filter(|wait| *wait <= MAX_WAIT).ok_or_else(too_long)?;
+
+    let (loader, waiter) = (reads.loader()?, Waiter::new());
+    // The whole second, in case the game has kept the time more coarsely than it sent it.
+    let second = ended_at.millis() - ended_at.millis() % 1000;
+    while Instant::now() < deadline {
+        let events = loader.events(&player, Time::from_millis(second)..Time::from_millis(second + 1000)).await?;
+        if events.iter().any(|event| event.kind == Kind::Match && event.id == id) {
+            break;
+        }
+        sleep(waiter.pause().min(deadline.duration_since(Instant::now()))).await;
+    }
+    drop(waiter);
+    let curves = reads.curves().await?;
+    let result = read::match_result(&loader, read::in_force(&curves, None)?, &player, &id, ended_at.day()).await?;
+    result.map(Json).ok_or(ApiError::NotApplied)
+}
+
+/// Counts itself among the waiters for as long as it lives.
+struct Waiter;
+
+impl Waiter {
+    fn new() -> Self {
+        WAITERS.fetch_add(1, Ordering::Relaxed);
+        Self
+    }
+
+    fn pause(&self) -> Duration {
+        LOOK_EVERY.max(ONE_LOOK_IN * WAITERS.load(Ordering::Relaxed))
+    }
+}
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        WAITERS.fetch_sub(1, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,172 @@
+//! Changing the curves, and seeing first what that would do.
+
+pub mod keep_levels;
+pub mod schedule;
+pub mod view;
+
+use std::time::Duration;
+
+use super::grant::Amounts;
+use super::players::Players;
+use super::read::in_force;
+use super::{OnProgress, loader, wait};
+use crate::ledger::{
+    CurveChange, CurveEdit, CurveRecord, CurveSet, CurveSetError, CurveVersion, Curves, Preview, Time,
+};
+use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Store, TopicPartition, Transactor};
+use crate::pipeline::route::Feed;
+use crate::pipeline::{Home, curves};
+use crate::wire;
+
+/// Every owner waits while such a transaction is open.
+const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Restores the topic from Cassandra's copy or the copy from the topic. With neither, stores `first`.
+pub async fn init<L: Log, S: Store>(home: &Home<L>, store: &S, first: CurveChange) -> Outcome<Curves> {
+    let on_topic = curves::read(home).await?.records().len();
+    let mut wanted = store.curves().await?.records().to_vec();
+    if wanted.is_empty() {
+        wanted.push(CurveRecord::Change { change: first, only_as_version: Some(1) });
+    }
+    publish(home, store, wanted.get(on_topic..).unwrap_or_default()).await
+}
+
+/// All or nothing. Half of a restored history could start a change that was cancelled.
+async fn send<L: Log>(home: &Home<L>, records: &[CurveRecord]) -> Outcome<()> {
+    let outgoing = |value: Vec<u8>| Outgoing::new(TopicPartition::new(&home.names.curves, 0), "", value);
+    let records: Vec<Outgoing> = records.iter().flat_map(wire::curve::encode_in_pieces).map(outgoing).collect();
+    if records.len() <= 1 {
+        return home.log.send(&records).await;
+    }
+    let transactor = home.log.transactor(&home.names.curve_transactions(), TRANSACTION_TIMEOUT).await?;
+    transactor.commit(records, None).await.map(drop)
+}
+
+/// The topic decides which records count, so the copy is made from what it gives back.
+async fn publish<L: Log, S: Store>(home: &Home<L>, store: &S, records: &[CurveRecord]) -> Outcome<Curves> {
+    send(home, records).await?;
+    let curves = curves::read(home).await?;
+    store.save_curves(&curves).await?;
+    Ok(curves)
+}
+
+impl From<CurveSetError> for Fault {
+    fn from(error: CurveSetError) -> Self {
+        Self::Fatal(format!("nothing was changed, because {error}"))
+    }
+}
+
+/// A change of curves, in two steps so that a person can be asked between them.
+pub struct Change<'a, L, S> {
+    pub home: &'a Home<L>,
+    pub store: &'a S,
+    pub grants: &'a Feed<L>,
+    /// Also grant the XP that stops anyone from losing a level.
+    pub keep_levels: bool,
+    /// `None` is now.
+    pub at: Option<Time>,
+    pub progress: OnProgress<'a>,
+}
+
+/// A change that has passed its checks.
+pub struct Prepared<'a, L, S> {
+    change: Change<'a, L, S>,
+    edit: CurveEdit,
+    curves: Curves,
+    pub current: CurveVersion,
+    pub new: CurveSet,
+    /// With the share of players that it is based on. There is none if the curves stay the same.
+    pub preview: Option<(Preview, f64)>,
+}
+
+pub struct Changed {
+    /// The one in force, which for a scheduled change is still the old one.
+    pub version: u32,
+    /// It was not in force, or scheduled, already.
+    pub changed: bool,
+    /// With `keep_levels`: what was granted, or `None` if that was done before.
+    pub kept: Option<Option<Amounts>>,
+}
+
+impl<'a, L: Log, S: Store> Change<'a, L, S> {
+    /// Changes nothing. The preview reads `sample` players, or with `keep_levels` all of them.
+    pub async fn prepare(self, edit: CurveEdit, sample: usize) -> Outcome<Prepared<'a, L, S>> {
+        let Self { home, store, grants, keep_levels, at, progress } = self;
+        let curves = curves::read(home).await?;
+        let current = in_force(&curves, None)?.clone();
+        let new = current.set.edited(&edit)?;
+        new.check_size()?;
+        schedule::check(&curves, &new, at.map(|at| (at, &edit, keep_levels)), home.now())?;
+        if keep_levels && at.is_none() {
+            let unchanged = "the curve was not changed, because --keep-levels needs the totals to be up to date";
+            let caught_up = wait::whole_totals(home, store, grants, progress).await;
+            caught_up.map_err(|fault| Fault::Fatal(format!("{unchanged}: {fault}")))?;
+        }
+        let (sample, mut previewed) = ((!keep_levels).then_some(sample), None);
+        if *current.set != new && sample != Some(0) {
+            let (preview, _) = previewed.insert(preview(store, &current.set, &new, sample, progress).await?);
+            super::grant::check_size(if keep_levels { preview.all.lose as usize } else { 0 })?;
+        }
+        Ok(Prepared { change: self, edit, curves, current, new, preview: previewed })
+    }
+}
+
+impl<L: Log, S: Store> Prepared<'_, L, S> {
+    /// Whether it would be the first record that a version without named curves cannot read.
+    pub fn needs_new_format(&self) -> bool {
+        let change = CurveChange { edit: self.current.set.edit_to(&self.new), ..CurveChange::default() };
+        let is_old = |record: &CurveRecord| wire::curve::first_format(record).is_some();
+        self.curves.records().iter().all(is_old)
+            && (self.change.at.is_some() || !is_old(&CurveRecord::Change { change, only_as_version: None }))
+    }
+
+    pub fn scheduled(&self) -> Option<view::ScheduledView> {
+        view::ScheduledView::of(&self.curves)
+    }
+
+    pub async fn apply(self, author: String, note: String) -> Outcome<Changed> {
+        let Change { home, store, keep_levels, at, progress, .. } = self.change;
+        if let Some(applied_at) = at {
+            let change = CurveChange { edit: self.edit, author, note, applied_at };
+            let changed = schedule::add(home, store, &self.curves, change, keep_levels).await?;
+            return Ok(Changed { version: self.current.version, changed, kept: None });
+        }
+        // The least edit, so that it has the lowest format, and undoes nothing of a change made meanwhile.
+        let edit = self.current.set.edit_to(&self.new);
+        let change = CurveChange { edit: edit.clone(), author, note, applied_at: home.now() };
+        let record = (edit != CurveEdit::default()).then_some(CurveRecord::Change { change, only_as_version: None });
+        let after = publish(home, store, record.as_slice()).await?;
+        // Somebody else's change may have landed before ours, or behind it.
+        let holds_ours = |version: &&CurveVersion| version.set.edited(&edit).is_ok_and(|set| set == *version.set);
+        let ours = after.versions().iter().skip(self.current.version as usize - 1).find(holds_ours);
+        let overtaken = || Fault::Fatal("nothing was changed, because another change came first: try again".into());
+        let version = ours.ok_or_else(overtaken)?.version;
+        let mut changed = Changed { version, changed: version != self.current.version, kept: None };
+        if keep_levels {
+            let again = "`curve apply` the same curve with --keep-levels again";
+            let failed =
+                |fault| Fault::Fatal(format!("curve version {version} is stored, but not its grant: {again}: {fault}"));
+            changed.kept = Some(keep_levels::send(home, store, &after, version, progress).await.map_err(failed)?);
+        }
+        Ok(changed)
+    }
+}
+
+/// Returns the share of all players that the preview is based on too.
+pub async fn preview<S: Store>(
+    store: &S,
+    old: &CurveSet,
+    new: &CurveSet,
+    sample: Option<usize>,
+    progress: OnProgress<'_>,
+) -> Outcome<(Preview, f64)> {
+    let (mut preview, mut players) = (Preview::of(new), Players::new(store, sample));
+    while let Some(page) = players.next().await? {
+        for player in loader(store).players(&page).await? {
+            preview.add_player(&player.totals(), &player.marks, old, new);
+        }
+        let of_sample = sample.map_or(0.0, |sample| preview.players as f64 / sample as f64);
+        progress("reading players", players.seen.max(of_sample));
+    }
+    Ok((preview.scaled_from(players.seen), players.seen))
+}

@@ -1,0 +1,180 @@
+//! Past grants, read from the grants topic, which holds those of every version and of a studio's own tools.
+//! An adjustment or an undo may have gone out in several rounds, and is given here as one grant.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
+
+use hashlink::LinkedHashMap;
+use serde::Serialize;
+use smol_str::SmolStr;
+
+use super::{Grant, Purpose, check_size, index};
+use crate::ledger::{Award, CurveSet, Day, EventId, MiniId, PlayerId, Time};
+use crate::pipeline::Home;
+use crate::pipeline::ports::{GrantPart, Log, Outcome, Scan};
+use crate::wire::input::{self, Accepted};
+use crate::wire::v1;
+
+/// A list holds the latest grants, up to this many.
+pub const MAX_LISTED: usize = 100_000;
+
+/// One message of a grant.
+pub struct Message {
+    /// As people know the grant.
+    pub id: EventId,
+    /// As the ledger knows this round of it.
+    round: EventId,
+    pub purpose: Purpose,
+    accepted: Accepted,
+}
+
+impl Message {
+    fn awards(&self) -> impl Iterator<Item = (&PlayerId, &Award)> {
+        self.accepted.shares.iter().flat_map(|(player, event)| event.awards.iter().map(move |award| (player, award)))
+    }
+
+    fn digest(&self) -> GrantPart {
+        index::digest(self.awards().map(|(player, award)| (player, &award.mini, award.xp, award.paid_level)))
+    }
+}
+
+/// Leaves out what Route would refuse whatever the configuration.
+async fn visit<L: Log>(home: &Home<L>, mut each: impl FnMut(Message) -> Outcome<()>) -> Outcome<()> {
+    let (source, mut scan) = (home.names.grants_source(), home.log.scan(&home.extents(&home.names.grants).await?)?);
+    let read = |value: &[u8]| {
+        let message: v1::XpGranted = input::decode(value).ok()?;
+        let (accepted, round) = (source.accept_grant(&message, Time::MAX).ok()?, message.grant_id.parse().ok()?);
+        let purpose = serde_json::from_str(&message.purpose).unwrap_or_default();
+        let id = match &purpose {
+            Purpose::Adjustment { id, .. } | Purpose::Undo { id, .. } => id,
+            _ => &message.grant_id,
+        };
+        Some(Message { id: id.parse().ok()?, round, purpose, accepted })
+    };
+    while let Some(chunk) = scan.next().await? {
+        chunk.records.iter().filter_map(|record| read(&record.value)).try_for_each(&mut each)?;
+    }
+    Ok(())
+}
+
+#[derive(Debug, Serialize)]
+pub struct Listed {
+    pub id: EventId,
+    pub author: SmolStr,
+    pub reason: SmolStr,
+    pub granted_at: Time,
+    pub players: usize,
+    pub xp_added: i64,
+    pub xp_taken_back: i64,
+    pub purpose: Purpose,
+    pub undone_by: Option<EventId>,
+}
+
+/// A grant as it is being read.
+struct Tally {
+    listed: Listed,
+    players: Vec<u64>,
+    /// A message that was sent twice in a day counted once.
+    met: BTreeSet<(EventId, Day, GrantPart)>,
+}
+
+/// The grants of which `wanted` takes a message, oldest first. `each` hears of those messages, once each.
+pub async fn list<L: Log>(
+    home: &Home<L>,
+    wanted: impl Fn(&Message) -> bool,
+    mut each: impl FnMut(&Message) -> Outcome<()>,
+) -> Outcome<Vec<Listed>> {
+    let (mut grants, hasher) = (LinkedHashMap::<EventId, Tally>::new(), RandomState::new());
+    visit(home, |message| {
+        if let Purpose::Undo { undoes, .. } = &message.purpose
+            && let Some(undone) = undoes.parse::<EventId>().ok().and_then(|id| grants.get_mut(&id))
+        {
+            undone.listed.undone_by = Some(message.id.clone());
+        }
+        if !wanted(&message) {
+            return Ok(());
+        }
+        if !grants.contains_key(&message.id) {
+            if grants.len() == MAX_LISTED {
+                grants.pop_front();
+            }
+            grants.insert(message.id.clone(), Tally::new(&message));
+        }
+        let Tally { listed, players, met } = &mut grants[&message.id];
+        if !met.insert((message.round.clone(), message.accepted.time.day(), message.digest())) {
+            return Ok(());
+        }
+        players.extend(message.accepted.shares.iter().map(|(player, _)| hasher.hash_one(player)));
+        for (_, award) in message.awards() {
+            let sum = if award.xp > 0 { &mut listed.xp_added } else { &mut listed.xp_taken_back };
+            *sum = sum.saturating_add(award.xp.abs());
+        }
+        each(&message)
+    })
+    .await?;
+    Ok(grants.into_iter().map(|(_, tally)| tally.finish()).collect())
+}
+
+impl Tally {
+    fn new(Message { id, purpose, accepted: Accepted { time, origin, .. }, .. }: &Message) -> Self {
+        let (id, purpose, author, reason) = (id.clone(), purpose.clone(), origin.author.clone(), origin.reason.clone());
+        let (players, xp_added, xp_taken_back, undone_by) = Default::default();
+        let listed =
+            Listed { id, author, reason, granted_at: *time, players, xp_added, xp_taken_back, purpose, undone_by };
+        Self { listed, players: Vec::new(), met: BTreeSet::new() }
+    }
+
+    fn finish(mut self) -> Listed {
+        self.players.sort_unstable();
+        self.players.dedup();
+        Listed { players: self.players.len(), ..self.listed }
+    }
+}
+
+/// All that has been sent under an id.
+#[derive(Debug, Default)]
+pub struct Sent {
+    pub rounds: BTreeSet<EventId>,
+    pub days: BTreeSet<Day>,
+    pub amounts: BTreeMap<(PlayerId, MiniId), i64>,
+}
+
+impl Sent {
+    pub fn add(&mut self, message: &Message) -> Outcome<()> {
+        self.rounds.insert(message.round.clone());
+        self.days.insert(message.accepted.time.day());
+        for (player, award) in message.awards() {
+            let sum = self.amounts.entry((player.clone(), award.mini.clone())).or_default();
+            *sum = sum.saturating_add(award.xp);
+        }
+        check_size(self.amounts.len())
+    }
+}
+
+pub async fn find<L: Log>(home: &Home<L>, id: &EventId) -> Outcome<Option<(Listed, Sent)>> {
+    let mut sent = Sent::default();
+    let listed = list(home, |message| message.id == *id, |message| sent.add(message)).await?.pop();
+    Ok(listed.map(|listed| (listed, sent)))
+}
+
+/// The ids under which the very same rows have been sent.
+pub async fn twins<L: Log>(home: &Home<L>, grant: &Grant, curves: &CurveSet) -> Outcome<Vec<EventId>> {
+    let is_in_grant = |(player, award): (&PlayerId, &Award)| {
+        grant.amounts.get(&(player.clone(), award.mini.clone())).is_some_and(|amount| amount.xp == award.xp)
+    };
+    let mut parts = BTreeMap::<EventId, BTreeSet<GrantPart>>::new();
+    let note = |message: &Message| {
+        parts.entry(message.id.clone()).or_default().insert(message.digest());
+        Ok(())
+    };
+    // First those that have some of the rows, and then all of those grants.
+    let suspects =
+        list(home, |message| message.id != grant.id && message.awards().all(is_in_grant), |_| Ok(())).await?;
+    let suspects: BTreeSet<EventId> = suspects.into_iter().map(|listed| listed.id).collect();
+    if !suspects.is_empty() {
+        list(home, |message| suspects.contains(&message.id), note).await?;
+    }
+    let ours = index::digest(grant.awards(curves)).amounts;
+    parts.retain(|_, parts| index::total(parts.iter().copied()).amounts == ours);
+    Ok(parts.into_keys().collect())
+}

@@ -1,0 +1,191 @@
+//! Adjustments and undos. Each works out from the ledger what it should have given in all, takes off what
+//! it has sent already, and sends the rest as an ordinary grant: one *round*. So a repeat sends nothing,
+//! and a run after late arrivals sends only their share.
+//!
+//! The rounds are read before the ledger is. Two runs at once then give their rounds the same id, and
+//! only one of them goes out.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::catalog::{self, Listed, Message, Sent};
+use super::{Amount, Earlier, Grant, Paid, Purpose, check_size};
+use crate::ledger::{CurveSet, Day, EventId, Factor, Kind, MiniId, PlayerId};
+use crate::ops::history::lines;
+use crate::ops::scan::{Filter, LedgerScan};
+use crate::ops::{OnProgress, loader, wait};
+use crate::pipeline::Home;
+use crate::pipeline::load::side_by_side;
+use crate::pipeline::ports::{Fault, Log, Outcome, Store, Token};
+use crate::pipeline::route::Feed;
+
+/// Which matches an adjustment concerns, and how many times they are to count.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    pub factor: Factor,
+    #[serde(flatten)]
+    pub filter: Filter,
+}
+
+pub struct Corrector<'a, L, S> {
+    pub home: &'a Home<L>,
+    pub store: &'a S,
+    pub grants: &'a Feed<L>,
+    pub author: String,
+    pub reason: String,
+    pub progress: OnProgress<'a>,
+}
+
+pub struct Correction {
+    /// The adjustment's or the undo's own.
+    pub id: EventId,
+    /// It has no amounts if nothing is left to do.
+    pub round: Grant,
+    pub earlier_rounds: usize,
+    /// The counted entries that it is based on.
+    pub entries: u64,
+    /// How many of those each other adjustment concerns too.
+    pub overlaps: BTreeMap<EventId, u64>,
+}
+
+type Due = BTreeMap<(PlayerId, MiniId), i64>;
+
+impl<L: Log, S: Store> Corrector<'_, L, S> {
+    /// Changes nothing.
+    pub async fn adjust(&self, id: &EventId, mut terms: Terms) -> Outcome<Correction> {
+        let Self { home, store, progress, .. } = *self;
+        terms.filter.kind = Some(Kind::Match);
+        let (purpose, mut sent) = (Purpose::Adjustment { id: id.to_string(), terms: terms.clone() }, Sent::default());
+        let matters = |message: &Message| message.id == *id || matches!(message.purpose, Purpose::Adjustment { .. });
+        let listed = catalog::list(home, matters, |message| if message.id == *id { sent.add(message) } else { Ok(()) });
+        let (ours, others): (Vec<Listed>, Vec<Listed>) = listed.await?.into_iter().partition(|grant| grant.id == *id);
+        check_id(ours.first(), &purpose)?;
+
+        let read_from = wait::whole_store(home, store).await?;
+        let (mut due, mut entries, mut overlaps) = (Due::new(), 0, BTreeMap::new());
+        let mut scan = LedgerScan::start(store, &terms.filter, Token::MIN..=Token::MAX).await?;
+        while let Some(found) = scan.next().await? {
+            for (player, line) in found.iter().flat_map(|day| day.lines.iter().map(|line| (&day.player, line))) {
+                if !line.counted {
+                    continue;
+                }
+                entries += 1;
+                add(&mut due, player, &line.mini_id, terms.factor.of(line.xp).saturating_sub(line.xp));
+                for Listed { id, purpose, undone_by, .. } in &others {
+                    if matches!(purpose, Purpose::Adjustment { terms, .. } if undone_by.is_none() && terms.filter.admits(line))
+                    {
+                        *overlaps.entry(id.clone()).or_default() += 1;
+                    }
+                }
+            }
+            check_size(due.len())?;
+            progress("reading the ledger", scan.share_done());
+        }
+        wait::still_whole(home, store, read_from).await?;
+        let correction = self.next_round(id, purpose, self.reason.clone(), due, sent, entries);
+        // What it takes back was given before. What it adds could be a slip of the finger.
+        for ((player, mini), amount) in &correction.round.amounts {
+            let too_much = |why| Fault::Fatal(format!("nothing was sent, because for {player}, {why}"));
+            self.grants.source.check_grant_xp(mini, amount.xp.max(0)).map_err(too_much)?;
+        }
+        Ok(Correction { overlaps, ..correction })
+    }
+
+    /// Changes nothing. It takes back what the grant gave in the ledger, which may be less than was sent.
+    pub async fn undo(&self, target: &EventId) -> Outcome<Correction> {
+        let Self { home, store, grants, progress, .. } = *self;
+        let id = derived_id("undo:", target, "");
+        let purpose = Purpose::Undo { id: id.to_string(), undoes: target.to_string() };
+        let (mut given, mut sent) = (Sent::default(), Sent::default());
+        let note = |message: &Message| if message.id == id { sent.add(message) } else { given.add(message) };
+        let listed = catalog::list(home, |message| [&id, target].contains(&&message.id), note).await?;
+        if given.rounds.is_empty() {
+            return Err(Fault::Fatal(format!(
+                "topic {} holds no grant {target}: see `grants list`",
+                home.names.grants
+            )));
+        }
+        check_id(listed.iter().find(|grant| grant.id == id), &purpose)?;
+
+        let read_from = wait::whole_totals(home, store, grants, progress).await?;
+        let (loader, mut due, mut entries) = (loader(store), Due::new(), 0);
+        let mut players: Vec<&PlayerId> = given.amounts.keys().map(|(player, _)| player).collect();
+        players.dedup();
+        for (index, page) in players.chunks(1000).enumerate() {
+            for span in Day::spans(given.days.iter().copied()) {
+                let reads: Vec<_> = page.iter().map(|player| loader.rows(player, span.clone())).collect();
+                for (player, mut rows) in page.iter().zip(side_by_side(reads).await?) {
+                    rows.retain(|row| row.event.kind == Kind::Grant && given.rounds.contains(&row.event.id));
+                    let days = rows.chunk_by(|row, next| row.event.time.day() == next.event.time.day());
+                    for line in days.flat_map(|day| lines(day).1).filter(|line| line.counted) {
+                        entries += 1;
+                        add(&mut due, player, &line.mini_id, line.xp.saturating_neg());
+                    }
+                }
+            }
+            progress("reading players", (index * 1000) as f64 / players.len() as f64);
+        }
+        wait::still_whole(home, store, read_from).await?;
+        Ok(self.next_round(&id, purpose, format!("undoes {target}: {}", self.reason), due, sent, entries))
+    }
+
+    fn next_round(
+        &self,
+        id: &EventId,
+        purpose: Purpose,
+        reason: String,
+        mut due: Due,
+        sent: Sent,
+        entries: u64,
+    ) -> Correction {
+        sent.amounts.iter().for_each(|((player, mini), xp)| add(&mut due, player, mini, xp.saturating_neg()));
+        let amounts =
+            due.into_iter().filter(|(_, xp)| *xp != 0).map(|(key, xp)| (key, Amount { xp, paid: Paid::Nothing }));
+        let earlier_rounds = sent.rounds.len();
+        let round_id =
+            if earlier_rounds == 0 { id.clone() } else { derived_id("", id, &format!("#{}", earlier_rounds + 1)) };
+        let round = Grant { purpose, amounts: amounts.collect(), ..Grant::new(round_id, reason, self.author.clone()) };
+        Correction { id: id.clone(), round, earlier_rounds, entries, overlaps: BTreeMap::new() }
+    }
+
+    /// Says whether it sent anything.
+    pub async fn send(&self, Correction { round, .. }: &Correction) -> Outcome<bool> {
+        if round.amounts.is_empty() {
+            return Ok(false);
+        }
+        // It pays no levels, so the curves are of no account.
+        match super::send(self.home, Some(self.store), round, &CurveSet::default()).await? {
+            Earlier::Nothing => Ok(true),
+            Earlier::TheSame => Ok(false),
+            Earlier::Another => Err(Fault::Fatal(format!(
+                "nothing was sent, because the id {} is taken. If another run has just used it, run this again. \
+                 Otherwise it is another grant's, or the grants topic has lost what was sent under it",
+                round.id
+            ))),
+        }
+    }
+}
+
+fn add(due: &mut Due, player: &PlayerId, mini: &MiniId, xp: i64) {
+    let sum = due.entry((player.clone(), mini.clone())).or_default();
+    *sum = sum.saturating_add(xp);
+}
+
+fn check_id(earlier: Option<&Listed>, purpose: &Purpose) -> Outcome<()> {
+    let problem = match earlier {
+        Some(Listed { id, purpose: its, .. }) if its != purpose => {
+            format!("the id {id} was used before, for something else")
+        }
+        Some(Listed { id, undone_by: Some(undo), .. }) => format!("{id} was undone by {undo}"),
+        _ => return Ok(()),
+    };
+    Err(Fault::Fatal(format!("nothing was sent, because {problem}: see `grants show`")))
+}
+
+/// A hash stands for an id that would be too long.
+fn derived_id(before: &str, id: &EventId, after: &str) -> EventId {
+    let hashed = || format!("{before}{}{after}", Uuid::new_v5(&Uuid::nil(), id.as_str().as_bytes())).parse();
+    format!("{before}{id}{after}").parse().or_else(|_| hashed()).expect("short, and not blank")
+}

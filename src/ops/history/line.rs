@@ -1,0 +1,81 @@
+//! An entry, with what explains it.
+
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use crate::ledger::{Award, Book, Day, EventId, Kind, Level, MiniId, Row, Time};
+use crate::pipeline::ports::RowKey;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Line {
+    pub event_time: Time,
+    pub kind: Kind,
+    pub source_id: EventId,
+    pub mini_id: MiniId,
+    pub xp: i64,
+    pub paid_level: Option<Level>,
+    /// A total is the sum of the lines that are counted.
+    pub counted: bool,
+    /// The same day holds a copy with another time or amount.
+    pub conflict: bool,
+    pub late: bool,
+    pub datacenter: SmolStr,
+    pub mode: SmolStr,
+    pub reason: SmolStr,
+    pub author: SmolStr,
+    pub arrived_at: Time,
+    pub build: SmolStr,
+}
+
+/// A line's time, whether it is a grant's, its event, mini, amount and paid level.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LineKey(i64, bool, SmolStr, SmolStr, i64, Option<Level>);
+
+impl Line {
+    pub(super) fn key(&self) -> LineKey {
+        let (event, mini) = (self.source_id.as_str().into(), self.mini_id.as_str().into());
+        LineKey(self.event_time.millis(), self.kind == Kind::Grant, event, mini, self.xp, self.paid_level)
+    }
+
+    /// As [`Self::key`], without copying.
+    fn order(&self) -> impl Ord {
+        (self.event_time, self.kind, &self.source_id, &self.mini_id, self.xp, self.paid_level)
+    }
+}
+
+impl LineKey {
+    pub fn day(&self) -> Day {
+        Time::from_millis(self.0).day()
+    }
+
+    pub fn row(&self) -> RowKey {
+        (Time::from_millis(self.0), if self.1 { Kind::Grant } else { Kind::Match }, self.2.clone())
+    }
+}
+
+/// One day's book, and its distinct entries in order.
+pub fn lines<'a>(rows: impl IntoIterator<Item = &'a Row> + Clone) -> (Book, Vec<Line>) {
+    let book: Book = rows.clone().into_iter().map(|row| &row.event).collect();
+    let line = |Row { event, origin, late, .. }: &Row, award: &Award| Line {
+        event_time: event.time,
+        kind: event.kind,
+        source_id: event.id.clone(),
+        mini_id: award.mini.clone(),
+        xp: award.xp,
+        paid_level: Some(award.paid_level).filter(|level| *level > 0),
+        counted: book.counts(event, award),
+        conflict: book.copies(event, award).len() > 1,
+        late: *late,
+        datacenter: origin.datacenter.clone(),
+        mode: origin.mode.clone(),
+        reason: origin.reason.clone(),
+        author: origin.author.clone(),
+        arrived_at: origin.arrived_at,
+        build: origin.build.clone(),
+    };
+    let mut lines: Vec<Line> =
+        rows.into_iter().flat_map(|row| row.event.awards.iter().map(|award| line(row, award))).collect();
+    lines.sort_by(|one, other| (one.order(), one.arrived_at).cmp(&(other.order(), other.arrived_at)));
+    lines.dedup_by(|one, other| one.order() == other.order());
+    (book, lines)
+}

@@ -1,0 +1,72 @@
+//! Reading one player's ledger in either direction, a day or an event at a time.
+
+use std::collections::VecDeque;
+
+use crate::ledger::{Day, Event, Kind, PlayerId, Row};
+use crate::pipeline::load::Loader;
+use crate::pipeline::ports::{Cursor, Order, Outcome, RowKey, Store};
+
+/// It holds one day and one page.
+pub struct Rows<'a, S> {
+    loader: &'a Loader<'a, S>,
+    player: &'a PlayerId,
+    start: RowKey,
+    order: Order,
+    ahead: VecDeque<Row>,
+    next_page: Option<Cursor>,
+    more: bool,
+}
+
+impl<'a, S: Store> Rows<'a, S> {
+    pub fn all(loader: &'a Loader<'a, S>, player: &'a PlayerId) -> Self {
+        Self::from_day(loader, player, Day::default(), Order::OldestFirst)
+    }
+
+    pub fn from_day(loader: &'a Loader<'a, S>, player: &'a PlayerId, day: Day, order: Order) -> Self {
+        // No event has an empty id, so this key lies between two days.
+        let midnight = if order == Order::OldestFirst { day.start() } else { day.end() };
+        Self::from_key(loader, player, (midnight, Kind::Match, Default::default()), order)
+    }
+
+    pub fn from_key(loader: &'a Loader<'a, S>, player: &'a PlayerId, start: RowKey, order: Order) -> Self {
+        Self { loader, player, start, order, ahead: VecDeque::new(), next_page: None, more: true }
+    }
+
+    pub fn again_from(&self, day: Day) -> Self {
+        Self::from_day(self.loader, self.player, day, self.order)
+    }
+
+    /// The day of the next row.
+    pub async fn day_ahead(&mut self) -> Outcome<Option<Day>> {
+        while self.more && self.ahead.is_empty() {
+            self.read_page().await?;
+        }
+        Ok(self.ahead.front().map(|row| row.event.time.day()))
+    }
+
+    pub async fn next_day(&mut self) -> Outcome<Option<(Day, Vec<Row>)>> {
+        let rows = self.next_run(|one, other| one.time.day() == other.time.day()).await?;
+        Ok(rows.first().map(|row| row.event.time.day()).map(|day| (day, rows)))
+    }
+
+    /// The rows that share the next time, kind and id.
+    pub async fn next_event(&mut self) -> Outcome<Vec<Row>> {
+        self.next_run(|one, other| (one.time, one.kind, &one.id) == (other.time, other.kind, &other.id)).await
+    }
+
+    async fn next_run(&mut self, together: fn(&Event, &Event) -> bool) -> Outcome<Vec<Row>> {
+        let length = |rows: &VecDeque<Row>| rows.partition_point(|row| together(&rows[0].event, &row.event));
+        while self.more && length(&self.ahead) == self.ahead.len() {
+            self.read_page().await?;
+        }
+        Ok(self.ahead.drain(..length(&self.ahead)).collect())
+    }
+
+    async fn read_page(&mut self) -> Outcome<()> {
+        let read = || self.loader.store.rows_from(self.player, &self.start, self.order, self.next_page.as_ref());
+        let page = self.loader.patience.retry(read).await?;
+        self.ahead.extend(page.items);
+        (self.more, self.next_page) = (page.next.is_some(), page.next);
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! Reading the entries of every player, several ranges of tokens side by side.
+
+use std::ops::{Range, RangeInclusive};
+
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+
+use super::history::{Line, lines};
+use super::players::share_before;
+use super::read::is_among;
+use crate::ledger::{Kind, MiniPattern, PlayerId, Row, Time};
+use crate::pipeline::ports::{Cursor, Outcome, Store, Token};
+use crate::pipeline::retry::Patience;
+
+const SIDE_BY_SIDE: usize = 4;
+/// Few enough that a request which finds none of their rows in its days still answers in time.
+const PLAYERS_IN_A_RANGE: usize = 2000;
+const FEWEST_RANGES: u64 = 64;
+
+/// Which entries. An adjustment stores its own, so fields are only added.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Filter {
+    pub since: Option<Time>,
+    /// Not included.
+    pub until: Option<Time>,
+    pub datacenter: Option<String>,
+    pub mode: Option<String>,
+    pub build: Option<String>,
+    /// With none, every mini.
+    pub minis: Vec<MiniPattern>,
+    pub kind: Option<Kind>,
+}
+
+impl Filter {
+    pub fn admits(&self, line: &Line) -> bool {
+        let is = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|wanted| wanted == value);
+        self.span().contains(&line.event_time)
+            && is(&self.datacenter, &line.datacenter)
+            && is(&self.mode, &line.mode)
+            && is(&self.build, &line.build)
+            && self.kind.is_none_or(|kind| kind == line.kind)
+            && is_among(&line.mini_id, &self.minis)
+    }
+
+    fn span(&self) -> Range<Time> {
+        self.since.unwrap_or(Time::MIN)..self.until.unwrap_or(Time::MAX)
+    }
+
+    /// Whole days, because a copy anywhere in its day decides whether a line counts.
+    fn days(&self) -> Range<Time> {
+        self.span().start.day().start()..self.span().end.day().end()
+    }
+}
+
+/// One day of one player.
+pub struct Found {
+    pub player: PlayerId,
+    /// Those that the filter admits, which may be none.
+    pub lines: Vec<Line>,
+    /// No more will come of this player.
+    pub is_last: bool,
+}
+
+/// A range of tokens, part read. It holds back the rows of a day that may go on in the next page.
+struct Reading {
+    tokens: RangeInclusive<Token>,
+    next_page: Option<Cursor>,
+    rows: Vec<(PlayerId, Row)>,
+}
+
+/// It holds a page and one player's day for each range that it is reading.
+pub struct LedgerScan<'a, S> {
+    store: &'a S,
+    filter: &'a Filter,
+    tokens: RangeInclusive<Token>,
+    /// The first token of the next range.
+    unread: Option<Token>,
+    range_width: u64,
+    in_flight: FuturesUnordered<BoxFuture<'a, Outcome<Reading>>>,
+    /// Whether or not the filter admitted them.
+    pub entries_read: u64,
+}
+
+impl<'a, S: Store> LedgerScan<'a, S> {
+    pub async fn start(store: &'a S, filter: &'a Filter, tokens: RangeInclusive<Token>) -> Outcome<Self> {
+        let first = Patience::BRIEF.retry(|| store.players(Token::MIN, PLAYERS_IN_A_RANGE)).await?;
+        let range_width = first.next.unwrap_or(Token::MAX).abs_diff(Token::MIN).min(u64::MAX / FEWEST_RANGES);
+        let (unread, in_flight) = (Some(*tokens.start()), FuturesUnordered::new());
+        Ok(Self { store, filter, tokens, unread, range_width, in_flight, entries_read: 0 })
+    }
+
+    pub fn share_done(&self) -> f64 {
+        self.unread.map_or(1.0, |unread| share_before(unread, &self.tokens))
+    }
+
+    /// A player's days come oldest first, and players in no order.
+    pub async fn next(&mut self) -> Outcome<Option<Vec<Found>>> {
+        while let Some(first) = self.unread.filter(|_| self.in_flight.len() < SIDE_BY_SIDE) {
+            let last = first.saturating_add_unsigned(self.range_width).min(*self.tokens.end());
+            self.unread = last.checked_add(1).filter(|next| self.tokens.contains(next));
+            self.read_on(Reading { tokens: first..=last, next_page: None, rows: Vec::new() });
+        }
+        let Some(Reading { tokens, next_page, mut rows }) = self.in_flight.try_next().await? else { return Ok(None) };
+        let same_day = |(one, row): &(PlayerId, Row), (other, next): &(PlayerId, Row)| {
+            one == other && row.event.time.day() == next.event.time.day()
+        };
+        let unfinished = rows.chunk_by(same_day).next_back().filter(|_| next_page.is_some()).map_or(0, <[_]>::len);
+        let held_back = rows.split_off(rows.len() - unfinished);
+        let goes_on = held_back.first().map(|(player, _)| player.clone());
+        if next_page.is_some() {
+            self.read_on(Reading { tokens, next_page, rows: held_back });
+        }
+
+        let (mut days, mut found) = (rows.chunk_by(same_day).peekable(), Vec::new());
+        while let Some(day) = days.next() {
+            let (player, (_, mut lines)) = (day[0].0.clone(), lines(day.iter().map(|(_, row)| row)));
+            self.entries_read += lines.len() as u64;
+            lines.retain(|line| self.filter.admits(line));
+            let is_last = days.peek().map(|next| &next[0].0).or(goes_on.as_ref()) != Some(&player);
+            found.push(Found { player, lines, is_last });
+        }
+        Ok(Some(found))
+    }
+
+    fn read_on(&mut self, mut reading: Reading) {
+        let (store, days) = (self.store, self.filter.days());
+        let read = async move {
+            let Reading { tokens, next_page, .. } = &reading;
+            let page =
+                Patience::BRIEF.retry(|| store.rows_of_all(tokens.clone(), days.clone(), next_page.as_ref())).await?;
+            reading.rows.extend(page.items);
+            Ok(Reading { next_page: page.next, ..reading })
+        };
+        self.in_flight.push(read.boxed());
+    }
+}

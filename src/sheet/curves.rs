@@ -1,0 +1,240 @@
+//! Sheets of curves, and of the rules that assign minis to them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use super::cell::{self, Cell};
+use super::table::{Column, Table};
+use super::{MINI, SheetError, number};
+use crate::ledger::{Curve, CurveName, CurveSet, Level, MAX_CURVES, MAX_LEVELS, MAX_RULES, MAX_XP, MiniPattern, Rules};
+
+const MAX_REWARD_BYTES: usize = 1024;
+
+const LEVEL: Column = Column::required("level", &[]);
+const XP_TO_NEXT: Column = Column::required("xp_to_next", &["xp_to_next_level"]);
+const TOTAL_XP: Column = Column::required("total_xp", &[]);
+const CURVE: Column = Column::required("curve", &["curve_name"]);
+const REWARD: Column = Column::required("reward", &["rewards"]).optional();
+
+pub type NamedCurves = BTreeMap<CurveName, Option<Arc<Curve>>>;
+
+/// One row. A bad amount still holds its level, so that no gap is reported on top.
+struct Step {
+    row: usize,
+    amount: Amount,
+    reward: SmolStr,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Amount {
+    Xp(i64),
+    Empty,
+    Bad,
+}
+
+type Steps = BTreeMap<i64, Step>;
+type Problem = (usize, Column, String);
+
+/// The letter case of a curve's name is of no account, so each name is taken as it was first spelt.
+struct Spellings(BTreeMap<String, CurveName>);
+
+impl Spellings {
+    fn of<'a>(names: impl Iterator<Item = &'a CurveName>) -> Self {
+        Self(names.map(|name| (name.as_str().to_lowercase(), name.clone())).collect())
+    }
+
+    fn first(&mut self, name: CurveName) -> CurveName {
+        self.0.entry(name.as_str().to_lowercase()).or_insert(name).clone()
+    }
+}
+
+/// `name` is the curve of a sheet that names none, or the only one to take from a sheet that names several.
+/// With no column for rewards, a curve keeps those that it has in `current`.
+pub fn curves(
+    bytes: &[u8],
+    tab: Option<&str>,
+    name: Option<&CurveName>,
+    current: &CurveSet,
+    mut warn: impl FnMut(&str),
+) -> Result<NamedCurves, SheetError> {
+    let open = |amount: Column| {
+        Table::open(bytes, tab, [LEVEL, amount, CURVE.optional(), REWARD]).map(|table| (table, amount))
+    };
+    let (mut table, amount) = match open(XP_TO_NEXT) {
+        Err(SheetError::NoHeader(problem)) => open(TOTAL_XP).map_err(|error| match error {
+            SheetError::NoHeader(_) => SheetError::NoHeader(format!("{problem}. total_xp may stand for xp_to_next")),
+            other => other,
+        })?,
+        opened => opened?,
+    };
+    let mut spellings = Spellings::of(current.curves().keys());
+    let wanted = name.map(|name| spellings.first(name.clone()));
+    let (names_curves, has_rewards) = (table.has(CURVE), table.has(REWARD));
+    let (level_marks, amount_marks) = (table.marks(LEVEL), table.marks(amount));
+    let (mut all, mut placed_bad_rows) = (BTreeMap::<CurveName, Steps>::new(), 0);
+    table.each_row(|row, [level, xp, curve, reward]| {
+        let name = match names_curves {
+            true => spellings.first(cell::id(curve).map_err(|cause| (CURVE, cause))?),
+            false => wanted.clone().unwrap_or(CurveName::DEFAULT),
+        };
+        if all.len() == MAX_CURVES && !all.contains_key(&name) {
+            return Err((CURVE, format!("there are more than {MAX_CURVES} curves")));
+        }
+        let level = number::whole(level, 1..=MAX_LEVELS as i64 + 1, &level_marks).map_err(|cause| (LEVEL, cause))?;
+        let steps = all.entry(name).or_default();
+        if let Some(first) = steps.get(&level) {
+            return Err((LEVEL, format!("level {level} is repeated: it is in row {} too", first.row)));
+        }
+        let range = i64::from(amount == XP_TO_NEXT)..=MAX_XP;
+        let xp = (!xp.is_empty()).then(|| number::whole(xp, range, &amount_marks)).transpose();
+        let reward = read_reward(reward);
+        let read = xp.as_ref().map_or(Amount::Bad, |xp| xp.map_or(Amount::Empty, Amount::Xp));
+        steps.insert(level, Step { row, amount: read, reward: reward.clone().unwrap_or_default() });
+        placed_bad_rows += usize::from(xp.is_err() || reward.is_err());
+        xp.map_err(|cause| (amount, cause)).and(reward.map_err(|cause| (REWARD, cause))).map(drop)
+    })?;
+
+    // Any other bad row may be the one that fills a gap.
+    let every_row_has_a_level = table.bad_rows() == placed_bad_rows;
+    let mut xp_to_next = BTreeMap::new();
+    for (name, steps) in &all {
+        let first = if amount == TOTAL_XP && !steps.contains_key(&1) { 2 } else { 1 };
+        let mut problems = if every_row_has_a_level { gaps(steps, first) } else { Vec::new() };
+        let read = if amount == TOTAL_XP {
+            from_totals(steps, &mut problems)
+        } else {
+            from_steps(steps, has_rewards, &mut problems)
+        };
+        problems.into_iter().for_each(|(row, column, cause)| table.complain(row, column, &cause));
+        xp_to_next.insert(name, read);
+    }
+    table.finish(&mut warn)?;
+
+    let mut curves = NamedCurves::new();
+    for (name, steps) in all.iter().filter(|(name, _)| wanted.as_ref().is_none_or(|wanted| wanted == *name)) {
+        let curve =
+            Curve::new(&xp_to_next[name]).map_err(|error| SheetError::File(format!("curve {name}: {error}")))?;
+        let curve = match current.curves().get(name).filter(|_| !has_rewards) {
+            Some(current) => curve.with_rewards(current.rewards().clone()),
+            None => curve.with_rewards(steps.iter().map(|(level, step)| (*level as Level, step.reward.clone()))),
+        };
+        if has_rewards && !curve.reward(1).is_empty() {
+            warn(&format!("every mini starts at level 1, so that level's reward in curve {name} is never announced"));
+        }
+        curves.insert(name.clone(), Some(curve.into()));
+    }
+    match wanted.filter(|_| curves.is_empty()) {
+        Some(wanted) => Err(SheetError::File(format!("no row has the curve {wanted}"))),
+        None => Ok(curves),
+    }
+}
+
+fn gaps(steps: &Steps, first: i64) -> Vec<Problem> {
+    let (mut expected, mut gaps) = (first, Vec::new());
+    for (index, (&level, step)) in steps.iter().enumerate() {
+        // 30 typed for 3 leaves a gap at 3, and is itself the last level, after a second gap.
+        let is_explained = !gaps.is_empty() && index + 1 == steps.len();
+        if level != expected && !is_explained {
+            gaps.push((step.row, LEVEL, format!("there is a gap before level {level}: level {expected} is missing")));
+        }
+        expected = level + 1;
+    }
+    gaps
+}
+
+/// In a sheet with rewards, the top level may have a row of its own, with no step.
+fn from_steps(steps: &Steps, has_rewards: bool, problems: &mut Vec<Problem>) -> Vec<i64> {
+    let (mut read, mut total) = (Vec::new(), 0);
+    for (index, Step { row, amount, .. }) in steps.values().enumerate() {
+        match *amount {
+            Amount::Xp(xp) => {
+                if total <= MAX_XP && total + xp > MAX_XP {
+                    problems.push((*row, XP_TO_NEXT, format!("the steps so far add up to more than {MAX_XP}")));
+                }
+                total += xp;
+                read.push(xp);
+            }
+            Amount::Empty if !has_rewards || index + 1 < steps.len() => {
+                problems.push((*row, XP_TO_NEXT, "is empty".into()))
+            }
+            Amount::Empty | Amount::Bad => {}
+        }
+    }
+    read
+}
+
+fn from_totals(steps: &Steps, problems: &mut Vec<Problem>) -> Vec<i64> {
+    let (mut read, mut before) = (Vec::new(), 0);
+    for (&level, Step { row, amount, .. }) in steps {
+        let mut complain = |cause: String| problems.push((*row, TOTAL_XP, cause));
+        match *amount {
+            Amount::Xp(total @ 1..) if level == 1 => {
+                complain(format!("is the total at which a level starts, so for level 1 it is 0, not {total}"));
+            }
+            _ if level == 1 => {}
+            Amount::Xp(total) => {
+                if total <= before {
+                    complain(format!("{total} is not above the {before} of the level before"));
+                }
+                read.push(total - std::mem::replace(&mut before, total));
+            }
+            Amount::Empty => complain("is empty".into()),
+            Amount::Bad => {}
+        }
+    }
+    read
+}
+
+/// As it was typed, without the apostrophe that stops a spreadsheet from taking it for a formula.
+fn read_reward(cell: &Cell) -> Result<SmolStr, String> {
+    let text = match cell {
+        Cell::Text(text) => {
+            text.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(text)
+        }
+        Cell::Number(number) => &number.to_string(),
+        Cell::Other(what) => return Err(format!("is {what}: format the column as text, and enter it again")),
+    };
+    if text.len() > MAX_REWARD_BYTES {
+        return Err(format!("is {} bytes long, and the limit is {MAX_REWARD_BYTES}", text.len()));
+    }
+    if text.contains(|letter: char| letter.is_control() && !"\r\n\t".contains(letter)) {
+        return Err(format!("{} holds a control character", cell::quote(text)));
+    }
+    Ok(text.into())
+}
+
+/// `curves` are the names that a rule may use.
+pub fn rules<'a>(
+    bytes: &[u8],
+    curves: impl Iterator<Item = &'a CurveName>,
+    warn: impl FnMut(&str),
+) -> Result<Rules, SheetError> {
+    let mut table = Table::open(bytes, None, [MINI, CURVE]).map_err(|error| match error {
+        SheetError::TwoTabs(first, second) => {
+            SheetError::File(format!("both {first:?} and {second:?} assign minis: keep the assignment in one tab"))
+        }
+        other => other,
+    })?;
+    let (known, mut rules) = (Spellings::of(curves), BTreeMap::<MiniPattern, (usize, CurveName)>::new());
+    table.each_row(|row, [minis, curve]| {
+        let minis: MiniPattern = cell::id(minis).map_err(|cause| (MINI, cause))?;
+        let name: CurveName = cell::id(curve).map_err(|cause| (CURVE, cause))?;
+        let unknown = || (CURVE, format!("there is no curve {}", cell::quote(name.as_str())));
+        let name = known.0.get(&name.as_str().to_lowercase()).ok_or_else(unknown)?;
+        if let Some((first, _)) = rules.get(&minis) {
+            return Err((
+                MINI,
+                format!("{} is assigned twice: it is in row {first} too", cell::quote(&minis.to_string())),
+            ));
+        }
+        if rules.len() == MAX_RULES {
+            return Err((MINI, format!("there are more than {MAX_RULES} rules: use prefixes, such as unit.*")));
+        }
+        rules.insert(minis, (row, name.clone()));
+        Ok(())
+    })?;
+    table.finish(warn)?;
+    Ok(rules.into_iter().map(|(minis, (_, curve))| (minis, curve)).collect())
+}

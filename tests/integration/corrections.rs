@@ -1,0 +1,144 @@
+//! Grants, and putting them right.
+
+use crate::prelude::*;
+
+#[test]
+fn a_bad_game_build() {
+    let [export, dry_run, adjust, again, show] = runbook("A bad game build");
+    let xp = Deployment::new();
+    let instance = xp.start();
+    let good = season("p", 1500, 60, MONDAY..MONDAY + DAY);
+    let as_sent = |(index, game): (usize, &MatchEnded)| {
+        let mut game = MatchEnded { datacenter: ["eu", "us"][index % 2].into(), build: "411".into(), ..game.clone() };
+        if index % 2 == 1 && (14..17).contains(&((game.ended_at.unwrap().seconds - MONDAY) / 3600)) {
+            game.build = "412".into();
+            game.awards.iter_mut().for_each(|award| award.xp *= 10);
+        }
+        game
+    };
+    let mut sent: Vec<MatchEnded> = good.iter().enumerate().map(as_sent).collect();
+    let bad = sent.iter().filter(|game| game.build == "412").count();
+    let straggler = sent.remove(sent.iter().position(|game| game.build == "412").unwrap());
+    xp.play(&sent);
+    xp.settle();
+    assert_eq!(instance.metric("xpledger_xp_total") as i64, totals(&sent).values().sum::<i64>());
+    let announced = xp.level_ups();
+
+    assert_eq!(xp.ok(export.split('>').next().unwrap()).lines().count(), 1 + (bad - 1) * 6);
+    let effect = xp.json(&dry_run);
+    assert_eq!((&effect["xp_taken_back"], &effect["sent"]), (&json!((bad - 1) * 6 * 27), &json!(false)));
+    assert!(effect["effect"]["levels_lost"].as_u64() > Some(0));
+    assert_eq!(effect["effect"]["announced_not_held"], effect["effect"]["levels_lost"]);
+    assert_says(&xp.ok(&dry_run), &["would send build-412", "the largest changes", "no longer held"]);
+    xp.write("saved.csv", &xp.ok(&format!("{dry_run} --csv")));
+    assert_eq!(xp.json(&adjust)["sent"], true);
+    assert_eq!(xp.json(&again)["sent_before"], true);
+    assert_says(
+        &text(&xp.run("grant saved.csv --id other --reason r --dry-run")),
+        &["the same rows were sent as build-412"],
+    );
+    xp.settle();
+    assert_eq!(xp.level_ups(), announced);
+
+    xp.play(&[straggler]);
+    xp.settle();
+    assert_eq!(xp.json(&again)["xp_taken_back"], 6 * 27);
+    xp.settle();
+    instance.expect(&totals(&good));
+    assert_eq!(xp.json(&show)["xp_taken_back"], bad * 6 * 27);
+    assert_eq!(column(&xp.json("grants list")["grants"], "id"), ["build-412"]);
+    xp.refuses(&adjust.replace("0.1", "0.2"), &["build-412 was used before"]);
+    let weekend = "adjust --factor 2 --since 2026-03-02 --until 2026-03-03 --id weekend --reason r --dry-run";
+    assert_says(&text(&xp.run(weekend)), &[&format!("overlaps the adjustment build-412 in {} of", bad * 6)]);
+    xp.ok("verify");
+    xp.ok("status");
+}
+
+#[test]
+fn stopping_too_much_xp() {
+    let [list, dismiss] = runbook("Stopping too much XP");
+    let xp = Deployment::configured(&host(), "source = [{ name = 'eu', max_award_xp = 100 }]");
+    xp.ok("init");
+    let _instance = xp.start();
+    xp.play(&[win("m-1", "p-1", 900), win("m-2", "p-11", 900)]);
+    xp.settle();
+    assert_says(&xp.ok(&list), &["gives its mini 900, and max_award_xp is 100"]);
+    let filters =
+        ["--player p-1", "--match m-2", "--player p-1 --match m-2", "--since 2026-03-02", "--since 2999-01-01"];
+    assert_eq!(filters.map(|filter| xp.json(&format!("dead-letters list {filter}"))["open"].clone()), [1, 1, 0, 2, 0]);
+    assert_eq!(xp.json(&dismiss)["dismissed"], 2);
+    xp.ok("status");
+}
+
+#[test]
+fn an_undo_takes_back_what_counted_of_another_tools_grant_and_only_once() {
+    let xp = Deployment::configured(&host(), "max_grant_xp = 100\nsource = [{ name = 'eu' }]");
+    xp.ok("init");
+    let instance = xp.start();
+    let (producer, topic) = (Producer::new(&xp.host), xp.topic("grants"));
+    // Sent twice, again with less, and in two more parts, of which one is past the limit.
+    for (player, amount) in [("ana", 50), ("ana", 50), ("ana", 40), ("bo", -5), ("cy", 101)] {
+        let awards = [json!({ "playerId": player, "miniId": "gnoll", "xp": amount })];
+        let grant =
+            json!({ "grantId": "quest", "grantedAt": "2026-03-02T14:00:00Z", "awards": awards, "author": "tool" });
+        producer.raw(&topic, 0, Some(grant.to_string().as_bytes()));
+    }
+    xp.play(&[win("m", "ana", 3)]);
+    let undone = xp.json("grants undo quest --reason 'paid early'");
+    assert_eq!([&undone["xp_taken_back"], &undone["xp_added"]], [40, 5]);
+    assert_eq!(xp.json("grants undo quest --reason again")["sent_before"], true);
+    xp.settle();
+    instance.expect(&totals([&win("a", "ana", 3), &win("b", "bo", 0)]));
+    assert_says(&xp.ok("history ana"), &["undoes quest: paid early"]);
+    assert_says(&xp.ok("dead-letters list --player cy"), &["xp_too_high", "max_grant_xp is 100"]);
+    let grants = &xp.json("grants list")["grants"];
+    assert_eq!(column(grants, "undone_by"), ["undo:quest", "null"]);
+    assert_eq!([column(grants, "author"), column(grants, "players")], [["tool", "tester"], ["3", "2"]]);
+    xp.refuses("grants undo nothing --reason r", &["holds no grant nothing"]);
+}
+
+#[test]
+fn a_slip_is_stopped_or_pointed_out_and_an_import_is_stamped_at_its_cutover() {
+    let xp = Deployment::configured(&host(), "max_grant_xp = 100\nsource = [{ name = 'eu' }]");
+    xp.ok("init");
+    let instance = xp.start();
+    xp.write("balances.csv", "player,mini,xp,paid_level\nana,account,5000,\nbo,account,700,0");
+    xp.refuses("import balances.csv --id opening --at 2999-01-01", &["--at is 2999"]);
+    xp.ok("import balances.csv --id opening --at 2026-03-02T12:00:00Z --reason 'from the old system'");
+    xp.settle();
+    let as_of = |time: &str| column(&xp.json(&format!("show ana --as-of 2026-03-02T{time}Z"))["minis"], "total_xp");
+    assert_eq!([as_of("11:59:59"), as_of("12:00:00")], [vec![], vec!["5000"]]);
+
+    xp.refuses("grant --player ana --mini account --xp -1000 --id g --reason r", &["for ana", "max_grant_xp is 100"]);
+    assert_says(&xp.ok("grant --player ana --mini acount --xp 5 --id g --reason r --dry-run"), &["never had: acount"]);
+    xp.ok("grant --player ana --mini account --xp 5 --id g --reason r");
+    assert_eq!(
+        xp.json("grant --player ana --mini account --xp 5 --id h --reason r --dry-run")["same_rows_as"],
+        json!(["g"])
+    );
+    assert_eq!(xp.ok("grants show opening --csv"), "player,mini,xp\nana,account,5000\nbo,account,700\n");
+    xp.ok("grants undo opening --reason 'the wrong export'");
+    xp.settle();
+    let left = played("left", MONDAY, vec![award("ana", "account", 5), award("bo", "account", 0)]);
+    instance.expect(&totals([&left]));
+    xp.ok("status");
+}
+
+#[test]
+fn two_accounts_are_merged_and_a_cheater_is_reset_as_the_manual_says() {
+    let xp = Deployment::new();
+    let instance = xp.start();
+    xp.play(&[win("a", "p-1", 3), win("b", "p-2", 9), win("c", "p-3", 50)]);
+    xp.settle();
+    let page = std::fs::read_to_string(root().join("docs/support.md")).unwrap();
+    let path = format!("{}:{}", xp.program.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    for heading in ["### Merging two accounts", "### Resetting a cheater"] {
+        let script = page.split(heading).nth(1).unwrap().split("```").nth(1).unwrap().strip_prefix("sh").unwrap();
+        let mut shell = std::process::Command::new("sh");
+        succeeds(shell.args(["-ec", script]).current_dir(&xp.folder).envs(&xp.env).env("PATH", &path));
+    }
+    xp.settle();
+    instance.expect(&totals([&win("a", "p-1", 12), &win("b", "p-2", 0), &win("c", "p-3", 0)]));
+    let levels = Vec::from_iter(xp.level_ups().into_iter().filter(|up| up.player_id == "p-1").map(|up| up.level));
+    assert_eq!(levels, [2, 4]);
+}

@@ -1,0 +1,79 @@
+//! The naive account of the curves topic.
+
+use std::collections::BTreeMap;
+
+use xpledger::ledger::{CurveEdit, CurveRecord, CurveSet};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Version {
+    /// Steps, and rewards by level.
+    curves: BTreeMap<String, (Vec<i64>, BTreeMap<u32, String>)>,
+    rules: BTreeMap<String, String>,
+}
+
+impl Version {
+    pub fn of(set: &CurveSet) -> Self {
+        Self::default().after(&set.whole_edit()).unwrap()
+    }
+
+    pub fn curve_name(&self, mini: &str) -> &str {
+        let fits =
+            |(rule, _): &(&String, &String)| rule.strip_suffix('*').is_some_and(|prefix| mini.starts_with(prefix));
+        let by_prefix = || self.rules.iter().filter(fits).max_by_key(|(rule, _)| rule.len()).map(|(_, curve)| curve);
+        self.rules.get(mini).or_else(by_prefix).map_or("default", String::as_str)
+    }
+
+    pub fn level(&self, mini: &str, xp: i64) -> u32 {
+        let steps = &self.curves[self.curve_name(mini)].0;
+        1 + (1..=steps.len()).filter(|count| steps[..*count].iter().sum::<i64>() <= xp).count() as u32
+    }
+
+    pub fn reward(&self, mini: &str, level: u32) -> &str {
+        self.curves[self.curve_name(mini)].1.get(&level).map_or("", String::as_str)
+    }
+
+    fn after(&self, edit: &CurveEdit) -> Option<Self> {
+        let mut next = self.clone();
+        for (name, curve) in &edit.curves {
+            next.curves.remove(name.as_str());
+            if let Some(curve) = curve {
+                let rewards = curve.rewards().iter().map(|(level, text)| (*level, text.to_string())).collect();
+                next.curves.insert(name.to_string(), (curve.steps(), rewards));
+            }
+        }
+        if let Some(rules) = &edit.rules {
+            next.rules = rules.iter().map(|(minis, curve)| (minis.to_string(), curve.to_string())).collect();
+        }
+        next.rules.values().all(|curve| next.curves.contains_key(curve)).then_some(next)
+    }
+}
+
+/// A scheduled change is made once, not before its time, and on top of whatever was made meanwhile.
+pub fn versions(records: impl Iterator<Item = CurveRecord>) -> Vec<Version> {
+    let (mut versions, mut waiting, mut schedules) = (Vec::<Version>::new(), None::<xpledger::ledger::Scheduled>, 0);
+    for record in records {
+        let current = versions.last().cloned().unwrap_or_default();
+        let edit = match record {
+            CurveRecord::Change { change, only_as_version } => {
+                only_as_version.is_none_or(|version| version as usize == versions.len() + 1).then_some(change.edit)
+            }
+            CurveRecord::Schedule(new) => {
+                if waiting.is_none() && new.number == schedules + 1 && current.after(&new.change.edit).is_some() {
+                    (schedules, waiting) = (new.number, Some(new));
+                }
+                None
+            }
+            CurveRecord::Cancel { number } => waiting.take_if(|waiting| waiting.number == number).and(None),
+            CurveRecord::Start { number, at } => waiting.take_if(|waiting| waiting.number == number).map(|started| {
+                assert!(at >= started.change.applied_at, "started early");
+                started.change.edit
+            }),
+            CurveRecord::Kept { .. } => None,
+        };
+        let next = edit.and_then(|edit| current.after(&edit)).filter(|next| *next != current);
+        versions.extend(
+            next.filter(|next| waiting.as_ref().is_none_or(|waiting| next.after(&waiting.change.edit).is_some())),
+        );
+    }
+    versions
+}

@@ -1,0 +1,81 @@
+use super::*;
+use xpledger::ledger::{Award, Event, Kind, Origin, Row};
+use xpledger::ops::history::{self, Line, Query};
+use xpledger::ops::scan::{Filter, LedgerScan};
+use xpledger::pipeline::ports::{Order, Token};
+
+async fn store(world: &World, player: &str, rows: impl IntoIterator<Item = (i64, String, i64)>, arrived_at: i64) {
+    let origin = std::sync::Arc::new(Origin { arrived_at: Time::from_millis(arrived_at), ..Origin::default() });
+    let row = |(time, id, xp): (i64, String, i64)| {
+        let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp, paid_level: 0 }];
+        let event = Event { time: Time::from_millis(time), kind: Kind::Match, id: id.parse().unwrap(), awards };
+        Row { event, origin: origin.clone(), late: false, changes: Vec::new() }
+    };
+    let write = Write { rows: rows.into_iter().map(row).collect(), ..Write::default() };
+    world.keyspace.memory.write(&[(player.parse().unwrap(), write)]).await.unwrap();
+}
+
+fn brief(line: &Line) -> (i64, String, bool, bool) {
+    (line.event_time.millis(), line.source_id.to_string(), line.counted, line.conflict)
+}
+
+#[tokio::test(start_paused = true)]
+async fn pages_of_a_large_day_cost_linear_time_in_both_directions_and_still_show_its_copies() {
+    const ROWS: i64 = 1500;
+    let world = World::new(1, &[10]).await;
+    let day = (0..ROWS).map(|row| (DAY_MS + row / 3, format!("m{row:04}"), 2));
+    let others = [(5, "early", 1), (2 * DAY_MS - 1, "m0700", 1), (2 * DAY_MS, "next", 1)];
+    store(&world, "ana", day.chain(others.map(|(time, id, xp)| (time, id.into(), xp))), 0).await;
+    let (twin, mut both) = (world.process().store, Vec::new());
+    for order in [Order::OldestFirst, Order::NewestFirst] {
+        let (mut query, mut lines) = (Query { order, limit: 100, ..Query::default() }, Vec::new());
+        world.cost();
+        loop {
+            let page = history::page(&loader(&twin), &ana(), &query).await.unwrap();
+            lines.extend(page.entries.iter().map(brief));
+            let Some(cursor) = page.next_cursor else { break };
+            query.after = Some(cursor.parse().unwrap());
+        }
+        // The day itself, its first reading, and one more for each page that has a copy.
+        assert!(world.cost()[1] < 5 * ROWS as usize);
+        both.push(lines);
+    }
+    both[1].reverse();
+    assert_eq!(both[0], both[1]);
+    assert!(both[0].is_sorted() && both[0].len() == ROWS as usize + 3);
+    let copies = Vec::from_iter(both[0].iter().filter(|line| line.3).map(|line| (line.1.as_str(), line.2)));
+    assert_eq!(copies, [("m0700", false), ("m0700", true)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_copy_that_arrives_between_two_pages_is_not_shown_as_counted() {
+    let world = World::new(1, &[10]).await;
+    store(&world, "ana", (0..1000).map(|row| (row, format!("m{row}"), 1)), 0).await;
+    let (twin, mut query) = (world.process().store, Query { limit: 999, ..Query::default() });
+    query.after = history::page(&loader(&twin), &ana(), &query).await.unwrap().next_cursor.unwrap().parse().ok();
+    store(&world, "ana", [(5000, "m0".into(), 1)], 1).await;
+    let rest = history::page(&loader(&twin), &ana(), &query).await.unwrap().entries;
+    assert_eq!(
+        Vec::from_iter(rest.iter().map(brief)),
+        [(999, "m999".into(), true, false), (5000, "m0".into(), false, true)]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_scan_judges_each_day_whole_across_pages_and_ends_each_player_once() {
+    let world = World::new(1, &[10]).await;
+    for player in 0..150 {
+        let rows = (0..9).map(|row| (row * DAY_MS / 6, format!("m{}", row % 5), 9 - row));
+        store(&world, &format!("p{player}"), rows, 0).await;
+    }
+    let (twin, filter) =
+        (world.process().store, Filter { until: Some(Time::from_millis(DAY_MS / 2)), ..Filter::default() });
+    let (mut scan, mut xp, mut ends) =
+        (LedgerScan::start(&twin, &filter, Token::MIN..=Token::MAX).await.unwrap(), 0, 0);
+    while let Some(found) = scan.next().await.unwrap() {
+        xp += found.iter().flat_map(|day| &day.lines).filter(|line| line.counted).map(|line| line.xp).sum::<i64>();
+        ends += found.iter().filter(|day| day.is_last).count();
+    }
+    // m0 has a lower copy later in its day, outside the filter.
+    assert_eq!((xp, ends), (150 * (8 + 7), 150));
+}

@@ -1,0 +1,62 @@
+//! An adjustment and an undo, run beside play, twice at once, and again after the stragglers.
+
+use super::Schedule;
+use crate::model::Model;
+
+#[derive(Clone)]
+pub struct Corrections {
+    id: String,
+    halves: i64,
+    /// The id of a grant.
+    undone: Option<String>,
+}
+
+impl Schedule {
+    pub async fn start_corrections(&mut self) -> Option<Corrections> {
+        self.ordinary_steps(8).await;
+        // Both refuse to work from a topic that has lost grants.
+        if self.harm.lost_grants {
+            return None;
+        }
+        let undone = self.dice.choice(&self.sent.grants).map(|grant| grant.id.to_string());
+        let corrections =
+            Corrections { id: format!("adjust-{}", self.story.len()), halves: self.pick(&[0, 1, 4]), undone };
+        for _ in 0..2 {
+            self.correct(&corrections);
+            self.ordinary_steps(3).await;
+        }
+        if self.dice.u8(0..4) == 0 {
+            self.lose_store().await;
+        }
+        Some(corrections)
+    }
+
+    fn correct(&mut self, Corrections { id, halves, undone }: &Corrections) {
+        let (id, factor) = (id.clone(), (*halves as f64 / 2.0).to_string());
+        self.command(format!("{id} by {factor}"), move |process| process.adjust(id.clone(), factor.clone()));
+        undone.iter().for_each(|id| self.undo(id.clone()));
+    }
+
+    fn undo(&mut self, id: String) {
+        self.command(format!("undo {id}"), move |process| process.undo(id.clone()));
+    }
+
+    /// Call it at rest.
+    pub async fn finish_corrections(&mut self, corrections: Corrections, before: &Model) -> Model {
+        self.choose_odds();
+        self.correct(&corrections);
+        self.pause(&[10, 300]).await;
+        let model = self.see_to_it(before).await;
+        model.check_adjusted(&corrections.id, corrections.halves);
+        corrections.undone.iter().for_each(|id| model.check_undone(id));
+        if self.dice.bool() || !model.has_grant(&corrections.id) {
+            return model;
+        }
+        self.choose_odds();
+        self.undo(corrections.id.clone());
+        self.pause(&[10, 300]).await;
+        let model = self.see_to_it(&model).await;
+        model.check_undone(&corrections.id);
+        model
+    }
+}

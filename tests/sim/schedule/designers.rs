@@ -1,0 +1,67 @@
+//! Changes of curves and of their assignment, at once and on a schedule.
+
+use std::sync::Arc;
+
+use super::{CURVES, Schedule};
+use xpledger::ledger::{Curve, CurveEdit, CurveName};
+use xpledger::ops::curve::schedule;
+use xpledger::ops::read::in_force;
+use xpledger::pipeline::curves;
+use xpledger::pipeline::ports::{Fault, Outcome};
+
+const ASSIGNMENTS: [&[(&str, &str)]; 4] = [
+    &[],
+    &[("pilot", "rare")],
+    &[("g*", "rare"), ("gx*", "default")],
+    &[("*", "rare"), ("p*", "default"), ("pil*", "rare"), ("gnoll", "default")],
+];
+
+/// A designer who is told that their change does not fit the others leaves it at that.
+fn unless_refused<T>(outcome: Outcome<T>) -> Outcome<()> {
+    match outcome {
+        Err(Fault::Fatal(why)) if why.starts_with("nothing was") || why.contains("just taken effect") => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}
+
+impl Schedule {
+    fn edit(&mut self) -> CurveEdit {
+        let (curve, kind) = (Curve::new(self.pick(&CURVES)).unwrap(), self.dice.u8(0..4));
+        if kind <= 1 {
+            return curve.into();
+        }
+        let (rare, prize): (CurveName, _) = ("rare".parse().unwrap(), self.pick(&["hat", "cape"]));
+        let curve = curve.with_rewards([(2, prize.into()), (4, "crown".into())]);
+        let rules =
+            self.pick(&ASSIGNMENTS).iter().map(|(minis, curve)| (minis.parse().unwrap(), curve.parse().unwrap()));
+        CurveEdit {
+            curves: [(rare, Some(curve.into()))].into(),
+            rules: (self.dice.u8(0..4) > 0).then(|| Arc::new(rules.collect())),
+        }
+    }
+
+    pub fn change_curves(&mut self, keep_levels: bool) {
+        let (edit, after_ms) = (self.edit(), self.pick(&[None, None, Some(300), Some(1500)]));
+        // Under load only a scheduled change keeps levels: the command itself would wait for a rest.
+        let keep_levels = keep_levels || (after_ms.is_some() && self.dice.u8(0..4) == 0);
+        self.command(format!("{edit:?} after {after_ms:?} ms, keep levels: {keep_levels}"), move |process| {
+            let edit = edit.clone();
+            async move { unless_refused(process.change_curves(edit, keep_levels, after_ms).await) }
+        });
+    }
+
+    pub fn think_again(&mut self) {
+        if self.dice.bool() {
+            return self.command("curve cancel".into(), |process| async move {
+                unless_refused(schedule::cancel(&process.home, &process.store).await)
+            });
+        }
+        let version = self.dice.u32(1..=3);
+        self.command(format!("curve rollback {version}"), move |process| async move {
+            let curves = curves::read(&process.home).await?;
+            let Some(earlier) = curves.version(version) else { return Ok(()) };
+            let edit = in_force(&curves, None)?.set.edit_to(&earlier.set);
+            unless_refused(process.change_curves(edit, false, None).await)
+        });
+    }
+}
