@@ -18,7 +18,7 @@ use crate::pipeline::ports::Store;
 
 pub const MAX_WAIT: Duration = Duration::from_secs(10);
 /// Each waiter looks this often at most.
-const LOOK_EVERY: Duration = Duration::from_millis(8);
+const LOOK_EVERY: Duration = Duration::from_millis(4);
 /// All of them together look once in this time, so that a crowd of waiters costs Cassandra no more than a few.
 const ONE_LOOK_IN: Duration = Duration::from_micros(500);
 
@@ -55,9 +55,9 @@ pub async fn result<S: Store>(
         sleep(waiter.pause().min(deadline.duration_since(Instant::now()))).await;
     }
     drop(waiter);
-    let curves = reads.curves().await?;
-    let result = read::match_result(&loader, read::in_force(&curves, None)?, &player, &id, ended_at.day()).await?;
-    result.map(Json).ok_or(ApiError::NotApplied)
+    let (curves, changes) = futures::join!(reads.curves(), read::match_changes(&loader, &player, &id, ended_at.day()));
+    let changes = Some(changes?).filter(|changes| !changes.is_empty()).ok_or(ApiError::NotApplied)?;
+    Ok(Json(MatchView::new(player, id, changes, read::in_force(&*curves?, None)?)))
 }
 
 /// Counts itself among the waiters for as long as it lives.

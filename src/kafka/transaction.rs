@@ -60,7 +60,7 @@ impl Transactions {
         let deliveries = Deliveries { context: kafka.context(), ends: Mutex::default(), failure: Mutex::default() };
         let producer = Client::new(kafka.0.settings.create(Role::Transactor { id, timeout }, deliveries)?);
         let (transactions, id) = (Self { kafka: kafka.clone(), producer, timeout, is_open: false }, id.to_owned());
-        let start = move |kafka: &Kafka| match transactions.producer.init_transactions(TIMEOUT * 2) {
+        let start = move |kafka: &Kafka| match transactions.init() {
             Ok(()) => Ok(transactions),
             Err(KafkaError::Transaction(error))
                 if error.code() == RDKafkaErrorCode::TransactionalIdAuthorizationFailed =>
@@ -75,6 +75,12 @@ impl Transactions {
             }
         };
         kafka.blocking(start).await
+    }
+
+    fn init(&self) -> KafkaResult<()> {
+        // Asked before it has reached a broker, librdkafka would sleep for 500 ms before it tried again.
+        self.producer.client().fetch_cluster_id(Duration::from_millis(200));
+        self.producer.init_transactions(TIMEOUT * 2)
     }
 
     fn send(&mut self, records: Vec<Outgoing>) -> KafkaResult<()> {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{
-    Admission, Admitted, Award, Balance, Cause, Change, Climb, CurveVersion, Day, Event, Fate, Marks, MiniId, Origin,
-    Player, PlayerId, Row, Time, Work, Write,
+    Admission, Admitted, Award, Balance, Cause, Change, Climb, Curve, CurveName, CurveVersion, Day, Event, Fate, Marks,
+    MiniId, Origin, Player, PlayerId, Row, Time, Work, Write,
 };
 
 /// What a player's levels are held against.
@@ -103,7 +104,7 @@ impl Admitted<'_> {
                     }
                 }
                 (Work::Repair { .. } | Work::Walk, Some(judge)) => {
-                    totals.iter().for_each(|(mini, balance)| climber.owed(judge, mini, *balance));
+                    totals.iter().for_each(|(mini, balance)| climber.owed(judge, Levelled::new(judge, mini), *balance));
                 }
                 _ => {}
             }
@@ -146,6 +147,21 @@ fn stored_change(rows: &[Row], event: &Event, origin: &Origin, award: &Award, un
     Some(stored.map_or(unchanged, |(_, change)| *change))
 }
 
+/// A mini with its curve, which among many rules is worth looking up only once.
+#[derive(Clone, Copy)]
+struct Levelled<'a> {
+    mini: &'a MiniId,
+    curve_name: &'a CurveName,
+    curve: &'a Arc<Curve>,
+}
+
+impl<'a> Levelled<'a> {
+    fn new(judge: &Judge<'a>, mini: &'a MiniId) -> Self {
+        let (curve_name, curve) = judge.curves.set.named_of(mini);
+        Self { mini, curve_name, curve }
+    }
+}
+
 /// Raises one player's marks, and notes each climb.
 struct Climber<'a> {
     id: &'a PlayerId,
@@ -157,12 +173,13 @@ struct Climber<'a> {
 impl Climber<'_> {
     /// An event is named only for the levels that it crossed. Any below them were owed before it.
     fn event(&mut self, judge: &Judge<'_>, mini: &MiniId, paid_level: u32, change: Change, event: &Event) {
+        let mini = Levelled::new(judge, mini);
         self.owed(judge, mini, Balance { xp: change.before.min(change.after), paid_level });
         let why = || Some((Cause::Event(event.kind, event.id.clone()), event.time));
         self.climb(judge, mini, Balance { xp: change.after, paid_level }, why);
     }
 
-    fn owed(&mut self, judge: &Judge<'_>, mini: &MiniId, balance: Balance) {
+    fn owed(&mut self, judge: &Judge<'_>, mini: Levelled<'_>, balance: Balance) {
         self.climb(judge, mini, balance, || match judge {
             Judge { settles: true, .. } => None,
             Judge { curve_is_new: true, .. } => Some((Cause::CurveChange, judge.curves.applied_at)),
@@ -174,11 +191,10 @@ impl Climber<'_> {
     fn climb(
         &mut self,
         judge: &Judge<'_>,
-        mini: &MiniId,
+        Levelled { mini, curve_name, curve }: Levelled<'_>,
         balance: Balance,
         why: impl FnOnce() -> Option<(Cause, Time)>,
     ) {
-        let (curve_name, curve) = judge.curves.set.named_of(mini);
         let (settled, level) = (self.marks.settled(mini, balance), curve.level(balance.xp));
         if level > settled {
             self.marks.raise(mini, level);

@@ -1,6 +1,7 @@
 //! Totals and levels: now, at a time gone by, or on either side of a match.
 
-use std::collections::BTreeSet;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -106,14 +107,16 @@ pub async fn totals_as_of<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, time:
 
 /// The sum of the days before `day`, and that day's events before `end`.
 async fn up_to_day<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, day: Day, end: Time) -> Outcome<(Sum, Vec<Event>)> {
-    let head = loader.head(id).await?;
-    if head.rollup.cutoff <= day {
-        let mut tail = loader.events(id, head.rollup.cutoff.start()..end).await?;
-        let events = tail.split_off(tail.partition_point(|event| event.time.day() < day));
-        return Ok((Player::new(head, &tail).totals(), events));
-    }
-    let before = loader.sums(id, &SumTree::branches([day])).await?.before(day);
-    Ok((before, loader.events(id, day.start()..end).await?))
+    let (head, events) = futures::try_join!(loader.head(id), loader.events(id, day.start()..end))?;
+    let before = match head.rollup.cutoff.cmp(&day) {
+        Ordering::Equal => head.rollup.sum,
+        Ordering::Less => {
+            let tail = loader.events(id, head.rollup.cutoff.start()..day.start()).await?;
+            Player::new(head, &tail).totals()
+        }
+        Ordering::Greater => loader.sums(id, &SumTree::branches([day])).await?.before(day),
+    };
+    Ok((before, events))
 }
 
 #[derive(Debug, Serialize)]
@@ -140,20 +143,27 @@ pub struct Standing {
     pub progress: Progress,
 }
 
-/// What a match did, in the order of event times. `None` if the player's `day` does not hold it.
-pub async fn match_result<S: Store>(
+/// What a match did, in the order of event times. Empty if the player's `day` does not hold it.
+pub async fn match_changes<S: Store>(
     loader: &Loader<'_, S>,
-    curves: &CurveVersion,
     player: &PlayerId,
     id: &EventId,
     day: Day,
-) -> Outcome<Option<MatchView>> {
+) -> Outcome<BTreeMap<MiniId, Change>> {
     let (before, events) = up_to_day(loader, player, day, day.end()).await?;
-    let changes = match_effect(&before, &events, id);
-    let minis: Vec<MiniChange> =
-        changes.into_iter().map(|(mini, change)| mini_change(mini, change, &curves.set)).collect();
-    let (player_id, match_id) = (player.clone(), id.clone());
-    Ok((!minis.is_empty()).then_some(MatchView { player_id, match_id, curve_version: curves.version, minis }))
+    Ok(match_effect(&before, &events, id))
+}
+
+impl MatchView {
+    pub fn new(
+        player_id: PlayerId,
+        match_id: EventId,
+        changes: BTreeMap<MiniId, Change>,
+        curves: &CurveVersion,
+    ) -> Self {
+        let minis = changes.into_iter().map(|(mini, change)| mini_change(mini, change, &curves.set)).collect();
+        Self { player_id, match_id, curve_version: curves.version, minis }
+    }
 }
 
 fn mini_change(mini_id: MiniId, Change { before, after }: Change, curves: &CurveSet) -> MiniChange {

@@ -107,6 +107,12 @@ pub fn curves(
         } else {
             from_steps(steps, has_rewards, &mut problems)
         };
+        // A mistyped name makes such a curve.
+        if let Some(step) =
+            steps.values().next().filter(|_| read.is_empty() && problems.is_empty() && table.bad_rows() == 0)
+        {
+            problems.push((step.row, amount, format!("curve {} would have no step", cell::quote(name.as_str()))));
+        }
         problems.into_iter().for_each(|(row, column, cause)| table.complain(row, column, &cause));
         xp_to_next.insert(name, read);
     }

@@ -148,7 +148,7 @@ fn named_curves_read_alike_from_steps_and_from_totals() {
         ("level,total_xp\n1,100\n2,250", "row 2, column total_xp: is the total at which a level starts"),
         ("level,total_xp\n1,0\n2,5\n3,5", "row 4, column total_xp: 5 is not above the 5"),
         ("level,total_xp\n3,5", "level 2 is missing"),
-        ("level,total_xp\n1,0", "curve default: a curve has from 1"),
+        ("level,total_xp\n1,0", "row 2, column total_xp: curve \"default\" would have no step"),
         ("level,xp\n1,0", "total_xp may stand for xp_to_next"),
         ("curve,level,xp_to_next\na,1,5\n,2,5", "row 3, column curve: the id is missing"),
         ("level,xp_to_next,reward\n1,,hat\n2,5,", "row 2, column xp_to_next: is empty"),
