@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
 use crate::ledger::{
-    Curves, Event, EventId, Head, Marks, MiniId, Period, PlayerId, Row, StoreId, Sum, SumTree, Time, Write,
+    Curves, Erasure, Event, EventId, Head, Marks, MiniId, Period, PlayerId, Row, StoreId, Sum, SumTree, Time, Write,
 };
 use crate::pipeline::ports::{
     Checkpoint, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets, Store,
@@ -28,6 +28,8 @@ pub struct Tables {
     pub checkpoints: BTreeMap<StoreId, BTreeMap<i32, Checkpoint>>,
     /// How many entries each correction covered: of a period's sum, or with `None` of the rollup.
     pub corrections: BTreeMap<(PlayerId, Option<Period>), i64>,
+    pub erasures: BTreeSet<Erasure>,
+    pub tombstones: BTreeSet<PlayerId>,
     pub facts: BTreeSet<Fact>,
     pub source_offsets: BTreeMap<StoreId, SourceOffsets>,
     pub grant_parts: BTreeMap<EventId, BTreeSet<GrantPart>>,
@@ -95,8 +97,8 @@ impl Store for Memory {
     }
 
     async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
-        let Tables { ledger, sums, corrections, .. } = &mut *self.tables();
-        for (player, write) in writes {
+        let Tables { ledger, sums, corrections, tombstones, .. } = &mut *self.tables();
+        for (player, write) in writes.iter().filter(|(player, _)| !tombstones.contains(player)) {
             for row in &write.rows {
                 ledger.entry(player.clone()).or_default().insert(row.event.clone(), row.clone());
             }
@@ -125,19 +127,47 @@ impl Store for Memory {
     }
 
     async fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> Outcome<()> {
-        let mut tables = self.tables();
-        for (player, marks) in marks.iter().filter(|(_, marks)| !marks.0.is_empty()) {
-            tables.sums.entry((*player).clone()).or_default().0.marks.raise_all(marks);
+        let Tables { sums, tombstones, .. } = &mut *self.tables();
+        for (player, marks) in
+            marks.iter().filter(|(player, marks)| !marks.0.is_empty() && !tombstones.contains(player))
+        {
+            sums.entry((*player).clone()).or_default().0.marks.raise_all(marks);
         }
         Ok(())
     }
 
     async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
-        let mut players: Vec<(Token, PlayerId)> =
-            self.tables().ledger.keys().map(|player| (token(player), player.clone())).collect();
-        players.retain(|(token, _)| *token >= from);
-        players.sort();
-        Ok(PlayerPage::cut(players, limit))
+        Ok(page(self.tables().ledger.keys(), from, limit))
+    }
+
+    async fn players_with_heads(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
+        Ok(page(self.tables().sums.keys(), from, limit))
+    }
+
+    async fn erase(&self, players: &[(PlayerId, Erasure)]) -> Outcome<()> {
+        let mut tables = self.tables();
+        for (player, erasure) in players {
+            tables.erasures.insert(*erasure);
+            tables.tombstones.insert(player.clone());
+            tables.ledger.remove(player);
+            tables.sums.remove(player);
+            tables.corrections.retain(|(other, _), _| other != player);
+        }
+        Ok(())
+    }
+
+    async fn erasures(&self, _: Option<&Cursor>) -> Outcome<Page<Erasure>> {
+        Ok(Page { items: self.tables().erasures.iter().copied().collect(), next: None })
+    }
+
+    async fn save_erasures(&self, erasures: &[Erasure]) -> Outcome<()> {
+        self.tables().erasures.extend(erasures);
+        Ok(())
+    }
+
+    /// It never purges them.
+    async fn tombstones_last_until(&self, erasure: Erasure) -> Outcome<Option<Time>> {
+        Ok(self.tables().erasures.contains(&erasure).then_some(Time::MAX))
     }
 
     async fn checkpoints(&self, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {
@@ -210,6 +240,13 @@ impl Store for Memory {
         keep_greater(self.tables().last_events.entry(source.to_owned()).or_default(), &last);
         Ok(())
     }
+}
+
+fn page<'a>(players: impl Iterator<Item = &'a PlayerId>, from: Token, limit: usize) -> PlayerPage {
+    let mut players: Vec<(Token, PlayerId)> = players.map(|player| (token(player), player.clone())).collect();
+    players.retain(|(token, _)| *token >= from);
+    players.sort();
+    PlayerPage::cut(players, limit)
 }
 
 fn token(player: &PlayerId) -> Token {

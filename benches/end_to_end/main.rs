@@ -4,6 +4,7 @@
 mod baselines;
 mod brokers;
 mod bulk;
+mod erased;
 mod game;
 mod growth;
 mod rig;
@@ -11,7 +12,7 @@ mod service;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-const SECTIONS: [(&str, fn()); 15] = [
+const SECTIONS: [(&str, fn()); 16] = [
     ("rates", service::rates),
     ("baselines", baselines::run),
     ("takeover", service::takeover),
@@ -27,6 +28,7 @@ const SECTIONS: [(&str, fn()); 15] = [
     ("export", bulk::export),
     ("history", bulk::history),
     ("grants", bulk::grants),
+    ("erased", erased::run),
 ];
 
 fn main() {

@@ -2,6 +2,7 @@
 
 use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError};
 
+use crate::ledger::PlayerId;
 use crate::pipeline::ports::{Fault, Server};
 
 /// `said` is the message for people.
@@ -34,5 +35,37 @@ fn sort_reply(error: &DbError, message: &str, said: String) -> Fault {
         }
         // Timeouts, overload, missing replicas, and failures on one that may be gone at the next try.
         _ => Fault::Unavailable(Server::Cassandra, said),
+    }
+}
+
+/// Cassandra names the keys of a request that it refuses, and that reason goes into logs and checkpoints.
+pub fn without_ids<'a>(players: impl IntoIterator<Item = &'a PlayerId>) -> impl FnOnce(Fault) -> Fault {
+    |fault| match fault {
+        Fault::Invalid(said) => Fault::Invalid(players.into_iter().fold(said, hide)),
+        other => other,
+    }
+}
+
+/// Leaves the id where it is only a part of a longer word or number.
+fn hide(said: String, player: &PlayerId) -> String {
+    let (mut hidden, mut parts) = (String::new(), said.split(player.as_str()));
+    hidden.extend(parts.next());
+    for after in parts {
+        let is_part = hidden.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
+        hidden.extend([if is_part { player.as_str() } else { "PLAYER" }, after]);
+    }
+    hidden
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_names_no_player() {
+        let players: [PlayerId; 2] = ["ana", "7"].map(|id| id.parse().unwrap());
+        let said = |text: &str| Fault::Invalid(text.into());
+        let hidden = without_ids(&players)(said("analysis of 17 keys: sums.ana, ledger.7"));
+        assert_eq!(hidden, said("analysis of 17 keys: sums.PLAYER, ledger.PLAYER"));
     }
 }

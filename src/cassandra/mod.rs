@@ -3,6 +3,7 @@
 mod checkpoints;
 mod connection;
 mod curves;
+mod erasures;
 mod errors;
 mod grants;
 mod journal;
@@ -20,8 +21,11 @@ use std::sync::Arc;
 
 pub use connection::Connection;
 use connection::Step;
+use errors::without_ids;
 
-use crate::ledger::{Curves, Event, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
+use crate::ledger::{
+    Curves, Erasure, Event, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write,
+};
 use crate::pipeline::ports::{
     Checkpoint, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets, Store,
     Token,
@@ -41,6 +45,7 @@ struct Tables {
     sources: sources::Sources,
     journal: journal::JournalCopy,
     grants: grants::GrantIndex,
+    erasures: erasures::ErasureCopy,
 }
 
 impl Cassandra {
@@ -56,6 +61,7 @@ impl Cassandra {
             sources: sources::Sources::prepare(&db).await?,
             journal: journal::JournalCopy::prepare(&db).await?,
             grants: grants::GrantIndex::prepare(&db).await?,
+            erasures: erasures::ErasureCopy::prepare(&db).await?,
             db,
         })))
     }
@@ -78,15 +84,15 @@ impl Store for Cassandra {
     }
 
     async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
-        self.0.sums.heads(&self.0.db, players).await
+        self.0.sums.heads(&self.0.db, players).await.map_err(without_ids(players))
     }
 
     async fn rows(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Outcome<Page<Row>> {
-        self.0.ledger.rows(&self.0.db, player, span, from).await
+        self.0.ledger.rows(&self.0.db, player, span, from).await.map_err(without_ids([player]))
     }
 
     async fn events(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Outcome<Page<Event>> {
-        self.0.ledger.events(&self.0.db, player, span, from).await
+        self.0.ledger.events(&self.0.db, player, span, from).await.map_err(without_ids([player]))
     }
 
     async fn rows_from(
@@ -96,7 +102,7 @@ impl Store for Cassandra {
         order: Order,
         from: Option<&Cursor>,
     ) -> Outcome<Page<Row>> {
-        self.0.ledger.rows_from(&self.0.db, player, key, order, from).await
+        self.0.ledger.rows_from(&self.0.db, player, key, order, from).await.map_err(without_ids([player]))
     }
 
     async fn rows_of_all(
@@ -109,7 +115,7 @@ impl Store for Cassandra {
     }
 
     async fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> Outcome<SumTree> {
-        self.0.sums.tree(&self.0.db, player, branches).await
+        self.0.sums.tree(&self.0.db, player, branches).await.map_err(without_ids([player]))
     }
 
     /// Both tables have the player as their key, so a player's share of one request is one atomic mutation.
@@ -122,15 +128,35 @@ impl Store for Cassandra {
             );
             steps.extend(write.rollup.iter().map(|rollup| self.0.sums.set_rollup(player, rollup, write.corrects)));
         }
-        self.0.db.write_all("write", &steps).await
+        self.0.db.write_all("write", &steps).await.map_err(without_ids(writes.iter().map(|(player, _)| player)))
     }
 
     async fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> Outcome<()> {
-        self.0.sums.raise_marks(&self.0.db, marks).await
+        self.0.sums.raise_marks(&self.0.db, marks).await.map_err(without_ids(marks.iter().map(|(player, _)| *player)))
     }
 
     async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
         self.0.ledger.players(&self.0.db, from, limit).await
+    }
+
+    async fn players_with_heads(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
+        self.0.sums.players(&self.0.db, from, limit).await
+    }
+
+    async fn erase(&self, players: &[(PlayerId, Erasure)]) -> Outcome<()> {
+        self.0.erasures.erase(&self.0.db, players).await.map_err(without_ids(players.iter().map(|(player, _)| player)))
+    }
+
+    async fn erasures(&self, from: Option<&Cursor>) -> Outcome<Page<Erasure>> {
+        self.0.erasures.all(&self.0.db, from).await
+    }
+
+    async fn save_erasures(&self, erasures: &[Erasure]) -> Outcome<()> {
+        self.0.erasures.save(&self.0.db, erasures).await
+    }
+
+    async fn tombstones_last_until(&self, erasure: Erasure) -> Outcome<Option<Time>> {
+        self.0.erasures.tombstones_last_until(&self.0.db, erasure).await
     }
 
     async fn checkpoints(&self, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {

@@ -9,10 +9,12 @@ use scylla::value::CqlDate;
 
 use super::connection::{Connection, Step, convert, id};
 use crate::ledger::{Balance, Day, Head, Level, Marks, Period, PlayerId, Rollup, StoreId, Sum, SumTree};
-use crate::pipeline::ports::{Fault, Outcome};
+use crate::pipeline::ports::{Fault, Outcome, PlayerPage, Token};
 
 /// A rollup's timestamp is its cutoff in these units, plus the entries that it covers.
 const PER_DAY_OF_CUTOFF: i64 = 10_000_000_000;
+/// Blank, so no player can have it.
+const PROBE_ID: &str = " ";
 const MARKS_PER_STEP: usize = 1000;
 /// How CQL writes 1970-01-01.
 const DATE_OF_DAY_ZERO: u32 = 1 << 31;
@@ -27,13 +29,16 @@ pub struct Sums {
     set_sum: PreparedStatement,
     set_rollup: PreparedStatement,
     raise_marks: PreparedStatement,
+    players: PreparedStatement,
 }
 
 impl Sums {
     pub async fn prepare(db: &Connection) -> Outcome<Self> {
         const UPDATE: &str = "UPDATE {keyspace}.sums USING TIMESTAMP ? SET";
         const SELECT: &str = "SELECT period, sum FROM {keyspace}.sums WHERE player = ?";
+        let players = "SELECT DISTINCT token(player), player FROM {keyspace}.sums WHERE token(player) >= ? LIMIT ?";
         Ok(Self {
+            players: db.prepare("list players with sums", players).await?,
             heads: db
                 .prepare(
                     "read rollups and marks",
@@ -86,6 +91,14 @@ impl Sums {
         Ok(SumTree(sums.into_iter().flatten().collect()))
     }
 
+    pub async fn players(&self, db: &Connection, from: Token, limit: usize) -> Outcome<PlayerPage> {
+        // One more than a page needs, since one may be the probe's.
+        let pages = db.pages("list_players", &self.players, (from, limit as i32 + 2)).await?;
+        let player =
+            |(token, player): (Token, &str)| (player != PROBE_ID).then(|| Ok((token, id(player)?))).transpose();
+        Ok(PlayerPage::cut(convert(&pages, player)?.into_iter().flatten().collect(), limit))
+    }
+
     pub fn set_sum<'a>(&'a self, player: &'a PlayerId, period: Period, sum: &'a Sum, corrects: bool) -> Step<'a> {
         let values = (timestamp(sum, corrects), to_cell(sum), player.as_str(), period.parent().0, period.0);
         Step { statement: &self.set_sum, values: Box::new(values), weight: sum.minis.len() }
@@ -125,9 +138,13 @@ impl Sums {
         db.write_all("raise_marks", &steps).await
     }
 
-    /// Writes a mark for a blank id, which no player can have, as a guardrail might refuse to.
+    /// Writes a mark, as a guardrail might refuse to.
     pub async fn probe(&self, db: &Connection) -> Outcome<()> {
-        match Box::pin(db.session.execute_unpaged(&self.raise_marks, (1_i64, BTreeMap::from([(" ", 1)]), " "))).await {
+        match Box::pin(
+            db.session.execute_unpaged(&self.raise_marks, (1_i64, BTreeMap::from([(PROBE_ID, 1)]), PROBE_ID)),
+        )
+        .await
+        {
             Ok(_) => Ok(()),
             Err(ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Invalid, message))) => {
                 Err(Fault::Fatal(format!(

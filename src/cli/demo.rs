@@ -56,7 +56,7 @@ pub fn config(file: Option<&Path>) -> Result<Config> {
 
 pub async fn run(mut config: Config, args: Args, out: Output) -> Result<()> {
     let mock = Mock::start()?;
-    config.home = Cluster { brokers: mock.brokers(), properties: Default::default(), replication_factor: None };
+    config.home = Cluster { brokers: mock.brokers(), ..Cluster::default() };
     config.sources.iter_mut().for_each(|(_, cluster)| *cluster = config.home.clone());
     let app = Arc::new(App::new(config, out)?);
     let check = |file: &PathBuf| {

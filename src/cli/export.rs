@@ -6,6 +6,7 @@ use std::num::NonZeroU32;
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
+use super::access;
 use super::app::App;
 use super::rows::{self, Csv, ENTRY_HEADER, inert, or_empty};
 use super::service::stop_on_signal;
@@ -34,6 +35,14 @@ pub enum Command {
     /// Every player's totals and levels or, with filters, the sums of the chosen entries
     #[command(after_help = "Example:\n  xpledger export totals --mini account --json > accounts.jsonl")]
     Totals(Args),
+    /// All that is held on one player, as one JSON document
+    #[command(after_help = "Example:\n  xpledger export player p-1 > p-1.json")]
+    Player {
+        player: PlayerId,
+        /// Go on even if Cassandra is being refilled, or there is a gap
+        #[arg(long)]
+        allow_incomplete: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -96,6 +105,13 @@ async fn export(app: &App, command: Command) -> Result<()> {
     let (Args { filter, part, rate, allow_incomplete }, kind, is_totals) = match command {
         Command::Entries { args, kind } => (args, kind, false),
         Command::Totals(args) => (args, None, true),
+        Command::Player { player, allow_incomplete } => {
+            let store = app.store().await?;
+            if !allow_incomplete {
+                check_whole(app, &store).await?;
+            }
+            return access::write(app, &store, &player).await;
+        }
     };
     let kind = kind.map(|kind| if kind == "match" { Kind::Match } else { Kind::Grant });
     let (filter, store, progress) = (Filter { kind, ..filter.checked()? }, app.store().await?, app.out.progress());

@@ -30,6 +30,9 @@ pub struct Args {
     /// Give the keyspace a new store id, so that it is refilled from Kafka
     #[arg(long)]
     after_restore: bool,
+    /// Every table is whole and from one snapshot, so what it holds need not be in Kafka any more
+    #[arg(long, requires = "after_restore")]
+    snapshot: bool,
     #[command(flatten)]
     author: Author,
 }
@@ -67,7 +70,8 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
 
     let (author, note) = (args.author.author, "the first curve".to_owned());
     let first_curve = CurveChange { edit: first.whole_edit(), author, note, applied_at: home.now() };
-    let init = Init { first_curve, after_restore: args.after_restore, new_id: Uuid::now_v7() };
+    let init =
+        Init { first_curve, after_restore: args.after_restore, from_snapshot: args.snapshot, new_id: Uuid::now_v7() };
     let Initialized { topics_created: created, curves, warnings } =
         init::run(home, &store, app.sources(), &init).await?;
     warnings.iter().for_each(|warning| out.warn(warning));

@@ -1,9 +1,11 @@
 //! Arguments in, exit code out. Each command has a file, which only wires and prints.
 
+mod access;
 mod app;
 mod curve;
 mod dead_letters;
 mod demo;
+mod erase;
 mod export;
 mod grant;
 mod history;
@@ -76,7 +78,7 @@ enum Command {
     /// Print a player's ledger
     #[command(after_help = "Example:\n  xpledger history p-1 --mini gnoll-brute --since 2026-03-01 --csv")]
     History(history::Args),
-    /// Print every player's entries or totals, as CSV or as JSON Lines
+    /// Print every player's entries or totals, or all that is held on one player
     #[command(subcommand, after_help = "Example:\n  xpledger export totals > totals.csv")]
     Export(export::Command),
     /// Roll up every player; totals never depend on it
@@ -110,6 +112,11 @@ enum Command {
     /// See or undo past grants, imports and adjustments
     #[command(subcommand, after_help = "Example:\n  xpledger grants list")]
     Grants(grant::past::Command),
+    /// Erase players for good, or say what remains of one
+    #[command(
+        after_help = "Examples:\n  xpledger erase p-1\n  xpledger erase --file leavers.csv\n  xpledger erase p-1 --check"
+    )]
+    Erase(erase::Args),
     /// See, retry or dismiss what was refused
     #[command(subcommand, after_help = "Example:\n  xpledger dead-letters list --source eu")]
     DeadLetters(dead_letters::Command),
@@ -185,6 +192,7 @@ async fn dispatch(Cli { config, json, log_format, command }: Cli) -> Result<Verd
         Command::Import(args) => grant::import(&app()?, args).await?,
         Command::Adjust(args) => grant::correct::adjust(&app()?, args).await?,
         Command::Grants(command) => grant::past::run(&app()?, command).await?,
+        Command::Erase(args) => return erase::run(&app()?, args).await,
         Command::DeadLetters(command) => return dead_letters::run(&app()?, command).await,
         Command::Status => return status::run(&app()?).await,
         Command::Completions { shell } => {

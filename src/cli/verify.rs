@@ -74,6 +74,7 @@ fn name(flaw: FlawKind) -> &'static str {
         FlawKind::MarkTrails => "mark trails",
         FlawKind::MarkTooHigh => "mark too high",
         FlawKind::MatchAndGrant => "match and grant",
+        FlawKind::NotDeleted => "not deleted",
         FlawKind::Conflict => "conflict",
         FlawKind::Restamped => "restamped copy",
     }

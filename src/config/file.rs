@@ -51,6 +51,8 @@ pub struct KafkaSection {
     pub brokers: String,
     pub partitions: u32,
     pub replication_factor: Option<NonZeroU32>,
+    #[serde(with = "humantime_serde")]
+    pub retention: Option<Duration>,
     pub level_up_format: Format,
     #[serde(deserialize_with = "unquoted_table")]
     pub properties: Table,
@@ -59,11 +61,12 @@ pub struct KafkaSection {
 
 impl Default for KafkaSection {
     fn default() -> Self {
-        let (replication_factor, level_up_format, properties, property_files) = Default::default();
+        let (replication_factor, retention, level_up_format, properties, property_files) = Default::default();
         Self {
             brokers: "127.0.0.1:9092".into(),
             partitions: 12,
             replication_factor,
+            retention,
             level_up_format,
             properties,
             property_files,

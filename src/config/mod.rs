@@ -5,6 +5,7 @@ mod environment;
 mod file;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,6 +23,7 @@ use crate::wire::input::Source;
 pub const SAFE_REPLICAS: u32 = 3;
 const DEFAULT_FILE: &str = "xpledger.toml";
 const MAX_GRACE: Duration = Duration::from_secs(30 * 86_400);
+const RETENTIONS: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(36_500 * 86_400);
 const MAX_PARTITIONS: u32 = 1024;
 const MAX_SOURCES: usize = 100;
 
@@ -40,12 +42,14 @@ pub struct Config {
 }
 
 /// How to reach one Kafka cluster.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Cluster {
     pub brokers: String,
     pub properties: BTreeMap<String, String>,
     /// For topics that `init` creates. By default three, or every broker of a smaller cluster.
     pub replication_factor: Option<u32>,
+    /// For our topics that hold players' ids. By default they are kept for ever.
+    pub retention: Option<Duration>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -107,6 +111,11 @@ impl Config {
             "kafka.partitions",
             format_args!("must be from 1 to {MAX_PARTITIONS}"),
         )?;
+        require(
+            kafka.retention.is_none_or(|retention| RETENTIONS.contains(&retention)),
+            "kafka.retention",
+            "must be from 1s to 36500d; leave it out to keep records for ever",
+        )?;
         require(!kafka.brokers.trim().is_empty(), "kafka.brokers", "names no broker")?;
         require(!cassandra.nodes.is_empty(), "cassandra.nodes", "names no node")?;
         require(source.len() <= MAX_SOURCES, "source", format_args!("there may be at most {MAX_SOURCES}"))?;
@@ -117,6 +126,7 @@ impl Config {
             brokers: kafka.brokers,
             properties: properties("kafka", kafka.properties, kafka.property_files)?,
             replication_factor: kafka.replication_factor.map(u32::from),
+            retention: kafka.retention,
         };
         if source.is_empty() {
             source.push(SourceSection::default());
@@ -203,9 +213,8 @@ fn check_source(
         section.count_from.map(|text| text.parse().map_err(|error| wrong(format_args!("{key}.count_from"), error)));
 
     // The home cluster's credentials are not offered to any other.
-    let own = Cluster { brokers: String::new(), properties: BTreeMap::new(), replication_factor: None };
     let mut cluster = match section.brokers {
-        Some(brokers) if brokers != home.brokers => Cluster { brokers, ..own },
+        Some(brokers) if brokers != home.brokers => Cluster { brokers, ..Cluster::default() },
         _ => home.clone(),
     };
     cluster.properties.extend(properties(key, section.properties, section.property_files)?);

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, ConfigResource, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
 
 use super::client::{Client, Context};
+use super::retention::setting;
 use super::settings::Role;
 use super::{Kafka, TIMEOUT};
 use crate::config::SAFE_REPLICAS;
@@ -56,7 +57,7 @@ impl Kafka {
         Ok(created)
     }
 
-    /// Every player's partition must exist, and the topics that are the record must never forget.
+    /// Every player's partition must exist, and the topics that are the record may forget only as configured.
     pub(super) async fn check_ours(&self, names: &Names, partitions: u32) -> Outcome<()> {
         for (name, wanted) in names.topics(partitions) {
             match self.partitions(name).await? {
@@ -70,23 +71,32 @@ impl Kafka {
                 _ => {}
             }
         }
-        let topics = [&names.level_up, &names.curves, &names.grants, &names.journal, &names.by_player];
-        let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
-        let described =
-            self.admin()?.describe_configs(&topics.map(|name| ResourceSpecifier::Topic(name)), &options).await;
-        for (name, described) in topics.into_iter().zip(described.map_err(|error| self.fault(error))?) {
-            let described = described.ok().filter(|described| !described.entries.is_empty());
-            let described = described.ok_or_else(|| lacks_permission(&format!("DescribeConfigs on topic {name}")))?;
-            // A studio may cut the by-player topic to the age of its oldest backup.
-            for (key, wanted) in &KEPT_FOR_EVER[..if *name == names.by_player { 1 } else { 3 }] {
-                let found = described.get(key).and_then(|entry| entry.value.as_deref()).unwrap_or(wanted);
-                if found != *wanted {
+        // Held, so that one client asks about them all.
+        let _admin = self.admin()?;
+        for name in [&names.level_up, &names.curves, &names.grants, &names.journal, &names.erasures, &names.by_player] {
+            let (settings, holds_ids) =
+                (self.settings_of(name).await?, names.with_player_ids().contains(&name.as_str()));
+            for (key, wanted) in KEPT_FOR_EVER {
+                let (found, is_time) = (setting(&settings, key).unwrap_or(wanted), key == "retention.ms" && holds_ids);
+                // A studio may cut the by-player topic to the age of its oldest backup.
+                let is_free =
+                    (*name == names.by_player && key != "cleanup.policy") || (is_time && self.0.retention.is_some());
+                if found != wanted && !is_free {
                     let problem = format!("topic {name} has {key}={found}, and would lose records that recovery needs");
-                    return Err(Fault::Fatal(format!("{problem}: set {key}={wanted}")));
+                    let other_fix = if is_time { ", or kafka.retention if that is meant" } else { "" };
+                    return Err(Fault::Fatal(format!("{problem}: set {key}={wanted}{other_fix}")));
                 }
             }
         }
         Ok(())
+    }
+
+    pub(super) async fn settings_of(&self, topic: &str) -> Outcome<ConfigResource> {
+        let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
+        let described = self.admin()?.describe_configs(&[ResourceSpecifier::Topic(topic)], &options).await;
+        let described = described.map_err(|error| self.fault(error))?.into_iter().flatten();
+        let described = described.into_iter().find(|described| !described.entries.is_empty());
+        described.ok_or_else(|| lacks_permission(&format!("DescribeConfigs on topic {topic}")))
     }
 
     pub async fn check_group(&self, group: &str, topic: &str) -> Outcome<()> {

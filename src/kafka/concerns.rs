@@ -1,12 +1,14 @@
 //! The real settings of topics, which a studio often makes beforehand, held against what the promises need.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use rdkafka::admin::{AdminOptions, ResourceSpecifier};
 use rdkafka::consumer::Consumer;
 
 use super::{Kafka, TIMEOUT};
 use crate::config::SAFE_REPLICAS;
+use crate::pipeline::Names;
 use crate::pipeline::ports::Outcome;
 
 /// The largest record that is written: a dead letter that holds 900 KiB of a message.
@@ -22,6 +24,8 @@ struct Topic<'a> {
     replicas: i64,
     /// Those that are up, which is all that metadata lists.
     brokers: i64,
+    /// What `kafka.retention` asks of it.
+    retention: Option<Duration>,
 }
 
 impl Kafka {
@@ -47,9 +51,11 @@ impl Kafka {
                 Ok((replicas.min(), metadata.brokers().len()))
             });
             if let (Some(replicas), brokers) = counts.await? {
-                concerns.extend(
-                    Topic { name, settings, replicas: replicas as i64, brokers: brokers as i64 }.concerns(ours),
-                );
+                let (replicas, brokers) = (replicas as i64, brokers as i64);
+                let holds_ids =
+                    || Names::new(name.split('.').next().unwrap_or("")).with_player_ids().contains(&name.as_str());
+                let retention = self.0.retention.filter(|_| ours && holds_ids());
+                concerns.extend(Topic { name, settings, replicas, brokers, retention }.concerns(ours));
             }
         }
         Ok(concerns)
@@ -82,7 +88,12 @@ impl Topic<'_> {
 
         let is_small = number("max.message.bytes").is_some_and(|bytes| bytes < LARGEST_RECORD);
         check(ours && is_small, "max.message.bytes", "a large record would stop its writer", "1048588");
-        for key in ["retention.ms", "retention.bytes"] {
+        let configured = self.retention.map(|retention| retention.as_millis().to_string());
+        if let Some(millis) = &configured {
+            let differs = number("retention.ms").is_some() && text("retention.ms") != millis;
+            check(differs, "retention.ms", "it does not follow kafka.retention", &format!("{millis}, as init does"));
+        }
+        for key in configured.is_none().then_some("retention.ms").into_iter().chain(["retention.bytes"]) {
             // A studio may cut the by-player topic to the age of its oldest backup.
             let expires = number(key).is_some_and(|limit| limit >= 0) && !name.ends_with(".by-player");
             check(ours && expires, key, "it forgets records that are needed for ever", "-1");
@@ -105,7 +116,7 @@ mod tests {
     fn concerns(name: &str, ours: bool, replicas: i64, setting: &str) -> Vec<String> {
         let settings =
             setting.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).into_iter().collect();
-        let found = Topic { name, settings, replicas, brokers: 3 }.concerns(ours);
+        let found = Topic { name, settings, replicas, brokers: 3, retention: None }.concerns(ours);
         found.iter().map(|concern| concern.rsplit(": ").next().unwrap().to_owned()).collect()
     }
 

@@ -157,7 +157,7 @@ mod tests {
         let mock = Mock::start().unwrap();
         mock.create_topic("matches", 1).unwrap();
         let properties = [("statistics.interval.ms".to_owned(), "10".to_owned())].into();
-        let cluster = Cluster { brokers: mock.brokers(), properties, replication_factor: None };
+        let cluster = Cluster { brokers: mock.brokers(), properties, ..Cluster::default() };
         let kafka = Kafka::new(&cluster, "xp", Some("eu")).unwrap();
         let mut member = GroupMember::join(&kafka, "route", &["matches".into()]).unwrap();
         let (mut retries, deadline) =

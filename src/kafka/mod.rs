@@ -7,6 +7,7 @@ mod headers;
 mod member;
 mod offsets;
 mod open_transaction;
+mod retention;
 mod scan;
 mod settings;
 mod topic_id;
@@ -45,6 +46,7 @@ struct Shared {
     settings: Settings,
     /// For topics that are created.
     replicas: Option<u32>,
+    retention: Option<Duration>,
     trouble: Arc<Trouble>,
     /// The brokers to ask for topic ids. The first is asked for as long as it answers.
     describers: Mutex<Vec<i32>>,
@@ -66,6 +68,7 @@ impl Kafka {
         let shared = Shared {
             settings,
             replicas: cluster.replication_factor,
+            retention: cluster.retention,
             trouble: Arc::default(),
             describers: Mutex::default(),
             admin: Mutex::default(),
@@ -175,6 +178,18 @@ impl Log for Kafka {
 
     async fn create_topics(&self, topics: &[(&str, u32)], ours: bool) -> Outcome<Vec<String>> {
         self.create_missing(topics, ours).await
+    }
+
+    fn retention(&self) -> Option<Duration> {
+        self.0.retention
+    }
+
+    async fn apply_retention(&self, names: &Names) -> Outcome<()> {
+        self.set_retention(names).await
+    }
+
+    async fn lifetime(&self, topic: &str) -> Outcome<Option<Duration>> {
+        self.find_lifetime(topic).await
     }
 
     async fn check_topics(&self, names: &Names, partitions: u32) -> Outcome<()> {

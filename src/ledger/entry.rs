@@ -109,13 +109,15 @@ pub enum Work {
     },
     /// Announce what a new curve gives, or what was held back during a gap.
     Walk,
+    /// Delete the player, and drop whatever comes for them later. Such a player is never loaded or judged.
+    Erase,
 }
 
 impl Work {
     pub fn event(&self) -> Option<&Event> {
         match self {
             Self::Append(event, _) => Some(event),
-            Self::RollUp | Self::Repair { .. } | Self::Walk => None,
+            Self::RollUp | Self::Repair { .. } | Self::Walk | Self::Erase => None,
         }
     }
 }

@@ -58,7 +58,7 @@ fn days_named(share: &Share) -> impl Iterator<Item = Day> {
         let (own, asked_for) = match &item.work {
             Work::Append(event, _) => (Some(event.time.day()), &[][..]),
             Work::Repair { days, .. } => (None, &days[..]),
-            Work::RollUp | Work::Walk => (None, &[][..]),
+            Work::RollUp | Work::Walk | Work::Erase => (None, &[][..]),
         };
         own.into_iter().chain(asked_for.iter().copied())
     })

@@ -40,9 +40,17 @@ impl Time {
         Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
     }
 
+    pub fn after(self, time: Duration) -> Self {
+        Self::from_millis(self.0.saturating_add(i64::try_from(time.as_millis()).unwrap_or(i64::MAX)))
+    }
+
+    pub fn before(self, time: Duration) -> Self {
+        Self::from_millis(self.0 - i64::try_from(time.as_millis()).unwrap_or(i64::MAX))
+    }
+
     /// The cutoff that an event at this time makes due: a day leaves the tail `grace` after its end.
     pub fn due_cutoff(self, grace: Duration) -> Day {
-        Self::from_millis(self.0 - i64::try_from(grace.as_millis()).unwrap_or(i64::MAX)).day()
+        self.before(grace).day()
     }
 
     fn utc(self) -> DateTime<Utc> {

@@ -3,10 +3,12 @@
 
 use futures::future::join_all;
 
+use super::privacy::erase;
 use super::source_offsets::Topics;
-use super::{curve, loader};
+use super::{curve, dead_letters, loader, snapshot};
 use crate::ledger::{CurveChange, Curves, StoreId};
 use crate::pipeline::Home;
+use crate::pipeline::erasures::Erasures;
 use crate::pipeline::journal::{self, Journal};
 use crate::pipeline::ports::{Fault, Log, Outcome, Server, Store};
 use crate::pipeline::retry::Patience;
@@ -19,6 +21,8 @@ pub struct Init {
     pub first_curve: CurveChange,
     /// The data may have gone back in time, so the store needs a new id.
     pub after_restore: bool,
+    /// All that was restored is from one snapshot.
+    pub from_snapshot: bool,
     /// Used if the store needs an id.
     pub new_id: StoreId,
 }
@@ -41,6 +45,15 @@ pub async fn run<L: Log, S: Store>(
         note_topics_lost_before_the_journal(home, store).await?;
     }
     let mut topics_created = create(&home.log, &home.names.topics(home.partitions), true).await?;
+    if let Some(retention) = home.log.retention() {
+        // Before any can expire, or letters that an older version closed would seem to have expired open.
+        dead_letters::note_closed(home).await?;
+        home.log.apply_retention(&home.names).await?;
+        warnings.push(format!(
+            "Kafka forgets players' records after {}, so Cassandra and its backups are the only whole record: back it up",
+            humantime::format_duration(retention)
+        ));
+    }
     home.log.check_topics(&home.names, home.partitions).await?;
     let creations: Vec<_> = sources.iter().map(|feed| create_source_topics(feed, home.partitions)).collect();
     for (feed, created) in sources.iter().zip(join_all(creations).await) {
@@ -70,6 +83,16 @@ pub async fn run<L: Log, S: Store>(
         let newest = journal.newest_store().max(old_id);
         let id =
             init.new_id.max(StoreId::from_u128(newest.map_or(0, |newest| newest.as_u128().saturating_add(1 << 32))));
+        // Before the id, so that no instance serves a player whom a backup has brought back.
+        let mut erasures = Erasures::default();
+        erasures.sync(home, store, (id, home.topic_id(&home.names.erasures).await?)).await?;
+        erase::sweep(store, &erasures.erased).await?;
+        if init.from_snapshot {
+            let doubt = snapshot::note_held(home, store, id).await?;
+            warnings.extend(doubt.map(|doubt| {
+                format!("what has expired from Kafka is a gap in spite of the snapshot, because {doubt}")
+            }));
+        }
         Patience::BRIEF.retry(|| store.give_id(id, old_id, home.partitions)).await?;
         warnings.extend(newest.filter(|newest| Some(*newest) != old_id).map(|newest| {
             format!("this keyspace replaces store {newest}: if that still exists on other nodes, instances that use it will stop applying")
@@ -78,6 +101,7 @@ pub async fn run<L: Log, S: Store>(
 
     let (id, topics) = (loader(store).store_id().await?, Patience::BRIEF.retry(|| home.topic_ids()).await?);
     let journal = Patience::BRIEF.retry(|| Journal::sync(home, store, id, &topics)).await?;
+    Erasures::default().sync(home, store, (id, topics[&home.names.erasures])).await?;
     let gaps = journal::describe(&journal.gaps(&home.names, id, &topics).open);
     warnings.extend(
         gaps.iter()
@@ -91,7 +115,8 @@ pub async fn run<L: Log, S: Store>(
 async fn note_topics_lost_before_the_journal<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()> {
     let names = home.names.topics(home.partitions).map(|(name, _)| name.to_owned());
     let (present, journal) = futures::try_join!(home.log.topic_ids(&names), Journal::copy(store))?;
-    let is_unknown = |name: &String| *name != home.names.journal && !journal.was_made_again(name, TopicId::nil());
+    let came_later = [&home.names.journal, &home.names.erasures];
+    let is_unknown = |name: &String| !came_later.contains(&name) && !journal.was_made_again(name, TopicId::nil());
     let lost = names.into_iter().filter(|name| !present.contains_key(name) && is_unknown(name));
     store.save_facts(&lost.map(|name| Fact::Topic { name, id: TopicId::nil() }).collect::<Vec<_>>()).await
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::source_offsets::{self, Topics};
 use super::wait::{self, remaining};
-use super::{OnProgress, grant, loader};
+use super::{OnProgress, dead_letters, grant, loader};
 use crate::ledger::{StoreId, Time};
 use crate::pipeline::Home;
 use crate::pipeline::journal::{self, Gap, GapKind, Journal};
@@ -87,6 +87,10 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         }
         if wait::applied(home, store, progress).await? != store_id && !gaps.is_empty() {
             return Err(Fault::Interrupted(Interruption::StoreChanged));
+        }
+        if home.log.retention().is_some() {
+            // It may have written closed letters again.
+            dead_letters::note_closed(home).await?;
         }
         let closing = if gaps.is_empty() { None } else { self.close(store_id, gaps, &before, &mut report).await? };
         report.open_gaps = journal::describe(&survey(home, store).await?.gaps().open);

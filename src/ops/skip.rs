@@ -4,7 +4,7 @@ use crate::pipeline::Home;
 use crate::pipeline::journal::{self, identify};
 use crate::pipeline::ports::{Extents, Fault, Log, Offset, Outcome, Scan, TopicPartition};
 use crate::wire::journal::Fact;
-use crate::wire::{Unreadable, curve, parcel};
+use crate::wire::{Unreadable, curve, erasure, parcel};
 
 /// Has every reader pass over the record. That opens a gap, since what it held is then missing.
 pub async fn run<L: Log>(home: &Home<L>, partition: &TopicPartition, offset: Offset) -> Outcome<()> {
@@ -13,8 +13,9 @@ pub async fn run<L: Log>(home: &Home<L>, partition: &TopicPartition, offset: Off
         topic if topic == names.by_player => |value| parcel::decode(value).err(),
         topic if topic == names.curves => |value| curve::decode(value).err(),
         topic if topic == names.journal => |value| Fact::decode(value).err(),
+        topic if topic == names.erasures => |value| erasure::decode(value).err(),
         _ => {
-            let ours = format!("{}, {} or {}", names.by_player, names.curves, names.journal);
+            let ours = format!("{}, {}, {} or {}", names.by_player, names.curves, names.erasures, names.journal);
             return Err(Fault::Fatal(format!("only a record of {ours} can be skipped")));
         }
     };

@@ -1,5 +1,5 @@
-//! The one place that commits: level-ups and offsets together, then marks, then the checkpoint.
-//! It runs beside Apply, which loads and writes the next batch meanwhile.
+//! The one place that commits: level-ups and offsets together, then marks and erasures, then the
+//! checkpoint. It runs beside Apply, which loads and writes the next batch meanwhile.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,24 +10,30 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
+use super::erasures;
 use super::load::Loader;
 use super::marks::{self, PlayersMarks};
 use super::membership::Term;
 use super::owner::Owner;
 use super::partition::Partition;
-use super::ports::{Checkpoint, LastEvent, Log, Member, Offsets, Outcome, Outgoing, Positions, Store, Transactor};
+use super::ports::{
+    Checkpoint, LastEvent, Log, Member, Offsets, Outcome, Outgoing, Positions, StateName, Store, Transactor,
+};
 use super::retry::Patience;
-use crate::ledger::{Climb, Level, StoreId};
+use crate::ledger::{Climb, Erasure, Level, PlayerId, StoreId};
 use crate::telemetry;
 use crate::wire::journal::TopicId;
 use crate::wire::level_up;
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
+/// How often the ends of an expiring level-up topic are looked at, besides when the work comes to rest.
+const ENDS_EVERY: Duration = Duration::from_secs(5);
 
 /// A batch that is in the store, and waits to be committed.
 pub struct Queued {
     pub climbs: Vec<Climb>,
     pub marks: Arc<PlayersMarks>,
+    pub to_delete: Vec<(PlayerId, Erasure)>,
     /// As they are once this batch is committed.
     pub partitions: Vec<Partition>,
     pub last_events: BTreeMap<String, LastEvent>,
@@ -65,8 +71,14 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         let (patience, mut last_events, mut batches) = (self.term.patience(), BTreeMap::new(), Vec::new());
         self.checkpoint(patience, BTreeMap::new()).await?;
         let (mut saved, mut saved_at) = (self.partitions.clone(), Instant::now());
+        let (mut ends_seen_at, mut has_announced) = (Instant::now(), false);
         while queue.recv_many(&mut batches, usize::MAX).await > 0 {
-            let mut ends = Positions::new();
+            let (mut ends, is_at_rest) =
+                (Positions::new(), batches.iter().all(|batch| batch.partitions == self.partitions));
+            if (has_announced && is_at_rest) || ends_seen_at.elapsed() >= ENDS_EVERY {
+                (ends, ends_seen_at, has_announced) = (self.true_ends().await?, Instant::now(), false);
+            }
+            has_announced |= batches.iter().any(|batch| !batch.climbs.is_empty());
             transactor = match self.commit(transactor, &batches, &mut ends).await {
                 Ok(transactor) => transactor,
                 Err(fault) => {
@@ -80,6 +92,13 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             marks::raise(&loader, batches.iter().flat_map(|batch| batch.marks.iter()).collect()).await?;
             self.batches_saved.fetch_add(batches.len(), Ordering::Release);
             self.announced_to.extend(ends);
+            // Before the commit, a zombie could delete the marks of a player whom the real owner is still judging.
+            for batch in &batches {
+                for players in batch.to_delete.chunks(self.owner.limits.players_at_once) {
+                    erasures::delete(&loader, players).await?;
+                    self.term.progress();
+                }
+            }
 
             let before = self.partitions.clone();
             for batch in batches.drain(..) {
@@ -99,6 +118,23 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         }
         self.checkpoint(patience, last_events).await?;
         Ok(transactor)
+    }
+
+    /// Where the level-up topic ends, if that is past what the checkpoints say. Markers and aborted records
+    /// lie between, and would look like lost level-ups once retention has taken them. The next commit
+    /// proves that there was no other owner yet, whose level-ups could lie there too.
+    async fn true_ends(&self) -> Outcome<Positions> {
+        let home = &self.owner.home;
+        if home.log.retention().is_none() {
+            return Ok(Positions::new());
+        }
+        let extents = self.term.patience().retry(|| home.extents(&home.names.level_up)).await?;
+        let further = |partition: &Partition| {
+            let (output, is_recovering) = (home.output(partition.number), partition.name() == StateName::Recovering);
+            let (end, known) = (extents.get(&output)?.end, self.announced_to.get(&output).copied().unwrap_or(0));
+            (!is_recovering && end > known.max(partition.marked_to)).then_some((output, end))
+        };
+        Ok(self.partitions.iter().filter_map(further).collect())
     }
 
     /// Every transaction carries the offsets of every partition, because they are what fences it and
@@ -123,7 +159,8 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             }
         }
         let moved = self.offsets(&last.partitions, false);
-        if !records.is_empty() || moved != self.committed {
+        let needs_proof_of_ownership = !ends.is_empty() || batches.iter().any(|batch| !batch.to_delete.is_empty());
+        if !records.is_empty() || moved != self.committed || needs_proof_of_ownership {
             transactor = self.transact(transactor, records, moved, ends).await?;
         }
         telemetry::announced(&climbs, self.owner.home.now());

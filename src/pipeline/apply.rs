@@ -87,6 +87,10 @@ impl<'a, S: Store> Applier<'a, S> {
         telemetry::cache_size(self.cache.bytes());
     }
 
+    pub fn forget(&mut self, player: &PlayerId) {
+        self.cache.take(player);
+    }
+
     pub async fn check_store_id(&self) -> Outcome<()> {
         match self.loader.patience.retry(|| self.loader.store.id()).await? {
             Some(id) if id == self.store_id => Ok(()),

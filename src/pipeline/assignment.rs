@@ -23,7 +23,7 @@ use crate::ledger::Judge;
 use crate::telemetry::{self, Owned};
 use crate::wire::dead_letter::DeadLetter;
 
-/// The queue to the announcer holds this many climbs. A batch counts for a hundredth at the least.
+/// The queue to the announcer holds this many climbs and erasures. A batch counts for a hundredth at the least.
 const QUEUE_ROOM: usize = 100_000;
 /// A batch that takes longer halves the next, so that a slow store meets smaller pieces of work.
 const SLOW_BATCH: Duration = Duration::from_secs(5);
@@ -131,7 +131,9 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let Some(scan) = &mut self.unmarked else { return Ok(()) };
         let Chunk { records, positions, .. } = scan.next().await?.unwrap_or_default();
         let loader = Loader { store: &self.owner.store, patience: self.term.patience() };
-        marks::raise(&loader, marks::announced(&records).iter().collect()).await?;
+        let mut announced = marks::announced(&records);
+        announced.retain(|player, _| !self.outlook.erasures.erased.has(player));
+        marks::raise(&loader, announced.iter().collect()).await?;
         for partition in self.partitions.values_mut() {
             let reached = positions.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0);
             partition.on(Event::Marked(reached), &self.outlook.situation);
@@ -150,7 +152,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             self.partitions.get(&record.partition.number).is_some_and(|partition| record.offset < partition.inherited)
         };
         let mut batch = Batch::from_records(records, was_committed, |record| self.outlook.skips(record));
-        let (applied, failed) = self.apply(&batch).await?;
+        let (applied, failed) = self.apply(&mut batch).await?;
         for (input, position) in positions.into_iter().filter(|(input, _)| !failed.contains(&input.number)) {
             let obstacle = batch.obstacles.remove(&input.number);
             self.tell(input.number, Event::Applied(obstacle.as_ref().map_or(position, |(offset, _)| *offset)));
@@ -170,11 +172,11 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let walk_from = |partition: &Partition| Some((partition.number, partition.walk_from(&self.outlook.situation)?));
         let walking: BTreeMap<i32, Token> = self.at_work().filter_map(walk_from).collect();
         let page = self.term.patience().retry(|| store.players(from, limits.players_at_once)).await?;
-        let batch = Batch::to_walk(page.players.into_iter().filter_map(|(token, player)| {
+        let mut batch = Batch::to_walk(page.players.into_iter().filter_map(|(token, player)| {
             let number = player.partition(home.partitions);
             (token >= *walking.get(&number)?).then_some((number, player))
         }));
-        let (applied, failed) = self.apply(&batch).await?;
+        let (applied, failed) = self.apply(&mut batch).await?;
         // A keyspace that was emptied under us lists nobody, and the walk would seem to be done.
         self.applier.check_store_id().await?;
         walking
@@ -185,7 +187,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     }
 
     /// Also returns the partitions that it had to block, of which nothing is applied.
-    async fn apply(&mut self, batch: &Batch) -> Outcome<(Applied, BTreeSet<i32>)> {
+    async fn apply(&mut self, batch: &mut Batch) -> Outcome<(Applied, BTreeSet<i32>)> {
+        self.take_out_erased(batch).await?;
         let (Outlook { curves, situation, store_id, .. }, now) = (&self.outlook, self.owner.home.now());
         let judge = |partition: &Partition| {
             let (curve_is_new, settles) = (partition.walked.curve != curves.version, partition.settles(situation));
@@ -222,6 +225,15 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         Ok((applied, failed))
     }
 
+    /// An erasure is on its topic before its record is committed, so every later owner knows of it.
+    async fn take_out_erased(&mut self, batch: &mut Batch) -> Outcome<()> {
+        let Outlook { erasures, store_id, .. } = &mut self.outlook;
+        batch.take_out_erased(&erasures.erased, *store_id);
+        batch.to_delete.iter().for_each(|(player, _)| self.applier.forget(player));
+        batch.dropped.iter().for_each(|(source, entries)| telemetry::dropped_for_erased(source, *entries));
+        erasures.add(&self.owner.home, batch.to_delete.iter().map(|(_, erasure)| *erasure).collect()).await
+    }
+
     /// Sends the dead letters, and queues the rest to be committed with the partitions as they now are.
     async fn enqueue(&mut self, Applied { climbs, marks, letters }: Applied, batch: Batch) -> Outcome<()> {
         let (home, last_events, marks) = (&self.owner.home, batch.last_events, Arc::new(marks));
@@ -235,11 +247,11 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         self.term.patience().retry(|| home.log.send(&letters)).await?;
 
         self.applier.queued(marks.clone(), self.batches_saved.load(Ordering::Acquire));
-        let weight = climbs.len().clamp(QUEUE_ROOM / 100, QUEUE_ROOM) as u32;
+        let weight = (climbs.len() + batch.to_delete.len()).clamp(QUEUE_ROOM / 100, QUEUE_ROOM) as u32;
         if let Ok(_room) = self.room.clone().acquire_many_owned(weight).await {
             let partitions = self.partitions.values().cloned().collect();
             // If the announcer has ended, it reports why.
-            self.queue.send(Queued { climbs, marks, partitions, last_events, _room }).ok();
+            self.queue.send(Queued { climbs, marks, to_delete: batch.to_delete, partitions, last_events, _room }).ok();
         }
         Ok(())
     }

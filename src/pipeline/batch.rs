@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 
 use super::follow::obstacle;
 use super::ports::{LastEvent, Offset, Record};
-use crate::ledger::{Day, Item, PlayerId, Share, Work};
+use crate::ledger::{Day, Erased, Erasure, Item, PlayerId, Share, StoreId, Work};
 use crate::wire::parcel::{self, Parcel};
 
 #[derive(Default)]
@@ -17,6 +17,10 @@ pub struct Batch {
     /// For each partition that has one, the first record that cannot be read, and why. The batch
     /// holds nothing from there on.
     pub obstacles: BTreeMap<i32, (Offset, String)>,
+    /// Erased players whom the store may hold.
+    pub to_delete: Vec<(PlayerId, Erasure)>,
+    /// For each source, the entries of erased players that it brought.
+    pub dropped: BTreeMap<SmolStr, u64>,
 }
 
 /// One player's share, and where it came from.
@@ -56,6 +60,25 @@ impl Batch {
             batch.add(partition, Item { player, cutoff: Day::default(), work: Work::Walk }, Default::default());
         }
         batch
+    }
+
+    /// Takes out the players who are erased, or are about to be. An entry for one of them leaves no trace.
+    /// Any other work has them deleted: it is an erasure, or it comes from a list of the store's players.
+    pub fn take_out_erased(&mut self, erased: &Erased, first_salt: StoreId) {
+        self.players.retain(|player, Delivery { share, origins, .. }| {
+            if !share.items.iter().any(|item| item.work == Work::Erase) && !erased.has(player) {
+                return true;
+            }
+            if share.items.iter().any(|item| item.work.event().is_none()) {
+                self.to_delete.push((player.clone(), erased.for_player(player, first_salt)));
+            }
+            for (item, (source, _)) in share.items.iter().zip(origins).skip(share.committed) {
+                if let Some(event) = item.work.event() {
+                    *self.dropped.entry(source.clone()).or_default() += event.awards.len() as u64;
+                }
+            }
+            false
+        });
     }
 
     fn add_parcel(&mut self, Parcel { source, resent, unsigned, items }: Parcel, record: &Record, was_committed: bool) {

@@ -81,6 +81,7 @@ pub struct Names {
     /// The ids of dead letters that were retried or dismissed.
     pub closed_letter: String,
     pub journal: String,
+    pub erasures: String,
 }
 
 impl Names {
@@ -94,11 +95,12 @@ impl Names {
             dead_letter: format!("{name}.dead-letter"),
             closed_letter: format!("{name}.closed-letter"),
             journal: format!("{name}.journal"),
+            erasures: format!("{name}.erasures"),
         }
     }
 
     /// Each topic with its number of partitions.
-    pub fn topics(&self, partitions: u32) -> [(&str, u32); 7] {
+    pub fn topics(&self, partitions: u32) -> [(&str, u32); 8] {
         [
             (&self.by_player, partitions),
             (&self.level_up, partitions),
@@ -107,7 +109,13 @@ impl Names {
             (&self.dead_letter, 1),
             (&self.closed_letter, 1),
             (&self.journal, 1),
+            (&self.erasures, 1),
         ]
+    }
+
+    /// The topics that `kafka.retention` lets expire. No other of ours holds a player's id.
+    pub fn with_player_ids(&self) -> [&str; 4] {
+        [&self.by_player, &self.level_up, &self.grants, &self.dead_letter]
     }
 
     pub fn grants_source(&self) -> Source {

@@ -28,11 +28,15 @@ pub struct Loader<'a, S> {
 impl<S: Store> Loader<'_, S> {
     /// The rollup, the marks and then the tail of each player. A new player costs no read of the ledger.
     pub async fn players(&self, ids: &[PlayerId]) -> Outcome<Vec<Player>> {
-        let reads = ids.chunks(HEADS_PER_READ).map(|ids| self.patience.retry(move || self.store.heads(ids)));
-        let reads: Vec<_> = reads.collect();
-        let mut heads: BTreeMap<PlayerId, Head> = side_by_side(reads).await?.into_iter().flatten().collect();
+        let mut heads = self.heads(ids).await?;
         let reads: Vec<_> = ids.iter().map(|id| self.with_tail(id, heads.remove(id))).collect();
         side_by_side(reads).await
+    }
+
+    pub async fn heads(&self, ids: &[PlayerId]) -> Outcome<BTreeMap<PlayerId, Head>> {
+        let reads = ids.chunks(HEADS_PER_READ).map(|ids| self.patience.retry(move || self.store.heads(ids)));
+        let reads: Vec<_> = reads.collect();
+        Ok(side_by_side(reads).await?.into_iter().flatten().collect())
     }
 
     /// As [`Self::players`], but reads the ledger even where the head is missing.

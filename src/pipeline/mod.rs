@@ -10,6 +10,7 @@ mod assignment;
 mod batch;
 mod cache;
 pub mod curves;
+pub mod erasures;
 mod follow;
 mod home;
 pub mod journal;

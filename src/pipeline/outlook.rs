@@ -1,11 +1,12 @@
-//! What an owner must keep an eye on besides its partitions: the curves, the journal, and whether
-//! the store and the topics are still the ones that it started with.
+//! What an owner must keep an eye on besides its partitions: the curves, the journal, the erasures,
+//! and whether the store and the topics are still the ones that it started with.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::curves::CurveReader;
+use super::erasures::Erasures;
 use super::journal::{self, Journal};
 use super::load::Loader;
 use super::membership::Term;
@@ -27,6 +28,7 @@ pub struct Outlook<'a, L, S> {
     pub store_id: StoreId,
     topics: TopicIds,
     journal: Journal,
+    pub erasures: &'a mut Erasures,
     reader: CurveReader,
     pub curves: CurveVersion,
     pub situation: Situation,
@@ -38,6 +40,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
     pub async fn recover(
         owner: &'a Owner<L, S>,
         term: &Term<'_>,
+        erasures: &'a mut Erasures,
         inputs: &[TopicPartition],
     ) -> Outcome<(Self, Vec<Partition>, Offsets)> {
         let (Owner { home, store, .. }, patience) = (owner, term.patience());
@@ -52,6 +55,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             store_id,
             topics: topics.clone(),
             journal: Journal::default(),
+            erasures,
             reader: unread,
             curves: CurveVersion::default(),
             situation: Situation::default(),
@@ -63,6 +67,8 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
 
         let survey = Survey::take(home, store, (store_id, topics, journal), inputs).await?;
         outlook.use_journal(survey.journal.clone()).await?;
+        // After the survey, which waits for a predecessor's commit: its erasures are on the topic by then.
+        outlook.sync_erasures().await?;
         let (partitions, facts): (Vec<Partition>, Vec<Vec<Fact>>) =
             inputs.iter().map(|input| survey.resume(input.number, &outlook.situation.goal)).unzip();
         let mut journal = survey.journal;
@@ -108,11 +114,21 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             return Ok(false);
         }
         self.looked_at = Instant::now();
+        if patience.retry(|| self.erasures.is_behind(home)).await? {
+            self.sync_erasures().await?;
+        }
         let Some(journal) = patience.retry(|| self.journal.caught_up(home)).await? else { return Ok(false) };
         let new = Vec::from_iter(&journal.facts - &self.journal.facts);
         patience.retry(|| store.save_facts(&new)).await?;
         self.use_journal(journal).await?;
         Ok(!new.is_empty())
+    }
+
+    async fn sync_erasures(&mut self) -> Outcome<()> {
+        let Owner { home, store, .. } = self.owner;
+        self.erasures.sync(home, store, (self.store_id, self.topics[&home.names.erasures])).await?;
+        telemetry::erased_players(self.erasures.erased.count());
+        Ok(())
     }
 
     async fn use_curves(&mut self, reader: CurveReader) -> Outcome<()> {

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::announce::Announcer;
 use super::assignment::Assignment;
+use super::erasures::Erasures;
 use super::membership::{Part, Term};
 use super::outlook::Outlook;
 use super::partition::Partition;
@@ -63,6 +64,7 @@ pub struct Owner<L, S> {
 pub struct Apply<L: Log, S> {
     owner: Owner<L, S>,
     transactor: Option<L::Transactor>,
+    erasures: Erasures,
     batch_bytes: usize,
     level_ups_at_once: usize,
 }
@@ -70,7 +72,7 @@ pub struct Apply<L: Log, S> {
 impl<L: Log, S: Store> Apply<L, S> {
     pub fn new(owner: Owner<L, S>) -> Self {
         let Limits { batch_bytes, level_ups_at_once, .. } = owner.limits;
-        Self { owner, transactor: None, batch_bytes, level_ups_at_once }
+        Self { owner, transactor: None, erasures: Erasures::default(), batch_bytes, level_ups_at_once }
     }
 
     async fn own(
@@ -80,7 +82,8 @@ impl<L: Log, S: Store> Apply<L, S> {
         term: &Term<'_>,
     ) -> Outcome<()> {
         let owner = &self.owner;
-        let (outlook, partitions, committed) = poller.during(Outlook::recover(owner, term, &inputs)).await?;
+        let (outlook, partitions, committed) =
+            poller.during(Outlook::recover(owner, term, &mut self.erasures, &inputs)).await?;
         telemetry::recovered(partitions.len(), partitions.iter().map(Partition::to_refill).sum());
         let Some(transactor) = self.transactor.take() else { return Ok(()) };
 

@@ -8,13 +8,16 @@ use super::journal::{Gaps, Journal, identify};
 use super::load::Loader;
 use super::partition::{Goal, Partition, State};
 use super::ports::{
-    Checkpoint, Committed, Extents, Fault, Interruption, Log, Offset, Offsets, Outcome, StateName, Store, TopicIds,
-    TopicPartition,
+    Checkpoint, Committed, Extents, Fault, Interruption, Log, Offset, Offsets, Outcome, SourceOffsets, StateName,
+    Store, TopicIds, TopicPartition,
 };
 use super::retry::Patience;
 use super::{Home, Names};
 use crate::ledger::StoreId;
 use crate::wire::journal::{Fact, TopicId};
+
+/// Under this name, which no source can have, a restored store notes the records that its backup held.
+pub const BACKUP: &str = "held by the backup";
 
 /// What Kafka and the store say of some partitions. An owner resumes from it, and `status` reports it.
 pub struct Survey<'a> {
@@ -24,6 +27,7 @@ pub struct Survey<'a> {
     pub journal: Journal,
     pub committed: Offsets,
     pub checkpoints: BTreeMap<i32, Checkpoint>,
+    held: SourceOffsets,
     /// The retained offsets of each by-player partition, and of the level-up partition beside it.
     pub extents: BTreeMap<i32, (Range<Offset>, Range<Offset>)>,
 }
@@ -39,7 +43,7 @@ impl<'a> Survey<'a> {
         let names = &*home.names;
         // First, because it waits for a predecessor that is past the point where it can be fenced.
         let committed = home.log.committed(&names.apply_group(), inputs).await?;
-        let checkpoints = store.checkpoints(store_id).await?;
+        let (checkpoints, held) = futures::try_join!(store.checkpoints(store_id), store.source_offsets(store_id))?;
         // After the checkpoints: a predecessor may just have recorded a gap, and saved one that is past it.
         journal.facts.extend(store.facts().await?);
         let found: Extents = home.log.extents(&[names.by_player.clone(), names.level_up.clone()]).await?;
@@ -54,7 +58,7 @@ impl<'a> Survey<'a> {
             })
         };
         let extents = inputs.iter().map(both).collect::<Outcome<_>>()?;
-        Ok(Self { names, store_id, topics, journal, committed, checkpoints, extents })
+        Ok(Self { names, store_id, topics, journal, committed, checkpoints, held, extents })
     }
 
     /// Of the by-player topic and the level-up topic.
@@ -89,6 +93,9 @@ impl<'a> Survey<'a> {
         if !same_output {
             checkpoint.level_up = 0;
         }
+        let held = |topic: TopicId| self.held.get(&(BACKUP.to_owned(), topic, number)).copied().unwrap_or(0);
+        checkpoint.input = checkpoint.input.max(held(self.topic_pair().0));
+        checkpoint.level_up = checkpoint.level_up.max(held(self.topic_pair().1));
         checkpoint
     }
 

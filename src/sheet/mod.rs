@@ -1,4 +1,4 @@
-//! Curves, grants and imports, from sheets as people save them: CSV, TSV or xlsx.
+//! Curves, grants, imports and lists of players, from sheets as people save them: CSV, TSV or xlsx.
 
 mod cell;
 mod curves;
@@ -9,11 +9,13 @@ mod problems;
 mod quotes;
 mod table;
 
+use std::collections::BTreeSet;
+
 pub use curves::{curves, rules};
 pub use problems::SheetError;
 use table::{Column, Table};
 
-use crate::ledger::{Level, MAX_LEVELS, MAX_XP};
+use crate::ledger::{Level, MAX_LEVELS, MAX_XP, PlayerId};
 use crate::ops::grant::{Amount, Amounts, Paid};
 
 pub const MAX_BYTES: u64 = 256 << 20;
@@ -46,6 +48,16 @@ pub fn amounts(bytes: &[u8], tab: Option<&str>, paid: Paid, warn: impl FnMut(&st
     })?;
     table.finish(warn)?;
     Ok(amounts)
+}
+
+pub fn players(bytes: &[u8], tab: Option<&str>, warn: impl FnMut(&str)) -> Result<BTreeSet<PlayerId>, SheetError> {
+    let (mut table, mut players) = (Table::open(bytes, tab, [PLAYER])?, BTreeSet::new());
+    table.each_row(|_, [player]| {
+        players.insert(cell::id(player).map_err(|cause| (PLAYER, cause))?);
+        Ok(())
+    })?;
+    table.finish(warn)?;
+    Ok(players)
 }
 
 #[cfg(test)]

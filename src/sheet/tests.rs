@@ -275,3 +275,20 @@ fn ignored_columns_and_hidden_rows_are_told() {
         ["hidden rows are read like the others: 2 of the 3 rows"]
     );
 }
+
+#[test]
+fn a_list_of_players_is_read_from_its_own_column_and_never_without_a_header() {
+    let read = |sheet: &str| {
+        let players = players(sheet.as_bytes(), None, |_| ()).map_err(|error| error.to_string())?;
+        Ok::<_, String>(Vec::from_iter(players.iter().map(PlayerId::to_string)))
+    };
+    for sheet in [
+        "player\nbo\nana\nbo",
+        "Leavers\r\n\r\nticket;Player ID\r\n7;ana\r\n;\r\n8; bo \r\n",
+        "player\tasked\nana\t1,5\nbo\t2",
+    ] {
+        assert_eq!(read(sheet), Ok(vec!["ana".into(), "bo".into()]), "{sheet}");
+    }
+    assert!(read("ana\nbo").unwrap_err().contains("missing: player"));
+    assert!(read("player\nana,bo").unwrap_err().contains("row 2"));
+}

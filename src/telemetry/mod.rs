@@ -1,5 +1,6 @@
 //! One function for each thing that happens, which emits both its metric and its log line.
 //! No label comes from input: `source` is a name from the configuration, and the rest are enums.
+//! No log line holds a player's id, because an erasure could not reach it.
 
 pub mod health;
 pub mod pulse;
@@ -22,6 +23,7 @@ use crate::wire::dead_letter::DeadLetter;
 pub fn source_started(source: &str) {
     routed(source, &[], 0, Time::MIN);
     applied(source, Tally::default());
+    dropped_for_erased(source, 0);
     for reason in Reason::ALL {
         counter!("xpledger_dead_letters_total", "source" => source.to_owned(), "reason" => reason.code()).increment(0);
     }
@@ -39,18 +41,11 @@ pub fn routed(source: &str, event_times: &[Time], skipped: u64, now: Time) {
     }
 }
 
-pub fn dead_letter(DeadLetter { source, reason, message, topic, partition, offset, .. }: &DeadLetter) {
+/// The letter's message may quote the input, and so a player's id. `dead-letters list --id` shows it.
+pub fn dead_letter(DeadLetter { id, source, reason, topic, partition, offset, .. }: &DeadLetter) {
     counter!("xpledger_dead_letters_total", "source" => source.clone(), "reason" => reason.clone()).increment(1);
     if let Some(unlogged) = throttle::allow("dead letter", &format!("{source} {reason}")) {
-        warn!(
-            source,
-            reason,
-            place = format!("{topic}[{partition}]"),
-            offset,
-            cause = message,
-            unlogged,
-            "dead letter"
-        );
+        warn!(source, reason, place = format!("{topic}[{partition}]"), offset, id, unlogged, "dead letter");
     }
 }
 
@@ -79,6 +74,14 @@ pub fn applied(source: &str, tally: Tally) {
     counter!("xpledger_duplicates_total", &source).increment(tally.duplicates);
     counter!("xpledger_conflicts_total", &source).increment(tally.conflicts);
     counter!("xpledger_late_entries_total", &source).increment(tally.late);
+}
+
+pub fn dropped_for_erased(source: &str, entries: u64) {
+    counter!("xpledger_erased_entries_total", "source" => source.to_owned()).increment(entries);
+}
+
+pub fn erased_players(count: usize) {
+    gauge!("xpledger_erased_players").set(count as f64);
 }
 
 pub fn announced(climbs: &[&Climb], now: Time) {

@@ -66,6 +66,7 @@ fn describe() {
     describe_counter!("xpledger_duplicates_total", "Awards that were in the ledger already.");
     describe_counter!("xpledger_conflicts_total", "Copies of an award with another time or amount.");
     describe_counter!("xpledger_late_entries_total", "Awards that arrived behind their player's rollup.");
+    describe_counter!("xpledger_erased_entries_total", "Awards that were dropped, because their player is erased.");
     describe_counter!("xpledger_level_ups_total", "Level-ups committed.");
     describe_counter!("xpledger_foreign_records_total", "Records of internal topics that xpledger did not write.");
     describe_counter!("xpledger_rebalances_total", "Assignments received.");
@@ -88,6 +89,7 @@ fn describe() {
     describe_gauge!("xpledger_curve_version", "The curve in use.");
     describe_gauge!("xpledger_curve_walk_due", "1 while a new curve has not been announced to every player.");
     describe_gauge!("xpledger_curve_change_due", "1 while a scheduled change of curve, or its grant, is due.");
+    describe_gauge!("xpledger_erased_players", "Players who have been erased.");
     describe_gauge!("xpledger_cache_bytes", "Estimated size of the cache of players.");
     describe_gauge!("xpledger_server_up", "1 if the server answered the last probe.");
     describe_histogram!("xpledger_event_lateness_seconds", "From event time to arrival.");

@@ -4,7 +4,7 @@ use prost::Message;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::{Reason, Rejection, input, json, timestamp, v1};
+use super::{Reason, Rejection, timestamp, v1};
 use crate::ledger::{Award, Event, PlayerId, Refusal, Time};
 
 /// Leaves room for the headers under Kafka's usual limit of 1 MB.
@@ -78,20 +78,6 @@ impl DeadLetter {
         [Reason::TooManyMinis, Reason::TooManyEntries, Reason::MatchAndGrant].map(Reason::code).contains(&&*self.reason)
     }
 
-    /// Whether the value is a message with this player's awards, or a match or grant of this id. A value
-    /// that cannot be decoded is searched for the id as a whole word.
-    pub fn names(&self, player: Option<&str>, event: Option<&str>) -> bool {
-        let as_match = json::read_match(&self.value).ok().filter(|message| !message.match_id.is_empty());
-        let as_either = || input::decode::<v1::XpGranted>(&self.value).map(|grant| (grant.grant_id, grant.awards));
-        match as_match.map_or_else(as_either, |message| Ok((message.match_id, message.awards))) {
-            Ok((id, awards)) if !id.is_empty() && !awards.is_empty() => {
-                player.is_none_or(|player| awards.iter().any(|award| award.player_id == player))
-                    && event.is_none_or(|event| event == id)
-            }
-            _ => [player, event].into_iter().flatten().all(|id| holds_word(&self.value, id)),
-        }
-    }
-
     pub fn headers(&self) -> Vec<(String, String)> {
         let headers = [
             ("reason", self.reason.clone()),
@@ -121,14 +107,4 @@ impl DeadLetter {
             value,
         })
     }
-}
-
-/// In protobuf, the byte before a text is its length, which may look like a letter.
-fn holds_word(bytes: &[u8], word: &str) -> bool {
-    let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
-    let stands_alone = |start: usize| {
-        bytes[..start].last().is_none_or(|before| !is_part(before) || usize::from(*before) == word.len())
-            && !bytes.get(start + word.len()).is_some_and(is_part)
-    };
-    (0..bytes.len()).any(|start| bytes[start..].starts_with(word.as_bytes()) && stands_alone(start))
 }

@@ -7,8 +7,10 @@ use prost::Message;
 pub(super) const FIRST: u32 = 1;
 /// Adds named curves, rewards and scheduled changes.
 pub(super) const NAMED_CURVES: u32 = 2;
+/// Adds erasures.
+pub(super) const ERASURES: u32 = 3;
 /// This build reads every format up to this one.
-const NEWEST: u32 = NAMED_CURVES;
+const NEWEST: u32 = ERASURES;
 /// Field 15 as a fixed64, which the first release passes over as unknown.
 const SIGNATURE: &[u8] = b"\x79xpledger";
 

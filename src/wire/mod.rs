@@ -2,6 +2,7 @@
 
 pub mod curve;
 pub mod dead_letter;
+pub mod erasure;
 mod format;
 pub mod input;
 pub mod journal;
@@ -9,6 +10,7 @@ pub mod json;
 pub mod level_up;
 pub mod parcel;
 mod rejection;
+pub mod search;
 #[cfg(test)]
 mod tests;
 

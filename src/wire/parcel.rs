@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use super::format::{self, FIRST};
+use super::format::{self, ERASURES, FIRST};
 use super::{Unreadable, internal};
 use crate::ledger::{Award, Day, Event, Item, Kind, Marks, Origin, Time, Work};
 
@@ -32,8 +32,17 @@ pub struct Packer {
 
 impl Packer {
     pub fn new(partitions: u32, source: &str, arrived_at: Time, resent: bool) -> Self {
+        Self::of_format(FIRST, partitions, source, arrived_at, resent)
+    }
+
+    /// For [`Work::Erase`], which stops a version that cannot do it.
+    pub fn for_erasures(partitions: u32, arrived_at: Time) -> Self {
+        Self::of_format(ERASURES, partitions, "", arrived_at, true)
+    }
+
+    fn of_format(format: u32, partitions: u32, source: &str, arrived_at: Time, resent: bool) -> Self {
         let (source, arrived_at) = (source.to_owned(), arrived_at.millis());
-        let header = internal::Parcel { format: FIRST, source, arrived_at, resent, items: Vec::new() };
+        let header = internal::Parcel { format, source, arrived_at, resent, items: Vec::new() };
         Self { header: format::seal(&header), partitions, parcels: BTreeMap::new() }
     }
 
@@ -78,6 +87,7 @@ fn encode_item(item: &Item) -> internal::Item {
                 .map(|(mini, &level)| internal::Mark { mini_id: mini.to_string(), level })
                 .collect(),
         })),
+        Work::Erase => Some(internal::item::Work::Erase(internal::Erase {})),
         // An owner makes its own walk, which is never sent.
         Work::RollUp | Work::Walk => None,
     };
@@ -111,6 +121,7 @@ fn has_unknown_work(parcel: &internal::Parcel, bytes: &[u8]) -> bool {
 fn decode_item(item: &internal::Item, shared: &mut Arc<Origin>) -> Option<Item> {
     let work = match &item.work {
         None => Work::RollUp,
+        Some(internal::item::Work::Erase(_)) => Work::Erase,
         Some(internal::item::Work::Repair(repair)) => {
             let mark = |mark: &internal::Mark| Some((mark.mini_id.parse().ok()?, mark.level));
             let days = repair.days.iter().copied().map(Day::from_number).collect();

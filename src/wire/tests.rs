@@ -159,15 +159,14 @@ fn a_limit_on_grants_holds_both_ways_and_spares_imports() {
 }
 
 #[test]
-fn a_letter_names_its_player_and_match_even_if_it_cannot_be_decoded() {
+fn a_message_names_its_player_and_match_even_if_it_cannot_be_decoded() {
     let (json, protobuf) = (example!("match-ended.json"), example!("match-ended.binpb"));
     for value in [json, protobuf, &json[..json.len() - 4], &[protobuf, b"\xff"].concat()] {
-        let letter = DeadLetter::new(Rejection::new(Reason::BadId, "why"), "eu", "topic", 1, 2, value);
-        assert!(letter.names(Some("p-1"), Some("m-1")) && letter.names(None, Some("m-1")));
+        assert!(search::names(value, Some("p-1"), Some("m-1")) && search::names(value, None, Some("m-1")));
         assert!(
-            !letter.names(Some("p-"), None)
-                && !letter.names(Some("1"), None)
-                && !letter.names(Some("p-1"), Some("m-2"))
+            !search::names(value, Some("p-"), None)
+                && !search::names(value, Some("1"), None)
+                && !search::names(value, Some("p-1"), Some("m-2"))
         );
     }
 }

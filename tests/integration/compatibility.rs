@@ -131,6 +131,9 @@ fn json_output_stays() {
         "curve show --all",
         "curve show --minis",
         "curve cancel",
+        "export player p-1",
+        "erase p-1",
+        "erase p-1 --check",
     ];
     commands.into_iter().for_each(&mut note);
     xp.recreate_topic("closed-letter");

@@ -24,6 +24,7 @@ mod match_screen;
 mod monitoring;
 mod oauth;
 mod outages;
+mod privacy;
 mod recreated;
 mod runbooks;
 mod scale;

@@ -142,7 +142,7 @@ fn a_flood_of_dead_letters() {
     let instance = xp.start();
     xp.settle();
     assert!(instance.log().lines().count() < 10, "{}", instance.log());
-    assert_eq!(xp.findings(), ["dead_letters"]);
+    wait_for("an owner", || xp.findings() == ["dead_letters"]);
     assert_eq!(xp.json(&list)["open"], 3001);
     instance.stop();
 

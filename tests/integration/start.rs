@@ -37,7 +37,7 @@ fn init_can_be_interrupted_repeated_and_run_twice_at_once() {
 fn a_newer_schema_that_only_adds_is_accepted_and_any_other_is_named() {
     let xp = Deployment::new();
     xp.cql("ALTER TABLE {name}.ledger ADD region text");
-    xp.cql("UPDATE {name}.store SET migrations[3] = 1 WHERE singleton = 0");
+    xp.cql("UPDATE {name}.store SET migrations[99] = 1 WHERE singleton = 0");
     let (instance, matches) = (xp.start(), [win("m", "ana", 1)]);
     xp.play(&matches);
     xp.expect(&instance, &matches);
@@ -45,9 +45,9 @@ fn a_newer_schema_that_only_adds_is_accepted_and_any_other_is_named() {
 
     for (change, wanted) in [
         ("UPDATE {name}.store SET home_datacenter = 'mars' WHERE singleton = 0", "the home datacenter is mars"),
-        ("ALTER TABLE {name}.ledger DROP mode", "\"append to the ledger\" does not fit the schema"),
-        ("UPDATE {name}.store SET migrations[4] = 4 WHERE singleton = 0", "upgrade xpledger"),
-        ("DELETE migrations FROM {name}.store WHERE singleton = 0", "older than schema version 2: run init"),
+        ("ALTER TABLE {name}.ledger DROP mode", "does not fit the schema"),
+        ("UPDATE {name}.store SET migrations[100] = 100 WHERE singleton = 0", "upgrade xpledger"),
+        ("DELETE migrations FROM {name}.store WHERE singleton = 0", "older than schema version 4: run init"),
     ] {
         xp.cql(change);
         xp.refuses("run", &[wanted]);

@@ -150,6 +150,23 @@ fn the_release_stops_at_the_first_named_curve_and_its_grants_can_be_undone() {
 
 #[test]
 #[ignore = "slow"]
+fn what_the_release_stored_can_be_erased_and_the_release_cannot_bring_it_back() {
+    let mut xp = on_the_release();
+    let released = xp.start();
+    xp.play(&[win("m", "ana", 5)]);
+    xp.settle();
+    released.stop();
+    upgrade(&mut xp);
+    let instance = xp.start();
+    xp.ok("erase ana");
+    xp.wait_until_well();
+    assert_eq!(instance.get("/v1/players/ana").1["minis"], json!([]));
+    xp.program = RELEASED.clone();
+    xp.refuses("run", &["upgrade xpledger"]);
+}
+
+#[test]
+#[ignore = "slow"]
 fn a_match_that_the_release_also_counted_as_a_grant_stays_and_is_reported() {
     let mut xp = on_the_release();
     let (released, game) = (xp.start(), [win("m", "ana", 5)]);

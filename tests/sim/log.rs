@@ -70,6 +70,18 @@ impl Log for TwinLog {
         .await
     }
 
+    fn retention(&self) -> Option<Duration> {
+        self.broker.get().retention
+    }
+
+    async fn apply_retention(&self, _: &Names) -> Outcome<()> {
+        Ok(())
+    }
+
+    async fn lifetime(&self, _: &str) -> Outcome<Option<Duration>> {
+        Ok(self.retention())
+    }
+
     async fn check_topics(&self, names: &Names, partitions: u32) -> Outcome<()> {
         self.read(|cluster| {
             let exists = |(topic, _): &(&str, u32)| cluster.extent(&TopicPartition::new(topic, 0)).map(drop);

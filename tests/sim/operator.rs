@@ -11,9 +11,11 @@ use super::log::TwinLog;
 use super::store::TwinStore;
 use super::world::{Process, World};
 use xpledger::ledger::{Curve, CurveChange, CurveEdit, StoreId, Time};
+use xpledger::memory::Tables;
 use xpledger::ops::curve::{Change, Changed};
 use xpledger::ops::grant::correction::{Corrector, Terms};
 use xpledger::ops::init::{self, Init};
+use xpledger::ops::privacy::erase;
 use xpledger::ops::replay::{Replay, Report, Scope};
 use xpledger::ops::status::{self, Status};
 use xpledger::pipeline::ports::Outcome;
@@ -42,11 +44,22 @@ impl World {
         })
     }
 
-    /// The clock that makes the store's id is far behind, so `init` must see to it that a later id is greater.
     pub async fn init(&self, first: Curve, after_restore: bool) {
+        self.init_with(first, after_restore, false).await;
+    }
+
+    /// No instance goes on with the backup's store id, as none may be running.
+    pub async fn restore(&self, backup: Tables, is_snapshot: bool) {
+        self.kill_instances();
+        *self.keyspace.memory.tables() = Tables { id: None, tombstones: Default::default(), ..backup };
+        self.init_with(Curve::default(), true, is_snapshot).await;
+    }
+
+    /// The clock that makes the store's id is far behind, so `init` must see to it that a later id is greater.
+    async fn init_with(&self, first: Curve, after_restore: bool, from_snapshot: bool) {
         self.keyspace.dropped.store(false, Relaxed);
         let first_curve = CurveChange { edit: first.into(), ..CurveChange::default() };
-        let init = Init { first_curve, after_restore, new_id: StoreId::from_u128(1) };
+        let init = Init { first_curve, after_restore, from_snapshot, new_id: StoreId::from_u128(1) };
         let run = move |Process { home, store, feeds }| {
             let init = init.clone();
             async move { init::run(&home, &store, &feeds[1..], &init).await.map(drop) }
@@ -70,6 +83,10 @@ impl Process {
         let at = after_ms.map(|after| Time::from_millis(home.now().millis() + after));
         let change = Change { home, store, grants: &feeds[0], keep_levels, at, progress: &|_, _| () };
         change.prepare(edit, 0).await?.apply(String::new(), String::new()).await
+    }
+
+    pub async fn erase(self, player: &str) -> Outcome<()> {
+        erase::erase(&self.home, &self.store, &[player.parse().unwrap()], &|_, _| ()).await
     }
 
     fn corrector(&self) -> Corrector<'_, TwinLog, TwinStore> {

@@ -9,7 +9,7 @@ use futures::FutureExt;
 use futures::future::try_join_all;
 
 use super::link::{Link, unavailable};
-use xpledger::ledger::{Curves, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
+use xpledger::ledger::{Curves, Erasure, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
 use xpledger::memory::Memory;
 use xpledger::pipeline::ports::*;
 use xpledger::wire::journal::Fact;
@@ -166,6 +166,32 @@ impl Store for TwinStore {
     async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
         call!(self.read, players(from, limit))
             .inspect(|page| _ = self.keyspace.cost.listed.fetch_add(page.players.len(), Relaxed))
+    }
+
+    async fn players_with_heads(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
+        call!(self.read, players_with_heads(from, limit))
+    }
+
+    async fn erase(&self, players: &[(PlayerId, Erasure)]) -> Outcome<()> {
+        for player in players.iter().cloned() {
+            call!(self.write, erase(&[player]))?;
+        }
+        Ok(())
+    }
+
+    async fn erasures(&self, _: Option<&Cursor>) -> Outcome<Page<Erasure>> {
+        call!(self.read, erasures(None))
+    }
+
+    async fn save_erasures(&self, erasures: &[Erasure]) -> Outcome<()> {
+        for erasure in erasures.iter().copied() {
+            call!(self.write, save_erasures(&[erasure]))?;
+        }
+        Ok(())
+    }
+
+    async fn tombstones_last_until(&self, erasure: Erasure) -> Outcome<Option<Time>> {
+        call!(self.read, tombstones_last_until(erasure))
     }
 
     async fn checkpoints(&self, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {

@@ -1,5 +1,6 @@
 //! A whole deployment: the servers, and instances of the shipped service that are restarted when they die.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -25,6 +26,7 @@ use xpledger::wire::{Format, timestamp, v1};
 
 pub const MATCHES: &str = "matches";
 pub const PARTITIONS: u32 = 2;
+pub const RETENTION: Duration = Duration::from_secs(30 * 86_400);
 pub const MOST_MINIS: usize = 3;
 /// Shorter than the shipped times, as the twin's session is, so that schedules are short.
 pub const TIMING: Timing = Timing { patience: Duration::from_secs(3), absence: Duration::from_millis(500) };
@@ -46,6 +48,8 @@ pub struct World {
     pub errors: Arc<Mutex<Vec<String>>>,
     /// How many records of the curves topic have been looked at, and what they say.
     pub curves: Arc<Mutex<(usize, Curves)>>,
+    /// Players whom `erase` was run for, with how many level-ups each had when it first returned.
+    pub erased: Arc<Mutex<BTreeMap<String, Option<usize>>>>,
 }
 
 /// What one process holds.
@@ -59,7 +63,7 @@ pub struct Process {
 
 impl World {
     pub async fn new(seed: u64, first: &[i64]) -> Self {
-        let (broker, keyspace, instances, errors, curves) = Default::default();
+        let (broker, keyspace, instances, errors, curves, erased) = Default::default();
         let world = Self {
             weather: Weather::new(seed),
             broker,
@@ -68,6 +72,7 @@ impl World {
             instances,
             errors,
             curves,
+            erased,
         };
         world.init(Curve::new(first).unwrap(), false).await;
         world

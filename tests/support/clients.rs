@@ -99,8 +99,8 @@ impl Subscriber {
 
     pub fn with(host: &str, topic: &str, properties: &[(&str, &str)]) -> Self {
         let mut config = kafka(host);
-        config.extend(properties.iter().map(|(key, value)| (key.to_string(), value.to_string())));
         config.set("group.id", "outside").set("enable.auto.commit", "false").set("isolation.level", "read_committed");
+        config.extend(properties.iter().map(|(key, value)| (key.to_string(), value.to_string())));
         let consumer: BaseConsumer =
             config.set("fetch.wait.max.ms", "20").set("fetch.queue.backoff.ms", "10").create().unwrap();
         let mut partitions = TopicPartitionList::new();

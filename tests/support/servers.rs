@@ -75,7 +75,9 @@ pub fn session(host: &str) -> Arc<Session> {
 pub fn cql(host: &str, text: &str) -> QueryResult {
     let mut statement = Statement::new(text);
     statement.set_request_timeout(Some(DEADLINE));
-    block_on(session(host).query_unpaged(statement, ())).unwrap_or_else(|error| panic!("{text}: {error}"))
+    let session = session(host);
+    wait_for("a connection", || session.get_cluster_state().get_nodes_info().iter().any(|node| node.is_connected()));
+    block_on(session.query_unpaged(statement, ())).unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 
 /// Deletes a deployment's topics and keyspace, which would slow later tests.

@@ -4,7 +4,7 @@ const TRANSACTOR: Role<'_> = Role::Transactor { id: "id", timeout: TRIAL_TRANSAC
 
 fn cluster(properties: &[(&str, &str)]) -> Cluster {
     let properties = properties.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-    Cluster { brokers: String::new(), properties, replication_factor: None }
+    Cluster { properties, ..Cluster::default() }
 }
 
 fn for_source(properties: &[(&str, &str)]) -> Outcome<Settings> {

@@ -134,14 +134,15 @@ impl Tally {
 /// All that has been sent under an id.
 #[derive(Debug, Default)]
 pub struct Sent {
-    pub rounds: BTreeSet<EventId>,
+    /// Each with the digests of its messages.
+    pub rounds: BTreeMap<EventId, BTreeSet<GrantPart>>,
     pub days: BTreeSet<Day>,
     pub amounts: BTreeMap<(PlayerId, MiniId), i64>,
 }
 
 impl Sent {
     pub fn add(&mut self, message: &Message) -> Outcome<()> {
-        self.rounds.insert(message.round.clone());
+        self.rounds.entry(message.round.clone()).or_default().insert(message.digest());
         self.days.insert(message.accepted.time.day());
         for (player, award) in message.awards() {
             let sum = self.amounts.entry((player.clone(), award.mini.clone())).or_default();

@@ -5,7 +5,7 @@
 //! The rounds are read before the ledger is. Two runs at once then give their rounds the same id, and
 //! only one of them goes out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -17,6 +17,7 @@ use crate::ops::history::lines;
 use crate::ops::scan::{Filter, LedgerScan};
 use crate::ops::{OnProgress, loader, wait};
 use crate::pipeline::Home;
+use crate::pipeline::erasures::Erasures;
 use crate::pipeline::load::side_by_side;
 use crate::pipeline::ports::{Fault, Log, Outcome, Store, Token};
 use crate::pipeline::route::Feed;
@@ -62,6 +63,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         let listed = catalog::list(home, matters, |message| if message.id == *id { sent.add(message) } else { Ok(()) });
         let (ours, others): (Vec<Listed>, Vec<Listed>) = listed.await?.into_iter().partition(|grant| grant.id == *id);
         check_id(ours.first(), &purpose)?;
+        self.check_retained(id, &sent).await?;
 
         let read_from = wait::whole_store(home, store).await?;
         let (mut due, mut entries, mut overlaps) = (Due::new(), 0, BTreeMap::new());
@@ -84,7 +86,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
             progress("reading the ledger", scan.share_done());
         }
         wait::still_whole(home, store, read_from).await?;
-        let correction = self.next_round(id, purpose, self.reason.clone(), due, sent, entries);
+        let correction = self.next_round(id, purpose, self.reason.clone(), due, sent, entries).await?;
         // What it takes back was given before. What it adds could be a slip of the finger.
         for ((player, mini), amount) in &correction.round.amounts {
             let too_much = |why| Fault::Fatal(format!("nothing was sent, because for {player}, {why}"));
@@ -101,6 +103,8 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         let (mut given, mut sent) = (Sent::default(), Sent::default());
         let note = |message: &Message| if message.id == id { sent.add(message) } else { given.add(message) };
         let listed = catalog::list(home, |message| [&id, target].contains(&&message.id), note).await?;
+        self.check_retained(target, &given).await?;
+        self.check_retained(&id, &sent).await?;
         if given.rounds.is_empty() {
             return Err(Fault::Fatal(format!(
                 "topic {} holds no grant {target}: see `grants list`",
@@ -117,7 +121,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
             for span in Day::spans(given.days.iter().copied()) {
                 let reads: Vec<_> = page.iter().map(|player| loader.rows(player, span.clone())).collect();
                 for (player, mut rows) in page.iter().zip(side_by_side(reads).await?) {
-                    rows.retain(|row| row.event.kind == Kind::Grant && given.rounds.contains(&row.event.id));
+                    rows.retain(|row| row.event.kind == Kind::Grant && given.rounds.contains_key(&row.event.id));
                     let days = rows.chunk_by(|row, next| row.event.time.day() == next.event.time.day());
                     for line in days.flat_map(|day| lines(day).1).filter(|line| line.counted) {
                         entries += 1;
@@ -128,10 +132,27 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
             progress("reading players", (index * 1000) as f64 / players.len() as f64);
         }
         wait::still_whole(home, store, read_from).await?;
-        Ok(self.next_round(&id, purpose, format!("undoes {target}: {}", self.reason), due, sent, entries))
+        self.next_round(&id, purpose, format!("undoes {target}: {}", self.reason), due, sent, entries).await
     }
 
-    fn next_round(
+    /// Worked out from only a part of what was sent, a correction would repeat the rest or miss it.
+    async fn check_retained(&self, id: &EventId, sent: &Sent) -> Outcome<()> {
+        let topic = &self.home.names.grants;
+        if self.home.extents(topic).await?.values().all(|extent| extent.start == 0) {
+            return Ok(());
+        }
+        for round in sent.rounds.keys().chain([id]) {
+            if !self.store.grant_parts(round).await?.is_subset(sent.rounds.get(round).unwrap_or(&BTreeSet::new())) {
+                let problem = format!("some or all of {id} has expired from topic {topic}");
+                return Err(Fault::Fatal(format!(
+                    "nothing was sent, because {problem}: find it with `export entries`, and use `grant`"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    async fn next_round(
         &self,
         id: &EventId,
         purpose: Purpose,
@@ -139,15 +160,18 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         mut due: Due,
         sent: Sent,
         entries: u64,
-    ) -> Correction {
+    ) -> Outcome<Correction> {
         sent.amounts.iter().for_each(|((player, mini), xp)| add(&mut due, player, mini, xp.saturating_neg()));
+        // Their ledger is gone, and their id must not go on the grants topic anew.
+        let erased = Erasures::read(self.home, self.store).await?;
+        due.retain(|(player, _), _| !erased.has(player));
         let amounts =
             due.into_iter().filter(|(_, xp)| *xp != 0).map(|(key, xp)| (key, Amount { xp, paid: Paid::Nothing }));
         let earlier_rounds = sent.rounds.len();
         let round_id =
             if earlier_rounds == 0 { id.clone() } else { derived_id("", id, &format!("#{}", earlier_rounds + 1)) };
         let round = Grant { purpose, amounts: amounts.collect(), ..Grant::new(round_id, reason, self.author.clone()) };
-        Correction { id: id.clone(), round, earlier_rounds, entries, overlaps: BTreeMap::new() }
+        Ok(Correction { id: id.clone(), round, earlier_rounds, entries, overlaps: BTreeMap::new() })
     }
 
     /// Says whether it sent anything.

@@ -15,7 +15,7 @@ use crate::pipeline::ports::{
 use crate::wire::journal::{Fact, TopicId};
 
 /// The index's own offsets are kept with those of the sources, under a name that no source can have.
-const INDEX: &str = "grant index";
+pub const INDEX: &str = "grant index";
 
 /// What is known of an id.
 pub struct Found {

@@ -113,12 +113,11 @@ impl Status {
 pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: &[Feed<L>]) -> Status {
     let mut status = Status::default();
     let sources: Vec<_> = feeds.iter().map(|feed| sources::read(home, feed)).collect();
-    let all = Filter::default();
     let ours = home.names.topics(home.partitions).map(|(topic, _)| topic.to_owned());
     let (sources, curves, letters, journal, concerns) = futures::join!(
         join_all(sources),
         curves::read(home),
-        dead_letters::count(home, &all),
+        dead_letters::count_and_oldest(home, &Filter::NONE),
         Journal::on_topic(home),
         home.log.concerns(&ours, true)
     );
@@ -126,7 +125,8 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
     if let Some(curves) = status.or_find(curves) {
         status.check_curves(&curves, home.now());
     }
-    status.open_dead_letters = if kafka_answers { status.or_find(letters) } else { None };
+    let letters = if kafka_answers { status.or_find(letters) } else { None };
+    status.open_dead_letters = letters.map(|(count, _)| count);
 
     let mut journal = if kafka_answers { status.or_find(journal).unwrap_or_default() } else { Journal::default() };
     if kafka_answers {
@@ -172,10 +172,12 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
         }
         status.sources.push(source);
     }
-    if let Some(count @ 1..) = status.open_dead_letters {
+    if let Some((count @ 1.., oldest)) = letters {
+        let expiry = oldest.zip(home.log.retention()).map(|(oldest, retention)| oldest.after(retention));
+        let expiry = expiry.map(|time| format!("; the oldest expires after {time}")).unwrap_or_default();
         status.find(
             "dead_letters",
-            format!("open dead letters: {count}"),
+            format!("open dead letters: {count}{expiry}"),
             "run `dead-letters list`, then retry or dismiss them",
         );
     }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::ledger::{CurveSet, Day, Head, Kind, Level, MiniId, Period, PlayerId, Rollup, Sum, SumTree};
 use crate::ops::history::{Rows, lines};
 use crate::ops::loader;
+use crate::ops::privacy::remains::is_stored;
 use crate::pipeline::ports::{Outcome, Store};
 use crate::pipeline::retry::Patience;
 
@@ -34,6 +35,8 @@ pub enum FlawKind {
     Conflict,
     Restamped,
     MatchAndGrant,
+    /// The store holds something of a player who is erased.
+    NotDeleted,
 }
 
 pub struct Examined {
@@ -47,6 +50,15 @@ pub struct Examined {
     /// What a repair must ask for.
     pub days: Vec<Day>,
     pub cutoff: Day,
+}
+
+/// A replica that missed a deletion can bring rows back once the tombstone is purged.
+pub async fn examine_erased<S: Store>(store: &S, player: PlayerId) -> Outcome<Examined> {
+    let (kind, detail) = (FlawKind::NotDeleted, "the player is erased, and Cassandra still holds their data".into());
+    let flaw = Flaw { player_id: player.clone(), kind, detail, repaired: false };
+    let suspicions = Vec::from_iter(is_stored(store, &player).await?.then_some(flaw));
+    let (copies, high_marks, days, cutoff) = Default::default();
+    Ok(Examined { player, copies, suspicions, high_marks, days, cutoff })
 }
 
 /// A mark may trail as a matter of course unless the partition `is_live`. The rows are read last, so

@@ -3,7 +3,7 @@
 mod examine;
 mod high_marks;
 
-use examine::{Examined, examine};
+use examine::{Examined, examine, examine_erased};
 pub use examine::{Flaw, FlawKind};
 use high_marks::{HighMarks, MAX_HIGH_MARKS};
 use serde::Serialize;
@@ -11,7 +11,8 @@ use serde::Serialize;
 use super::players::{Players, tell_owners};
 use super::read::in_force;
 use super::{OnProgress, loader, wait};
-use crate::ledger::{Item, PlayerId, Work};
+use crate::ledger::{Erased, Item, PlayerId, Work};
+use crate::pipeline::erasures::Erasures;
 use crate::pipeline::load::side_by_side;
 use crate::pipeline::ports::{Log, Outcome, StateName, Store};
 use crate::pipeline::recover::survey;
@@ -47,12 +48,13 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         let level_ups_are_whole = !survey.journal.was_made_again(&self.home.names.level_up, survey.topic_pair().1)
             && survey.extents.values().all(|(_, level_ups)| level_ups.start == 0);
 
+        let erased = Erasures::read(self.home, self.store).await?;
         let (mut suspects, mut high) = (Vec::new(), HighMarks::new());
         let mut players = Players::new(self.store, only.is_some().then_some(0));
         let mut page = only.map_or_else(Vec::new, |player| vec![player]);
         loop {
             verified.players += page.len();
-            for mut examined in self.examine_all(page).await? {
+            for mut examined in self.examine_all(page, &erased).await? {
                 examined.copies.drain(..).for_each(&mut *report);
                 let marks = examined.high_marks.drain(..).filter(|_| level_ups_are_whole);
                 high.extend(marks.map(|(mini, mark)| ((examined.player.clone(), mini), mark)));
@@ -61,7 +63,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
             (self.progress)("verifying", players.seen);
             let next = players.next().await?;
             if !suspects.is_empty() && (next.is_none() || suspects.len() >= MAX_SUSPECTS) {
-                self.settle(std::mem::take(&mut suspects), &mut verified, report).await?;
+                self.settle(std::mem::take(&mut suspects), &erased, &mut verified, report).await?;
             }
             if !high.is_empty() && (next.is_none() || high.len() >= MAX_HIGH_MARKS) {
                 high_marks::check(self.home, std::mem::take(&mut high)).await?.into_iter().for_each(&mut *report);
@@ -73,7 +75,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         }
     }
 
-    async fn examine_all(&self, players: Vec<PlayerId>) -> Outcome<Vec<Examined>> {
+    async fn examine_all(&self, players: Vec<PlayerId>, erased: &Erased) -> Outcome<Vec<Examined>> {
         let curves = self.store.curves().await?;
         let current = in_force(&curves, None)?;
         let checkpoints = self.store.checkpoints(loader(self.store).store_id().await?).await?;
@@ -81,7 +83,12 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
             let checkpoint = checkpoints.get(&player.partition(self.home.partitions)).cloned().unwrap_or_default();
             let is_live = checkpoint.curve_walked == current.version
                 && checkpoint.state().is_none_or(|state| state == StateName::Live);
-            examine(self.store, player, &current.set, is_live)
+            async move {
+                match erased.has(&player) {
+                    true => examine_erased(self.store, player).await,
+                    false => examine(self.store, player, &current.set, is_live).await,
+                }
+            }
         };
         let calls: Vec<_> = players.into_iter().map(examine).collect();
         side_by_side(calls).await
@@ -91,6 +98,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
     async fn settle(
         &self,
         suspects: Vec<Examined>,
+        erased: &Erased,
         verified: &mut Verified,
         report: &mut (dyn FnMut(Flaw) + Send),
     ) -> Outcome<()> {
@@ -102,7 +110,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
                 return Ok(());
             }
         }
-        let mut flawed = self.examine_again(&suspects).await?;
+        let mut flawed = self.examine_again(&suspects, erased).await?;
         for (now, before) in flawed.iter_mut().zip(&suspects) {
             now.suspicions.retain(|suspicion| before.suspicions.contains(suspicion));
         }
@@ -110,7 +118,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         if self.repair && !flawed.is_empty() {
             self.ask_for_repair(&flawed).await?;
             wait::applied(self.home, self.store, self.progress).await?;
-            let after = self.examine_again(&flawed).await?;
+            let after = self.examine_again(&flawed, erased).await?;
             for (examined, after) in flawed.iter_mut().zip(after) {
                 for finding in &mut examined.suspicions {
                     finding.repaired = !after.suspicions.contains(finding);
@@ -121,9 +129,9 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         Ok(())
     }
 
-    async fn examine_again(&self, examined: &[Examined]) -> Outcome<Vec<Examined>> {
+    async fn examine_again(&self, examined: &[Examined], erased: &Erased) -> Outcome<Vec<Examined>> {
         let players = examined.iter().map(|examined| examined.player.clone()).collect();
-        self.examine_all(players).await
+        self.examine_all(players, erased).await
     }
 
     /// A mark may trail because it was lost, so the owner is told what the level-up topic holds.

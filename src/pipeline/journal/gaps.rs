@@ -112,6 +112,7 @@ fn cost_of_losing(topic: &str, names: &Names) -> &'static str {
         (&names.grants, "the last grants, and ids that Cassandra has not indexed, may be gone"),
         (&names.curves, "the last change of curve may be gone"),
         (&names.dead_letter, "open dead letters may be gone"),
+        (&names.erasures, "an erasure that Cassandra lacks may be gone"),
         (&names.closed_letter, "closed dead letters are open again"),
     ];
     costs

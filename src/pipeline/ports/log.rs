@@ -36,8 +36,17 @@ pub trait Log: Clone + Send + Sync + 'static {
     fn topic_ids(&self, topics: &[String]) -> impl Call<TopicIds>;
 
     /// Creates those that are missing, each with its number of partitions, and returns their names.
-    /// Topics that are `ours` are kept for ever, and others as long as the cluster likes.
+    /// Topics that are `ours` start out kept for ever, and others as long as the cluster likes.
     fn create_topics(&self, topics: &[(&str, u32)], ours: bool) -> impl Call<Vec<String>>;
+
+    /// For how long the topics that hold players' ids are to keep their records. `None` is for ever.
+    fn retention(&self) -> Option<Duration>;
+
+    /// Gives those topics that retention, if there is one.
+    fn apply_retention(&self, names: &Names) -> impl Call<()>;
+
+    /// The longest that a record stays in this topic, by its real settings. `None` is for ever.
+    fn lifetime(&self, topic: &str) -> impl Call<Option<Duration>>;
 
     /// Fails, and names the fix, if one of our topics is missing or set up so as to break a promise.
     fn check_topics(&self, names: &Names, partitions: u32) -> impl Call<()>;

@@ -9,7 +9,9 @@ use smol_str::SmolStr;
 use uuid::Uuid;
 
 use super::{Call, Offset};
-use crate::ledger::{Curves, Event, EventId, Head, Kind, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
+use crate::ledger::{
+    Curves, Erasure, Event, EventId, Head, Kind, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write,
+};
 use crate::wire::journal::{Fact, TopicId};
 
 pub type Cursor = Vec<u8>;
@@ -63,6 +65,21 @@ pub trait Store: Clone + Send + Sync + 'static {
     /// Players with ledger rows, from this token on. The order has nothing to do with their play, so
     /// the first few are a fair sample.
     fn players(&self, from: Token, limit: usize) -> impl Call<PlayerPage>;
+
+    /// As [`Self::players`], of those with sums, a rollup or marks. After a restore they may be others.
+    fn players_with_heads(&self, from: Token, limit: usize) -> impl Call<PlayerPage>;
+
+    /// Saves the erasures and deletes all that is kept under these players, with *tombstones* that
+    /// hide later writes too, until the store purges them. They must be few: about ten.
+    fn erase(&self, players: &[(PlayerId, Erasure)]) -> impl Call<()>;
+
+    /// The copy of the erasures topic.
+    fn erasures(&self, from: Option<&Cursor>) -> impl Call<Page<Erasure>>;
+
+    fn save_erasures(&self, erasures: &[Erasure]) -> impl Call<()>;
+
+    /// When this player's tombstones, which hold their id, may be purged. `None` if the store has no such erasure.
+    fn tombstones_last_until(&self, erasure: Erasure) -> impl Call<Option<Time>>;
 
     fn checkpoints(&self, store: StoreId) -> impl Call<BTreeMap<i32, Checkpoint>>;
 

@@ -26,8 +26,7 @@ async fn the_twin_of_kafka_keeps_the_contract() {
 fn kafka_keeps_the_contract() {
     let (host, name) = (servers::host(), servers::unique_name());
     servers::block_on(async {
-        let cluster =
-            Cluster { brokers: format!("{host}:9092"), properties: Default::default(), replication_factor: None };
+        let cluster = Cluster { brokers: format!("{host}:9092"), ..Cluster::default() };
         let kafka = Kafka::new(&cluster, &name, None).unwrap();
         let topics = log::TOPICS.map(|topic| format!("{name}.{topic}"));
         kafka.create_topics(&topics.each_ref().map(|topic| (topic.as_str(), 2)), true).await.unwrap();

@@ -16,6 +16,7 @@ pub async fn contract<S: Store>(store: &S) {
     checkpoints_and_source_offsets_belong_to_one_store_id(store).await;
     facts_grants_and_notices_come_back(store).await;
     curves_and_sources_come_back(store).await;
+    an_erased_player_is_gone_and_no_later_write_shows(store).await;
 }
 
 async fn an_id_replaces_only_the_one_that_was_read<S: Store>(store: &S) {
@@ -225,4 +226,32 @@ async fn curves_and_sources_come_back<S: Store>(store: &S) {
     store.save_last_event("eu", heard(9)).await.unwrap();
     store.save_last_event("eu", heard(8)).await.unwrap();
     assert_eq!(store.last_events().await.unwrap(), [("eu".into(), heard(9))].into());
+}
+
+async fn an_erased_player_is_gone_and_no_later_write_shows<S: Store>(store: &S) {
+    let (player, marks): (PlayerId, _) = ("leaver".parse().unwrap(), Marks([("m".parse().unwrap(), 9999)].into()));
+    let [erasure, other] = [1, 2].map(|salt| Erasure::of(&player, StoreId::from_u128(salt)));
+    let sum = Sum { entries: i64::from(i32::MAX), ..Sum::default() };
+    let rollup = Rollup { store: StoreId::max(), cutoff: Time::MAX.day(), sum: sum.clone() };
+    let write = Write {
+        rows: vec![row(1, "a", &[("m", 1, 0)])],
+        sums: vec![(Period(2026), sum)],
+        rollup: Some(rollup),
+        corrects: true,
+    };
+    let writes_and_is_listed = async || {
+        store.write(&[(player.clone(), write.clone())]).await.unwrap();
+        store.raise_marks(&[(&player, &marks)]).await.unwrap();
+        let pages = [store.players(Token::MIN, 99).await, store.players_with_heads(Token::MIN, 99).await];
+        pages.map(|page| page.unwrap().players.iter().any(|(_, listed)| *listed == player))
+    };
+    assert_eq!((writes_and_is_listed().await, store.tombstones_last_until(erasure).await), ([true; 2], Ok(None)));
+    store.erase(&[(player.clone(), erasure)]).await.unwrap();
+    assert_eq!(writes_and_is_listed().await, [false; 2]);
+    assert!(store.tombstones_last_until(erasure).await.unwrap().is_some());
+
+    store.save_erasures(&[other]).await.unwrap();
+    let mut saved = store.erasures(None).await.unwrap().items;
+    saved.sort();
+    assert_eq!(saved, [erasure, other]);
 }

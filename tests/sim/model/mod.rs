@@ -52,6 +52,7 @@ pub struct Model {
     steps: Vec<Step>,
     curves: Vec<Version>,
     announced: BTreeMap<Key, Vec<u32>>,
+    erased: BTreeSet<String>,
 }
 
 impl Model {
@@ -89,6 +90,7 @@ impl Model {
         }
         let records = cluster.committed_records(&world.names.curves);
         model.curves = curves::versions(records.map(|record| wire::curve::decode(&record.value).unwrap()));
+        model.erased = world.erased.lock().unwrap().keys().cloned().collect();
         model
     }
 
@@ -103,7 +105,7 @@ impl Model {
     /// The lowest copy of each entry.
     fn counted(&self, until: i64) -> BTreeMap<(&Key, &(bool, String, i64)), i64> {
         let mut lowest = BTreeMap::new();
-        for copy in self.copies.iter().filter(|copy| copy.at <= until) {
+        for copy in self.copies.iter().filter(|copy| copy.at <= until && !self.erased.contains(&copy.key.0)) {
             let xp = lowest.entry((&copy.key, &copy.event)).or_insert(copy.xp);
             *xp = copy.xp.min(*xp);
         }
@@ -174,6 +176,7 @@ impl Model {
     /// Holds the world to the promises, and returns it as the next `before`.
     pub async fn check(world: &World, before: &Self, allowed: Allowed, as_of: Time) -> Self {
         let mut model = Self::read(world);
+        Self::check_erased(world);
         if !allowed.missing_xp {
             model.check_totals(world, as_of).await;
         }
@@ -207,6 +210,19 @@ impl Model {
             assert!(announced.max(model.paid(&key)) >= level, "{key:?} is at level {level}, announced to {announced}");
         }
         model
+    }
+
+    /// Whatever else was lost.
+    pub fn check_erased(world: &World) {
+        let (level_ups, tables) = (world.level_ups(), world.keyspace.memory.tables());
+        for (player, had) in world.erased.lock().unwrap().iter() {
+            let (id, has) = (player.parse().unwrap(), level_ups.iter().filter(|up| up.player_id == *player).count());
+            assert!(
+                !tables.ledger.contains_key(&id) && !tables.sums.contains_key(&id),
+                "{player} is erased, and stored"
+            );
+            assert_eq!(Some(has), *had, "{player} has had a level-up since they were erased");
+        }
     }
 
     fn lost_xp(&self, key: &Key) -> bool {

@@ -15,7 +15,7 @@ impl Schedule {
     pub async fn start_corrections(&mut self) -> Option<Corrections> {
         self.ordinary_steps(8).await;
         // Both refuse to work from a topic that has lost grants.
-        if self.harm.lost_grants {
+        if self.harm.lost_grants || self.harm.expired_all {
             return None;
         }
         let undone = self.dice.choice(&self.sent.grants).map(|grant| grant.id.to_string());

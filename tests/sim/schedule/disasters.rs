@@ -27,6 +27,11 @@ pub struct Harm {
     pub lost_level_ups: bool,
     pub lost_letters: bool,
     pub lost_another_topic: bool,
+    /// Harmless until the store is lost.
+    pub expired_all: bool,
+    /// Some were open.
+    pub expired_letters: bool,
+    pub dismissed_letters: bool,
     pub unreadable: Vec<(TopicPartition, Offset)>,
     pub poisoned: bool,
 }
@@ -61,12 +66,15 @@ impl Schedule {
         self.world.broker.get().groups.values_mut().for_each(|group| group.offsets.clear());
     }
 
-    async fn init(&self, after_restore: bool) {
-        self.world.init(Curve::new(CURVES[0]).unwrap(), after_restore).await;
+    async fn init(&self) {
+        self.world.init(Curve::new(CURVES[0]).unwrap(), false).await;
     }
 
     fn note_store_lost(&mut self) {
         self.allowed.any_order = true;
+        if self.harm.expired_all {
+            (self.harm.lost_input, self.harm.lost_level_ups, self.harm.lost_grants) = (true, true, true);
+        }
         if self.harm.lost_grants {
             self.sent.forgotten = self.sent.grants.len();
         }
@@ -77,22 +85,23 @@ impl Schedule {
         self.note_store_lost();
         self.world.drop_keyspace();
         self.pause(&[0, 5, 500]).await;
-        self.init(false).await;
+        self.init().await;
     }
 
     pub async fn restore(&mut self) {
         let Some(last) = self.backups.len().checked_sub(1) else { return };
         self.note("an older backup is restored".into());
         self.note_store_lost();
-        self.world.kill_instances();
         let mut any = || self.backups[self.dice.usize(..=last)].clone();
-        let restored = Tables { ledger: any().ledger, sums: any().sums, checkpoints: any().checkpoints, ..any() };
-        *self.world.keyspace.memory.tables() = Tables { id: None, ..restored };
-        self.init(true).await;
+        let (snapshot, ledger, sums) = (any(), any().ledger, any().sums);
+        let mixed = Tables { ledger, sums, checkpoints: any().checkpoints, erasures: any().erasures, ..any() };
+        let is_snapshot = self.dice.u8(0..3) == 0;
+        self.world.restore(if is_snapshot { snapshot } else { mixed }, is_snapshot).await;
     }
 
     /// Harmless until the store is lost.
-    pub fn expire_what_is_cached(&mut self) {
+    pub async fn expire_what_is_cached(&mut self) {
+        self.outlast_zombies_of_erasures().await;
         self.note("retention takes all of the by-player topic that is applied".into());
         self.harm.lost_input = true;
         self.world.expire_read("xp.by-player", "xp.apply");
@@ -100,7 +109,7 @@ impl Schedule {
 
     /// Play goes on during the gap.
     pub async fn lose_store_and_input(&mut self) {
-        self.expire_what_is_cached();
+        self.expire_what_is_cached().await;
         match self.dice.u8(0..8) {
             0 => self.expire_matches(true),
             1 => self.expire_level_ups(),
@@ -137,6 +146,7 @@ impl Schedule {
         if self.dice.bool() {
             self.expire_matches(false);
         } else {
+            self.outlast_zombies_of_erasures().await;
             self.note("retention takes all of the by-player topic".into());
             self.harm.lost_input = true;
             self.world.expire_all("xp.by-player");
@@ -149,7 +159,8 @@ impl Schedule {
 
     pub async fn lose_a_topic_under_load(&mut self) {
         self.ordinary_steps(6).await;
-        let topic = self.pick(&["xp.by-player", "xp.by-player", "xp.level-up", "xp.level-up", "xp.journal"]);
+        let topic =
+            self.pick(&["xp.by-player", "xp.by-player", "xp.level-up", "xp.level-up", "xp.journal", "xp.erasures"]);
         self.make_again(topic).await;
         self.ordinary_steps(6).await;
     }
@@ -168,6 +179,7 @@ impl Schedule {
     }
 
     async fn make_again(&mut self, topic: &str) {
+        self.outlast_zombies_of_erasures().await;
         self.note(format!("{topic} is deleted, and made again"));
         *match topic {
             "xp.by-player" => &mut self.harm.lost_input,
@@ -183,7 +195,7 @@ impl Schedule {
             self.world.broker.get().create(topic, partitions.unwrap().1);
         }
         self.pause(&[0, 5, 1500]).await;
-        self.init(false).await;
+        self.init().await;
     }
 
     pub fn send_an_unreadable_record(&mut self) {

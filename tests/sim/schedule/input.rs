@@ -142,7 +142,7 @@ impl Schedule {
     }
 
     fn send_grant(&mut self, grant: Grant) {
-        let reaches_cassandra = self.harm.lost_grants || self.dice.u8(0..4) > 0;
+        let reaches_cassandra = self.harm.lost_grants || self.harm.expired_all || self.dice.u8(0..4) > 0;
         self.command(format!("{grant:?}"), move |Process { home, store, .. }| {
             let (grant, curve) = (grant.clone(), Curve::new(CURVES[0]).unwrap().into());
             async move {

@@ -5,6 +5,7 @@ mod designers;
 mod disasters;
 mod input;
 mod on_call;
+mod privacy;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -15,7 +16,7 @@ use tokio::time::{Instant, sleep};
 
 use super::link::{Odds, START_MS, now};
 use super::model::{Allowed, Model};
-use super::world::{World, limits};
+use super::world::{RETENTION, World, limits};
 use xpledger::memory::Tables;
 use xpledger::ops::service::Only;
 use xpledger::pipeline::owner::Limits;
@@ -41,6 +42,7 @@ struct Schedule {
 pub async fn run(seed: u64, tell: bool) -> Vec<String> {
     let mut dice = Rng::with_seed(seed);
     let world = World::new(dice.u64(..), CURVES[0]).await;
+    world.broker.get().retention = (dice.u8(0..3) == 0).then_some(RETENTION);
     world.start_route();
     for _ in 0..dice.usize(1..=3) {
         let (cache_bytes, level_ups_at_once) = ([0, 3000, 1 << 20][dice.usize(..3)], [2, 100][dice.usize(..2)]);
@@ -59,8 +61,8 @@ impl Schedule {
     async fn play(&mut self) {
         let mut model = Model::default();
         for round in 0..self.dice.usize(1..=3) {
-            let kind = self.dice.u8(if round == 0 { 6 } else { 0 }..16);
-            if kind <= 1 {
+            let kind = self.dice.u8(if round == 0 { 6 } else { 0 }..19);
+            if kind <= 1 || kind == 10 {
                 // Nothing may still be on its way: the model could not say what becomes of it.
                 self.world.settle_for_good().await;
                 model = self.see_to_it(&model).await;
@@ -76,6 +78,8 @@ impl Schedule {
                 7 => self.zombies_at_midnight().await,
                 8 => self.writes_outlive_the_store().await,
                 9 => corrections = self.start_corrections().await,
+                10 => self.let_every_topic_expire().await,
+                11 => self.erase_among_zombies().await,
                 _ => {
                     for _ in 0..self.dice.usize(1..=12) {
                         self.step().await;
@@ -111,7 +115,7 @@ impl Schedule {
     }
 
     async fn step(&mut self) {
-        match self.dice.u8(0..48) {
+        match self.dice.u8(0..50) {
             0..=32 => self.ordinary_step(),
             33..=36 => self.change_curves(false),
             37 => self.think_again(),
@@ -119,8 +123,10 @@ impl Schedule {
             39 => self.reset_groups(),
             40 => self.send_an_unreadable_record(),
             41 => self.poison_a_player(),
-            42 => self.expire_what_is_cached(),
+            42 => self.expire_what_is_cached().await,
             43 | 44 => self.lose_store().await,
+            45 => self.erase(),
+            46 => self.purge_tombstones().await,
             _ => self.restore().await,
         }
         if self.dice.u8(0..3) == 0 {

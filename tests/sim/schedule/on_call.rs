@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Schedule;
+use super::disasters::Harm;
 use crate::link::Odds;
 use crate::model::Model;
 use crate::world::Process;
@@ -82,15 +83,24 @@ impl Schedule {
     }
 
     async fn read_the_letters(&mut self) {
-        if self.letters(Some("records_lost")).await > 0 {
+        if self.letters(Some("records_lost")).await > self.letters_that_tell_of_expired_ones().await {
             assert!(self.harm.lost_matches, "a false alarm: a letter says that records were lost");
             self.allowed.missing_xp = true;
         }
     }
 
-    async fn letters(&self, reason: Option<&'static str>) -> usize {
-        let count = move |process: Process| async move {
-            dead_letters::count(&process.home, &Filter { reason: reason.map(Into::into), ..Filter::default() }).await
+    pub async fn letters(&self, reason: Option<&'static str>) -> usize {
+        self.count_letters(Filter { reason: reason.map(Into::into), ..Filter::NONE }).await
+    }
+
+    async fn letters_that_tell_of_expired_ones(&self) -> usize {
+        self.count_letters(Filter { source: Some("xp.dead-letter".into()), ..Filter::NONE }).await
+    }
+
+    async fn count_letters(&self, filter: Filter) -> usize {
+        let count = move |process: Process| {
+            let filter = filter.clone();
+            async move { dead_letters::count(&process.home, &filter).await }
         };
         self.world.command(count).await.unwrap()
     }
@@ -116,7 +126,7 @@ impl Schedule {
         // A gap that opened meanwhile needs a replay of its own.
         if report.is_ok_and(|report| !report.lost.is_empty()) && gaps.iter().all(|gap| before.contains(gap)) {
             let is_input = |gap: &Gap| gap.kind == GapKind::Input;
-            let may_lack_input = self.harm.lost_matches || self.harm.lost_grants;
+            let may_lack_input = self.harm.lost_matches || self.harm.lost_grants || self.harm.expired_all;
             assert!(may_lack_input || !gaps.iter().any(is_input), "a replay from whole sources left {gaps:?}");
             let report = timeout(PATIENCE, self.world.process().replay(true)).await;
             self.note(format!("replay --accept-loss: {report:?}"));
@@ -150,8 +160,12 @@ impl Schedule {
         };
         let verified = verifier.run(None, only_copies).await.unwrap();
         assert_eq!((verified.undecided, verified.gaps), (0, vec![]));
-        if !self.harm.lost_letters && !self.allowed.missing_xp {
-            assert_eq!(self.letters(None).await, self.sent.bad);
+        let Harm { lost_letters, expired_letters, dismissed_letters, .. } = self.harm;
+        if !lost_letters && !dismissed_letters {
+            assert_eq!(self.letters_that_tell_of_expired_ones().await, usize::from(expired_letters));
+            // The share of an erased player is dropped before it can be refused.
+            let is_exact = !expired_letters && !self.allowed.missing_xp && self.world.erased.lock().unwrap().is_empty();
+            assert!(!is_exact || self.letters(None).await == self.sent.bad, "each bad record is one letter");
         }
         let cluster = self.world.broker.get();
         for id in self.sent.grants[self.sent.forgotten..].iter().map(|grant| grant.id.as_str()) {

@@ -1,90 +1,32 @@
-//! What was refused: listing it, sending it again, and closing it.
+//! What was refused: counting it, sending it again, and closing it.
+
+mod open;
 
 use std::collections::HashSet;
 
+pub use open::{Filter, Open, note_closed};
 use serde::Serialize;
-use uuid::Uuid;
 
 use crate::ledger::Time;
 use crate::pipeline::Home;
 use crate::pipeline::pack::pack;
-use crate::pipeline::ports::{Extents, Fault, Log, Outcome, Outgoing, Record, Scan, TopicPartition};
+use crate::pipeline::ports::{Extents, Log, Outcome, Outgoing, Record, Scan, TopicPartition};
 use crate::pipeline::route::Feed;
 use crate::wire::Reason;
 use crate::wire::dead_letter::DeadLetter;
 
-/// Ids are held in memory, at under 40 bytes each.
-const MAX_LETTERS: usize = 20_000_000;
-
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub source: Option<String>,
-    pub reason: Option<String>,
-    pub id: Option<String>,
-    pub player: Option<String>,
-    /// The id of a match or grant.
-    pub event: Option<String>,
-    /// These two go by when the letter was written.
-    pub since: Option<Time>,
-    pub until: Option<Time>,
-}
-
-impl Filter {
-    fn admits(&self, letter: &DeadLetter) -> bool {
-        let (player, event) = (self.player.as_deref(), self.event.as_deref());
-        let is = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|wanted| wanted == value);
-        is(&self.source, &letter.source)
-            && is(&self.reason, &letter.reason)
-            && is(&self.id, &letter.id)
-            && (self.since.unwrap_or(Time::MIN)..self.until.unwrap_or(Time::MAX))
-                .contains(&letter.refused_at.unwrap_or_default())
-            && ((player, event) == (None, None) || letter.names(player, event))
-    }
-}
-
-/// The letters that are still open, oldest first and each once.
-pub struct Open<'a, L: Log> {
-    scan: L::Scan,
-    filter: &'a Filter,
-    done: HashSet<Uuid>,
-}
-
-impl<'a, L: Log> Open<'a, L> {
-    pub async fn start(home: &Home<L>, filter: &'a Filter) -> Outcome<Self> {
-        let mut closed = home.log.scan(&home.extents(&home.names.closed_letter).await?)?;
-        let mut open =
-            Self { scan: home.log.scan(&home.extents(&home.names.dead_letter).await?)?, filter, done: HashSet::new() };
-        while let Some(chunk) = closed.next().await? {
-            open.unseen(chunk.records)?;
-        }
-        Ok(open)
-    }
-
-    pub async fn next(&mut self) -> Outcome<Option<Vec<DeadLetter>>> {
-        let Some(chunk) = self.scan.next().await? else { return Ok(None) };
-        let letters = self.unseen(chunk.records)?.into_iter().filter_map(|record| {
-            let letter = DeadLetter::decode(&record.key, &record.headers, record.value)?;
-            Some(DeadLetter { refused_at: Some(record.stamped_at), ..letter })
-        });
-        Ok(Some(letters.filter(|letter| self.filter.admits(letter)).collect()))
-    }
-
-    fn unseen(&mut self, mut records: Vec<Record>) -> Outcome<Vec<Record>> {
-        records.retain(|record| Uuid::try_parse_ascii(&record.key).is_ok_and(|id| self.done.insert(id)));
-        if self.done.len() > MAX_LETTERS {
-            let fix = "delete the oldest records of the dead-letter and closed-letter topics";
-            return Err(Fault::Fatal(format!("there are more than {MAX_LETTERS} dead letters: {fix}")));
-        }
-        Ok(records)
-    }
-}
-
 pub async fn count<L: Log>(home: &Home<L>, filter: &Filter) -> Outcome<usize> {
-    let (mut open, mut count) = (Open::start(home, filter).await?, 0);
+    Ok(count_and_oldest(home, filter).await?.0)
+}
+
+/// Also says when the oldest was written.
+pub async fn count_and_oldest<L: Log>(home: &Home<L>, filter: &Filter) -> Outcome<(usize, Option<Time>)> {
+    let (mut open, mut count, mut oldest) = (Open::start(home, filter).await?, 0, None);
     while let Some(letters) = open.next().await? {
         count += letters.len();
+        oldest = oldest.or_else(|| letters.first()?.refused_at);
     }
-    Ok(count)
+    Ok((count, oldest))
 }
 
 /// Returns how many it closed.
@@ -94,6 +36,7 @@ pub async fn dismiss<L: Log>(home: &Home<L>, filter: &Filter) -> Outcome<usize> 
         count += letters.len();
         close(home, letters.iter().map(|letter| letter.id.as_str()), "dismissed").await?;
     }
+    note_closed(home).await?;
     Ok(count)
 }
 
@@ -116,9 +59,8 @@ pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -
     while let Some(letters) = open.next().await? {
         for letters in letters.chunk_by(|letter, next| letter.source == next.source) {
             let Some(feed) = feeds.iter().find(|feed| feed.source.name == letters[0].source) else {
-                letters
-                    .iter()
-                    .for_each(|letter| stays_open(format!("source {} is not in the configuration", letter.source)));
+                let unknown = |letter: &DeadLetter| format!("source {} is not in the configuration", letter.source);
+                letters.iter().for_each(|letter| stays_open(holds_nothing(letter).unwrap_or_else(|| unknown(letter))));
                 continue;
             };
             let mut records = Vec::new();
@@ -138,14 +80,15 @@ pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -
             packed.refused.into_iter().for_each(|(_, why)| stays_open(why.message));
         }
     }
+    note_closed(home).await?;
     Ok(Retried { accepted, ..retried })
 }
 
 /// The record that was refused, keyed by its letter's id, or why it cannot be had.
 async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Outcome<Result<Record, String>> {
     let (partition, offset) = (TopicPartition::new(&letter.topic, letter.partition), letter.offset);
-    if letter.reason == Reason::RecordsLost.code() {
-        return Ok(Err(format!("{}; have the game send them again, then dismiss this", letter.message)));
+    if let Some(why) = holds_nothing(letter) {
+        return Ok(Err(why));
     }
     if letter.is_for_share() {
         return Ok(Err(format!("{}, and would be refused again; dismiss it", letter.message)));
@@ -160,6 +103,11 @@ async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Outcome<Result
     let gone = format!("offset {offset} of {partition} was too large to keep, and has left its topic");
     let (key, stamped_at, headers) = (letter.id.clone().into_bytes(), Default::default(), Vec::new());
     Ok(value.map(|value| Record { partition, offset, stamped_at, key, value, headers }).ok_or(gone))
+}
+
+fn holds_nothing(letter: &DeadLetter) -> Option<String> {
+    let why = || format!("{}; have the game send them again, then dismiss this", letter.message);
+    (letter.reason == Reason::RecordsLost.code()).then(why)
 }
 
 async fn close<L: Log>(home: &Home<L>, ids: impl Iterator<Item = &str>, how: &str) -> Outcome<()> {

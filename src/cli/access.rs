@@ -1,0 +1,57 @@
+//! `export player`. The document is written as it is read, so one that fails part way is not valid JSON.
+
+use std::io::{BufWriter, Stdout, Write, stdout};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::app::App;
+use crate::cassandra::Cassandra;
+use crate::ledger::PlayerId;
+use crate::ops::history::{Lines, Query};
+use crate::ops::privacy::access::{Letters, LevelUps};
+use crate::ops::{loader, read};
+use crate::pipeline::erasures::Erasures;
+use crate::pipeline::ports::{Outcome, Store};
+
+pub async fn write(app: &App, store: &Cassandra, player: &PlayerId) -> Result<()> {
+    let (home, loader, everything) = (&app.home, loader(store), Query::default());
+    let erased = Erasures::read(home, store).await?.has(player);
+    let totals = read::player(&loader, &store.curves().await?, player.clone(), &read::Query::default()).await?;
+    let mut lines = Lines::new(&loader, player, &everything);
+    let (mut level_ups, mut letters) = (LevelUps::start(home, player).await?, Letters::start(home, player).await?);
+
+    let mut document = Document(BufWriter::new(stdout()));
+    document.put("{\n\"player_id\": ", player)?;
+    document.put(",\n\"exported_at\": ", &home.now())?;
+    document.put(",\n\"erased\": ", &erased)?;
+    document.put(",\n\"curve_version\": ", &totals.curve_version)?;
+    let mut minis = Some(totals.minis);
+    document.list("totals", async || Ok(minis.take())).await?;
+    document.list("entries", async || lines.next().await).await?;
+    document.list("level_ups", async || level_ups.next().await).await?;
+    document.list("dead_letters", async || letters.next().await).await?;
+    writeln!(document.0, "\n}}")?;
+    Ok(document.0.flush()?)
+}
+
+struct Document(BufWriter<Stdout>);
+
+impl Document {
+    fn put(&mut self, before: &str, value: &impl Serialize) -> Result<()> {
+        Ok(write!(self.0, "{before}{}", serde_json::to_string(value)?)?)
+    }
+
+    async fn list<T: Serialize>(
+        &mut self,
+        name: &str,
+        mut next: impl AsyncFnMut() -> Outcome<Option<Vec<T>>>,
+    ) -> Result<()> {
+        write!(self.0, ",\n\"{name}\": [")?;
+        let mut before = "\n  ";
+        while let Some(items) = next().await? {
+            items.iter().try_for_each(|item| self.put(std::mem::replace(&mut before, ",\n  "), item))?;
+        }
+        Ok(write!(self.0, "]")?)
+    }
+}

@@ -1,0 +1,136 @@
+//! `erase`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::json;
+
+use super::Verdict;
+use super::app::{App, read_file};
+use super::output::{count, or_dash, plain, table};
+use crate::ledger::PlayerId;
+use crate::ops::loader;
+use crate::ops::privacy::erase;
+use crate::ops::privacy::remains::{self, InTopic, Remains};
+use crate::pipeline::erasures::Erasures;
+use crate::pipeline::ports::Log;
+use crate::sheet;
+
+const YOURS_TO_DO: [&str; 4] = [
+    "Let backups and snapshots of Cassandra from before the erasure expire.",
+    "Have each subscriber, mirror and warehouse delete its own copy.",
+    "Delete exports and sheets that name the player.",
+    "Stop the game from sending the id, since each new match puts it in Kafka again.",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Their ids can never be used again
+    #[arg(value_name = "PLAYER", required_unless_present = "file")]
+    players: Vec<PlayerId>,
+    /// CSV, TSV or xlsx with the column player
+    #[arg(long)]
+    file: Option<PathBuf>,
+    /// The tab to read, if the workbook has several
+    #[arg(long, value_name = "NAME", requires = "file")]
+    sheet: Option<String>,
+    /// Erase nobody, and say what remains of each player, where, and until when
+    #[arg(long, conflicts_with_all = ["file", "yes"])]
+    check: bool,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub async fn run(app: &App, Args { players, file, sheet, check, yes }: Args) -> Result<Verdict> {
+    let (mut players, out) = (BTreeSet::from_iter(players), &app.out);
+    if let Some(file) = file {
+        let listed = sheet::players(&read_file(&file, sheet::MAX_BYTES)?, sheet.as_deref(), |text| out.warn(text));
+        players.extend(listed.with_context(|| file.display().to_string())?);
+    }
+    let players = Vec::from_iter(players);
+    if check {
+        return report_remains(app, &players).await;
+    }
+    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
+    let erased = Erasures::read(home, &store).await?;
+    let erased_before = players.len() - erase::count_new(&players, &erased)?;
+    let mut unknown = 0;
+    for some in players.chunks(1000) {
+        let stored = loader(&store).heads(some).await?;
+        unknown += some.iter().filter(|player| !stored.contains_key(player) && !erased.has(player)).count();
+    }
+    if unknown > 0 {
+        out.warn(&format!(
+            "Cassandra holds nothing of {}; such an id is retired all the same",
+            count(unknown, "player")
+        ));
+    }
+    if erased.count() == 0 {
+        out.warn("this is the first use of format 3: an instance that knows no erasure stops until it is upgraded");
+    }
+    if out.can_ask() && !yes {
+        let who = if let [player] = &players[..] { plain(player.as_str()) } else { count(players.len(), "player") };
+        out.confirm(&format!("Erase {who}? This cannot be undone, and an erased id never counts again."))?;
+    }
+    erase::erase(home, &store, &players, &out.progress()).await?;
+    if home.log.retention().is_none() {
+        out.warn("kafka.retention is not set, so the ids stay in Kafka for ever");
+    }
+    out.report(&json!({ "players": players.len(), "erased_before": erased_before, "unknown": unknown }), || {
+        let before = if erased_before > 0 { format!(" ({erased_before} before)") } else { String::new() };
+        format!("erased {}{before}; `erase PLAYER --check` says what remains", count(players.len(), "player"))
+    })?;
+    Ok(Verdict::Fine)
+}
+
+async fn report_remains(app: &App, players: &[PlayerId]) -> Result<Verdict> {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        #[serde(flatten)]
+        remains: &'a Remains,
+        yours_to_do: &'a [&'a str],
+    }
+    let (store, mut ok) = (app.store().await?, true);
+    for player in players {
+        let remains = remains::find(&app.home, &store, app.sources(), player, &app.out.progress()).await?;
+        app.out.report(&Report { remains: &remains, yours_to_do: &YOURS_TO_DO }, || describe(&remains))?;
+        ok &= remains.ok;
+    }
+    Ok(Verdict::fine_if(ok))
+}
+
+fn describe(remains: &Remains) -> String {
+    let Remains { player_id, erased, in_cassandra, tombstones_until, topics, unchecked, gone_by, .. } = remains;
+    let player = plain(player_id.as_str());
+    let in_topic = |InTopic { topic, records, kept_for_ever, gone_by, .. }: &InTopic| {
+        let holds = if *records == 0 { "nothing".to_owned() } else { count(records, "record") };
+        [format!("topic {topic}"), holds, if *kept_for_ever { "kept for ever".into() } else { or_dash(*gone_by) }]
+    };
+    let cassandra = match (in_cassandra, tombstones_until) {
+        (true, _) => ["the player's data".to_owned(), "kept for ever".to_owned()],
+        (false, Some(time)) => ["tombstones".to_owned(), format!("the first compaction after {time}")],
+        (false, None) => ["nothing".to_owned(), "-".to_owned()],
+    };
+    let rows = [cassandra].map(|[holds, until]| ["Cassandra".to_owned(), holds, until]).into_iter();
+    let mut lines =
+        vec![table(["where", "what remains", "gone by"], rows.chain(topics.iter().map(in_topic))), String::new()];
+    lines.push(match (erased, in_cassandra, gone_by) {
+        (false, ..) => format!("{player} is not erased."),
+        (true, true, _) => format!("{player} is erased, and Cassandra still holds their data: erase them again."),
+        (true, false, Some(time)) => format!("{player} is erased, and retention will have removed the id by {time}."),
+        (true, false, None) => format!("{player} is erased."),
+    });
+    let for_ever =
+        |of_source: bool| topics.iter().any(|topic| topic.kept_for_ever && topic.source.is_some() == of_source);
+    lines.extend(
+        for_ever(false).then(|| "xpledger's topics are kept for ever: set kafka.retention, and run init.".into()),
+    );
+    lines.extend(for_ever(true).then(|| "A source's topic is kept for ever: give it a retention.ms.".into()));
+    lines.extend(unchecked.iter().map(|problem| format!("Not checked: {}", plain(problem))));
+    lines.push("\nThe rest is yours to do:".into());
+    lines.extend(YOURS_TO_DO.map(|duty| format!("  {duty}")));
+    lines.join("\n")
+}

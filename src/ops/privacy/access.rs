@@ -1,0 +1,73 @@
+//! What the topics hold on one player, without anything of another player's.
+
+use serde::Serialize;
+
+use crate::ledger::{PlayerId, Time};
+use crate::ops::dead_letters::{Filter, Open};
+use crate::pipeline::Home;
+use crate::pipeline::ports::{Log, Outcome, Scan};
+use crate::wire::dead_letter::DeadLetter;
+use crate::wire::{level_up, search};
+
+/// A player's level-ups, oldest first.
+pub struct LevelUps<'a, L: Log> {
+    scan: L::Scan,
+    player: &'a PlayerId,
+}
+
+impl<'a, L: Log> LevelUps<'a, L> {
+    pub async fn start(home: &Home<L>, player: &'a PlayerId) -> Outcome<Self> {
+        let mut extents = home.extents(&home.names.level_up).await?;
+        extents.retain(|partition, _| partition.number == player.partition(home.partitions));
+        Ok(Self { scan: home.log.scan(&extents)?, player })
+    }
+
+    pub async fn next(&mut self) -> Outcome<Option<Vec<level_up::Json>>> {
+        let Some(chunk) = self.scan.next().await? else { return Ok(None) };
+        let theirs = chunk.records.iter().filter(|record| record.key == self.player.as_str().as_bytes());
+        Ok(Some(theirs.filter_map(|record| level_up::decode(&record.value)).map(Into::into).collect()))
+    }
+}
+
+/// A dead letter's own value and message are left out, because they may name other players.
+#[derive(Debug, Serialize)]
+pub struct Refused {
+    pub id: String,
+    pub reason: String,
+    pub source: String,
+    pub refused_at: Option<Time>,
+    /// Of the match or grant. With the awards, it is missing if the message could not be decoded.
+    pub source_id: Option<String>,
+    pub awards: Vec<RefusedAward>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RefusedAward {
+    pub mini_id: String,
+    pub xp: i32,
+}
+
+/// A player's dead letters, open and closed.
+pub struct Letters<'a, L: Log> {
+    letters: Open<'a, L>,
+    player: &'a PlayerId,
+}
+
+impl<'a, L: Log> Letters<'a, L> {
+    pub async fn start(home: &Home<L>, player: &'a PlayerId) -> Outcome<Self> {
+        Ok(Self { letters: Open::and_closed(home, &Filter::NONE).await?, player })
+    }
+
+    pub async fn next(&mut self) -> Outcome<Option<Vec<Refused>>> {
+        let Some(mut letters) = self.letters.next().await? else { return Ok(None) };
+        letters.retain(|letter| search::names(&letter.value, Some(self.player.as_str()), None));
+        Ok(Some(letters.into_iter().map(|letter| refused(letter, self.player)).collect()))
+    }
+}
+
+fn refused(DeadLetter { id, reason, source, refused_at, value, .. }: DeadLetter, player: &PlayerId) -> Refused {
+    let (source_id, awards) = search::content(&value).unzip();
+    let theirs = awards.into_iter().flatten().filter(|award| award.player_id == player.as_str());
+    let awards = theirs.map(|award| RefusedAward { mini_id: award.mini_id, xp: award.xp }).collect();
+    Refused { id, reason, source, refused_at, source_id, awards }
+}

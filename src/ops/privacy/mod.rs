@@ -1,0 +1,5 @@
+//! What a player may ask of a studio: to be erased, to know what remains, and to have a copy of their data.
+
+pub mod access;
+pub mod erase;
+pub mod remains;

@@ -1,0 +1,119 @@
+//! Where a player's id still is, and when it will have gone.
+
+use serde::Serialize;
+
+use crate::ledger::{Head, PlayerId, Time};
+use crate::ops::source_offsets::Topics;
+use crate::ops::wait::remaining;
+use crate::ops::{OnProgress, loader};
+use crate::pipeline::Home;
+use crate::pipeline::erasures::Erasures;
+use crate::pipeline::ports::{Extents, Log, Outcome, Record, Scan, Store};
+use crate::pipeline::route::Feed;
+use crate::wire::{parcel, search};
+
+#[derive(Debug, Serialize)]
+pub struct Remains {
+    pub player_id: PlayerId,
+    /// The player is erased, and all that is left of them will go by itself.
+    pub ok: bool,
+    pub erased: bool,
+    /// Rows, sums or marks can still be read.
+    pub in_cassandra: bool,
+    /// After this, the next compaction drops the id from Cassandra's files.
+    pub tombstones_until: Option<Time>,
+    pub topics: Vec<InTopic>,
+    /// Sources that could not be read, with the cause.
+    pub unchecked: Vec<String>,
+    /// The last of all these times, if it is `ok`.
+    pub gone_by: Option<Time>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct InTopic {
+    pub topic: String,
+    /// `None` for a topic of ours.
+    pub source: Option<String>,
+    /// Those that name the player.
+    pub records: u64,
+    pub kept_for_ever: bool,
+    pub gone_by: Option<Time>,
+}
+
+/// Reads every record that could name the player.
+pub async fn find<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    sources: &[Feed<L>],
+    player: &PlayerId,
+    progress: OnProgress<'_>,
+) -> Outcome<Remains> {
+    let erasure = Erasures::read(home, store).await?.find(player);
+    let in_cassandra = is_stored(store, player).await?;
+    let tombstones_until = match erasure {
+        Some(erasure) => store.tombstones_last_until(erasure).await?,
+        None => None,
+    };
+
+    let (mut topics, mut unchecked, names) = (Vec::new(), Vec::new(), &home.names);
+    let in_message = |record: &Record| search::names(&record.value, Some(player.as_str()), None);
+    for topic in names.with_player_ids() {
+        let mut extents = home.extents(topic).await?;
+        if [&names.by_player, &names.level_up].iter().any(|name| *name == topic) {
+            extents.retain(|partition, _| partition.number == player.partition(home.partitions));
+        }
+        let names_player = |record: &Record| match topic {
+            _ if topic == names.level_up => record.key == player.as_str().as_bytes(),
+            _ if topic == names.by_player => {
+                parcel::decode(&record.value).is_ok_and(|parcel| parcel.items.iter().any(|item| item.player == *player))
+            }
+            _ => in_message(record),
+        };
+        topics.push(search_topic(&home.log, topic, extents, names_player, progress).await?);
+    }
+    for feed in sources {
+        let source = &feed.source.name;
+        let search_source = async {
+            let Topics { extents, ids } = Topics::of(feed).await?;
+            for topic in ids.keys() {
+                let its = extents.clone().into_iter().filter(|(partition, _)| partition.topic == topic).collect();
+                let found = search_topic(&feed.log, topic, its, in_message, progress).await?;
+                topics.push(InTopic { source: Some(source.clone()), ..found });
+            }
+            Outcome::Ok(())
+        };
+        unchecked.extend(search_source.await.err().map(|fault| format!("source {source}: {fault}")));
+    }
+
+    let erased = erasure.is_some();
+    let ok = erased && !in_cassandra && unchecked.is_empty() && topics.iter().all(|topic| !topic.kept_for_ever);
+    let gone_by = topics.iter().filter_map(|topic| topic.gone_by).chain(tombstones_until).max().filter(|_| ok);
+    Ok(Remains { player_id: player.clone(), ok, erased, in_cassandra, tombstones_until, topics, unchecked, gone_by })
+}
+
+/// Whether anything can be read under this player, in either table.
+pub async fn is_stored<S: Store>(store: &S, player: &PlayerId) -> Outcome<bool> {
+    Ok(loader(store).head(player).await? != Head::default()
+        || !store.sums(player, None).await?.0.is_empty()
+        || !store.events(player, Time::MIN..Time::MAX, None).await?.items.is_empty())
+}
+
+async fn search_topic<L: Log>(
+    log: &L,
+    topic: &str,
+    extents: Extents,
+    names_player: impl Fn(&Record) -> bool,
+    progress: OnProgress<'_>,
+) -> Outcome<InTopic> {
+    let (lifetime, mut scan) = (log.lifetime(topic).await?, log.scan(&extents)?);
+    let (mut records, mut last, mut read, all) = (0, None, 0, remaining(&extents, |_| None));
+    while let Some(chunk) = scan.next().await? {
+        for record in chunk.records.iter().filter(|record| names_player(record)) {
+            (records, last) = (records + 1, last.max(Some(record.stamped_at)));
+        }
+        read += chunk.records.len();
+        progress("searching a topic", read as f64 / all as f64);
+    }
+    let gone_by = last.zip(lifetime).map(|(last, lifetime)| last.after(lifetime));
+    Ok(InTopic { topic: topic.to_owned(), source: None, records, kept_for_ever: lifetime.is_none(), gone_by })
+}

@@ -1,0 +1,158 @@
+use super::*;
+use crate::world::RETENTION;
+use xpledger::ops::dead_letters::{self, Filter};
+use xpledger::ops::privacy::remains;
+
+/// Ana is at level 3, and Bo has played with her.
+async fn played() -> World {
+    let world = running(1 << 20).await;
+    world.broker.get().retention = Some(RETENTION);
+    world.play("first", at("2026-01-01"), &[("ana", "gnoll", 20), ("bo", "gnoll", 1)]);
+    world.settle().await;
+    world
+}
+
+impl World {
+    fn holds_ana(&self) -> bool {
+        let tables = self.keyspace.memory.tables();
+        tables.ledger.contains_key(&ana()) || tables.sums.contains_key(&ana())
+    }
+
+    /// Once the chores have been done.
+    async fn expire_our_topics(&self) {
+        sleep(Duration::from_secs(6)).await;
+        self.names.with_player_ids().into_iter().for_each(|topic| self.expire_all(topic));
+    }
+
+    async fn assert_ana_stays_erased(&self) {
+        self.play("late", at("2026-01-01"), &[("ana", "gnoll", 30)]);
+        self.settle().await;
+        assert_eq!((self.holds_ana(), self.levels()), (false, vec![2, 3]));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_erasure_outlives_the_loss_of_either_of_its_copies_and_then_of_the_other() {
+    for is_truncated in [false, true] {
+        let world = played().await;
+        world.process().erase("ana").await.unwrap();
+        if is_truncated {
+            sleep(Duration::from_secs(2)).await;
+            world.expire_all("xp.erasures");
+            world.take_over().await;
+        } else {
+            world.broker.get().delete("xp.erasures");
+            world.init(Curve::default(), false).await;
+        }
+        world.expire_read("xp.by-player", "xp.apply");
+        world.lose_store().await;
+        world.process().replay(true).await.unwrap();
+        world.assert_ana_stays_erased().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restored_player_is_deleted_from_either_table_when_kafka_has_long_forgotten_the_erasure() {
+    let world = played().await;
+    let backup = world.keyspace.memory.tables().clone();
+    world.process().erase("ana").await.unwrap();
+    world.expire_our_topics().await;
+    let (mut only_rows, mut only_sums) = (backup.clone(), backup);
+    only_rows.sums.clear();
+    only_sums.ledger.clear();
+    for backup in [only_rows, only_sums] {
+        world.restore(backup, false).await;
+        assert!(!world.holds_ana());
+        world.assert_ana_stays_erased().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_erasure_whose_record_expires_unread_is_sent_again() {
+    let world = World::new(1, &[10]).await;
+    let erasing = world.command(|process| process.erase("ana"));
+    let input = TopicPartition::new("xp.by-player", ana().partition(PARTITIONS));
+    until(async || world.broker.get().extent(&input).unwrap().end == 1).await;
+    world.expire_all("xp.by-player");
+    world.start_apply(limits(0));
+    erasing.await.unwrap();
+    assert_eq!(world.keyspace.memory.tables().erasures.len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn rows_that_come_back_after_their_tombstone_is_purged_are_found_and_deleted() {
+    let world = played().await;
+    let before = world.keyspace.memory.tables().clone();
+    world.process().erase("ana").await.unwrap();
+    {
+        let mut tables = world.keyspace.memory.tables();
+        (tables.ledger, tables.tombstones) = (before.ledger, before.tombstones);
+    }
+    let Process { home, store, feeds } = world.process();
+    let remains = remains::find(&home, &store, &feeds[1..], &ana(), &|_, _| ()).await.unwrap();
+    assert_eq!((remains.erased, remains.in_cassandra, remains.ok), (true, true, false));
+    assert_eq!(world.verify(false).await, [(FlawKind::NotDeleted, false)]);
+    assert_eq!(world.verify(true).await, [(FlawKind::NotDeleted, true)]);
+    world.assert_ana_stays_erased().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn topics_that_expire_at_rest_are_no_gap_nor_are_they_after_a_restore_of_one_snapshot() {
+    let world = played().await;
+    world.grant("gift", 1, Paid::Nothing).await;
+    world.expire_our_topics().await;
+    let snapshot = world.keyspace.memory.tables().clone();
+    world.take_over().await;
+    world.win("after the snapshot", at("2026-01-02"), 5).await;
+    assert_eq!(world.findings().await, [""; 0]);
+
+    world.restore(snapshot.clone(), true).await;
+    world.win("after the restore", at("2026-01-02"), 5).await;
+    assert_eq!((world.total().await, world.levels(), world.findings().await), (31, vec![2, 3, 4], vec![]));
+    assert_eq!(world.send_grant("gift", 1, Paid::Nothing).await, Ok(Earlier::TheSame));
+
+    world.expire_our_topics().await;
+    world.restore(snapshot, true).await;
+    world.settle().await;
+    assert_eq!(world.findings().await, ["gap", "replay_due"], "the snapshot lacks what has expired since");
+    world.process().replay(true).await.unwrap();
+    assert_eq!((world.total().await, world.levels()), (31, vec![2, 3, 4]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_letter_that_expires_open_leaves_another_and_a_closed_one_goes_in_silence() {
+    let (world, all) = (played().await, Filter::NONE);
+    let home = world.process().home;
+    for is_closed in [true, false, false] {
+        world.produce(MATCHES, 0, vec![0xff]);
+        world.settle().await;
+        assert!(world.process().status().await.findings[0].problem.contains("the oldest expires after 2026-02-01"));
+        if is_closed {
+            dead_letters::dismiss(&home, &all).await.unwrap();
+        }
+        world.expire_all("xp.dead-letter");
+        assert_eq!(world.process().status().await.ok, is_closed);
+        assert_eq!(dead_letters::dismiss(&home, &all).await, Ok(usize::from(!is_closed)));
+        assert_eq!(world.findings().await, [""; 0]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_correction_leaves_erased_players_out_and_refuses_what_has_partly_expired() {
+    let world = played().await;
+    let (adjust, grants) = (|| world.process().adjust("twice".into(), "2".into()), TopicPartition::new("xp.grants", 0));
+    adjust().await.unwrap();
+    world.process().erase("ana").await.unwrap();
+    let end = world.broker.get().extent(&grants).unwrap().end;
+    adjust().await.unwrap();
+    assert_eq!(world.broker.get().extent(&grants).unwrap().end, end);
+
+    world.play("straggler", at("2026-01-01"), &[("bo", "gnoll", 2)]);
+    world.settle().await;
+    adjust().await.unwrap();
+    world.settle().await;
+    world.broker.get().expire_records("xp.grants", |_, _| Some(end));
+    for refused in [adjust().await, world.process().undo("twice".into()).await] {
+        assert!(refused.unwrap_err().to_string().contains("some or all of twice has expired"));
+    }
+}

@@ -1,0 +1,88 @@
+//! Erasures, and topics that forget.
+
+use std::time::Duration;
+
+use tokio::time::{sleep, sleep_until};
+
+use super::Schedule;
+use super::input::PLAYERS;
+use crate::world::{Process, RETENTION};
+use xpledger::ops::dead_letters::{self, Filter};
+
+impl Schedule {
+    pub fn erase(&mut self) {
+        let (player, world) = (self.pick(&PLAYERS[..2]), self.world.clone());
+        world.erased.lock().unwrap().entry(player.into()).or_default();
+        self.command(format!("erase {player}"), move |process| {
+            let world = world.clone();
+            async move {
+                process.erase(player).await?;
+                let level_ups = world.level_ups().iter().filter(|up| up.player_id == player).count();
+                world.erased.lock().unwrap().get_mut(player).unwrap().get_or_insert(level_ups);
+                Ok(())
+            }
+        });
+    }
+
+    /// Owners keep freezing and writes keep timing out, on both sides of an erasure.
+    pub async fn erase_among_zombies(&mut self) {
+        let odds = self.world.weather.get().odds;
+        self.world.weather.get().odds = crate::link::Odds { freeze: 0.015, timeout: 0.03, ..odds };
+        self.ordinary_steps(8).await;
+        self.backups.push(self.world.keyspace.memory.tables().clone());
+        self.erase();
+        self.ordinary_steps(4).await;
+    }
+
+    /// A zombie lasts for seconds, and tombstones and topics for days. One that outlasted them
+    /// could write an erased player's rows again, which is a known limit.
+    pub async fn outlast_zombies_of_erasures(&mut self) {
+        if self.world.erased.lock().unwrap().is_empty() {
+            return;
+        }
+        let odds = std::mem::take(&mut self.world.weather.get().odds);
+        let calm_at = self.world.weather.get().calm_at;
+        sleep_until(calm_at).await;
+        sleep(Duration::from_millis(500)).await;
+        self.world.weather.get().odds = odds;
+    }
+
+    pub async fn purge_tombstones(&mut self) {
+        self.outlast_zombies_of_erasures().await;
+        self.note("Cassandra purges its tombstones".into());
+        self.world.keyspace.memory.tables().tombstones.clear();
+    }
+
+    /// Call it at rest. A retention passes in peace, after which nothing has been lost unless the store is.
+    pub async fn let_every_topic_expire(&mut self) {
+        let odds = std::mem::take(&mut self.world.weather.get().odds);
+        self.world.broker.get().retention = Some(RETENTION);
+        if self.dice.bool() {
+            let dismiss = |Process { home, .. }| async move { dead_letters::dismiss(&home, &Filter::NONE).await };
+            self.world.command(dismiss).await.unwrap();
+            self.harm.dismissed_letters = true;
+        }
+        sleep(Duration::from_secs(6)).await;
+        let snapshot = self.world.keyspace.memory.tables().clone();
+        self.note("retention takes all of our topics that hold players' ids, and the tombstones are purged".into());
+        self.harm.expired_letters |= self.letters(None).await > 0;
+        self.world.names.with_player_ids().into_iter().for_each(|topic| self.world.expire_all(topic));
+        self.world.keyspace.memory.tables().tombstones.clear();
+        self.harm.expired_all = true;
+
+        self.world.weather.get().odds = odds;
+        self.send_a_grant_again();
+        self.ordinary_steps(6).await;
+        match self.dice.u8(0..6) {
+            0 => self.lose_store().await,
+            1 => self.restore().await,
+            2 | 3 => {
+                self.note("a snapshot from before that is restored".into());
+                self.allowed.any_order = true;
+                self.world.restore(snapshot, true).await;
+            }
+            _ => self.world.kill_instances(),
+        }
+        self.ordinary_steps(4).await;
+    }
+}
