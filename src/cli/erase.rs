@@ -57,16 +57,17 @@ pub async fn run(app: &App, Args { players, file, sheet, check, yes }: Args) -> 
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
     let erased = Erasures::read(home, &store).await?;
     let erased_before = players.len() - erase::count_new(&players, &erased)?;
-    let mut unknown = 0;
+    let mut unknown = Vec::new();
     for some in players.chunks(1000) {
         let stored = loader(&store).heads(some).await?;
-        unknown += some.iter().filter(|player| !stored.contains_key(player) && !erased.has(player)).count();
+        unknown.extend(some.iter().filter(|player| !stored.contains_key(player) && !erased.has(player)));
     }
-    if unknown > 0 {
-        out.warn(&format!(
-            "Cassandra holds nothing of {}; such an id is retired all the same",
-            count(unknown, "player")
-        ));
+    // A mistyped id is among these, and its player is not erased.
+    if let Some(first) = unknown.first().map(|player| plain(player.as_str())) {
+        let unknown = count(unknown.len(), "player");
+        out.say(&format!(
+            "Cassandra holds nothing of {unknown}, such as \"{first}\". Those ids are retired all the same."
+        ))?;
     }
     if erased.count() == 0 {
         out.warn("this is the first use of format 3: an instance that knows no erasure stops until it is upgraded");
@@ -79,7 +80,7 @@ pub async fn run(app: &App, Args { players, file, sheet, check, yes }: Args) -> 
     if home.log.retention().is_none() {
         out.warn("kafka.retention is not set, so the ids stay in Kafka for ever");
     }
-    out.report(&json!({ "players": players.len(), "erased_before": erased_before, "unknown": unknown }), || {
+    out.report(&json!({ "players": players.len(), "erased_before": erased_before, "unknown": unknown.len() }), || {
         let before = if erased_before > 0 { format!(" ({erased_before} before)") } else { String::new() };
         format!("erased {}{before}; `erase PLAYER --check` says what remains", count(players.len(), "player"))
     })?;

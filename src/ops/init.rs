@@ -5,7 +5,7 @@ use futures::future::join_all;
 
 use super::privacy::erase;
 use super::source_offsets::Topics;
-use super::{curve, dead_letters, loader, snapshot};
+use super::{curve, dead_letters, grant, loader, snapshot};
 use crate::ledger::{CurveChange, Curves, StoreId};
 use crate::pipeline::Home;
 use crate::pipeline::erasures::Erasures;
@@ -45,15 +45,6 @@ pub async fn run<L: Log, S: Store>(
         note_topics_lost_before_the_journal(home, store).await?;
     }
     let mut topics_created = create(&home.log, &home.names.topics(home.partitions), true).await?;
-    if let Some(retention) = home.log.retention() {
-        // Before any can expire, or letters that an older version closed would seem to have expired open.
-        dead_letters::note_closed(home).await?;
-        home.log.apply_retention(&home.names).await?;
-        warnings.push(format!(
-            "Kafka forgets players' records after {}, so Cassandra and its backups are the only whole record: back it up",
-            humantime::format_duration(retention)
-        ));
-    }
     home.log.check_topics(&home.names, home.partitions).await?;
     let creations: Vec<_> = sources.iter().map(|feed| create_source_topics(feed, home.partitions)).collect();
     for (feed, created) in sources.iter().zip(join_all(creations).await) {
@@ -65,9 +56,6 @@ pub async fn run<L: Log, S: Store>(
             Err(fault) => warnings.push(format!("the topics of source {} were not checked: {fault}", feed.source.name)),
         }
     }
-
-    let ours = home.names.topics(home.partitions).map(|(topic, _)| topic.to_owned());
-    warnings.extend(home.log.concerns(&ours, true).await?);
 
     let journal = Patience::BRIEF.retry(|| Journal::read(home, store)).await?;
     journal.check_partitions(home.partitions)?;
@@ -102,12 +90,27 @@ pub async fn run<L: Log, S: Store>(
     let (id, topics) = (loader(store).store_id().await?, Patience::BRIEF.retry(|| home.topic_ids()).await?);
     let journal = Patience::BRIEF.retry(|| Journal::sync(home, store, id, &topics)).await?;
     Erasures::default().sync(home, store, (id, topics[&home.names.erasures])).await?;
+    warnings.extend(let_topics_expire(home, store).await?);
+    let ours = home.names.topics(home.partitions).map(|(topic, _)| topic.to_owned());
+    warnings.extend(home.log.concerns(&ours, true).await?);
+
     let gaps = journal::describe(&journal.gaps(&home.names, id, &topics).open);
     warnings.extend(
         gaps.iter()
             .map(|problem| format!("{problem}: no level-up is announced until this gap is closed, so run status")),
     );
     Ok(Initialized { topics_created, curves, warnings })
+}
+
+/// Returns what to say of it. What only those topics know is noted first, since old records may go at once.
+async fn let_topics_expire<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<Option<String>> {
+    let Some(retention) = home.log.retention().map(humantime::format_duration) else { return Ok(None) };
+    grant::index::catch_up(home, store).await?;
+    dead_letters::note_closed(home).await?;
+    home.log.apply_retention(&home.names).await?;
+    Ok(Some(format!(
+        "Kafka forgets players' records after {retention}, so Cassandra and its backups are the only whole record: back it up"
+    )))
 }
 
 /// A store of schema 1 knows no topic ids. If a topic is missing already, its id can never be learnt,

@@ -1,6 +1,7 @@
 //! Finding the header in a grid, and gathering what is wrong with the rows below it.
 
 use std::cell::LazyCell;
+use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
 use super::cell::{Cell, quote};
@@ -79,7 +80,9 @@ impl<'a, const N: usize> Table<'a, N> {
         if let [(Grid::Tab(_, first), ..), (Grid::Tab(_, second), ..), ..] = &found[..] {
             return Err(SheetError::TwoTabs(first.clone(), second.clone()));
         }
-        let Some((grid, header_row, header)) = found.into_iter().min_by_key(|(_, row, _)| *row) else {
+        // A lone `player;` is a header under any separator, and the right one splits it.
+        let first = found.into_iter().min_by_key(|(_, row, header)| (*row, Reverse(header.len())));
+        let Some((grid, header_row, header)) = first else {
             let all: Vec<&str> = required().map(|column| column.name).collect();
             let advice = match open_quote {
                 Some(row) => format!("Row {row} {OPEN_QUOTE}"),

@@ -284,6 +284,8 @@ fn a_list_of_players_is_read_from_its_own_column_and_never_without_a_header() {
     };
     for sheet in [
         "player\nbo\nana\nbo",
+        "player;\nana;\nbo;",
+        "Player;ID\nana;1\nbo;2",
         "Leavers\r\n\r\nticket;Player ID\r\n7;ana\r\n;\r\n8; bo \r\n",
         "player\tasked\nana\t1,5\nbo\t2",
     ] {

@@ -184,6 +184,7 @@ fn on_topics_of(format: &str) -> Deployment {
         ("curves", 1),
         ("dead-letter", 1),
         ("closed-letter", 1),
+        ("erasures", 1),
     ];
     let names = topics.map(|(topic, _)| xp.topic(topic));
     let new = names.iter().zip(topics).map(|(name, (_, partitions))| {
@@ -206,6 +207,16 @@ fn on_topics_of(format: &str) -> Deployment {
     producer.flush();
     xp.ok("init");
     xp
+}
+
+#[test]
+fn topics_of_format_3_keep_the_same_players_erased() {
+    let xp = on_topics_of("format-3");
+    let (announced, _instance) = (xp.level_ups(), xp.start());
+    xp.play(&[win("late", "p-2", 9), win("late", "p-3", 9)]);
+    xp.settle();
+    opens_whole(&xp, "format-3");
+    assert_eq!(xp.level_ups(), announced);
 }
 
 #[test]
