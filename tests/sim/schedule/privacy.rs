@@ -79,7 +79,10 @@ impl Schedule {
             2 | 3 => {
                 self.note("a snapshot from before that is restored".into());
                 self.allowed.any_order = true;
+                // Here instances start by themselves, and a repeated `init` would find their recovery in the keyspace.
+                self.world.weather.get().odds = Default::default();
                 self.world.restore(snapshot, true).await;
+                self.world.weather.get().odds = odds;
             }
             _ => self.world.kill_instances(),
         }
