@@ -11,7 +11,7 @@ use super::app::{App, Author};
 use super::curve::Sheets;
 use crate::cassandra::{Cassandra, Connection};
 use crate::config::SAFE_REPLICAS;
-use crate::ledger::{CurveChange, CurveEdit, CurveSet};
+use crate::ledger::{CurveChange, CurveEdit, CurveSet, Time};
 use crate::ops::init::{self, Init, Initialized};
 use crate::ops::read;
 use crate::pipeline::ports::Store;
@@ -30,9 +30,9 @@ pub struct Args {
     /// Give the keyspace a new store id, so that it is refilled from Kafka
     #[arg(long)]
     after_restore: bool,
-    /// Every table is whole and from one snapshot, so what it holds need not be in Kafka any more
-    #[arg(long, requires = "after_restore")]
-    snapshot: bool,
+    /// Every table is from one snapshot, finished by this time, so what it holds need not be in Kafka any more
+    #[arg(long, value_name = "TIME", requires = "after_restore")]
+    snapshot: Option<Time>,
     #[command(flatten)]
     author: Author,
 }
@@ -71,7 +71,7 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
     let (author, note) = (args.author.author, "the first curve".to_owned());
     let first_curve = CurveChange { edit: first.whole_edit(), author, note, applied_at: home.now() };
     let init =
-        Init { first_curve, after_restore: args.after_restore, from_snapshot: args.snapshot, new_id: Uuid::now_v7() };
+        Init { first_curve, after_restore: args.after_restore, snapshot_at: args.snapshot, new_id: Uuid::now_v7() };
     let Initialized { topics_created: created, curves, warnings } =
         init::run(home, &store, app.sources(), &init).await?;
     warnings.iter().for_each(|warning| out.warn(warning));

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use super::privacy::erase;
 use super::source_offsets::Topics;
 use super::{curve, dead_letters, grant, loader, snapshot};
-use crate::ledger::{CurveChange, Curves, StoreId};
+use crate::ledger::{CurveChange, Curves, StoreId, Time};
 use crate::pipeline::Home;
 use crate::pipeline::erasures::Erasures;
 use crate::pipeline::journal::{self, Journal};
@@ -21,8 +21,8 @@ pub struct Init {
     pub first_curve: CurveChange,
     /// The data may have gone back in time, so the store needs a new id.
     pub after_restore: bool,
-    /// All that was restored is from one snapshot.
-    pub from_snapshot: bool,
+    /// All that was restored is from one snapshot, which was finished by then.
+    pub snapshot_at: Option<Time>,
     /// Used if the store needs an id.
     pub new_id: StoreId,
 }
@@ -75,8 +75,8 @@ pub async fn run<L: Log, S: Store>(
         let mut erasures = Erasures::default();
         erasures.sync(home, store, (id, home.topic_id(&home.names.erasures).await?)).await?;
         erase::sweep(store, &erasures.erased).await?;
-        if init.from_snapshot {
-            let doubt = snapshot::note_held(home, store, id).await?;
+        if let Some(taken_at) = init.snapshot_at {
+            let doubt = snapshot::note_held(home, store, id, taken_at).await?;
             warnings.extend(doubt.map(|doubt| {
                 format!("what has expired from Kafka is a gap in spite of the snapshot, because {doubt}")
             }));

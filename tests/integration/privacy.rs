@@ -260,12 +260,13 @@ fn an_erasure_survives_a_purged_tombstone_and_a_restore_and_retention_leaves_the
     let [init, status, verify] = runbook("Restoring a snapshot");
     instance.stop();
     copy_cassandra(&stack, "data", "after");
+    let taken_at = humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string();
     let instance = xp.start();
     xp.play(&[together("since", 3, 40)]);
     xp.settle();
     instance.stop();
     copy_cassandra(&stack, "after", "data");
-    xp.ok(&init);
+    xp.ok(&init.replace("TIME", &taken_at));
     let _instance = xp.start();
     xp.play(&[together("last", 3, 60)]);
     assert_gone(&xp, 0, 140);

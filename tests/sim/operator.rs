@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
-use super::link::Link;
+use super::link::{Link, now};
 use super::log::TwinLog;
 use super::store::TwinStore;
 use super::world::{Process, World};
@@ -45,21 +45,25 @@ impl World {
     }
 
     pub async fn init(&self, first: Curve, after_restore: bool) {
-        self.init_with(first, after_restore, false).await;
+        self.init_with(first, after_restore, None).await;
+    }
+
+    pub fn snapshot(&self) -> (Tables, Time) {
+        (self.keyspace.memory.tables().clone(), now())
     }
 
     /// No instance goes on with the backup's store id, as none may be running.
-    pub async fn restore(&self, backup: Tables, is_snapshot: bool) {
+    pub async fn restore(&self, backup: Tables, snapshot_at: Option<Time>) {
         self.kill_instances();
         *self.keyspace.memory.tables() = Tables { id: None, tombstones: Default::default(), ..backup };
-        self.init_with(Curve::default(), true, is_snapshot).await;
+        self.init_with(Curve::default(), true, snapshot_at).await;
     }
 
     /// The clock that makes the store's id is far behind, so `init` must see to it that a later id is greater.
-    async fn init_with(&self, first: Curve, after_restore: bool, from_snapshot: bool) {
+    async fn init_with(&self, first: Curve, after_restore: bool, snapshot_at: Option<Time>) {
         self.keyspace.dropped.store(false, Relaxed);
         let first_curve = CurveChange { edit: first.into(), ..CurveChange::default() };
-        let init = Init { first_curve, after_restore, from_snapshot, new_id: StoreId::from_u128(1) };
+        let init = Init { first_curve, after_restore, snapshot_at, new_id: StoreId::from_u128(1) };
         let run = move |Process { home, store, feeds }| {
             let init = init.clone();
             async move { init::run(&home, &store, &feeds[1..], &init).await.map(drop) }

@@ -1,5 +1,6 @@
 use super::*;
 use crate::world::RETENTION;
+use xpledger::memory::Tables;
 use xpledger::ops::dead_letters::{self, Filter};
 use xpledger::ops::privacy::remains;
 
@@ -61,7 +62,7 @@ async fn a_restored_player_is_deleted_from_either_table_when_kafka_has_long_forg
     only_rows.sums.clear();
     only_sums.ledger.clear();
     for backup in [only_rows, only_sums] {
-        world.restore(backup, false).await;
+        world.restore(backup, None).await;
         assert!(!world.holds_ana());
         world.assert_ana_stays_erased().await;
     }
@@ -101,22 +102,33 @@ async fn topics_that_expire_at_rest_are_no_gap_nor_are_they_after_a_restore_of_o
     let world = played().await;
     world.grant("gift", 1, Paid::Nothing).await;
     world.expire_our_topics().await;
-    let snapshot = world.keyspace.memory.tables().clone();
+    let (snapshot, taken_at) = world.snapshot();
     world.take_over().await;
     world.win("after the snapshot", at("2026-01-02"), 5).await;
     assert_eq!(world.findings().await, [""; 0]);
 
-    world.restore(snapshot.clone(), true).await;
+    world.restore(snapshot.clone(), Some(taken_at)).await;
     world.win("after the restore", at("2026-01-02"), 5).await;
     assert_eq!((world.total().await, world.levels(), world.findings().await), (31, vec![2, 3, 4], vec![]));
     assert_eq!(world.send_grant("gift", 1, Paid::Nothing).await, Ok(Earlier::TheSame));
 
     world.expire_our_topics().await;
-    world.restore(snapshot, true).await;
+    world.restore(snapshot, Some(taken_at)).await;
     world.settle().await;
     assert_eq!(world.findings().await, ["gap", "replay_due"], "the snapshot lacks what has expired since");
     world.process().replay(true).await.unwrap();
     assert_eq!((world.total().await, world.levels()), (31, vec![2, 3, 4]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_checkpoint_that_was_saved_after_a_snapshot_does_not_speak_for_it() {
+    let world = played().await;
+    let (snapshot, taken_at) = world.snapshot();
+    world.win("after the snapshot", at("2026-01-02"), 5).await;
+    world.expire_our_topics().await;
+    world.restore(Tables { checkpoints: world.snapshot().0.checkpoints, ..snapshot }, Some(taken_at)).await;
+    world.settle().await;
+    assert!(world.findings().await.contains(&"replay_due"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -29,11 +29,19 @@ pub struct Harm {
     pub lost_another_topic: bool,
     /// Harmless until the store is lost.
     pub expired_all: bool,
+    /// With the grants expired, only the group's offsets then show that they were read.
+    pub replaced_store: bool,
     /// Some were open.
     pub expired_letters: bool,
     pub dismissed_letters: bool,
     pub unreadable: Vec<(TopicPartition, Offset)>,
     pub poisoned: bool,
+}
+
+impl Harm {
+    pub fn may_have_lost_records(&self) -> bool {
+        self.lost_matches || (self.expired_all && self.replaced_store)
+    }
 }
 
 impl Schedule {
@@ -71,7 +79,7 @@ impl Schedule {
     }
 
     fn note_store_lost(&mut self) {
-        self.allowed.any_order = true;
+        (self.allowed.any_order, self.harm.replaced_store) = (true, true);
         if self.harm.expired_all {
             (self.harm.lost_input, self.harm.lost_level_ups, self.harm.lost_grants) = (true, true, true);
         }
@@ -93,10 +101,13 @@ impl Schedule {
         self.note("an older backup is restored".into());
         self.note_store_lost();
         let mut any = || self.backups[self.dice.usize(..=last)].clone();
-        let (snapshot, ledger, sums) = (any(), any().ledger, any().sums);
-        let mixed = Tables { ledger, sums, checkpoints: any().checkpoints, erasures: any().erasures, ..any() };
-        let is_snapshot = self.dice.u8(0..3) == 0;
-        self.world.restore(if is_snapshot { snapshot } else { mixed }, is_snapshot).await;
+        let ((snapshot, taken_at), ledger, sums) = (any(), any().0.ledger, any().0.sums);
+        let mixed = Tables { ledger, sums, checkpoints: any().0.checkpoints, erasures: any().0.erasures, ..any().0 };
+        if self.dice.u8(0..3) == 0 {
+            self.world.restore(snapshot, Some(taken_at)).await;
+        } else {
+            self.world.restore(mixed, None).await;
+        }
     }
 
     /// Harmless until the store is lost.

@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep};
 use super::link::{Odds, START_MS, now};
 use super::model::{Allowed, Model};
 use super::world::{RETENTION, World, limits};
+use xpledger::ledger::Time;
 use xpledger::memory::Tables;
 use xpledger::ops::service::Only;
 use xpledger::pipeline::owner::Limits;
@@ -33,7 +34,7 @@ struct Schedule {
     sent: input::Sent,
     commands: Vec<JoinHandle<()>>,
     /// Snapshots, from which a restore takes each table at a time of its own.
-    backups: Vec<Tables>,
+    backups: Vec<(Tables, Time)>,
     harm: disasters::Harm,
     /// What the model allows for, so far.
     allowed: Allowed,
@@ -130,7 +131,7 @@ impl Schedule {
             _ => self.restore().await,
         }
         if self.dice.u8(0..3) == 0 {
-            self.backups.push(self.world.keyspace.memory.tables().clone());
+            self.backups.push(self.world.snapshot());
         }
     }
 

@@ -74,7 +74,7 @@ impl Schedule {
                 "replay_due" | "gap" if !codes.contains("blocked") => self.close_gaps().await,
                 "replay_due" | "gap" | "recovering" | "walking" | "no_owner" | "behind" => {}
                 "unavailable" | "source_unreachable" | "curve_due" => {}
-                "records_lost" => assert!(self.harm.lost_matches, "a false alarm: records_lost"),
+                "records_lost" => assert!(self.harm.may_have_lost_records(), "a false alarm: records_lost"),
                 _ => panic!("a false alarm: {code}"),
             }
             all_is_well = false;
@@ -84,7 +84,7 @@ impl Schedule {
 
     async fn read_the_letters(&mut self) {
         if self.letters(Some("records_lost")).await > self.letters_that_tell_of_expired_ones().await {
-            assert!(self.harm.lost_matches, "a false alarm: a letter says that records were lost");
+            assert!(self.harm.may_have_lost_records(), "a false alarm: a letter says that records were lost");
             self.allowed.missing_xp = true;
         }
     }

@@ -29,7 +29,7 @@ impl Schedule {
         let odds = self.world.weather.get().odds;
         self.world.weather.get().odds = crate::link::Odds { freeze: 0.015, timeout: 0.03, ..odds };
         self.ordinary_steps(8).await;
-        self.backups.push(self.world.keyspace.memory.tables().clone());
+        self.backups.push(self.world.snapshot());
         self.erase();
         self.ordinary_steps(4).await;
     }
@@ -63,7 +63,7 @@ impl Schedule {
             self.harm.dismissed_letters = true;
         }
         sleep(Duration::from_secs(6)).await;
-        let snapshot = self.world.keyspace.memory.tables().clone();
+        let (snapshot, taken_at) = self.world.snapshot();
         self.note("retention takes all of our topics that hold players' ids, and the tombstones are purged".into());
         self.harm.expired_letters |= self.letters(None).await > 0;
         self.world.names.with_player_ids().into_iter().for_each(|topic| self.world.expire_all(topic));
@@ -78,10 +78,10 @@ impl Schedule {
             1 => self.restore().await,
             2 | 3 => {
                 self.note("a snapshot from before that is restored".into());
-                self.allowed.any_order = true;
+                (self.allowed.any_order, self.harm.replaced_store) = (true, true);
                 // Here instances start by themselves, and a repeated `init` would find their recovery in the keyspace.
                 self.world.weather.get().odds = Default::default();
-                self.world.restore(snapshot, true).await;
+                self.world.restore(snapshot, Some(taken_at)).await;
                 self.world.weather.get().odds = odds;
             }
             _ => self.world.kill_instances(),
