@@ -35,7 +35,8 @@ pub enum GapKind {
 pub struct Gaps {
     pub open: Vec<Gap>,
     /// Every closing so far, with the partitions of this store whose marks it gave up on. Those of
-    /// earlier stores count too: a store may be lost before it has announced what it held back.
+    /// earlier stores count too: a store may be lost before it has announced what it held back. So does
+    /// the end of a store that had a gap, since its successor may be restored without that gap.
     pub closings: BTreeMap<Uuid, BTreeSet<i32>>,
     /// The partition of each gap that the input has had, open or closed.
     pub in_input: Vec<Option<i32>>,
@@ -68,6 +69,10 @@ impl Journal {
             let marks = all.iter().filter(closes).filter(|gap| gap.kind == GapKind::Marks);
             closings.insert(fact.id(), marks.filter_map(|gap| gap.partition).collect());
         }
+        closings.extend(self.facts.iter().filter_map(|fact| match fact {
+            Fact::Lacks { store, .. } if *store < ours => Some((*store, BTreeSet::new())),
+            _ => None,
+        }));
         let in_input = all.iter().filter(|gap| gap.kind == GapKind::Input).map(|gap| gap.partition).collect();
         Gaps { open: all.into_iter().filter(|gap| !closed.contains(&gap.id)).collect(), closings, in_input }
     }

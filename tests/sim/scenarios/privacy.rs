@@ -121,6 +121,20 @@ async fn topics_that_expire_at_rest_are_no_gap_nor_are_they_after_a_restore_of_o
 }
 
 #[tokio::test(start_paused = true)]
+async fn what_a_gap_held_back_is_announced_when_a_snapshot_ends_that_gap() {
+    let world = played().await;
+    world.expire_our_topics().await;
+    let (snapshot, taken_at) = world.snapshot();
+    world.lose_store().await;
+    world.win("during the gap", at("2026-01-02"), 10).await;
+    assert_eq!(world.levels(), [2, 3]);
+
+    world.restore(snapshot, Some(taken_at)).await;
+    world.settle().await;
+    assert_eq!((world.total().await, world.levels(), world.findings().await), (30, vec![2, 3, 4], vec![]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_checkpoint_that_was_saved_after_a_snapshot_does_not_speak_for_it() {
     let world = played().await;
     let (snapshot, taken_at) = world.snapshot();

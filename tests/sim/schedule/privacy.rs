@@ -79,8 +79,11 @@ impl Schedule {
             2 | 3 => {
                 self.note("a snapshot from before that is restored".into());
                 (self.allowed.any_order, self.harm.replaced_store) = (true, true);
-                // Here instances start by themselves, and a repeated `init` would find their recovery in the keyspace.
+                // A write that lands late, or the recovery that a repeated `init` would find, rightly spoils a snapshot.
                 self.world.weather.get().odds = Default::default();
+                let calm_at = self.world.weather.get().calm_at;
+                sleep_until(calm_at + Duration::from_millis(1)).await;
+                self.world.weather.get().outage = None;
                 self.world.restore(snapshot, Some(taken_at)).await;
                 self.world.weather.get().odds = odds;
             }
