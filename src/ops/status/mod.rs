@@ -134,13 +134,15 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
         status.findings.extend(concerns.into_iter().flatten().map(Finding::of_settings));
     }
 
-    let (mut heard, mut held) = (BTreeMap::new(), SourceOffsets::new());
+    let (mut heard, mut held) = (BTreeMap::new(), None);
     if let Some(store) = status.or_find(store) {
         heard = status.or_find(store.last_events().await).unwrap_or_default();
         journal.facts.extend(status.or_find(store.facts().await).unwrap_or_default());
-        if let Some(Some(id)) = status.or_find(store.id().await) {
-            held = status.or_find(store.source_offsets(id).await).unwrap_or_default();
-        }
+        held = match status.or_find(store.id().await) {
+            Some(Some(id)) => status.or_find(store.source_offsets(id).await),
+            Some(None) => Some(SourceOffsets::new()),
+            None => None,
+        };
         for notice in status.or_find(store.notices().await).unwrap_or_default() {
             status.find("yielded", notice.problem, "mend the cause; the instance tries again by itself");
         }
@@ -163,7 +165,7 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
             Ok(reading) => {
                 source.backlog = reading.backlog.clone();
                 status.check_backlog(&format!("source {name}"), &reading.backlog);
-                status.findings.extend(reading.findings(&name, &journal, &held));
+                status.findings.extend(reading.findings(&name, &journal, held.as_ref()));
             }
             Err(fault) => {
                 let action = "restore the link before the source's retention runs out; late matches count in full";

@@ -35,11 +35,13 @@ pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<Reading> {
 }
 
 impl Reading {
-    /// The journal and the store's offsets stand in for a group whose own have expired.
-    pub fn findings(mut self, source: &str, journal: &Journal, held: &SourceOffsets) -> Vec<Finding> {
+    /// The journal and the store's offsets stand in for a group whose own have expired. If the store did not
+    /// answer, which is a finding already, nothing is said to be lost on a guess.
+    pub fn findings(mut self, source: &str, journal: &Journal, held: Option<&SourceOffsets>) -> Vec<Finding> {
         for (partition, extent) in &self.topics.extents {
-            let read_before =
-                || journal.read_before(source, *self.topics.ids.get(partition.topic.as_str())?, partition.number, held);
+            let read_before = || {
+                journal.read_before(source, *self.topics.ids.get(partition.topic.as_str())?, partition.number, held?)
+            };
             if let Some(offset) =
                 self.routed.get(partition).copied().or_else(read_before).filter(|offset| *offset < extent.start)
             {

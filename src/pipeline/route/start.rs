@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use super::{Feed, Route, is_of_topic, topic_note};
 use crate::pipeline::journal::{self, Journal};
 use crate::pipeline::ports::{Log, Offset, Outcome, Positions, SourceOffsets, Store, TopicIds, TopicPartition};
+use crate::pipeline::retry::Patience;
 use crate::telemetry;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
@@ -59,12 +60,13 @@ impl<L: Log, S: Store> Route<L, S> {
 
     /// With nothing known, more is reported as lost than was.
     async fn held(&self) -> SourceOffsets {
-        const PATIENCE: Duration = Duration::from_secs(15);
+        const LONGEST_WAIT: Duration = Duration::from_secs(15);
         let read = async {
             let store = self.store.clone().await.ok()?;
-            store.source_offsets(store.id().await.ok()??).await.ok()
+            let id = Patience::Endless.retry(|| store.id()).await.ok()??;
+            Patience::Endless.retry(|| store.source_offsets(id)).await.ok()
         };
-        timeout(PATIENCE, read).await.ok().flatten().unwrap_or_default()
+        timeout(LONGEST_WAIT, read).await.ok().flatten().unwrap_or_default()
     }
 }
 

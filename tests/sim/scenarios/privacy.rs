@@ -68,6 +68,27 @@ async fn a_restored_player_is_deleted_from_either_table_when_kafka_has_long_forg
     }
 }
 
+/// Until then its owner may be a zombie, and the real one may need the marks for the player's earlier entries.
+#[tokio::test(start_paused = true)]
+async fn whenever_the_owner_dies_nothing_is_deleted_before_the_erasure_is_committed() {
+    let input = TopicPartition::new("xp.by-player", ana().partition(PARTITIONS));
+    for steps in 0.. {
+        let world = played().await;
+        let committed = || world.broker.get().groups["xp.apply"].offsets[&input].offset;
+        let (before, links) = (committed(), world.instances.lock().unwrap().clone());
+        links.iter().for_each(|(link, _)| link.steps_left.store(steps, Relaxed));
+        let erasing = world.command(|process| process.erase("ana"));
+        until(async || !world.holds_ana() || links.iter().all(|(link, _)| link.dead.is_cancelled())).await;
+        let is_deleted = !world.holds_ana();
+        assert!(!is_deleted || committed() > before, "after {steps} steps");
+        erasing.await.unwrap();
+        world.assert_ana_stays_erased().await;
+        if is_deleted {
+            break;
+        }
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn an_erasure_whose_record_expires_unread_is_sent_again() {
     let world = World::new(1, &[10]).await;

@@ -3,6 +3,7 @@ use xpledger::pipeline::ports::Log;
 
 use super::*;
 use crate::world::match_ended;
+use xpledger::pipeline::ports::Server;
 
 #[tokio::test(start_paused = true)]
 async fn a_source_is_heard_from_when_it_sends_and_not_when_it_is_replayed() {
@@ -45,7 +46,7 @@ async fn checkpoints_and_source_offsets_move_under_load_that_never_pauses() {
 
 #[tokio::test(start_paused = true)]
 async fn source_records_deleted_unread_are_reported_and_the_rest_count() {
-    for offsets_expire_too in [false, true] {
+    for (offsets_expire_too, outage) in [(false, 0), (true, 0), (true, 2)] {
         let world = running(1 << 20).await;
         world.win("read", at("2026-01-01"), 1).await;
         let is_noted = |(source, ..): &(String, _, _), offset: &i64| source == "eu" && *offset == 1;
@@ -59,6 +60,8 @@ async fn source_records_deleted_unread_are_reported_and_the_rest_count() {
         }
         world.broker.get().expire_records(MATCHES, |_, _| Some(3));
         world.broker.get().groups.get_mut("xp.route.eu").unwrap().offsets.retain(|_, _| !offsets_expire_too);
+        world.weather.get().outage = Some((Server::Cassandra, Instant::now() + Duration::from_secs(outage)));
+        assert_eq!(world.findings().await.contains(&"records_lost"), outage == 0, "status does not guess");
         world.settle().await;
         assert_eq!((world.total().await, world.findings().await), (5, vec!["dead_letters"]));
         let cluster = world.broker.get();
