@@ -11,10 +11,11 @@ use crate::pipeline::Home;
 use crate::pipeline::journal::Journal;
 use crate::pipeline::ports::{Log, Outcome, SourceOffsets, StateName, Store};
 use crate::pipeline::recover::BACKUP;
-use crate::wire::journal::Fact;
 
 /// Time for the owners to start, before retention takes more.
 const HEAD_START: Duration = Duration::from_secs(3600);
+const NO_CHECKPOINT: &str =
+    "it holds no checkpoint of its store: if `init --after-restore` has run without the flag, restore it again";
 
 /// Notes it under the new store's id. Returns why not, if the snapshot cannot be believed for every partition.
 pub async fn note_held<L: Log, S: Store>(
@@ -24,16 +25,17 @@ pub async fn note_held<L: Log, S: Store>(
     taken_at: Time,
 ) -> Outcome<Option<String>> {
     let (journal, topics, names) = (Journal::copy(store).await?, home.topic_ids().await?, &home.names);
-    let mut stores =
-        journal.facts.iter().rev().filter_map(|fact| if let Fact::Store { id } = fact { Some(*id) } else { None });
-    // An `init` that ran since the restore has left a store with no checkpoints.
-    let (old, checkpoints) = loop {
-        let Some(old) = stores.next() else { return Ok(Some("it holds no checkpoint".into())) };
-        let checkpoints = store.checkpoints(old).await?;
-        if !checkpoints.is_empty() {
-            break (old, checkpoints);
+    // Checkpoints of any earlier store may be strays, or be left from a restore of tables of different days.
+    let Some(old) = journal.newest_store() else { return Ok(Some(NO_CHECKPOINT.into())) };
+    let (checkpoints, mut noted) = futures::try_join!(store.checkpoints(old), store.source_offsets(old))?;
+    if checkpoints.is_empty() {
+        // No owner has run since the last `init`. If that restored a snapshot too, what it noted still holds.
+        noted.retain(|(name, ..), _| [BACKUP, INDEX].contains(&name.as_str()));
+        if !noted.keys().any(|(name, ..)| name == BACKUP) {
+            return Ok(Some(NO_CHECKPOINT.into()));
         }
-    };
+        return store.save_source_offsets(new, &noted).await.map(|()| None);
+    }
     let pair = (topics[&names.by_player], topics[&names.level_up]);
     let live = checkpoints.values().filter(|its| its.state() == Some(StateName::Live) && its.topics == Some(pair));
     if live.count() < home.partitions as usize || !journal.gaps(names, old, &topics).open.is_empty() {
@@ -48,13 +50,13 @@ pub async fn note_held<L: Log, S: Store>(
         return Ok(Some(format!("an instance wrote to the keyspace at {latest}, which is after {taken_at}")));
     }
 
-    let (indexed, mut held) = (store.source_offsets(old).await?, SourceOffsets::new());
+    let mut held = SourceOffsets::new();
     let expiring = home.log.extents(&[&names.by_player, &names.level_up, &names.grants].map(String::clone)).await?;
     for (partition, kept) in home.log.since(expiring, horizon.unwrap_or_default()).await? {
         let (topic, checkpoint) = (topics[partition.topic.as_str()], checkpoints.get(&partition.number));
         let key = |name: &str| (name.to_owned(), topic, partition.number);
         let (key, reached) = match partition.topic.as_str() {
-            name if name == names.grants => (key(INDEX), indexed.get(&key(INDEX)).copied()),
+            name if name == names.grants => (key(INDEX), noted.get(&key(INDEX)).copied()),
             name if name == names.by_player => (key(BACKUP), checkpoint.map(|checkpoint| checkpoint.input)),
             _ => (key(BACKUP), checkpoint.map(|checkpoint| checkpoint.level_up)),
         };

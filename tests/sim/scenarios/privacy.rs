@@ -167,6 +167,33 @@ async fn a_checkpoint_that_was_saved_after_a_snapshot_does_not_speak_for_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn checkpoints_of_an_earlier_store_do_not_speak_for_a_snapshot() {
+    let world = played().await;
+    world.expire_our_topics().await;
+    let checkpoints = world.snapshot().0.checkpoints;
+    world.lose_store().await;
+    world.settle().await;
+    // The earlier store's last writes have landed in the new keyspace, which has no checkpoint of its own yet.
+    let (snapshot, taken_at) = world.snapshot();
+    world.restore(Tables { checkpoints, ..snapshot }, Some(taken_at)).await;
+    world.settle().await;
+    assert!(world.findings().await.contains(&"replay_due"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn restoring_a_snapshot_is_safe_to_repeat() {
+    let world = played().await;
+    world.grant("gift", 1, Paid::Nothing).await;
+    world.expire_our_topics().await;
+    let (snapshot, taken_at) = world.snapshot();
+    world.restore(snapshot.clone(), Some(taken_at)).await;
+    world.restore(Tables { checkpoints: snapshot.checkpoints, ..world.snapshot().0 }, Some(taken_at)).await;
+    world.win("after the restore", at("2026-01-02"), 9).await;
+    assert_eq!((world.total().await, world.levels(), world.findings().await), (30, vec![2, 3, 4], vec![]));
+    assert_eq!(world.send_grant("gift", 1, Paid::Nothing).await, Ok(Earlier::TheSame));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_letter_that_expires_open_leaves_another_and_a_closed_one_goes_in_silence() {
     let (world, all) = (played().await, Filter::NONE);
     let home = world.process().home;
