@@ -63,6 +63,8 @@ impl Schedule {
             self.harm.dismissed_letters = true;
         }
         sleep(Duration::from_secs(6)).await;
+        // An idle owner learns that it was fenced only at its next commit, and its recovery would spoil the snapshot.
+        self.world.come_to_rest().await;
         let (snapshot, taken_at) = self.world.snapshot();
         self.note("retention takes all of our topics that hold players' ids, and the tombstones are purged".into());
         self.harm.expired_letters |= self.letters(None).await > 0;
