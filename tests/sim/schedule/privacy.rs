@@ -62,7 +62,8 @@ impl Schedule {
             self.world.command(dismiss).await.unwrap();
             self.harm.dismissed_letters = true;
         }
-        sleep(Duration::from_secs(6)).await;
+        // An idle owner takes 5 s to get past a transaction's marker, and 1 s more to save that.
+        sleep(Duration::from_secs(7)).await;
         // An idle owner learns that it was fenced only at its next commit, and its recovery would spoil the snapshot.
         self.world.come_to_rest().await;
         let (snapshot, taken_at) = self.world.snapshot();
