@@ -143,7 +143,7 @@ impl<'a, S: Store> Applier<'a, S> {
         let cached: Vec<Option<Player>> = tasks.iter().map(|task| self.cache.take(task.id)).collect();
         let missing = tasks.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
         let missing: Vec<PlayerId> = missing.map(|(task, _)| task.id.clone()).collect();
-        let loaded = self.loader.players(&missing).await?;
+        let loaded = self.loader.players_to_judge(&missing).await?;
         let mut loaded = missing.iter().zip(loaded).map(|(id, player)| (self.with_unsaved_marks(id, player), false));
         Ok(cached
             .into_iter()
@@ -167,7 +167,7 @@ impl<'a, S: Store> Applier<'a, S> {
         let admitted = loop {
             let player = match in_hand.take() {
                 Some(player) => player,
-                None => self.with_unsaved_marks(id, Box::pin(self.loader.player(id)).await?),
+                None => self.with_unsaved_marks(id, Box::pin(self.loader.player_to_judge(id)).await?),
             };
             let (planned, mut unread) = (player.plan(&delivery.share, rollup_id), Vec::new());
             for span in planned.unread() {

@@ -13,10 +13,18 @@ use crate::ledger::{Event, Head, Period, Player, PlayerId, Row, StoreId, SumTree
 const IN_FLIGHT: usize = 64;
 /// Few enough for one coordinator to fan out, and for Cassandra's usual guardrail on `IN`.
 const HEADS_PER_READ: usize = 20;
+/// The most that an owner reads one tail. If the owner is itself the zombie, the tail may never stop growing.
+const OWNERS_READS: usize = 4;
 
 /// Runs calls side by side, and keeps their order.
 pub async fn side_by_side<T>(calls: Vec<impl Future<Output = Outcome<T>>>) -> Outcome<Vec<T>> {
     stream::iter(calls).buffered(IN_FLIGHT).try_collect().await
+}
+
+/// What some pages held, and how many they were.
+struct Pages<T> {
+    items: Vec<T>,
+    count: usize,
 }
 
 /// A store whose reads are retried.
@@ -28,9 +36,13 @@ pub struct Loader<'a, S> {
 impl<S: Store> Loader<'_, S> {
     /// The rollup, the marks and then the tail of each player. A new player costs no read of the ledger.
     pub async fn players(&self, ids: &[PlayerId]) -> Outcome<Vec<Player>> {
-        let mut heads = self.heads(ids).await?;
-        let reads: Vec<_> = ids.iter().map(|id| self.with_tail(id, heads.remove(id))).collect();
-        side_by_side(reads).await
+        self.with_tails(ids, 1).await
+    }
+
+    /// As [`Self::players`], with each tail as it stood at one moment. A zombie's write between two pages shows its
+    /// later entries without its earlier ones, and levels judged from that would name the wrong match.
+    pub async fn players_to_judge(&self, ids: &[PlayerId]) -> Outcome<Vec<Player>> {
+        self.with_tails(ids, OWNERS_READS).await
     }
 
     pub async fn heads(&self, ids: &[PlayerId]) -> Outcome<BTreeMap<PlayerId, Head>> {
@@ -41,7 +53,12 @@ impl<S: Store> Loader<'_, S> {
 
     /// As [`Self::players`], but reads the ledger even where the head is missing.
     pub async fn player(&self, id: &PlayerId) -> Outcome<Player> {
-        self.with_tail(id, Some(self.head(id).await?)).await
+        self.with_tail(id, Some(self.head(id).await?), 1).await
+    }
+
+    /// As [`Self::players_to_judge`], but reads the ledger even where the head is missing.
+    pub async fn player_to_judge(&self, id: &PlayerId) -> Outcome<Player> {
+        self.with_tail(id, Some(self.head(id).await?), OWNERS_READS).await
     }
 
     pub async fn head(&self, id: &PlayerId) -> Outcome<Head> {
@@ -49,33 +66,51 @@ impl<S: Store> Loader<'_, S> {
         Ok(heads.pop().map(|(_, head)| head).unwrap_or_default())
     }
 
-    async fn with_tail(&self, id: &PlayerId, head: Option<Head>) -> Outcome<Player> {
+    async fn with_tails(&self, ids: &[PlayerId], reads_at_most: usize) -> Outcome<Vec<Player>> {
+        let mut heads = self.heads(ids).await?;
+        let reads: Vec<_> = ids.iter().map(|id| self.with_tail(id, heads.remove(id), reads_at_most)).collect();
+        side_by_side(reads).await
+    }
+
+    /// A tail of several pages is read again until it has not grown. Rows are only ever added, so it is then whole.
+    async fn with_tail(&self, id: &PlayerId, head: Option<Head>, reads_at_most: usize) -> Outcome<Player> {
         let Some(head) = head else { return Ok(Player::default()) };
-        let tail = self.events(id, head.rollup.cutoff.start()..Time::MAX).await?;
-        Ok(Player::new(head, &tail))
+        let (mut reads, mut rows_before) = (1, None);
+        loop {
+            let Pages { items: tail, count } = self.event_pages(id, head.rollup.cutoff.start()..Time::MAX).await?;
+            if count == 1 || rows_before == Some(tail.len()) || reads == reads_at_most {
+                return Ok(Player::new(head, &tail));
+            }
+            (reads, rows_before) = (reads + 1, Some(tail.len()));
+        }
     }
 
     pub async fn events(&self, id: &PlayerId, span: Range<Time>) -> Outcome<Vec<Event>> {
+        Ok(self.event_pages(id, span).await?.items)
+    }
+
+    async fn event_pages(&self, id: &PlayerId, span: Range<Time>) -> Outcome<Pages<Event>> {
         let span = &span;
         self.all_pages(|from| async move { self.store.events(id, span.clone(), from.as_ref()).await }).await
     }
 
     pub async fn rows(&self, id: &PlayerId, span: Range<Time>) -> Outcome<Vec<Row>> {
         let span = &span;
-        self.all_pages(|from| async move { self.store.rows(id, span.clone(), from.as_ref()).await }).await
+        Ok(self.all_pages(|from| async move { self.store.rows(id, span.clone(), from.as_ref()).await }).await?.items)
     }
 
     async fn all_pages<T, F: Future<Output = Outcome<Page<T>>>>(
         &self,
         read: impl Fn(Option<Cursor>) -> F,
-    ) -> Outcome<Vec<T>> {
-        let (mut items, mut from) = (Vec::new(), None);
+    ) -> Outcome<Pages<T>> {
+        let (mut pages, mut from) = (Pages { items: Vec::new(), count: 0 }, None);
         loop {
             let page = self.patience.retry(|| read(from.clone())).await?;
-            items.extend(page.items);
+            pages.items.extend(page.items);
+            pages.count += 1;
             from = page.next;
             if from.is_none() {
-                return Ok(items);
+                return Ok(pages);
             }
         }
     }

@@ -22,6 +22,8 @@ pub struct Keyspace {
     pub dropped: Arc<AtomicBool>,
     /// Cassandra refuses this player's data for good, whoever sends it.
     pub poisoned: Arc<Mutex<Option<PlayerId>>>,
+    /// Lands just before the next read that goes on from an earlier page, as a zombie's write may.
+    pub between_pages: Arc<Mutex<Option<(PlayerId, Write)>>>,
     pub cost: Arc<Cost>,
 }
 
@@ -116,6 +118,10 @@ impl Store for TwinStore {
     }
 
     async fn rows(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Outcome<Page<Row>> {
+        let between_pages = self.keyspace.between_pages.lock().unwrap().take_if(|_| from.is_some());
+        if let Some(write) = between_pages {
+            self.keyspace.memory.write(&[write]).await?;
+        }
         let start =
             from.map_or(span.start, |cursor| Time::from_millis(i64::from_be_bytes(cursor[..].try_into().unwrap())));
         let mut items = call!(self.read, rows(player, start..span.end, None))?.items;

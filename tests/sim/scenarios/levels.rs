@@ -82,26 +82,48 @@ async fn a_successor_names_the_match_that_won_each_level_though_all_were_stored_
     assert_eq!(told, [(2, "b".into(), 10), (3, "d".into(), 34), (4, "d".into(), 34)]);
 }
 
+/// What a zombie stores for Ana's matches, each given with its id, its time, and the totals before and after it.
+fn stored_ahead(world: &World, matches: [(&str, &str, i64, i64); 2]) -> Write {
+    let origin = std::sync::Arc::new(Origin { arrived_at: world.process().home.now(), ..Origin::default() });
+    let rows = matches.map(|(id, time, before, after)| {
+        let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: after - before, paid_level: 0 }];
+        let event = Event { time: at(time), kind: Kind::Match, id: id.parse().unwrap(), awards };
+        Row { event, origin: origin.clone(), late: false, changes: vec![Change { before, after }] }
+    });
+    Write { rows: rows.to_vec(), ..Write::default() }
+}
+
+/// Gives the owner the same matches, and returns what each level-up names.
+async fn named_for(world: &World, write: Write) -> Vec<(String, i64)> {
+    let item = |row: Row| Item { player: ana(), cutoff: Day::default(), work: Work::Append(row.event, row.origin) };
+    players::tell_owners(&world.process().home, write.rows.into_iter().map(item)).await.unwrap();
+    world.settle().await;
+    world.level_ups().into_iter().map(|up| (up.source_id, up.total_xp)).collect()
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_late_match_that_a_zombie_has_stored_ahead_keeps_the_level_that_it_won() {
     let world = running(1 << 20).await;
     world.win("first", at("2026-01-01T12:00:00Z"), 0).await;
-    let Process { home, .. } = world.process();
-    let origin = std::sync::Arc::new(Origin { arrived_at: home.now(), ..Origin::default() });
-    let rows =
-        [("on time", "2026-01-01T13:00:00Z", 0, 9), ("late", "2025-12-01", 9, 10)].map(|(id, time, before, after)| {
-            let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: after - before, paid_level: 0 }];
-            let event = Event { time: at(time), kind: Kind::Match, id: id.parse().unwrap(), awards };
-            Row { event, origin: origin.clone(), late: false, changes: vec![Change { before, after }] }
-        });
-    world.keyspace.memory.write(&[(ana(), Write { rows: rows.to_vec(), ..Write::default() })]).await.unwrap();
-    let item = |row: Row| Item { player: ana(), cutoff: Day::default(), work: Work::Append(row.event, row.origin) };
-    players::tell_owners(&home, rows.into_iter().map(item)).await.unwrap();
-    world.settle().await;
-    assert_eq!(
-        Vec::from_iter(world.level_ups().into_iter().map(|up| (up.source_id, up.total_xp))),
-        [("late".into(), 10)]
-    );
+    let write = stored_ahead(&world, [("on time", "2026-01-01T13:00:00Z", 0, 9), ("late", "2025-12-01", 9, 10)]);
+    world.keyspace.memory.write(&[(ana(), write.clone())]).await.unwrap();
+    assert_eq!(named_for(&world, write).await, [("late".into(), 10)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_level_names_its_match_though_a_zombie_wrote_between_two_pages_of_the_tail() {
+    // With the second match and without the first, the level would seem won by the first, or by neither.
+    for (after_first, after_second) in [(7, 10), (6, 11)] {
+        let world = running(0).await;
+        for hour in 10..15 {
+            world.win(&format!("m{hour}"), at(&format!("2026-01-01T{hour}:00:00Z")), 1).await;
+        }
+        let first = ("first", "2026-01-01T09:00:00Z", 5, after_first);
+        let write = stored_ahead(&world, [first, ("second", "2026-01-01T15:00:00Z", after_first, after_second)]);
+        *world.keyspace.between_pages.lock().unwrap() = Some((ana(), write.clone()));
+        assert_eq!(named_for(&world, write).await, [("second".into(), after_second)]);
+        assert!(world.keyspace.between_pages.lock().unwrap().is_none(), "the tail was read in one page");
+    }
 }
 
 #[tokio::test(start_paused = true)]
