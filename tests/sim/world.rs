@@ -171,10 +171,14 @@ impl World {
     }
 
     pub async fn come_to_rest(&self) {
+        self.until("the pipeline is at rest", Self::is_drained).await;
+    }
+
+    pub async fn until(&self, what: &str, holds: impl Fn(&Self) -> bool) {
         let deadline = Instant::now() + Duration::from_secs(120);
-        while !self.is_drained() {
+        while !holds(self) {
             assert_eq!(*self.errors.lock().unwrap(), [""; 0], "an instance gave up");
-            assert!(Instant::now() < deadline, "the pipeline does not come to rest: {}", self.progress());
+            assert!(Instant::now() < deadline, "waited in vain until {what}: {}", self.progress());
             sleep(Duration::from_millis(100)).await;
         }
     }

@@ -6,8 +6,10 @@ use tokio::time::{sleep, sleep_until};
 
 use super::Schedule;
 use super::input::PLAYERS;
-use crate::world::{Process, RETENTION};
+use crate::world::{Process, RETENTION, World};
 use xpledger::ops::dead_letters::{self, Filter};
+use xpledger::ops::grant::index::INDEX;
+use xpledger::pipeline::ports::TopicPartition;
 
 impl Schedule {
     pub fn erase(&mut self) {
@@ -62,13 +64,12 @@ impl Schedule {
             self.world.command(dismiss).await.unwrap();
             self.harm.dismissed_letters = true;
         }
-        // An idle owner takes 5 s to get past a transaction's marker, and 1 s more to save that.
-        sleep(Duration::from_secs(7)).await;
-        // An idle owner learns that it was fenced only at its next commit, and its recovery would spoil the snapshot.
-        self.world.come_to_rest().await;
+        self.harm.expired_letters |= self.letters(None).await > 0;
+        self.world
+            .until("the store has noted all that it holds", |world| world.is_drained() && is_all_noted(world))
+            .await;
         let (snapshot, taken_at) = self.world.snapshot();
         self.note("retention takes all of our topics that hold players' ids, and the tombstones are purged".into());
-        self.harm.expired_letters |= self.letters(None).await > 0;
         self.world.names.with_player_ids().into_iter().for_each(|topic| self.world.expire_all(topic));
         self.world.keyspace.memory.tables().tombstones.clear();
         self.harm.expired_all = true;
@@ -94,4 +95,15 @@ impl Schedule {
         }
         self.ordinary_steps(4).await;
     }
+}
+
+/// Whether the store says that it holds the level-ups and the grants to their ends, transaction markers included.
+fn is_all_noted(world: &World) -> bool {
+    let (cluster, tables, names) = (world.broker.get(), world.keyspace.memory.tables(), &world.names);
+    let Some(id) = tables.id else { return false };
+    let end = |topic: &str, number| cluster.extent(&TopicPartition::new(topic, number)).unwrap().end;
+    let noted =
+        |name: &str| tables.source_offsets.get(&id)?.get(&(name.into(), cluster.topics[&names.grants], 0)).copied();
+    tables.checkpoints[&id].iter().all(|(number, checkpoint)| checkpoint.level_up == end(&names.level_up, *number))
+        && [INDEX, "grants"].into_iter().all(|name| noted(name).unwrap_or(0) == end(&names.grants, 0))
 }
