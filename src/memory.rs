@@ -12,8 +12,8 @@ use crate::ledger::{
     Curves, Erasure, Event, EventId, Head, Marks, MiniId, Period, PlayerId, Row, StoreId, Sum, SumTree, Time, Write,
 };
 use crate::pipeline::ports::{
-    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets, Store,
-    Token,
+    Checkpoint, Contact, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets,
+    Store, Token,
 };
 use crate::wire::journal::Fact;
 
@@ -23,6 +23,9 @@ pub struct Memory(Arc<Mutex<Tables>>);
 #[derive(Clone, Default)]
 pub struct Tables {
     pub id: Option<StoreId>,
+    /// It is alone in its datacenter, which has no name. The simulator's twin has more.
+    pub home_datacenter: String,
+    pub contact: Contact,
     pub ledger: BTreeMap<PlayerId, BTreeMap<Event, Row>>,
     pub sums: BTreeMap<PlayerId, (Head, SumTree)>,
     pub checkpoints: BTreeMap<StoreId, BTreeMap<i32, Checkpoint>>,
@@ -54,6 +57,32 @@ impl Store for Memory {
         if *stored == old {
             *stored = Some(id);
         }
+        Ok(())
+    }
+
+    fn datacenter(&self) -> &str {
+        ""
+    }
+
+    async fn home_datacenter(&self) -> Outcome<Option<String>> {
+        let tables = self.tables();
+        Ok(tables.id.map(|_| tables.home_datacenter.clone()))
+    }
+
+    async fn standbys(&self) -> Outcome<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    async fn reach_standbys(&self) -> Outcome<()> {
+        Ok(())
+    }
+
+    async fn contact(&self) -> Outcome<Contact> {
+        Ok(self.tables().contact)
+    }
+
+    async fn save_contact(&self, contact: Contact) -> Outcome<()> {
+        self.tables().contact = contact;
         Ok(())
     }
 

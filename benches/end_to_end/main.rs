@@ -7,16 +7,20 @@ mod bulk;
 mod erased;
 mod game;
 mod growth;
+mod moves;
+mod probes;
 mod rig;
 mod service;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-const SECTIONS: [(&str, fn()); 16] = [
+const SECTIONS: [(&str, fn()); 18] = [
     ("rates", service::rates),
     ("baselines", baselines::run),
     ("takeover", service::takeover),
     ("brokers", brokers::run),
+    ("repartition", moves::repartition),
+    ("region", moves::take_over),
     ("age", growth::age),
     ("length", growth::length),
     ("memory", growth::memory),
@@ -35,8 +39,8 @@ fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     let unknown = wanted.iter().find(|wanted| SECTIONS.iter().all(|(name, _)| name != wanted));
     assert_eq!(unknown, None, "there is no such section");
-    // That section starts brokers of its own, and its figures are seconds of waiting.
-    if wanted != ["brokers"] {
+    // The figures of these sections are seconds of waiting.
+    if wanted.is_empty() || wanted.iter().any(|name| !["brokers", "repartition", "region"].contains(&name.as_str())) {
         service::warm_servers();
     }
     for (name, section) in SECTIONS {

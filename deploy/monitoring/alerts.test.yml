@@ -299,3 +299,17 @@ tests:
         eval_time: 30m
         exp_samples:
           - { labels: '{alertname="XpledgerCurveChangeDue"}', value: 1 }
+
+  - name: a lost region
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x200 }
+      - { series: 'xpledger_owned_partitions', values: 12x200 }
+      - { series: 'xpledger_standby_behind_seconds', values: 0+60x90 }
+      - { series: 'xpledger_undrained_homes', values: 1x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerFormerHomeNotDrained"}', value: 1 }
+          - { labels: '{alertname="XpledgerStandbyBehind"}', value: 1 }

@@ -194,3 +194,19 @@ groups:
         annotations:
           summary: "There is a gap: level-ups are held back, and totals may read low."
           runbook: docs/runbooks.md#a-gap
+
+      - alert: XpledgerStandbyBehind
+        expr: max(xpledger_standby_behind_seconds) > 60
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "A standby datacenter takes no writes, so a take-over would repeat level-ups."
+          runbook: docs/runbooks.md#the-standby-is-behind
+
+      - alert: XpledgerFormerHomeNotDrained
+        expr: max(xpledger_undrained_homes) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "The last grants and erasures of a former home have not counted."
+          runbook: docs/runbooks.md#the-lost-region-returns

@@ -29,6 +29,8 @@ pub struct Connection {
     pub(super) keyspace: String,
     /// Where every read and write goes.
     pub datacenter: String,
+    /// The datacenters in which the configuration asks for replicas.
+    pub(super) replicate_to: Vec<String>,
     nodes: String,
 }
 
@@ -50,7 +52,8 @@ impl<'a> Step<'a> {
 impl Connection {
     pub async fn open(config: &config::Cassandra, keyspace: &str) -> Outcome<Self> {
         let (session, datacenter) = session::open(config, keyspace).await?;
-        Ok(Self { session, keyspace: keyspace.to_owned(), datacenter, nodes: config.nodes.join(", ") })
+        let (replicate_to, nodes) = (config.replicate_to.clone(), config.nodes.join(", "));
+        Ok(Self { session, keyspace: keyspace.to_owned(), datacenter, replicate_to, nodes })
     }
 
     pub(super) fn fault(&self, error: impl Display) -> Fault {

@@ -12,6 +12,7 @@ mod replication;
 mod schema;
 mod session;
 mod sources;
+mod standby;
 mod sums;
 mod tunnels;
 
@@ -26,9 +27,10 @@ use errors::without_ids;
 use crate::ledger::{
     Curves, Erasure, Event, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write,
 };
+use crate::pipeline::journal::{Journal, other_count};
 use crate::pipeline::ports::{
-    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets, Store,
-    Token,
+    Checkpoint, Contact, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets,
+    Store, Token,
 };
 use crate::wire::journal::Fact;
 
@@ -38,6 +40,7 @@ pub struct Cassandra(Arc<Tables>);
 struct Tables {
     db: Connection,
     identity: schema::Identity,
+    standby: standby::Standby,
     ledger: ledger::Ledger,
     sums: sums::Sums,
     checkpoints: checkpoints::Checkpoints,
@@ -54,6 +57,7 @@ impl Cassandra {
         db.check_schema().await?;
         Ok(Self(Arc::new(Tables {
             identity: schema::Identity::prepare(&db).await?,
+            standby: standby::Standby::prepare(&db).await?,
             ledger: ledger::Ledger::prepare(&db).await?,
             sums: sums::Sums::prepare(&db).await?,
             checkpoints: checkpoints::Checkpoints::prepare(&db).await?,
@@ -66,10 +70,15 @@ impl Cassandra {
         })))
     }
 
-    /// Whether Apply may write here: to the home datacenter, with the partition count of `init`,
+    /// Whether Apply may write here: to the home datacenter, with a partition count that it has had,
     /// and with timestamps of its own.
     pub async fn check_for_apply(&self, partitions: u32) -> Outcome<()> {
-        self.0.identity.check(&self.0.db, partitions).await?;
+        let (fixed, journal) = (self.0.identity.check(&self.0.db).await?, Journal::copy(self).await?);
+        match journal.repartitions().next() {
+            Some(_) => journal.check_partitions(partitions)?,
+            None if fixed != partitions => return Err(other_count(fixed, partitions)),
+            None => {}
+        }
         self.0.sums.probe(&self.0.db).await
     }
 }
@@ -81,6 +90,30 @@ impl Store for Cassandra {
 
     async fn give_id(&self, id: StoreId, old: Option<StoreId>, partitions: u32) -> Outcome<()> {
         self.0.identity.give(&self.0.db, id, old, partitions).await
+    }
+
+    fn datacenter(&self) -> &str {
+        &self.0.db.datacenter
+    }
+
+    async fn home_datacenter(&self) -> Outcome<Option<String>> {
+        Ok(self.0.identity.read(&self.0.db).await?.map(|(_, home, _)| home))
+    }
+
+    async fn standbys(&self) -> Outcome<Vec<String>> {
+        self.0.db.standbys().await
+    }
+
+    async fn reach_standbys(&self) -> Outcome<()> {
+        self.0.standby.reach(&self.0.db).await
+    }
+
+    async fn contact(&self) -> Outcome<Contact> {
+        self.0.standby.contact(&self.0.db).await
+    }
+
+    async fn save_contact(&self, contact: Contact) -> Outcome<()> {
+        self.0.standby.save(&self.0.db, contact).await
     }
 
     async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {

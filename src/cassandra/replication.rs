@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use super::connection::{Connection, convert, damaged};
 use super::session;
 use crate::config::SAFE_REPLICAS;
-use crate::pipeline::ports::Outcome;
+use crate::pipeline::ports::{Fault, Outcome};
 
 /// A row of `system_schema.keyspaces`.
 pub(super) struct Replication {
     durable_writes: bool,
     options: BTreeMap<String, String>,
 }
+
+/// The number of replicas in each datacenter, as CQL writes it.
+pub(super) type Counts = BTreeMap<String, String>;
 
 /// The cluster, as this connection sees it.
 struct Topology<'a> {
@@ -26,7 +29,35 @@ impl Connection {
     pub async fn concerns(&self) -> Outcome<Vec<String>> {
         let datacenters = session::datacenters(&self.session).len();
         let topology = Topology { datacenter: &self.datacenter, local_nodes: self.local_nodes(), datacenters };
-        Ok(self.replication().await?.map(|found| found.concerns(&self.keyspace, &topology)).unwrap_or_default())
+        let Some(found) = self.replication().await? else { return Ok(Vec::new()) };
+        let mut concerns = found.concerns(&self.keyspace, &topology);
+        concerns.extend(match self.wanted_standbys() {
+            Ok(wanted) => found.missing_standbys(&self.keyspace, &topology, wanted),
+            Err(unknown) => Some(unknown.to_string()),
+        });
+        Ok(concerns)
+    }
+
+    pub async fn has_local_replicas(&self) -> Outcome<bool> {
+        let counts = self.replication().await?.map(|found| found.counts());
+        Ok(counts.is_some_and(|counts| counts.is_empty() || counts.contains_key(&self.datacenter)))
+    }
+
+    pub(super) async fn standbys(&self) -> Outcome<Vec<String>> {
+        let counts = self.replication().await?.map(|found| found.counts()).unwrap_or_default();
+        Ok(counts.into_keys().filter(|datacenter| *datacenter != self.datacenter).collect())
+    }
+
+    /// The replicas that each configured standby is to have.
+    pub(super) fn wanted_standbys(&self) -> Outcome<Counts> {
+        let count = |datacenter: &String| match self.nodes_in(datacenter) {
+            0 => Err(Fault::Fatal(format!(
+                "cassandra.replicate_to names {datacenter}, and the cluster's datacenters are {:?}",
+                session::datacenters(&self.session)
+            ))),
+            nodes => Ok((datacenter.clone(), nodes.min(SAFE_REPLICAS).to_string())),
+        };
+        self.replicate_to.iter().filter(|datacenter| **datacenter != self.datacenter).map(count).collect()
     }
 
     /// `None` if there is no keyspace. Every role may read this table, and it needs no replica of ours.
@@ -38,7 +69,34 @@ impl Connection {
     }
 }
 
+pub(super) fn cql(counts: &Counts) -> String {
+    let quoted = |text: &String| format!("'{}'", text.replace('\'', "''"));
+    let each = counts.iter().map(|(datacenter, count)| format!(", {}: {}", quoted(datacenter), quoted(count)));
+    format!("{{'class': 'NetworkTopologyStrategy'{}}}", each.collect::<String>())
+}
+
 impl Replication {
+    /// Empty for a strategy that knows no datacenters.
+    fn counts(&self) -> Counts {
+        let by_datacenter = self.options.get("class").is_some_and(|class| class.ends_with("NetworkTopologyStrategy"));
+        let counts = self.options.iter().filter(|(key, count)| by_datacenter && *key != "class" && *count != "0");
+        counts.map(|(datacenter, count)| (datacenter.clone(), count.clone())).collect()
+    }
+
+    /// `init` leaves this to an administrator, because only `nodetool` can copy what is stored already.
+    fn missing_standbys(&self, keyspace: &str, topology: &Topology<'_>, mut wanted: Counts) -> Option<String> {
+        let (mut counts, home) = (self.counts(), topology.datacenter);
+        wanted.retain(|datacenter, _| !counts.contains_key(datacenter));
+        let missing = wanted.keys().cloned().reduce(|list, next| format!("{list}, {next}"))?;
+        counts.entry(home.to_owned()).or_insert(topology.local_nodes.min(SAFE_REPLICAS).to_string());
+        counts.append(&mut wanted);
+        Some(format!(
+            "keyspace {keyspace} has no replicas in {missing}: run `ALTER KEYSPACE \"{keyspace}\" WITH replication = {}`, \
+             and then `nodetool rebuild -ks {keyspace} {home}` on each node there",
+            cql(&counts)
+        ))
+    }
+
     fn concerns(
         &self,
         keyspace: &str,
@@ -101,6 +159,23 @@ mod tests {
             assert_eq!(concerns("NetworkTopology", ("eu", replicas), nodes, 2), [""; 0]);
             assert_eq!(concerns("Simple", ("replication_factor", replicas), nodes, 1), [""; 0]);
         }
+    }
+
+    #[test]
+    fn a_missing_standby_comes_with_a_statement_that_keeps_the_other_datacenters() {
+        let counts =
+            |pairs: &[(&str, &str)]| Counts::from_iter(pairs.iter().map(|(k, v)| (k.to_string(), v.to_string())));
+        let options = counts(&[("class", "NetworkTopologyStrategy"), ("eu", "5"), ("asia", "2"), ("us", "0")]);
+        let (found, topology) = (
+            Replication { durable_writes: true, options },
+            Topology { datacenter: "eu", local_nodes: 9, datacenters: 3 },
+        );
+        assert_eq!(found.missing_standbys("xp", &topology, counts(&[("asia", "3")])), None);
+        let advice = found.missing_standbys("xp", &topology, counts(&[("us", "3"), ("asia", "3")])).unwrap();
+        assert!(
+            advice.contains("no replicas in us:") && advice.contains("'asia': '2', 'eu': '5', 'us': '3'}"),
+            "{advice}"
+        );
     }
 
     #[test]

@@ -10,6 +10,7 @@ use scylla::statement::{SerialConsistency, Statement};
 use uuid::Uuid;
 
 use super::connection::{Connection, convert, damaged};
+use super::replication;
 use crate::ledger::StoreId;
 use crate::pipeline::ports::{Fault, Outcome};
 use crate::pipeline::retry::Patience;
@@ -21,18 +22,23 @@ struct Migration {
     cql: &'static str,
 }
 
-const MIGRATIONS: [Migration; 4] = [
+const MIGRATIONS: [Migration; 5] = [
     Migration { version: 1, oldest_reader: 1, cql: include_str!("../../schemas/cql/0001_ledger.cql") },
     Migration { version: 2, oldest_reader: 1, cql: include_str!("../../schemas/cql/0002_journal.cql") },
     Migration { version: 3, oldest_reader: 1, cql: include_str!("../../schemas/cql/0003_curves.cql") },
     Migration { version: 4, oldest_reader: 1, cql: include_str!("../../schemas/cql/0004_erasures.cql") },
+    Migration { version: 5, oldest_reader: 1, cql: include_str!("../../schemas/cql/0005_standby.cql") },
 ];
 const VERSION: i32 = MIGRATIONS[MIGRATIONS.len() - 1].version;
 
 impl Connection {
     pub fn local_nodes(&self) -> u32 {
+        self.nodes_in(&self.datacenter)
+    }
+
+    pub(super) fn nodes_in(&self, datacenter: &str) -> u32 {
         let cluster = self.session.get_cluster_state();
-        cluster.get_nodes_info().iter().filter(|node| node.datacenter.as_ref() == Some(&self.datacenter)).count() as u32
+        cluster.get_nodes_info().iter().filter(|node| node.datacenter.as_deref() == Some(datacenter)).count() as u32
     }
 
     /// Leaves a keyspace that exists as it is. Cassandra would ask for CREATE on all keyspaces even then, which a
@@ -41,8 +47,9 @@ impl Connection {
         if Patience::BRIEF.retry(|| self.replication()).await?.is_some() {
             return Ok(());
         }
-        let replication =
-            format!("{{'class': 'NetworkTopologyStrategy', '{}': {replicas}}}", self.datacenter.replace('\'', "''"));
+        let mut counts = self.wanted_standbys()?;
+        counts.insert(self.datacenter.clone(), replicas.to_string());
+        let replication = replication::cql(&counts);
         self.define(&format!("CREATE KEYSPACE IF NOT EXISTS {{keyspace}} WITH replication = {replication}")).await
     }
 
@@ -150,22 +157,16 @@ impl Identity {
         db.page("store_id", &self.give, (id, &db.datacenter, partitions as i32, old), None).await.map(drop)
     }
 
-    pub async fn check(&self, db: &Connection, partitions: u32) -> Outcome<()> {
-        let problem = match self.read(db).await? {
-            None => "the keyspace has no store id: run init".to_owned(),
-            Some((_, home, _)) if home != db.datacenter => {
-                format!(
-                    "the home datacenter is {home}, and Apply may not write through {}: set cassandra.datacenter",
-                    db.datacenter
-                )
-            }
-            Some((_, _, fixed)) if fixed != partitions as i32 => {
-                format!(
-                    "the partition count was fixed at {fixed} by init, and is now {partitions}: set kafka.partitions back"
-                )
-            }
-            Some(_) => return Ok(()),
-        };
-        Err(Fault::Fatal(problem))
+    /// Fails unless this is the home datacenter. Returns the partition count.
+    pub async fn check(&self, db: &Connection) -> Outcome<u32> {
+        match self.read(db).await? {
+            None => Err(Fault::Fatal("the keyspace has no store id: run init".into())),
+            Some((_, home, _)) if home != db.datacenter => Err(Fault::Fatal(format!(
+                "the home datacenter is {home}, and Apply may not write through {}: set cassandra.datacenter or, to \
+                 move the home here, run `init --take-over`",
+                db.datacenter
+            ))),
+            Some((.., partitions)) => Ok(partitions.cast_unsigned()),
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -14,13 +15,15 @@ use crate::kafka::Kafka;
 use crate::ledger::Time;
 use crate::pipeline::ports::Outcome;
 use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, Names, journal};
+use crate::pipeline::{Home, Names, Past, journal};
 use crate::wire::input::Source;
 
 pub struct App {
     pub config: Config,
     pub out: Output,
+    /// As configured.
     pub home: Home<Kafka>,
+    checked_home: OnceLock<Home<Kafka>>,
     /// The grants topic, and then the sources.
     pub feeds: Vec<Feed<Kafka>>,
 }
@@ -45,18 +48,19 @@ impl App {
             };
             feeds.push(Feed { log, source: source.clone() });
         }
-        let home = Home { log, names: names.into(), partitions: config.partitions, grace: config.grace, clock: now };
-        Ok(Self { config, out, home, feeds })
+        let Config { partitions, grace, .. } = config;
+        let home = Home { log, names: names.into(), partitions, past: Past::default(), grace, clock: now };
+        Ok(Self { config, out, home, checked_home: OnceLock::new(), feeds })
     }
 
     pub async fn store(&self) -> Outcome<Cassandra> {
         Cassandra::open(Connection::open(&self.config.cassandra, &self.config.name).await?).await
     }
 
-    /// The home cluster, once its topics are known to fit the configuration.
+    /// The home as the journal has it, once its topics are known to fit the configuration.
     pub async fn checked_home(&self) -> Outcome<&Home<Kafka>> {
-        journal::check_home(&self.home).await?;
-        Ok(&self.home)
+        let checked = journal::check_home(&self.home).await?;
+        Ok(self.checked_home.get_or_init(|| checked))
     }
 
     pub fn grants(&self) -> &Feed<Kafka> {

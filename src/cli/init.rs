@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::app::{App, Author};
 use super::curve::Sheets;
+use super::take_over;
 use crate::cassandra::{Cassandra, Connection};
 use crate::config::SAFE_REPLICAS;
 use crate::ledger::{CurveChange, CurveEdit, CurveSet, Time};
@@ -33,6 +34,8 @@ pub struct Args {
     /// Every table is from one snapshot, finished by this time, so what it holds need not be in Kafka any more
     #[arg(long, value_name = "TIME", requires = "after_restore")]
     snapshot: Option<Time>,
+    #[command(flatten)]
+    take_over: take_over::Args,
     #[command(flatten)]
     author: Author,
 }
@@ -59,11 +62,18 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
         }
     }
     let datacenter = db.datacenter.clone();
+    if args.take_over.take_over {
+        let no_copy = "the keyspace has no replicas here, so there is nothing to take over";
+        anyhow::ensure!(db.has_local_replicas().await?, "{no_copy}: restore a backup in {datacenter}");
+    }
     db.create_keyspace(keyspace_replicas).await?;
     // Before the first write, which fails for want of a quorum without saying why.
     db.concerns().await?.iter().for_each(|concern| out.warn(concern));
     db.migrate(keyspace_replicas).await?;
     let store = Cassandra::open(db).await?;
+    if args.take_over.take_over {
+        take_over::run(app, &store, &args.take_over).await?;
+    }
     if !args.after_restore && store.id().await?.is_some() {
         store.check_for_apply(config.partitions).await?;
     }

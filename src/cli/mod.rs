@@ -11,6 +11,7 @@ mod grant;
 mod history;
 mod init;
 mod output;
+mod repartition;
 mod replay;
 mod rollup;
 mod rows;
@@ -21,6 +22,7 @@ mod show;
 mod skip;
 mod status;
 mod tail;
+mod take_over;
 mod verify;
 
 use std::io::{ErrorKind, Write};
@@ -61,7 +63,7 @@ enum Command {
     #[command(after_help = "Examples:\n  xpledger demo\n  xpledger demo matches.jsonl\n  xpledger demo --serve")]
     Demo(demo::Args),
     /// Create or migrate the keyspace, tables and topics; safe to repeat
-    #[command(after_help = "Example:\n  xpledger init --curve curve.csv")]
+    #[command(after_help = "Examples:\n  xpledger init --curve curve.csv\n  xpledger init --take-over")]
     Init(init::Args),
     /// Run the service: Route, Apply and HTTP
     #[command(after_help = "Examples:\n  xpledger run\n  xpledger run --only http")]
@@ -90,6 +92,9 @@ enum Command {
     /// Read sources and grants again, wait until they are applied, and close gaps
     #[command(after_help = "Example:\n  xpledger replay --source eu --since 2026-03-01")]
     Replay(replay::Args),
+    /// Raise the partition count, while everything runs
+    #[command(after_help = "Example:\n  xpledger repartition 48")]
+    Repartition(repartition::Args),
     /// Pass over an internal record that no version can read
     #[command(after_help = "Example:\n  xpledger skip xp.by-player 3 1041")]
     Skip(skip::Args),
@@ -186,6 +191,7 @@ async fn dispatch(Cli { config, json, log_format, command }: Cli) -> Result<Verd
         Command::Rollup(args) => rollup::run(&app()?, args).await?,
         Command::Verify(args) => return verify::run(&app()?, args).await,
         Command::Replay(args) => return replay::run(&app()?, args).await,
+        Command::Repartition(args) => repartition::run(&app()?, args).await?,
         Command::Skip(args) => skip::run(&app()?, args).await?,
         Command::Curve(command) => curve::run(&app()?, command).await?,
         Command::Grant(args) => grant::grant(&app()?, args).await?,

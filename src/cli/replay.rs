@@ -43,28 +43,27 @@ pub async fn run(app: &App, args: Args) -> Result<Verdict> {
     };
     let (home, store) = (app.checked_home().await?, app.store().await?);
     let report = Replay { home, store: &store, feeds, scope, progress: &app.out.progress() }.run().await?;
-    let Report { sources, gaps_closed, lost, open_gaps } = &report;
+    let Report { sources, gaps_closed, lost, open_gaps, .. } = &report;
     let summary = json!({ "dry_run": false, "sources": sources, "gaps_closed": gaps_closed, "lost": lost, "open_gaps": open_gaps });
     app.out.report(&summary, || describe(&report))?;
     Ok(Verdict::fine_if(open_gaps.is_empty() || !is_whole))
 }
 
-fn describe(Report { sources, gaps_closed, lost, open_gaps }: &Report) -> String {
+fn describe(Report { sources, gaps_closed, lost, open_gaps, holds_back }: &Report) -> String {
     let rows = sources.iter().map(|read| {
         [read.source.clone(), read.accepted.to_string(), read.refused.to_string(), read.skipped.to_string()]
     });
     let list = |lines: &[String]| lines.iter().map(|line| format!("\n  {}", plain(line))).collect::<String>();
     let closed = count(gaps_closed, "gap");
+    let (so, and) =
+        if *holds_back { (", so level-ups are held back", " and level-ups are held back") } else { ("", "") };
     let outcome = match (lost.is_empty(), open_gaps.is_empty()) {
         (true, true) if *gaps_closed == 0 => "all applied".to_owned(),
         (true, true) => format!("all applied; {closed} filled, and the level-ups that were held back are announced"),
         (false, true) => format!("{closed} closed, and this is recorded as lost:{}", list(lost)),
-        (true, false) => format!(
-            "A gap is open, so level-ups are held back. Run `xpledger replay`, with no filter:{}",
-            list(open_gaps)
-        ),
+        (true, false) => format!("A gap is open{so}. Run `xpledger replay`, with no filter:{}", list(open_gaps)),
         (false, false) => format!(
-            "No replay can bring this back, so a gap stays open and level-ups are held back:{}\n\
+            "No replay can bring this back, so a gap stays open{and}:{}\n\
              If it cannot be had from anywhere else, run `xpledger replay --accept-loss`.",
             list(lost)
         ),

@@ -8,7 +8,7 @@ use super::Verdict;
 use super::app::App;
 use super::output::{or_dash, plain, table};
 use crate::cassandra::{Cassandra, Connection};
-use crate::ops::status::{self, ApplyStatus, Finding, SourceStatus, Status};
+use crate::ops::status::{self, ApplyStatus, Finding, SourceStatus, StandbyStatus, Status};
 use crate::pipeline::ports::Outcome;
 use crate::wire::journal::Loss;
 
@@ -66,6 +66,9 @@ fn describe(status: &Status) -> String {
         lines.extend((!states.is_empty()).then(|| format!("partitions: {}", states.join(", "))));
         lines.extend(curve_walk_due.then(|| "curve: still being announced".to_owned()));
     }
+    lines.extend(
+        status.apply.as_ref().map(|_| status.standby.as_ref().map_or("standby: none".into(), describe_standby)),
+    );
     for Loss { at, author, lost } in &status.accepted_losses {
         lines.push(plain(&format!("loss accepted by {author} at {at}: {}", lost.join("; "))));
     }
@@ -83,6 +86,11 @@ fn describe(status: &Status) -> String {
     );
     lines.extend(status.ok.then(|| "All is well.".to_owned()));
     lines.join("\n")
+}
+
+fn describe_standby(StandbyStatus { datacenters, behind_seconds, whole_until }: &StandbyStatus) -> String {
+    let behind = behind_seconds.map_or("not asked yet".into(), |behind| format!("{} behind", span(behind)));
+    plain(&format!("standby: {}, {behind}; a take-over would read again from {whole_until}", datacenters.join(", ")))
 }
 
 /// In its two largest units, and never in months, which have no fixed length.

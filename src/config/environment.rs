@@ -7,7 +7,7 @@ use super::{ConfigError, wrong};
 const PREFIX: &str = "XPLEDGER_";
 /// Every other value is text, even if it looks like a number, as a password may.
 const NOT_TEXT: [&str; 6] = ["cache_mb", "partitions", "replication_factor", "max_award_xp", "max_grant_xp", "tls"];
-const LISTS: [&str; 2] = ["nodes", "topics"];
+const LISTS: [&str; 3] = ["nodes", "replicate_to", "topics"];
 
 pub fn overlay(file: &mut Table, variables: impl Iterator<Item = (String, String)>) -> Result<(), ConfigError> {
     let mut variables: Vec<(String, String)> = variables.collect();

@@ -79,6 +79,7 @@ impl Default for KafkaSection {
 pub struct Cassandra {
     pub nodes: Vec<String>,
     pub datacenter: Option<String>,
+    pub replicate_to: Vec<String>,
     pub replication_factor: Option<NonZeroU32>,
     pub username: Option<String>,
     #[serde(deserialize_with = "unquoted_secret")]
@@ -94,6 +95,7 @@ impl Default for Cassandra {
         Self {
             nodes: vec!["127.0.0.1:9042".into()],
             datacenter,
+            replicate_to: Vec::new(),
             replication_factor,
             username,
             password,

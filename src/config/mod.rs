@@ -24,7 +24,7 @@ pub const SAFE_REPLICAS: u32 = 3;
 const DEFAULT_FILE: &str = "xpledger.toml";
 const MAX_GRACE: Duration = Duration::from_secs(30 * 86_400);
 const RETENTIONS: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(36_500 * 86_400);
-const MAX_PARTITIONS: u32 = 1024;
+pub const MAX_PARTITIONS: u32 = 1024;
 const MAX_SOURCES: usize = 100;
 
 pub struct Config {

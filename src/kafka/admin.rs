@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use rdkafka::admin::{AdminClient, AdminOptions, ConfigResource, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, ConfigResource, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::mocking::MockCluster;
@@ -57,6 +59,23 @@ impl Kafka {
         Ok(created)
     }
 
+    pub(super) async fn add_partitions(&self, topic: &str, partitions: u32) -> Outcome<()> {
+        if self.partitions(topic).await? >= partitions {
+            return Ok(());
+        }
+        let options = AdminOptions::new().request_timeout(Some(TIMEOUT * 5)).operation_timeout(Some(TIMEOUT * 4));
+        let results =
+            self.admin()?.create_partitions(&[NewPartitions::new(topic, partitions as usize)], &options).await;
+        match results.map_err(|error| self.fault(error))?.pop() {
+            // Somebody else has just added them.
+            None | Some(Ok(_) | Err((_, RDKafkaErrorCode::InvalidPartitions))) => Ok(()),
+            Some(Err((_, RDKafkaErrorCode::TopicAuthorizationFailed))) => {
+                Err(lacks_permission(&format!("Alter on topic {topic}")))
+            }
+            Some(Err((_, error))) => Err(Fault::Fatal(format!("cannot add partitions to topic {topic}: {error}"))),
+        }
+    }
+
     /// Every player's partition must exist, and the topics that are the record may forget only as configured.
     pub(super) async fn check_ours(&self, names: &Names, partitions: u32) -> Outcome<()> {
         for (name, wanted) in names.topics(partitions) {
@@ -64,8 +83,7 @@ impl Kafka {
                 0 => return Err(Fault::Fatal(format!("topic {name} does not exist: run init"))),
                 // Partitions that were added later are left empty.
                 found if found < wanted => {
-                    let fix =
-                        "the count is fixed at init, so set kafka.partitions back; to change it, see docs/operating.md";
+                    let fix = "set kafka.partitions back, and raise it only after `repartition`";
                     return Err(Fault::Fatal(format!("topic {name} has {found} partitions, not {wanted}: {fix}")));
                 }
                 _ => {}

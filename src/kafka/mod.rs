@@ -180,6 +180,10 @@ impl Log for Kafka {
         self.create_missing(topics, ours).await
     }
 
+    async fn grow_topic(&self, topic: &str, partitions: u32) -> Outcome<()> {
+        self.add_partitions(topic, partitions).await
+    }
+
     fn retention(&self) -> Option<Duration> {
         self.0.retention
     }

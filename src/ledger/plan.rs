@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::{Day, Period, Player, Share, StoreId, SumTree, Time, Work};
+use super::{Day, Event, Period, Player, Rollup, Share, StoreId, SumTree, Time, Work};
 
 /// A player with a plan. [`Planned::admit`] is the next step.
 #[derive(Debug)]
@@ -65,6 +65,16 @@ fn days_named(share: &Share) -> impl Iterator<Item = Day> {
 }
 
 impl Planned<'_> {
+    /// The rollup, if it covers anything and was made before this store.
+    pub fn rollup_from_before(&self, store: StoreId) -> Option<&Rollup> {
+        Some(&self.player.rollup).filter(|rollup| rollup.store < store && rollup.sum.entries > 0)
+    }
+
+    /// Has the days of these events summed too. They must lie before the cutoff.
+    pub fn sum_again(&mut self, events: &[Event]) {
+        self.roll.iter_mut().for_each(|roll| roll.days.extend(events.iter().map(|event| event.time.day())));
+    }
+
     /// Spans of whole days whose events must be read: those to be summed that are not in memory.
     pub fn unread(&self) -> Vec<Range<Time>> {
         let Player { rollup, books, .. } = &self.player;

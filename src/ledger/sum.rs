@@ -104,6 +104,15 @@ impl SumTree {
         self.0.insert(period, sum.clone()).is_none_or(|old| old != sum).then_some((period, sum))
     }
 
+    /// Of a tree that holds every sum: whether each tier adds up to the next, and all to the rollup.
+    pub fn adds_up_to(&self, rollup: &Rollup) -> bool {
+        let above: BTreeSet<Period> = self.0.keys().flat_map(|period| period.parent().lineage()).collect();
+        let months_and_years = self.0.keys().filter(|period| period.lineage().count() < 3).chain(&above);
+        let children = |period: &Period| self.0.range(period.children()).map(|(_, sum)| sum).sum::<Sum>();
+        months_and_years.into_iter().all(|period| self.0.get(period) == Some(&children(period)))
+            && self.before(rollup.cutoff) == rollup.sum
+    }
+
     /// Whole years, then whole months, then the remaining days. Never an earlier rollup, which may
     /// be a stale one that a zombie wrote.
     pub fn before(&self, cutoff: Day) -> Sum {

@@ -4,13 +4,13 @@
 use futures::future::join_all;
 
 use super::privacy::erase;
-use super::source_offsets::Topics;
+use super::topics::{SourceSetUp, create_ours, grow, set_up_source};
 use super::{curve, dead_letters, grant, loader, snapshot};
 use crate::ledger::{CurveChange, Curves, StoreId, Time};
 use crate::pipeline::Home;
 use crate::pipeline::erasures::Erasures;
-use crate::pipeline::journal::{self, Journal};
-use crate::pipeline::ports::{Fault, Log, Outcome, Server, Store};
+use crate::pipeline::journal::{self, Journal, MOVE_UNDER_WAY};
+use crate::pipeline::ports::{Fault, Log, Outcome, Store};
 use crate::pipeline::retry::Patience;
 use crate::pipeline::route::Feed;
 use crate::wire::journal::{Fact, TopicId};
@@ -44,14 +44,15 @@ pub async fn run<L: Log, S: Store>(
     if old_id.is_some() {
         note_topics_lost_before_the_journal(home, store).await?;
     }
-    let mut topics_created = create(&home.log, &home.names.topics(home.partitions), true).await?;
+    let mut topics_created = create_ours(home).await?;
     home.log.check_topics(&home.names, home.partitions).await?;
-    let creations: Vec<_> = sources.iter().map(|feed| create_source_topics(feed, home.partitions)).collect();
+    let (creations, mut was_read): (Vec<_>, _) = (sources.iter().map(|feed| set_up_source(home, feed)).collect(), None);
     for (feed, created) in sources.iter().zip(join_all(creations).await) {
         match created {
-            Ok((created, concerns)) => {
+            Ok(SourceSetUp { created, concerns, is_routed }) => {
                 topics_created.extend(created);
                 warnings.extend(concerns);
+                was_read = was_read.or(is_routed.then_some(&feed.source.name));
             }
             Err(fault) => warnings.push(format!("the topics of source {} were not checked: {fault}", feed.source.name)),
         }
@@ -59,18 +60,24 @@ pub async fn run<L: Log, S: Store>(
 
     let journal = Patience::BRIEF.retry(|| Journal::read(home, store)).await?;
     journal.check_partitions(home.partitions)?;
+    journal.check_home(&Patience::BRIEF.retry(|| home.topic_ids()).await?)?;
+    if old_id.is_some() && journal.last_move().is_some_and(|last| Some(last.store) > old_id.max(journal.newest_store()))
+    {
+        return Err(Fault::Fatal(MOVE_UNDER_WAY.into()));
+    }
+    let home = &home.following(&journal);
+    if home.past.repartitioned {
+        grow(home, home.partitions).await?;
+    }
     if old_id.is_none() && journal.newest_store().is_none() {
         check_count_against_records(home).await?;
+        warnings.extend(note_an_earlier_deployment(home, store, was_read).await?);
     }
     let kept_id = old_id.filter(|_| !init.after_restore);
     kept_id.map_or(Ok(()), |id| journal.check_store(id))?;
     let curves = Patience::BRIEF.retry(|| curve::init(home, store, init.first_curve.clone())).await?;
     if kept_id.is_none() {
-        // The greatest id is the one in use, whatever the clocks that made them said. The step leaves room
-        // for the ids under which the earlier store kept its rollups.
-        let newest = journal.newest_store().max(old_id);
-        let id =
-            init.new_id.max(StoreId::from_u128(newest.map_or(0, |newest| newest.as_u128().saturating_add(1 << 32))));
+        let (newest, id) = (journal.newest_store().max(old_id), next_id(init.new_id, &journal, old_id));
         // Before the id, so that no instance serves a player whom a backup has brought back.
         let mut erasures = Erasures::default();
         erasures.sync(home, store, (id, home.topic_id(&home.names.erasures).await?)).await?;
@@ -100,6 +107,31 @@ pub async fn run<L: Log, S: Store>(
             .map(|problem| format!("{problem}: no level-up is announced until this gap is closed, so run status")),
     );
     Ok(Initialized { topics_created, curves, warnings })
+}
+
+/// The greatest id is the one in use, whatever the clocks that made them said. The step leaves room for the ids
+/// under which the earlier store kept its rollups.
+pub(super) fn next_id(by_the_clock: StoreId, journal: &Journal, old: Option<StoreId>) -> StoreId {
+    let newest = journal.newest_store().max(old).max(journal.last_move().map(|last| last.store));
+    by_the_clock.max(StoreId::from_u128(newest.map_or(0, |newest| newest.as_u128().saturating_add(1 << 32))))
+}
+
+/// A new deployment would carry on from the offsets of a lost one's group, and never count what lies before them.
+async fn note_an_earlier_deployment<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    was_read: Option<&String>,
+) -> Outcome<Option<String>> {
+    let topic = &home.names.by_player;
+    let Some(source) = was_read else { return Ok(None) };
+    // The first release kept no journal, and its by-player topic refills a lost keyspace.
+    if home.extents(topic).await?.values().any(|extent| extent.end > 0) {
+        return Ok(None);
+    }
+    journal::record(home, store, &[Fact::Topic { name: topic.clone(), id: TopicId::nil() }]).await?;
+    Ok(Some(format!(
+        "an earlier deployment of this name has read source {source}: if a standby or a backup holds its keyspace, use that instead"
+    )))
 }
 
 /// Returns what to say of it. What only those topics know is noted first, since old records may go at once.
@@ -135,30 +167,4 @@ async fn check_count_against_records<L: Log>(home: &Home<L>) -> Outcome<()> {
         )));
     }
     Ok(())
-}
-
-/// Returns those that it created, and what is wrong with the source's topics.
-async fn create_source_topics<L: Log>(feed: &Feed<L>, partitions: u32) -> Outcome<(Vec<String>, Vec<String>)> {
-    let named = feed.source.topics.iter().filter(|topic| !topic.starts_with('^'));
-    let created =
-        create(&feed.log, &named.map(|topic| (topic.as_str(), partitions)).collect::<Vec<_>>(), false).await?;
-    let mut concerns = feed.log.concerns(&Vec::from_iter(Topics::of(feed).await?.ids.into_keys()), false).await?;
-    concerns.extend(feed.idle_patterns().await?);
-    Ok((created, concerns))
-}
-
-/// Returns once the topics have leaders, which for a thousand partitions is a good while after they exist.
-async fn create<L: Log>(log: &L, topics: &[(&str, u32)], ours: bool) -> Outcome<Vec<String>> {
-    const LEADERS_WITHIN: Patience = Patience::For(std::time::Duration::from_secs(120));
-    let created = log.create_topics(topics, ours).await?;
-    for (topic, _) in topics {
-        let has_leaders = || async move {
-            match log.extents(&[topic.to_string()]).await?.len() {
-                0 => Err(Fault::Unavailable(Server::Kafka, format!("topic {topic} has not appeared"))),
-                _ => Ok(()),
-            }
-        };
-        LEADERS_WITHIN.retry(has_leaders).await?;
-    }
-    Ok(created)
 }

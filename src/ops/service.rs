@@ -11,11 +11,13 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::curve::schedule::{self, Timer};
-use super::{grant, source_offsets};
+use super::{grant, moves, repartition, source_offsets};
 use crate::pipeline::Home;
+use crate::pipeline::journal::Watch;
 use crate::pipeline::membership::{self, Timing};
 use crate::pipeline::owner::{Apply, Limits, Owner};
 use crate::pipeline::ports::{Fault, Log, Notice, Outcome, Server, Store, TopicPartition};
+use crate::pipeline::retry::Patience;
 use crate::pipeline::route::{Feed, Route};
 use crate::telemetry;
 use crate::telemetry::health::Health;
@@ -58,7 +60,16 @@ impl<L: Log, S: Store> Service<L, S> {
         store_ready: impl Future<Output = Outcome<S>> + Send + 'static,
         others: Vec<BoxFuture<'static, Outcome<()>>>,
     ) -> Outcome<()> {
-        let (kafka_ready, store_ready) = (kafka_ready.boxed().shared(), store_ready.boxed().shared());
+        let home = self.home.clone();
+        let look = move |()| async move {
+            let look = || async {
+                let mut watch = Watch::default();
+                watch.look(&home).await.map(|_| watch)
+            };
+            Patience::Endless.retry(look).await
+        };
+        let (watch, store_ready) = (kafka_ready.and_then(look).boxed().shared(), store_ready.boxed().shared());
+        let kafka_ready = watch.clone().map_ok(drop).boxed().shared();
         let (service, mut tasks) = (Arc::new(self), JoinSet::new());
         let runs = |part: Only| service.only.is_none_or(|only| only == part);
         let both_ready = || try_join(kafka_ready.clone(), store_ready.clone()).map(|ready| Ok(ready?.1));
@@ -74,11 +85,12 @@ impl<L: Log, S: Store> Service<L, S> {
             tasks.spawn(until(service.stop.clone(), service.clone().watch_store(store_ready.clone())));
         }
         for feed in service.feeds.iter().filter(|_| runs(Only::Route)) {
-            tasks.spawn(service.clone().route(feed.clone(), kafka_ready.clone(), store_ready.clone()));
+            tasks.spawn(service.clone().route(feed.clone(), watch.clone(), store_ready.clone()));
         }
         if runs(Only::Apply) {
             let leads = Arc::<AtomicBool>::default();
-            tasks.spawn(service.clone().apply(both_ready(), leads.clone()));
+            tasks.spawn(service.clone().apply(try_join(watch.clone(), store_ready.clone()), leads.clone()));
+            tasks.spawn(until(service.stop.clone(), service.clone().watch_standbys(both_ready())));
             tasks.spawn(until(service.stop.clone(), service.clone().keep_levels(both_ready(), leads)));
             tasks.spawn(until(service.stop.clone(), service.clone().do_chores(both_ready())));
         }
@@ -103,21 +115,40 @@ impl<L: Log, S: Store> Service<L, S> {
     async fn route(
         self: Arc<Self>,
         feed: Feed<L>,
-        ready: impl Future<Output = Outcome<()>>,
+        ready: impl Future<Output = Outcome<Watch>>,
         store: Shared<BoxFuture<'static, Outcome<S>>>,
     ) -> Outcome<()> {
-        let Some(()) = self.stop.run_until_cancelled(ready).await.transpose()? else { return Ok(()) };
+        let Some(watch) = self.stop.run_until_cancelled(ready).await.transpose()? else { return Ok(()) };
         let health = self.health.part("route", format!("route {}", feed.source.name));
-        let route = Route { home: self.home.clone(), feed, store };
+        let route = Route { home: self.home.following(&watch.journal), feed, store, watch };
         health.pulse.watch(membership::run(route, self.timing, &health, &self.stop)).await
     }
 
-    async fn apply(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>, leads: Arc<AtomicBool>) -> Outcome<()> {
-        let Some(store) = self.stop.run_until_cancelled(ready).await.transpose()? else { return Ok(()) };
-        let (home, instance, health) =
-            (self.home.clone(), self.instance.clone(), self.health.part("apply", "apply".into()));
-        let apply = Apply::new(Owner { home, store, instance, format: self.format, limits: self.limits, leads });
+    async fn apply(
+        self: Arc<Self>,
+        ready: impl Future<Output = Outcome<(Watch, S)>>,
+        leads: Arc<AtomicBool>,
+    ) -> Outcome<()> {
+        let start = |(watch, store): (Watch, S)| {
+            let (home, instance) = (self.home.following(&watch.journal), self.instance.clone());
+            Apply::start(Owner { home, store, instance, format: self.format, limits: self.limits, leads }, self.timing)
+        };
+        let Some(apply) = self.stop.run_until_cancelled(ready.and_then(start)).await.transpose()? else {
+            return Ok(());
+        };
+        let health = self.health.part("apply", "apply".into());
         health.pulse.watch(membership::run(apply, self.timing, &health, &self.stop)).await
+    }
+
+    /// This is also how a home that was cut off hears of a take-over within seconds of the link's return.
+    async fn watch_standbys(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
+        let store = ready.await?;
+        loop {
+            if let Err(fault) = moves::probe_standbys(&self.home, &store).await {
+                telemetry::chore_failed("probe the standbys", &fault);
+            }
+            sleep(PROBE_EVERY).await;
+        }
     }
 
     /// Sends the grants that scheduled changes of curve owe. Each reads every player, so one instance does it.
@@ -137,13 +168,17 @@ impl<L: Log, S: Store> Service<L, S> {
         }
     }
 
-    /// Keeps two copies in the store up to date. Each is true however far behind it is.
+    /// Keeps two copies in the store up to date, each of which is true however far behind it is, and closes
+    /// the one kind of gap that needs no person.
     async fn do_chores(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
         let (store, mut noted) = (ready.await?, None);
         loop {
             sleep(CHORES_EVERY).await;
             if let Err(fault) = grant::index::catch_up(&self.home, &store).await {
                 telemetry::chore_failed("index grants", &fault);
+            }
+            if let Err(fault) = repartition::close_gap(&self.home, &store, &|_, _| ()).await {
+                telemetry::chore_failed("close the gap of a repartition", &fault);
             }
             if let Err(fault) = source_offsets::note(&self.home, &store, &self.feeds, &mut noted).await {
                 telemetry::chore_failed("note source offsets", &fault);

@@ -3,14 +3,16 @@
 //! Its tables were copied moments apart, so its checkpoints may be a little ahead of its ledger. They are
 //! therefore believed only for records that have expired or soon will. All others are applied again.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::grant::index::INDEX;
 use crate::ledger::{StoreId, Time};
 use crate::pipeline::Home;
-use crate::pipeline::journal::Journal;
+use crate::pipeline::journal::{self, GapKind, Journal};
 use crate::pipeline::ports::{Log, Outcome, SourceOffsets, StateName, Store};
 use crate::pipeline::recover::BACKUP;
+use crate::wire::journal::Fact;
 
 /// Time for the owners to start, before retention takes more.
 const HEAD_START: Duration = Duration::from_secs(3600);
@@ -63,5 +65,15 @@ pub async fn note_held<L: Log, S: Store>(
         held.extend(reached.map(|reached| (key, reached.min(kept.start))));
     }
     store.save_source_offsets(new, &held).await?;
+    // It was taken in this home, so it holds all that the former ones had given by then.
+    let undrained = journal.gaps(names, old, &topics).undrained;
+    let moves = journal.gaps(names, new, &topics).open.into_iter().filter(|gap| gap.kind == GapKind::FormerHome);
+    let gaps: BTreeSet<_> = moves.map(|gap| gap.id).filter(|id| undrained.iter().all(|gap| gap.id != *id)).collect();
+    journal::record(
+        home,
+        store,
+        (!gaps.is_empty()).then_some(Fact::Closed { store: new, gaps, loss: None }).as_slice(),
+    )
+    .await?;
     Ok(None)
 }

@@ -29,7 +29,7 @@ impl Topics {
     /// What Route has committed in these topics, without what it did in earlier ones of the same names.
     pub async fn routed<L: Log>(&self, home: &Home<L>, feed: &Feed<L>) -> Outcome<Offsets> {
         let partitions: Vec<TopicPartition> = self.extents.keys().cloned().collect();
-        let mut committed = feed.log.committed(&home.names.route_group(&feed.source), &partitions).await?;
+        let mut committed = feed.log.committed(&home.route_group(&feed.source), &partitions).await?;
         committed.retain(|partition, committed| {
             self.ids.get(partition.topic.as_str()).is_some_and(|id| is_of_topic(committed, *id))
         });
@@ -45,6 +45,7 @@ pub async fn note<L: Log, S: Store>(
     noted: &mut Option<(StoreId, SourceOffsets)>,
 ) -> Outcome<()> {
     let (store_id, journal) = (loader(store).store_id().await?, Journal::copy(store).await?);
+    let home = &home.following(&journal);
     let routed: Vec<_> = feeds.iter().map(|feed| routed(home, feed, &journal)).collect();
     // A source that is cut off keeps the offsets that it has.
     let routed = (store_id, join_all(routed).await.into_iter().flatten().flatten().collect());

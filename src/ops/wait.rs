@@ -9,6 +9,7 @@ use super::source_offsets::Topics;
 use super::{OnProgress, loader};
 use crate::ledger::StoreId;
 use crate::pipeline::Home;
+use crate::pipeline::journal::{self, Journal};
 use crate::pipeline::ports::{Extents, Fault, Interruption, Log, Offset, Outcome, StateName, Store, TopicPartition};
 use crate::pipeline::recover::survey;
 use crate::pipeline::retry::Patience;
@@ -39,7 +40,20 @@ pub async fn applied_or_stuck<L: Log, S: Store>(
     store: &S,
     progress: OnProgress<'_>,
 ) -> Outcome<Result<StoreId, Stuck>> {
-    owners(home, store, Until::Applied, progress).await
+    // After a repartition, an owner may have sent a record on to another, past the end that was waited for.
+    let mut count_before = None;
+    loop {
+        let applied = owners(home, store, Until::Applied, progress).await?;
+        let current = following(home, store).await?;
+        if applied.is_err() || !current.past.repartitioned || count_before == Some(current.partitions) {
+            return Ok(applied);
+        }
+        count_before = Some(current.partitions);
+    }
+}
+
+async fn following<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<Home<L>> {
+    Ok(home.following(&Patience::BRIEF.retry(|| Journal::copy(store)).await?))
 }
 
 /// Returns once the totals hold every grant sent so far, and all else that has been routed.
@@ -56,6 +70,7 @@ pub async fn whole_totals<L: Log, S: Store>(
 /// Fails unless the store holds all that was ever applied: a grant worked out from less would be wrong for good.
 pub async fn whole_store<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<StoreId> {
     let survey = survey(home, store).await?;
+    survey.journal.check_home(&survey.topics)?;
     survey.journal.check_store(survey.store_id)?;
     if survey.to_refill() > 0 || !survey.gaps().open.is_empty() {
         return Err(Fault::Fatal("the totals are incomplete, so run status and do what it says".into()));
@@ -74,6 +89,11 @@ pub async fn recovered<L: Log, S: Store>(home: &Home<L>, store: &S, progress: On
     Ok(owners(home, store, Until::Recovered, progress).await??)
 }
 
+/// Returns once every partition's marks have caught up with its level-ups.
+pub async fn marked<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Outcome<StoreId> {
+    Ok(owners(home, store, Until::Marked, progress).await??)
+}
+
 /// Returns once what this closing of gaps has set free is announced.
 pub async fn walked<L: Log, S: Store>(
     home: &Home<L>,
@@ -88,6 +108,7 @@ pub async fn walked<L: Log, S: Store>(
 enum Until {
     Applied,
     Recovered,
+    Marked,
     Walked(Uuid),
 }
 
@@ -99,9 +120,10 @@ async fn owners<L: Log, S: Store>(
 ) -> Outcome<Result<StoreId, Stuck>> {
     let mut watch = match until {
         Until::Applied => Watch::new("applying", "records", progress),
-        Until::Recovered => Watch::new("applying", "partitions", progress),
+        Until::Recovered | Until::Marked => Watch::new("applying", "partitions", progress),
         Until::Walked(_) => Watch::new("announcing", "partitions", progress),
     };
+    let home = &following(home, store).await?;
     let topics = || Patience::BRIEF.retry(|| home.topic_ids());
     let (known, ends) = (topics().await?, home.extents(&home.names.by_player).await?);
     let pair = (known[&home.names.by_player], known[&home.names.level_up]);
@@ -115,6 +137,7 @@ async fn owners<L: Log, S: Store>(
             let left = match until {
                 Until::Applied => (extent.end - checkpoint.input).max(0),
                 Until::Recovered => checkpoint.report.is_none().into(),
+                Until::Marked => checkpoint.state().is_none_or(|state| state == StateName::Recovering).into(),
                 Until::Walked(closing) => (!checkpoint.closings_walked.contains(&closing)).into(),
             };
             remaining += left;
@@ -148,6 +171,7 @@ async fn owners<L: Log, S: Store>(
 
 /// Returns once everything now in the source has been routed.
 pub async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, progress: OnProgress<'_>) -> Outcome<()> {
+    let home = &journal::current(home).await?;
     let (topics, mut watch) = (Topics::of(feed).await?, Watch::new("routing", "records", progress));
     loop {
         let routed = topics.routed(home, feed).await?;

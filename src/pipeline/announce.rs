@@ -17,9 +17,11 @@ use super::membership::Term;
 use super::owner::Owner;
 use super::partition::Partition;
 use super::ports::{
-    Checkpoint, LastEvent, Log, Member, Offsets, Outcome, Outgoing, Positions, StateName, Store, Transactor,
+    Checkpoint, Fault, Interruption, LastEvent, Log, Member, Offsets, Outcome, Outgoing, Positions, StateName, Store,
+    Transactor,
 };
 use super::retry::Patience;
+use super::standby::Lookout;
 use crate::ledger::{Climb, Erasure, Level, PlayerId, StoreId};
 use crate::telemetry;
 use crate::wire::journal::TopicId;
@@ -51,6 +53,7 @@ pub struct Announcer<'a, L: Log, S> {
     pub generation: <L::Member as Member>::Generation,
     /// The most level-ups in one transaction. It outlives the assignment.
     pub at_once: &'a mut usize,
+    pub lookout: &'a mut Lookout,
     /// What the group has committed.
     pub committed: Offsets,
     /// As of the last batch whose marks are stored.
@@ -73,6 +76,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         let (mut saved, mut saved_at) = (self.partitions.clone(), Instant::now());
         let (mut ends_seen_at, mut has_announced) = (Instant::now(), false);
         while queue.recv_many(&mut batches, usize::MAX).await > 0 {
+            self.check_home().await?;
             let (mut ends, is_at_rest) =
                 (Positions::new(), batches.iter().all(|batch| batch.partitions == self.partitions));
             if (has_announced && is_at_rest) || ends_seen_at.elapsed() >= ENDS_EVERY {
@@ -118,6 +122,16 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         }
         self.checkpoint(patience, last_events).await?;
         Ok(transactor)
+    }
+
+    /// A batch may have waited in the queue for as long as a take-over takes.
+    async fn check_home(&mut self) -> Outcome<()> {
+        let Owner { home, store, .. } = self.owner;
+        if self.lookout.after_silence(home, store, self.term.timing).await? && store.id().await? != Some(self.store_id)
+        {
+            return Err(Fault::Interrupted(Interruption::StoreChanged));
+        }
+        Ok(())
     }
 
     /// Where the level-up topic ends, if that is past what the checkpoints say. Markers and aborted records

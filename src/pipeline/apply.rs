@@ -21,13 +21,17 @@ use super::marks::PlayersMarks;
 use super::owner::Limits;
 use super::ports::{Fault, Interruption, Offset, Outcome, Store};
 use super::requests;
-use crate::ledger::{Admitted, Climb, Judge, Judged, Player, PlayerId, Row, StoreId, Tally, Work, Write};
+use crate::ledger::{
+    Admitted, Climb, Event, Judge, Judged, Planned, Player, PlayerId, Row, StoreId, Tally, Time, Work, Write,
+};
 use crate::telemetry;
 use crate::wire::dead_letter::DeadLetter;
 
 pub struct Applier<'a, S> {
     loader: Loader<'a, S>,
     store_id: StoreId,
+    /// The store id that the last move gave.
+    moved: Option<StoreId>,
     limits: Limits,
     cache: Cache,
     /// The marks of each batch that the store may not have yet, oldest first. A player who is dropped
@@ -56,8 +60,9 @@ pub struct Task<'a> {
 }
 
 impl<'a, S: Store> Applier<'a, S> {
-    pub fn new(loader: Loader<'a, S>, store_id: StoreId, limits: Limits) -> Self {
-        Self { loader, store_id, limits, cache: Cache::new(limits.cache_bytes), unsaved: VecDeque::new(), saved: 0 }
+    pub fn new(loader: Loader<'a, S>, store_id: StoreId, moved: Option<StoreId>, limits: Limits) -> Self {
+        let cache = Cache::new(limits.cache_bytes);
+        Self { loader, store_id, moved, limits, cache, unsaved: VecDeque::new(), saved: 0 }
     }
 
     /// Adds to `applied` if it succeeds. If it fails, the same tasks can be tried again: it forgets
@@ -169,10 +174,8 @@ impl<'a, S: Store> Applier<'a, S> {
                 Some(player) => player,
                 None => self.with_unsaved_marks(id, Box::pin(self.loader.player_to_judge(id)).await?),
             };
-            let (planned, mut unread) = (player.plan(&delivery.share, rollup_id), Vec::new());
-            for span in planned.unread() {
-                unread.append(&mut self.loader.events(id, span).await?);
-            }
+            let mut planned = player.plan(&delivery.share, rollup_id);
+            let unread = self.read_days(id, &mut planned).await?;
             let tree = self.loader.sums(id, &planned.branches()).await?;
             let admitted = planned.admit(&unread, tree, self.limits.player);
             if !admitted.overtaken || judge.is_none() || loads == LOADS_AT_MOST {
@@ -185,6 +188,26 @@ impl<'a, S: Store> Applier<'a, S> {
             rows.append(&mut Box::pin(self.loader.rows(id, span)).await?);
         }
         Ok((admitted, rows))
+    }
+
+    /// The events of the days that are to be summed.
+    ///
+    /// A standby may have got a rollup, and missed an earlier write with sums that it covers. The next rollup
+    /// would leave those days out. So a player's first write after a move checks the sums, and mends them.
+    async fn read_days(&self, id: &PlayerId, planned: &mut Planned<'_>) -> Outcome<Vec<Event>> {
+        let Loader { store, patience } = self.loader;
+        if let Some(rollup) = self.moved.and_then(|moved| planned.rollup_from_before(moved))
+            && !Box::pin(patience.retry(|| store.sums(id, None))).await?.adds_up_to(rollup)
+        {
+            let events = Box::pin(self.loader.events(id, Time::MIN..rollup.cutoff.start())).await?;
+            planned.sum_again(&events);
+            return Ok(events);
+        }
+        let mut events = Vec::new();
+        for span in planned.unread() {
+            events.append(&mut self.loader.events(id, span).await?);
+        }
+        Ok(events)
     }
 
     /// A player's rows, sums and rollup share a partition key, so they share a request unless they are large.

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::announce::Queued;
 use super::apply::{Applied, Applier, Task};
-use super::batch::Batch;
+use super::batch::{Batch, Strays};
 use super::load::Loader;
 use super::membership::Term;
 use super::outlook::Outlook;
@@ -22,6 +22,7 @@ use super::{marks, poll_wait};
 use crate::ledger::Judge;
 use crate::telemetry::{self, Owned};
 use crate::wire::dead_letter::DeadLetter;
+use crate::wire::parcel::Packer;
 
 /// The queue to the announcer holds this many climbs and erasures. A batch counts for a hundredth at the least.
 const QUEUE_ROOM: usize = 100_000;
@@ -60,7 +61,12 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let loader = Loader { store: &owner.store, patience: term.patience() };
         Ok(Self {
             unmarked: Some(owner.home.log.scan(&unmarked.collect::<Extents>())?),
-            applier: Applier::new(loader, outlook.store_id, owner.limits),
+            applier: Applier::new(
+                loader,
+                outlook.store_id,
+                owner.home.past.moved.map(|(store, _)| store),
+                owner.limits,
+            ),
             partitions: partitions.into_iter().map(|partition| (partition.number, partition)).collect(),
             resting: BTreeMap::new(),
             room: Arc::new(Semaphore::new(QUEUE_ROOM)),
@@ -131,9 +137,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let Some(scan) = &mut self.unmarked else { return Ok(()) };
         let Chunk { records, positions, .. } = scan.next().await?.unwrap_or_default();
         let loader = Loader { store: &self.owner.store, patience: self.term.patience() };
-        let mut announced = marks::announced(&records);
-        announced.retain(|player, _| !self.outlook.erasures.erased.has(player));
-        marks::raise(&loader, announced.iter().collect()).await?;
+        marks::take_in(&records, &loader, &self.outlook.erasures.erased).await?;
         for partition in self.partitions.values_mut() {
             let reached = positions.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0);
             partition.on(Event::Marked(reached), &self.outlook.situation);
@@ -151,7 +155,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let was_committed = |record: &Record| {
             self.partitions.get(&record.partition.number).is_some_and(|partition| record.offset < partition.inherited)
         };
-        let mut batch = Batch::from_records(records, was_committed, |record| self.outlook.skips(record));
+        let raised_to = self.owner.home.past.repartitioned.then_some(self.owner.home.partitions);
+        let mut batch = Batch::from_records(records, raised_to, was_committed, |record| self.outlook.skips(record));
         let (applied, failed) = self.apply(&mut batch).await?;
         for (input, position) in positions.into_iter().filter(|(input, _)| !failed.contains(&input.number)) {
             let obstacle = batch.obstacles.remove(&input.number);
@@ -234,7 +239,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         erasures.add(&self.owner.home, batch.to_delete.iter().map(|(_, erasure)| *erasure).collect()).await
     }
 
-    /// Sends the dead letters, and queues the rest to be committed with the partitions as they now are.
+    /// Sends the dead letters and the strays, and queues the rest to be committed with the partitions as they now are.
     async fn enqueue(&mut self, Applied { climbs, marks, letters }: Applied, batch: Batch) -> Outcome<()> {
         let (home, last_events, marks) = (&self.owner.home, batch.last_events, Arc::new(marks));
         drop(batch.players);
@@ -243,8 +248,14 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             telemetry::dead_letter(&letter);
             home.letter(letter)
         };
-        let letters: Vec<Outgoing> = letters.into_iter().map(record).collect();
-        self.term.patience().retry(|| home.log.send(&letters)).await?;
+        let send_on = |Strays { source, items, were_committed }: Strays| {
+            // As another sending, a duplicate is not judged again. In a gap nothing is, and the true time can stay.
+            let is_judged = were_committed && self.outlook.situation.gaps.open.is_empty();
+            home.parcels(Packer::again(home.partitions, &source, &items, is_judged.then(|| home.now())))
+        };
+        let strays = batch.strays.into_iter().flat_map(send_on);
+        let records: Vec<Outgoing> = letters.into_iter().map(record).chain(strays).collect();
+        self.term.patience().retry(|| home.log.send(&records)).await?;
 
         self.applier.queued(marks.clone(), self.batches_saved.load(Ordering::Acquire));
         let weight = (climbs.len() + batch.to_delete.len()).clamp(QUEUE_ROOM / 100, QUEUE_ROOM) as u32;

@@ -21,6 +21,14 @@ pub struct Batch {
     pub to_delete: Vec<(PlayerId, Erasure)>,
     /// For each source, the entries of erased players that it brought.
     pub dropped: BTreeMap<SmolStr, u64>,
+    pub strays: Vec<Strays>,
+}
+
+/// The items of one parcel that were packed under a lower count, and now belong in other partitions.
+pub struct Strays {
+    pub source: String,
+    pub items: Vec<Item>,
+    pub were_committed: bool,
 }
 
 /// One player's share, and where it came from.
@@ -32,8 +40,10 @@ pub struct Delivery {
 }
 
 impl Batch {
+    /// `raised_to` is the partition count, if it has ever been raised.
     pub fn from_records(
         records: Vec<Record>,
+        raised_to: Option<u32>,
         was_committed: impl Fn(&Record) -> bool,
         is_skipped: impl Fn(&Record) -> bool,
     ) -> Self {
@@ -44,7 +54,7 @@ impl Batch {
                 continue;
             }
             match parcel::decode(&record.value) {
-                Ok(parcel) => batch.add_parcel(parcel, &record, was_committed(&record)),
+                Ok(parcel) => batch.add_parcel(parcel, &record, raised_to, was_committed(&record)),
                 Err(_) if is_skipped(&record) => {}
                 Err(why) => {
                     batch.obstacles.extend(obstacle(&record, &why).map(|cause| (number, (record.offset, cause))))
@@ -65,6 +75,7 @@ impl Batch {
     /// Takes out the players who are erased, or are about to be. An entry for one of them leaves no trace.
     /// Any other work has them deleted: it is an erasure, or it comes from a list of the store's players.
     pub fn take_out_erased(&mut self, erased: &Erased, first_salt: StoreId) {
+        self.strays.iter_mut().for_each(|strays| leave_out_erased(&mut strays.items, erased));
         self.players.retain(|player, Delivery { share, origins, .. }| {
             if !share.items.iter().any(|item| item.work == Work::Erase) && !erased.has(player) {
                 return true;
@@ -81,10 +92,15 @@ impl Batch {
         });
     }
 
-    fn add_parcel(&mut self, Parcel { source, resent, unsigned, items }: Parcel, record: &Record, was_committed: bool) {
+    fn add_parcel(&mut self, parcel: Parcel, record: &Record, raised_to: Option<u32>, was_committed: bool) {
+        let Parcel { source, resent, unsigned, mut items } = parcel;
         if let (false, Some(Item { work: Work::Append(event, origin), .. })) = (resent, items.last()) {
             let last = self.last_events.entry(source.clone()).or_default();
             *last = LastEvent { arrived_at: origin.arrived_at, event_time: event.time }.max(*last);
+        }
+        if let Some(count) = raised_to {
+            let items = items.extract_if(.., |item| item.player.partition(count) != record.partition.number).collect();
+            self.strays.push(Strays { source: source.clone(), items, were_committed: was_committed });
         }
         let source = SmolStr::from(source);
         for item in items {
@@ -107,4 +123,9 @@ impl Batch {
         delivery.origins.push(origin);
         &mut delivery.share
     }
+}
+
+/// For items that are sent on. An erased player's entries would only keep their id in Kafka for longer.
+pub fn leave_out_erased(items: &mut Vec<Item>, erased: &Erased) {
+    items.retain(|item| item.work.event().is_none() || !erased.has(&item.player));
 }

@@ -12,7 +12,7 @@ use crate::wire::erasure;
 use crate::wire::journal::{Fact, TopicId};
 
 /// The copy's offset is kept with those of the sources, under a name that no source can have.
-const COPY: &str = "copy of erasures";
+pub const COPY: &str = "copy of erasures";
 
 #[derive(Default)]
 pub struct Erasures {
@@ -88,6 +88,17 @@ impl Erasures {
                 return Ok(());
             }
         }
+    }
+
+    /// Adds all that another home's topic holds.
+    pub async fn add_from_topic<L: Log>(&mut self, home: &Home<L>, other: &Home<L>) -> Outcome<()> {
+        let mut scan = other.log.scan(&other.extents(&other.names.erasures).await?)?;
+        while let Some(chunk) = scan.next().await? {
+            for record in &chunk.records {
+                self.add(home, decode(other, record).await?).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Puts those that are new on the topic.

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::journal::Journal;
 use super::ports::{Extents, Fault, Log, Outcome, Outgoing, Server, TopicIds, TopicPartition};
-use crate::ledger::{Kind, Time};
+use crate::ledger::{Kind, PlayerId, StoreId, Time};
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
 use crate::wire::journal::TopicId;
@@ -16,11 +17,48 @@ pub struct Home<L> {
     pub names: Arc<Names>,
     /// Of the by-player topic, and of the level-up topic.
     pub partitions: u32,
+    pub past: Past,
     pub grace: Duration,
     pub clock: fn() -> Time,
 }
 
+/// What the journal adds to the configuration.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Past {
+    /// So a player's earlier records may be in any partition.
+    pub repartitioned: bool,
+    /// The store id and the `read_from` of the last move.
+    pub moved: Option<(StoreId, Time)>,
+}
+
 impl<L: Log> Home<L> {
+    /// With what the journal says of moves and of the partition count. It forgets nothing that it knew.
+    pub fn following(&self, journal: &Journal) -> Self {
+        let raised_to = journal.repartitions().map(|(count, _)| count).max();
+        let moved = journal.last_move().map(|last| (last.store, last.read_from)).max(self.past.moved);
+        let past = Past { repartitioned: self.past.repartitioned || raised_to.is_some(), moved };
+        Self { partitions: self.partitions.max(raised_to.unwrap_or(0)), past, ..self.clone() }
+    }
+
+    pub fn is_arranged_like(&self, other: &Self) -> bool {
+        (self.partitions, self.past) == (other.partitions, other.past)
+    }
+
+    /// Whether the by-player or level-up partition with this number can have records of the player.
+    pub fn may_hold(&self, number: i32, player: &PlayerId) -> bool {
+        self.past.repartitioned || player.partition(self.partitions) == number
+    }
+
+    /// Each home has groups of its own. Those of a former home are past records that this one may lack.
+    pub fn route_group(&self, source: &Source) -> String {
+        let first = self.names.route_group(source);
+        self.past.moved.map(|(store, _)| format!("{first}.{}", store.simple())).unwrap_or(first)
+    }
+
+    pub fn inputs(&self) -> Vec<TopicPartition> {
+        (0..self.partitions as i32).map(|number| self.input(number)).collect()
+    }
+
     pub fn now(&self) -> Time {
         (self.clock)()
     }
@@ -40,10 +78,13 @@ impl<L: Log> Home<L> {
 
     /// The id of each topic of ours. None is left out.
     pub async fn topic_ids(&self) -> Outcome<TopicIds> {
-        let names = self.names.topics(self.partitions).map(|(name, _)| name.to_owned());
-        let ids = self.log.topic_ids(&names).await?;
-        names.iter().find(|name| !ids.contains_key(*name)).map_or(Ok(()), |name| Err(missing(name)))?;
-        Ok(ids)
+        let (ids, mut names) = (self.topics_found().await?, self.names.topics(self.partitions).into_iter());
+        names.find(|(name, _)| !ids.contains_key(*name)).map_or(Ok(ids), |(name, _)| Err(missing(name)))
+    }
+
+    /// The id of each topic of ours that exists.
+    pub async fn topics_found(&self) -> Outcome<TopicIds> {
+        self.log.topic_ids(&self.names.topics(self.partitions).map(|(name, _)| name.to_owned())).await
     }
 
     pub fn input(&self, number: i32) -> TopicPartition {
@@ -126,7 +167,7 @@ impl Names {
         format!("{}.apply", self.name)
     }
 
-    pub fn route_group(&self, source: &Source) -> String {
+    fn route_group(&self, source: &Source) -> String {
         format!("{}.route.{}", self.name, source.name)
     }
 

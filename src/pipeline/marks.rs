@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::load::{Loader, side_by_side};
-use super::ports::{Outcome, Record, Store};
+use super::ports::{Extents, Log, Outcome, Record, Scan, Store};
 use super::requests;
-use crate::ledger::{Marks, PlayerId};
+use crate::ledger::{Erased, Marks, PlayerId};
 use crate::telemetry;
 use crate::wire::level_up;
 
@@ -23,6 +23,24 @@ pub fn announced(records: &[Record]) -> PlayersMarks {
         }
     }
     marks
+}
+
+/// Brings these level-ups into the marks.
+pub async fn catch_up<L: Log, S: Store>(
+    log: &L,
+    level_ups: &Extents,
+    loader: &Loader<'_, S>,
+    erased: &Erased,
+) -> Outcome<()> {
+    let mut scan = log.scan(level_ups)?;
+    while let Some(chunk) = scan.next().await? {
+        take_in(&chunk.records, loader, erased).await?;
+    }
+    Ok(())
+}
+
+pub async fn take_in<S: Store>(level_ups: &[Record], loader: &Loader<'_, S>, erased: &Erased) -> Outcome<()> {
+    raise(loader, announced(level_ups).iter().filter(|(player, _)| !erased.has(player)).collect()).await
 }
 
 /// Succeeds only once the store has every mark: the checkpoint that follows says that it has.

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::ports::{Call, Fault, Log, Member, Outcome};
+use super::ports::{Call, Fault, Interruption, Log, Member, Outcome};
 use super::retry::{Patience, Pause};
 use crate::telemetry::health::PartHealth;
 use crate::telemetry::pulse;
@@ -90,6 +90,7 @@ pub async fn run<L: Log>(
         timeout(TIME_TO_LEAVE, member.leave()).await.ok();
         match ended {
             Ok(()) | Err(Fault::Fatal(_)) => return ended,
+            Err(Fault::Interrupted(Interruption::Rearranged)) => continue,
             Err(fault) => health.yielding(&fault.to_string()),
         }
         if joined_at.elapsed() > longest {
@@ -119,6 +120,7 @@ async fn serve_until_stuck<L: Log>(part: &mut impl Part<L>, member: &mut L::Memb
                 let seconds = term.timing.patience.as_secs();
                 return Err(Fault::Unavailable(server, format!("no progress for {seconds} s: {cause}")));
             }
+            rearranged @ Err(Fault::Interrupted(Interruption::Rearranged)) => return rearranged,
             served => pause.after(served).await?,
         }
     }

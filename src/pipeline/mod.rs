@@ -25,13 +25,16 @@ mod partition;
 pub mod poller;
 pub mod ports;
 pub mod recover;
+mod regroup;
 pub mod requests;
 pub mod retry;
 pub mod route;
+pub mod standby;
 
 use std::time::Duration;
 
-pub use home::{Home, Names};
+pub use batch::leave_out_erased;
+pub use home::{Home, Names, Past};
 
 const IDLE_WAIT: Duration = Duration::from_millis(500);
 

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::curves::CurveReader;
 use super::erasures::Erasures;
-use super::journal::{self, Journal};
+use super::journal::{self, Journal, MOVE_UNDER_WAY, moved_away};
 use super::load::Loader;
 use super::membership::Term;
 use super::owner::Owner;
@@ -15,6 +15,7 @@ use super::partition::{Partition, Situation};
 use super::ports::{Fault, Interruption, Log, Offsets, Outcome, Record, Server, Store, TopicIds, TopicPartition};
 use super::recover::Survey;
 use super::retry::Patience;
+use super::{Past, regroup, standby};
 use crate::ledger::{CurveVersion, StoreId};
 use crate::telemetry;
 use crate::wire::journal::{Fact, TopicId};
@@ -47,8 +48,10 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         let store_id = Loader { store, patience }.store_id().await?;
         let topics = home.topic_ids().await?;
         let unread = CurveReader::default();
-        let (journal, curves) =
+        let (mut journal, curves) =
             futures::try_join!(Journal::sync(home, store, store_id, &topics), unread.caught_up(home))?;
+        // After the id, so that a new home's id is never taken for a restore of ours.
+        standby::check_datacenter(store).await?;
         let mut outlook = Self {
             owner,
             patience,
@@ -65,6 +68,12 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         outlook.use_journal(journal.clone()).await?;
         outlook.use_curves(curves.unwrap_or_default()).await?;
 
+        if regroup::is_due(&journal, store_id, home.partitions) {
+            let all = Survey::take(home, store, (store_id, topics.clone(), journal.clone()), &home.inputs()).await?;
+            outlook.sync_erasures().await?;
+            let (loader, Self { erasures, situation, .. }) = (Loader { store, patience }, &outlook);
+            journal.facts.extend(Box::pin(regroup::run(home, &loader, &all, &erasures.erased, &situation.goal)).await?);
+        }
         let survey = Survey::take(home, store, (store_id, topics, journal), inputs).await?;
         outlook.use_journal(survey.journal.clone()).await?;
         // After the survey, which waits for a predecessor's commit: its erasures are on the topic by then.
@@ -121,6 +130,10 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         let new = Vec::from_iter(&journal.facts - &self.journal.facts);
         patience.retry(|| store.save_facts(&new)).await?;
         self.use_journal(journal).await?;
+        // Whoever filled such a gap has raised marks of our players, which the cache knows nothing of.
+        if home.past != Past::default() && new.iter().any(|fact| matches!(fact, Fact::Closed { .. })) {
+            return Err(Fault::Interrupted(Interruption::MarksRaised));
+        }
         Ok(!new.is_empty())
     }
 
@@ -143,6 +156,15 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
 
     async fn use_journal(&mut self, journal: Journal) -> Outcome<()> {
         let Owner { home, store, .. } = self.owner;
+        journal.check_home(&self.topics)?;
+        if let Some(last) = journal.last_move().filter(|last| last.store > self.store_id) {
+            let is_here = last.datacenter == store.datacenter();
+            let under_way = Fault::Unavailable(Server::Kafka, MOVE_UNDER_WAY.into());
+            return Err(if is_here { under_way } else { moved_away(&last.datacenter) });
+        }
+        if !home.following(&journal).is_arranged_like(home) {
+            return Err(Fault::Interrupted(Interruption::Rearranged));
+        }
         if let Err(replaced) = journal.check_store(self.store_id) {
             // The newer store may well be this very keyspace.
             let is_elsewhere = self.patience.retry(|| store.id()).await? == Some(self.store_id);
@@ -154,6 +176,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             held_back,
             &journal::describe(gaps.open.iter().filter(|gap| !self.situation.gaps.open.contains(gap))),
         );
+        telemetry::arranged(home.partitions, gaps.undrained.len());
         (self.journal, self.situation) = (journal, Situation::new(&self.curves, gaps));
         Ok(())
     }

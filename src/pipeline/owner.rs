@@ -12,11 +12,14 @@ use tokio_util::sync::CancellationToken;
 use super::announce::Announcer;
 use super::assignment::Assignment;
 use super::erasures::Erasures;
-use super::membership::{Part, Term};
+use super::journal::{Journal, Watch};
+use super::membership::{Part, Term, Timing};
 use super::outlook::Outlook;
 use super::partition::Partition;
 use super::poller::Poller;
-use super::ports::{Log, Member, Offsets, Outcome, Positions, StateName, Store, TopicPartition};
+use super::ports::{Fault, Interruption, Log, Member, Offsets, Outcome, Positions, StateName, Store, TopicPartition};
+use super::retry::Patience;
+use super::standby::Lookout;
 use super::{Home, IDLE_WAIT};
 use crate::ledger::PlayerLimits;
 use crate::telemetry::{self, Owned};
@@ -65,14 +68,23 @@ pub struct Apply<L: Log, S> {
     owner: Owner<L, S>,
     transactor: Option<L::Transactor>,
     erasures: Erasures,
+    lookout: Lookout,
+    /// For when it has no partition whose outlook would read the journal.
+    watch: Watch,
     batch_bytes: usize,
     level_ups_at_once: usize,
 }
 
 impl<L: Log, S: Store> Apply<L, S> {
-    pub fn new(owner: Owner<L, S>) -> Self {
+    /// Asks the standbys before it joins the group, so that a wait for them holds up no partition.
+    pub async fn start(owner: Owner<L, S>, timing: Timing) -> Outcome<Self> {
+        let ask = || async {
+            let mut lookout = Lookout::default();
+            lookout.after_silence(&owner.home, &owner.store, timing).await.map(|_| lookout)
+        };
+        let (lookout, (erasures, watch)) = (Patience::Endless.retry(ask).await?, Default::default());
         let Limits { batch_bytes, level_ups_at_once, .. } = owner.limits;
-        Self { owner, transactor: None, erasures: Erasures::default(), batch_bytes, level_ups_at_once }
+        Ok(Self { owner, transactor: None, erasures, lookout, watch, batch_bytes, level_ups_at_once })
     }
 
     async fn own(
@@ -82,6 +94,7 @@ impl<L: Log, S: Store> Apply<L, S> {
         term: &Term<'_>,
     ) -> Outcome<()> {
         let owner = &self.owner;
+        poller.during(self.lookout.after_silence(&owner.home, &owner.store, term.timing)).await?;
         let (outlook, partitions, committed) =
             poller.during(Outlook::recover(owner, term, &mut self.erasures, &inputs)).await?;
         telemetry::recovered(partitions.len(), partitions.iter().map(Partition::to_refill).sum());
@@ -95,6 +108,7 @@ impl<L: Log, S: Store> Apply<L, S> {
             topics: outlook.topic_pair(),
             generation,
             at_once: &mut self.level_ups_at_once,
+            lookout: &mut self.lookout,
             committed: as_good_as(committed, &inputs, &partitions),
             partitions: partitions.clone(),
             announced_to: Positions::new(),
@@ -154,8 +168,15 @@ impl<L: Log, S: Store> Part<L> for Apply<L, S> {
             self.transactor = Some(home.log.transactor(&id, limits.transaction_timeout).await?);
         }
         member.poll(0, Duration::ZERO).await?;
-        // Partitions that were added to the topic after `init` belong to no player.
+        // Partitions that were added to the topic belong to no player until the journal says so.
         let mut assignment = member.assignment();
+        if assignment.iter().flat_map(|(inputs, _)| inputs).any(|input| input.number >= home.partitions as i32) {
+            let current = self.watch.look(home).await?;
+            if current.partitions != home.partitions {
+                self.owner.home = current;
+                return Err(Fault::Interrupted(Interruption::Rearranged));
+            }
+        }
         assignment.iter_mut().for_each(|(inputs, _)| inputs.retain(|input| input.number < home.partitions as i32));
         let Some(assignment) = assignment.filter(|(inputs, _)| !inputs.is_empty()) else {
             term.nothing_to_do(member.assignment().is_some());
@@ -165,6 +186,9 @@ impl<L: Log, S: Store> Part<L> for Apply<L, S> {
         let owned = self.own(&mut Poller::new(member), assignment, term).await;
         self.owner.leads.store(false, Ordering::Relaxed);
         owning_nothing();
+        if owned == Err(Fault::Interrupted(Interruption::Rearranged)) {
+            self.owner.home = self.owner.home.following(&Journal::copy(&self.owner.store).await?);
+        }
         owned
     }
 

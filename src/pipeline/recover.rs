@@ -8,8 +8,8 @@ use super::journal::{Gaps, Journal, identify};
 use super::load::Loader;
 use super::partition::{Goal, Partition, State};
 use super::ports::{
-    Checkpoint, Committed, Extents, Fault, Interruption, Log, Offset, Offsets, Outcome, SourceOffsets, StateName,
-    Store, TopicIds, TopicPartition,
+    Checkpoint, Committed, Extents, Fault, Interruption, Log, Offset, Offsets, Outcome, Server, SourceOffsets,
+    StateName, Store, TopicIds, TopicPartition,
 };
 use super::retry::Patience;
 use super::{Home, Names};
@@ -54,7 +54,7 @@ impl<'a> Survey<'a> {
             let output = home.output(input.number);
             let both = found.get(input).cloned().zip(found.get(&output).cloned()).map(|both| (input.number, both));
             both.ok_or_else(|| {
-                Fault::Fatal(format!("{input} and {output} must both exist: the partition count has changed"))
+                Fault::Unavailable(Server::Kafka, format!("{input} or {output} does not exist: run init"))
             })
         };
         let extents = inputs.iter().map(both).collect::<Outcome<_>>()?;
@@ -191,6 +191,6 @@ impl<'a> Survey<'a> {
 pub async fn survey<'a, L: Log, S: Store>(home: &'a Home<L>, store: &S) -> Outcome<Survey<'a>> {
     let store_id = Loader { store, patience: Patience::BRIEF }.store_id().await?;
     let (topics, journal) = (home.topic_ids().await?, Journal::on_topic(home).await?);
-    let inputs: Vec<TopicPartition> = (0..home.partitions as i32).map(|number| home.input(number)).collect();
+    let inputs = home.following(&journal).inputs();
     Survey::take(home, store, (store_id, topics, journal), &inputs).await
 }

@@ -135,6 +135,15 @@ pub fn gaps_open(partitions: usize, new: &[String]) {
     }
 }
 
+pub fn arranged(partitions: u32, undrained_homes: usize) {
+    gauge!("xpledger_partitions").set(partitions);
+    gauge!("xpledger_undrained_homes").set(undrained_homes as f64);
+}
+
+pub fn standby_behind(behind: Duration) {
+    gauge!("xpledger_standby_behind_seconds").set(behind);
+}
+
 pub fn blocked(partition: &impl Display, cause: &str) {
     if let Some(unlogged) = throttle::allow("blocked", "") {
         error!(%partition, cause, unlogged, "a partition is blocked");

@@ -84,6 +84,8 @@ fn describe() {
     describe_gauge!("xpledger_owned_partitions", "By-player partitions that this instance is applying.");
     describe_gauge!("xpledger_recovery_due_records", "Committed by-player records that are not yet back in the store.");
     describe_gauge!("xpledger_replay_due_partitions", "Partitions that announce nothing, because a gap is open.");
+    describe_gauge!("xpledger_undrained_homes", "Former homes whose last awards have yet to be fetched.");
+    describe_gauge!("xpledger_standby_behind_seconds", "How long a standby has taken no write, or 0 without one.");
     describe_gauge!("xpledger_partition_states", "This instance's by-player partitions in each state.");
     describe_gauge!("xpledger_yielded", "1 while this instance has left a group because it could make no progress.");
     describe_gauge!("xpledger_curve_version", "The curve in use.");

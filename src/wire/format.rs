@@ -9,8 +9,10 @@ pub(super) const FIRST: u32 = 1;
 pub(super) const NAMED_CURVES: u32 = 2;
 /// Adds erasures.
 pub(super) const ERASURES: u32 = 3;
+/// Adds moves of the home, and changes of the partition count.
+pub(super) const MOVES: u32 = 4;
 /// This build reads every format up to this one.
-const NEWEST: u32 = ERASURES;
+const NEWEST: u32 = MOVES;
 /// Field 15 as a fixed64, which the first release passes over as unknown.
 const SIGNATURE: &[u8] = b"\x79xpledger";
 

@@ -1,12 +1,12 @@
 //! Records of the journal topic: facts about the deployment that must outlive a topic or a keyspace.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::format::{self, FIRST};
+use super::format::{self, FIRST, MOVES};
 use super::{Unreadable, internal};
 use crate::ledger::{StoreId, Time};
 
@@ -21,7 +21,7 @@ pub enum Fact {
     Topic { name: String, id: TopicId },
     /// Route has read a source's topic that had this id. Its partitions then began at these offsets.
     SourceTopic { source: String, name: String, id: TopicId, starts: Vec<i64> },
-    /// The players are shared among this many partitions, however many the topics have.
+    /// The players are or were shared among this many partitions, however many the topics have.
     Partitions { count: u32 },
     /// `init` has made this store. The greatest id is the one in use.
     Store { id: StoreId },
@@ -32,6 +32,28 @@ pub enum Fact {
     Skipped { partition: Partition, offset: i64 },
     /// A replay filled these gaps of this store, or somebody accepted their loss. Every player is then walked.
     Closed { store: StoreId, gaps: BTreeSet<Uuid>, loss: Option<Loss> },
+    /// The partition count was raised to this, while this store was whole. The greatest count is the one in use.
+    Repartitioned { count: u32, store: StoreId },
+    /// This store's marks hold every level-up from before the count was raised to this.
+    Regrouped { count: u32, store: StoreId },
+    /// `init --take-over` has begun a move. That with the greatest store id says where the home is.
+    Moved(Move),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Move {
+    /// The new home's store id. The move is finished once the keyspace has it.
+    pub store: StoreId,
+    /// The store that it carries on, unless the standby's copy of that was not whole.
+    pub from: Option<StoreId>,
+    pub datacenter: String,
+    /// The ids of our topics in the new home.
+    pub topics: BTreeMap<String, TopicId>,
+    /// Those in the former home.
+    pub left: BTreeMap<String, TopicId>,
+    pub at: Time,
+    /// The standby may have lacked what was stored after this.
+    pub read_from: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -59,7 +81,8 @@ impl Fact {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        format::seal(&internal::JournalRecord { format: FIRST, fact: self.json() })
+        let is_new = matches!(self, Self::Repartitioned { .. } | Self::Regrouped { .. } | Self::Moved(_));
+        format::seal(&internal::JournalRecord { format: if is_new { MOVES } else { FIRST }, fact: self.json() })
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Unreadable> {

@@ -40,6 +40,18 @@ impl Packer {
         Self::of_format(ERASURES, partitions, "", arrived_at, true)
     }
 
+    /// Packs items of one parcel again, under another count. They keep their time of arrival unless one is given.
+    pub fn again(partitions: u32, source: &str, items: &[Item], arrived_at: Option<Time>) -> Self {
+        let own = items.iter().find_map(|item| match &item.work {
+            Work::Append(_, origin) => Some(origin.arrived_at),
+            _ => None,
+        });
+        let format = if items.iter().any(|item| item.work == Work::Erase) { ERASURES } else { FIRST };
+        let mut packer = Self::of_format(format, partitions, source, arrived_at.or(own).unwrap_or_default(), true);
+        items.iter().for_each(|item| packer.add(item));
+        packer
+    }
+
     fn of_format(format: u32, partitions: u32, source: &str, arrived_at: Time, resent: bool) -> Self {
         let (source, arrived_at) = (source.to_owned(), arrived_at.millis());
         let header = internal::Parcel { format, source, arrived_at, resent, items: Vec::new() };

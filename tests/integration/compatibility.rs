@@ -134,6 +134,7 @@ fn json_output_stays() {
         "export player p-1",
         "erase p-1",
         "erase p-1 --check",
+        "repartition 4",
     ];
     commands.into_iter().for_each(&mut note);
     xp.recreate_topic("closed-letter");

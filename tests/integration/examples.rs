@@ -15,6 +15,21 @@ pub fn kcat(part: &str, brokers: &str, name: &str) -> String {
     succeeds(Command::new("sh").args(["-c", &line]).env("BROKERS", brokers))
 }
 
+/// Makes commands that can import the messages.
+pub fn python_for(xp: &Deployment) -> impl Fn() -> Command {
+    let python = || {
+        let mut python = Command::new(root().join("target/python/bin/python"));
+        python.current_dir(root()).env("PYTHONPATH", xp.folder.path());
+        python
+    };
+    succeeds(
+        python()
+            .args(["-m", "grpc_tools.protoc", "-I", "schemas", "schemas/xpledger/v1/xpledger.proto", "--python_out"])
+            .arg(xp.folder.path()),
+    );
+    python
+}
+
 #[test]
 fn kcat_produces_a_match_and_reads_its_level_up() {
     let config = page().split("```toml").nth(1).unwrap().split("```").next().unwrap().replace("\"xp.", "\"{name}.");
@@ -34,16 +49,7 @@ fn kcat_produces_a_match_and_reads_its_level_up() {
 fn the_python_subscriber_pays_once_for_what_the_python_producer_sends() {
     let xp = Deployment::new();
     let _instance = xp.start();
-    let python = || {
-        let mut python = Command::new(root().join("target/python/bin/python"));
-        python.current_dir(root()).env("PYTHONPATH", xp.folder.path());
-        python
-    };
-    succeeds(
-        python()
-            .args(["-m", "grpc_tools.protoc", "-I", "schemas", "schemas/xpledger/v1/xpledger.proto", "--python_out"])
-            .arg(xp.folder.path()),
-    );
+    let python = python_for(&xp);
     let brokers = &xp.env["XPLEDGER_KAFKA__BROKERS"];
     succeeds(python().args(["docs/examples/producer.py", brokers, &xp.topic("eu.match-end"), "p-1", "gnoll", "5"]));
     xp.settle();

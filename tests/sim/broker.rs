@@ -11,6 +11,7 @@ use super::group::{Generation, Group};
 use super::link::{now, unavailable};
 use xpledger::ledger::Time;
 use xpledger::pipeline::ports::{Offset, Offsets, Outcome, Outgoing, Record, Server, TopicIds, TopicPartition};
+use xpledger::pipeline::route::topic_note;
 use xpledger::wire::journal::TopicId;
 
 #[derive(Clone, Default)]
@@ -26,6 +27,8 @@ impl Broker {
 
 #[derive(Default)]
 pub struct Cluster {
+    /// Keeps the ids of its topics apart from another cluster's.
+    pub number: u128,
     pub topics: TopicIds,
     pub partitions: BTreeMap<TopicPartition, Partition>,
     /// The partitions of deleted topics, oldest first, which only the model sees.
@@ -60,12 +63,23 @@ struct Transaction {
 
 impl Cluster {
     pub fn create(&mut self, topic: &str, partitions: u32) {
-        let id = TopicId::from_u128((1 + self.partitions.len() + self.deleted.len()) as u128);
+        let id = TopicId::from_u128(self.number << 32 | (1 + self.partitions.len() + self.deleted.len()) as u128);
         self.topics.insert(topic.to_owned(), id);
         self.partitions.extend(
             (0..partitions as i32).map(|partition| (TopicPartition::new(topic, partition), Partition::default())),
         );
         self.groups.values_mut().filter(|group| group.lacked_a_topic).for_each(Group::rebalance);
+    }
+
+    /// Its readers are given the new partitions at once.
+    pub fn grow(&mut self, topic: &str, partitions: u32) -> Outcome<()> {
+        self.extent(&TopicPartition::new(topic, 0))?;
+        let before = self.partitions.len();
+        (0..partitions as i32)
+            .for_each(|number| _ = self.partitions.entry(TopicPartition::new(topic, number)).or_default());
+        let readers = self.groups.values_mut().filter(|group| group.topics.iter().any(|read| read == topic));
+        readers.filter(|_| self.partitions.len() > before).for_each(Group::rebalance);
+        Ok(())
     }
 
     /// The groups' offsets go with it. Their members are told nothing.
@@ -91,6 +105,17 @@ impl Cluster {
 
     pub fn committed(&self, group: &str, partition: &TopicPartition) -> Offset {
         self.groups.get(group).and_then(|group| group.offsets.get(partition)).map_or(0, |committed| committed.offset)
+    }
+
+    pub fn is_at_end(&self, group: &str, partition: &TopicPartition) -> bool {
+        self.extent(partition).is_ok_and(|extent| self.committed(group, partition) == extent.end)
+    }
+
+    pub fn is_routed(&self, group: &str, topic: &str) -> bool {
+        let mut committed = self.groups.get(group).into_iter().flat_map(|group| group.offsets.values());
+        let note = self.topics.get(topic).map(|id| topic_note(*id));
+        self.partitions(&[topic.to_owned()]).iter().all(|partition| self.is_at_end(group, partition))
+            && committed.all(|committed| Some(&committed.metadata) == note.as_ref())
     }
 
     pub fn partitions(&self, topics: &[String]) -> Vec<TopicPartition> {

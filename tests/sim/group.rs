@@ -22,6 +22,8 @@ pub struct Group {
     pub generation: u64,
     /// With when each was last polled.
     pub members: BTreeMap<u64, (Link, Instant)>,
+    /// The generation that each member, evicted or not, last started to work in.
+    serving: BTreeMap<u64, (Link, u64)>,
     pub offsets: Offsets,
     pub topics: Vec<String>,
     /// A topic did not exist when partitions were last given out.
@@ -40,6 +42,11 @@ impl Group {
         self.generation += 1;
         self.lacked_a_topic = false;
         self.changed.notify_waiters();
+    }
+
+    /// Whether a process is still at work on an assignment that it has lost.
+    pub fn has_a_zombie(&self) -> bool {
+        self.serving.values().any(|(link, generation)| !link.dead.is_cancelled() && *generation != self.generation)
     }
 
     fn evict(&mut self) {
@@ -69,6 +76,7 @@ impl TwinMember {
     }
 
     fn fetch(&mut self) -> Outcome<Chunk> {
+        self.log.reach()?;
         // A zombie may still be given records for a while before it hears of the rebalance.
         let hears = self.positions.is_empty() || self.log.roll(3) > 0;
         let mut cluster = self.log.broker.get();
@@ -123,6 +131,8 @@ impl Member for TwinMember {
     }
 
     fn assignment(&self) -> Option<(Vec<TopicPartition>, Generation)> {
+        let (_, Generation { number, .. }) = self.assignment.as_ref()?;
+        self.log.broker.get().groups.get_mut(&self.group)?.serving.insert(self.id, (self.log.link.clone(), *number));
         self.assignment.clone()
     }
 
@@ -145,6 +155,7 @@ impl Member for TwinMember {
         let mut cluster = self.log.broker.get();
         let group = cluster.groups.get_mut(&self.group).unwrap();
         group.members.remove(&self.id);
+        group.serving.remove(&self.id);
         group.rebalance();
     }
 }

@@ -7,6 +7,7 @@ use tokio::time::sleep;
 use super::broker::{Broker, Cluster};
 use super::group::{Generation, TwinMember};
 use super::link::{Link, unavailable};
+use super::wire::Wire;
 use xpledger::ledger::Time;
 use xpledger::pipeline::Names;
 use xpledger::pipeline::ports::*;
@@ -17,16 +18,23 @@ const LOOK_AGAIN: Duration = Duration::from_millis(100);
 pub struct TwinLog {
     pub broker: Broker,
     pub link: Link,
+    /// The way there, if the cluster is in another region.
+    pub wire: Option<Wire>,
 }
 
 impl TwinLog {
+    pub fn reach(&self) -> Outcome<()> {
+        let is_cut = self.wire.as_ref().is_some_and(|wire| wire.get().is_cut);
+        if is_cut { Err(unavailable(Server::Kafka, "cut off")) } else { Ok(()) }
+    }
+
     async fn read<T>(&self, read: impl FnOnce(&mut Cluster) -> Outcome<T>) -> Outcome<T> {
-        self.link.read(Server::Kafka, || read(&mut self.broker.get())).await
+        self.link.read(Server::Kafka, || self.reach().and_then(|()| read(&mut self.broker.get()))).await
     }
 
     pub async fn write<T>(&self, write: impl FnOnce(&mut Cluster) -> Outcome<T> + Send + 'static) -> Outcome<T> {
-        let broker = self.broker.clone();
-        self.link.write(Server::Kafka, move || write(&mut broker.get())).await
+        let log = self.clone();
+        self.link.write(Server::Kafka, move || log.reach().and_then(|()| write(&mut log.broker.get()))).await
     }
 
     pub fn roll(&self, sides: i64) -> i64 {
@@ -68,6 +76,11 @@ impl Log for TwinLog {
             Ok(missing.iter().map(|(topic, _)| topic.to_string()).collect())
         })
         .await
+    }
+
+    async fn grow_topic(&self, topic: &str, partitions: u32) -> Outcome<()> {
+        let topic = topic.to_owned();
+        self.write(move |cluster| cluster.grow(&topic, partitions)).await
     }
 
     fn retention(&self) -> Option<Duration> {

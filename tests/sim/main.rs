@@ -10,10 +10,12 @@ mod link;
 mod log;
 mod model;
 mod operator;
+mod regions;
 mod scenarios;
 mod schedule;
 mod shortcuts;
 mod store;
+mod wire;
 mod world;
 
 use std::time::Instant;

@@ -15,10 +15,12 @@ use xpledger::memory::Tables;
 use xpledger::ops::curve::{Change, Changed};
 use xpledger::ops::grant::correction::{Corrector, Terms};
 use xpledger::ops::init::{self, Init};
+use xpledger::ops::moves::{Plan, TakeOver};
 use xpledger::ops::privacy::erase;
+use xpledger::ops::repartition;
 use xpledger::ops::replay::{Replay, Report, Scope};
 use xpledger::ops::status::{self, Status};
-use xpledger::pipeline::ports::Outcome;
+use xpledger::pipeline::ports::{Fault, Outcome};
 
 impl World {
     /// Runs a command again after each crash or failure. Each try meets fewer faults than the last, or a
@@ -55,7 +57,7 @@ impl World {
     /// No instance goes on with the backup's store id, as none may be running.
     pub async fn restore(&self, backup: Tables, snapshot_at: Option<Time>) {
         self.kill_instances();
-        *self.keyspace.memory.tables() = Tables { id: None, tombstones: Default::default(), ..backup };
+        self.replace_tables(Tables { id: None, tombstones: Default::default(), ..backup });
         self.init_with(Curve::default(), true, snapshot_at).await;
     }
 
@@ -87,6 +89,26 @@ impl Process {
         let at = after_ms.map(|after| Time::from_millis(home.now().millis() + after));
         let change = Change { home, store, grants: &feeds[0], keep_levels, at, progress: &|_, _| () };
         change.prepare(edit, 0).await?.apply(String::new(), String::new()).await
+    }
+
+    pub async fn repartition(self, count: u32) -> Outcome<bool> {
+        repartition::run(&self.home, &self.store, count, &|_, _| ()).await
+    }
+
+    /// Says whether the former home was drained, or `None` if this was the home already.
+    pub async fn take_over(self, since: Option<Time>, must_drain: bool) -> Outcome<Option<bool>> {
+        let (Self { home, store, feeds }, new_id) = (&self, StoreId::from_u128(1));
+        let take_over = TakeOver { home, store, feeds, drains: true, since, new_id, progress: &|_, _| () };
+        let plan = take_over.plan().await?;
+        let drains = plan.as_ref().map(Plan::drains);
+        if must_drain && drains == Some(false) {
+            return Err(Fault::Fatal("nothing was changed".into()));
+        }
+        if let Some(plan) = plan {
+            take_over.run(plan).await?;
+        }
+        let init = Init { first_curve: CurveChange::default(), after_restore: false, snapshot_at: None, new_id };
+        init::run(home, store, &feeds[1..], &init).await.map(|_| drains)
     }
 
     pub async fn erase(self, player: &str) -> Outcome<()> {

@@ -9,6 +9,7 @@ use futures::FutureExt;
 use futures::future::try_join_all;
 
 use super::link::{Link, unavailable};
+use super::wire::Wire;
 use xpledger::ledger::{Curves, Erasure, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
 use xpledger::memory::Memory;
 use xpledger::pipeline::ports::*;
@@ -19,6 +20,9 @@ const PAGE_ROWS: usize = 4;
 #[derive(Clone, Default)]
 pub struct Keyspace {
     pub memory: Memory,
+    pub datacenter: &'static str,
+    /// The other datacenter's name and replicas, and the way there.
+    pub standby: Option<(&'static str, Memory, Wire)>,
     pub dropped: Arc<AtomicBool>,
     /// Cassandra refuses this player's data for good, whoever sends it.
     pub poisoned: Arc<Mutex<Option<PlayerId>>>,
@@ -41,6 +45,12 @@ pub struct Cost {
 impl Keyspace {
     fn open(&self) -> Outcome<&Memory> {
         if self.dropped.load(Relaxed) { Err(unavailable(Server::Cassandra, "no keyspace")) } else { Ok(&self.memory) }
+    }
+
+    fn replicate(&self, mutation: impl FnOnce(&Memory) + Send + 'static) {
+        if let Some((_, replicas, wire)) = &self.standby {
+            wire.get().replicate(replicas, mutation);
+        }
     }
 
     /// A cursor is the key of its page's first row. If that is gone, so is the keyspace.
@@ -72,10 +82,28 @@ pub struct TwinStore {
 
 /// Calls the in-memory store, which never waits, over the link.
 macro_rules! call {
-    ($twin:ident.$how:ident, $method:ident($($argument:expr),*)) => {{
+    ($twin:ident.read, $method:ident($($argument:expr),*)) => {{
         let keyspace = $twin.keyspace.clone();
-        $twin.link.$how(Server::Cassandra, move || keyspace.open()?.$method($($argument),*).now_or_never().unwrap()).await
+        $twin.link.read(Server::Cassandra, move || keyspace.open()?.$method($($argument),*).now_or_never().unwrap()).await
     }};
+    ($twin:ident.write, $method:ident($($argument:expr),*)) => {{
+        let keyspace = $twin.keyspace.clone();
+        let mutation = move |memory: &Memory| memory.$method($($argument),*).now_or_never().unwrap().unwrap();
+        let write = move || {
+            keyspace.open()?;
+            keyspace.standby.is_some().then(|| keyspace.replicate(mutation.clone()));
+            keyspace.open().map(mutation)
+        };
+        $twin.link.write(Server::Cassandra, write).await
+    }};
+}
+
+/// The later id wins, as the later write would.
+fn set_home(memory: &Memory, id: Option<StoreId>, datacenter: &str) {
+    let mut tables = memory.tables();
+    if id >= tables.id {
+        (tables.id, tables.home_datacenter) = (id, datacenter.to_owned());
+    }
 }
 
 impl TwinStore {
@@ -110,7 +138,52 @@ impl Store for TwinStore {
 
     /// It is a conditional write, which is settled before the next read.
     async fn give_id(&self, id: StoreId, old: Option<StoreId>, partitions: u32) -> Outcome<()> {
-        call!(self.read, give_id(id, old, partitions))
+        let give = || {
+            let Keyspace { memory, datacenter, .. } = self.keyspace.clone();
+            self.keyspace.open()?.give_id(id, old, partitions).now_or_never().unwrap()?;
+            if memory.tables().id == Some(id) {
+                set_home(&memory, Some(id), datacenter);
+                self.keyspace.replicate(move |replicas| set_home(replicas, Some(id), datacenter));
+            }
+            Ok(())
+        };
+        self.link.read(Server::Cassandra, give).await
+    }
+
+    fn datacenter(&self) -> &str {
+        self.keyspace.datacenter
+    }
+
+    async fn home_datacenter(&self) -> Outcome<Option<String>> {
+        call!(self.read, home_datacenter())
+    }
+
+    /// Without the link, so that a schedule with one region spends no steps on it.
+    async fn standbys(&self) -> Outcome<Vec<String>> {
+        Ok(self.keyspace.standby.iter().map(|(datacenter, ..)| datacenter.to_string()).collect())
+    }
+
+    async fn reach_standbys(&self) -> Outcome<()> {
+        let Some((_, replicas, wire)) = &self.keyspace.standby else { return Ok(()) };
+        let reach = || {
+            if wire.get().is_cut {
+                return Err(unavailable(Server::Cassandra, "no quorum in the standby"));
+            }
+            let (id, datacenter) = {
+                let tables = replicas.tables();
+                (tables.id, tables.home_datacenter.clone())
+            };
+            self.keyspace.open().map(|memory| set_home(memory, id, &datacenter))
+        };
+        self.link.read(Server::Cassandra, reach).await
+    }
+
+    async fn contact(&self) -> Outcome<Contact> {
+        call!(self.read, contact())
+    }
+
+    async fn save_contact(&self, contact: Contact) -> Outcome<()> {
+        call!(self.write, save_contact(contact))
     }
 
     async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {

@@ -1,7 +1,7 @@
 //! A whole deployment: the servers, and instances of the shipped service that are restarted when they die.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,15 +13,18 @@ use super::broker::Broker;
 use super::link::{Link, Odds, Weather, now};
 use super::log::TwinLog;
 use super::store::{Keyspace, TwinStore};
+use super::wire::Wire;
 use xpledger::ledger::{Curve, Curves, Kind, PlayerLimits, Time};
 use xpledger::memory::Tables;
 use xpledger::ops::service::{Only, Service};
+use xpledger::pipeline::journal::Journal;
 use xpledger::pipeline::membership::Timing;
 use xpledger::pipeline::owner::Limits;
-use xpledger::pipeline::ports::{Checkpoint, Outgoing, StateName, TopicPartition};
-use xpledger::pipeline::route::{Feed, topic_note};
-use xpledger::pipeline::{Home, Names};
+use xpledger::pipeline::ports::{Checkpoint, Outgoing, Record, StateName, TopicPartition};
+use xpledger::pipeline::route::Feed;
+use xpledger::pipeline::{Home, Names, Past};
 use xpledger::wire::input::Source;
+use xpledger::wire::journal::Fact;
 use xpledger::wire::{Format, timestamp, v1};
 
 pub const MATCHES: &str = "matches";
@@ -42,6 +45,10 @@ pub struct World {
     pub broker: Broker,
     pub keyspace: Keyspace,
     pub names: Arc<Names>,
+    /// Each region's source by its name, with the cluster that holds it, and the way there if that is not this one.
+    pub sources: Vec<(&'static str, Broker, Option<Wire>)>,
+    /// While this is set, instances that have died stay dead.
+    pub is_off: Arc<AtomicBool>,
     /// Of the instances that are running, with what asks each to stop.
     pub instances: Arc<Mutex<Vec<(Link, CancellationToken)>>>,
     /// Instances that ended with an error.
@@ -57,25 +64,34 @@ pub struct World {
 pub struct Process {
     pub home: Home<TwinLog>,
     pub store: TwinStore,
-    /// The grants, and then the matches.
-    pub feeds: [Feed<TwinLog>; 2],
+    /// The grants, and then each region's matches.
+    pub feeds: Vec<Feed<TwinLog>>,
 }
 
 impl World {
     pub async fn new(seed: u64, first: &[i64]) -> Self {
-        let (broker, keyspace, instances, errors, curves, erased) = Default::default();
-        let world = Self {
-            weather: Weather::new(seed),
+        let world = Self::bare(Weather::new(seed), "eu");
+        world.init(Curve::new(first).unwrap(), false).await;
+        world
+    }
+
+    /// One region, before `init`.
+    pub fn bare(weather: Weather, region: &'static str) -> Self {
+        let (broker, is_off, instances, errors, curves, erased): (Broker, _, _, _, _, _) = Default::default();
+        let (keyspace, sources) =
+            (Keyspace { datacenter: region, ..Keyspace::default() }, vec![(region, broker.clone(), None)]);
+        Self {
+            weather,
             broker,
             keyspace,
             names: Names::new("xp").into(),
+            sources,
+            is_off,
             instances,
             errors,
             curves,
             erased,
-        };
-        world.init(Curve::new(first).unwrap(), false).await;
-        world
+        }
     }
 
     pub fn process(&self) -> Process {
@@ -84,17 +100,48 @@ impl World {
 
     /// Processes differ in their grace, as during a change of configuration.
     pub fn process_on(&self, link: Link) -> Process {
-        let log = TwinLog { broker: self.broker.clone(), link: link.clone() };
+        let log = TwinLog { broker: self.broker.clone(), link: link.clone(), wire: None };
         let grace = Duration::from_secs(3600 * self.weather.get().dice.u64(0..2));
-        let feeds = [self.names.grants_source(), Source::new("eu", MATCHES, Kind::Match)]
-            .map(|source| Feed { source, log: log.clone() });
-        let home = Home { log, names: self.names.clone(), partitions: PARTITIONS, grace, clock: now };
+        let mut feeds = vec![Feed { source: self.names.grants_source(), log: log.clone() }];
+        feeds.extend(self.sources.iter().cloned().map(|(name, broker, wire)| Feed {
+            source: Source::new(name, MATCHES, Kind::Match),
+            log: TwinLog { broker, link: link.clone(), wire },
+        }));
+        let (names, past) = (self.names.clone(), Past::default());
+        let home = Home { log, names, partitions: PARTITIONS, past, grace, clock: now };
         Process { home, store: TwinStore { keyspace: self.keyspace.clone(), link }, feeds }
     }
 
     pub fn drop_keyspace(&self) {
         self.keyspace.dropped.store(true, Relaxed);
-        *self.keyspace.memory.tables() = Tables::default();
+        self.replace_tables(Tables::default());
+    }
+
+    /// In every datacenter.
+    pub fn replace_tables(&self, tables: Tables) {
+        self.keyspace.standby.iter().for_each(|(_, replicas, _)| replicas.tables().clone_from(&tables));
+        *self.keyspace.memory.tables() = tables;
+    }
+
+    /// The home as the keyspace's journal has it.
+    pub fn home(&self) -> Home<TwinLog> {
+        let mut journal = Journal::default();
+        let tables = self.keyspace.memory.tables();
+        let tells = |fact: &&Fact| matches!(fact, Fact::Moved(_) | Fact::Repartitioned { .. });
+        journal.facts.extend(tables.facts.iter().filter(tells).cloned());
+        let (log, names) =
+            (TwinLog { broker: self.broker.clone(), link: self.weather.link(), wire: None }, self.names.clone());
+        let home =
+            Home { log, names, partitions: PARTITIONS, past: Past::default(), grace: Duration::ZERO, clock: now };
+        home.following(&journal)
+    }
+
+    /// The records that were ever committed to a topic, in any region.
+    pub fn records(&self, topic: &str) -> Vec<Record> {
+        self.sources
+            .iter()
+            .flat_map(|(_, broker, _)| Vec::from_iter(broker.get().committed_records(topic).cloned()))
+            .collect()
     }
 
     /// Retention takes all of a topic that this group has committed.
@@ -118,6 +165,9 @@ impl World {
         let world = self.clone();
         tokio::spawn(async move {
             loop {
+                while world.is_off.load(Relaxed) {
+                    sleep(Duration::from_millis(200)).await;
+                }
                 let (Process { home, store, feeds }, stop) = (world.process(), CancellationToken::new());
                 let (link, (instance, json)) = (store.link.clone(), {
                     let dice = &mut world.weather.get().dice;
@@ -126,7 +176,7 @@ impl World {
                 world.instances.lock().unwrap().push((link.clone(), stop.clone()));
                 let service = Service {
                     home,
-                    feeds: feeds.into(),
+                    feeds,
                     only,
                     instance,
                     format: if json { Format::Json } else { Format::Protobuf },
@@ -137,7 +187,10 @@ impl World {
                     stop,
                 };
                 let run = service.run(async { Ok(()) }, async { Ok(store) }, Vec::new());
-                if let Some(Err(fault)) = link.dead.run_until_cancelled(run).await {
+                // A former home's instances do end so. If the home's did, it would never come to rest.
+                if let Some(Err(fault)) = link.dead.run_until_cancelled(run).await
+                    && !fault.to_string().starts_with("the home has moved")
+                {
                     world.errors.lock().unwrap().push(fault.to_string());
                 }
                 link.kill();
@@ -202,20 +255,15 @@ impl World {
     }
 
     pub fn is_drained(&self) -> bool {
-        let (cluster, tables) = (self.broker.get(), self.keyspace.memory.tables());
-        let is_at_end = |group: &str, partition: &TopicPartition| {
-            cluster.extent(partition).is_ok_and(|extent| cluster.committed(group, partition) == extent.end)
-        };
-        let is_routed = |group: &str, topic: &str| {
-            let mut committed = cluster.groups.get(group).into_iter().flat_map(|group| group.offsets.values());
-            cluster.partitions(&[topic.to_owned()]).iter().all(|partition| is_at_end(group, partition))
-                && committed.all(|committed| {
-                    Some(&committed.metadata) == cluster.topics.get(topic).map(|id| topic_note(*id)).as_ref()
-                })
-        };
-        if !is_routed("xp.route.eu", MATCHES) || !is_routed("xp.route.grants", &self.names.grants) {
+        let (home, grants) = (self.home(), (self.names.grants_source(), &self.broker));
+        let in_reach = self.sources.iter().filter(|(.., wire)| wire.as_ref().is_none_or(|wire| !wire.get().is_cut));
+        let sources = in_reach.map(|(name, broker, _)| (Source::new(name, MATCHES, Kind::Match), broker));
+        let is_routed =
+            |(source, broker): (Source, &Broker)| broker.get().is_routed(&home.route_group(&source), &source.topics[0]);
+        if !sources.chain([grants]).all(is_routed) {
             return false;
         }
+        let (cluster, tables) = (self.broker.get(), self.keyspace.memory.tables());
         let (records, known) = (cluster.committed_records(&self.names.curves), &mut *self.curves.lock().unwrap());
         for record in records.skip(known.0) {
             known.0 += 1;
@@ -227,8 +275,8 @@ impl World {
         }
         let topics = cluster.topics.get(&self.names.by_player).zip(cluster.topics.get(&self.names.level_up));
         let is_done = |partition: &TopicPartition, checkpoint: &Checkpoint| {
-            let is_applied =
-                is_at_end("xp.apply", partition) && checkpoint.input == cluster.committed("xp.apply", partition);
+            let is_applied = cluster.is_at_end("xp.apply", partition)
+                && checkpoint.input == cluster.committed("xp.apply", partition);
             match checkpoint.state() {
                 _ if checkpoint.topics != topics.map(|(input, output)| (*input, *output)) => false,
                 Some(StateName::Live) => is_applied && checkpoint.curve_walked == curves.versions().len() as u32,
@@ -236,7 +284,7 @@ impl World {
                 state => state == Some(StateName::Blocked),
             }
         };
-        (0..PARTITIONS as i32).all(|number| {
+        (0..home.partitions as i32).all(|number| {
             let checkpoint = tables.id.and_then(|id| tables.checkpoints.get(&id)?.get(&number));
             checkpoint
                 .is_some_and(|checkpoint| is_done(&TopicPartition::new(&self.names.by_player, number), checkpoint))
@@ -249,12 +297,18 @@ impl World {
         checkpoints.any(|(_, checkpoint)| checkpoint.state() == Some(StateName::Blocked))
     }
 
+    /// Each mini's are in the order in which they were announced, whichever partitions and regions they are in.
     pub fn level_ups(&self) -> Vec<v1::LevelUp> {
-        let cluster = self.broker.get();
-        cluster
-            .committed_records(&self.names.level_up)
-            .map(|record| xpledger::wire::level_up::decode(&record.value).unwrap())
-            .collect()
+        self.stamped_level_ups().into_iter().map(|(_, level_up)| level_up).collect()
+    }
+
+    pub fn stamped_level_ups(&self) -> Vec<(Time, v1::LevelUp)> {
+        let decode = |record: Record| (record.stamped_at, xpledger::wire::level_up::decode(&record.value).unwrap());
+        let mut level_ups: Vec<_> = self.records(&self.names.level_up).into_iter().map(decode).collect();
+        if self.home().past != Past::default() {
+            level_ups.sort_by_key(|(at, level_up)| (*at, level_up.level));
+        }
+        level_ups
     }
 }
 

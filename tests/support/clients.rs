@@ -157,6 +157,11 @@ impl Load {
     }
 
     pub fn through(producer: Producer, topic: &str) -> Self {
+        Self::tagged(producer, topic, "")
+    }
+
+    /// Loads with different tags share their regulars, and no match or newcomer.
+    pub fn tagged(producer: Producer, topic: &str, tag: &'static str) -> Self {
         let (stop, topic) = (Arc::<AtomicBool>::default(), topic.to_owned());
         let stopped = stop.clone();
         let play = move || {
@@ -166,8 +171,8 @@ impl Load {
                 let late_by = if dice.u8(..20) == 0 { dice.i64(0..3 * DAY) } else { 0 };
                 let regular =
                     award(&format!("regular-{}", dice.u8(..50)), &format!("mini-{}", dice.u8(..4)), dice.i32(1..4));
-                let awards = vec![regular, award(&format!("newcomer-{}", number / 20), "gnoll", 1)];
-                matches.push(played(&format!("load-{number}"), MONDAY + number * 200 - late_by, awards));
+                let awards = vec![regular, award(&format!("{tag}newcomer-{}", number / 20), "gnoll", 1)];
+                matches.push(played(&format!("{tag}load-{number}"), MONDAY + number * 200 - late_by, awards));
                 producer.queue(&topic, &matches[number as usize]);
                 if dice.u8(..10) == 0 {
                     producer.queue(&topic, dice.choice(&matches).unwrap());

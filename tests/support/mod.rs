@@ -6,6 +6,7 @@ pub mod clients;
 pub mod deployment;
 mod disasters;
 pub mod model;
+pub mod regions;
 pub mod servers;
 
 pub mod v1 {

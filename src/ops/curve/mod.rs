@@ -15,7 +15,7 @@ use crate::ledger::{
 };
 use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Store, TopicPartition, Transactor};
 use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, curves};
+use crate::pipeline::{Home, curves, journal};
 use crate::wire;
 
 /// Every owner waits while such a transaction is open.
@@ -29,6 +29,17 @@ pub async fn init<L: Log, S: Store>(home: &Home<L>, store: &S, first: CurveChang
         wanted.push(CurveRecord::Change { change: first, only_as_version: Some(1) });
     }
     publish(home, store, wanted.get(on_topic..).unwrap_or_default()).await
+}
+
+/// Appends the records that only `other` has. If the two histories have parted, it leaves the topic as it is, and says no.
+pub async fn extend<L: Log, S: Store>(home: &Home<L>, store: &S, other: &Curves) -> Outcome<bool> {
+    let (ours, theirs) = (curves::read(home).await?, other.records());
+    let agree = ours.records().iter().zip(theirs).all(|(one, other)| one == other);
+    if agree {
+        send(home, theirs.get(ours.records().len()..).unwrap_or_default()).await?;
+        store.save_curves(&curves::read(home).await?).await?;
+    }
+    Ok(agree)
 }
 
 /// All or nothing. Half of a restored history could start a change that was cancelled.
@@ -45,6 +56,8 @@ async fn send<L: Log>(home: &Home<L>, records: &[CurveRecord]) -> Outcome<()> {
 /// The topic decides which records count, so the copy is made from what it gives back.
 async fn publish<L: Log, S: Store>(home: &Home<L>, store: &S, records: &[CurveRecord]) -> Outcome<Curves> {
     send(home, records).await?;
+    // A drain that came first has not seen them, and the copy is the new home's now.
+    journal::current(home).await?;
     let curves = curves::read(home).await?;
     store.save_curves(&curves).await?;
     Ok(curves)

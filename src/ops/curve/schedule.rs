@@ -13,6 +13,7 @@ use crate::pipeline::Home;
 use crate::pipeline::curves::{self, CurveReader};
 use crate::pipeline::ports::{Fault, Log, Outcome, Store};
 use crate::pipeline::route::Feed;
+use crate::pipeline::standby;
 use crate::telemetry;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -102,7 +103,11 @@ impl<L: Log, S: Store> Timer<L, S> {
             return Ok(left.map_or(LOOK_EVERY, |(_, left)| left.min(LOOK_EVERY)));
         };
         send(&self.home, &[CurveRecord::Start { number, at: now }]).await?;
-        let copy = async { publish(&self.home, &self.store.clone().await?, &[]).await };
+        let copy = async {
+            let store = self.store.clone().await?;
+            standby::check_datacenter(&store).await?;
+            publish(&self.home, &store, &[]).await
+        };
         timeout(COPY_WITHIN, copy).await.ok().transpose()?;
         Ok(LOOK_EVERY)
     }

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::ledger::{EventId, Level, MiniId, PlayerId, Time};
 use crate::ops::loader;
 use crate::pipeline::Home;
-use crate::pipeline::journal::{self, Journal, identify};
+use crate::pipeline::journal::{self, GapKind, Journal, identify};
 use crate::pipeline::ports::{
     Extents, Fault, GrantPart, Interruption, Log, Outcome, Positions, Record, Scan, SourceOffsets, Store,
 };
@@ -50,15 +50,19 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
         Some(store) => {
             let store_id = loader(store).store_id().await?;
             let (indexed, parts) = (store.source_offsets(store_id).await?, store.grant_parts(id).await?);
-            let gaps = Journal::read(home, store).await?.gaps(names, store_id, &topics);
+            let journal = Journal::read(home, store).await?;
+            journal.check_home(&topics)?;
+            let gaps = journal.gaps(names, store_id, &topics);
             // A keyspace that was emptied between those reads would know no id.
             if store.id().await? != Some(store_id) {
                 return Err(Fault::Interrupted(Interruption::StoreChanged));
             }
-            (indexed, parts, gaps.open.iter().any(|gap| gap.topic == names.grants))
+            (indexed, parts, gaps.open.iter().any(|gap| gap.topic == names.grants || gap.kind == GapKind::FormerHome))
         }
         None => {
-            (SourceOffsets::new(), BTreeSet::new(), Journal::on_topic(home).await?.was_made_again(&names.grants, topic))
+            let journal = Journal::on_topic(home).await?;
+            journal.check_home(&topics)?;
+            (SourceOffsets::new(), BTreeSet::new(), !journal.is_the_only(&names.grants, topic))
         }
     };
     let lost_some = !cut_to_unindexed(&mut extents, topic, &indexed).is_empty() || gap;
@@ -111,7 +115,7 @@ fn cut_to_unindexed(extents: &mut Extents, topic: TopicId, indexed: &SourceOffse
 }
 
 /// A message that Route refuses pays nothing, so it does not use its id up.
-fn parts_of<L: Log>(home: &Home<L>, records: &[Record]) -> Vec<(EventId, GrantPart)> {
+pub fn parts_of<L: Log>(home: &Home<L>, records: &[Record]) -> Vec<(EventId, GrantPart)> {
     let source = home.names.grants_source();
     let part = |record: &Record| {
         let shares = source.read(&record.value, Time::MAX).ok()??.shares;

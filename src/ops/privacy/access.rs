@@ -4,12 +4,12 @@ use serde::Serialize;
 
 use crate::ledger::{PlayerId, Time};
 use crate::ops::dead_letters::{Filter, Open};
-use crate::pipeline::Home;
 use crate::pipeline::ports::{Log, Outcome, Scan};
+use crate::pipeline::{Home, journal};
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::{level_up, search};
 
-/// A player's level-ups, oldest first.
+/// A player's level-ups, oldest first within each partition that the player has had.
 pub struct LevelUps<'a, L: Log> {
     scan: L::Scan,
     player: &'a PlayerId,
@@ -17,8 +17,9 @@ pub struct LevelUps<'a, L: Log> {
 
 impl<'a, L: Log> LevelUps<'a, L> {
     pub async fn start(home: &Home<L>, player: &'a PlayerId) -> Outcome<Self> {
+        let home = &journal::current(home).await?;
         let mut extents = home.extents(&home.names.level_up).await?;
-        extents.retain(|partition, _| partition.number == player.partition(home.partitions));
+        extents.retain(|partition, _| home.may_hold(partition.number, player));
         Ok(Self { scan: home.log.scan(&extents)?, player })
     }
 

@@ -6,10 +6,10 @@ use crate::ledger::{Head, PlayerId, Time};
 use crate::ops::source_offsets::Topics;
 use crate::ops::wait::remaining;
 use crate::ops::{OnProgress, loader};
-use crate::pipeline::Home;
 use crate::pipeline::erasures::Erasures;
 use crate::pipeline::ports::{Extents, Log, Outcome, Record, Scan, Store};
 use crate::pipeline::route::Feed;
+use crate::pipeline::{Home, journal};
 use crate::wire::{parcel, search};
 
 #[derive(Debug, Serialize)]
@@ -48,6 +48,7 @@ pub async fn find<L: Log, S: Store>(
     player: &PlayerId,
     progress: OnProgress<'_>,
 ) -> Outcome<Remains> {
+    let home = &journal::current(home).await?;
     let erasure = Erasures::read(home, store).await?.find(player);
     let in_cassandra = is_stored(store, player).await?;
     let tombstones_until = match erasure {
@@ -60,7 +61,7 @@ pub async fn find<L: Log, S: Store>(
     for topic in names.with_player_ids() {
         let mut extents = home.extents(topic).await?;
         if [&names.by_player, &names.level_up].iter().any(|name| *name == topic) {
-            extents.retain(|partition, _| partition.number == player.partition(home.partitions));
+            extents.retain(|partition, _| home.may_hold(partition.number, player));
         }
         let names_player = |record: &Record| match topic {
             _ if topic == names.level_up => record.key == player.as_str().as_bytes(),

@@ -9,7 +9,7 @@ use super::Status;
 use super::backlog::{Backlog, backlog};
 use crate::ledger::Time;
 use crate::pipeline::Home;
-use crate::pipeline::journal::{GapKind, Gaps, describe};
+use crate::pipeline::journal::{GapKind, Gaps, MOVE_UNDER_WAY, describe};
 use crate::pipeline::ports::{Checkpoint, Log, Outcome, StateName, Store};
 use crate::pipeline::recover::survey;
 
@@ -37,7 +37,15 @@ pub struct ApplyStatus {
 /// Adds what it finds to `status`.
 pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Status) -> Outcome<ApplyStatus> {
     let (survey, now) = (survey(home, store).await?, home.now());
-    if let Err(replaced) = survey.journal.check_store(survey.store_id) {
+    if let Err(moved) = survey.journal.check_home(&survey.topics) {
+        status.find(
+            "not_home",
+            moved.to_string(),
+            "the instances here have stopped, and the rest of this is out of date",
+        );
+    } else if survey.journal.last_move().is_some_and(|last| last.store > survey.store_id) {
+        status.find("moving", MOVE_UNDER_WAY.into(), "no home is applying until it is finished");
+    } else if let Err(replaced) = survey.journal.check_store(survey.store_id) {
         status.find(
             "store_replaced",
             replaced.to_string(),
@@ -110,21 +118,36 @@ fn judge_owners<L: Log>(
 }
 
 fn judge_gaps(gaps: &Gaps, checkpoints: &[(i32, Checkpoint)], status: &mut Status) {
-    for problem in describe(gaps.open.iter().filter(|gap| gap.kind == GapKind::Input)) {
-        status.find("replay_due", problem, "level-ups are held back: run `xpledger replay`, with no filter");
-    }
-    for problem in describe(gaps.open.iter().filter(|gap| gap.kind != GapKind::Input)) {
-        status.find(
+    let kinds: [(&[GapKind], &str, &str); 3] = [
+        (
+            &[GapKind::Input, GapKind::FormerHome],
+            "replay_due",
+            "level-ups are held back: run `xpledger replay`, with no filter",
+        ),
+        (
+            &[GapKind::Marks, GapKind::Other],
             "gap",
-            problem,
             "level-ups are held back: see the runbook, then run `xpledger replay --accept-loss`",
+        ),
+        (&[GapKind::Regrouping], "recovering", "level-ups are held back: wait, since running instances see to it"),
+    ];
+    for (kinds, code, action) in kinds {
+        for problem in describe(gaps.open.iter().filter(|gap| kinds.contains(&gap.kind))) {
+            status.find(code, problem, action);
+        }
+    }
+    for gap in &gaps.undrained {
+        status.find(
+            "former_home",
+            gap.problem.clone(),
+            "once its Kafka is back, run `xpledger replay`, with no filter",
         );
     }
     let owes = |(number, checkpoint): &&(i32, Checkpoint)| {
         !gaps.holds_back(*number) && gaps.closings.keys().any(|closing| !checkpoint.closings_walked.contains(closing))
     };
     if let owing @ 1.. = checkpoints.iter().filter(owes).count() {
-        let problem = format!("{owing} partitions have yet to announce the level-ups that a gap held back");
+        let problem = format!("{owing} partitions have yet to announce the level-ups that a gap or a move held back");
         status.find("walking", problem, "wait: running instances announce them");
     }
 }

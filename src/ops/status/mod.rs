@@ -3,6 +3,7 @@
 mod apply;
 mod backlog;
 mod sources;
+mod standby;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,11 +12,12 @@ pub use apply::ApplyStatus;
 use backlog::Backlog;
 use futures::future::join_all;
 use serde::Serialize;
+pub use standby::StandbyStatus;
 
 use super::curve::view::ScheduledView;
 use super::dead_letters::{self, Filter};
 use crate::ledger::{Curves, Time};
-use crate::pipeline::journal::Journal;
+use crate::pipeline::journal::{self, Journal};
 use crate::pipeline::ports::{Fault, Log, Outcome, SourceOffsets, Store};
 use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, curves};
@@ -33,6 +35,8 @@ pub struct Status {
     pub scheduled_change: Option<ScheduledView>,
     pub open_dead_letters: Option<usize>,
     pub apply: Option<ApplyStatus>,
+    /// `None` if the keyspace has replicas in one datacenter alone.
+    pub standby: Option<StandbyStatus>,
     pub sources: Vec<SourceStatus>,
     /// Oldest first. These are settled, and so no findings.
     pub accepted_losses: Vec<Loss>,
@@ -112,6 +116,15 @@ impl Status {
 
 pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: &[Feed<L>]) -> Status {
     let mut status = Status::default();
+    // Which groups the sources have depends on the journal. If Kafka is down, that is found below.
+    let current = match journal::current(home).await {
+        Err(Fault::Fatal(problem)) => {
+            status.find("not_home", problem, "the instances here have stopped, and the rest of this is out of date");
+            None
+        }
+        current => current.ok(),
+    };
+    let home = current.as_ref().unwrap_or(home);
     let sources: Vec<_> = feeds.iter().map(|feed| sources::read(home, feed)).collect();
     let ours = home.names.topics(home.partitions).map(|(topic, _)| topic.to_owned());
     let (sources, curves, letters, journal, concerns) = futures::join!(
@@ -146,6 +159,8 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
         for notice in status.or_find(store.notices().await).unwrap_or_default() {
             status.find("yielded", notice.problem, "mend the cause; the instance tries again by itself");
         }
+        let standby = standby::judge(&store, home.now(), &mut status).await;
+        status.standby = status.or_find(standby).flatten();
         if kafka_answers {
             let applying = apply::judge(home, &store, &mut status).await;
             status.apply = status.or_find(applying);

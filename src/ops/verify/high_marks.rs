@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Flaw, FlawKind};
 use crate::ledger::{Level, MiniId, PlayerId};
-use crate::pipeline::Home;
 use crate::pipeline::marks::{PlayersMarks, announced};
 use crate::pipeline::ports::{Log, Outcome, Scan};
+use crate::pipeline::{Home, journal};
 
 /// Marks that are held in memory before the topic is read for them.
 pub const MAX_HIGH_MARKS: usize = 1_000_000;
@@ -27,9 +27,9 @@ pub async fn check<L: Log>(home: &Home<L>, marks: HighMarks) -> Outcome<Vec<Flaw
 
 /// What the level-up topic shows to be announced for these players.
 pub async fn marks_on_topic<L: Log>(home: &Home<L>, players: BTreeSet<&PlayerId>) -> Outcome<PlayersMarks> {
-    let theirs: BTreeSet<i32> = players.iter().map(|player| player.partition(home.partitions)).collect();
+    let home = &journal::current(home).await?;
     let mut extents = home.extents(&home.names.level_up).await?;
-    extents.retain(|partition, _| theirs.contains(&partition.number));
+    extents.retain(|partition, _| players.iter().any(|player| home.may_hold(partition.number, player)));
     let (mut scan, mut found) = (home.log.scan(&extents)?, PlayersMarks::new());
     while let Some(chunk) = scan.next().await? {
         for (player, marks) in announced(&chunk.records).into_iter().filter(|(player, _)| players.contains(player)) {

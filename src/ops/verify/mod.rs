@@ -13,6 +13,7 @@ use super::read::in_force;
 use super::{OnProgress, loader, wait};
 use crate::ledger::{Erased, Item, PlayerId, Work};
 use crate::pipeline::erasures::Erasures;
+use crate::pipeline::journal::Journal;
 use crate::pipeline::load::side_by_side;
 use crate::pipeline::ports::{Log, Outcome, StateName, Store};
 use crate::pipeline::recover::survey;
@@ -45,7 +46,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         survey.journal.check_store(survey.store_id)?;
         let mut verified = Verified { gaps: journal::describe(&survey.gaps().open), ..Verified::default() };
         verified.gaps.extend((survey.to_refill() > 0).then(|| "Cassandra is still being refilled".to_owned()));
-        let level_ups_are_whole = !survey.journal.was_made_again(&self.home.names.level_up, survey.topic_pair().1)
+        let level_ups_are_whole = survey.journal.is_the_only(&self.home.names.level_up, survey.topic_pair().1)
             && survey.extents.values().all(|(_, level_ups)| level_ups.start == 0);
 
         let erased = Erasures::read(self.home, self.store).await?;
@@ -79,8 +80,9 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         let curves = self.store.curves().await?;
         let current = in_force(&curves, None)?;
         let checkpoints = self.store.checkpoints(loader(self.store).store_id().await?).await?;
+        let partitions = self.home.following(&Journal::copy(self.store).await?).partitions;
         let examine = |player: PlayerId| {
-            let checkpoint = checkpoints.get(&player.partition(self.home.partitions)).cloned().unwrap_or_default();
+            let checkpoint = checkpoints.get(&player.partition(partitions)).cloned().unwrap_or_default();
             let is_live = checkpoint.curve_walked == current.version
                 && checkpoint.state().is_none_or(|state| state == StateName::Live);
             async move {

@@ -8,7 +8,7 @@ use super::Journal;
 use crate::ledger::StoreId;
 use crate::pipeline::Names;
 use crate::pipeline::ports::TopicIds;
-use crate::wire::journal::{Fact, Partition};
+use crate::wire::journal::{Fact, Move, Partition};
 
 /// Something that a store should hold and may not. Nothing is announced while one is open.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +27,10 @@ pub enum GapKind {
     Input,
     /// Level-ups that the marks may lack. Nothing brings them back, and nobody knows which they were.
     Marks,
+    /// What went through the topics of a former home, which a replay drains if it can reach them.
+    FormerHome,
+    /// What lies in the partitions that players had under a lower count. The owners see to it.
+    Regrouping,
     /// Anything else that only a person can judge.
     Other,
 }
@@ -40,51 +44,89 @@ pub struct Gaps {
     pub closings: BTreeMap<Uuid, BTreeSet<i32>>,
     /// The partition of each gap that the input has had, open or closed.
     pub in_input: Vec<Option<i32>>,
+    /// Former homes that had stored more than the standby got. These hold nothing back: the store
+    /// lacks only their last moments, and no level-up would come for as long as the region is lost.
+    pub undrained: Vec<Gap>,
+    /// After one of these, any partition may hold records of another's players.
+    pub repartitions: usize,
 }
 
 impl Gaps {
     pub fn holds_back(&self, partition: i32) -> bool {
-        self.open.iter().any(|gap| gap.partition.is_none_or(|own| own == partition))
+        self.open.iter().any(|gap| self.repartitions > 0 || gap.partition.is_none_or(|own| own == partition))
     }
 
     /// What a partition's rollups are kept under: the store's id, plus one for each gap in its input. A
     /// zombie may hold records that were lost, and so roll up to a cutoff that its successor never meets.
+    /// The same goes for a player's owner under a lower count, so each repartition adds more than gaps can.
     pub fn rollup_id(&self, store: StoreId, partition: i32) -> StoreId {
         let gaps = self.in_input.iter().filter(|own| own.is_none_or(|own| own == partition)).count();
-        StoreId::from_u128(store.as_u128().saturating_add(gaps as u128))
+        StoreId::from_u128(store.as_u128().saturating_add((gaps + (self.repartitions << 16)) as u128))
     }
 }
 
 impl Journal {
     /// `topics` are the ids that our topics have now.
     pub fn gaps(&self, names: &Names, ours: StoreId, topics: &TopicIds) -> Gaps {
-        let all: Vec<Gap> = self.facts.iter().filter_map(|fact| gap(fact, names, ours, topics)).collect();
+        let (lineage, repartitions) = (self.lineage(ours), self.repartitions().count());
+        // A move that was given up for another has left nothing behind.
+        let took_place = |moved: &&Move| {
+            moved.store <= ours
+                && (lineage.contains(&moved.store)
+                    || self.facts.contains(&Fact::Store { id: moved.store })
+                    || self.last_move() == Some(moved))
+        };
+        let (carried_on, begun_anew): (Vec<&Move>, Vec<&Move>) =
+            self.moves().filter(took_place).partition(|moved| lineage.contains(&moved.store) && moved.from.is_some());
+        let is_ours = |fact: &&Fact| !matches!(fact, Fact::Topic { id, .. } if self.was_left(*id));
+        let all = self.facts.iter().filter(is_ours).filter_map(|fact| gap(fact, names, &lineage, topics));
+        let all: Vec<Gap> = all.chain(begun_anew.iter().map(|moved| former_home(moved, names, "all"))).collect();
+        let undrained: Vec<Gap> = carried_on.iter().map(|moved| former_home(moved, names, "the last")).collect();
+
         // A store is built from these topics, so each new store lacks again what they have lost.
         let builds_the_store = |gap: &Gap| [&names.by_player, &names.level_up, &names.grants].contains(&&gap.topic);
+        let everyone = 0..self.repartitions().map(|(count, _)| count as i32).max().unwrap_or(0);
         let (mut closed, mut closings) = (BTreeSet::<Uuid>::new(), BTreeMap::new());
         for fact in &self.facts {
             let Fact::Closed { store, gaps, .. } = fact else { continue };
-            let closes = |gap: &&Gap| gaps.contains(&gap.id) && (*store == ours || !builds_the_store(gap));
-            closed.extend(all.iter().filter(closes).map(|gap| gap.id));
+            let closes = |gap: &&Gap| gaps.contains(&gap.id) && (lineage.contains(store) || !builds_the_store(gap));
+            closed.extend(all.iter().chain(&undrained).filter(closes).map(|gap| gap.id));
             let marks = all.iter().filter(closes).filter(|gap| gap.kind == GapKind::Marks);
-            closings.insert(fact.id(), marks.filter_map(|gap| gap.partition).collect());
+            closings.insert(fact.id(), marks.flat_map(|gap| everyone.clone().chain(gap.partition)).collect());
         }
         closings.extend(self.facts.iter().filter_map(|fact| match fact {
             Fact::Lacks { store, .. } if *store < ours => Some((*store, BTreeSet::new())),
+            // The former home may have stored entries, and died before it announced their levels.
+            Fact::Moved(moved) if took_place(&moved) => Some((fact.id(), BTreeSet::new())),
             _ => None,
         }));
         let in_input = all.iter().filter(|gap| gap.kind == GapKind::Input).map(|gap| gap.partition).collect();
-        Gaps { open: all.into_iter().filter(|gap| !closed.contains(&gap.id)).collect(), closings, in_input }
+        let open = |gaps: Vec<Gap>| gaps.into_iter().filter(|gap| !closed.contains(&gap.id)).collect();
+        Gaps { open: open(all), closings, in_input, undrained: open(undrained), repartitions }
+    }
+
+    /// The move that left this gap.
+    pub fn move_behind(&self, gap: &Gap) -> Option<&Move> {
+        self.moves().find(|moved| Fact::Moved((*moved).clone()).id() == gap.id)
     }
 }
 
-fn gap(fact: &Fact, names: &Names, ours: StoreId, topics: &TopicIds) -> Option<Gap> {
+fn former_home(moved: &Move, names: &Names, how_much: &str) -> Gap {
+    let Move { datacenter, at, .. } = moved;
+    let problem = format!(
+        "the home moved to {datacenter} at {at}, and Cassandra may lack {how_much} awards and marks of the former one"
+    );
+    let (id, topic) = (Fact::Moved(moved.clone()).id(), names.by_player.clone());
+    Gap { id, kind: GapKind::FormerHome, topic, partition: None, problem }
+}
+
+fn gap(fact: &Fact, names: &Names, lineage: &BTreeSet<StoreId>, topics: &TopicIds) -> Option<Gap> {
     let named = |Partition { topic, number, .. }: &Partition| format!("{topic}[{number}]");
     let (topic, number, problem) = match fact {
         Fact::Topic { name, id } if topics.get(name) != Some(id) => {
             (name, None, format!("topic {name} was deleted and made again, so {}", cost_of_losing(name, names)))
         }
-        Fact::Lacks { store, partition, offsets } if *store == ours => {
+        Fact::Lacks { store, partition, offsets } if lineage.contains(store) => {
             let problem = match offsets {
                 Some((start, end)) => format!(
                     "offsets {start} to {} of {} were deleted before Cassandra had them",
@@ -100,9 +142,15 @@ fn gap(fact: &Fact, names: &Names, ours: StoreId, topics: &TopicIds) -> Option<G
             Some(partition.number),
             format!("the record at offset {offset} of {} was skipped", named(partition)),
         ),
+        Fact::Repartitioned { count, store } if !lineage.contains(store) => {
+            let problem =
+                format!("the records from before there were {count} partitions are not all with their owners");
+            (&names.by_player, None, problem)
+        }
         _ => return None,
     };
     let (kind, partition) = match number {
+        _ if matches!(fact, Fact::Repartitioned { .. }) => (GapKind::Regrouping, None),
         _ if *topic == names.by_player => (GapKind::Input, number),
         Some(_) if *topic == names.level_up => (GapKind::Marks, number),
         _ => (GapKind::Other, None),

@@ -1,12 +1,16 @@
-//! The journal: which topics and stores there have been, what each store lacks, and which losses
+//! The journal: which homes, topics and stores there have been, what each store lacks, and which losses
 //! were accepted. It is a set of facts, kept both on a topic and in the store. Each side is filled
 //! up from the other, so it outlives the loss of either.
 
 mod gaps;
+mod moves;
+mod watch;
 
 use std::collections::BTreeSet;
 
 pub use gaps::{Gap, GapKind, Gaps, describe};
+pub use moves::{MOVE_UNDER_WAY, moved_away, other_count};
+pub use watch::{Watch, check_home, current};
 
 use super::Home;
 use super::follow::{obstacle, read_on};
@@ -79,15 +83,22 @@ impl Journal {
         self.facts.contains(&Fact::Skipped { partition: identify(&record.partition, topic_id), offset: record.offset })
     }
 
-    /// Whether one of our topics has had another id than this.
+    /// Whether one of our topics has had another id than this in the same home.
     pub fn was_made_again(&self, topic: &str, now: TopicId) -> bool {
-        self.facts.iter().any(|fact| matches!(fact, Fact::Topic { name, id } if name == topic && *id != now))
+        self.facts
+            .iter()
+            .any(|fact| matches!(fact, Fact::Topic { name, id } if name == topic && *id != now && !self.was_left(*id)))
     }
 
-    /// Each source, topic name and topic id that Route has read.
+    /// Whether every record that was ever sent under the topic's name went to this one.
+    pub fn is_the_only(&self, topic: &str, now: TopicId) -> bool {
+        !self.facts.iter().any(|fact| matches!(fact, Fact::Topic { name, id } if name == topic && *id != now))
+    }
+
+    /// Each source, topic name and topic id that Route has read, but for the grants topics of former homes.
     pub fn source_topics(&self) -> impl Iterator<Item = (&String, &String, TopicId)> {
         self.facts.iter().filter_map(|fact| match fact {
-            Fact::SourceTopic { source, name, id, .. } => Some((source, name, *id)),
+            Fact::SourceTopic { source, name, id, .. } if !self.was_left(*id) => Some((source, name, *id)),
             _ => None,
         })
     }
@@ -103,19 +114,6 @@ impl Journal {
         };
         let first = self.facts.iter().filter_map(start).min()?;
         Some(held.get(&(source.to_owned(), topic, number)).map_or(first, |held| first.max(*held)))
-    }
-
-    /// With another count, a player's entries would go to an owner that is not theirs.
-    pub fn check_partitions(&self, configured: u32) -> Outcome<()> {
-        let other = |fact: &Fact| match fact {
-            Fact::Partitions { count } if *count != configured => Some(*count),
-            _ => None,
-        };
-        self.facts.iter().find_map(other).map_or(Ok(()), |fixed| {
-            Err(Fault::Fatal(format!(
-                "the partition count was fixed at {fixed} by init, and is now {configured}: set kafka.partitions back"
-            )))
-        })
     }
 
     pub fn newest_store(&self) -> Option<StoreId> {
@@ -159,16 +157,6 @@ pub async fn publish<L: Log>(home: &Home<L>, facts: &[Fact]) -> Outcome<()> {
 pub async fn record<L: Log, S: Store>(home: &Home<L>, store: &S, facts: &[Fact]) -> Outcome<()> {
     publish(home, facts).await?;
     store.save_facts(facts).await
-}
-
-/// Fails, and names the fix, unless our topics fit the configuration.
-pub async fn check_home<L: Log>(home: &Home<L>) -> Outcome<()> {
-    home.log.check_topics(&home.names, home.partitions).await?;
-    match Journal::on_topic(home).await {
-        // That is for an owner to report, and `skip` must still be able to run.
-        Err(Fault::Invalid(_)) => Ok(()),
-        journal => journal?.check_partitions(home.partitions),
-    }
 }
 
 pub async fn is_skipped<L: Log>(home: &Home<L>, record: &Record) -> Outcome<bool> {

@@ -39,6 +39,9 @@ pub trait Log: Clone + Send + Sync + 'static {
     /// Topics that are `ours` start out kept for ever, and others as long as the cluster likes.
     fn create_topics(&self, topics: &[(&str, u32)], ours: bool) -> impl Call<Vec<String>>;
 
+    /// Adds partitions to a topic that has fewer than this.
+    fn grow_topic(&self, topic: &str, partitions: u32) -> impl Call<()>;
+
     /// For how long the topics that hold players' ids are to keep their records. `None` is for ever.
     fn retention(&self) -> Option<Duration>;
 

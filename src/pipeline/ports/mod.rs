@@ -9,7 +9,7 @@ pub use log::{
     TopicPartition, Transactor,
 };
 pub use store::{
-    Checkpoint, Cursor, GrantPart, LastEvent, Notice, Order, Page, PlayerPage, Report, RowKey, SourceOffsets,
+    Checkpoint, Contact, Cursor, GrantPart, LastEvent, Notice, Order, Page, PlayerPage, Report, RowKey, SourceOffsets,
     StateName, Store, Token,
 };
 
@@ -64,4 +64,9 @@ pub enum Interruption {
     StoreChanged,
     #[error("a topic was deleted and made again")]
     TopicChanged,
+    /// The member must join its group anew.
+    #[error("the home has moved, or the partition count was raised")]
+    Rearranged,
+    #[error("marks may have come from another partition, or from a former home")]
+    MarksRaised,
 }

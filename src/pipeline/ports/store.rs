@@ -24,8 +24,24 @@ pub trait Store: Clone + Send + Sync + 'static {
     /// `None` until `init` has finished.
     fn id(&self) -> impl Call<Option<StoreId>>;
 
-    /// Sets the id if it is still `old`, and fixes the partition count with it.
+    /// Sets the id if it is still `old`. With it, it notes the partition count and makes this datacenter the home.
     fn give_id(&self, id: StoreId, old: Option<StoreId>, partitions: u32) -> impl Call<()>;
+
+    /// Where every read and write goes.
+    fn datacenter(&self) -> &str;
+
+    /// It is kept beside the id, so the two are replicated together.
+    fn home_datacenter(&self) -> impl Call<Option<String>>;
+
+    /// The other datacenters that have replicas.
+    fn standbys(&self) -> impl Call<Vec<String>>;
+
+    /// Succeeds if every datacenter takes a write. This one then has the newest id that any of them has.
+    fn reach_standbys(&self) -> impl Call<()>;
+
+    fn contact(&self) -> impl Call<Contact>;
+
+    fn save_contact(&self, contact: Contact) -> impl Call<()>;
 
     /// Leaves out players who have neither a rollup nor marks.
     fn heads(&self, players: &[PlayerId]) -> impl Call<Vec<(PlayerId, Head)>>;
@@ -262,4 +278,12 @@ impl Notice {
 pub struct LastEvent {
     pub arrived_at: Time,
     pub event_time: Time,
+}
+
+/// What has come of [`Store::reach_standbys`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Contact {
+    pub reached_at: Option<Time>,
+    /// The start and the end of the last stretch in which they were missed.
+    pub missed: Option<(Time, Time)>,
 }

@@ -10,11 +10,13 @@ use futures::future::{BoxFuture, Shared};
 pub use start::deleted_unread;
 use tokio::time::Instant;
 
+use super::journal::{MOVE_UNDER_WAY, Watch};
 use super::lockstep::Lockstep;
 use super::membership::{Part, Term};
 use super::pack::pack;
 use super::ports::{
-    Committed, Fault, Interruption, Log, Member, Offsets, Outcome, Positions, Record, Store, TopicIds, TopicPartition,
+    Committed, Fault, Interruption, Log, Member, Offsets, Outcome, Positions, Record, Server, Store, TopicIds,
+    TopicPartition,
 };
 use super::{Home, IDLE_WAIT, poll_wait};
 use crate::telemetry;
@@ -26,7 +28,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 const LULL: Duration = Duration::from_millis(200);
 const COMMIT_EVERY: Duration = Duration::from_millis(500);
 /// A commit that timed out may land after a later one, and would make an idle source seem to lag.
-/// This is also how often the source's topics are checked to be the same ones.
+/// This is also how often the source's topics are checked to be the same ones, and the journal is read.
 const COMMIT_AGAIN: Duration = Duration::from_secs(5);
 
 /// A source, and the cluster that holds it.
@@ -70,12 +72,13 @@ pub struct Route<L, S> {
     pub feed: Feed<L>,
     /// Only awaited when the group's offsets have expired. Route goes on without it.
     pub store: Shared<BoxFuture<'static, Outcome<S>>>,
+    pub watch: Watch,
 }
 
 impl<L: Log, S: Store> Part<L> for Route<L, S> {
     fn join(&self) -> Outcome<L::Member> {
         telemetry::source_started(&self.feed.source.name);
-        self.feed.log.join(&self.home.names.route_group(&self.feed.source), &self.feed.source.topics)
+        self.feed.log.join(&self.home.route_group(&self.feed.source), &self.feed.source.topics)
     }
 
     async fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> Outcome<()> {
@@ -85,6 +88,7 @@ impl<L: Log, S: Store> Part<L> for Route<L, S> {
             term.nothing_to_do(false);
             return member.poll(0, IDLE_WAIT).await.map(drop);
         };
+        self.follow_journal().await?;
         let topics = self.feed.topic_ids(partitions.iter()).await?;
         let mut routed = self.starting_points(&partitions, &topics).await?;
         member.commit(&noted(&routed, &topics)).await?;
@@ -111,6 +115,7 @@ impl<L: Log, S: Store> Part<L> for Route<L, S> {
             }
             if checked_at.elapsed() >= COMMIT_AGAIN {
                 checked_at = Instant::now();
+                self.follow_journal().await?;
                 if self.feed.topic_ids(partitions.iter()).await? != topics {
                     return Err(Fault::Interrupted(Interruption::TopicChanged));
                 }
@@ -126,6 +131,22 @@ impl<L: Log, S: Store> Part<L> for Route<L, S> {
 }
 
 impl<L: Log, S: Store> Route<L, S> {
+    /// It may hear late: owners send on what was packed under a lower count, and a new home's groups
+    /// read again what went to a former one.
+    async fn follow_journal(&mut self) -> Outcome<()> {
+        let current = self.watch.look(&self.home).await?;
+        if self.watch.journal.unfinished_move().is_some() {
+            return Err(Fault::Unavailable(Server::Kafka, MOVE_UNDER_WAY.into()));
+        }
+        // Such topics may be those of a take-over that was given up, and the sources' groups another home's.
+        if self.watch.journal.newest_store().is_none() {
+            return Err(Fault::Unavailable(Server::Kafka, format!("{} is empty: run init", self.home.names.journal)));
+        }
+        let has_moved = current.past.moved != self.home.past.moved;
+        self.home = current;
+        if has_moved { Err(Fault::Interrupted(Interruption::Rearranged)) } else { Ok(()) }
+    }
+
     /// Says whether it refused any.
     async fn route(&self, records: &[Record], term: &Term<'_>) -> Outcome<bool> {
         let (home, source) = (&self.home, &self.feed.source);

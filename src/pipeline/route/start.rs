@@ -16,11 +16,16 @@ use crate::wire::input::Source;
 use crate::wire::{Reason, Rejection};
 
 impl<L: Log, S: Store> Route<L, S> {
-    /// The committed offsets or, where those are not in the topic, its first retained records.
+    /// The committed offsets or, where those are not in the topic, its first retained records. After a move,
+    /// a new group starts where the standby's data ended.
     pub(super) async fn starting_points(&self, partitions: &[TopicPartition], topics: &TopicIds) -> Outcome<Positions> {
         let (home, Feed { source, log }) = (&self.home, &self.feed);
-        let committed = log.committed(&home.names.route_group(source), partitions).await?;
+        let committed = log.committed(&home.route_group(source), partitions).await?;
         let (all, mut journal, mut held) = (log.extents(&source.topics).await?, None, None);
+        let mut rereads = all.clone();
+        if let Some((_, read_from)) = home.past.moved.filter(|_| committed.len() < partitions.len()) {
+            rereads = log.since(rereads, read_from).await?;
+        }
         let (mut starts, mut new_topics, mut lost) = (Positions::new(), BTreeSet::new(), Vec::new());
         for (partition, extent) in all.iter().filter(|(partition, _)| partitions.contains(partition)) {
             let Some(&id) = topics.get(partition.topic.as_str()) else { continue };
@@ -37,12 +42,12 @@ impl<L: Log, S: Store> Route<L, S> {
                 match read_before(&SourceOffsets::new()) {
                     None => drop(new_topics.insert(journal::first_sight(&source.name, &partition.topic, id, &all))),
                     // A group's offsets expire with the very records that they would show to be lost.
-                    Some(first) if offset.is_none() && first < extent.start => {
+                    Some(first) if offset.is_none() && first < rereads[partition].start => {
                         let held = match &held {
                             Some(held) => held,
                             None => held.insert(self.held().await),
                         };
-                        offset = read_before(held).map(|offset| offset.min(extent.start));
+                        offset = read_before(held).map(|offset| offset.min(rereads[partition].start));
                     }
                     Some(_) => {}
                 }

@@ -15,6 +15,7 @@ pub async fn contract<L: Log>(log: &L, name: &str) {
     what_is_sent_is_scanned_in_order(log, &plain).await;
     a_generation_commits_until_the_next_rebalance(log, &input, &output).await;
     a_new_transactor_fences_the_old(log, &fenced).await;
+    a_topic_grows_and_never_shrinks(log, &fenced).await;
     each_topic_has_an_id_that_lasts(log, [plain, input, format!("{name}.missing")]).await;
 }
 
@@ -28,6 +29,13 @@ pub async fn until<T>(mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
         }
     };
     timeout(DEADLINE, attempts).await.expect("timed out")
+}
+
+async fn a_topic_grows_and_never_shrinks<L: Log>(log: &L, topic: &str) {
+    for count in [3, 3, 1] {
+        log.grow_topic(topic, count).await.unwrap();
+        until(async || log.extents(&[topic.into()]).await.ok().filter(|found| found.len() == 3)).await;
+    }
 }
 
 fn records(topic: &str, partition: i32, values: &[&str]) -> Vec<Outgoing> {

@@ -17,7 +17,7 @@ use xpledger::pipeline::ports::Log;
 
 #[tokio::test(start_paused = true)]
 async fn the_twin_of_kafka_keeps_the_contract() {
-    let twin = TwinLog { broker: Default::default(), link: Weather::new(1).link() };
+    let twin = TwinLog { broker: Default::default(), link: Weather::new(1).link(), wire: None };
     log::TOPICS.iter().for_each(|topic| twin.broker.get().create(&format!("xp.{topic}"), 2));
     log::contract(&twin, "xp").await;
 }

@@ -8,6 +8,7 @@ use xpledger::wire::journal::Fact;
 
 pub async fn contract<S: Store>(store: &S) {
     an_id_replaces_only_the_one_that_was_read(store).await;
+    a_store_with_one_datacenter_is_its_own_home_and_keeps_the_contact(store).await;
     the_ledger_is_a_set_in_order_of_time(store).await;
     the_greater_sum_rollup_and_mark_win_in_any_order(store).await;
     the_largest_writes_are_taken(store).await;
@@ -24,6 +25,17 @@ async fn an_id_replaces_only_the_one_that_was_read<S: Store>(store: &S) {
     for (id, old, wanted) in [(1, None, 1), (2, None, 1), (3, Some(2), 1), (4, Some(1), 4)] {
         store.give_id(StoreId::from_u128(id), old.map(StoreId::from_u128), 2).await.unwrap();
         assert_eq!(store.id().await, Ok(Some(StoreId::from_u128(wanted))));
+    }
+}
+
+async fn a_store_with_one_datacenter_is_its_own_home_and_keeps_the_contact<S: Store>(store: &S) {
+    assert_eq!(store.home_datacenter().await.unwrap().as_deref(), Some(store.datacenter()));
+    assert_eq!((store.standbys().await, store.reach_standbys().await), (Ok(vec![]), Ok(())));
+    assert_eq!(store.contact().await, Ok(Contact::default()));
+    let [one, two, three] = [1, 2, 3].map(Time::from_millis);
+    for contact in [Contact { reached_at: Some(one), missed: Some((two, three)) }, Contact::default()] {
+        store.save_contact(contact).await.unwrap();
+        assert_eq!(store.contact().await, Ok(contact));
     }
 }
 

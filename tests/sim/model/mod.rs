@@ -43,6 +43,10 @@ pub struct Allowed {
     pub missing_marks: bool,
     /// The store was replaced in this round, so a write for the old one may have landed ahead of its turn.
     pub any_order: bool,
+    /// Players have changed partitions or homes, so the by-player topic no longer shows the order of their entries.
+    pub rearranged: bool,
+    /// Between these times the two regions may each have announced a level that the other had no mark for.
+    pub split: Option<(Time, Time)>,
 }
 
 /// Everything as it stands when the pipeline is at rest.
@@ -57,11 +61,12 @@ pub struct Model {
 
 impl Model {
     fn read(world: &World) -> Self {
-        let (cluster, mut model) = (world.broker.get(), Self::default());
+        let mut model = Self::default();
         let matches =
-            cluster.committed_records(MATCHES).filter_map(|record| v1::MatchEnded::decode(&record.value[..]).ok());
-        let grants = cluster
-            .committed_records(&world.names.grants)
+            world.records(MATCHES).into_iter().filter_map(|record| v1::MatchEnded::decode(&record.value[..]).ok());
+        let grants = world
+            .records(&world.names.grants)
+            .into_iter()
             .map(|record| v1::XpGranted::decode(&record.value[..]).unwrap());
         let matches = matches.map(|message| (false, message.match_id, message.ended_at, message.awards));
         for (grant, id, at, awards) in
@@ -79,7 +84,7 @@ impl Model {
                 }
             }));
         }
-        let parcels = cluster.committed_records("xp.by-player").filter_map(|record| parcel::decode(&record.value).ok());
+        let parcels = world.records("xp.by-player").into_iter().filter_map(|record| parcel::decode(&record.value).ok());
         for item in parcels.flat_map(|parcel| parcel.items) {
             let Some(event) = item.work.event().filter(|event| event.awards.len() <= MOST_MINIS) else { continue };
             for award in &event.awards {
@@ -88,6 +93,7 @@ impl Model {
                 model.step(Copy { key, event, at, xp: award.xp, paid: award.paid_level });
             }
         }
+        let cluster = world.broker.get();
         let records = cluster.committed_records(&world.names.curves);
         model.curves = curves::versions(records.map(|record| wire::curve::decode(&record.value).unwrap()));
         model.erased = world.erased.lock().unwrap().keys().cloned().collect();
@@ -175,14 +181,15 @@ impl Model {
 
     /// Holds the world to the promises, and returns it as the next `before`.
     pub async fn check(world: &World, before: &Self, allowed: Allowed, as_of: Time) -> Self {
-        let mut model = Self::read(world);
+        let (mut model, allowed) =
+            (Self::read(world), Allowed { any_order: allowed.any_order || allowed.rearranged, ..allowed });
         Self::check_erased(world);
         if !allowed.missing_xp {
             model.check_totals(world, as_of).await;
         }
         let gap_was_closed =
             world.keyspace.memory.tables().facts.iter().any(|fact| matches!(fact, Fact::Closed { .. }));
-        for up in world.level_ups() {
+        for up in without_repeats(world, allowed.split) {
             let key = (up.player_id.clone(), up.mini_id.clone());
             let earlier = model.announced.get(&key).map_or(&[][..], Vec::as_slice);
             if earlier.len() >= before.announced.get(&key).map_or(0, Vec::len) {
@@ -278,4 +285,23 @@ impl Model {
             assert_eq!(shown, self.totals(as_of.map_or(i64::MAX, Time::millis)), "counted once, as of {as_of:?}");
         }
     }
+}
+
+/// The level-ups as a subscriber takes them who pays each id once. While the regions are split, each keeps the
+/// promise by itself, and they may repeat or overtake each other.
+fn without_repeats(world: &World, split: Option<(Time, Time)>) -> Vec<v1::LevelUp> {
+    let Some((from, to)) = split else { return world.level_ups() };
+    for (region, broker, _) in &world.sources {
+        let (cluster, mut highest) = (broker.get(), BTreeMap::new());
+        let mut records = Vec::from_iter(cluster.committed_records(&world.names.level_up));
+        records.sort_by_key(|record| record.stamped_at);
+        for up in records.into_iter().map(|record| wire::level_up::decode(&record.value).unwrap()) {
+            let before = highest.insert((up.player_id.clone(), up.mini_id.clone()), up.level);
+            assert!(before < Some(up.level), "announced twice, or out of order, in {region}: {up:?}");
+        }
+    }
+    let (mut level_ups, mut seen) = (world.stamped_level_ups(), BTreeSet::new());
+    level_ups.retain(|(at, up)| !(from..=to).contains(at) || seen.insert(up.id.clone()));
+    level_ups.sort_by_key(|(at, up)| (if (from..=to).contains(at) { from } else { *at }, up.level));
+    level_ups.into_iter().map(|(_, up)| up).collect()
 }

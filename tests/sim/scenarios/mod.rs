@@ -5,6 +5,7 @@ mod cost;
 mod curves;
 mod gaps;
 mod levels;
+mod moves;
 mod privacy;
 mod reads;
 mod recovery;

@@ -50,6 +50,14 @@ impl Schedule {
         });
     }
 
+    pub fn change_curves_now(&mut self) {
+        let edit = self.edit();
+        self.command(format!("{edit:?}"), move |process| {
+            let edit = edit.clone();
+            async move { unless_refused(process.change_curves(edit, false, None).await) }
+        });
+    }
+
     pub fn think_again(&mut self) {
         if self.dice.bool() {
             return self.command("curve cancel".into(), |process| async move {

@@ -202,7 +202,8 @@ impl Schedule {
         self.world.broker.get().delete(topic);
         if self.dice.bool() {
             // By its administrator, or by a broker that creates topics on demand.
-            let partitions = self.world.names.topics(PARTITIONS).into_iter().find(|(name, _)| *name == topic);
+            let partitions =
+                self.world.names.topics(self.world.home().partitions).into_iter().find(|(name, _)| *name == topic);
             self.world.broker.get().create(topic, partitions.unwrap().1);
         }
         self.pause(&[0, 5, 1500]).await;

@@ -8,7 +8,7 @@ use prost::Message;
 use super::{CURVES, Schedule};
 use crate::link::START_MS;
 use crate::world::{MATCHES, MOST_MINIS, Process, match_ended};
-use xpledger::ledger::{Curve, Time};
+use xpledger::ledger::{Curve, EventId, Time};
 use xpledger::ops::grant::{self, Amount, Earlier, Grant, Paid};
 use xpledger::ops::players;
 use xpledger::pipeline::ports::{Outcome, Outgoing, TopicPartition};
@@ -29,6 +29,8 @@ pub struct Sent {
     pub grants: Vec<Grant>,
     /// How many of those were lost with both their topic and the store, and so could be paid again.
     pub forgotten: usize,
+    /// Those whose ids the standby lacked when the home was lost.
+    pub unreplicated: Vec<EventId>,
     /// Records and shares that must each become one dead letter.
     pub bad: usize,
 }
@@ -142,7 +144,8 @@ impl Schedule {
     }
 
     fn send_grant(&mut self, grant: Grant) {
-        let reaches_cassandra = self.harm.lost_grants || self.harm.expired_all || self.dice.u8(0..4) > 0;
+        let reaches_cassandra =
+            self.harm.lost_grants || self.harm.expired_all || self.standby.is_some() || self.dice.u8(0..4) > 0;
         self.command(format!("{grant:?}"), move |Process { home, store, .. }| {
             let (grant, curve) = (grant.clone(), Curve::new(CURVES[0]).unwrap().into());
             async move {

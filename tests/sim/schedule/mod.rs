@@ -4,6 +4,7 @@ mod corrections;
 mod designers;
 mod disasters;
 mod input;
+mod moves;
 mod on_call;
 mod privacy;
 
@@ -16,6 +17,7 @@ use tokio::time::{Instant, sleep};
 
 use super::link::{Odds, START_MS, now};
 use super::model::{Allowed, Model};
+use super::regions;
 use super::world::{RETENTION, World, limits};
 use xpledger::ledger::Time;
 use xpledger::memory::Tables;
@@ -27,7 +29,9 @@ const CURVES: [&[i64]; 4] =
     [&[2, 3, 4, 5, 6, 7, 8], &[1, 1, 2, 2, 3, 3, 4, 4, 5, 5], &[4, 6, 8, 10], &[5, 1, 1, 9, 2, 2]];
 
 struct Schedule {
+    /// The home.
     world: World,
+    standby: Option<World>,
     dice: Rng,
     story: Vec<String>,
     tell: bool,
@@ -42,19 +46,30 @@ struct Schedule {
 
 pub async fn run(seed: u64, tell: bool) -> Vec<String> {
     let mut dice = Rng::with_seed(seed);
-    let world = World::new(dice.u64(..), CURVES[0]).await;
+    let (world, standby) = if dice.u8(0..8) == 0 {
+        let (home, standby) = regions::two(dice.u64(..), CURVES[0]).await;
+        (home, Some(standby))
+    } else {
+        (World::new(dice.u64(..), CURVES[0]).await, None)
+    };
     world.broker.get().retention = (dice.u8(0..3) == 0).then_some(RETENTION);
-    world.start_route();
-    for _ in 0..dice.usize(1..=3) {
-        let (cache_bytes, level_ups_at_once) = ([0, 3000, 1 << 20][dice.usize(..3)], [2, 100][dice.usize(..2)]);
-        let players_at_once = dice.usize(1..=3);
-        let limits = Limits { batch_bytes: 1, players_at_once, level_ups_at_once, ..limits(cache_bytes) };
-        world.start((dice.u8(0..8) > 0).then_some(Only::Apply), limits);
+    for world in [&world].into_iter().chain(&standby) {
+        world.start_route();
+        for _ in 0..dice.usize(1..=3) {
+            let (cache_bytes, level_ups_at_once) = ([0, 3000, 1 << 20][dice.usize(..3)], [2, 100][dice.usize(..2)]);
+            let players_at_once = dice.usize(1..=3);
+            let limits = Limits { batch_bytes: 1, players_at_once, level_ups_at_once, ..limits(cache_bytes) };
+            world.start((dice.u8(0..8) > 0).then_some(Only::Apply), limits);
+        }
     }
     let (story, commands, backups, harm, allowed) = Default::default();
     let sent = input::Sent::new(&mut dice);
-    let mut schedule = Schedule { world, dice, story, tell, sent, commands, backups, harm, allowed };
-    schedule.play().await;
+    let mut schedule = Schedule { world, standby, dice, story, tell, sent, commands, backups, harm, allowed };
+    if schedule.standby.is_some() {
+        schedule.play_in_two_regions().await
+    } else {
+        schedule.play().await
+    }
     schedule.story
 }
 
@@ -62,7 +77,7 @@ impl Schedule {
     async fn play(&mut self) {
         let mut model = Model::default();
         for round in 0..self.dice.usize(1..=3) {
-            let kind = self.dice.u8(if round == 0 { 6 } else { 0 }..19);
+            let kind = self.dice.u8(if round == 0 { 6 } else { 0 }..21);
             if kind <= 1 || kind == 10 {
                 // Nothing may still be on its way: the model could not say what becomes of it.
                 self.world.settle_for_good().await;
@@ -81,6 +96,7 @@ impl Schedule {
                 9 => corrections = self.start_corrections().await,
                 10 => self.let_every_topic_expire().await,
                 11 => self.erase_among_zombies().await,
+                12 | 13 => self.repartition_under_load().await,
                 _ => {
                     for _ in 0..self.dice.usize(1..=12) {
                         self.step().await;

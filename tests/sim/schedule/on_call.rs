@@ -47,13 +47,19 @@ impl Schedule {
             assert_eq!(*self.world.errors.lock().unwrap(), [""; 0], "an instance gave up");
             sleep(Duration::from_millis(100)).await;
         }
-        for command in std::mem::take(&mut self.commands) {
-            command.await.unwrap();
-        }
+        self.finish_commands().await;
         let told = self.world.level_ups().into_iter().map(|up| (up.player_id, up.mini_id, up.level, up.total_xp));
         self.note(format!("settled, having announced {:?}", told.collect::<Vec<_>>()));
         let as_of = self.time();
         Model::check(&self.world, before, self.allowed, as_of).await
+    }
+
+    pub async fn finish_commands(&mut self) {
+        for command in std::mem::take(&mut self.commands) {
+            // It may wait for an instance that the person has yet to put right.
+            self.world.set_clocks_right();
+            command.await.unwrap();
+        }
     }
 
     /// Says whether there was nothing to mend or to wait for.
@@ -71,7 +77,7 @@ impl Schedule {
                     continue;
                 }
                 "blocked" => self.unblock().await,
-                "replay_due" | "gap" if !codes.contains("blocked") => self.close_gaps().await,
+                "replay_due" | "gap" | "former_home" if !codes.contains("blocked") => self.close_gaps().await,
                 "replay_due" | "gap" | "recovering" | "walking" | "no_owner" | "behind" => {}
                 "unavailable" | "source_unreachable" | "curve_due" => {}
                 "records_lost" => assert!(self.harm.may_have_lost_records(), "a false alarm: records_lost"),
@@ -143,6 +149,7 @@ impl Schedule {
 
     fn explains(&self, gap: &Gap) -> bool {
         match gap.topic.as_str() {
+            _ if matches!(gap.kind, GapKind::FormerHome | GapKind::Regrouping) => self.harm.replaced_store,
             "xp.by-player" => self.harm.lost_input,
             "xp.level-up" => self.harm.lost_level_ups,
             "xp.grants" => self.harm.lost_grants,
@@ -167,10 +174,10 @@ impl Schedule {
             let is_exact = !expired_letters && !self.allowed.missing_xp && self.world.erased.lock().unwrap().is_empty();
             assert!(!is_exact || self.letters(None).await == self.sent.bad, "each bad record is one letter");
         }
-        let cluster = self.world.broker.get();
-        for id in self.sent.grants[self.sent.forgotten..].iter().map(|grant| grant.id.as_str()) {
-            let sent = cluster.committed_records(&home.names.grants).filter(|record| record.key == id.as_bytes());
-            assert_eq!(sent.count(), 1, "{id}");
+        let records = self.world.records(&home.names.grants);
+        for id in self.sent.grants[self.sent.forgotten..].iter().map(|grant| &grant.id) {
+            let sent = records.iter().filter(|record| record.key == id.as_str().as_bytes());
+            assert!((1..=1 + usize::from(self.sent.unreplicated.contains(id))).contains(&sent.count()), "{id}");
         }
     }
 }

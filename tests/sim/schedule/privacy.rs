@@ -98,12 +98,16 @@ impl Schedule {
 }
 
 /// Whether the store says that it holds the level-ups and the grants to their ends, transaction markers included.
+/// A zombie could still save an older checkpoint, which in earnest would be replaced long before a retention is over.
 fn is_all_noted(world: &World) -> bool {
     let (cluster, tables, names) = (world.broker.get(), world.keyspace.memory.tables(), &world.names);
     let Some(id) = tables.id else { return false };
     let end = |topic: &str, number| cluster.extent(&TopicPartition::new(topic, number)).unwrap().end;
     let noted =
         |name: &str| tables.source_offsets.get(&id)?.get(&(name.into(), cluster.topics[&names.grants], 0)).copied();
-    tables.checkpoints[&id].iter().all(|(number, checkpoint)| checkpoint.level_up == end(&names.level_up, *number))
+    !cluster.groups["xp.apply"].has_a_zombie()
+        && tables.checkpoints[&id]
+            .iter()
+            .all(|(number, checkpoint)| checkpoint.level_up == end(&names.level_up, *number))
         && [INDEX, "grants"].into_iter().all(|name| noted(name).unwrap_or(0) == end(&names.grants, 0))
 }

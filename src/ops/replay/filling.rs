@@ -1,0 +1,150 @@
+//! Which gaps a replay fills, and what is recorded of the others.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use super::{Replay, Report, Scope};
+use crate::ledger::StoreId;
+use crate::ops::moves::drain::{self, Drain, Drained};
+use crate::ops::source_offsets::{self, Topics};
+use crate::ops::{grant, wait};
+use crate::pipeline::journal::{self, Gap, GapKind, Gaps, Journal};
+use crate::pipeline::ports::{Fault, Interruption, Log, Outcome, Store, TopicIds};
+use crate::pipeline::recover::survey;
+use crate::pipeline::route::Feed;
+use crate::wire::journal::{Fact, Loss, TopicId};
+
+/// Lines of a loss that are shown and recorded.
+const MAX_LOSSES_LISTED: usize = 20;
+
+/// What was known before the sources were read.
+pub struct Filling {
+    gaps: Vec<Gap>,
+    pub holds_back: bool,
+    /// Of each feed.
+    topics: Vec<TopicIds>,
+    /// By the gap that each former home has left.
+    drained: BTreeMap<Uuid, Drained>,
+    /// The store may have none of a former home's marks, and its level-ups cannot be had.
+    lacks_marks: bool,
+}
+
+impl<L: Log, S: Store> Replay<'_, L, S> {
+    /// `None` if there is no gap for this replay to close.
+    pub(super) async fn start_filling(&self, store_id: StoreId) -> Outcome<Option<Filling>> {
+        let Self { home, store, progress, .. } = *self;
+        if matches!(self.scope, Scope::Part { .. }) {
+            return Ok(None);
+        }
+        grant::index::catch_up(home, store).await?;
+        let Gaps { open, undrained, .. } = survey(home, store).await?.gaps();
+        if open.is_empty() && undrained.is_empty() {
+            return Ok(None);
+        }
+        // Only an owner can tell whether its marks are in doubt.
+        let (recovered_in, now) = (wait::recovered(home, store, progress).await?, survey(home, store).await?);
+        if [recovered_in, now.store_id] != [store_id; 2] {
+            return Err(Fault::Interrupted(Interruption::StoreChanged));
+        }
+        let Gaps { mut open, undrained, .. } = now.gaps();
+        open.retain(|gap| gap.kind != GapKind::Regrouping);
+
+        let (journal, mut topics) = (Journal::read(home, store).await?, Vec::new());
+        for feed in self.feeds {
+            topics.push(self.note_topics(feed, &journal).await?);
+        }
+        let gaps = [&open[..], &undrained].concat();
+        let drained = self.drain_former_homes(store_id, &gaps, &journal).await?;
+        let lacks_marks = open.iter().any(|gap| drained.get(&gap.id).is_some_and(|its| its.lacks_marks));
+        Ok(Some(Filling { gaps, holds_back: !open.is_empty(), topics, drained, lacks_marks }))
+    }
+
+    /// The gap may be in the journal itself, and Route tells it of a topic only once.
+    async fn note_topics(&self, feed: &Feed<L>, journal: &Journal) -> Outcome<TopicIds> {
+        let (Topics { extents, ids }, source) = (Topics::of(feed).await?, &feed.source.name);
+        let is_new =
+            |(name, id): &(&String, &TopicId)| !journal.source_topics().any(|known| known == (source, *name, **id));
+        let facts = ids.iter().filter(is_new).map(|(name, id)| journal::first_sight(source, name, *id, &extents));
+        journal::record(self.home, self.store, &facts.collect::<Vec<_>>()).await?;
+        Ok(ids)
+    }
+
+    /// The sources' first offsets are looked at only now, because retention may have overtaken the reading.
+    pub(super) async fn close(
+        &self,
+        store_id: StoreId,
+        filling: Filling,
+        report: &mut Report,
+    ) -> Outcome<Option<Fact>> {
+        let Filling { mut gaps, topics: before, drained, lacks_marks, .. } = filling;
+        let Self { home, store, .. } = *self;
+        if gaps.iter().any(|gap| gap.kind == GapKind::Input) {
+            let mut sources = Vec::new();
+            for (feed, before) in self.feeds.iter().zip(before) {
+                let mut topics = Topics::of(feed).await?;
+                topics.ids.retain(|name, id| before.get(name) == Some(id));
+                sources.push((feed.source.name.as_str(), topics));
+            }
+            let (held, journal) = (store.source_offsets(store_id).await?, Journal::read(home, store).await?);
+            report.lost = source_offsets::out_of_reach(&sources, &held, &journal);
+        }
+        let input_is_filled = report.lost.is_empty();
+        let is_filled = |gap: &Gap| match drained.get(&gap.id) {
+            Some(drained) => drained.lost.is_empty(),
+            None => gap.kind == GapKind::Input && input_is_filled,
+        };
+        report.lost.extend(drained.values().flat_map(|drained| drained.lost.clone()));
+        report.lost.splice(..0, journal::describe(gaps.iter().filter(|gap| !is_filled(gap))));
+        if let more @ 1.. = report.lost.len().saturating_sub(MAX_LOSSES_LISTED) {
+            report.lost.splice(MAX_LOSSES_LISTED.., [format!("and {more} more")]);
+        }
+        let loss = match &self.scope {
+            Scope::Whole { loss_accepted_by: Some(author) } if !report.lost.is_empty() => {
+                Some(Loss { at: home.now(), author: author.clone(), lost: report.lost.clone() })
+            }
+            _ => None,
+        };
+        gaps.retain(|gap| loss.is_some() || is_filled(gap));
+        report.gaps_closed = gaps.len();
+        let mut facts = if lacks_marks && loss.is_some() { self.give_up_marks(store_id).await? } else { Vec::new() };
+        let closed = gaps.iter().map(|gap| gap.id).chain(facts.iter().map(Fact::id)).collect();
+        let closing = (!gaps.is_empty()).then_some(Fact::Closed { store: store_id, gaps: closed, loss });
+        facts.extend(closing.clone());
+        journal::record(home, store, &facts).await?;
+        Ok(closing)
+    }
+
+    /// Says for each move's gap what its former home could not give.
+    async fn drain_former_homes(
+        &self,
+        store_id: StoreId,
+        gaps: &[Gap],
+        journal: &Journal,
+    ) -> Outcome<BTreeMap<Uuid, Drained>> {
+        let (Self { home, store, feeds, progress, .. }, mut all) = (self, BTreeMap::new());
+        if gaps.iter().all(|gap| gap.kind != GapKind::FormerHome) {
+            return Ok(all);
+        }
+        let clusters = drain::clusters(home, feeds).await;
+        for (gap, moved) in gaps.iter().filter_map(|gap| Some((gap, journal.move_behind(gap)?))) {
+            let grants = &feeds[0].source;
+            let drained = match drain::find(&clusters, &moved.left) {
+                Some(former) => {
+                    Drain { home, store: *store, store_id, former, moved, grants, progress }.run(false).await?
+                }
+                None => Drained::out_of_reach(moved),
+            };
+            all.insert(gap.id, drained);
+        }
+        Ok(all)
+    }
+
+    /// For a store that may lack a former home's marks altogether: a gap in those of every partition.
+    async fn give_up_marks(&self, store_id: StoreId) -> Outcome<Vec<Fact>> {
+        let (home, topic) = (self.home, self.home.topic_id(&self.home.names.level_up).await?);
+        let partition = |number: i32| journal::identify(&home.output(number), topic);
+        let lacks = |number: i32| Fact::Lacks { store: store_id, partition: partition(number), offsets: None };
+        Ok((0..journal::current(home).await?.partitions as i32).map(lacks).collect())
+    }
+}

@@ -1,0 +1,34 @@
+//! Whether there is a standby, and how far behind it is.
+
+use serde::Serialize;
+
+use super::{Status, TOO_FAR_BEHIND};
+use crate::ledger::Time;
+use crate::pipeline::ports::{Outcome, Store};
+
+#[derive(Debug, Serialize)]
+pub struct StandbyStatus {
+    pub datacenters: Vec<String>,
+    /// For how long one of them has taken no write. `None` until an instance has asked.
+    pub behind_seconds: Option<f64>,
+    /// From when a take-over would read the sources again.
+    pub whole_until: Time,
+}
+
+/// Adds what it finds to `status`.
+pub async fn judge<S: Store>(store: &S, now: Time, status: &mut Status) -> Outcome<Option<StandbyStatus>> {
+    let home = store.home_datacenter().await?;
+    let mut datacenters = store.standbys().await?;
+    if datacenters.is_empty() {
+        return Ok(None);
+    }
+    datacenters.push(store.datacenter().to_owned());
+    datacenters.retain(|datacenter| Some(datacenter) != home.as_ref());
+    let contact = store.contact().await?;
+    if let Some(behind) = contact.behind(now).filter(|behind| *behind > TOO_FAR_BEHIND) {
+        let problem = format!("standby {} has taken no write for {} s", datacenters.join(" or "), behind.as_secs());
+        status.find("standby", problem, "bring it back, and repair it if it was away for longer than hints are kept");
+    }
+    let behind_seconds = contact.behind(now).map(|behind| behind.as_secs_f64());
+    Ok(Some(StandbyStatus { datacenters, behind_seconds, whole_until: contact.whole_until(now) }))
+}

@@ -1,0 +1,60 @@
+//! Creating topics, and adding partitions to them.
+
+use super::source_offsets::Topics;
+use crate::pipeline::Home;
+use crate::pipeline::ports::{Fault, Log, Outcome, Server};
+use crate::pipeline::retry::Patience;
+use crate::pipeline::route::Feed;
+
+pub(super) struct SourceSetUp {
+    pub created: Vec<String>,
+    /// What is wrong with its topics.
+    pub concerns: Vec<String>,
+    /// Route has committed some of it.
+    pub is_routed: bool,
+}
+
+pub(super) async fn set_up_source<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<SourceSetUp> {
+    let named = feed.source.topics.iter().filter(|topic| !topic.starts_with('^'));
+    let created =
+        create(&feed.log, &named.map(|topic| (topic.as_str(), home.partitions)).collect::<Vec<_>>(), false).await?;
+    let topics = Topics::of(feed).await?;
+    let has_records = topics.extents.values().any(|extent| extent.end > 0);
+    let is_routed = has_records && topics.routed(home, feed).await?.values().any(|committed| committed.offset > 0);
+    let mut concerns = feed.log.concerns(&Vec::from_iter(topics.ids.into_keys()), false).await?;
+    concerns.extend(feed.idle_patterns().await?);
+    Ok(SourceSetUp { created, concerns, is_routed })
+}
+
+pub(super) async fn create_ours<L: Log>(home: &Home<L>) -> Outcome<Vec<String>> {
+    create(&home.log, &home.names.topics(home.partitions), true).await
+}
+
+/// Gives the two topics that are split by player this many partitions.
+pub(super) async fn grow<L: Log>(home: &Home<L>, partitions: u32) -> Outcome<()> {
+    for topic in [&home.names.level_up, &home.names.by_player] {
+        home.log.grow_topic(topic, partitions).await?;
+        wait_for_leaders(&home.log, topic, partitions).await?;
+    }
+    Ok(())
+}
+
+async fn create<L: Log>(log: &L, topics: &[(&str, u32)], ours: bool) -> Outcome<Vec<String>> {
+    let created = log.create_topics(topics, ours).await?;
+    for (topic, _) in topics {
+        wait_for_leaders(log, topic, 1).await?;
+    }
+    Ok(created)
+}
+
+/// A thousand partitions have leaders a good while after they exist.
+async fn wait_for_leaders<L: Log>(log: &L, topic: &str, at_least: u32) -> Outcome<()> {
+    const LEADERS_WITHIN: Patience = Patience::For(std::time::Duration::from_secs(120));
+    let has_leaders = || async move {
+        let is_there = log.extents(&[topic.to_owned()]).await?.len() >= at_least as usize;
+        is_there
+            .then_some(())
+            .ok_or_else(|| Fault::Unavailable(Server::Kafka, format!("topic {topic} has not appeared")))
+    };
+    LEADERS_WITHIN.retry(has_leaders).await
+}

@@ -1,0 +1,202 @@
+//! Moves of the home, and repartitions.
+
+use super::*;
+use crate::link::now;
+use crate::regions;
+use xpledger::ledger::Erasure;
+use xpledger::pipeline::standby::MARGIN;
+
+/// The home and its standby.
+async fn two_regions() -> (World, World) {
+    let (eu, us) = regions::two(1, &[10, 10, 10]).await;
+    for region in [&eu, &us] {
+        region.start_route();
+        region.start_apply(limits(1 << 20));
+    }
+    (eu, us)
+}
+
+impl World {
+    /// Cuts the other region off, and takes over from it.
+    async fn survive(&self) {
+        self.wire().get().is_cut = true;
+        assert_eq!(self.process().take_over(None, false).await, Ok(Some(false)));
+        self.switch(true);
+        self.settle().await;
+    }
+
+    async fn move_here(&self) {
+        assert_eq!(self.process().take_over(None, true).await, Ok(Some(true)));
+        self.switch(true);
+        self.settle().await;
+    }
+
+    fn own_levels(&self) -> Vec<u32> {
+        let cluster = self.broker.get();
+        let level_ups = cluster.committed_records(&self.names.level_up);
+        level_ups.map(|record| xpledger::wire::level_up::decode(&record.value).unwrap().level).collect()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rollup_that_was_replicated_without_its_sums_loses_no_day() {
+    let (eu, us) = two_regions().await;
+    eu.win("monday", at("2025-12-01T12:00:00Z"), 1).await;
+    // This write sums Monday, and the next one Tuesday.
+    eu.wire().get().lag = 1.0;
+    eu.win("tuesday", at("2025-12-02T12:00:00Z"), 2).await;
+    eu.wire().get().lag = 0.0;
+    eu.win("wednesday", at("2025-12-03T12:00:00Z"), 4).await;
+    eu.switch(false);
+    us.survive().await;
+    us.play("tuesday", at("2025-12-02T12:00:00Z"), &[("ana", "gnoll", 2)]);
+    us.win("thursday", at("2025-12-04T12:00:00Z"), 8).await;
+    assert_eq!(us.total().await, 15);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_take_over_reads_again_only_what_the_standby_may_lack() {
+    let (eu, us) = two_regions().await;
+    us.play("old", at("2026-01-01"), &[("ana", "gnoll", 1)]);
+    sleep(MARGIN * 2).await;
+    // The offsets past this match are replicated, and its entry is not.
+    eu.wire().get().lag = 1.0;
+    us.play("new", at("2026-01-01"), &[("ana", "gnoll", 2)]);
+    eu.settle().await;
+    eu.wire().get().lag = 0.0;
+    until(async || us.keyspace.memory.tables().source_offsets.values().flatten().any(|(_, offset)| *offset == 2)).await;
+    eu.switch(false);
+    us.survive().await;
+    let parcels = us.broker.get().committed_records("xp.by-player").count();
+    assert_eq!((us.total().await, parcels), (3, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_returning_home_asks_the_standby_and_announces_nothing() {
+    let (eu, us) = two_regions().await;
+    eu.win("first", at("2026-01-01"), 10).await;
+    eu.switch(false);
+    eu.play("stranded", at("2026-01-01"), &[("ana", "gnoll", 10)]);
+    us.survive().await;
+    // No hint has arrived, and the nodes take a moment to find each other.
+    eu.wire().get().lag = 1.0;
+    eu.switch(true);
+    until(async || !eu.instances.lock().unwrap().is_empty()).await;
+    sleep(Duration::from_millis(400)).await;
+    eu.wire().get().is_cut = false;
+    us.settle().await;
+    assert_eq!((eu.own_levels(), us.own_levels()), (vec![2], vec![3]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_last_grant_and_erasure_of_a_lost_home_wait_for_a_replay_and_status_says_so() {
+    let (eu, us) = two_regions().await;
+    eu.play("first", at("2026-01-01"), &[("ana", "gnoll", 1), ("bo", "gnoll", 1)]);
+    eu.settle().await;
+    eu.wire().get().lag = 1.0;
+    eu.grant("last", 5, Paid::Nothing).await;
+    eu.process().erase("bo").await.unwrap();
+    eu.switch(false);
+    us.survive().await;
+    assert_eq!((us.total().await, us.findings().await), (1, vec!["former_home", "source_unreachable"]));
+
+    us.wire().get().is_cut = false;
+    assert_eq!(us.process().replay(false).await.unwrap().open_gaps, [""; 0]);
+    us.settle().await;
+    assert_eq!((us.total().await, us.findings().await), (6, vec![]));
+    assert_eq!(us.send_grant("last", 5, Paid::Nothing).await, Ok(Earlier::TheSame));
+    let (tables, bo) = (us.keyspace.memory.tables().clone(), "bo".parse().unwrap());
+    assert!(!tables.ledger.contains_key(&bo) && tables.erasures.iter().any(|its| *its == Erasure::of(&bo, its.salt)));
+    assert!(eu.findings().await.contains(&"not_home"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_region_that_never_returns_is_a_loss_that_a_person_accepts() {
+    let (eu, mut us) = two_regions().await;
+    eu.win("first", at("2026-01-01"), 10).await;
+    eu.switch(false);
+    us.survive().await;
+    us.sources.remove(0);
+    let report = us.process().replay(false).await.unwrap();
+    assert_eq!((report.open_gaps.len(), report.holds_back), (1, false));
+    assert_eq!(us.process().replay(true).await.unwrap().open_gaps, [""; 0]);
+    us.win("second", at("2026-01-01"), 10).await;
+    assert_eq!((us.own_levels(), us.process().status().await.accepted_losses.len()), (vec![3], 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_planned_move_repeats_nothing_though_nothing_was_replicated_and_a_lost_keyspace_then_recovers() {
+    let (eu, us) = two_regions().await;
+    eu.settle().await;
+    eu.wire().get().lag = 1.0;
+    eu.grant("opening", 10, Paid::AsEarned).await;
+    eu.win("first", at("2026-01-01"), 10).await;
+    us.move_here().await;
+    us.win("second", at("2026-01-01"), 10).await;
+    assert_eq!((eu.own_levels(), us.own_levels(), us.findings().await), (vec![3], vec![4], vec![]));
+
+    us.wire().get().heal();
+    us.lose_store().await;
+    assert_eq!(us.findings().await, ["replay_due"]);
+    us.process().replay(false).await.unwrap();
+    assert_eq!((us.total().await, us.levels(), us.findings().await), (30, vec![3, 4], vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_from_after_a_move_needs_no_former_home() {
+    let (eu, mut us) = two_regions().await;
+    eu.win("first", at("2026-01-01"), 10).await;
+    us.move_here().await;
+    until(async || us.findings().await.is_empty()).await;
+    let (snapshot, taken_at) = us.snapshot();
+    us.sources.remove(0);
+    us.restore(snapshot, Some(taken_at)).await;
+    us.win("second", at("2026-01-01"), 10).await;
+    assert_eq!((us.total().await, us.own_levels(), us.findings().await), (20, vec![3], vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_standby_that_takes_no_writes_for_a_minute_is_a_finding() {
+    let (eu, _) = two_regions().await;
+    until(async || eu.process().status().await.standby.unwrap().behind_seconds == Some(0.0)).await;
+    eu.wire().get().is_cut = true;
+    let cut_at = now();
+    until(async || eu.findings().await.contains(&"standby")).await;
+    assert!(now().since(cut_at) > Duration::from_secs(55));
+    eu.wire().get().heal();
+    until(async || eu.findings().await.is_empty()).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_player_who_changes_partition_keeps_marks_that_were_only_on_the_old_one() {
+    let world = running(1 << 20).await;
+    world.win("first", at("2026-01-01"), 10).await;
+    let count = (3..).find(|count| ana().partition(*count) != ana().partition(PARTITIONS)).unwrap();
+    // As if its owner had died between the commit and the marks.
+    world.switch(false);
+    for checkpoint in world.keyspace.memory.tables().checkpoints.values_mut().flat_map(|all| all.values_mut()) {
+        checkpoint.level_up = 0;
+    }
+    world.keyspace.memory.tables().sums.get_mut(&ana()).unwrap().0.marks = Default::default();
+    let repartition = tokio::spawn(world.process().repartition(count));
+    until(async || world.home().partitions == count).await;
+    world.play("second", at("2026-01-01"), &[("ana", "gnoll", 10)]);
+    world.switch(true);
+    assert_eq!(repartition.await.unwrap(), Ok(true));
+    world.settle().await;
+    let told: Vec<_> = world.level_ups().into_iter().map(|up| (up.level, up.source_id)).collect();
+    assert_eq!(told, [(2, "first".into()), (3, "second".into())]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn route_takes_nothing_from_the_home_for_topics_of_a_take_over_that_was_given_up() {
+    let (eu, us) = regions::two(1, &[10, 10, 10]).await;
+    us.names.topics(PARTITIONS).into_iter().for_each(|(topic, partitions)| us.broker.get().create(topic, partitions));
+    us.start_route();
+    us.switch(true);
+    us.play("first", at("2026-01-01"), &[("ana", "gnoll", 1)]);
+    until(async || us.broker.get().groups.get("xp.route.us").is_some_and(|group| group.generation > 1)).await;
+    eu.start(None, limits(0));
+    eu.settle().await;
+    assert_eq!(eu.total().await, 1);
+}

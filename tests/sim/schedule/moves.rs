@@ -1,0 +1,145 @@
+//! A higher partition count, and a home that moves: by plan, or because its region is lost.
+
+use super::Schedule;
+use crate::link::now;
+use crate::model::Model;
+use xpledger::ledger::Time;
+use xpledger::pipeline::ports::Fault;
+
+impl Schedule {
+    pub async fn repartition_under_load(&mut self) {
+        self.ordinary_steps(6).await;
+        let count = self.world.home().partitions + self.dice.u32(1..=3);
+        self.allowed.rearranged = true;
+        self.command(format!("repartition {count}"), move |process| async move {
+            match process.repartition(count).await {
+                Err(Fault::Fatal(why)) if why.starts_with("nothing was changed") => Ok(()),
+                outcome => outcome.map(drop),
+            }
+        });
+        for _ in 0..self.dice.usize(0..=10) {
+            self.step().await;
+            self.pause(&[0, 2, 20, 200]).await;
+        }
+    }
+
+    pub async fn play_in_two_regions(&mut self) {
+        let mut model = Model::default();
+        self.allowed.rearranged = true;
+        self.ordinary_steps(8).await;
+        for _ in 0..self.dice.usize(1..=3) {
+            self.world.settle_for_good().await;
+            model = self.see_to_it(&model).await;
+            self.choose_odds();
+            match self.dice.u8(0..8) {
+                0..=2 if self.allowed.split.is_none() => self.lose_the_home().await,
+                0..=4 => self.move_by_plan().await,
+                5 => self.repartition_in_peace().await,
+                6 => self.lose_store().await,
+                _ => self.restore().await,
+            }
+            self.ordinary_steps(6).await;
+            self.backups.push(self.world.snapshot());
+            self.world.settle_for_good().await;
+            model = self.see_to_it(&model).await;
+            self.allowed.split = self.allowed.split.map(|(from, to)| (from, to.min(now())));
+        }
+        self.audit().await;
+    }
+
+    async fn repartition_in_peace(&mut self) {
+        let count = self.world.home().partitions + self.dice.u32(1..=3);
+        self.command(format!("repartition {count}"), move |process| async move {
+            process.repartition(count).await.map(drop)
+        });
+    }
+
+    /// Returns when the lag began. Replication passes some writes and keeps others back.
+    async fn play_while_replication_lags(&mut self, is_planned: bool) -> Time {
+        let (since, lag) = (now(), self.pick(&[0.0, 0.3, 0.7, 1.0]));
+        self.note(format!("replication keeps back {lag} of the writes"));
+        self.world.wire().get().lag = lag;
+        self.ordinary_steps(12).await;
+        match self.dice.u8(0..6) {
+            0 if is_planned => self.erase(),
+            1 => self.change_curves_now(),
+            _ => {}
+        }
+        self.finish_commands().await;
+        self.play_in_both(4).await;
+        since
+    }
+
+    async fn play_in_both(&mut self, most: usize) {
+        for _ in 0..self.dice.usize(0..=most) {
+            let (time, is_far) = (self.time(), self.dice.bool());
+            is_far.then(|| self.swap_regions());
+            self.play_match(time);
+            is_far.then(|| self.swap_regions());
+            self.pause(&[0, 2, 20, 200]).await;
+        }
+    }
+
+    fn swap_regions(&mut self) {
+        std::mem::swap(&mut self.world, self.standby.as_mut().unwrap());
+    }
+
+    /// Its instances may be started before the command has finished.
+    async fn take_over(&mut self, lag_began: Time, is_planned: bool) {
+        self.swap_regions();
+        let since = self.dice.bool().then_some(lag_began);
+        self.world.switch(self.dice.bool());
+        self.command(
+            format!("{} takes over, since {since:?}", self.world.keyspace.datacenter),
+            move |process| async move {
+                // A person who has planned the move answers no if it is not to be drained.
+                process.take_over(since, is_planned).await.map(drop)
+            },
+        );
+        self.play_in_both(4).await;
+        self.finish_commands().await;
+        self.world.switch(true);
+    }
+
+    async fn move_by_plan(&mut self) {
+        let lag_began = self.play_while_replication_lags(true).await;
+        self.take_over(lag_began, true).await;
+        self.ordinary_steps(4).await;
+        self.world.wire().get().heal();
+    }
+
+    /// The lost region is either dead or, as a zombie, goes on by itself.
+    async fn lose_the_home(&mut self) {
+        let lag_began = self.play_while_replication_lags(false).await;
+        let known = self.standby.as_ref().unwrap().keyspace.memory.tables().grant_parts.clone();
+        let ids = self.sent.grants.iter().map(|grant| grant.id.clone());
+        self.sent.unreplicated = ids.filter(|id| !known.contains_key(id)).collect();
+        let (lost, is_zombie) = (self.world.clone(), self.dice.bool());
+        self.note(format!("the home is cut off, and runs on: {is_zombie}"));
+        (lost.wire().get().is_cut, self.allowed.split) = (true, Some((lag_began, Time::MAX)));
+        lost.switch(is_zombie);
+        self.take_over(lag_began, false).await;
+        self.ordinary_steps(6).await;
+        self.play_in_both(6).await;
+        self.finish_commands().await;
+        if self.dice.bool() {
+            self.world.set_clocks_right();
+            self.world.settle().await;
+            let findings = self.world.process().status().await.findings;
+            assert!(
+                findings.iter().any(|finding| ["former_home", "unavailable"].contains(&finding.code)),
+                "{findings:?}"
+            );
+        }
+
+        self.note("the lost region is back".into());
+        lost.wire().get().is_cut = false;
+        lost.switch(true);
+        lost.wire().get().deliver(self.pick(&[0.0, 0.5, 1.0]));
+        self.play_in_both(4).await;
+        lost.wire().get().heal();
+        if self.dice.u8(0..3) == 0 {
+            self.take_over(now(), true).await;
+        }
+    }
+}
