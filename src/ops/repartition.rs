@@ -15,7 +15,6 @@ pub async fn run<L: Log, S: Store>(home: &Home<L>, store: &S, count: u32, progre
     let refuse = |why: String| Err(Fault::Fatal(format!("nothing was changed, because {why}")));
     standby::check_datacenter(store).await?;
     let before = survey(home, store).await?;
-    before.journal.check_home(&before.topics)?;
     let present = home.following(&before.journal).partitions;
     if !(present..=MAX_PARTITIONS).contains(&count) {
         return refuse(format!(

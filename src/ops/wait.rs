@@ -70,7 +70,6 @@ pub async fn whole_totals<L: Log, S: Store>(
 /// Fails unless the store holds all that was ever applied: a grant worked out from less would be wrong for good.
 pub async fn whole_store<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<StoreId> {
     let survey = survey(home, store).await?;
-    survey.journal.check_home(&survey.topics)?;
     survey.journal.check_store(survey.store_id)?;
     if survey.to_refill() > 0 || !survey.gaps().open.is_empty() {
         return Err(Fault::Fatal("the totals are incomplete, so run status and do what it says".into()));

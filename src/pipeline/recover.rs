@@ -187,10 +187,11 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// A survey of every partition, for a command. It writes nothing.
+/// A survey of every partition, for a command. It writes nothing, and fails in a former home.
 pub async fn survey<'a, L: Log, S: Store>(home: &'a Home<L>, store: &S) -> Outcome<Survey<'a>> {
     let store_id = Loader { store, patience: Patience::BRIEF }.store_id().await?;
     let (topics, journal) = (home.topic_ids().await?, Journal::on_topic(home).await?);
     let inputs = home.following(&journal).inputs();
-    Survey::take(home, store, (store_id, topics, journal), &inputs).await
+    let survey = Survey::take(home, store, (store_id, topics, journal), &inputs).await?;
+    survey.journal.check_home(&survey.topics).map(|()| survey)
 }

@@ -37,13 +37,7 @@ pub struct ApplyStatus {
 /// Adds what it finds to `status`.
 pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Status) -> Outcome<ApplyStatus> {
     let (survey, now) = (survey(home, store).await?, home.now());
-    if let Err(moved) = survey.journal.check_home(&survey.topics) {
-        status.find(
-            "not_home",
-            moved.to_string(),
-            "the instances here have stopped, and the rest of this is out of date",
-        );
-    } else if survey.journal.last_move().is_some_and(|last| last.store > survey.store_id) {
+    if survey.journal.last_move().is_some_and(|last| last.store > survey.store_id) {
         status.find("moving", MOVE_UNDER_WAY.into(), "no home is applying until it is finished");
     } else if let Err(replaced) = survey.journal.check_store(survey.store_id) {
         status.find(

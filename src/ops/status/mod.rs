@@ -116,12 +116,13 @@ impl Status {
 
 pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: &[Feed<L>]) -> Status {
     let mut status = Status::default();
-    // Which groups the sources have depends on the journal. If Kafka is down, that is found below.
-    let current = match journal::current(home).await {
+    let current = match current_home(home, store.as_ref().ok()).await {
+        // Anything else that was found here would be out of date, and its advice harmful.
         Err(Fault::Fatal(problem)) => {
-            status.find("not_home", problem, "the instances here have stopped, and the rest of this is out of date");
-            None
+            status.find("not_home", problem, "run status with the configuration of the new home");
+            return status;
         }
+        // If Kafka is down, that is found below.
         current => current.ok(),
     };
     let home = current.as_ref().unwrap_or(home);
@@ -200,4 +201,16 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
     }
     status.ok = status.findings.is_empty();
     status
+}
+
+/// The standby's facts may reach a former home before its own journal has them.
+async fn current_home<L: Log, S: Store>(home: &Home<L>, store: Option<&S>) -> Outcome<Home<L>> {
+    let current = journal::current(home).await?;
+    if let Some(store) = store
+        && let Ok(copy) = Journal::copy(store).await
+        && copy.last_move().is_some()
+    {
+        copy.check_home(&home.topics_found().await?)?;
+    }
+    Ok(current)
 }

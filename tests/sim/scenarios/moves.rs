@@ -107,7 +107,17 @@ async fn the_last_grant_and_erasure_of_a_lost_home_wait_for_a_replay_and_status_
     assert_eq!(us.send_grant("last", 5, Paid::Nothing).await, Ok(Earlier::TheSame));
     let (tables, bo) = (us.keyspace.memory.tables().clone(), "bo".parse().unwrap());
     assert!(!tables.ledger.contains_key(&bo) && tables.erasures.iter().any(|its| *its == Erasure::of(&bo, its.salt)));
-    assert!(eu.findings().await.contains(&"not_home"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_former_home_gives_no_advice_and_accepts_no_loss() {
+    let (eu, us) = two_regions().await;
+    eu.settle().await;
+    eu.switch(false);
+    us.survive().await;
+    us.wire().get().heal();
+    assert_eq!(eu.findings().await, ["not_home"]);
+    assert!(eu.process().replay(true).await.unwrap_err().to_string().starts_with("the home has moved to us"));
 }
 
 #[tokio::test(start_paused = true)]
