@@ -18,6 +18,8 @@ pub struct Judge<'a> {
     /// Some level-ups are lost, and nobody knows which. A level that was held before this batch may
     /// be among them, so it is marked and not announced.
     pub settles: bool,
+    /// The item that stored an entry may have gone to a former home, and so may never come.
+    pub has_moved: bool,
     pub now: Time,
 }
 
@@ -91,8 +93,9 @@ impl Admitted<'_> {
                             Change { before: balance.xp, after: balance.xp.saturating_add(admission.gain(award)) };
                         balance.xp = change.after;
                         let is_duplicate = *admission == Admission::Duplicate;
-                        let won =
-                            if is_duplicate { stored_change(rows, event, origin, award, change) } else { Some(change) };
+                        let has_moved = judge.is_some_and(|judge| judge.has_moved);
+                        let stored = || stored_change(rows, (event, origin, award), change, has_moved);
+                        let won = if is_duplicate { stored() } else { Some(change) };
                         if let (Some(judge), Some(won)) = (judge, won) {
                             climber.event(judge, &award.mini, balance.paid_level, won, event);
                         }
@@ -130,21 +133,28 @@ fn take(totals: &mut Totals, award: &Award, xp: i64) {
 
 /// What a duplicate did when it was stored. `None` if another item stored it, and so won its levels:
 /// each sending of a message has its own time of arrival. Without a row to say, it is `unchanged`.
-fn stored_change(rows: &[Row], event: &Event, origin: &Origin, award: &Award, unchanged: Change) -> Option<Change> {
+///
+/// After a move any sending takes those levels, as long as the total still covers them.
+fn stored_change(
+    rows: &[Row],
+    (event, origin, award): (&Event, &Origin, &Award),
+    unchanged: Change,
+    has_moved: bool,
+) -> Option<Change> {
     let at_that_time = rows[rows.partition_point(|row| row.event.time < event.time)..].iter();
     let copies = at_that_time
         .take_while(|row| row.event.time == event.time)
         .filter(|row| (row.event.kind, &row.event.id) == (event.kind, &event.id) && row.event.awards.contains(award));
-    let mut copies = copies.peekable();
-    if copies.peek().is_none() {
-        return Some(unchanged);
-    }
+    let Some(first) = copies.clone().next() else { return Some(unchanged) };
     let is_this_item = |row: &&Row| {
         row.origin.arrived_at == origin.arrived_at && row.event.awards.iter().all(|award| event.awards.contains(award))
     };
-    let row = copies.find(is_this_item)?;
-    let stored = row.event.awards.iter().zip(&row.changes).find(|(stored, _)| *stored == award);
-    Some(stored.map_or(unchanged, |(_, change)| *change))
+    let change =
+        |row: &Row| row.event.awards.iter().zip(&row.changes).find(|(its, _)| *its == award).map(|(_, it)| *it);
+    match copies.into_iter().find(is_this_item) {
+        Some(row) => Some(change(row).unwrap_or(unchanged)),
+        None => change(first).filter(|change| has_moved && change.after <= unchanged.after),
+    }
 }
 
 /// A mini with its curve, which among many rules is worth looking up only once.

@@ -195,10 +195,11 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     async fn apply(&mut self, batch: &mut Batch) -> Outcome<(Applied, BTreeSet<i32>)> {
         self.take_out_erased(batch).await?;
         let (Outlook { curves, situation, store_id, .. }, now) = (&self.outlook, self.owner.home.now());
+        let has_moved = self.owner.home.past.moved.is_some();
         let judge = |partition: &Partition| {
             let (curve_is_new, settles) = (partition.walked.curve != curves.version, partition.settles(situation));
             (!situation.gaps.holds_back(partition.number))
-                .then_some((partition.number, Judge { curves, curve_is_new, settles, now }))
+                .then_some((partition.number, Judge { curves, curve_is_new, settles, has_moved, now }))
         };
         let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();
         let tasks = batch.players.iter().map(|(id, delivery)| Task {

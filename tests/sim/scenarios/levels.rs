@@ -83,7 +83,7 @@ async fn a_successor_names_the_match_that_won_each_level_though_all_were_stored_
 }
 
 /// What a zombie stores for Ana's matches, each given with its id, its time, and the totals before and after it.
-fn stored_ahead(world: &World, matches: [(&str, &str, i64, i64); 2]) -> Write {
+pub fn stored_ahead(world: &World, matches: [(&str, &str, i64, i64); 2]) -> Write {
     let origin = std::sync::Arc::new(Origin { arrived_at: world.process().home.now(), ..Origin::default() });
     let rows = matches.map(|(id, time, before, after)| {
         let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: after - before, paid_level: 0 }];

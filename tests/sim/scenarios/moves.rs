@@ -110,6 +110,21 @@ async fn the_last_grant_and_erasure_of_a_lost_home_wait_for_a_replay_and_status_
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_match_that_a_zombie_of_the_former_home_has_stored_still_gives_its_level() {
+    let (eu, us) = two_regions().await;
+    eu.win("first", at("2026-01-01T12:00:00Z"), 0).await;
+    us.move_here().await;
+    let stored = [("second", "2026-01-01T13:00:00Z", 0, 9), ("third", "2026-01-01T14:00:00Z", 9, 10)];
+    us.keyspace.memory.write(&[(ana(), super::levels::stored_ahead(&eu, stored))]).await.unwrap();
+    us.take_over().await;
+    stored
+        .iter()
+        .for_each(|(id, time, before, after)| us.play(id, at(time), &[("ana", "gnoll", (after - before) as i32)]));
+    us.settle().await;
+    assert_eq!(Vec::from_iter(us.level_ups().into_iter().map(|up| (up.level, up.source_id))), [(2, "third".into())]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_former_home_gives_no_advice_and_accepts_no_loss() {
     let (eu, us) = two_regions().await;
     eu.settle().await;

@@ -3,6 +3,7 @@
 use super::Schedule;
 use crate::link::now;
 use crate::model::Model;
+use crate::world::World;
 use xpledger::ledger::Time;
 use xpledger::pipeline::ports::Fault;
 
@@ -30,6 +31,10 @@ impl Schedule {
         for _ in 0..self.dice.usize(1..=3) {
             self.world.settle_for_good().await;
             model = self.see_to_it(&model).await;
+            if self.harm.replaced_store {
+                // Until then, a take-over may rightly doubt that the refill was finished.
+                self.world.until("the instances have noted the sources' offsets", has_noted_offsets).await;
+            }
             self.choose_odds();
             match self.dice.u8(0..8) {
                 0..=2 if self.allowed.split.is_none() => self.lose_the_home().await,
@@ -142,4 +147,10 @@ impl Schedule {
             self.take_over(now(), true).await;
         }
     }
+}
+
+fn has_noted_offsets(world: &World) -> bool {
+    let tables = world.keyspace.memory.tables();
+    let mut noted = tables.id.and_then(|id| tables.source_offsets.get(&id)).into_iter().flatten();
+    noted.any(|((source, ..), _)| source == "grants")
 }
