@@ -75,10 +75,11 @@ async fn whenever_the_owner_dies_nothing_is_deleted_before_the_erasure_is_commit
     for steps in 0.. {
         let world = played().await;
         let committed = || world.broker.get().groups["xp.apply"].offsets[&input].offset;
-        let (before, links) = (committed(), world.instances.lock().unwrap().clone());
-        links.iter().for_each(|(link, _)| link.steps_left.store(steps, Relaxed));
+        // Route lives, so that every run is the same up to the owner's death, and no step is passed over.
+        let (before, (owner, _)) = (committed(), world.instances.lock().unwrap()[1].clone());
+        owner.steps_left.store(steps, Relaxed);
         let erasing = world.command(|process| process.erase("ana"));
-        until(async || !world.holds_ana() || links.iter().all(|(link, _)| link.dead.is_cancelled())).await;
+        until(async || !world.holds_ana() || owner.dead.is_cancelled()).await;
         let is_deleted = !world.holds_ana();
         assert!(!is_deleted || committed() > before, "after {steps} steps");
         erasing.await.unwrap();
