@@ -33,8 +33,10 @@ pub fn take_over() {
     for matches in [1_000, 100_000] {
         let [eu, us] = regions::two(72);
         let instance = eu.xp.start();
-        Producer::new(&eu.stack.host).play(&eu.source(), &season("p", matches, matches / 2, MONDAY..MONDAY + 30 * DAY));
-        while eu.xp.json("status")["apply"]["lag"] != 0 || eu.xp.json("status")["sources"][1]["lag"] != 0 {}
+        for some in season("p", matches, matches / 2, MONDAY..MONDAY + 30 * DAY).chunks(20_000) {
+            eu.xp.play(some);
+            eu.xp.settle();
+        }
         wait_for("the standby to be in step", || eu.standby_behind() == Some(0.0));
         drop(instance);
         eu.stack.run("kill");
