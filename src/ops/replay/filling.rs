@@ -54,8 +54,15 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         for feed in self.feeds {
             topics.push(self.note_topics(feed, &journal).await?);
         }
+        let by_player = &home.names.by_player;
+        // A home that has returned has refilled this store from its old topics. A drain would only double them.
+        let was_here = |gap: &&Gap| {
+            journal.move_behind(gap).is_some_and(|moved| moved.left.get(by_player) == now.topics.get(by_player))
+        };
+        let to_drain: Vec<Gap> = open.iter().filter(|gap| !was_here(gap)).chain(&undrained).cloned().collect();
+        let mut drained = self.drain_former_homes(store_id, &to_drain, &journal).await?;
+        drained.extend(open.iter().filter(was_here).map(|gap| (gap.id, Drained::default())));
         let gaps = [&open[..], &undrained].concat();
-        let drained = self.drain_former_homes(store_id, &gaps, &journal).await?;
         let lacks_marks = open.iter().any(|gap| drained.get(&gap.id).is_some_and(|its| its.lacks_marks));
         Ok(Some(Filling { gaps, holds_back: !open.is_empty(), topics, drained, lacks_marks }))
     }

@@ -168,6 +168,21 @@ async fn a_planned_move_repeats_nothing_though_nothing_was_replicated_and_a_lost
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_home_that_has_returned_does_not_drain_itself_after_a_lost_keyspace() {
+    let (eu, us) = two_regions().await;
+    eu.grant("first", 10, Paid::Nothing).await;
+    us.move_here().await;
+    eu.move_here().await;
+    eu.lose_store().await;
+    let parcels = |region: &World| region.broker.get().committed_records("xp.by-player").count();
+    let before = parcels(&eu);
+    eu.process().replay(false).await.unwrap();
+    // The other region's parcels, and the grant from the grants topic.
+    assert_eq!(parcels(&eu) - before, parcels(&us) + 1);
+    assert_eq!((eu.total().await, eu.levels(), eu.findings().await), (10, vec![2], vec![]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_snapshot_from_after_a_move_needs_no_former_home() {
     let (eu, mut us) = two_regions().await;
     eu.win("first", at("2026-01-01"), 10).await;
@@ -195,6 +210,10 @@ async fn a_standby_that_takes_no_writes_for_a_minute_is_a_finding() {
 #[tokio::test(start_paused = true)]
 async fn a_player_who_changes_partition_keeps_marks_that_were_only_on_the_old_one() {
     let world = running(1 << 20).await;
+    world.settle().await;
+    // So that the old partition's own recovery takes longer than the new one's first match.
+    let filler = prost::Message::encode_to_vec(&xpledger::wire::v1::LevelUp { level: 2, ..Default::default() });
+    (0..2000).for_each(|_| world.produce("xp.level-up", ana().partition(PARTITIONS), filler.clone()));
     world.win("first", at("2026-01-01"), 10).await;
     let count = (3..).find(|count| ana().partition(*count) != ana().partition(PARTITIONS)).unwrap();
     // As if its owner had died between the commit and the marks.
@@ -209,8 +228,8 @@ async fn a_player_who_changes_partition_keeps_marks_that_were_only_on_the_old_on
     world.switch(true);
     assert_eq!(repartition.await.unwrap(), Ok(true));
     world.settle().await;
-    let told: Vec<_> = world.level_ups().into_iter().map(|up| (up.level, up.source_id)).collect();
-    assert_eq!(told, [(2, "first".into()), (3, "second".into())]);
+    let anas = world.level_ups().into_iter().filter(|up| up.player_id == "ana");
+    assert_eq!(Vec::from_iter(anas.map(|up| (up.level, up.source_id))), [(2, "first".into()), (3, "second".into())]);
 }
 
 #[tokio::test(start_paused = true)]
