@@ -20,6 +20,8 @@ pub struct Judge<'a> {
     pub settles: bool,
     /// The item that stored an entry may have gone to a former home, and so may never come.
     pub has_moved: bool,
+    /// Another datacenter may have written a row, which can arrive before the entries that its totals stand on.
+    pub has_standby: bool,
     pub now: Time,
 }
 
@@ -93,8 +95,7 @@ impl Admitted<'_> {
                             Change { before: balance.xp, after: balance.xp.saturating_add(admission.gain(award)) };
                         balance.xp = change.after;
                         let is_duplicate = *admission == Admission::Duplicate;
-                        let has_moved = judge.is_some_and(|judge| judge.has_moved);
-                        let stored = || stored_change(rows, (event, origin, award), change, has_moved);
+                        let stored = || stored_change(rows, (event, origin, award), change, judge?);
                         let won = if is_duplicate { stored() } else { Some(change) };
                         if let (Some(judge), Some(won)) = (judge, won) {
                             climber.event(judge, &award.mini, balance.paid_level, won, event);
@@ -134,12 +135,12 @@ fn take(totals: &mut Totals, award: &Award, xp: i64) {
 /// What a duplicate did when it was stored. `None` if another item stored it, and so won its levels:
 /// each sending of a message has its own time of arrival. Without a row to say, it is `unchanged`.
 ///
-/// After a move any sending takes those levels, as long as the total still covers them.
+/// After a move any sending takes those levels. Where regions share a store, the total must still cover them.
 fn stored_change(
     rows: &[Row],
     (event, origin, award): (&Event, &Origin, &Award),
     unchanged: Change,
-    has_moved: bool,
+    Judge { has_moved, has_standby, .. }: &Judge<'_>,
 ) -> Option<Change> {
     let at_that_time = rows[rows.partition_point(|row| row.event.time < event.time)..].iter();
     let copies = at_that_time
@@ -151,9 +152,10 @@ fn stored_change(
     };
     let change =
         |row: &Row| row.event.awards.iter().zip(&row.changes).find(|(its, _)| *its == award).map(|(_, it)| *it);
+    let is_covered = |change: &Change| change.after <= unchanged.after;
     match copies.into_iter().find(is_this_item) {
-        Some(row) => Some(change(row).unwrap_or(unchanged)),
-        None => change(first).filter(|change| has_moved && change.after <= unchanged.after),
+        Some(row) => Some(change(row).filter(|change| !has_standby || is_covered(change)).unwrap_or(unchanged)),
+        None => change(first).filter(|change| *has_moved && is_covered(change)),
     }
 }
 

@@ -61,8 +61,7 @@ pub async fn run<L: Log, S: Store>(
     let journal = Patience::BRIEF.retry(|| Journal::read(home, store)).await?;
     journal.check_partitions(home.partitions)?;
     journal.check_home(&Patience::BRIEF.retry(|| home.topic_ids()).await?)?;
-    if old_id.is_some() && journal.last_move().is_some_and(|last| Some(last.store) > old_id.max(journal.newest_store()))
-    {
+    if journal.unfinished_move().zip(old_id).is_some_and(|(last, old_id)| last.store > old_id) {
         return Err(Fault::Fatal(MOVE_UNDER_WAY.into()));
     }
     let home = &home.following(&journal);
@@ -149,7 +148,7 @@ async fn let_topics_expire<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outco
 /// and the nil id stands for it.
 async fn note_topics_lost_before_the_journal<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()> {
     let names = home.names.topics(home.partitions).map(|(name, _)| name.to_owned());
-    let (present, journal) = futures::try_join!(home.log.topic_ids(&names), Journal::copy(store))?;
+    let (present, journal) = futures::try_join!(home.topics_found(), Journal::copy(store))?;
     let came_later = [&home.names.journal, &home.names.erasures];
     let is_unknown = |name: &String| !came_later.contains(&name) && !journal.was_made_again(name, TopicId::nil());
     let lost = names.into_iter().filter(|name| !present.contains_key(name) && is_unknown(name));

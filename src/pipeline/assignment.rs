@@ -35,6 +35,7 @@ pub struct Assignment<'a, L: Log, S> {
     outlook: Outlook<'a, L, S>,
     applier: Applier<'a, S>,
     partitions: BTreeMap<i32, Partition>,
+    has_standby: bool,
     /// The level-ups that the marks lack, for as long as a partition is recovering. It goes to the true
     /// end of the topic: committed level-ups may lie behind a zombie's open transaction.
     unmarked: Option<L::Scan>,
@@ -51,6 +52,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         term: &'a Term<'a>,
         outlook: Outlook<'a, L, S>,
         partitions: Vec<Partition>,
+        has_standby: bool,
         queue: mpsc::UnboundedSender<Queued>,
         batches_saved: &'a AtomicUsize,
     ) -> Outcome<Self> {
@@ -73,6 +75,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             owner,
             term,
             outlook,
+            has_standby,
             queue,
             batches_saved,
         })
@@ -195,11 +198,11 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     async fn apply(&mut self, batch: &mut Batch) -> Outcome<(Applied, BTreeSet<i32>)> {
         self.take_out_erased(batch).await?;
         let (Outlook { curves, situation, store_id, .. }, now) = (&self.outlook, self.owner.home.now());
-        let has_moved = self.owner.home.past.moved.is_some();
+        let (has_moved, has_standby) = (self.owner.home.past.moved.is_some(), self.has_standby);
         let judge = |partition: &Partition| {
             let (curve_is_new, settles) = (partition.walked.curve != curves.version, partition.settles(situation));
             (!situation.gaps.holds_back(partition.number))
-                .then_some((partition.number, Judge { curves, curve_is_new, settles, has_moved, now }))
+                .then_some((partition.number, Judge { curves, curve_is_new, settles, has_moved, has_standby, now }))
         };
         let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();
         let tasks = batch.players.iter().map(|(id, delivery)| Task {
@@ -251,8 +254,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         };
         let send_on = |Strays { source, items, were_committed }: Strays| {
             // As another sending, a duplicate is not judged again. In a gap nothing is, and the true time can stay.
-            let is_judged = were_committed && self.outlook.situation.gaps.open.is_empty();
-            home.parcels(Packer::again(home.partitions, &source, &items, is_judged.then(|| home.now())))
+            let as_a_new_sending = were_committed && self.outlook.situation.gaps.open.is_empty();
+            home.parcels(Packer::again(home.partitions, &source, &items, as_a_new_sending.then(|| home.now())))
         };
         let strays = batch.strays.into_iter().flat_map(send_on);
         let records: Vec<Outgoing> = letters.into_iter().map(record).chain(strays).collect();

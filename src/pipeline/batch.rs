@@ -99,8 +99,11 @@ impl Batch {
             *last = LastEvent { arrived_at: origin.arrived_at, event_time: event.time }.max(*last);
         }
         if let Some(count) = raised_to {
-            let items = items.extract_if(.., |item| item.player.partition(count) != record.partition.number).collect();
-            self.strays.push(Strays { source: source.clone(), items, were_committed: was_committed });
+            let is_stray = |item: &mut Item| item.player.partition(count) != record.partition.number;
+            let items: Vec<Item> = items.extract_if(.., is_stray).collect();
+            if !items.is_empty() {
+                self.strays.push(Strays { source: source.clone(), items, were_committed: was_committed });
+            }
         }
         let source = SmolStr::from(source);
         for item in items {

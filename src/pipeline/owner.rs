@@ -101,6 +101,7 @@ impl<L: Log, S: Store> Apply<L, S> {
         let Some(transactor) = self.transactor.take() else { return Ok(()) };
 
         let (batches_saved, (queue, queued)) = (AtomicUsize::new(0), mpsc::unbounded_channel());
+        let has_standby = self.lookout.has_standby;
         let announcer = Announcer {
             owner,
             term,
@@ -114,7 +115,7 @@ impl<L: Log, S: Store> Apply<L, S> {
             announced_to: Positions::new(),
             batches_saved: &batches_saved,
         };
-        let assignment = Assignment::new(owner, term, outlook, partitions, queue, &batches_saved)?;
+        let assignment = Assignment::new(owner, term, outlook, partitions, has_standby, queue, &batches_saved)?;
 
         // The announcer may finish what is queued, unless the group moves on meanwhile. Then its
         // transactor is dropped, and making the next one settles a commit that was in flight.

@@ -3,7 +3,7 @@
 //! A player's last level-ups may be in any partition, so the marks catch up with them all. Each owner
 //! has joined the group after it heard of the new count, which fences every owner under the old one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::journal::{self, Journal};
 use super::load::Loader;
@@ -42,14 +42,8 @@ pub async fn run<L: Log, S: Store>(
     }
     marks::catch_up(&home.log, &unmarked, loader, erased).await?;
 
-    let (done, old) = (Fact::Regrouped { count, store }, || survey.checkpoints.values());
-    let walked: BTreeSet<_> = old().map(|its| (its.curve_walked, &its.closings_walked, its.walk)).collect();
-    if walked.len() > 1 || old().any(|its| its.walk.is_some()) {
-        // Or a player could pass from a partition that has yet to walk them to one that has finished.
-        facts.push(Fact::Closed { store, gaps: [done.id()].into(), loss: None });
-    }
     if let Some(Checkpoint { curve_walked, closings_walked, saved_at, .. }) =
-        old().min_by_key(|its| (its.closings_walked.len(), its.curve_walked)).cloned()
+        survey.checkpoints.values().min_by_key(|its| (its.closings_walked.len(), its.curve_walked)).cloned()
     {
         let topics = Some(survey.topic_pair());
         let first = Checkpoint { topics, curve_walked, closings_walked, saved_at, ..Checkpoint::default() };
@@ -57,7 +51,10 @@ pub async fn run<L: Log, S: Store>(
         let new: BTreeMap<i32, Checkpoint> = new.map(|number| (*number, first.clone())).collect();
         loader.store.save_checkpoints(store, &new).await?;
     }
-    facts.push(done);
+    // A closing starts a walk. Those of the old count prove nothing, for its partitions had other players, and one
+    // of its owners may yet save a checkpoint that says how far it came.
+    let done = Fact::Regrouped { count, store };
+    facts.extend([Fact::Closed { store, gaps: [done.id()].into(), loss: None }, done]);
     journal::record(home, loader.store, &facts).await?;
     Ok(facts)
 }

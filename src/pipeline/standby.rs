@@ -52,6 +52,8 @@ pub async fn check_datacenter<S: Store>(store: &S) -> Outcome<()> {
 #[derive(Default)]
 pub struct Lookout {
     at_work_at: Option<Instant>,
+    /// As of the last silence.
+    pub has_standby: bool,
 }
 
 impl Lookout {
@@ -63,7 +65,10 @@ impl Lookout {
         timing: Timing,
     ) -> Outcome<bool> {
         let was_silent = self.at_work_at.is_none_or(|at| at.elapsed() > timing.patience / 4);
-        let asks = was_silent && !store.standbys().await?.is_empty();
+        if was_silent {
+            self.has_standby = !store.standbys().await?.is_empty();
+        }
+        let asks = was_silent && self.has_standby;
         if asks {
             let just_moved =
                 Journal::copy(store).await?.last_move().is_some_and(|last| home.now().since(last.at) < JUST_MOVED);

@@ -104,7 +104,14 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
         let share = Share { items: vec![win("a", 5), win("b", xp)], committed: 1, unlimited: 0 };
         let admitted =
             Player::default().plan(&share, StoreId::nil()).admit(&[], SumTree::default(), PlayerLimits::default());
-        let judge = Judge { curves: &current, curve_is_new, settles: false, has_moved: false, now: Time::MIN };
+        let judge = Judge {
+            curves: &current,
+            curve_is_new,
+            settles: false,
+            has_moved: false,
+            has_standby: false,
+            now: Time::MIN,
+        };
         let climbs = admitted.judge(&player, Some(judge), &[]).climbs;
         Vec::from_iter(climbs.into_iter().map(|climb| (climb.levels, climb.cause)))
     };
@@ -124,7 +131,14 @@ fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged_or_marks_are_
     let (share, curve) = (Share { items: vec![item], ..Share::default() }, CurveVersion::default());
     let admit =
         |player: Player| player.plan(&share, StoreId::nil()).admit(&[], SumTree::default(), PlayerLimits::default());
-    let judge = |settles| Judge { curves: &curve, curve_is_new: false, settles, has_moved: false, now: Time::MIN };
+    let judge = |settles| Judge {
+        curves: &curve,
+        curve_is_new: false,
+        settles,
+        has_moved: false,
+        has_standby: false,
+        now: Time::MIN,
+    };
     let causes = |was_judged: bool, settles| {
         let mut rows = admit(Player::default()).judge(&player, was_judged.then(|| judge(false)), &[]).write.rows;
         let again = admit(Player::new(Head::default(), std::slice::from_ref(&event)));

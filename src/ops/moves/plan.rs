@@ -72,8 +72,7 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
             }
         }
         journal.check_partitions(home.partitions)?;
-        let unfinished =
-            journal.last_move().filter(|last| last.store > old_id && journal.newest_store() < Some(last.store));
+        let unfinished = journal.unfinished_move().filter(|last| last.store > old_id);
         let left =
             unfinished.map_or_else(|| topics_in_use(&journal, &home.names, old_id, &present), |it| it.left.clone());
         if unfinished.is_none() && left == present && former_datacenter == store.datacenter() {

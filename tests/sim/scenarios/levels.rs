@@ -94,7 +94,7 @@ pub fn stored_ahead(world: &World, matches: [(&str, &str, i64, i64); 2]) -> Writ
 }
 
 /// Gives the owner the same matches, and returns what each level-up names.
-async fn named_for(world: &World, write: Write) -> Vec<(String, i64)> {
+pub async fn named_for(world: &World, write: Write) -> Vec<(String, i64)> {
     let item = |row: Row| Item { player: ana(), cutoff: Day::default(), work: Work::Append(row.event, row.origin) };
     players::tell_owners(&world.process().home, write.rows.into_iter().map(item)).await.unwrap();
     world.settle().await;

@@ -244,3 +244,27 @@ async fn route_takes_nothing_from_the_home_for_topics_of_a_take_over_that_was_gi
     eu.settle().await;
     assert_eq!(eu.total().await, 1);
 }
+
+/// An owner under the old count may say, at any time, that it has walked a partition that then had other players.
+#[tokio::test(start_paused = true)]
+async fn every_player_is_judged_after_a_repartition() {
+    let world = running(0).await;
+    world.win("first", at("2026-01-01T12:00:00Z"), 0).await;
+    let unjudged = [("second", "2026-01-01T13:00:00Z", 0, 9), ("third", "2026-01-01T14:00:00Z", 9, 10)];
+    world.keyspace.memory.write(&[(ana(), super::levels::stored_ahead(&world, unjudged))]).await.unwrap();
+    assert_eq!(world.process().repartition(PARTITIONS + 1).await, Ok(true));
+    world.settle().await;
+    assert_eq!(world.levels(), [2]);
+}
+
+/// The XP that the rows stand on may be an import whose own row, with its paid levels, has yet to be replicated.
+#[tokio::test(start_paused = true)]
+async fn a_row_from_another_region_gives_no_level_that_the_entries_here_do_not() {
+    let (eu, _) = regions::two(1, &[10, 10, 10]).await;
+    eu.start(None, limits(0));
+    eu.win("first", at("2026-01-01T12:00:00Z"), 0).await;
+    let rows = [("second", "2026-01-01T13:00:00Z", 20, 29), ("third", "2026-01-01T14:00:00Z", 29, 30)];
+    let write = super::levels::stored_ahead(&eu, rows);
+    eu.keyspace.memory.write(&[(ana(), write.clone())]).await.unwrap();
+    assert_eq!(super::levels::named_for(&eu, write).await, [(String::new(), 10)]);
+}
