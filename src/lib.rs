@@ -11,12 +11,13 @@
 //! ```
 //!
 //! Imports point one way, and `tests/architecture.rs` holds them to it:
-//! `cli → adapters → ops → pipeline → wire → ledger`. Start with `ledger` and `pipeline/apply.rs`.
+//! `cli → http → adapters → ops → pipeline → wire → ledger`. Start with `ledger` and `pipeline/apply.rs`.
 #![doc(hidden)]
 
 pub mod cassandra;
 pub mod cli;
 pub mod config;
+mod console;
 mod http;
 pub mod kafka;
 pub mod ledger;

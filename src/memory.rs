@@ -5,8 +5,8 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
-
 use tokio::time::Instant;
+use uuid::Uuid;
 
 use crate::ledger::{
     Curves, Erasure, Event, EventId, Head, Marks, MiniId, Period, PlayerId, Row, StoreId, Sum, SumTree, Time, Write,
@@ -15,6 +15,7 @@ use crate::pipeline::ports::{
     Checkpoint, Contact, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets,
     Store, Token,
 };
+use crate::wire::activity::{Activity, month_of};
 use crate::wire::journal::Fact;
 
 #[derive(Clone, Default)]
@@ -37,6 +38,7 @@ pub struct Tables {
     pub source_offsets: BTreeMap<StoreId, SourceOffsets>,
     pub grant_parts: BTreeMap<EventId, BTreeSet<GrantPart>>,
     pub notices: BTreeMap<String, (Notice, Instant)>,
+    pub activity: BTreeMap<Uuid, Activity>,
     pub curves: Curves,
     pub last_events: BTreeMap<String, LastEvent>,
 }
@@ -246,6 +248,17 @@ impl Store for Memory {
 
     async fn save_notice(&self, notice: &Notice) -> Outcome<()> {
         self.tables().notices.insert(notice.instance.clone(), (notice.clone(), Instant::now()));
+        Ok(())
+    }
+
+    async fn activity(&self, month: Period, before: Uuid, limit: usize) -> Outcome<Vec<Activity>> {
+        let tables = self.tables();
+        let found = tables.activity.range(..before).rev().filter(|(id, _)| month_of(**id) == month);
+        Ok(found.take(limit).map(|(_, activity)| activity.clone()).collect())
+    }
+
+    async fn save_activity(&self, activity: &Activity) -> Outcome<()> {
+        self.tables().activity.insert(activity.id, activity.clone());
         Ok(())
     }
 

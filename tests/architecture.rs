@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// A module may use those of earlier rows only.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["ledger"],
     &["wire"],
     &["telemetry"],
     &["config", "pipeline"],
     &["ops"],
-    &["http", "kafka", "cassandra", "memory", "sheet"],
+    &["console", "kafka", "cassandra", "memory", "sheet"],
+    &["http"],
     &["cli"],
     &["lib", "main"],
 ];
@@ -28,7 +29,7 @@ fn faults(module: &str, code: &str) -> Vec<String> {
         faults.extend(names.filter(|name| *name != module && layer(name) >= Some(own)).map(String::from));
     }
     let misplaced = ONLY_IN.iter().filter(|(_, home)| *home != module).map(|(library, _)| library);
-    let impure = IMPURE.iter().filter(|_| ["ledger", "wire"].contains(&module));
+    let impure = IMPURE.iter().filter(|_| ["ledger", "wire", "console"].contains(&module));
     faults.extend(
         misplaced.chain(impure).chain(&["super::super"]).filter(|word| code.contains(*word)).map(ToString::to_string),
     );
@@ -48,7 +49,7 @@ fn imports_point_one_way() {
     for module in
         Path::new(env!("CARGO_MANIFEST_DIR")).join("src").read_dir().unwrap().map(|entry| entry.unwrap().path())
     {
-        for file in files(&module) {
+        for file in files(&module).into_iter().filter(|file| file.extension().is_some_and(|kind| kind == "rs")) {
             let faults =
                 faults(module.file_stem().unwrap().to_str().unwrap(), &std::fs::read_to_string(&file).unwrap());
             assert!(faults.is_empty(), "{} may not use {faults:?}", file.display());

@@ -1,5 +1,6 @@
 //! The [`Store`] port on Cassandra, and the only user of the driver. Each table has a file.
 
+mod activity;
 mod checkpoints;
 mod connection;
 mod curves;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 pub use connection::Connection;
 use connection::Step;
 use errors::without_ids;
+use uuid::Uuid;
 
 use crate::ledger::{
     Curves, Erasure, Event, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write,
@@ -32,6 +34,7 @@ use crate::pipeline::ports::{
     Checkpoint, Contact, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets,
     Store, Token,
 };
+use crate::wire::activity::Activity;
 use crate::wire::journal::Fact;
 
 #[derive(Clone)]
@@ -49,6 +52,7 @@ struct Tables {
     journal: journal::JournalCopy,
     grants: grants::GrantIndex,
     erasures: erasures::ErasureCopy,
+    activity: activity::ActivityLog,
 }
 
 impl Cassandra {
@@ -66,6 +70,7 @@ impl Cassandra {
             journal: journal::JournalCopy::prepare(&db).await?,
             grants: grants::GrantIndex::prepare(&db).await?,
             erasures: erasures::ErasureCopy::prepare(&db).await?,
+            activity: activity::ActivityLog::prepare(&db).await?,
             db,
         })))
     }
@@ -230,6 +235,18 @@ impl Store for Cassandra {
 
     async fn save_notice(&self, notice: &Notice) -> Outcome<()> {
         self.0.journal.save_notice(&self.0.db, notice).await
+    }
+
+    async fn concerns(&self) -> Outcome<Vec<String>> {
+        self.0.db.concerns().await
+    }
+
+    async fn activity(&self, month: Period, before: Uuid, limit: usize) -> Outcome<Vec<Activity>> {
+        self.0.activity.read(&self.0.db, month, before, limit).await
+    }
+
+    async fn save_activity(&self, activity: &Activity) -> Outcome<()> {
+        self.0.activity.save(&self.0.db, activity).await
     }
 
     async fn curves(&self) -> Outcome<Curves> {

@@ -13,9 +13,11 @@ use crate::cassandra::{Cassandra, Connection};
 use crate::config::Config;
 use crate::kafka::Kafka;
 use crate::ledger::Time;
-use crate::pipeline::ports::Outcome;
+use crate::ops::activity::Deed;
+use crate::pipeline::ports::{Fault, Outcome};
 use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, Names, Past, journal};
+use crate::wire::activity::Via;
 use crate::wire::input::Source;
 
 pub struct App {
@@ -61,6 +63,24 @@ impl App {
     pub async fn checked_home(&self) -> Outcome<&Home<Kafka>> {
         let checked = journal::check_home(&self.home).await?;
         Ok(self.checked_home.get_or_init(|| checked))
+    }
+
+    /// Does the work between two writes to the activity log. `changed` says whether it changed anything.
+    /// A command may be what mends an outage, so it goes ahead even if Cassandra cannot take the record.
+    pub async fn record<T>(
+        &self,
+        store: Result<&Cassandra, &Fault>,
+        (author, deed): (&str, Deed),
+        work: impl Future<Output = Outcome<T>>,
+        changed: impl FnOnce(&T) -> bool,
+    ) -> Outcome<T> {
+        let started = async { deed.start(store.map_err(Fault::clone)?, author, Via::Command, now()).await }.await;
+        let started = started.inspect_err(|fault| self.out.warn(&format!("this is not in the activity log: {fault}")));
+        let done = Box::pin(work).await;
+        if let Ok(started) = started {
+            started.end(done.as_ref().ok().map(changed)).await;
+        }
+        done
     }
 
     pub fn grants(&self) -> &Feed<Kafka> {

@@ -1,21 +1,19 @@
 //! `dead-letters`.
 
 use anyhow::Result;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::builder::PossibleValuesParser;
-use serde::Serialize;
 use serde_json::json;
 
 use super::Verdict;
-use super::app::App;
+use super::app::{App, Author};
 use super::output::{count, or_dash, plain};
 use crate::ledger::Time;
-use crate::ops::dead_letters::{self, Filter, Open};
+use crate::ops::activity::Deed;
+use crate::ops::dead_letters::{self, Filter, Listed};
 use crate::pipeline::ports::{Extents, Log, Offset, Scan, TopicPartition};
 use crate::wire::Reason;
 use crate::wire::dead_letter::DeadLetter;
 
-const VALUE_BYTES_SHOWN: usize = 200;
 /// One list holds this much of whole values, and gives only the start of those that do not fit.
 const MAX_WHOLE_VALUE_BYTES: usize = 32 << 20;
 
@@ -34,7 +32,12 @@ pub enum Command {
     },
     /// Read them again under today's configuration, and close those that now count
     #[command(after_help = "Example:\n  xpledger dead-letters retry --reason xp_too_high")]
-    Retry(FilterArgs),
+    Retry {
+        #[command(flatten)]
+        filter: FilterArgs,
+        #[command(flatten)]
+        author: Author,
+    },
     /// Close them without counting them
     #[command(after_help = "Example:\n  xpledger dead-letters dismiss --source eu --reason undecodable")]
     Dismiss {
@@ -43,6 +46,8 @@ pub enum Command {
         /// Do not ask first
         #[arg(long, short)]
         yes: bool,
+        #[command(flatten)]
+        author: Author,
     },
 }
 
@@ -77,40 +82,22 @@ impl From<FilterArgs> for Filter {
     }
 }
 
-#[derive(Serialize)]
-struct Listed {
-    #[serde(flatten)]
-    letter: DeadLetter,
-    /// The start of the value, with every byte that is not printable ASCII escaped.
-    value: String,
-    /// The whole value, if it is UTF-8.
-    value_text: Option<String>,
-    value_base64: Option<String>,
-}
-
-impl Listed {
-    fn new(mut letter: DeadLetter, with_whole_value: bool) -> Self {
-        let bytes = std::mem::take(&mut letter.value);
-        let value = bytes[..bytes.len().min(VALUE_BYTES_SHOWN)].escape_ascii().to_string();
-        let whole = with_whole_value.then_some(bytes);
-        let value_base64 = whole.as_ref().map(|bytes| BASE64_STANDARD.encode(bytes));
-        Self { letter, value, value_text: whole.and_then(|bytes| String::from_utf8(bytes).ok()), value_base64 }
-    }
-
-    fn describe(&self) -> String {
-        let DeadLetter { id, reason, message, source, topic, partition, offset, refused_at, .. } = &self.letter;
-        let origin = format!("{id}  {reason}  {source}  {topic}[{partition}] offset {offset}");
-        let value = self.value.replace("\\\"", "\"");
-        format!("{}  {}\n  {}\n  value: {value}\n", plain(&origin), or_dash(*refused_at), plain(message))
-    }
+fn describe(Listed { letter, value, .. }: &Listed) -> String {
+    let DeadLetter { id, reason, message, source, topic, partition, offset, refused_at, .. } = letter;
+    let origin = format!("{id}  {reason}  {source}  {topic}[{partition}] offset {offset}");
+    let value = value.replace("\\\"", "\"");
+    format!("{}  {}\n  {}\n  value: {value}\n", plain(&origin), or_dash(*refused_at), plain(message))
 }
 
 pub async fn run(app: &App, command: Command) -> Result<Verdict> {
     let home = app.checked_home().await?;
     match command {
         Command::List { filter, limit } => list(app, &filter.into(), limit as usize).await?,
-        Command::Retry(filter) => {
-            let retried = dead_letters::retry(home, &app.feeds, &filter.into()).await?;
+        Command::Retry { filter, author: Author { author } } => {
+            let filter = filter.into();
+            let (open, store) = futures::join!(dead_letters::count(home, &filter), app.store());
+            let (deed, retry) = (Deed::retry(open?), dead_letters::retry(home, &app.feeds, &filter));
+            let retried = app.record(store.as_ref(), (&author, deed), retry, |retried| retried.accepted > 0).await?;
             app.out.report(&retried, || {
                 let example: String = retried
                     .first_problem
@@ -121,13 +108,15 @@ pub async fn run(app: &App, command: Command) -> Result<Verdict> {
             })?;
             return Ok(Verdict::fine_if(retried.still_open == 0));
         }
-        Command::Dismiss { filter, yes } => {
+        Command::Dismiss { filter, yes, author: Author { author } } => {
             let filter = filter.into();
+            let open = dead_letters::count(home, &filter).await?;
             if app.out.can_ask() && !yes {
-                let open = dead_letters::count(home, &filter).await?;
                 app.out.confirm(&format!("Dismiss {}? Their XP will not be counted.", count(open, "dead letter")))?;
             }
-            let dismissed = dead_letters::dismiss(home, &filter).await?;
+            let (store, dismiss) = (app.store().await, dead_letters::dismiss(home, &filter));
+            let dismissed =
+                app.record(store.as_ref(), (&author, Deed::dismissal(open)), dismiss, |all| *all > 0).await?;
             app.out.report(&json!({ "dismissed": dismissed }), || {
                 format!("dismissed {}", count(dismissed, "dead letter"))
             })?;
@@ -137,27 +126,19 @@ pub async fn run(app: &App, command: Command) -> Result<Verdict> {
 }
 
 async fn list(app: &App, filter: &Filter, limit: usize) -> Result<()> {
-    let (mut open, mut listed, mut total) = (Open::start(&app.home, filter).await?, Vec::new(), 0);
-    let mut room = MAX_WHOLE_VALUE_BYTES;
-    while let Some(letters) = open.next().await? {
-        total += letters.len();
-        for letter in letters.into_iter().take(limit - listed.len()) {
-            let room_after = room.checked_sub(letter.value.len()).filter(|_| app.out.json);
-            room = room_after.unwrap_or(room);
-            listed.push(Listed::new(letter, room_after.is_some()));
-        }
-    }
-    if app.out.json && listed.iter().any(|listed| listed.value_base64.is_none()) {
+    let list =
+        dead_letters::list(&app.home, filter, limit, if app.out.json { MAX_WHOLE_VALUE_BYTES } else { 0 }).await?;
+    if app.out.json && list.dead_letters.iter().any(|listed| listed.value_base64.is_none()) {
         app.out.warn("some values are too large to list together: ask for one with --id");
     }
-    app.out.report(&json!({ "open": total, "dead_letters": listed }), || {
-        let letters: String = listed.iter().map(Listed::describe).collect();
-        format!("{letters}{} open, {} listed", count(total, "dead letter"), listed.len())
+    app.out.report(&list, || {
+        let letters: String = list.dead_letters.iter().map(describe).collect();
+        format!("{letters}{} open, {} listed", count(list.open, "dead letter"), list.dead_letters.len())
     })
 }
 
-/// Prints each letter as it is written, for ever. Under `--json`, standard output is left to the level-ups.
-pub async fn follow(app: &App) -> Result<()> {
+/// Prints each letter with a wanted value as it is written, for ever. Under `--json`, standard output is left to the level-ups.
+pub async fn follow(app: &App, is_wanted: impl Fn(&[u8]) -> bool) -> Result<()> {
     let (partition, mut next) = (TopicPartition::new(&app.home.names.dead_letter, 0), 0);
     loop {
         let mut scan = app.home.log.scan(&Extents::from([(partition.clone(), next..Offset::MAX)]))?;
@@ -165,7 +146,8 @@ pub async fn follow(app: &App) -> Result<()> {
         while let Ok(Some(chunk)) = scan.next().await {
             for record in chunk.records {
                 next = record.offset + 1;
-                let Some(letter) = DeadLetter::decode(&record.key, &record.headers, record.value) else { continue };
+                let letter = DeadLetter::decode(&record.key, &record.headers, record.value);
+                let Some(letter) = letter.filter(|letter| is_wanted(&letter.value)) else { continue };
                 let DeadLetter { reason, message, topic, partition, offset, .. } = letter;
                 let line = format!("refused {topic}[{partition}] offset {offset} as {reason}: {message}");
                 if app.out.json {

@@ -8,22 +8,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Verdict;
-use super::app::{App, read_file};
+use super::app::{App, Author, read_file};
 use super::output::{count, or_dash, plain, table};
 use crate::ledger::PlayerId;
-use crate::ops::loader;
-use crate::ops::privacy::erase;
-use crate::ops::privacy::remains::{self, InTopic, Remains};
-use crate::pipeline::erasures::Erasures;
-use crate::pipeline::ports::Log;
+use crate::ops::activity::Deed;
+use crate::ops::privacy::erase::{self, Plan};
+use crate::ops::privacy::remains::{self, InTopic, Remains, YOURS_TO_DO};
 use crate::sheet;
-
-const YOURS_TO_DO: [&str; 4] = [
-    "Let backups and snapshots of Cassandra from before the erasure expire.",
-    "Have each subscriber, mirror and warehouse delete its own copy.",
-    "Delete exports and sheets that name the player.",
-    "Stop the game from sending the id, since each new match puts it in Kafka again.",
-];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,9 +33,11 @@ pub struct Args {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
+    #[command(flatten)]
+    author: Author,
 }
 
-pub async fn run(app: &App, Args { players, file, sheet, check, yes }: Args) -> Result<Verdict> {
+pub async fn run(app: &App, Args { players, file, sheet, check, yes, author }: Args) -> Result<Verdict> {
     let (mut players, out) = (BTreeSet::from_iter(players), &app.out);
     if let Some(file) = file {
         let listed = sheet::players(&read_file(&file, sheet::MAX_BYTES)?, sheet.as_deref(), |text| out.warn(text));
@@ -55,31 +48,21 @@ pub async fn run(app: &App, Args { players, file, sheet, check, yes }: Args) -> 
         return report_remains(app, &players).await;
     }
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let erased = Erasures::read(home, &store).await?;
-    let erased_before = players.len() - erase::count_new(&players, &erased)?;
-    let mut unknown = Vec::new();
-    for some in players.chunks(1000) {
-        let stored = loader(&store).heads(some).await?;
-        unknown.extend(some.iter().filter(|player| !stored.contains_key(player) && !erased.has(player)));
-    }
-    // A mistyped id is among these, and its player is not erased.
+    let Plan { erased_before, unknown, warnings } = erase::plan(home, &store, &players).await?;
     if let Some(first) = unknown.first().map(|player| plain(player.as_str())) {
         let unknown = count(unknown.len(), "player");
         out.say(&format!(
             "Cassandra holds nothing of {unknown}, such as \"{first}\". Those ids are retired all the same."
         ))?;
     }
-    if erased.count() == 0 {
-        out.warn("this is the first use of format 3: an instance that knows no erasure stops until it is upgraded");
-    }
+    warnings.iter().for_each(|warning| out.warn(warning));
     if out.can_ask() && !yes {
         let who = if let [player] = &players[..] { plain(player.as_str()) } else { count(players.len(), "player") };
         out.confirm(&format!("Erase {who}? This cannot be undone, and an erased id never counts again."))?;
     }
-    erase::erase(home, &store, &players, &out.progress()).await?;
-    if home.log.retention().is_none() {
-        out.warn("kafka.retention is not set, so the ids stay in Kafka for ever");
-    }
+    let (deed, progress) = (Deed::erasure(players.len()), out.progress());
+    let erase = erase::erase(home, &store, &players, &progress);
+    app.record(Ok(&store), (&author.author, deed), erase, |()| erased_before < players.len()).await?;
     out.report(&json!({ "players": players.len(), "erased_before": erased_before, "unknown": unknown.len() }), || {
         let before = if erased_before > 0 { format!(" ({erased_before} before)") } else { String::new() };
         format!("erased {}{before}; `erase PLAYER --check` says what remains", count(players.len(), "player"))

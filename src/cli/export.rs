@@ -6,13 +6,13 @@ use std::num::NonZeroU32;
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
-use super::access;
 use super::app::App;
 use super::rows::{self, Csv, ENTRY_HEADER, inert, or_empty};
 use super::service::stop_on_signal;
 use crate::cassandra::Cassandra;
 use crate::ledger::{Kind, MiniPattern, PlayerId, Time};
 use crate::ops::export::{Export, Part};
+use crate::ops::privacy::copy;
 use crate::ops::read::{MiniView, PlayerView};
 use crate::ops::scan::{Filter, Found};
 use crate::ops::{loader, wait};
@@ -84,10 +84,8 @@ pub struct FilterArgs {
 
 impl FilterArgs {
     pub fn checked(self) -> Result<Filter> {
-        let Self { since, until, datacenter, mode, build, mut mini } = self;
+        let Self { since, until, datacenter, mode, build, mini } = self;
         ensure!(since.zip(until).is_none_or(|(since, until)| since < until), "--since must be before --until");
-        mini.sort();
-        mini.dedup();
         Ok(Filter { since, until, datacenter, mode, build, minis: mini, kind: None })
     }
 }
@@ -110,7 +108,7 @@ async fn export(app: &App, command: Command) -> Result<()> {
             if !allow_incomplete {
                 check_whole(app, &store).await?;
             }
-            return access::write(app, &store, &player).await;
+            return copy::write(&app.home, &store, &player, BufWriter::new(stdout())).await;
         }
     };
     let kind = kind.map(|kind| if kind == "match" { Kind::Match } else { Kind::Grant });

@@ -13,6 +13,7 @@ use super::take_over;
 use crate::cassandra::{Cassandra, Connection};
 use crate::config::SAFE_REPLICAS;
 use crate::ledger::{CurveChange, CurveEdit, CurveSet, Time};
+use crate::ops::activity::Deed;
 use crate::ops::init::{self, Init, Initialized};
 use crate::ops::read;
 use crate::pipeline::ports::Store;
@@ -72,7 +73,7 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
     db.migrate(keyspace_replicas).await?;
     let store = Cassandra::open(db).await?;
     if args.take_over.take_over {
-        take_over::run(app, &store, &args.take_over).await?;
+        take_over::run(app, &store, &args.author.author, &args.take_over).await?;
     }
     if !args.after_restore && store.id().await?.is_some() {
         store.check_for_apply(config.partitions).await?;
@@ -82,8 +83,12 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
     let first_curve = CurveChange { edit: first.whole_edit(), author, note, applied_at: home.now() };
     let init =
         Init { first_curve, after_restore: args.after_restore, snapshot_at: args.snapshot, new_id: Uuid::now_v7() };
-    let Initialized { topics_created: created, curves, warnings } =
-        init::run(home, &store, app.sources(), &init).await?;
+    let (run, deed) =
+        (init::run(home, &store, app.sources(), &init), Deed::new("restore", "Took in a restored keyspace"));
+    let Initialized { topics_created: created, curves, warnings } = match args.after_restore {
+        true => app.record(Ok(&store), (&init.first_curve.author, deed), run, |_| true).await?,
+        false => run.await?,
+    };
     warnings.iter().for_each(|warning| out.warn(warning));
     let current = read::in_force(&curves, None)?;
     if given != CurveEdit::default() && first != *current.set {

@@ -1,6 +1,5 @@
 //! Arguments in, exit code out. Each command has a file, which only wires and prints.
 
-mod access;
 mod app;
 mod curve;
 mod dead_letters;
@@ -180,7 +179,9 @@ async fn dispatch(Cli { config, json, log_format, command }: Cli) -> Result<Verd
     let quiet = || Config::load(config.as_deref()).map(Config::quieter).map(start);
     let app = || App::new(quiet()?, out.clone());
     match command {
-        Command::Demo(args) => demo::run(start(demo::config(config.as_deref())?.quieter()), args, out.clone()).await?,
+        Command::Demo(args) => {
+            demo::run(start(demo::config(config.as_deref())?.quieter()), config.is_some(), args, out.clone()).await?
+        }
         Command::Init(args) => init::run(&app()?, args).await?,
         Command::Run(args) => run::run(App::new(start(Config::load(config.as_deref())?), out.clone())?, args).await?,
         Command::Send(args) => send::run(&app()?, args).await?,

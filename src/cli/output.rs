@@ -10,6 +10,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use serde::Serialize;
 
+pub use crate::ops::words::count;
+
 #[derive(Clone)]
 pub struct Output {
     pub json: bool,
@@ -105,12 +107,6 @@ pub fn table<const N: usize>(headers: [&str; N], rows: impl IntoIterator<Item = 
         column.set_cell_alignment(if header.starts_with('>') { CellAlignment::Right } else { CellAlignment::Left });
     }
     table.trim_fmt()
-}
-
-/// "1 player", "2 players".
-pub fn count(number: impl ToString, noun: &str) -> String {
-    let number = number.to_string();
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
 pub fn or_dash(value: Option<impl ToString>) -> String {

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::app::App;
+use super::app::{App, Author};
+use crate::ops::activity::Deed;
 use crate::ops::repartition;
 
 #[derive(clap::Args)]
@@ -11,11 +12,16 @@ pub struct Args {
     /// The new count, which can never be lowered again
     #[arg(value_name = "N")]
     partitions: u32,
+    #[command(flatten)]
+    author: Author,
 }
 
-pub async fn run(app: &App, Args { partitions }: Args) -> Result<()> {
+pub async fn run(app: &App, Args { partitions, author }: Args) -> Result<()> {
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let changed = repartition::run(home, &store, partitions, &app.out.progress()).await?;
+    let (deed, progress) =
+        (Deed::new("repartition", format!("Raised the partition count to {partitions}")), app.out.progress());
+    let raise = repartition::run(home, &store, partitions, &progress);
+    let changed = app.record(Ok(&store), (&author.author, deed), raise, |changed| *changed).await?;
     if changed {
         app.out.remark("versions of xpledger that cannot repartition no longer run on this deployment");
     }

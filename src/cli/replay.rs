@@ -8,6 +8,7 @@ use super::app::{App, Author, named};
 use super::output::{count, plain, table};
 use crate::kafka::Kafka;
 use crate::ledger::Time;
+use crate::ops::activity::Deed;
 use crate::ops::replay::{self, Replay, Report, Scope};
 use crate::ops::wait::remaining;
 use crate::pipeline::route::Feed;
@@ -38,11 +39,14 @@ pub async fn run(app: &App, args: Args) -> Result<Verdict> {
     }
     let is_whole = args.since.is_none() && args.source.is_none();
     let scope = match is_whole {
-        true => Scope::Whole { loss_accepted_by: args.accept_loss.then_some(args.author.author) },
+        true => Scope::Whole { loss_accepted_by: args.accept_loss.then(|| args.author.author.clone()) },
         false => Scope::Part { since: args.since },
     };
     let (home, store) = (app.checked_home().await?, app.store().await?);
-    let report = Replay { home, store: &store, feeds, scope, progress: &app.out.progress() }.run().await?;
+    let summary = if args.accept_loss { "Replayed the sources, and accepted any loss" } else { "Replayed the sources" };
+    let (deed, progress) = (Deed::new("replay", summary), app.out.progress());
+    let replay = Replay { home, store: &store, feeds, scope, progress: &progress };
+    let report = app.record(Ok(&store), (&args.author.author, deed), replay.run(), |_| true).await?;
     let Report { sources, gaps_closed, lost, open_gaps, .. } = &report;
     let summary = json!({ "dry_run": false, "sources": sources, "gaps_closed": gaps_closed, "lost": lost, "open_gaps": open_gaps });
     app.out.report(&summary, || describe(&report))?;

@@ -37,10 +37,14 @@ pub async fn run(app: App, Args { only }: Args) -> Result<()> {
     let http = listener.as_ref().map(TcpListener::local_addr).transpose()?.map(tracing::field::display);
     info!(version = env!("CARGO_PKG_VERSION"), name = app.config.name, http, "starting");
 
+    for user in app.config.http.user.iter().filter(|user| user.token.as_ref().is_some_and(|token| token.len() < 16)) {
+        warn!(user = user.name, "this user's token is short enough to guess: make one with `openssl rand -hex 24`");
+    }
+
     let (for_kafka, for_store, applies) = (app.clone(), app.clone(), only.is_none_or(|only| only == Only::Apply));
     let kafka_ready = async move { Patience::Endless.retry(|| check_kafka(&for_kafka)).await };
     let store_ready = async move { Patience::Endless.retry(|| open_store(&for_store, applies)).await };
-    Service { app, only, listener, stop }.run(kafka_ready, store_ready).await
+    Service { app, only, listener, is_demo: false, stop }.run(kafka_ready, store_ready).await
 }
 
 async fn check_kafka(app: &App) -> Outcome<()> {

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::app::App;
-use crate::http::{self, Health};
+use crate::http::{self, Desk, Health, Servers, Users};
 use crate::ops::service::{self, Only, PROBE_EVERY, until};
 use crate::pipeline::membership::{Timing, finish};
 use crate::pipeline::owner::Limits;
@@ -23,6 +23,8 @@ pub struct Service {
     /// `None` is all three.
     pub only: Option<Only>,
     pub listener: Option<TcpListener>,
+    /// Whether the console needs no sign-in on loopback.
+    pub is_demo: bool,
     pub stop: CancellationToken,
 }
 
@@ -32,7 +34,7 @@ impl Service {
         kafka_ready: impl Future<Output = Outcome<()>> + Send + 'static,
         store_ready: impl Future<Output = Outcome<S>> + Send + 'static,
     ) -> Result<()> {
-        let Self { app, only, listener, stop } = self;
+        let Self { app, only, listener, is_demo, stop } = self;
         let (health, metrics) = (Health::default(), Metrics::start(app.config.partitions)?);
         let service = service::Service {
             home: app.home.clone(),
@@ -48,9 +50,10 @@ impl Service {
         };
         let mut others = Vec::new();
         if let Some(listener) = listener {
-            let store = only.is_none_or(|only| only == Only::Http).then(|| service.store.clone());
-            let (router, stop) =
-                (http::router(store, app.config.http.token.clone(), health, metrics.clone()), stop.clone());
+            let servers = Servers { home: app.home.clone(), feeds: app.feeds.clone(), store: service.store.clone() };
+            let users = Users::new(&app.config.http, &app.config.name, is_demo, app.home.clock);
+            let desk = only.is_none_or(|only| only == Only::Http).then(|| Desk::new(servers, users, stop.clone()));
+            let (router, stop) = (http::router(desk, health, metrics.clone()), stop.clone());
             others
                 .push(async move { finish(http::serve(listener, router, stop.clone()).map(Ok), &stop).await }.boxed());
         }

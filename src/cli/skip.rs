@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::app::App;
+use super::app::{App, Author};
+use crate::ops::activity::Deed;
 use crate::ops::skip;
 use crate::pipeline::ports::TopicPartition;
 
@@ -13,11 +14,14 @@ pub struct Args {
     topic: String,
     partition: i32,
     offset: i64,
+    #[command(flatten)]
+    author: Author,
 }
 
-pub async fn run(app: &App, Args { topic, partition, offset }: Args) -> Result<()> {
+pub async fn run(app: &App, Args { topic, partition, offset, author }: Args) -> Result<()> {
     let skipped = TopicPartition::new(&topic, partition);
-    skip::run(app.checked_home().await?, &skipped, offset).await?;
+    let (home, deed) = (app.checked_home().await?, Deed::new("skip", format!("Skipped offset {offset} of {skipped}")));
+    app.record(app.store().await.as_ref(), (&author.author, deed), skip::run(home, &skipped, offset), |_| true).await?;
     app.out.report(&json!({ "topic": topic, "partition": partition, "offset": offset }), || {
         format!("the record at offset {offset} of {skipped} is passed over, which opens a gap: run `xpledger replay`")
     })

@@ -1,7 +1,5 @@
 //! `status`.
 
-use std::time::Duration;
-
 use anyhow::Result;
 
 use super::Verdict;
@@ -9,6 +7,7 @@ use super::app::App;
 use super::output::{or_dash, plain, table};
 use crate::cassandra::{Cassandra, Connection};
 use crate::ops::status::{self, ApplyStatus, Finding, SourceStatus, StandbyStatus, Status};
+use crate::ops::words::span;
 use crate::pipeline::ports::Outcome;
 use crate::wire::journal::Loss;
 
@@ -21,14 +20,17 @@ pub async fn run(app: &App) -> Result<Verdict> {
     Ok(Verdict::fine_if(status.ok))
 }
 
-/// With the keyspace's concerns, which may be the very reason that it does not open.
+/// If the keyspace does not open, also its concerns, which may be the very reason.
 async fn open_store(app: &App) -> (Outcome<Cassandra>, Vec<String>) {
     let connect = async {
         let db = Connection::open(&app.config.cassandra, &app.config.name).await?;
         Ok((db.concerns().await?, db))
     };
     match connect.await {
-        Ok((concerns, db)) => (Cassandra::open(db).await, concerns),
+        Ok((concerns, db)) => match Cassandra::open(db).await {
+            Ok(store) => (Ok(store), Vec::new()),
+            failed => (failed, concerns),
+        },
         Err(fault) => (Err(fault), Vec::new()),
     }
 }
@@ -91,14 +93,4 @@ fn describe(status: &Status) -> String {
 fn describe_standby(StandbyStatus { datacenters, behind_seconds, whole_until }: &StandbyStatus) -> String {
     let behind = behind_seconds.map_or("not asked yet".into(), |behind| format!("{} behind", span(behind)));
     plain(&format!("standby: {}, {behind}; a take-over would read again from {whole_until}", datacenters.join(", ")))
-}
-
-/// In its two largest units, and never in months, which have no fixed length.
-fn span(seconds: f64) -> String {
-    let seconds = seconds as u64;
-    match seconds / 86_400 {
-        0 => humantime::format_duration(Duration::from_secs(if seconds < 3600 { seconds } else { seconds / 60 * 60 }))
-            .to_string(),
-        days => format!("{days}d {}h", seconds % 86_400 / 3600),
-    }
 }

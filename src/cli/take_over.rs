@@ -7,6 +7,7 @@ use super::app::App;
 use crate::cassandra::Cassandra;
 use crate::kafka::Kafka;
 use crate::ledger::Time;
+use crate::ops::activity::Deed;
 use crate::ops::moves::{Plan, TakeOver};
 use crate::pipeline::ports::Store;
 
@@ -27,7 +28,7 @@ pub struct Args {
     yes: bool,
 }
 
-pub async fn run(app: &App, store: &Cassandra, Args { no_drain, since, yes, .. }: &Args) -> Result<()> {
+pub async fn run(app: &App, store: &Cassandra, author: &str, Args { no_drain, since, yes, .. }: &Args) -> Result<()> {
     let App { home, feeds, out, .. } = app;
     let progress = &out.progress();
     let take_over = TakeOver { home, store, feeds, drains: !no_drain, since: *since, new_id: Uuid::now_v7(), progress };
@@ -39,7 +40,8 @@ pub async fn run(app: &App, store: &Cassandra, Args { no_drain, since, yes, .. }
     if !yes && out.can_ask() {
         out.confirm("Take over?")?;
     }
-    for lost in take_over.run(plan).await? {
+    let deed = Deed::new("take_over", format!("Moved the home to {}", store.datacenter()));
+    for lost in app.record(Ok(store), (author, deed), take_over.run(plan), |_| true).await? {
         out.warn(&format!("{lost}: run status"));
     }
     Ok(())

@@ -6,9 +6,10 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Verdict;
-use super::app::App;
+use super::app::{App, Author};
 use super::output::{count, plain};
 use crate::ledger::PlayerId;
+use crate::ops::activity::Deed;
 use crate::ops::verify::{Flaw, FlawKind, Verifier};
 
 const MAX_LISTED: usize = 1000;
@@ -20,9 +21,11 @@ pub struct Args {
     /// Have the running instances mend what can be mended
     #[arg(long)]
     repair: bool,
+    #[command(flatten)]
+    author: Author,
 }
 
-pub async fn run(app: &App, Args { player, repair }: Args) -> Result<Verdict> {
+pub async fn run(app: &App, Args { player, repair, author }: Args) -> Result<Verdict> {
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
     let (mut listed, mut open, mut repaired, mut advice) = (Vec::new(), 0_u64, 0_u64, BTreeSet::new());
     let mut note = |finding: Flaw| {
@@ -34,8 +37,10 @@ pub async fn run(app: &App, Args { player, repair }: Args) -> Result<Verdict> {
         }
         listed.extend((listed.len() < MAX_LISTED).then_some(finding));
     };
+    let verifier = Verifier { home, store: &store, repair, progress: &app.out.progress() };
+    let (verify, deed) = (verifier.run(player, &mut note), Deed::new("repair", "Verified the ledger, with repairs"));
     let verified =
-        Verifier { home, store: &store, repair, progress: &app.out.progress() }.run(player, &mut note).await?;
+        if repair { app.record(Ok(&store), (&author.author, deed), verify, |_| true).await } else { verify.await }?;
     if let Some(why) = &verified.stuck {
         advice.insert(plain(&format!(
             "{} could not be decided: {why}. Then verify again.",

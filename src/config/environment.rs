@@ -21,7 +21,10 @@ pub fn overlay(file: &mut Table, variables: impl Iterator<Item = (String, String
         }
         let path: Vec<&str> = path.split("__").collect();
         let set = match path[..] {
-            ["source", which, ref rest @ ..] => source(file, which).and_then(|source| set(source, rest, &text)),
+            ["source", which, ref rest @ ..] => item(file, "source", which).and_then(|source| set(source, rest, &text)),
+            ["http", "user", which, ref rest @ ..] => {
+                inner(file, "http").and_then(|http| set(item(http, "user", which)?, rest, &text))
+            }
             _ => set(file, &path, &text),
         };
         set.ok_or_else(|| wrong(&name, "does not name a key"))?;
@@ -29,21 +32,20 @@ pub fn overlay(file: &mut Table, variables: impl Iterator<Item = (String, String
     Ok(())
 }
 
-/// By its place in the file, or by its name. One that is not there is added.
-fn source<'a>(file: &'a mut Table, which: &str) -> Option<&'a mut Table> {
-    let sources = file.entry("source").or_insert_with(|| Value::Array(Vec::new())).as_array_mut()?;
-    let is_named = |source: &Value| {
-        source
-            .get("name")
+/// A source or a user, by its place in the file, or by its name. One that is not there is added.
+fn item<'a>(table: &'a mut Table, list: &str, which: &str) -> Option<&'a mut Table> {
+    let items = table.entry(list).or_insert_with(|| Value::Array(Vec::new())).as_array_mut()?;
+    let is_named = |item: &Value| {
+        item.get("name")
             .and_then(Value::as_str)
             .is_some_and(|name| name.to_lowercase().replace(['-', '.'], "_") == which)
     };
     let place = which.parse::<usize>().ok();
-    let index = place.or_else(|| sources.iter().position(is_named)).unwrap_or(sources.len());
-    if index == sources.len() {
-        sources.push(Value::Table(place.is_none().then(|| ("name".to_owned(), which.into())).into_iter().collect()));
+    let index = place.or_else(|| items.iter().position(is_named)).unwrap_or(items.len());
+    if index == items.len() {
+        items.push(Value::Table(place.is_none().then(|| ("name".to_owned(), which.into())).into_iter().collect()));
     }
-    sources.get_mut(index)?.as_table_mut()
+    items.get_mut(index)?.as_table_mut()
 }
 
 fn set(table: &mut Table, path: &[&str], text: &str) -> Option<()> {

@@ -5,8 +5,9 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use toml::{Table, Value};
 use tracing::level_filters::LevelFilter;
 
@@ -113,12 +114,38 @@ pub struct Http {
     #[serde(deserialize_with = "unquoted_secret")]
     pub token: Option<String>,
     pub token_file: Option<PathBuf>,
+    pub user: Vec<User>,
+    pub user_header: Option<String>,
+    #[serde(deserialize_with = "unquoted_secret")]
+    pub proxy_token: Option<String>,
+    pub proxy_token_file: Option<PathBuf>,
 }
 
 impl Default for Http {
     fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 8080).into(), token: None, token_file: None }
+        let (token, token_file, user, user_header, proxy_token, proxy_token_file) = Default::default();
+        let listen = (Ipv4Addr::LOCALHOST, 8080).into();
+        Self { listen, token, token_file, user, user_header, proxy_token, proxy_token_file }
     }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct User {
+    pub name: String,
+    pub role: Role,
+    #[serde(default, deserialize_with = "unquoted_secret")]
+    pub token: Option<String>,
+    pub token_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Viewer,
+    Support,
+    Designer,
+    Admin,
 }
 
 #[derive(Deserialize)]

@@ -3,13 +3,14 @@
 
 mod environment;
 mod file;
+mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use file::{Cassandra, Http, Logging};
+pub use file::{Cassandra, Http, Logging, Role, User};
 use file::{File, SourceSection};
 use regex::Regex;
 use toml::{Table, Value};
@@ -50,6 +51,8 @@ pub struct Cluster {
     pub replication_factor: Option<u32>,
     /// For our topics that hold players' ids. By default they are kept for ever.
     pub retention: Option<Duration>,
+    /// The demo's broker, whose topics have no settings to ask for.
+    pub is_mock: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -121,12 +124,14 @@ impl Config {
         require(source.len() <= MAX_SOURCES, "source", format_args!("there may be at most {MAX_SOURCES}"))?;
         cassandra.password = secret("cassandra.password", cassandra.password, &cassandra.password_file)?;
         http.token = secret("http.token", http.token, &http.token_file)?;
+        users::check(&mut http)?;
 
         let home = Cluster {
             brokers: kafka.brokers,
             properties: properties("kafka", kafka.properties, kafka.property_files)?,
             replication_factor: kafka.replication_factor.map(u32::from),
             retention: kafka.retention,
+            is_mock: false,
         };
         if source.is_empty() {
             source.push(SourceSection::default());

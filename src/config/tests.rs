@@ -51,6 +51,7 @@ fn the_example_loads_with_every_key_set() {
     std::fs::write(&secret, "hush\r\n").unwrap();
     let text = Regex::new(r"(?m)^#(\S)").unwrap().replace_all(EXAMPLE, "$1");
     let text = Regex::new(r"/run/secrets/\w+").unwrap().replace_all(&text, secret.path().to_str().unwrap());
+    let text = text.replace("token_file = \"/etc/xpledger/", "token = \"");
     let config = parse(&text, &[]).unwrap();
     let secrets =
         [config.home.properties.get("sasl.password"), config.cassandra.password.as_ref(), config.http.token.as_ref()];
@@ -71,6 +72,8 @@ fn the_environment_overrides_the_file() {
         ("XPLEDGER_SOURCE__EU_WEST__MAX_AWARD_XP", "5"),
         ("XPLEDGER_SOURCE__0__FORMAT", "json"),
         ("XPLEDGER_SOURCE__US__TOPICS", "a,b"),
+        ("XPLEDGER_HTTP__USER__DESK__ROLE", "support"),
+        ("XPLEDGER_HTTP__USER__DESK__TOKEN", "123"),
         ("XPLEDGER_SERVICE_HOST", "set by Kubernetes"),
     ];
     let config = parse("kafka.brokers = 'old:1'\n[[source]]\nname = 'eu-west'", &variables).unwrap();
@@ -85,6 +88,10 @@ fn the_environment_overrides_the_file() {
         (Some(5), Format::Json, "123")
     );
     assert_eq!(us.topics, ["a", "b"]);
+    let [User { name, role: Role::Support, token: Some(token), .. }] = &config.http.user[..] else {
+        panic!("one user")
+    };
+    assert_eq!([name, token], ["desk", "123"]);
 }
 
 #[test]
@@ -100,6 +107,14 @@ fn a_wrong_configuration_names_the_key() {
         ("cassandra.nodes = []", "cassandra.nodes"),
         ("http.listen = 'everywhere'", "http.listen"),
         ("http.token_file = '/no/such/file'", "http.token_file"),
+        ("http.user = [{ name = 'a', role = 'boss', token = 't' }]", "http.user[0].role"),
+        ("http.user = [{ name = 'a', role = 'admin' }]", "http.user[0].token"),
+        ("http = { token = 't', user = [{ name = 'a', role = 'admin', token = 't' }] }", "http.user[0].token"),
+        (
+            "http.user = [{ name = 'a', role = 'admin', token = 't' }, { name = 'A', role = 'viewer' }]",
+            "http.user[1].name",
+        ),
+        ("http.user_header = 'X-User'", "http.user_header"),
         ("source = [{ topics = ['^('] }]", "source[0].topics"),
         ("source = [{ name = 'grants' }]", "source[0].name"),
         ("source = [{}, { name = 'us', count_from = 2026-03-01T00:00:00 }]", "source[1].count_from"),
@@ -114,7 +129,12 @@ fn a_wrong_configuration_names_the_key() {
 
 #[test]
 fn no_error_shows_a_secret() {
-    for text in ["cassandra.password = 7734", "http.token = '7734", "kafka.properties = 'sasl.password=7734'"] {
+    for text in [
+        "cassandra.password = 7734",
+        "http.token = '7734",
+        "kafka.properties = 'sasl.password=7734'",
+        "http.user = [{ name = 'a', role = 'admin', token = 7734 }]",
+    ] {
         assert!(!refusal(text, &[]).contains("7734"), "{text}");
     }
 }

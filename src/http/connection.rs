@@ -84,6 +84,10 @@ pub struct Watched<S> {
 impl<S> Watched<S> {
     fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         let mut state = self.activity.0.lock();
+        // A job's reply goes on for as long as the job does.
+        if let Phase::Idle(since) = &mut state.phase {
+            *since = Instant::now();
+        }
         if written.is_pending() && state.unread_reply.is_none() {
             let Ok(place) = self.room_for_unread_replies.clone().try_acquire_owned() else {
                 telemetry::http_overloaded("too many clients are not reading their replies, so one was cut off");

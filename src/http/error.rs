@@ -4,9 +4,11 @@ use axum::Json;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::pipeline::ports::Fault;
+use crate::sheet::SheetError;
 use crate::telemetry;
 
 #[derive(Debug, thiserror::Error)]
@@ -15,39 +17,121 @@ pub enum ApiError {
     BadRequest(String),
     #[error("this route needs the header `Authorization: Bearer TOKEN`")]
     Unauthorized,
-    #[error("there is no such route; /openapi.json lists them")]
-    NotFound,
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    NotFound(String),
     #[error("this match is not in the player's ledger on the day of ended_at: it is on its way, or was refused")]
     NotApplied,
-    #[error("only GET is served")]
+    #[error("this route does not take that method")]
     MethodNotAllowed,
+    #[error("{0}")]
+    Conflict(String),
+    #[error("the body is larger than {0} bytes")]
+    TooLarge(usize),
+    #[error("{0}")]
+    Refused(String),
     #[error("too many requests are in progress; try again")]
     Overloaded,
     #[error("Cassandra cannot answer now; try again")]
     Unavailable,
+    /// As `Unavailable`, for a user, who may know which server it is.
+    #[error("this could not be finished, and is safe to try again: {0}")]
+    Unfinished(String),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Error")]
+pub struct ErrorBody {
+    error: Problem,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Problem {
+    code: Code,
+    message: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "ErrorCode")]
+enum Code {
+    BadRequest,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    NotApplied,
+    MethodNotAllowed,
+    Conflict,
+    TooLarge,
+    Refused,
+    Overloaded,
+    Unavailable,
 }
 
 impl From<Fault> for ApiError {
-    /// The cause names our own servers, so it goes to the log and not to the caller.
+    /// For a game server. The cause names our own servers, so it goes to the log and not to the caller.
     fn from(fault: Fault) -> Self {
         telemetry::read_failed(&fault);
         Self::Unavailable
     }
 }
 
+/// The error of a user's request, which says what the command would.
+pub struct Failure(pub ApiError);
+
+impl From<ApiError> for Failure {
+    fn from(error: ApiError) -> Self {
+        Self(error)
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self(match fault {
+            Fault::Conflict(message) => ApiError::Conflict(message),
+            Fault::Fatal(message) | Fault::Invalid(message) => ApiError::Refused(message),
+            Fault::Unavailable(..) | Fault::Refused(_) | Fault::Interrupted(_) => {
+                ApiError::Unfinished(fault.to_string())
+            }
+        })
+    }
+}
+
+impl From<SheetError> for Failure {
+    fn from(error: SheetError) -> Self {
+        Self(ApiError::Refused(error.to_string()))
+    }
+}
+
+impl ApiError {
+    pub fn parts(&self) -> (StatusCode, ErrorBody) {
+        let (status, code) = match self {
+            Self::BadRequest(_) => (StatusCode::BAD_REQUEST, Code::BadRequest),
+            Self::Unauthorized => (StatusCode::UNAUTHORIZED, Code::Unauthorized),
+            Self::Forbidden(_) => (StatusCode::FORBIDDEN, Code::Forbidden),
+            Self::NotFound(_) => (StatusCode::NOT_FOUND, Code::NotFound),
+            Self::NotApplied => (StatusCode::NOT_FOUND, Code::NotApplied),
+            Self::MethodNotAllowed => (StatusCode::METHOD_NOT_ALLOWED, Code::MethodNotAllowed),
+            Self::Conflict(_) => (StatusCode::CONFLICT, Code::Conflict),
+            Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, Code::TooLarge),
+            Self::Refused(_) => (StatusCode::UNPROCESSABLE_ENTITY, Code::Refused),
+            Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, Code::Overloaded),
+            Self::Unavailable | Self::Unfinished(_) => (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
+        };
+        (status, ErrorBody { error: Problem { code, message: self.to_string() } })
+    }
+}
+
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let (status, code, header) = match self {
-            Self::BadRequest(_) => (StatusCode::BAD_REQUEST, "bad_request", None),
-            Self::Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized", Some((WWW_AUTHENTICATE, "Bearer"))),
-            Self::NotFound => (StatusCode::NOT_FOUND, "not_found", None),
-            Self::NotApplied => (StatusCode::NOT_FOUND, "not_applied", None),
-            Self::MethodNotAllowed => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", None),
-            Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded", Some((RETRY_AFTER, "1"))),
-            Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "unavailable", Some((RETRY_AFTER, "1"))),
+        let (status, body) = self.parts();
+        let header = match status {
+            StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::SERVICE_UNAVAILABLE => Some((RETRY_AFTER, "1")),
+            _ => None,
         };
-        let mut response =
-            (status, Json(json!({ "error": { "code": code, "message": self.to_string() } }))).into_response();
+        let mut response = (status, Json(body)).into_response();
         response.headers_mut().extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }

@@ -4,21 +4,55 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde_json::{Value, json};
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+use schemars::JsonSchema;
+use serde::Serialize;
 
+use super::endpoint::Endpoint;
+use crate::telemetry::Metrics;
 pub use crate::telemetry::health::Health;
 
-pub async fn alive(State(health): State<Health>) -> (StatusCode, Json<Value>) {
-    verdict("stuck", health.stuck())
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Health")]
+struct Liveness {
+    ok: bool,
+    stuck: Vec<String>,
 }
 
-pub async fn ready(State(health): State<Health>) -> (StatusCode, Json<Value>) {
-    verdict("missing", health.servers_down())
+#[derive(Serialize, JsonSchema)]
+struct Readiness {
+    ok: bool,
+    /// `kafka`, `cassandra`, or both.
+    missing: Vec<String>,
 }
 
-fn verdict(key: &str, wrong: Vec<String>) -> (StatusCode, Json<Value>) {
-    let status = if wrong.is_empty() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    (status, Json(json!({ "ok": wrong.is_empty(), key: wrong })))
+pub fn endpoints(health: Health, metrics: Metrics) -> [Endpoint; 3] {
+    let metrics = get(async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render()));
+    let (alive, ready) = (get(alive).with_state(health.clone()), get(ready).with_state(health));
+    [
+        Endpoint::get("/healthz", "Fails when a loop is stuck, and not when a server is down.", alive)
+            .gives::<Liveness>()
+            .reply::<Liveness>(503, "Restart the instance."),
+        Endpoint::get("/readyz", "Fails while the home Kafka cluster or Cassandra does not answer.", ready)
+            .gives::<Readiness>()
+            .reply::<Readiness>(503, "Says what is missing."),
+        Endpoint::get("/metrics", "Metrics for Prometheus.", metrics).gives_other("text/plain"),
+    ]
+}
+
+async fn alive(State(health): State<Health>) -> (StatusCode, Json<Liveness>) {
+    let stuck = health.stuck();
+    (verdict(&stuck), Json(Liveness { ok: stuck.is_empty(), stuck }))
+}
+
+async fn ready(State(health): State<Health>) -> (StatusCode, Json<Readiness>) {
+    let missing = health.servers_down();
+    (verdict(&missing), Json(Readiness { ok: missing.is_empty(), missing }))
+}
+
+fn verdict(wrong: &[String]) -> StatusCode {
+    if wrong.is_empty() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
 }
 
 #[cfg(test)]
@@ -40,6 +74,9 @@ mod tests {
         tokio::spawn(health.part("route", "route eu".into()).pulse.watch(std::future::pending::<()>()));
         tokio::time::sleep(Duration::from_secs(121)).await;
         let (status, Json(body)) = alive(State(health)).await;
-        assert_eq!((status, body), (StatusCode::SERVICE_UNAVAILABLE, json!({ "ok": false, "stuck": ["route eu"] })));
+        assert_eq!(
+            (status, body),
+            (StatusCode::SERVICE_UNAVAILABLE, Liveness { ok: false, stuck: vec!["route eu".into()] })
+        );
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
@@ -24,10 +25,12 @@ const ONE_LOOK_IN: Duration = Duration::from_micros(500);
 
 static WAITERS: AtomicU32 = AtomicU32::new(0);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MatchParameters {
+    /// As in the match: RFC 3339, with a + percent-encoded.
     ended_at: String,
+    /// How long to wait for the match, such as 2s or 500ms. It is 0s by default, and at most 10s.
     wait: Option<String>,
 }
 

@@ -1,102 +1,64 @@
-//! Reads, probes and metrics over HTTP. `schemas/openapi.json` describes every route.
+//! HTTP: reads for game servers, the routes and pages of the console, probes and metrics.
+//! Each route is an [`Endpoint`], from which both the router and the OpenAPI document are made.
 
 mod connection;
+mod desk;
+mod endpoint;
 mod error;
 mod health;
 mod matches;
+mod openapi;
+mod pages;
 mod reads;
+mod room;
 mod server;
+mod session;
+mod staff;
+mod users;
 
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Router;
-use axum::extract::{MatchedPath, Request, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
-use axum::middleware::{Next, from_fn, from_fn_with_state};
-use axum::response::{IntoResponse, Response};
+use axum::body::Bytes;
+use axum::extract::{MatchedPath, Request};
+use axum::http::header::CONTENT_TYPE;
+use axum::middleware::{Next, from_fn};
+use axum::response::IntoResponse;
 use axum::routing::get;
+pub use desk::{Desk, Servers};
+use endpoint::Endpoint;
 use error::ApiError;
 pub use health::Health;
 pub use server::serve;
-use subtle::ConstantTimeEq;
-use tokio::sync::Semaphore;
+pub use users::Users;
 
-use crate::pipeline::ports::Store;
+use crate::pipeline::ports::{Log, Store};
 use crate::telemetry::{self, Metrics};
 
-const MAX_READS_AT_ONCE: usize = 512;
-const MAX_WAITERS: usize = 1024;
-const READ_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// `store` is filled once Cassandra is reached. Without one, only probes and metrics are served.
-pub fn router<S: Store>(
-    store: Option<Arc<OnceLock<S>>>,
-    token: Option<String>,
-    health: Health,
-    metrics: Metrics,
-) -> Router {
-    let mut router = Router::new()
-        .route("/healthz", get(health::alive))
-        .route("/readyz", get(health::ready))
-        .with_state(health)
-        .route("/metrics", get(async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render())));
-    if let Some(store) = store {
-        let authorize = from_fn_with_state(token.map(Arc::from), authorize);
-        let waiters = Router::new()
-            .route("/v1/players/{id}/matches/{match_id}", get(matches::result))
-            .route_layer(from_fn_with_state(Room::new(MAX_WAITERS, "waits for a match", matches::MAX_WAIT), bound))
-            .route_layer(authorize.clone());
-        let reads = Router::new()
-            .route("/v1/players", get(reads::players))
-            .route("/v1/players/{id}", get(reads::player))
-            .route("/v1/players/{id}/history", get(reads::history))
-            .route_layer(authorize)
-            .route("/v1/curve", get(reads::curve))
-            .route("/v1/curves", get(reads::curves))
-            .route_layer(from_fn_with_state(Room::new(MAX_READS_AT_ONCE, "reads", Duration::ZERO), bound))
-            .merge(waiters)
-            .route(
-                "/openapi.json",
-                get(async || ([(CONTENT_TYPE, "application/json")], include_str!("../../schemas/openapi.json"))),
-            )
-            .with_state(Arc::new(reads::Reads::new(store)));
-        router = router.merge(reads.route_layer(from_fn(measure)));
+/// Without a desk, only probes and metrics are served.
+pub fn router<L: Log, S: Store>(desk: Option<Desk<L, S>>, health: Health, metrics: Metrics) -> Router {
+    let probes = health::endpoints(health, metrics);
+    let mut router = endpoint::router(&probes);
+    if let Some(desk) = desk.map(Arc::new) {
+        let (reads, for_users) =
+            (reads::endpoints(&desk), [session::endpoints(&desk), staff::endpoints(&desk)].concat());
+        let itself =
+            Endpoint::get("/openapi.json", "This document.", Default::default()).gives_other("application/json");
+        let document = Bytes::from(openapi::document(reads.iter().chain(&for_users).chain(&probes).chain([&itself])));
+        let mut measured = endpoint::router(&reads)
+            .route(itself.path, get(async move || ([(CONTENT_TYPE, "application/json")], document)));
+        if desk.users.are_any() {
+            measured = measured.merge(endpoint::router(&for_users)).merge(pages::router(&desk));
+        }
+        router = router.merge(measured.route_layer(from_fn(measure)));
     }
-    router.fallback(async || ApiError::NotFound).method_not_allowed_fallback(async || ApiError::MethodNotAllowed)
-}
-
-async fn authorize(State(token): State<Option<Arc<str>>>, request: Request, next: Next) -> Result<Response, ApiError> {
-    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let given =
-        header.and_then(|header| header.split_once(' ')).filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let matches = |token: &str| given.is_some_and(|(_, given)| given.as_bytes().ct_eq(token.as_bytes()).into());
-    if token.as_deref().is_none_or(matches) { Ok(next.run(request).await) } else { Err(ApiError::Unauthorized) }
-}
-
-/// The places for one kind of request, so that it crowds out no other.
-struct Room {
-    places: Semaphore,
-    when_full: String,
-    timeout: Duration,
-}
-
-impl Room {
-    fn new(places: usize, what: &str, longest_wait: Duration) -> Arc<Self> {
-        let when_full = format!("{places} {what} are in progress, so one was refused");
-        Arc::new(Self { places: Semaphore::new(places), when_full, timeout: READ_TIMEOUT + longest_wait })
-    }
-}
-
-async fn bound(State(room): State<Arc<Room>>, request: Request, next: Next) -> Result<Response, ApiError> {
-    let Ok(_place) = room.places.try_acquire() else {
-        telemetry::http_overloaded(&room.when_full);
-        return Err(ApiError::Overloaded);
+    let not_found = || {
+        ApiError::NotFound(
+            "there is no such route; /openapi.json lists them, and those for users need an http.user".into(),
+        )
     };
-    tokio::time::timeout(room.timeout, next.run(request)).await.map_err(|_| {
-        telemetry::read_failed(&format_args!("no answer within {:?}", room.timeout));
-        ApiError::Unavailable
-    })
+    router.fallback(async move || not_found()).method_not_allowed_fallback(async || ApiError::MethodNotAllowed)
 }
 
 async fn measure(route: MatchedPath, request: Request, next: Next) -> impl IntoResponse {

@@ -1,4 +1,4 @@
-//! The routes that read the store.
+//! The routes that game servers read the store through.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -7,25 +7,78 @@ use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, Query, Request, State};
+use axum::middleware::{Next, from_fn};
+use axum::routing::{MethodRouter, get};
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::error::ApiError;
-use crate::ledger::{CurveName, Curves, PlayerId};
+use super::Desk;
+use super::endpoint::{Access, Endpoint};
+use super::error::{ApiError, ErrorBody};
+use super::matches::{self, MatchParameters};
+use super::room::Room;
+use crate::ledger::{CurveName, Curves, MiniPattern, PlayerId, Time};
 use crate::ops::curve::view::{CurveView, CurvesView, ScheduledView};
 use crate::ops::history::{self, DEFAULT_LIMIT, History, MAX_LIMIT};
-use crate::ops::read::{self, PlayerView};
+use crate::ops::read::{self, MatchView, PlayerView};
 use crate::pipeline::load::Loader;
-use crate::pipeline::ports::{Order, Store};
+use crate::pipeline::ports::{Log, Order, Store};
 use crate::pipeline::retry::Patience;
 
 const CURVES_FRESH_FOR: Duration = Duration::from_millis(250);
 const MAX_PLAYERS: usize = 100;
+const MAX_READS_AT_ONCE: usize = 512;
+const MAX_WAITERS: usize = 1024;
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub type Reply<T> = Result<Json<T>, ApiError>;
 type Id = Result<Path<String>, PathRejection>;
 pub type Parameters<T> = Result<Query<T>, QueryRejection>;
+
+pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> [Endpoint; 6] {
+    let state = Arc::new(Reads { store: desk.servers.store.clone(), curves: Mutex::default() });
+    let (reads, waiters) = (Room::new(MAX_READS_AT_ONCE, "reads"), Room::new(MAX_WAITERS, "waits for a match"));
+    let read = |route: MethodRouter<Arc<Reads<S>>>| reads.holds(route.with_state(state.clone()), READ_TIMEOUT);
+    let guarded = |path: &'static str, summary: &'static str, route: MethodRouter| {
+        let users = desk.users.clone();
+        let authorize = from_fn(move |request: Request, next: Next| {
+            let allowed = users.check_reader(request.headers());
+            async move { Ok::<_, ApiError>(allowed.map(|()| next.run(request))?.await) }
+        });
+        Endpoint::get(path, summary, route.route_layer(authorize)).access(Access::Token)
+    };
+    let waiter = waiters.holds(get(matches::result).with_state(state.clone()), READ_TIMEOUT + matches::MAX_WAIT);
+    let all = [
+        guarded("/v1/players", "Several players' totals and levels, in the order asked.", read(get(players)))
+            .query::<PlayersParameters>()
+            .gives::<Players>(),
+        guarded("/v1/players/{id}", "A player's totals and levels. An unknown player has no minis.", read(get(player)))
+            .query::<PlayerParameters>()
+            .gives::<PlayerView>(),
+        guarded("/v1/players/{id}/history", "A page of a player's ledger.", read(get(history)))
+            .query::<HistoryParameters>()
+            .gives::<History>(),
+        guarded(
+            "/v1/players/{id}/matches/{match_id}",
+            "What a match did to a player, as soon as it is applied.",
+            waiter,
+        )
+        .query::<MatchParameters>()
+        .reply::<MatchView>(200, "Before and after are in the order of event times, under the current curves.")
+        .reply::<ErrorBody>(404, "not_applied: the match is on its way, or was refused."),
+        Endpoint::get("/v1/curve", "The curve named default.", read(get(curve))).query::<AsOf>().gives::<CurveView>(),
+        Endpoint::get(
+            "/v1/curves",
+            "Every curve, the assignment of minis, and any scheduled change.",
+            read(get(curves)),
+        )
+        .query::<AsOf>()
+        .gives::<CurvesView>(),
+    ];
+    all.map(|endpoint| endpoint.fails(&[503]))
+}
 
 pub struct Reads<S> {
     store: Arc<OnceLock<S>>,
@@ -33,10 +86,6 @@ pub struct Reads<S> {
 }
 
 impl<S: Store> Reads<S> {
-    pub fn new(store: Arc<OnceLock<S>>) -> Self {
-        Self { store, curves: Mutex::default() }
-    }
-
     pub fn loader(&self) -> Result<Loader<'_, S>, ApiError> {
         Ok(Loader { store: self.store.get().ok_or(ApiError::Unavailable)?, patience: Patience::None })
     }
@@ -53,38 +102,63 @@ impl<S: Store> Reads<S> {
 }
 
 /// A misspelt parameter is refused, or its caller would take the present for the past.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AsOf {
+    /// The curves in force at this time: RFC 3339, or a date for its first instant in UTC.
     as_of: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HistoryParameters {
+    /// Only this mini's entries.
     mini: Option<String>,
+    /// From this event time on: RFC 3339, or a date for its first instant in UTC.
     since: Option<String>,
+    /// Before this event time.
     until: Option<String>,
+    /// The next_cursor of the page before.
     cursor: Option<String>,
+    #[schemars(range(min = 1, max = MAX_LIMIT), extend("default" = DEFAULT_LIMIT, "format" = "int32"))]
     limit: Option<usize>,
+    /// Which entries come first. Give the same with each cursor.
+    #[schemars(extend("enum" = ["oldest", "newest"], "default" = "oldest"))]
     order: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, JsonSchema)]
+struct PlayerParameters {
+    /// Count events up to this time, under the curves then in force.
+    as_of: Option<Time>,
+    /// Only these minis.
+    #[schemars(default)]
+    mini: Vec<MiniPattern>,
+}
+
+#[derive(JsonSchema)]
+struct PlayersParameters {
+    #[schemars(length(min = 1, max = MAX_PLAYERS))]
+    id: Vec<PlayerId>,
+    #[schemars(flatten)]
+    each: PlayerParameters,
+}
+
+#[derive(Serialize, JsonSchema)]
 pub struct Players {
     players: Vec<PlayerView>,
 }
 
-pub async fn player<S: Store>(
+async fn player<S: Store>(
     State(reads): State<Arc<Reads<S>>>,
     id: Id,
     parameters: Parameters<Vec<(String, String)>>,
 ) -> Reply<PlayerView> {
-    let (id, query) = (player_id(id)?, player_query(accepted(parameters)?)?);
+    let (id, query) = (player_id(id)?, player_parameters(accepted(parameters)?)?.into());
     Ok(Json(read::player(&reads.loader()?, &*reads.curves().await?, id, &query).await?))
 }
 
-pub async fn players<S: Store>(
+async fn players<S: Store>(
     State(reads): State<Arc<Reads<S>>>,
     parameters: Parameters<Vec<(String, String)>>,
 ) -> Reply<Players> {
@@ -92,17 +166,24 @@ pub async fn players<S: Store>(
     if !(1..=MAX_PLAYERS).contains(&ids.len()) {
         return Err(ApiError::BadRequest(format!("give id from 1 to {MAX_PLAYERS} times, not {}", ids.len())));
     }
-    let ids: Vec<PlayerId> = ids.iter().map(|(_, id)| parse("the player id", id)).collect::<Result<_, _>>()?;
-    let query = player_query(others)?;
-    Ok(Json(Players { players: read::players(&reads.loader()?, &*reads.curves().await?, &ids, &query).await? }))
+    let id = ids.iter().map(|(_, id)| parse("the player id", id)).collect::<Result<_, _>>()?;
+    let asked = PlayersParameters { id, each: player_parameters(others)? };
+    let query = asked.each.into();
+    Ok(Json(Players { players: read::players(&reads.loader()?, &*reads.curves().await?, &asked.id, &query).await? }))
+}
+
+impl From<PlayerParameters> for read::Query {
+    fn from(PlayerParameters { as_of, mini }: PlayerParameters) -> Self {
+        Self { as_of, minis: mini }
+    }
 }
 
 /// From pairs, because `mini` may repeat.
-fn player_query(parameters: Vec<(String, String)>) -> Result<read::Query, ApiError> {
-    let mut query = read::Query::default();
+fn player_parameters(parameters: Vec<(String, String)>) -> Result<PlayerParameters, ApiError> {
+    let mut query = PlayerParameters::default();
     for (name, value) in parameters {
         match name.as_str() {
-            "mini" => query.minis.push(parse("mini", &value)?),
+            "mini" => query.mini.push(parse("mini", &value)?),
             "as_of" if query.as_of.is_none() => query.as_of = Some(parse("as_of", &value)?),
             _ => return Err(ApiError::BadRequest(format!("the parameter `{name}` is unknown, or is there twice"))),
         }
@@ -110,7 +191,7 @@ fn player_query(parameters: Vec<(String, String)>) -> Result<read::Query, ApiErr
     Ok(query)
 }
 
-pub async fn history<S: Store>(
+async fn history<S: Store>(
     State(reads): State<Arc<Reads<S>>>,
     id: Id,
     parameters: Parameters<HistoryParameters>,
@@ -134,15 +215,12 @@ pub async fn history<S: Store>(
     Ok(Json(history::page(&reads.loader()?, &player_id(id)?, &query).await?))
 }
 
-pub async fn curve<S: Store>(
-    State(reads): State<Arc<Reads<S>>>,
-    parameters: Parameters<AsOf>,
-) -> Reply<Option<CurveView>> {
+async fn curve<S: Store>(State(reads): State<Arc<Reads<S>>>, parameters: Parameters<AsOf>) -> Reply<Option<CurveView>> {
     let as_of = optional("as_of", accepted(parameters)?.as_of)?;
     Ok(Json(CurveView::of(read::in_force(&*reads.curves().await?, as_of)?, &CurveName::DEFAULT)))
 }
 
-pub async fn curves<S: Store>(State(reads): State<Arc<Reads<S>>>, parameters: Parameters<AsOf>) -> Reply<CurvesView> {
+async fn curves<S: Store>(State(reads): State<Arc<Reads<S>>>, parameters: Parameters<AsOf>) -> Reply<CurvesView> {
     let (as_of, curves) = (optional("as_of", accepted(parameters)?.as_of)?, reads.curves().await?);
     Ok(Json(CurvesView::of(read::in_force(&curves, as_of)?, ScheduledView::of(&curves))))
 }

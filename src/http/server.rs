@@ -25,7 +25,7 @@ use crate::telemetry;
 const MAX_CONNECTIONS: u32 = 4096;
 /// Each is held in memory until its client takes it.
 const MAX_UNREAD_REPLIES: usize = 256;
-/// No route reads a body, so this bounds a request. A hundred ids of 256 bytes fit.
+/// A hundred ids of 256 bytes fit.
 const MAX_HEAD_BYTES: usize = 32 << 10;
 
 /// Returns once `stop` is cancelled and the requests in progress are answered.

@@ -30,7 +30,7 @@ struct Topic<'a> {
 
 impl Kafka {
     pub(super) async fn find_concerns(&self, topics: &[String], ours: bool) -> Outcome<Vec<String>> {
-        if topics.is_empty() {
+        if topics.is_empty() || self.0.is_mock {
             return Ok(Vec::new());
         }
         let (wanted, admin): (Vec<_>, _) =

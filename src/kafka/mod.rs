@@ -47,6 +47,7 @@ struct Shared {
     /// For topics that are created.
     replicas: Option<u32>,
     retention: Option<Duration>,
+    is_mock: bool,
     trouble: Arc<Trouble>,
     /// The brokers to ask for topic ids. The first is asked for as long as it answers.
     describers: Mutex<Vec<i32>>,
@@ -69,6 +70,7 @@ impl Kafka {
             settings,
             replicas: cluster.replication_factor,
             retention: cluster.retention,
+            is_mock: cluster.is_mock,
             trouble: Arc::default(),
             describers: Mutex::default(),
             admin: Mutex::default(),
@@ -193,11 +195,11 @@ impl Log for Kafka {
     }
 
     async fn lifetime(&self, topic: &str) -> Outcome<Option<Duration>> {
-        self.find_lifetime(topic).await
+        if self.0.is_mock { Ok(None) } else { self.find_lifetime(topic).await }
     }
 
     async fn check_topics(&self, names: &Names, partitions: u32) -> Outcome<()> {
-        self.check_ours(names, partitions).await
+        if self.0.is_mock { Ok(()) } else { self.check_ours(names, partitions).await }
     }
 
     async fn concerns(&self, topics: &[String], ours: bool) -> Outcome<Vec<String>> {

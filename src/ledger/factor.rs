@@ -18,6 +18,8 @@ pub struct Factor(i128);
 #[error("is not a decimal from 0 to {MOST} with a point and at most {DECIMALS} places, such as 0.1 or 2")]
 pub struct FactorError;
 
+text_in_json!(Factor, "A decimal from 0 to 1000, such as 0.1 or 2.");
+
 impl Factor {
     /// Rounded down.
     pub fn of(self, xp: i64) -> i64 {

@@ -19,8 +19,19 @@ pub enum IdError {
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
         pub struct $name(SmolStr);
+
+        text_in_json!($name, "Not blank, and at most 256 bytes.");
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse().map_err(|error| format!("the id {error}"))
+            }
+        }
 
         impl $name {
             pub fn as_str(&self) -> &str {
@@ -71,6 +82,8 @@ pub enum MiniPattern {
     Exact(MiniId),
     Prefix(SmolStr),
 }
+
+text_in_json!(MiniPattern, "An id, or a prefix and a *.");
 
 impl MiniPattern {
     pub fn matches(&self, mini: &MiniId) -> bool {

@@ -7,6 +7,25 @@
 //! A batch takes a player through four types, each of which offers only the next step:
 //! [`Player`] → [`Planned`] (`plan.rs`) → [`Admitted`] (`admit.rs`) → [`Judged`] (`judge.rs`).
 
+/// Describes, for the OpenAPI document, a type that is a string in JSON.
+macro_rules! text_in_json {
+    ($name:ident, $description:literal) => {
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({ "type": "string", "description": $description })
+            }
+        }
+    };
+}
+
 mod admit;
 mod book;
 mod curve;

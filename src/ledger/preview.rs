@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Balance, Curve, CurveName, CurveSet, Level, Marks, MiniId, MiniPattern, Sum};
@@ -18,7 +19,7 @@ pub struct Preview {
 }
 
 /// Counts of minis, except where a field says otherwise.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Impact {
     pub minis: u64,
     /// From another curve.
@@ -33,7 +34,7 @@ pub struct Impact {
     pub levels: BTreeMap<Level, Spread>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Spread {
     pub before: u64,
     pub after: u64,

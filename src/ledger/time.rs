@@ -1,11 +1,13 @@
 //! Instants, UTC days, and the periods that sums are kept for.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 use std::time::Duration;
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, SecondsFormat, Utc};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const DAY_MS: i64 = 86_400_000;
@@ -81,6 +83,23 @@ impl fmt::Display for Time {
     }
 }
 
+impl JsonSchema for Time {
+    fn schema_name() -> Cow<'static, str> {
+        "Time".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        match generator.contract().is_serialize() {
+            true => json_schema!({ "type": "string", "format": "date-time" }),
+            false => json_schema!({ "type": "string", "examples": ["2026-03-02T14:00:00Z", "2026-03-02"] }),
+        }
+    }
+}
+
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
@@ -144,6 +163,13 @@ impl Period {
         std::iter::successors(Some(self), |period| Some(period.parent())).take_while(|period| *period != Self::ALL)
     }
 
+    /// Of a year, a month or a day.
+    pub fn first_day(self) -> Option<Day> {
+        let day = (self.lineage().count()..3).fold(self.0, |number, _| number * 100 + 1);
+        let date = NaiveDate::from_ymd_opt(day / 10_000, (day / 100 % 100) as u32, (day % 100) as u32)?;
+        Some(Time::from_millis(date.and_time(NaiveTime::MIN).and_utc().timestamp_millis()).day())
+    }
+
     pub fn children(self) -> Range<Self> {
         if self == Self::ALL { self..Self(10_000) } else { Self(self.0 * 100)..Self(self.0 * 100 + 100) }
     }
@@ -195,6 +221,8 @@ mod tests {
         let day = at("2024-02-29T23:59:59Z").day();
         let lineage: Vec<_> = day.period().lineage().map(|period| period.to_string()).collect();
         assert_eq!(lineage, ["2024-02-29", "2024-02", "2024"]);
+        let starts = day.period().lineage().map(|period| period.first_day().unwrap().start());
+        assert_eq!(Vec::from_iter(starts), ["2024-02-29", "2024-02-01", "2024-01-01"].map(at));
         assert_eq!(day.end(), at("2024-03-01"));
         assert_eq!(day.end().since(day.start()), Duration::from_secs(86_400));
         assert_eq!(Day::from_number(day.number()), day);

@@ -1,12 +1,14 @@
 //! What people and game servers ask for, generic over the same ports as the pipeline.
 //! Only a player's owner writes that player's data, so these read, or send the owner a record.
 
+pub mod activity;
 pub mod curve;
 pub mod dead_letters;
 pub mod export;
 pub mod grant;
 pub mod history;
 pub mod init;
+pub mod level_ups;
 pub mod moves;
 pub mod players;
 pub mod privacy;
@@ -19,9 +21,11 @@ pub mod skip;
 mod snapshot;
 mod source_offsets;
 pub mod status;
+pub mod timeline;
 mod topics;
 pub mod verify;
 pub mod wait;
+pub mod words;
 
 use crate::pipeline::load::Loader;
 use crate::pipeline::retry::Patience;

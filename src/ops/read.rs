@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ledger::{
@@ -12,16 +13,19 @@ use crate::ledger::{
 use crate::pipeline::load::{Loader, side_by_side};
 use crate::pipeline::ports::{Fault, Outcome, Server, Store};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "Player")]
 pub struct PlayerView {
     pub player_id: PlayerId,
     pub curve_version: u32,
     pub minis: Vec<MiniView>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "Mini")]
 pub struct MiniView {
     pub mini_id: MiniId,
+    /// May be below zero, which is level 1.
     pub total_xp: i64,
     #[serde(flatten)]
     pub progress: Progress,
@@ -119,7 +123,8 @@ async fn up_to_day<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, day: Day, en
     Ok((before, events))
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Match")]
 pub struct MatchView {
     pub player_id: PlayerId,
     pub match_id: EventId,
@@ -127,7 +132,7 @@ pub struct MatchView {
     pub minis: Vec<MiniChange>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct MiniChange {
     pub mini_id: MiniId,
     pub curve: CurveName,
@@ -136,7 +141,7 @@ pub struct MiniChange {
     pub after: Standing,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Standing {
     pub total_xp: i64,
     #[serde(flatten)]

@@ -5,6 +5,7 @@ use std::ops::{Range, RangeInclusive};
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, TryStreamExt};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::history::{Line, lines};
@@ -20,8 +21,9 @@ const PLAYERS_IN_A_RANGE: usize = 2000;
 const FEWEST_RANGES: u64 = 64;
 
 /// Which entries. An adjustment stores its own, so fields are only added.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(rename = "EntryFilter")]
 pub struct Filter {
     pub since: Option<Time>,
     /// Not included.

@@ -77,7 +77,9 @@ impl Pause {
                 telemetry::retrying(server.name(), &cause);
                 tokio::time::sleep(self.lengthen()).await;
             }
-            Err(lasting @ (Fault::Refused(_) | Fault::Invalid(_) | Fault::Fatal(_))) => return Err(lasting),
+            Err(lasting @ (Fault::Refused(_) | Fault::Invalid(_) | Fault::Conflict(_) | Fault::Fatal(_))) => {
+                return Err(lasting);
+            }
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Records of the dead-letter topic: the original bytes, with headers that say why and from where.
 
 use prost::Message;
+use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -10,7 +11,7 @@ use crate::ledger::{Award, Event, PlayerId, Refusal, Time};
 /// Leaves room for the headers under Kafka's usual limit of 1 MB.
 const MAX_VALUE_BYTES: usize = 900 << 10;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct DeadLetter {
     /// The record's key. It follows from the origin and the bytes, so a letter that is written
     /// twice, as after a crash, is still one letter.

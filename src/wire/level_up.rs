@@ -1,6 +1,7 @@
 //! Records of the level-up topic, in either format.
 
 use prost::Message;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, timestamp, v1};
@@ -67,7 +68,8 @@ pub fn announced(bytes: &[u8]) -> Option<(PlayerId, MiniId, Level)> {
 }
 
 /// The proto3 JSON mapping, with the schema's own field names and no field left out.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "LevelUp")]
 pub struct Json {
     pub id: String,
     pub player_id: String,

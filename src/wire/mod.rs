@@ -1,5 +1,6 @@
 //! Bytes to ledger types and back, a file for each kind of record.
 
+pub mod activity;
 pub mod curve;
 pub mod dead_letter;
 pub mod erasure;

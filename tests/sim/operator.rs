@@ -87,7 +87,7 @@ impl Process {
     pub async fn change_curves(self, edit: CurveEdit, keep_levels: bool, after_ms: Option<i64>) -> Outcome<Changed> {
         let Self { home, store, feeds } = &self;
         let at = after_ms.map(|after| Time::from_millis(home.now().millis() + after));
-        let change = Change { home, store, grants: &feeds[0], keep_levels, at, progress: &|_, _| () };
+        let change = Change { home, store, grants: &feeds[0], keep_levels, at, based_on: None, progress: &|_, _| () };
         change.prepare(edit, 0).await?.apply(String::new(), String::new()).await
     }
 

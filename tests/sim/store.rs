@@ -13,6 +13,7 @@ use super::wire::Wire;
 use xpledger::ledger::{Curves, Erasure, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
 use xpledger::memory::Memory;
 use xpledger::pipeline::ports::*;
+use xpledger::wire::activity::Activity;
 use xpledger::wire::journal::Fact;
 
 const PAGE_ROWS: usize = 4;
@@ -319,6 +320,15 @@ impl Store for TwinStore {
     async fn save_notice(&self, notice: &Notice) -> Outcome<()> {
         let notice = notice.clone();
         call!(self.write, save_notice(&notice))
+    }
+
+    async fn activity(&self, month: Period, before: uuid::Uuid, limit: usize) -> Outcome<Vec<Activity>> {
+        call!(self.read, activity(month, before, limit))
+    }
+
+    async fn save_activity(&self, activity: &Activity) -> Outcome<()> {
+        let activity = activity.clone();
+        call!(self.write, save_activity(&activity))
     }
 
     async fn curves(&self) -> Outcome<Curves> {

@@ -1,8 +1,6 @@
 //! `curve`.
 
 mod change;
-mod chart;
-mod page;
 mod report;
 mod sheets;
 mod show;
@@ -12,13 +10,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use change::Change;
-use report::Report;
 pub use sheets::Sheets;
 pub use show::describe_scheduled;
 
-use super::app::App;
+use super::app::{App, Author};
+use crate::console::preview;
 use crate::ledger::{CurveEdit, CurveName, CurveVersion, Curves, Time};
 use crate::ops::curve;
+use crate::ops::curve::report::Report;
 use crate::ops::read::in_force;
 use crate::pipeline::curves;
 use crate::pipeline::ports::Store;
@@ -74,7 +73,7 @@ pub enum Command {
     },
     /// Withdraw the scheduled change
     #[command(after_help = "Example:\n  xpledger curve cancel")]
-    Cancel,
+    Cancel(Author),
     /// List the versions, and the scheduled change
     #[command(after_help = "Example:\n  xpledger curve history")]
     History,
@@ -110,16 +109,16 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
             let previewed = curve::preview(&store, &current.set, &new, sample, &app.out.progress()).await?;
             let report = Report::new(current, (edit != CurveEdit::default()).then_some(&new), previewed);
             if let Some(path) = html {
-                let page = page::render(sheets.title().as_deref(), &report, &current.set, &new);
+                let page = preview::standalone(sheets.title().as_deref(), &report, &current.set, &new);
                 std::fs::write(&path, page).with_context(|| path.display().to_string())?;
             }
-            app.out.report(&report, || report.describe())
+            app.out.report(&report, || report::describe(&report))
         }
         Command::Apply { sheets, change, at } => {
             let (files, curves) = (sheets.read()?, curves::read(app.checked_home().await?).await?);
-            change::apply(app, files.edit(&in_force(&curves, None)?.set, &app.out)?, change, at, &[]).await
+            change::apply(app, files.edit(&in_force(&curves, None)?.set, &app.out)?, change, at, None).await
         }
-        Command::Cancel => change::cancel(app).await,
+        Command::Cancel(author) => change::cancel(app, author).await,
         Command::Rollback { version, mut change } => {
             let curves = curves::read(app.checked_home().await?).await?;
             let current = in_force(&curves, None)?;
@@ -127,13 +126,11 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
             let earlier = numbered(&curves, version.or(Some(current.version - 1)))?;
             change.note.get_or_insert(format!("rollback to version {}", earlier.version));
             let grants = curve::keep_levels::sent_after(&app.home, &curves, earlier.version).await?;
-            change::apply(app, current.set.edit_to(&earlier.set), change, None, &grants).await
+            change::apply(app, current.set.edit_to(&earlier.set), change, None, Some((earlier.version, grants))).await
         }
     }
 }
 
 fn numbered(curves: &Curves, version: Option<u32>) -> Result<&CurveVersion> {
-    let current = in_force(curves, None)?;
-    let version = version.unwrap_or(current.version);
-    curves.version(version).with_context(|| format!("there is no version {version}, only 1 to {}", current.version))
+    Ok(curve::numbered(curves, version.unwrap_or(in_force(curves, None)?.version))?)
 }

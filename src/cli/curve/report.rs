@@ -1,123 +1,45 @@
 //! What a change of curves would do, in words and tables.
 
-use serde::Serialize;
+use crate::cli::output::{plain, table};
+use crate::ledger::Impact;
+use crate::ops::curve::report::{CurveReport, Report};
 
-use crate::cli::output::{count, plain, table};
-use crate::ledger::{CurveName, CurveSet, CurveVersion, Impact, MiniPattern, Preview};
-
-const MAX_RULES_LISTED: usize = 20;
-
-#[derive(Serialize)]
-pub struct Report {
-    pub from_version: u32,
-    /// The figures are scaled up from `share_read` of the players.
-    pub estimate: bool,
-    pub share_read: f64,
-    pub players: u64,
-    #[serde(flatten)]
-    pub all: Impact,
-    pub curves: Vec<CurveReport>,
-    /// Rules that assign no mini of the players that were read.
-    pub unmatched_rules: Vec<MiniPattern>,
-    /// Otherwise it only shows how things stand.
-    #[serde(skip)]
-    pub is_a_change: bool,
-}
-
-/// The minis that would be on one curve.
-#[derive(Serialize)]
-pub struct CurveReport {
-    pub name: CurveName,
-    /// Its steps or rewards would.
-    pub changed: bool,
-    #[serde(flatten)]
-    pub impact: Impact,
-}
-
-impl Report {
-    pub fn new(current: &CurveVersion, new: Option<&CurveSet>, (preview, share_read): (Preview, f64)) -> Self {
-        let Preview { players, all, curves, unmatched } = preview;
-        let curve = |(name, impact): (CurveName, Impact)| {
-            let changed = new.is_some_and(|new| new.curves().get(&name) != current.set.curves().get(&name));
-            CurveReport { name, changed, impact }
+pub fn describe(report: &Report) -> String {
+    let mut parts = vec![report.basis(|number| number.to_string())];
+    if report.is_a_change {
+        parts.push(table(
+            ["effect", ">"],
+            figures(&report.all).map(|(what, figure)| [what.to_owned(), figure.to_string()]),
+        ));
+    }
+    if report.is_a_change && report.curves.len() > 1 {
+        let row = |CurveReport { name, impact, .. }: &CurveReport| {
+            let Impact { minis, moved, gain, lose, level_ups, keep_levels_xp, .. } = *impact;
+            let [minis, moved, gain, lose, level_ups] = [minis, moved, gain, lose, level_ups].map(|n| n.to_string());
+            [name.to_string(), minis, moved, gain, lose, level_ups, keep_levels_xp.to_string()]
         };
-        Self {
-            from_version: current.version,
-            estimate: share_read < 1.0,
-            share_read,
-            players,
-            all,
-            curves: curves.into_iter().map(curve).collect(),
-            unmatched_rules: unmatched.into_iter().collect(),
-            is_a_change: new.is_some(),
-        }
+        let headers = ["curve", ">minis", ">moved in", ">gain", ">lose", ">level-ups", ">XP to keep levels"];
+        parts.push(table(
+            headers,
+            report.curves.iter().filter(|curve| curve.changed || curve.impact.minis > 0).map(row),
+        ));
     }
-
-    /// Writes numbers as `number` does.
-    pub fn basis(&self, number: fn(u64) -> String) -> String {
-        let (minis, players) = (count(number(self.all.minis), "mini"), count(number(self.players), "player"));
-        let against = if self.is_a_change { "against" } else { "under" };
-        let counted = format!("{minis} of {players}, {against} curve version {}.", self.from_version);
-        if self.estimate {
-            format!("An estimate from {:.2}% of the players: about {counted}", self.share_read * 100.0)
-        } else {
-            counted
-        }
+    for CurveReport { name, impact, .. } in report.curves_of_note().filter(|curve| curve.impact.minis > 0) {
+        let levels = impact
+            .levels
+            .iter()
+            .map(|(level, minis)| [u64::from(*level), minis.before, minis.after].map(|n| n.to_string()));
+        let spread = match report.is_a_change {
+            true => table([">level", ">minis before", ">minis after"], levels),
+            false => table([">level", ">minis"], levels.map(|[level, minis, _]| [level, minis])),
+        };
+        parts.push(format!("curve {}\n{spread}", plain(name.as_str())));
     }
-
-    /// The curves that the change touches or, with no change, those that have minis.
-    pub fn curves_of_note(&self) -> impl Iterator<Item = &CurveReport> {
-        self.curves.iter().filter(|CurveReport { changed, impact, .. }| match self.is_a_change {
-            true => *changed || impact.moved > 0 || self.curves.len() == 1,
-            false => impact.minis > 0,
-        })
-    }
-
-    pub fn unmatched(&self) -> Option<String> {
-        let rules: Vec<String> = self.unmatched_rules.iter().take(MAX_RULES_LISTED).map(ToString::to_string).collect();
-        let more = if self.unmatched_rules.len() > rules.len() { ", and more" } else { "" };
-        let among = if self.estimate { " in the sample" } else { "" };
-        (!rules.is_empty()).then(|| format!("These rules match no mini{among}: {}{more}", rules.join(", ")))
-    }
-
-    pub fn describe(&self) -> String {
-        let mut parts = vec![self.basis(|number| number.to_string())];
-        if self.is_a_change {
-            parts.push(table(
-                ["effect", ">"],
-                figures(&self.all).map(|(what, figure)| [what.to_owned(), figure.to_string()]),
-            ));
-        }
-        if self.is_a_change && self.curves.len() > 1 {
-            let row = |CurveReport { name, impact, .. }: &CurveReport| {
-                let Impact { minis, moved, gain, lose, level_ups, keep_levels_xp, .. } = *impact;
-                let [minis, moved, gain, lose, level_ups] =
-                    [minis, moved, gain, lose, level_ups].map(|n| n.to_string());
-                [name.to_string(), minis, moved, gain, lose, level_ups, keep_levels_xp.to_string()]
-            };
-            let headers = ["curve", ">minis", ">moved in", ">gain", ">lose", ">level-ups", ">XP to keep levels"];
-            parts.push(table(
-                headers,
-                self.curves.iter().filter(|curve| curve.changed || curve.impact.minis > 0).map(row),
-            ));
-        }
-        for CurveReport { name, impact, .. } in self.curves_of_note().filter(|curve| curve.impact.minis > 0) {
-            let levels = impact
-                .levels
-                .iter()
-                .map(|(level, minis)| [u64::from(*level), minis.before, minis.after].map(|n| n.to_string()));
-            let spread = match self.is_a_change {
-                true => table([">level", ">minis before", ">minis after"], levels),
-                false => table([">level", ">minis"], levels.map(|[level, minis, _]| [level, minis])),
-            };
-            parts.push(format!("curve {}\n{spread}", plain(name.as_str())));
-        }
-        parts.extend(self.unmatched().as_deref().map(plain));
-        parts.join("\n\n")
-    }
+    parts.extend(report.unmatched().as_deref().map(plain));
+    parts.join("\n\n")
 }
 
-pub fn figures(impact: &Impact) -> [(&'static str, u64); 5] {
+fn figures(impact: &Impact) -> [(&'static str, u64); 5] {
     [
         ("minis that gain levels", impact.gain),
         ("minis that keep their level", impact.keep),

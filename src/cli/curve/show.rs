@@ -8,9 +8,7 @@ use crate::cli::app::App;
 use crate::cli::output::{or_dash, plain, table};
 use crate::cli::rows::{self, Csv};
 use crate::ledger::{Curve, CurveName, CurveVersion, Curves};
-use crate::ops::curve::view::{CurveView, CurvesView, EditView, RuleView, ScheduledView};
-
-const MAX_NAMES_LISTED: usize = 8;
+use crate::ops::curve::view::{CurveView, CurvesView, EditView, RuleView, ScheduledView, some_of};
 
 /// The sheet of any curve but `default` names it, so that applying that sheet changes no other.
 pub fn one(app: &App, version: &CurveVersion, name: Option<CurveName>, csv: bool) -> Result<()> {
@@ -92,16 +90,13 @@ pub fn history(app: &App, curves: &Curves) -> Result<()> {
         #[serde(flatten)]
         edit: EditView,
     }
-    let edit = |version: &CurveVersion| match curves.version(version.version - 1) {
-        Some(before) => EditView::from(&before.set.edit_to(&version.set)),
-        None => EditView::from(&version.set.whole_edit()),
-    };
+    let edit = |version: &CurveVersion| EditView::of(curves, version);
     let view = |version| Version { default_curve: CurveView::of(version, &CurveName::DEFAULT), edit: edit(version) };
     let (versions, scheduled) = (Vec::from_iter(curves.versions().iter().map(view)), ScheduledView::of(curves));
     app.out.report(&json!({ "versions": versions, "scheduled": scheduled }), || {
         let row = |version: &CurveVersion| {
             let CurveVersion { version: number, author, note, applied_at, .. } = version;
-            [number.to_string(), applied_at.to_string(), author.clone(), describe_edit(&edit(version)), note.clone()]
+            [number.to_string(), applied_at.to_string(), author.clone(), edit(version).describe(), note.clone()]
         };
         let versions = table([">version", "applied", "author", "changed", "note"], curves.versions().iter().map(row));
         scheduled.iter().fold(versions, |text, scheduled| format!("{text}\n{}", describe_scheduled(scheduled)))
@@ -111,16 +106,5 @@ pub fn history(app: &App, curves: &Curves) -> Result<()> {
 pub fn describe_scheduled(ScheduledView { at, author, note, keep_levels, edit }: &ScheduledView) -> String {
     let keeps = if *keep_levels { ", keeping levels" } else { "" };
     let note = if note.is_empty() { String::new() } else { format!(" ({note})") };
-    plain(&format!("scheduled for {at} by {author}{note}: a change of {}{keeps}", describe_edit(edit)))
-}
-
-fn describe_edit(EditView { changed_curves, changed_minis }: &EditView) -> String {
-    let parts = [some_of(changed_curves.iter()), if *changed_minis { "the assignment" } else { "" }.to_owned()];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" and ")
-}
-
-fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a CurveName>) -> String {
-    let more = names.len().saturating_sub(MAX_NAMES_LISTED);
-    let listed: Vec<&str> = names.take(MAX_NAMES_LISTED).map(CurveName::as_str).collect();
-    if more == 0 { listed.join(", ") } else { format!("{} and {more} more", listed.join(", ")) }
+    plain(&format!("scheduled for {at} by {author}{note}: a change of {}{keeps}", edit.describe()))
 }

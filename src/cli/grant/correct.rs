@@ -1,19 +1,14 @@
 //! `adjust` and `grants undo`.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
-use serde::Serialize;
 
-use super::summary::Summary;
+use super::summary::describe;
 use crate::cli::app::{App, Author, text};
 use crate::cli::export::FilterArgs;
 use crate::cli::output::{count, plain};
 use crate::ledger::{EventId, Factor};
+use crate::ops::activity::Deed;
 use crate::ops::grant::correction::{Correction, Corrector, Terms};
-use crate::ops::grant::effect::effect;
-use crate::ops::read::in_force;
-use crate::pipeline::curves;
 use crate::wire::input::MAX_REASON_BYTES;
 
 #[derive(clap::Args)]
@@ -54,16 +49,6 @@ enum What {
     Undo(EventId),
 }
 
-#[derive(Serialize)]
-struct Report {
-    #[serde(flatten)]
-    summary: Summary,
-    /// The counted entries that it is based on.
-    entries: u64,
-    /// How many of those each earlier adjustment concerns too.
-    overlaps: BTreeMap<EventId, u64>,
-}
-
 pub async fn adjust(app: &App, AdjustArgs { factor, filter, id, common }: AdjustArgs) -> Result<()> {
     run(app, What::Adjust(id, Terms { factor, filter: filter.checked()? }), common).await
 }
@@ -81,36 +66,32 @@ async fn run(app: &App, what: What, Common { reason, dry_run, csv, yes, author }
         What::Adjust(id, terms) => corrector.adjust(&id, terms).await?,
         What::Undo(id) => corrector.undo(&id).await?,
     };
-    let Correction { id, round, earlier_rounds, entries, overlaps } = &correction;
+    let Correction { id, round, entries, overlaps, .. } = &correction;
     for (other, shared) in overlaps {
         out.warn(&format!(
             "this overlaps the adjustment {other} in {shared} of its entries; each goes by the XP as it was sent"
         ));
     }
     let (is_empty, asks) = (round.amounts.is_empty(), out.can_ask() && !yes && !dry_run);
-    let mut summary = Summary { sent_before: is_empty && *earlier_rounds > 0, ..Summary::of(id, round) };
-    if dry_run || asks {
-        summary.effect =
-            Some(effect(&store, round, &in_force(&curves::read(home).await?, None)?.set, &progress).await?);
-    }
     if asks && !is_empty {
-        out.confirm(&format!("{}\n\nSend it?", summary.describe()))?;
-        summary.effect = None;
+        out.confirm(&format!("{}\n\nSend it?", describe(&corrector.dry_run(&correction).await?.summary)))?;
     }
-    if !dry_run && !is_empty {
-        summary.sent = corrector.send(&correction).await?;
-        summary.sent_before = !summary.sent;
-    }
-    let text = match summary.sent_before {
+    let report = if dry_run {
+        corrector.dry_run(&correction).await?
+    } else {
+        let deed = (corrector.author.as_str(), Deed::grant(round));
+        correction.report(Some(app.record(Ok(&store), deed, corrector.send(&correction), |sent| *sent).await?))
+    };
+    let text = match report.summary.sent_before {
         true => plain(&format!("{id} has sent all that is due, so nothing is sent now")),
         false if is_empty => {
             format!("nothing is sent, because it changes no XP in {}", count(entries, "counted award"))
         }
-        false => summary.describe(),
+        false => describe(&report.summary),
     };
     if csv {
         out.remark(&text);
         return super::past::sheet(round.amounts.iter().map(|(key, amount)| (key, amount.xp)));
     }
-    out.report(&Report { summary, entries: *entries, overlaps: overlaps.clone() }, || text)
+    out.report(&report, || text)
 }

@@ -6,16 +6,13 @@ mod summary;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use summary::Summary;
+use anyhow::{Context, Result};
 
 use super::app::{App, Author, read_file, text};
 use super::output::plain;
 use crate::ledger::{EventId, MAX_XP, MiniId, PlayerId, Time};
-use crate::ops::grant::effect::effect;
-use crate::ops::grant::{self, Amount, Amounts, Earlier, Grant, Paid, Purpose, catalog};
-use crate::ops::read::in_force;
-use crate::pipeline::curves;
+use crate::ops::activity::Deed;
+use crate::ops::grant::{self, Amount, Amounts, Grant, Paid, Purpose};
 use crate::sheet;
 use crate::wire::input::{self, MAX_REASON_BYTES};
 use crate::wire::timestamp;
@@ -75,10 +72,7 @@ pub async fn grant(app: &App, GrantArgs { file, player, mini, xp, common, reason
         Some(file) => read(app, file, &common, Paid::Nothing)?,
         None => player.zip(mini).zip(xp.map(|xp| Amount { xp, paid: Paid::Nothing })).into_iter().collect(),
     };
-    for ((player, mini), amount) in &amounts {
-        let too_much = |why| anyhow!("nothing was sent, because for {player}, {why}");
-        app.grants().source.check_grant_xp(mini, amount.xp).map_err(too_much)?;
-    }
+    grant::check_amounts(&app.grants().source, amounts.iter())?;
     send(app, Grant { amounts, ..Grant::new(common.id, reason, common.author.author) }, common.dry_run).await
 }
 
@@ -98,33 +92,19 @@ fn read(app: &App, file: &Path, common: &Common, paid: Paid) -> Result<Amounts> 
 
 async fn send(app: &App, grant: Grant, dry_run: bool) -> Result<()> {
     let (home, progress) = (app.checked_home().await?, app.out.progress());
-    let curves = curves::read(home).await?;
-    let curves = &in_force(&curves, None)?.set;
-
-    progress(if dry_run { "looking for the id" } else { "sending" }, 0.5);
     let store = app.store().await;
-    let index = store.as_ref().ok();
-    let earlier = if dry_run {
-        grant::find(home, index, &grant, curves).await?
+    let summary = if dry_run {
+        grant::summary::dry_run(home, &store?, &grant, &progress).await?
     } else {
-        grant::send(home, index, &grant, curves).await?
+        progress("sending", 0.5);
+        let give = grant::summary::give(home, store.as_ref().ok(), &grant);
+        app.record(store.as_ref(), (&grant.author, Deed::grant(&grant)), give, |summary| summary.sent).await?
     };
-    ensure!(
-        earlier != Earlier::Another,
-        "the id {} was used before, with other rows: nothing was sent, so choose a new id",
-        grant.id
-    );
-    let is_new = earlier == Earlier::Nothing;
-    let mut summary = Summary { sent: is_new && !dry_run, sent_before: !is_new, ..Summary::of(&grant.id, &grant) };
-    if dry_run && is_new {
-        summary.effect = Some(effect(&store?, &grant, curves, &progress).await?);
-        summary.same_rows_as = catalog::twins(home, &grant, curves).await?;
-        for twin in &summary.same_rows_as {
-            app.out.warn(&format!("the same rows were sent as {twin}, and would be paid again"));
-        }
+    for twin in &summary.same_rows_as {
+        app.out.warn(&format!("the same rows were sent as {twin}, and would be paid again"));
     }
-    app.out.report(&summary, || match is_new {
-        true => summary.describe(),
-        false => format!("{} was already sent with these rows, so nothing is sent now", plain(grant.id.as_str())),
+    app.out.report(&summary, || match summary.sent_before {
+        false => summary::describe(&summary),
+        true => format!("{} was already sent with these rows, so nothing is sent now", plain(grant.id.as_str())),
     })
 }

@@ -1,7 +1,6 @@
 //! `grants`.
 
 use anyhow::{Context, Result};
-use serde::Serialize;
 use serde_json::json;
 
 use super::correct;
@@ -10,7 +9,7 @@ use crate::cli::output::{count, plain, table};
 use crate::cli::rows::{Csv, inert};
 use crate::ledger::{EventId, MiniId, PlayerId};
 use crate::ops::grant::Purpose;
-use crate::ops::grant::catalog::{self, Listed, MAX_LISTED};
+use crate::ops::grant::catalog::{self, Listed, MAX_LISTED, Row, Shown};
 
 const ROWS_SHOWN: usize = 50;
 
@@ -55,28 +54,16 @@ async fn list(app: &App) -> Result<()> {
 }
 
 async fn show(app: &App, id: &EventId, csv: bool) -> Result<()> {
-    #[derive(Serialize)]
-    struct Award<'a> {
-        player_id: &'a PlayerId,
-        mini_id: &'a MiniId,
-        xp: i64,
-    }
-    #[derive(Serialize)]
-    struct Shown<'a> {
-        #[serde(flatten)]
-        listed: &'a Listed,
-        awards: Vec<Award<'a>>,
-    }
     let found = catalog::find(app.checked_home().await?, id).await?;
     let (listed, sent) = found.with_context(|| format!("there is no grant {id}: see `grants list`"))?;
     if csv {
         return sheet(sent.amounts.iter().map(|(key, xp)| (key, *xp)));
     }
-    let awards = sent.amounts.iter().map(|((player_id, mini_id), &xp)| Award { player_id, mini_id, xp }).collect();
-    let shown = Shown { listed: &listed, awards };
+    let shown = Shown::new(listed, sent, usize::MAX);
+    let listed = &shown.listed;
     app.out.report(&shown, || {
-        let row = |award: &Award<'_>| [award.player_id.to_string(), award.mini_id.to_string(), award.xp.to_string()];
-        let mut parts = vec![describe(std::slice::from_ref(&listed))];
+        let row = |award: &Row| [award.player_id.to_string(), award.mini_id.to_string(), award.xp.to_string()];
+        let mut parts = vec![describe(std::slice::from_ref(listed))];
         if let Purpose::Adjustment { terms, .. } = &listed.purpose {
             let mut terms = json!(terms).as_object().cloned().unwrap_or_default();
             terms.retain(|_, value| !value.is_null() && *value != json!([]));
@@ -93,12 +80,7 @@ async fn show(app: &App, id: &EventId, csv: bool) -> Result<()> {
 fn describe(grants: &[Listed]) -> String {
     let row =
         |Listed { id, author, reason, granted_at, players, xp_added, xp_taken_back, purpose, undone_by }: &Listed| {
-            let kind = match purpose {
-                Purpose::Grant | Purpose::KeepLevels => "grant",
-                Purpose::Import => "import",
-                Purpose::Adjustment { .. } => "adjustment",
-                Purpose::Undo { .. } => "undo",
-            };
+            let kind = purpose.kind();
             let kind = if undone_by.is_some() { format!("{kind}, undone") } else { kind.to_owned() };
             let (added, taken) = (xp_added.to_string(), xp_taken_back.to_string());
             [

@@ -1,54 +1,16 @@
-//! What a grant does, in figures.
-
-use serde::Serialize;
+//! What a grant does, in words.
 
 use crate::cli::output::{count, plain, table};
-use crate::ledger::EventId;
-use crate::ops::grant::Grant;
 use crate::ops::grant::effect::{Effect, MiniEffect};
+use crate::ops::grant::summary::Summary;
 
-#[derive(Serialize)]
-pub struct Summary {
-    pub id: EventId,
-    pub sent: bool,
-    pub sent_before: bool,
-    pub players: usize,
-    pub minis: usize,
-    pub xp_added: i64,
-    pub xp_taken_back: i64,
-    pub effect: Option<Effect>,
-    pub same_rows_as: Vec<EventId>,
-}
-
-impl Summary {
-    pub fn of(id: &EventId, grant: &Grant) -> Self {
-        let sum = |sign: i64| {
-            grant.amounts.values().map(|amount| amount.xp.saturating_mul(sign).max(0)).fold(0, i64::saturating_add)
-        };
-        let (players, minis, (sent, sent_before, effect, same_rows_as)) =
-            (grant.players().len(), grant.amounts.len(), Default::default());
-        Self {
-            id: id.clone(),
-            sent,
-            sent_before,
-            players,
-            minis,
-            xp_added: sum(1),
-            xp_taken_back: sum(-1),
-            effect,
-            same_rows_as,
-        }
-    }
-
-    pub fn describe(&self) -> String {
-        let Self { id, xp_added, xp_taken_back, .. } = self;
-        let (verb, minis, players) =
-            (if self.sent { "sent" } else { "would send" }, count(self.minis, "mini"), count(self.players, "player"));
-        let line = plain(&format!(
-            "{verb} {id}: {xp_added} XP added and {xp_taken_back} taken back, for {minis} of {players}"
-        ));
-        self.effect.iter().fold(line, |line, effect| format!("{line}\n{}", describe_effect(effect)))
-    }
+pub fn describe(summary: &Summary) -> String {
+    let Summary { id, sent, players, minis, xp_added, xp_taken_back, effect, .. } = summary;
+    let (verb, minis, players) =
+        (if *sent { "sent" } else { "would send" }, count(minis, "mini"), count(players, "player"));
+    let line =
+        plain(&format!("{verb} {id}: {xp_added} XP added and {xp_taken_back} taken back, for {minis} of {players}"));
+    effect.iter().fold(line, |line, effect| format!("{line}\n{}", describe_effect(effect)))
 }
 
 fn describe_effect(effect: &Effect) -> String {

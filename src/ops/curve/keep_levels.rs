@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use crate::ledger::{CurveVersion, Curves, EventId, xp_to_keep_level};
 use crate::ops::grant::{self, Amount, Amounts, Earlier, Grant, Paid, Purpose};
 use crate::ops::players::Players;
@@ -10,6 +13,14 @@ use crate::ops::{OnProgress, loader, wait};
 use crate::pipeline::Home;
 use crate::pipeline::load::side_by_side;
 use crate::pipeline::ports::{Log, Outcome, Store};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Kept {
+    pub id: EventId,
+    pub sent: bool,
+    pub minis: usize,
+    pub xp: i64,
+}
 
 pub fn grant_id(version: u32) -> EventId {
     format!("keep-levels-v{version}").parse().expect("short, and not blank")

@@ -38,7 +38,8 @@ pub(super) fn check(
         (None, Some((at, ..))) => (at <= now).then(|| format!("{at} has passed: leave out --at to apply it now")),
         (None, None) => None,
     };
-    problem.map_or(Ok(()), |problem| Err(Fault::Fatal(format!("nothing was changed, because {problem}"))))
+    let fault = if curves.scheduled().is_some() { Fault::Conflict } else { Fault::Fatal };
+    problem.map_or(Ok(()), |problem| Err(fault(format!("nothing was changed, because {problem}"))))
 }
 
 /// Says whether it was not scheduled already.
@@ -48,23 +49,38 @@ pub(super) async fn add<L: Log, S: Store>(
     before: &Curves,
     change: CurveChange,
     keep_levels: bool,
+    based_on: Option<u32>,
 ) -> Outcome<bool> {
     if before.scheduled().is_some() {
         return publish(home, store, &[]).await.map(|_| false);
     }
-    let record = CurveRecord::Schedule(Scheduled { number: before.next_schedule(), change, keep_levels });
-    let counted = publish(home, store, std::slice::from_ref(&record)).await?.records().contains(&record);
-    let overtaken = || Fault::Fatal("nothing was scheduled, because another change came first: try again".into());
-    counted.then_some(true).ok_or_else(overtaken)
+    let number = before.next_schedule();
+    let record = CurveRecord::Schedule(Scheduled { number, change, keep_levels });
+    let after = publish(home, store, std::slice::from_ref(&record)).await?;
+    let is_stale = based_on.is_some_and(|based_on| after.versions().len() != based_on as usize);
+    let counted = after.records().contains(&record);
+    if counted && is_stale && after.scheduled().is_some() {
+        publish(home, store, &[CurveRecord::Cancel { number }]).await?;
+    } else if counted {
+        return Ok(true);
+    }
+    Err(Fault::Conflict("nothing was scheduled, because another change came first: try again".into()))
 }
 
-/// Returns the change that it withdrew, if there was one.
-pub async fn cancel<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<Option<Scheduled>> {
+/// Returns the change that it withdrew, if there was one. With `due_at`, it withdraws no change of another time.
+pub async fn cancel<L: Log, S: Store>(home: &Home<L>, store: &S, due_at: Option<Time>) -> Outcome<Option<Scheduled>> {
     let scheduled = curves::read(home).await?.scheduled().cloned();
+    if let Some((Scheduled { change, .. }, due_at)) = scheduled.as_ref().zip(due_at)
+        && change.applied_at != due_at
+    {
+        let CurveChange { author, applied_at, .. } = change;
+        let problem = format!("the scheduled change is now that of {author}, for {applied_at}");
+        return Err(Fault::Conflict(format!("nothing was cancelled, because {problem}")));
+    }
     let record = scheduled.as_ref().map(|scheduled| CurveRecord::Cancel { number: scheduled.number });
     let after = publish(home, store, record.as_slice()).await?;
     if record.is_some_and(|record| !after.records().contains(&record)) {
-        return Err(Fault::Fatal("the change has just taken effect: `curve rollback` takes it back".into()));
+        return Err(Fault::Conflict("the change has just taken effect: `curve rollback` takes it back".into()));
     }
     Ok(scheduled)
 }

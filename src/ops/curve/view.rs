@@ -1,11 +1,12 @@
 //! The curves, as commands and routes give them out.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use smol_str::SmolStr;
 
 use crate::ledger::{Curve, CurveEdit, CurveName, CurveVersion, Curves, Level, MiniPattern, Rules, Time};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct VersionView {
     pub version: u32,
     pub author: String,
@@ -14,7 +15,8 @@ pub struct VersionView {
 }
 
 /// One curve of a version.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Curve")]
 pub struct CurveView {
     #[serde(flatten)]
     pub version: VersionView,
@@ -23,7 +25,8 @@ pub struct CurveView {
 }
 
 /// All of a version.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Curves")]
 pub struct CurvesView {
     #[serde(flatten)]
     pub version: VersionView,
@@ -32,38 +35,51 @@ pub struct CurvesView {
     pub scheduled: Option<ScheduledView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Steps {
     pub name: CurveName,
     pub top_level: Level,
     /// Without the top level, which has no step.
     pub levels: Vec<LevelView>,
+    #[schemars(with = "String")]
     pub top_reward: SmolStr,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Level")]
 pub struct LevelView {
     pub level: Level,
     pub xp_to_next: i64,
     /// The total at which the level starts.
     pub total_xp: i64,
+    #[schemars(with = "String")]
     pub reward: SmolStr,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Rule")]
 pub struct RuleView {
     pub mini: MiniPattern,
     pub curve: CurveName,
 }
 
 /// What a change touches.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct EditView {
     pub changed_curves: Vec<CurveName>,
     pub changed_minis: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct PastVersion {
+    #[serde(flatten)]
+    pub version: VersionView,
+    #[serde(flatten)]
+    pub edit: EditView,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "ScheduledChange")]
 pub struct ScheduledView {
     pub at: Time,
     pub author: String,
@@ -123,4 +139,25 @@ impl ScheduledView {
         let (author, note, edit) = (change.author.clone(), change.note.clone(), (&change.edit).into());
         Some(Self { at: change.applied_at, author, note, keep_levels: scheduled.keep_levels, edit })
     }
+}
+
+impl EditView {
+    /// What made this version of the one before.
+    pub fn of(curves: &Curves, version: &CurveVersion) -> Self {
+        let before = curves.version(version.version - 1);
+        (&before.map_or_else(|| version.set.whole_edit(), |before| before.set.edit_to(&version.set))).into()
+    }
+
+    pub fn describe(&self) -> String {
+        let parts =
+            [some_of(self.changed_curves.iter()), if self.changed_minis { "the assignment" } else { "" }.into()];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" and ")
+    }
+}
+
+pub fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a CurveName>) -> String {
+    const MAX_NAMES_LISTED: usize = 8;
+    let more = names.len().saturating_sub(MAX_NAMES_LISTED);
+    let listed: Vec<&str> = names.take(MAX_NAMES_LISTED).map(CurveName::as_str).collect();
+    if more == 0 { listed.join(", ") } else { format!("{} and {more} more", listed.join(", ")) }
 }

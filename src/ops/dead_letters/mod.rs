@@ -1,10 +1,13 @@
 //! What was refused: counting it, sending it again, and closing it.
 
+mod list;
 mod open;
 
 use std::collections::HashSet;
 
+pub use list::{List, Listed, list};
 pub use open::{Filter, Open, note_closed};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ledger::Time;
@@ -40,7 +43,7 @@ pub async fn dismiss<L: Log>(home: &Home<L>, filter: &Filter) -> Outcome<usize> 
     Ok(count)
 }
 
-#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Retried {
     pub accepted: usize,
     pub still_open: usize,

@@ -6,6 +6,8 @@
 
 use std::collections::HashSet;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::ledger::Time;
@@ -17,16 +19,19 @@ use crate::wire::{Reason, Rejection, search};
 /// Ids are held in memory, at under 40 bytes each.
 const MAX_LETTERS: usize = 20_000_000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Filter {
     pub source: Option<String>,
     pub reason: Option<String>,
     pub id: Option<String>,
     pub player: Option<String>,
     /// The id of a match or grant.
+    #[serde(rename = "match")]
     pub event: Option<String>,
-    /// These two go by when the letter was written.
+    /// Letters that were written from this time on.
     pub since: Option<Time>,
+    /// Letters that were written before this time.
     pub until: Option<Time>,
 }
 

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 
 use hashlink::LinkedHashMap;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::{Grant, Purpose, check_size, index};
@@ -57,10 +58,13 @@ async fn visit<L: Log>(home: &Home<L>, mut each: impl FnMut(Message) -> Outcome<
     Ok(())
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "PastGrant")]
 pub struct Listed {
     pub id: EventId,
+    #[schemars(with = "String")]
     pub author: SmolStr,
+    #[schemars(with = "String")]
     pub reason: SmolStr,
     pub granted_at: Time,
     pub players: usize,
@@ -154,8 +158,37 @@ impl Sent {
 
 pub async fn find<L: Log>(home: &Home<L>, id: &EventId) -> Outcome<Option<(Listed, Sent)>> {
     let mut sent = Sent::default();
-    let listed = list(home, |message| message.id == *id, |message| sent.add(message)).await?.pop();
+    let listed =
+        list(home, |message| message.id == *id || message.round == *id, |message| sent.add(message)).await?.pop();
     Ok(listed.map(|listed| (listed, sent)))
+}
+
+/// A past grant with its rows.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "PastGrantWithRows")]
+pub struct Shown {
+    #[serde(flatten)]
+    pub listed: Listed,
+    /// How many awards it has in all.
+    pub minis: usize,
+    pub awards: Vec<Row>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Award")]
+pub struct Row {
+    pub player_id: PlayerId,
+    pub mini_id: MiniId,
+    /// Negative to take XP back.
+    pub xp: i64,
+}
+
+impl Shown {
+    pub fn new(listed: Listed, Sent { amounts, .. }: Sent, most_rows: usize) -> Self {
+        let row = |((player_id, mini_id), xp)| Row { player_id, mini_id, xp };
+        Self { listed, minis: amounts.len(), awards: amounts.into_iter().take(most_rows).map(row).collect() }
+    }
 }
 
 /// The ids under which the very same rows have been sent.

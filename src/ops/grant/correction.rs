@@ -7,23 +7,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::catalog::{self, Listed, Message, Sent};
-use super::{Amount, Earlier, Grant, Paid, Purpose, check_size};
+use super::effect::effect;
+use super::summary::Summary;
+use super::{Amount, Earlier, Grant, Paid, Purpose, check_amounts, check_size};
 use crate::ledger::{CurveSet, Day, EventId, Factor, Kind, MiniId, PlayerId};
 use crate::ops::history::lines;
+use crate::ops::read::in_force;
 use crate::ops::scan::{Filter, LedgerScan};
 use crate::ops::{OnProgress, loader, wait};
-use crate::pipeline::Home;
 use crate::pipeline::erasures::Erasures;
 use crate::pipeline::load::side_by_side;
 use crate::pipeline::ports::{Fault, Log, Outcome, Store, Token};
 use crate::pipeline::route::Feed;
+use crate::pipeline::{Home, curves};
 
 /// Which matches an adjustment concerns, and how many times they are to count.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Terms {
     pub factor: Factor,
     #[serde(flatten)]
@@ -51,6 +55,27 @@ pub struct Correction {
     pub overlaps: BTreeMap<EventId, u64>,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Correction")]
+pub struct Report {
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The counted entries that it is based on.
+    pub entries: u64,
+    /// How many of those each earlier adjustment concerns too.
+    pub overlaps: BTreeMap<EventId, u64>,
+}
+
+impl Correction {
+    /// `sent` is what [`Corrector::send`] said, if it was called.
+    pub fn report(&self, sent: Option<bool>) -> Report {
+        let Self { id, round, earlier_rounds, entries, overlaps } = self;
+        let sent_before = if round.amounts.is_empty() { *earlier_rounds > 0 } else { sent == Some(false) };
+        let summary = Summary { sent: sent == Some(true), sent_before, ..Summary::of(id, round) };
+        Report { summary, entries: *entries, overlaps: overlaps.clone() }
+    }
+}
+
 type Due = BTreeMap<(PlayerId, MiniId), i64>;
 
 impl<L: Log, S: Store> Corrector<'_, L, S> {
@@ -58,6 +83,9 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
     pub async fn adjust(&self, id: &EventId, mut terms: Terms) -> Outcome<Correction> {
         let Self { home, store, progress, .. } = *self;
         terms.filter.kind = Some(Kind::Match);
+        // The same terms must be known for the same, however the minis were listed.
+        terms.filter.minis.sort();
+        terms.filter.minis.dedup();
         let (purpose, mut sent) = (Purpose::Adjustment { id: id.to_string(), terms: terms.clone() }, Sent::default());
         let matters = |message: &Message| message.id == *id || matches!(message.purpose, Purpose::Adjustment { .. });
         let listed = catalog::list(home, matters, |message| if message.id == *id { sent.add(message) } else { Ok(()) });
@@ -88,10 +116,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         wait::still_whole(home, store, read_from).await?;
         let correction = self.next_round(id, purpose, self.reason.clone(), due, sent, entries).await?;
         // What it takes back was given before. What it adds could be a slip of the finger.
-        for ((player, mini), amount) in &correction.round.amounts {
-            let too_much = |why| Fault::Fatal(format!("nothing was sent, because for {player}, {why}"));
-            self.grants.source.check_grant_xp(mini, amount.xp.max(0)).map_err(too_much)?;
-        }
+        check_amounts(&self.grants.source, correction.round.amounts.iter().filter(|(_, amount)| amount.xp > 0))?;
         Ok(Correction { overlaps, ..correction })
     }
 
@@ -174,6 +199,14 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         Ok(Correction { id: id.clone(), round, earlier_rounds, entries, overlaps: BTreeMap::new() })
     }
 
+    /// With its effect on the players.
+    pub async fn dry_run(&self, correction: &Correction) -> Outcome<Report> {
+        let (mut report, curves) = (correction.report(None), curves::read(self.home).await?);
+        let curves = &in_force(&curves, None)?.set;
+        report.summary.effect = Some(effect(self.store, &correction.round, curves, self.progress).await?);
+        Ok(report)
+    }
+
     /// Says whether it sent anything.
     pub async fn send(&self, Correction { round, .. }: &Correction) -> Outcome<bool> {
         if round.amounts.is_empty() {
@@ -183,7 +216,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         match super::send(self.home, Some(self.store), round, &CurveSet::default()).await? {
             Earlier::Nothing => Ok(true),
             Earlier::TheSame => Ok(false),
-            Earlier::Another => Err(Fault::Fatal(format!(
+            Earlier::Another => Err(Fault::Conflict(format!(
                 "nothing was sent, because the id {} is taken. If another run has just used it, run this again. \
                  Otherwise it is another grant's, or the grants topic has lost what was sent under it",
                 round.id
@@ -205,7 +238,7 @@ fn check_id(earlier: Option<&Listed>, purpose: &Purpose) -> Outcome<()> {
         Some(Listed { id, undone_by: Some(undo), .. }) => format!("{id} was undone by {undo}"),
         _ => return Ok(()),
     };
-    Err(Fault::Fatal(format!("nothing was sent, because {problem}: see `grants show`")))
+    Err(Fault::Conflict(format!("nothing was sent, because {problem}: see `grants show`")))
 }
 
 /// A hash stands for an id that would be too long.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Grant;
@@ -12,7 +13,8 @@ use crate::pipeline::ports::{Outcome, Store};
 
 const MOST_LISTED: usize = 10;
 
-#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "GrantEffect")]
 pub struct Effect {
     /// Players with no XP yet. In a grant, many of them suggest mistyped ids.
     pub new_players: u64,
@@ -28,7 +30,7 @@ pub struct Effect {
     pub largest: Vec<MiniEffect>,
 }
 
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct MiniEffect {
     pub player_id: PlayerId,
     pub mini_id: MiniId,

@@ -4,11 +4,13 @@ pub mod catalog;
 pub mod correction;
 pub mod effect;
 pub mod index;
+pub mod summary;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use prost::Message;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::correction::Terms;
@@ -16,7 +18,7 @@ use crate::ledger::{Curve, CurveSet, EventId, Level, MiniId, PlayerId, Time};
 use crate::pipeline::Home;
 use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Store, TopicPartition, Transactor};
 use crate::pipeline::retry::Pause;
-use crate::wire::input::MAX_AWARDS;
+use crate::wire::input::{MAX_AWARDS, Source};
 use crate::wire::{timestamp, v1, xp_parts};
 
 /// A grant is held in memory, and goes out in one transaction.
@@ -41,7 +43,7 @@ pub struct Grant {
 }
 
 /// Why one of our commands made a grant. It is stored on the grants topic as JSON, so fields are only added.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Purpose {
     Import,
@@ -60,6 +62,17 @@ pub enum Purpose {
     #[default]
     #[serde(other)]
     Grant,
+}
+
+impl Purpose {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Grant | Self::KeepLevels => "grant",
+            Self::Import => "import",
+            Self::Adjustment { .. } => "adjustment",
+            Self::Undo { .. } => "undo",
+        }
+    }
 }
 
 impl Grant {
@@ -86,6 +99,17 @@ pub fn check_size(minis: usize) -> Outcome<()> {
     let too_many =
         || Fault::Fatal(format!("it concerns more than {MAX_GRANT_AWARDS} minis, which is too many for one grant"));
     (minis <= MAX_GRANT_AWARDS).then_some(()).ok_or_else(too_many)
+}
+
+/// Holds each amount to `max_grant_xp`.
+pub fn check_amounts<'a>(
+    source: &Source,
+    mut amounts: impl Iterator<Item = (&'a (PlayerId, MiniId), &'a Amount)>,
+) -> Outcome<()> {
+    amounts.try_for_each(|((player, mini), amount)| {
+        let too_much = |why| Fault::Fatal(format!("nothing was sent, because for {player}, {why}"));
+        source.check_grant_xp(mini, amount.xp).map_err(too_much)
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

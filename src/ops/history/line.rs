@@ -1,12 +1,14 @@
 //! An entry, with what explains it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::ledger::{Award, Book, Day, EventId, Kind, Level, MiniId, Row, Time};
 use crate::pipeline::ports::RowKey;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Entry")]
 pub struct Line {
     pub event_time: Time,
     pub kind: Kind,
@@ -18,12 +20,18 @@ pub struct Line {
     pub counted: bool,
     /// The same day holds a copy with another time or amount.
     pub conflict: bool,
+    /// It arrived behind the player's rollup.
     pub late: bool,
+    #[schemars(with = "String")]
     pub datacenter: SmolStr,
+    #[schemars(with = "String")]
     pub mode: SmolStr,
+    #[schemars(with = "String")]
     pub reason: SmolStr,
+    #[schemars(with = "String")]
     pub author: SmolStr,
     pub arrived_at: Time,
+    #[schemars(with = "String")]
     pub build: SmolStr,
 }
 

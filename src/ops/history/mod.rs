@@ -9,6 +9,7 @@ use bookmark::KnownDay;
 use line::LineKey;
 pub use line::{Line, lines};
 pub use rows::Rows;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ledger::{Day, MiniId, PlayerId, Time};
@@ -44,10 +45,11 @@ impl Query {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct History {
     pub player_id: PlayerId,
     pub entries: Vec<Line>,
+    /// A page may be short, or empty, and still have one.
     pub next_cursor: Option<String>,
 }
 

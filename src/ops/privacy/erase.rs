@@ -1,7 +1,10 @@
 //! Erasing players. Their owners do it, in order with their other work, so it is never left half done.
 
+use std::collections::BTreeSet;
+
 use crate::ledger::{Day, Erased, Erasure, Item, PlayerId, Work};
 use crate::ops::{OnProgress, loader, wait};
+use crate::pipeline::erasures::Erasures;
 use crate::pipeline::ports::{Fault, Log, Outcome, Store, Token};
 use crate::pipeline::retry::Patience;
 use crate::pipeline::{Home, erasures};
@@ -12,11 +15,48 @@ const MAX_ERASED: usize = 10_000_000;
 /// Few enough that live matches wait only briefly behind them.
 const AT_ONCE: usize = 10_000;
 
-/// How many of these players are not yet erased. Fails if that would be too many.
-pub fn count_new(players: &[PlayerId], erased: &Erased) -> Outcome<usize> {
-    let new = players.iter().filter(|player| !erased.has(player)).count();
-    let too_many = || Fault::Fatal(format!("nobody was erased, because the limit is {MAX_ERASED} players in all"));
-    (erased.count() + new <= MAX_ERASED).then_some(new).ok_or_else(too_many)
+/// What an erasure of some players will do.
+pub struct Plan {
+    pub erased_before: usize,
+    /// Those of whom the store holds nothing. A mistyped id is among them, and its player is not erased.
+    pub unknown: Vec<PlayerId>,
+    pub warnings: Vec<String>,
+}
+
+/// Changes nothing, and fails if there would be too many erased players.
+pub async fn plan<L: Log, S: Store>(home: &Home<L>, store: &S, players: &[PlayerId]) -> Outcome<Plan> {
+    let erased = Erasures::read(home, store).await?;
+    let new: Vec<PlayerId> = players.iter().filter(|player| !erased.has(player)).cloned().collect();
+    if erased.count() + new.len() > MAX_ERASED {
+        return Err(Fault::Fatal(format!("nobody was erased, because the limit is {MAX_ERASED} players in all")));
+    }
+    let mut unknown = Vec::new();
+    for some in new.chunks(1000) {
+        let stored = loader(store).heads(some).await?;
+        unknown.extend(some.iter().filter(|player| !stored.contains_key(player)).cloned());
+    }
+    let warnings = [
+        (
+            erased.count() == 0,
+            "this is the first use of format 3: an instance that knows no erasure stops until it is upgraded",
+        ),
+        (home.log.retention().is_none(), "kafka.retention is not set, so the ids stay in Kafka for ever"),
+    ];
+    let warnings =
+        warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning.to_owned()).collect();
+    Ok(Plan { erased_before: players.len() - new.len(), unknown, warnings })
+}
+
+/// For a page that shows a few players. It reads the store's copy alone, and of that only enough to learn the salts.
+pub async fn erased_among<S: Store>(store: &S, players: &[PlayerId]) -> Outcome<BTreeSet<PlayerId>> {
+    let (first, mut erased) = (store.erasures(None).await?, BTreeSet::new());
+    for salt in BTreeSet::from_iter(first.items.iter().map(|erasure| erasure.salt)) {
+        for player in players {
+            let is_erased = store.tombstones_last_until(Erasure::of(player, salt)).await?.is_some();
+            erased.extend(is_erased.then(|| player.clone()));
+        }
+    }
+    Ok(erased)
 }
 
 /// Returns once they are gone from the store.

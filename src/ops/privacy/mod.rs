@@ -1,5 +1,6 @@
 //! What a player may ask of a studio: to be erased, to know what remains, and to have a copy of their data.
 
-pub mod access;
+mod access;
+pub mod copy;
 pub mod erase;
 pub mod remains;

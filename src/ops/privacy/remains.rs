@@ -1,5 +1,6 @@
 //! Where a player's id still is, and when it will have gone.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ledger::{Head, PlayerId, Time};
@@ -12,7 +13,14 @@ use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, journal};
 use crate::wire::{parcel, search};
 
-#[derive(Debug, Serialize)]
+pub const YOURS_TO_DO: [&str; 4] = [
+    "Let backups and snapshots of Cassandra from before the erasure expire.",
+    "Have each subscriber, mirror and warehouse delete its own copy.",
+    "Delete exports and sheets that name the player.",
+    "Stop the game from sending the id, since each new match puts it in Kafka again.",
+];
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Remains {
     pub player_id: PlayerId,
     /// The player is erased, and all that is left of them will go by itself.
@@ -29,7 +37,7 @@ pub struct Remains {
     pub gone_by: Option<Time>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct InTopic {
     pub topic: String,
     /// `None` for a topic of ours.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Status;
@@ -18,7 +19,7 @@ const OWNER_GONE: Duration = Duration::from_secs(15);
 /// A checkpoint from further in the future would look fresh long after its owner had gone.
 const CLOCKS_DIFFER: Duration = Duration::from_secs(60);
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ApplyStatus {
     pub partitions: usize,
     /// Those that store entries.

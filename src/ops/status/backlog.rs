@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ledger::Time;
 use crate::ops::wait::remaining;
 use crate::pipeline::ports::{Extents, Fault, Log, Outcome, Positions, Scan, TopicPartition};
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Backlog {
     pub lag: i64,
     /// How long the oldest record has been waiting.

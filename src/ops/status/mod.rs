@@ -11,6 +11,7 @@ use std::time::Duration;
 pub use apply::ApplyStatus;
 use backlog::Backlog;
 use futures::future::join_all;
+use schemars::JsonSchema;
 use serde::Serialize;
 pub use standby::StandbyStatus;
 
@@ -27,7 +28,7 @@ const TOO_FAR_BEHIND: Duration = Duration::from_secs(60);
 /// A scheduled change starts within a fifth of this, and clocks differ.
 const OVERDUE: Duration = Duration::from_secs(10);
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Status {
     pub ok: bool,
     pub findings: Vec<Finding>,
@@ -42,14 +43,14 @@ pub struct Status {
     pub accepted_losses: Vec<Loss>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Finding {
     pub code: &'static str,
     pub problem: String,
     pub action: &'static str,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct SourceStatus {
     pub name: String,
     pub reachable: bool,
@@ -150,6 +151,8 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
 
     let (mut heard, mut held) = (BTreeMap::new(), None);
     if let Some(store) = status.or_find(store) {
+        let concerns = status.or_find(store.concerns().await);
+        status.findings.extend(concerns.into_iter().flatten().map(Finding::of_settings));
         heard = status.or_find(store.last_events().await).unwrap_or_default();
         journal.facts.extend(status.or_find(store.facts().await).unwrap_or_default());
         held = match status.or_find(store.id().await) {

@@ -1,12 +1,13 @@
 //! Whether there is a standby, and how far behind it is.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Status, TOO_FAR_BEHIND};
 use crate::ledger::Time;
 use crate::pipeline::ports::{Outcome, Store};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct StandbyStatus {
     pub datacenters: Vec<String>,
     /// For how long one of them has taken no write. `None` until an instance has asked.

@@ -12,6 +12,7 @@ use super::{Call, Offset};
 use crate::ledger::{
     Curves, Erasure, Event, EventId, Head, Kind, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write,
 };
+use crate::wire::activity::Activity;
 use crate::wire::journal::{Fact, TopicId};
 
 pub type Cursor = Vec<u8>;
@@ -121,6 +122,17 @@ pub trait Store: Clone + Send + Sync + 'static {
 
     /// Replaces the instance's earlier notice. An empty problem withdraws it.
     fn save_notice(&self, notice: &Notice) -> impl Call<()>;
+
+    /// What to change in the keyspace's settings, so that it loses nothing.
+    fn concerns(&self) -> impl Call<Vec<String>> {
+        async { Ok(Vec::new()) }
+    }
+
+    /// The latest records of this month with lower ids, newest first.
+    fn activity(&self, month: Period, before: Uuid, limit: usize) -> impl Call<Vec<Activity>>;
+
+    /// Replaces the record with the same id.
+    fn save_activity(&self, activity: &Activity) -> impl Call<()>;
 
     fn curves(&self) -> impl Call<Curves>;
 

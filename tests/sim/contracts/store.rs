@@ -4,6 +4,7 @@ use xpledger::ledger::*;
 use xpledger::ops::loader;
 use xpledger::ops::players::Players;
 use xpledger::pipeline::ports::*;
+use xpledger::wire::activity::{Activity, State, Via};
 use xpledger::wire::journal::Fact;
 
 pub async fn contract<S: Store>(store: &S) {
@@ -17,6 +18,7 @@ pub async fn contract<S: Store>(store: &S) {
     checkpoints_and_source_offsets_belong_to_one_store_id(store).await;
     facts_grants_and_notices_come_back(store).await;
     curves_and_sources_come_back(store).await;
+    activity_comes_back_newest_first_across_months(store).await;
     an_erased_player_is_gone_and_no_later_write_shows(store).await;
 }
 
@@ -266,4 +268,23 @@ async fn an_erased_player_is_gone_and_no_later_write_shows<S: Store>(store: &S) 
     let mut saved = store.erasures(None).await.unwrap().items;
     saved.sort();
     assert_eq!(saved, [erasure, other]);
+}
+
+async fn activity_comes_back_newest_first_across_months<S: Store>(store: &S) {
+    let record = |(time, state): (&str, State)| {
+        let (at, (author, action, summary, grant_id)) = (time.parse::<Time>().unwrap(), Default::default());
+        let id = uuid::Builder::from_unix_timestamp_millis(at.millis() as u64, &[0; 10]).into_uuid();
+        Activity { id, at, author, via: Via::Command, action, summary, grant_id, state }
+    };
+    let listed =
+        [("2026-03-02", State::Done), ("2026-03-01", State::Failed), ("2025-11-30", State::Started)].map(record);
+    let hidden = [("2026-03-02", State::Started), ("2026-02-01", State::Unchanged)].map(record);
+    for activity in hidden.iter().chain(&listed) {
+        store.save_activity(activity).await.unwrap();
+    }
+    let page = async |before, limit| xpledger::ops::activity::page(store, listed[0].at, before, limit).await.unwrap();
+    let first = page(None, 2).await;
+    assert_eq!((&first.activity[..], first.next_cursor), (&listed[..2], Some(listed[1].id)));
+    let second = page(first.next_cursor, 3).await;
+    assert_eq!((&second.activity[..], second.next_cursor), (&listed[2..], None));
 }

@@ -77,7 +77,7 @@ async fn a_cancelled_change_stays_cancelled_when_the_topic_is_restored_and_a_wai
     let world = running(1 << 20).await;
     let Process { home, store, .. } = world.process();
     world.change(rare(&[1], Some("*")), false, Some(1000)).await.unwrap();
-    assert!(schedule::cancel(&home, &store).await.unwrap().is_some());
+    assert!(schedule::cancel(&home, &store, None).await.unwrap().is_some());
     world.change(Curve::new(&[7]).unwrap().into(), false, Some(20_000)).await.unwrap();
     sleep(Duration::from_secs(5)).await;
     world.broker.get().delete("xp.curves");

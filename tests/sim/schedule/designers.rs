@@ -19,7 +19,11 @@ const ASSIGNMENTS: [&[(&str, &str)]; 4] = [
 /// A designer who is told that their change does not fit the others leaves it at that.
 fn unless_refused<T>(outcome: Outcome<T>) -> Outcome<()> {
     match outcome {
-        Err(Fault::Fatal(why)) if why.starts_with("nothing was") || why.contains("just taken effect") => Ok(()),
+        Err(Fault::Fatal(why) | Fault::Conflict(why))
+            if why.starts_with("nothing was") || why.contains("just taken effect") =>
+        {
+            Ok(())
+        }
         outcome => outcome.map(drop),
     }
 }
@@ -61,7 +65,7 @@ impl Schedule {
     pub fn think_again(&mut self) {
         if self.dice.bool() {
             return self.command("curve cancel".into(), |process| async move {
-                unless_refused(schedule::cancel(&process.home, &process.store).await)
+                unless_refused(schedule::cancel(&process.home, &process.store, None).await)
             });
         }
         let version = self.dice.u32(1..=3);

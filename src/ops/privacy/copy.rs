@@ -1,27 +1,28 @@
-//! `export player`. The document is written as it is read, so one that fails part way is not valid JSON.
+//! All that is held on one player, as one JSON document. It is written as it is read, so one that fails
+//! part way is not valid JSON.
 
-use std::io::{BufWriter, Stdout, Write, stdout};
+use std::io::Write;
 
 use anyhow::Result;
 use serde::Serialize;
 
-use super::app::App;
-use crate::cassandra::Cassandra;
+use super::access::{Letters, LevelUps};
 use crate::ledger::PlayerId;
 use crate::ops::history::{Lines, Query};
-use crate::ops::privacy::access::{Letters, LevelUps};
 use crate::ops::{loader, read};
+use crate::pipeline::Home;
 use crate::pipeline::erasures::Erasures;
-use crate::pipeline::ports::{Outcome, Store};
+use crate::pipeline::ports::{Log, Outcome, Store};
 
-pub async fn write(app: &App, store: &Cassandra, player: &PlayerId) -> Result<()> {
-    let (home, loader, everything) = (&app.home, loader(store), Query::default());
+/// The error is a server's fault, or that of `to`.
+pub async fn write<L: Log, S: Store>(home: &Home<L>, store: &S, player: &PlayerId, to: impl Write) -> Result<()> {
+    let (loader, everything) = (loader(store), Query::default());
     let erased = Erasures::read(home, store).await?.has(player);
     let totals = read::player(&loader, &store.curves().await?, player.clone(), &read::Query::default()).await?;
     let mut lines = Lines::new(&loader, player, &everything);
     let (mut level_ups, mut letters) = (LevelUps::start(home, player).await?, Letters::start(home, player).await?);
 
-    let mut document = Document(BufWriter::new(stdout()));
+    let mut document = Document(to);
     document.put("{\n\"player_id\": ", player)?;
     document.put(",\n\"exported_at\": ", &home.now())?;
     document.put(",\n\"erased\": ", &erased)?;
@@ -35,9 +36,9 @@ pub async fn write(app: &App, store: &Cassandra, player: &PlayerId) -> Result<()
     Ok(document.0.flush()?)
 }
 
-struct Document(BufWriter<Stdout>);
+struct Document<W>(W);
 
-impl Document {
+impl<W: Write> Document<W> {
     fn put(&mut self, before: &str, value: &impl Serialize) -> Result<()> {
         Ok(write!(self.0, "{before}{}", serde_json::to_string(value)?)?)
     }

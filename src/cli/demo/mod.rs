@@ -1,5 +1,7 @@
 //! `demo`: the shipped pipeline on librdkafka's mock broker and the in-memory store.
 
+mod game;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,28 +25,29 @@ use crate::pipeline::ports::{Positions, Store};
 use crate::pipeline::route::Feed;
 use crate::sheet;
 use crate::wire::Format;
+use crate::wire::level_up::Json;
 
 const CONFIG: &str = r#"
 kafka = { partitions = 4, level_up_format = "json" }
 http.listen = "127.0.0.1:0"
-source = [{ name = "eu", format = "json" }, { name = "us", format = "protobuf" }]
+source = [{ name = "eu", format = "json" }, { name = "us", format = "protobuf" }, { name = "asia", format = "json" }]
 "#;
 const MAX_FILE_BYTES: u64 = 64 << 20;
 /// The mock broker drops the oldest records of a partition at 5 MB, so a file goes in helpings.
 const HELPING_BYTES: usize = 1 << 20;
 
-const CURVES: &[u8] = include_bytes!("../../schemas/examples/story/curves.csv");
-const MINIS: &[u8] = include_bytes!("../../schemas/examples/story/minis.csv");
-const MONDAY_EU: &str = include_str!("../../schemas/examples/story/monday-eu.jsonl");
-const MONDAY_US: &str = include_str!("../../schemas/examples/story/monday-us.jsonl");
-const WEDNESDAY: &str = include_str!("../../schemas/examples/story/wednesday.jsonl");
-const LATE: &str = include_str!("../../schemas/examples/story/late.jsonl");
+const CURVES: &[u8] = include_bytes!("../../../schemas/examples/story/curves.csv");
+const MINIS: &[u8] = include_bytes!("../../../schemas/examples/story/minis.csv");
+const MONDAY_EU: &str = include_str!("../../../schemas/examples/story/monday-eu.jsonl");
+const MONDAY_US: &str = include_str!("../../../schemas/examples/story/monday-us.jsonl");
+const WEDNESDAY: &str = include_str!("../../../schemas/examples/story/wednesday.jsonl");
+const LATE: &str = include_str!("../../../schemas/examples/story/late.jsonl");
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Your own matches, as JSON Lines [default: a short story]
     file: Option<PathBuf>,
-    /// Stay up, for kcat or a client of your own; with --config, with its topics and formats
+    /// Stay up, with the console and a made-up game; with --config or FILE, with only your own matches
     #[arg(long)]
     serve: bool,
 }
@@ -54,9 +57,10 @@ pub fn config(file: Option<&Path>) -> Result<Config> {
     Ok(if file.is_some() { Config::load(file)? } else { Config::with_environment(CONFIG)? })
 }
 
-pub async fn run(mut config: Config, args: Args, out: Output) -> Result<()> {
+/// `is_configured` says whether `config` is the user's own.
+pub async fn run(mut config: Config, is_configured: bool, args: Args, out: Output) -> Result<()> {
     let mock = Mock::start()?;
-    config.home = Cluster { brokers: mock.brokers(), ..Cluster::default() };
+    config.home = Cluster { brokers: mock.brokers(), is_mock: true, ..Cluster::default() };
     config.sources.iter_mut().for_each(|(_, cluster)| *cluster = config.home.clone());
     let app = Arc::new(App::new(config, out)?);
     let check = |file: &PathBuf| {
@@ -73,7 +77,12 @@ pub async fn run(mut config: Config, args: Args, out: Output) -> Result<()> {
     let store = Memory::default();
     store.tables().id = Some(Uuid::new_v4());
     // Somebody's own matches get the built-in curve alone, as they would after `init`.
-    let curves = if args.serve || matches.is_some() { CurveSet::default() } else { story_curves()? };
+    let has_game = args.serve && matches.is_none() && !is_configured;
+    let curves = match (has_game, args.serve || matches.is_some()) {
+        (true, _) => game::curves()?,
+        (_, true) => CurveSet::default(),
+        _ => story_curves()?,
+    };
     let (edit, applied_at) = (curves.whole_edit(), app.home.now());
     curve::init(&app.home, &store, CurveChange { edit, author: "demo".into(), applied_at, note: String::new() })
         .await?;
@@ -81,8 +90,8 @@ pub async fn run(mut config: Config, args: Args, out: Output) -> Result<()> {
     let listener =
         if args.serve { Some(TcpListener::bind(app.config.http.listen).await.context("http.listen")?) } else { None };
     let http = listener.as_ref().map(TcpListener::local_addr).transpose()?;
-    let service = Service { app: app.clone(), only: None, listener, stop: stop_on_signal()? };
-    let mut demo = Demo { app: &app, store: store.clone(), read_to: Positions::new(), level_ups: 0 };
+    let service = Service { app: app.clone(), only: None, listener, is_demo: true, stop: stop_on_signal()? };
+    let mut demo = Demo { app: &app, store: store.clone(), read_to: Positions::new(), level_ups: 0, has_game };
     let show = async {
         match matches {
             Some(matches) => demo.play(&matches).await?,
@@ -112,12 +121,13 @@ struct Demo<'a> {
     store: Memory,
     read_to: Positions,
     level_ups: usize,
+    has_game: bool,
 }
 
 impl Demo<'_> {
     async fn tell_story(&mut self) -> Result<()> {
         let (App { home, out, .. }, sources) = (self.app, self.app.sources());
-        let (eu, us) = (&sources[0], &sources[sources.len() - 1]);
+        let (eu, us) = (&sources[0], sources.get(1).unwrap_or(&sources[0]));
         out.say("Pilots have a curve of their own, with rewards. Every other mini is on the default curve.")?;
         out.say("\nMonday: five matches in two datacenters, one of them sent twice.")?;
         self.send(eu, MONDAY_EU).await?;
@@ -160,17 +170,21 @@ impl Demo<'_> {
         let (brokers, level_ups) = (&config.home.brokers, &home.names.level_up);
         let topics: Vec<_> =
             sources.iter().map(|(topic, format)| json!({ "topic": topic, "format": format })).collect();
-        out.report(&json!({ "brokers": brokers, "http": http, "sources": topics, "level_up_topic": level_ups }), || {
+        let console = format!("http://{http}/console");
+        out.report(&json!({ "brokers": brokers, "http": http, "console": console, "sources": topics, "level_up_topic": level_ups }), || {
             let sources: String = sources.iter().map(|(topic, format)| format!("matches    {topic} ({format})\n")).collect();
             format!(
-                "\nbroker     {brokers}\nHTTP       http://{http}/v1/players/PLAYER\n{sources}level-ups  {level_ups} ({})\n\n\
+                "\nconsole    {console}\nbroker     {brokers}\nHTTP       http://{http}/v1/players/PLAYER\n{sources}level-ups  {level_ups} ({})\n\n\
                  franz-go connects to this mock broker only with kgo.MaxVersions(kversion.V2_3_0()).\n\
                  For a real broker, run scripts/stack up.\n\n\
-                 Level-ups and refused messages are printed here. Ctrl-C ends the demo.",
+                 The level-ups and refused messages of your own matches are printed here. Ctrl-C ends the demo.",
                 format(config.level_up_format)
             )
         })?;
-        tokio::try_join!(dead_letters::follow(self.app), self.print_level_ups(true)).map(drop)
+        let (app, store, has_game) = (self.app, self.store.clone(), self.has_game);
+        let game = async { if has_game { game::play(app, &store).await } else { Ok(()) } };
+        let letters = dead_letters::follow(app, |value| !has_game || !game::is_made_up(value));
+        tokio::try_join!(game, letters, self.print_level_ups(true)).map(drop)
     }
 
     async fn send(&mut self, feed: &Feed<Kafka>, lines: &str) -> Result<()> {
@@ -186,7 +200,10 @@ impl Demo<'_> {
     }
 
     async fn print_level_ups(&mut self, follow: bool) -> Result<()> {
-        let print = |level_up| {
+        let print = |level_up: Json| {
+            if self.has_game && game::is_made_up(level_up.player_id.as_bytes()) {
+                return Ok(());
+            }
             self.level_ups += 1;
             self.app.out.report(&level_up, || format!("  {}", tail::describe(&level_up)))
         };

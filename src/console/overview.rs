@@ -1,0 +1,119 @@
+//! The overview: whether all is well, and the latest level-ups.
+
+use maud::{Markup, html};
+
+use super::widgets::{Tone, badge, card, empty, heading, later, notice, player_link, table, tiles, time};
+use super::wording::reword;
+use super::{CURVES, LETTERS, curves};
+use crate::ledger::Time;
+use crate::ops::status::{Finding, SourceStatus, Status};
+use crate::ops::words::{count, span, thousands};
+use crate::wire::input::Source;
+use crate::wire::level_up::Json;
+
+pub fn page() -> Markup {
+    html! {
+        (heading("Overview", "Whether every match is being counted. Times are in UTC.", html! {}))
+        (later("/console/parts/status", "Checking that all is well", Some(10)))
+        (latest())
+    }
+}
+
+pub fn latest() -> Markup {
+    card("Latest level-ups", later("/console/parts/level-ups", "Reading the latest level-ups", Some(5)))
+}
+
+pub fn status(status: &Status, now: Time) -> Markup {
+    let or_unknown = |figure: Option<String>| figure.unwrap_or("unknown".into());
+    let standby = status.standby.as_ref().map(|standby| or_unknown(standby.behind_seconds.map(span)));
+    let apply = status.apply.as_ref();
+    let datacenters = status.sources.iter().filter(|source| source.name != Source::GRANTS);
+    html! {
+        div.verdict.good[status.ok].warn[!status.ok] {
+            @if status.ok {
+                h2 { "All is well" } p { "No XP is missing, and no level-up is held back." }
+            } @else {
+                h2 { (count(status.findings.len(), "thing")) @if status.findings.len() == 1 { " needs" } @else { " need" } " attention" }
+                ul { @for each in &status.findings { (finding(each)) } }
+            }
+        }
+        @if let Some(scheduled) = &status.scheduled_change { (curves::scheduled(scheduled, html! { a href=(CURVES.path) { "See the curves" } })) }
+        @for loss in &status.accepted_losses {
+            (notice(Tone::Plain, html! { (loss.author) " accepted a loss on " (time(loss.at)) ": " (loss.lost.join("; ")) }))
+        }
+        (tiles([
+            ("curve version", or_unknown(status.curve_version.map(thousands))),
+            ("partitions at work", or_unknown(apply.map(|apply| format!("{} of {}", apply.partitions_owned, apply.partitions)))),
+            ("open dead letters", or_unknown(status.open_dead_letters.map(thousands))),
+            (if standby.is_some() { "standby is behind by" } else { "standby region" }, standby.unwrap_or("none".into())),
+        ]))
+        (card("Datacenters", table(
+            &["Datacenter", "State", ">Matches waiting", ">Oldest has waited", ">Last match", ">It arrived late by"],
+            html! { @for source in datacenters { (datacenter(source, now)) } },
+        )))
+    }
+}
+
+fn finding(Finding { code, problem, action }: &Finding) -> Markup {
+    let action = reword(action);
+    html! {
+        li {
+            strong { (reword(problem)) }
+            p {
+                @if *code != "dead_letters" { "For whoever is on call: " }
+                @for (index, part) in action.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
+                ". "
+                @if *code == "dead_letters" { a href=(LETTERS.path) { "Open the dead letters" } }
+            }
+        }
+    }
+}
+
+fn datacenter(
+    SourceStatus { name, reachable, backlog, last_heard, lateness_seconds }: &SourceStatus,
+    now: Time,
+) -> Markup {
+    let or_dash = |text: Option<String>| text.unwrap_or("–".into());
+    // A busy datacenter always has a few matches on their way.
+    let state = match (reachable, backlog.behind_seconds < 5.0) {
+        (false, _) => badge(Tone::Bad, "cut off"),
+        (true, true) => badge(Tone::Good, "up to date"),
+        (true, false) => badge(Tone::Warn, "catching up"),
+    };
+    html! {
+        tr {
+            th scope="row" { (name) }
+            td { (state) }
+            td.n { (or_dash(reachable.then(|| thousands(backlog.lag)))) }
+            td.n { (or_dash(reachable.then(|| span(backlog.behind_seconds)))) }
+            td.n { (or_dash(last_heard.map(|heard| format!("{} ago", span(now.since(heard).as_secs_f64()))))) }
+            td.n { (or_dash(lateness_seconds.map(span))) }
+        }
+    }
+}
+
+pub fn level_ups(all: &[Json]) -> Markup {
+    if all.is_empty() {
+        return empty("No level-ups yet", "They appear here within seconds of the match that wins them.");
+    }
+    let rows = html! {
+        @for up in all {
+            tr {
+                td { @if let Ok(at) = up.announced_at.parse() { (time(at)) } }
+                td { (player_link(&up.player_id)) }
+                td { (up.mini_id) }
+                td.n { (up.level) }
+                td { (up.reward) }
+                td.soft {
+                    @match up.cause.as_str() {
+                        "CAUSE_MATCH" => { "match " (up.source_id) }
+                        "CAUSE_GRANT" => { "grant " (up.source_id) }
+                        "CAUSE_CURVE_CHANGE" => { "curve version " (up.curve_version) }
+                        _ => "earlier XP",
+                    }
+                }
+            }
+        }
+    };
+    table(&["When", "Player", "Mini", ">Level", "Reward", "Won by"], rows)
+}

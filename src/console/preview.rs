@@ -1,0 +1,103 @@
+//! What a change of curves would do to the players, in the console or as a page of its own.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::STYLE;
+use super::chart::{self, Along, Series};
+use super::widgets::{Tone, notice, table, tiles};
+use crate::ledger::{Curve, CurveSet, Impact, Level};
+use crate::ops::curve::report::{CurveReport, Report};
+use crate::ops::words::thousands;
+
+/// A page that needs no script and no network. `file` is the sheet of the change, if there is one.
+pub fn standalone(file: Option<&str>, report: &Report, old: &CurveSet, new: &CurveSet) -> String {
+    let title = file.map_or("How minis are spread today".to_owned(), |file| format!("What {file} would do"));
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            title { (title) }
+            style { (PreEscaped(STYLE)) }
+            main { h1 { (title) } (effect(report, old, new)) }
+        }
+    };
+    page.into_string()
+}
+
+pub fn effect(report: &Report, old: &CurveSet, new: &CurveSet) -> Markup {
+    html! {
+        p.soft { (report.basis(thousands)) }
+        @if let Some(unmatched) = report.unmatched() { (notice(Tone::Warn, html! { (unmatched) })) }
+        @if report.is_a_change { (figures(&report.all)) }
+        @for curve in report.curves_of_note() {
+            (section(report, curve, [old, new].map(|set| set.curves().get(&curve.name).map(|curve| &**curve))))
+        }
+    }
+}
+
+fn figures(impact: &Impact) -> Markup {
+    tiles([
+        ("minis that gain levels", thousands(impact.gain)),
+        ("minis that keep their level", thousands(impact.keep)),
+        ("minis that lose levels", thousands(impact.lose)),
+        ("level-ups to announce", thousands(impact.level_ups)),
+        ("XP that would keep every level", thousands(impact.keep_levels_xp)),
+    ])
+}
+
+/// The total at which each level starts.
+pub fn totals(curve: Option<&Curve>) -> Vec<u64> {
+    curve.iter().flat_map(|curve| (1..=curve.top_level()).map(|level| curve.start_of(level).unsigned_abs())).collect()
+}
+
+pub fn before_and_after([before, after]: [Vec<u64>; 2]) -> Vec<Series> {
+    vec![
+        Series { class: "before", name: "before", values: before },
+        Series { class: "after", name: "after", values: after },
+    ]
+}
+
+/// `curves` are the old one of this name and the new.
+fn section(report: &Report, CurveReport { name, impact, .. }: &CurveReport, curves: [Option<&Curve>; 2]) -> Markup {
+    let highest_held = impact.levels.keys().next_back().copied().unwrap_or(1);
+    let spread = |level: Level| impact.levels.get(&level).copied().unwrap_or_default();
+    let minis = [
+        (1..=highest_held).map(|level| spread(level).before).collect(),
+        (1..=highest_held).map(|level| spread(level).after).collect(),
+    ];
+    let pair = |[before, after]: [Vec<u64>; 2]| match report.is_a_change {
+        true => before_and_after([before, after]),
+        false => vec![Series { class: "after", name: "today", values: after }],
+    };
+    let (minis, totals) = (pair(minis), pair(curves.map(totals)));
+    let columns =
+        || minis.iter().map(|series| ("minis", series)).chain(totals.iter().map(|series| ("total XP", series)));
+    let headers = columns().map(|(what, series)| format!(">{what} {}", series.name));
+    let headers: Vec<String> = [">level".to_owned()].into_iter().chain(headers).collect();
+    html! {
+        section.card {
+            h2 { "Curve " (name) }
+            p.soft {
+                (thousands(impact.minis)) " minis"
+                @if impact.moved > 0 { ", of which " (thousands(impact.moved)) " come from other curves" }
+            }
+            @if report.is_a_change && report.curves_of_note().count() > 1 { (figures(impact)) }
+            div.columns {
+                (chart::steps("Minis at each level", Along::Levels, &minis))
+                (chart::lines("Total XP to reach each level", Along::Levels, &totals))
+            }
+            details {
+                summary { "As a table" }
+                (table(&headers, html! {
+                    @for index in 0..columns().map(|(_, series)| series.values.len()).max().unwrap_or(0) {
+                        tr {
+                            td.n { (thousands(index + 1)) }
+                            @for (_, series) in columns() { td.n { (series.values.get(index).map_or("-".into(), |value| thousands(*value))) } }
+                        }
+                    }
+                }))
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Erasing a player, and what remains of one.
+
+use maud::{Markup, html};
+use serde_json::json;
+
+use super::widgets::{Tone, confirm, done, empty, form, heading, notice, table, time, warnings};
+use crate::config::Role;
+use crate::ledger::PlayerId;
+use crate::ops::privacy::erase::Plan;
+use crate::ops::privacy::remains::{Remains, YOURS_TO_DO};
+use crate::ops::words::{count, thousands};
+
+pub fn erase_button(player: &PlayerId, role: Role) -> Markup {
+    let button = html! { button.bad { "Erase…" } };
+    html! { @if role.covers(Role::Admin) { (form("/v1/erasures", "Erase this player?", &json!({ "players": [player] }), button)) } }
+}
+
+pub fn erased_player(player: &PlayerId, role: Role) -> Markup {
+    let check = html! { button data-at-once { "See what remains" } };
+    html! {
+        (heading(player, "", html! {}))
+        div.card {
+            (empty("This player is erased", "Their XP is gone, and the id never counts again."))
+            @if role.covers(Role::Admin) {
+                div.actions { (form("/v1/erasures/check", "What remains", &json!({ "player": player }), check)) }
+            }
+        }
+    }
+}
+
+pub fn plan(players: &[PlayerId], Plan { erased_before, unknown, warnings: remarks }: &Plan) -> Markup {
+    let who = if let [player] = players { player.to_string() } else { count(thousands(players.len()), "player") };
+    html! {
+        (notice(Tone::Bad, html! {
+            p { "Every entry, total and level of " strong { bdi { (who) } } " will be deleted." }
+            p { "This cannot be undone, and an erased id never counts again. A player who comes back needs a new one." }
+        }))
+        @if let Some(first) = unknown.first() {
+            (notice(Tone::Warn, html! { "Nothing is stored for “" (first) "”. Check the spelling: the id is retired all the same." }))
+        }
+        (warnings(remarks))
+        @if *erased_before > 0 { p { (count(erased_before, "player")) " of these had been erased already." } }
+        (confirm("Erase for good", Tone::Bad, &json!({})))
+    }
+}
+
+pub fn erased(players: usize) -> Markup {
+    done(html! { p { "Erased " (count(thousands(players), "player")) ". The rest is yours to do:" } (duties()) })
+}
+
+fn duties() -> Markup {
+    html! { ul { @for duty in YOURS_TO_DO { li { (duty) } } } }
+}
+
+pub fn remains(remains: &Remains) -> Markup {
+    let rows = html! {
+        tr {
+            td { "Cassandra" }
+            td { @if remains.in_cassandra { "the player's data" } @else if remains.erased { "the id, as a deletion marker" } @else { "nothing" } }
+            td { @if let Some(until) = remains.tombstones_until { (time(until)) } }
+        }
+        @for topic in &remains.topics {
+            tr {
+                td { (topic.topic) }
+                td { (count(thousands(topic.records), "record")) }
+                td { @if topic.kept_for_ever { "kept for ever" } @else if let Some(gone_by) = topic.gone_by { (time(gone_by)) } }
+            }
+        }
+    };
+    html! {
+        (table(&["Where", "What remains", "Gone by"], rows))
+        @for problem in &remains.unchecked { (notice(Tone::Warn, html! { "Not checked: " (problem) })) }
+        p { "The rest is yours to do:" }
+        (duties())
+    }
+}

@@ -1,0 +1,230 @@
+//! Where users' requests are worked on. Each has a thread of its own and a place in a small room, so that
+//! no sheet or scan holds up Apply, the game servers' reads, or a quick request.
+//!
+//! A *job* is kept nowhere but in its thread, and reports on the connection that started it. Every change is
+//! safe to repeat, so one whose instance dies is simply sent again, to any instance.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, to_bytes};
+use axum::extract::{FromRequestParts, Path, Query};
+use axum::http::header::CONTENT_LENGTH;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method, Uri};
+use futures::FutureExt;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::runtime::Handle;
+use tokio::sync::{Mutex, OwnedSemaphorePermit, oneshot, watch};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::error::{ApiError, Failure};
+use super::room::Room;
+use super::users::{Person, Proof, Users, check_not_forged, text};
+use crate::config::Role;
+use crate::ops::activity::Deed;
+use crate::pipeline::ports::{Fault, Log, Outcome, Server, Store};
+use crate::pipeline::route::Feed;
+use crate::pipeline::{Home, journal};
+use crate::wire::activity::Via;
+
+const MAX_JOBS: usize = 4;
+const MAX_QUICK: usize = 32;
+/// Long enough for `status` to name a server that is down, and short of a load balancer's minute.
+const QUICK_WITHIN: Duration = Duration::from_secs(50);
+const BODY_WITHIN: Duration = Duration::from_secs(60);
+/// Less than the service waits for its tasks when it stops.
+const TIME_TO_FINISH: Duration = Duration::from_secs(3);
+
+pub struct Servers<L, S> {
+    pub home: Home<L>,
+    /// The grants topic, and then the sources.
+    pub feeds: Vec<Feed<L>>,
+    /// Filled once Cassandra is reached.
+    pub store: Arc<OnceLock<S>>,
+}
+
+pub struct Desk<L, S> {
+    pub servers: Servers<L, S>,
+    pub users: Users,
+    /// Two grants at once would fence each other, and the loser would start over.
+    pub granting: Mutex<()>,
+    jobs: Room,
+    quick: Room,
+    stop: CancellationToken,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Size {
+    Quick,
+    /// It may take a large sheet, or read every player.
+    Job,
+}
+
+/// A user's request that has been let in.
+pub struct Call<L, S> {
+    pub desk: Arc<Desk<L, S>>,
+    pub person: Person,
+    /// What stands for `{id}` in the route's path.
+    pub id: String,
+    size: Size,
+    step: watch::Sender<Step>,
+    is_a_change: AtomicBool,
+    _place: OwnedSemaphorePermit,
+}
+
+/// How far some work has come.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Step {
+    doing: &'static str,
+    share: f64,
+}
+
+/// Work on its thread. Dropping this gives the work up, unless it is a change.
+pub struct Running<T> {
+    pub step: watch::Receiver<Step>,
+    ended: oneshot::Receiver<Result<T, ApiError>>,
+}
+
+impl<L: Log, S: Store> Desk<L, S> {
+    pub fn new(servers: Servers<L, S>, users: Users, stop: CancellationToken) -> Self {
+        let (jobs, quick) = (Room::new(MAX_JOBS, "jobs"), Room::new(MAX_QUICK, "requests of users"));
+        Self { servers, users, granting: Mutex::new(()), jobs, quick, stop }
+    }
+
+    /// Before any of the body is read.
+    pub async fn admit(self: Arc<Self>, head: &mut Parts, needed: Role, size: Size) -> Result<Call<L, S>, ApiError> {
+        let person = self.users.identify(&head.headers)?;
+        if ![Method::GET, Method::HEAD].contains(&head.method) {
+            check_not_forged(&head.headers, person.proof)?;
+        }
+        if !person.role.covers(needed) {
+            let (needed, held) = (needed.name(), person.role.name());
+            return Err(ApiError::Forbidden(format!("this needs the {needed} role, and yours is {held}")));
+        }
+        let id = Option::<Path<String>>::from_request_parts(head, &()).await;
+        let id = id.map_err(|error| ApiError::BadRequest(error.body_text()))?.map(|Path(id)| id).unwrap_or_default();
+        let _place = if size == Size::Job { &self.jobs } else { &self.quick }.enter()?;
+        Ok(Call { desk: self, person, id, size, step: Default::default(), is_a_change: false.into(), _place })
+    }
+}
+
+impl<L: Log, S: Store> Call<L, S> {
+    pub fn start<T: Send + 'static>(
+        self,
+        work: impl AsyncFnOnce(&Self) -> Result<T, Failure> + Send + 'static,
+    ) -> Running<T> {
+        let (runtime, (mut end, ended), step) = (Handle::current(), oneshot::channel(), self.step.subscribe());
+        let run = move || {
+            let outcome = runtime.block_on(async {
+                tokio::select! {
+                    biased;
+                    done = Box::pin(work(&self)) => done.map_err(|Failure(error)| error),
+                    why = self.given_up(&mut end) => Err(ApiError::Unfinished(why.into())),
+                }
+            });
+            // The place is free before the client hears, so that its next request finds one.
+            drop(self);
+            end.send(outcome).ok();
+        };
+        // With a command's stack. If there is no thread to be had, `Running` says that the work has ended.
+        std::thread::Builder::new().name("user".into()).stack_size(8 << 20).spawn(run).ok();
+        Running { step, ended }
+    }
+
+    async fn given_up<T>(&self, client: &mut oneshot::Sender<T>) -> &'static str {
+        let is_free_to_end = || !self.is_a_change.load(Ordering::Relaxed);
+        let when = async |may_end: bool| {
+            if !may_end {
+                std::future::pending().await
+            }
+        };
+        tokio::select! {
+            () = client.closed().then(|()| when(is_free_to_end())) => "the client has gone",
+            () = sleep(QUICK_WITHIN).then(|()| when(self.size == Size::Quick && is_free_to_end())) => "the servers took too long",
+            () = self.desk.stop.cancelled().then(|()| sleep(TIME_TO_FINISH)) => "this instance is stopping",
+        }
+    }
+
+    pub fn home(&self) -> &Home<L> {
+        &self.desk.servers.home
+    }
+
+    pub fn feeds(&self) -> &[Feed<L>] {
+        &self.desk.servers.feeds
+    }
+
+    pub fn store(&self) -> Outcome<&S> {
+        let not_yet = || Fault::Unavailable(Server::Cassandra, "this instance has not reached Cassandra yet".into());
+        self.desk.servers.store.get().ok_or_else(not_yet)
+    }
+
+    /// A change goes on if its client leaves. Call this before the work first waits.
+    pub fn carry_on_unless(&self, dry_run: bool) {
+        self.is_a_change.store(!dry_run, Ordering::Relaxed);
+    }
+
+    /// What every command starts from.
+    pub async fn begin(&self, dry_run: bool) -> Outcome<(Home<L>, &S)> {
+        self.carry_on_unless(dry_run);
+        let store = self.store()?;
+        Ok((journal::check_home(self.home()).await?, store))
+    }
+
+    pub fn progress(&self) -> impl Fn(&'static str, f64) + Sync {
+        |doing, share| _ = self.step.send_replace(Step { doing, share })
+    }
+
+    /// Does the work between two writes to the activity log, and not without the first.
+    pub async fn record<T>(
+        &self,
+        deed: Deed,
+        work: impl Future<Output = Outcome<T>>,
+        changed: impl FnOnce(&T) -> bool,
+    ) -> Outcome<T> {
+        let via = if self.person.proof == Proof::Token { Via::Route } else { Via::Console };
+        let started = deed.start(self.store()?, &self.person.name, via, self.home().now()).await?;
+        let done = Box::pin(work).await;
+        started.end(done.as_ref().ok().map(changed)).await;
+        done
+    }
+}
+
+impl<T> Running<T> {
+    /// It may be called again if it was cancelled.
+    pub async fn outcome(&mut self) -> Result<T, ApiError> {
+        (&mut self.ended).await.unwrap_or_else(|_| Err(ApiError::Unfinished("its thread has ended".into())))
+    }
+}
+
+pub async fn read_body(headers: &HeaderMap, body: Body, limit: usize) -> Result<Bytes, ApiError> {
+    let length = text(headers, CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
+    if length.is_some_and(|length| length > limit as u64) {
+        return Err(ApiError::TooLarge(limit));
+    }
+    let read = timeout(BODY_WITHIN, to_bytes(body, limit)).await;
+    read.map_err(|_| ApiError::BadRequest("the body took too long to arrive".into()))?
+        .map_err(|_| ApiError::TooLarge(limit))
+}
+
+pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    let mut json = serde_json::Deserializer::from_slice(body);
+    let value = serde_path_to_error::deserialize(&mut json).map_err(|error| ApiError::BadRequest(error.to_string()))?;
+    json.end().map(|()| value).map_err(|error| ApiError::BadRequest(error.to_string()))
+}
+
+/// A form sends its blank fields too, which count as left out.
+pub fn parameters<T: DeserializeOwned>(uri: &Uri) -> Result<T, ApiError> {
+    let given = uri
+        .query()
+        .unwrap_or_default()
+        .split('&')
+        .filter(|pair| pair.split_once('=').is_none_or(|(_, value)| !value.is_empty()));
+    let uri = format!("/?{}", given.collect::<Vec<_>>().join("&")).parse().unwrap_or_default();
+    Query::try_from_uri(&uri)
+        .map(|Query(parameters)| parameters)
+        .map_err(|error| ApiError::BadRequest(error.body_text()))
+}

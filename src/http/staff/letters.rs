@@ -1,0 +1,76 @@
+//! Dead letters.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Answer;
+use crate::console::letters;
+use crate::http::desk::Call;
+use crate::http::error::Failure;
+use crate::ledger::Time;
+use crate::ops::activity::Deed;
+use crate::ops::dead_letters::{self, Filter, List, Retried};
+use crate::pipeline::Home;
+use crate::pipeline::ports::{Log, Outcome, Store};
+
+const LISTED: usize = 100;
+const MAX_WHOLE_VALUE_BYTES: usize = 2 << 20;
+
+pub async fn list<L: Log, S: Store>(call: &Call<L, S>, filter: Filter) -> Result<List, Failure> {
+    Ok(dead_letters::list(call.home(), &filter, LISTED, MAX_WHOLE_VALUE_BYTES).await?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Which {
+    /// An empty one is every open letter.
+    filter: Filter,
+    /// Only count them.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+impl Which {
+    /// Ends the filter at the present, so that what is counted is what is closed. Returns that end, and the count.
+    async fn count<L: Log>(&mut self, home: &Home<L>) -> Outcome<(Time, usize)> {
+        let until = *self.filter.until.get_or_insert(home.now());
+        Ok((until, dead_letters::count(home, &self.filter).await?))
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RetriedLetters {
+    /// How many the filter admitted.
+    open: usize,
+    #[serde(flatten)]
+    retried: Retried,
+}
+
+pub async fn retry<L: Log, S: Store>(call: &Call<L, S>, mut which: Which) -> Result<Answer<RetriedLetters>, Failure> {
+    let (home, _) = call.begin(which.dry_run).await?;
+    let (until, open) = which.count(&home).await?;
+    if which.dry_run {
+        return Ok(Answer::new(letters::ask(open, until, false), RetriedLetters { open, retried: Retried::default() }));
+    }
+    let retry = dead_letters::retry(&home, call.feeds(), &which.filter);
+    let retried = call.record(Deed::retry(open), retry, |retried| retried.accepted > 0).await?;
+    Ok(Answer::new(letters::retried(&retried), RetriedLetters { open, retried }))
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Dismissed {
+    /// How many the filter admitted.
+    open: usize,
+    dismissed: usize,
+}
+
+pub async fn dismiss<L: Log, S: Store>(call: &Call<L, S>, mut which: Which) -> Result<Answer<Dismissed>, Failure> {
+    let (home, _) = call.begin(which.dry_run).await?;
+    let (until, open) = which.count(&home).await?;
+    if which.dry_run {
+        return Ok(Answer::new(letters::ask(open, until, true), Dismissed { open, dismissed: 0 }));
+    }
+    let dismissed =
+        call.record(Deed::dismissal(open), dead_letters::dismiss(&home, &which.filter), |all| *all > 0).await?;
+    Ok(Answer::new(letters::dismissed(dismissed), Dismissed { open, dismissed }))
+}

@@ -1,0 +1,122 @@
+//! The routes for a studio's staff: which there are, and which role each needs. Each calls the same code in
+//! `ops` as its command.
+
+mod answer;
+pub mod curves;
+pub mod grants;
+pub mod letters;
+pub mod overview;
+pub mod players;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use answer::{Answer, change, look};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::desk::Desk;
+use super::desk::Size::{Job, Quick};
+use super::endpoint::Endpoint;
+use super::error::{ApiError, Failure};
+use crate::config::Role::{Admin, Designer, Support};
+use crate::ops::grant::correction::Report;
+use crate::pipeline::ports::{Log, Store};
+
+pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> Vec<Endpoint> {
+    const SENT: &str = "It was sent now.";
+    vec![
+        look(desk, "/v1/status", Quick, overview::status, "Whether all is well and, if not, what to do."),
+        look(desk, "/v1/level-ups", Quick, overview::level_ups, "The latest level-ups."),
+        look(desk, "/v1/activity", Quick, overview::activity, "Who did what, and when."),
+        look(desk, "/v1/players/{id}/timeline", Quick, players::timeline, "A player's XP over time."),
+        look(desk, "/v1/players/{id}/export", Job, players::export, "All that is held on a player."),
+        look(desk, "/v1/curves/versions", Quick, curves::versions, "The versions of the curves, oldest first."),
+        look(desk, "/v1/curves/versions/{id}", Quick, curves::version, "Every curve and rule of one version.")
+            .fails(&[404]),
+        look(desk, "/v1/grants", Quick, grants::list, "Past grants, imports, adjustments and undos, oldest first."),
+        look(desk, "/v1/grants/{id}", Quick, grants::one, "One of them, with its first 1,000 rows.").fails(&[404]),
+        look(desk, "/v1/dead-letters", Quick, letters::list, "The oldest 100 open dead letters."),
+        change(desk, "/v1/grants", (Support, Quick), grants::give, "Adds or takes back XP, once for each id.")
+            .reply::<grants::Granted>(201, SENT),
+        change(desk, "/v1/grant-sheets", (Support, Job), grants::give_sheet, "The same, from a sheet.")
+            .reply::<grants::Granted>(201, SENT),
+        change(desk, "/v1/undos", (Support, Job), grants::undo, "Takes back exactly what a grant gave, once.")
+            .reply::<Report>(201, SENT),
+        change(
+            desk,
+            "/v1/adjustments",
+            (Support, Job),
+            grants::adjust,
+            "Makes the matches of a period count more or less.",
+        )
+        .reply::<Report>(201, SENT),
+        change(
+            desk,
+            "/v1/dead-letters/retry",
+            (Support, Job),
+            letters::retry,
+            "Counts and closes those that now pass.",
+        ),
+        change(
+            desk,
+            "/v1/dead-letters/dismiss",
+            (Support, Job),
+            letters::dismiss,
+            "Closes them without counting them.",
+        ),
+        change(
+            desk,
+            "/v1/curves",
+            (Designer, Job),
+            curves::apply,
+            "Previews, applies or schedules a change of curves.",
+        ),
+        change(desk, "/v1/curves/rollback", (Designer, Job), curves::roll_back, "Brings an earlier version back."),
+        change(desk, "/v1/curves/cancel", (Designer, Quick), curves::cancel, "Withdraws the scheduled change."),
+        change(desk, "/v1/erasures", (Admin, Job), players::erase, "Erases players for good."),
+        change(
+            desk,
+            "/v1/erasures/check",
+            (Admin, Job),
+            players::check,
+            "Says what remains of a player, and until when.",
+        ),
+    ]
+}
+
+/// For a route that has no parameters, and so refuses any.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+/// CSV, TSV or xlsx. Give one of `text` and `base64`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Sheet {
+    text: Option<String>,
+    base64: Option<String>,
+    /// The tab to read, if a workbook has several.
+    tab: Option<String>,
+}
+
+impl Sheet {
+    fn bytes(&self) -> Result<Cow<'_, [u8]>, Failure> {
+        match (&self.text, &self.base64) {
+            (Some(text), None) => Ok(text.as_bytes().into()),
+            (None, Some(file)) => {
+                BASE64_STANDARD.decode(file).map(Cow::from).map_err(|error| bad(format!("base64: {error}")))
+            }
+            _ => Err(bad("give the sheet either as a file or as text")),
+        }
+    }
+}
+
+fn bad(problem: impl Into<String>) -> Failure {
+    ApiError::BadRequest(problem.into()).into()
+}
+
+fn check_length(field: &str, text: &str, max_bytes: usize) -> Result<(), Failure> {
+    (text.len() <= max_bytes).then_some(()).ok_or_else(|| bad(format!("the {field} is longer than {max_bytes} bytes")))
+}

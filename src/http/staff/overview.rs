@@ -1,0 +1,42 @@
+//! Status, the latest level-ups, and the activity log.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::Nothing;
+use crate::http::desk::Call;
+use crate::http::error::Failure;
+use crate::ops::activity::{self, ActivityPage};
+use crate::ops::level_ups;
+use crate::ops::status::{self, Status};
+use crate::pipeline::ports::{Log, Store};
+use crate::wire::level_up;
+
+const LEVEL_UPS_LISTED: usize = 12;
+const ACTIVITY_LISTED: usize = 100;
+
+pub async fn status<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Status, Failure> {
+    Ok(status::status(call.home(), call.store().cloned(), call.feeds()).await)
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LevelUps {
+    /// Newest first. To pay rewards, read the level-up topic.
+    pub level_ups: Vec<level_up::Json>,
+}
+
+pub async fn level_ups<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<LevelUps, Failure> {
+    Ok(LevelUps { level_ups: level_ups::latest(call.home(), call.store()?, LEVEL_UPS_LISTED).await? })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Paging {
+    /// The next_cursor of the page before.
+    cursor: Option<Uuid>,
+}
+
+pub async fn activity<L: Log, S: Store>(call: &Call<L, S>, Paging { cursor }: Paging) -> Result<ActivityPage, Failure> {
+    Ok(activity::page(call.store()?, call.home().now(), cursor, ACTIVITY_LISTED).await?)
+}

@@ -1,0 +1,85 @@
+//! What a change of curves would do, for a person to decide on.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::ledger::{CurveName, CurveSet, CurveVersion, Impact, MiniPattern, Preview};
+use crate::ops::words::count;
+
+const MAX_RULES_LISTED: usize = 20;
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CurveEffect")]
+pub struct Report {
+    pub from_version: u32,
+    /// The figures are scaled up from `share_read` of the players.
+    pub estimate: bool,
+    pub share_read: f64,
+    pub players: u64,
+    #[serde(flatten)]
+    pub all: Impact,
+    pub curves: Vec<CurveReport>,
+    /// Rules that assign no mini of the players that were read.
+    pub unmatched_rules: Vec<MiniPattern>,
+    /// Otherwise it only shows how things stand.
+    #[serde(skip)]
+    pub is_a_change: bool,
+}
+
+/// The minis that would be on one curve.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "EffectOnCurve")]
+pub struct CurveReport {
+    pub name: CurveName,
+    /// Its steps or rewards would.
+    pub changed: bool,
+    #[serde(flatten)]
+    pub impact: Impact,
+}
+
+impl Report {
+    pub fn new(current: &CurveVersion, new: Option<&CurveSet>, (preview, share_read): (Preview, f64)) -> Self {
+        let Preview { players, all, curves, unmatched } = preview;
+        let curve = |(name, impact): (CurveName, Impact)| {
+            let changed = new.is_some_and(|new| new.curves().get(&name) != current.set.curves().get(&name));
+            CurveReport { name, changed, impact }
+        };
+        Self {
+            from_version: current.version,
+            estimate: share_read < 1.0,
+            share_read,
+            players,
+            all,
+            curves: curves.into_iter().map(curve).collect(),
+            unmatched_rules: unmatched.into_iter().collect(),
+            is_a_change: new.is_some(),
+        }
+    }
+
+    /// Writes numbers as `number` does.
+    pub fn basis(&self, number: fn(u64) -> String) -> String {
+        let (minis, players) = (count(number(self.all.minis), "mini"), count(number(self.players), "player"));
+        let against = if self.is_a_change { "against" } else { "under" };
+        let counted = format!("{minis} of {players}, {against} curve version {}.", self.from_version);
+        if self.estimate {
+            format!("An estimate from {:.2}% of the players: about {counted}", self.share_read * 100.0)
+        } else {
+            counted
+        }
+    }
+
+    /// The curves that the change touches or, with no change, those that have minis.
+    pub fn curves_of_note(&self) -> impl Iterator<Item = &CurveReport> {
+        self.curves.iter().filter(|CurveReport { changed, impact, .. }| match self.is_a_change {
+            true => *changed || impact.moved > 0 || self.curves.len() == 1,
+            false => impact.minis > 0,
+        })
+    }
+
+    pub fn unmatched(&self) -> Option<String> {
+        let rules: Vec<String> = self.unmatched_rules.iter().take(MAX_RULES_LISTED).map(ToString::to_string).collect();
+        let more = if self.unmatched_rules.len() > rules.len() { ", and more" } else { "" };
+        let among = if self.estimate { " in the sample" } else { "" };
+        (!rules.is_empty()).then(|| format!("These rules match no mini{among}: {}{more}", rules.join(", ")))
+    }
+}
