@@ -2,7 +2,10 @@
 
 use super::limits::Gate;
 use super::plan::Roll;
-use super::{Admission, Day, Event, Planned, Player, PlayerLimits, Refusal, Rollup, Share, SumTree, Work, Write};
+use super::{
+    Admission, Day, Event, Planned, Player, PlayerLimits, Refusal, Rollup, STORE_ID_STEP, Share, StoreId, SumTree,
+    Work, Write,
+};
 
 /// A day with this many entries takes long to read, so it is kept until another day is summed.
 const LARGE_DAY: i64 = 1000;
@@ -56,6 +59,13 @@ impl<'a> Planned<'a> {
             fates.iter().flat_map(|fate| &fate.admissions).filter(|admission| **admission != Admission::Duplicate);
         let overtaken = player.entries() > loaded + added.count() as i64;
         Admitted { player, share, fates, write, overtaken }
+    }
+}
+
+impl Admitted<'_> {
+    /// Whether the player's rollup is of a later store than this one.
+    pub fn was_rolled_up_after(&self, store: StoreId) -> bool {
+        self.player.rollup.store.as_u128().saturating_sub(store.as_u128()) >= STORE_ID_STEP
     }
 }
 

@@ -62,6 +62,6 @@ pub use match_effect::match_effect;
 pub use plan::Planned;
 pub use player::{Head, Player};
 pub use preview::{Impact, Preview, Spread, xp_to_keep_level};
-pub use sum::{Balance, Rollup, StoreId, Sum, SumTree};
+pub use sum::{Balance, Rollup, STORE_ID_STEP, StoreId, Sum, SumTree};
 pub use time::{Day, Period, Time};
 pub use write::Write;

@@ -63,6 +63,8 @@ impl<'a> std::iter::Sum<&'a Self> for Sum {
 /// Changes whenever the data may have gone back in time: with a new keyspace, and after a restore.
 /// A later id is greater.
 pub type StoreId = Uuid;
+/// Each id is greater than the last by at least this, which leaves room for the ids that its rollups are kept under.
+pub const STORE_ID_STEP: u128 = 1 << 32;
 
 /// The sum of every entry before a cutoff. The greatest counts: of the newest store, then with the
 /// latest cutoff, then the fullest.

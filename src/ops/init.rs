@@ -6,7 +6,7 @@ use futures::future::join_all;
 use super::privacy::erase;
 use super::topics::{SourceSetUp, create_ours, grow, set_up_source};
 use super::{curve, dead_letters, grant, loader, snapshot};
-use crate::ledger::{CurveChange, Curves, StoreId, Time};
+use crate::ledger::{CurveChange, Curves, STORE_ID_STEP, StoreId, Time};
 use crate::pipeline::Home;
 use crate::pipeline::erasures::Erasures;
 use crate::pipeline::journal::{self, Journal, MOVE_UNDER_WAY};
@@ -108,11 +108,10 @@ pub async fn run<L: Log, S: Store>(
     Ok(Initialized { topics_created, curves, warnings })
 }
 
-/// The greatest id is the one in use, whatever the clocks that made them said. The step leaves room for the ids
-/// under which the earlier store kept its rollups.
+/// The greatest id is the one in use, whatever the clocks that made them said.
 pub(super) fn next_id(by_the_clock: StoreId, journal: &Journal, old: Option<StoreId>) -> StoreId {
     let newest = journal.newest_store().max(old).max(journal.last_move().map(|last| last.store));
-    by_the_clock.max(StoreId::from_u128(newest.map_or(0, |newest| newest.as_u128().saturating_add(1 << 32))))
+    by_the_clock.max(StoreId::from_u128(newest.map_or(0, |newest| newest.as_u128().saturating_add(STORE_ID_STEP))))
 }
 
 /// A new deployment would carry on from the offsets of a lost one's group, and never count what lies before them.

@@ -32,6 +32,7 @@ pub struct Applier<'a, S> {
     store_id: StoreId,
     /// The store id that the last move gave.
     moved: Option<StoreId>,
+    pub has_standby: bool,
     limits: Limits,
     cache: Cache,
     /// The marks of each batch that the store may not have yet, oldest first. A player who is dropped
@@ -60,9 +61,15 @@ pub struct Task<'a> {
 }
 
 impl<'a, S: Store> Applier<'a, S> {
-    pub fn new(loader: Loader<'a, S>, store_id: StoreId, moved: Option<StoreId>, limits: Limits) -> Self {
+    pub fn new(
+        loader: Loader<'a, S>,
+        store_id: StoreId,
+        moved: Option<StoreId>,
+        has_standby: bool,
+        limits: Limits,
+    ) -> Self {
         let cache = Cache::new(limits.cache_bytes);
-        Self { loader, store_id, moved, limits, cache, unsaved: VecDeque::new(), saved: 0 }
+        Self { loader, store_id, moved, has_standby, limits, cache, unsaved: VecDeque::new(), saved: 0 }
     }
 
     /// Adds to `applied` if it succeeds. If it fails, the same tasks can be tried again: it forgets
@@ -113,6 +120,11 @@ impl<'a, S: Store> Applier<'a, S> {
         let was_cached: Vec<bool> = players.iter().map(|(_, was_cached)| *was_cached).collect();
         let reads: Vec<_> = tasks.iter().zip(players).map(|(task, (player, _))| self.admit(task, player)).collect();
         let admitted = side_by_side(reads).await?;
+        // A new home's rollup may be replicated before its store id, and before the tail that goes with it.
+        // A rollup made from it here would leave that tail out. Asking brings the id, for the check below.
+        if self.has_standby && admitted.iter().any(|(admitted, _)| admitted.was_rolled_up_after(self.store_id)) {
+            self.loader.patience.retry(|| self.loader.store.reach_standbys()).await?;
+        }
         // After the reads and before the writes: nothing is ever made from a keyspace that was
         // emptied under us, where every player would look new and unannounced.
         self.check_store_id().await?;

@@ -35,7 +35,6 @@ pub struct Assignment<'a, L: Log, S> {
     outlook: Outlook<'a, L, S>,
     applier: Applier<'a, S>,
     partitions: BTreeMap<i32, Partition>,
-    has_standby: bool,
     /// The level-ups that the marks lack, for as long as a partition is recovering. It goes to the true
     /// end of the topic: committed level-ups may lie behind a zombie's open transaction.
     unmarked: Option<L::Scan>,
@@ -67,6 +66,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
                 loader,
                 outlook.store_id,
                 owner.home.past.moved.map(|(store, _)| store),
+                has_standby,
                 owner.limits,
             ),
             partitions: partitions.into_iter().map(|partition| (partition.number, partition)).collect(),
@@ -75,7 +75,6 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             owner,
             term,
             outlook,
-            has_standby,
             queue,
             batches_saved,
         })
@@ -113,7 +112,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     }
 
     fn tell(&mut self, number: i32, event: Event) {
-        if let Event::Blocked(cause) = &event {
+        if let Event::Blocked { cause, .. } = &event {
             telemetry::blocked(&self.owner.home.input(number), cause);
             self.resting.insert(number, Instant::now() + self.term.timing.absence * 3);
         }
@@ -164,7 +163,9 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         for (input, position) in positions.into_iter().filter(|(input, _)| !failed.contains(&input.number)) {
             let obstacle = batch.obstacles.remove(&input.number);
             self.tell(input.number, Event::Applied(obstacle.as_ref().map_or(position, |(offset, _)| *offset)));
-            obstacle.into_iter().for_each(|(_, cause)| self.tell(input.number, Event::Blocked(cause)));
+            obstacle
+                .into_iter()
+                .for_each(|(_, cause)| self.tell(input.number, Event::Blocked { cause, in_walk: false }));
         }
         self.enqueue(applied, batch).await
     }
@@ -198,7 +199,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     async fn apply(&mut self, batch: &mut Batch) -> Outcome<(Applied, BTreeSet<i32>)> {
         self.take_out_erased(batch).await?;
         let (Outlook { curves, situation, store_id, .. }, now) = (&self.outlook, self.owner.home.now());
-        let (has_moved, has_standby) = (self.owner.home.past.moved.is_some(), self.has_standby);
+        let (has_moved, has_standby) = (self.owner.home.past.moved.is_some(), self.applier.has_standby);
         let judge = |partition: &Partition| {
             let (curve_is_new, settles) = (partition.walked.curve != curves.version, partition.settles(situation));
             (!situation.gaps.holds_back(partition.number))
@@ -230,7 +231,9 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             other => other?,
         }
         let failed = causes.keys().copied().collect();
-        causes.into_iter().for_each(|(number, cause)| self.tell(number, Event::Blocked(cause)));
+        causes
+            .into_iter()
+            .for_each(|(number, cause)| self.tell(number, Event::Blocked { cause, in_walk: batch.is_a_walk }));
         Ok((applied, failed))
     }
 

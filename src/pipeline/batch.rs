@@ -22,6 +22,7 @@ pub struct Batch {
     /// For each source, the entries of erased players that it brought.
     pub dropped: BTreeMap<SmolStr, u64>,
     pub strays: Vec<Strays>,
+    pub is_a_walk: bool,
 }
 
 /// The items of one parcel that were packed under a lower count, and now belong in other partitions.
@@ -65,7 +66,7 @@ impl Batch {
     }
 
     pub fn to_walk(players: impl Iterator<Item = (i32, PlayerId)>) -> Self {
-        let mut batch = Self::default();
+        let mut batch = Self { is_a_walk: true, ..Self::default() };
         for (partition, player) in players {
             batch.add(partition, Item { player, cutoff: Day::default(), work: Work::Walk }, Default::default());
         }

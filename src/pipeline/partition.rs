@@ -23,9 +23,10 @@ pub enum State {
     /// As `Live`, while every player is judged for what a new curve or a closed gap owes them.
     Walking,
     Live,
-    /// The next record cannot be read or stored. It is tried again now and then.
+    /// The next record, or the next page of a walk, cannot be read or stored. It is tried again now and then.
     Blocked {
         cause: String,
+        in_walk: bool,
     },
 }
 
@@ -76,7 +77,10 @@ pub enum Event {
     Applied(Offset),
     /// The players before this token have been judged, or with `None` all of them.
     Walked(Option<Token>),
-    Blocked(String),
+    Blocked {
+        cause: String,
+        in_walk: bool,
+    },
 }
 
 impl Situation {
@@ -102,7 +106,10 @@ impl Partition {
             self.walked.curve = now.goal.curve;
         }
         let moves_on = match event {
-            Event::Looked => false,
+            // A walk that has to wait, as for a gap, is not tried again, and so blocks nothing meanwhile.
+            Event::Looked => {
+                matches!(self.state, State::Blocked { in_walk: true, .. }) && self.walk_from(now).is_none()
+            }
             Event::Marked(offset) => {
                 self.marked_to = offset.max(self.marked_to);
                 matches!(self.state, State::Recovering { until } if self.marked_to >= until)
@@ -115,7 +122,7 @@ impl Partition {
                 }
                 true
             }
-            Event::Blocked(cause) => return self.state = State::Blocked { cause },
+            Event::Blocked { cause, in_walk } => return self.state = State::Blocked { cause, in_walk },
         };
         if moves_on || !matches!(self.state, State::Recovering { .. } | State::Blocked { .. }) {
             (self.state, self.inherited_a_part) = (self.working_state(now), false);
@@ -197,7 +204,7 @@ impl Partition {
 
     /// True once [`Self::to_commit`] is committed, and the marks of its level-ups are stored.
     pub fn checkpoint(&self, topics: (TopicId, TopicId), announced_to: Offset, now: Time) -> Checkpoint {
-        let cause = if let State::Blocked { cause } = &self.state { cause.clone() } else { String::new() };
+        let cause = if let State::Blocked { cause, .. } = &self.state { cause.clone() } else { String::new() };
         Checkpoint {
             topics: Some(topics),
             input: self.position,
@@ -244,13 +251,20 @@ mod tests {
             (Event::Looked, &closed, ("walking", 9, None)),
             (Event::Applied(10), &closed, ("walking", 10, Some(Token::MIN))),
             (Event::Walked(Some(7)), &closed, ("walking", 10, Some(7))),
-            (Event::Blocked(String::new()), &closed, ("blocked", 10, Some(7))),
+            (Event::Blocked { cause: String::new(), in_walk: false }, &closed, ("blocked", 10, Some(7))),
             (Event::Applied(10), &closed, ("blocked", 10, Some(7))),
             (Event::Applied(11), &closed, ("walking", 11, Some(7))),
             (Event::Walked(None), &closed, ("live", 11, None)),
         ] {
             partition.on(event, now);
             assert_eq!((partition.name().code(), partition.to_commit(false).offset, partition.walk_from(now)), wanted);
+        }
+        // Or nothing would try it again, and it would stay blocked until its next record.
+        (partition.walked, partition.state) = (gapped.goal.clone(), State::Walking);
+        partition.on(Event::Blocked { cause: String::new(), in_walk: true }, &closed);
+        for (now, wanted) in [(&closed, "blocked"), (&gapped, "gapped")] {
+            partition.on(Event::Looked, now);
+            assert_eq!(partition.name().code(), wanted);
         }
         assert_eq!(partition.to_commit(false).metadata, "curve_walked=1");
         assert_eq!(Partition::read_metadata(&partition.to_commit(true).metadata), (Some(1), true));

@@ -3,7 +3,7 @@
 use super::*;
 use crate::link::now;
 use crate::regions;
-use xpledger::ledger::Erasure;
+use xpledger::ledger::{Erasure, Item, Work};
 use xpledger::pipeline::standby::MARGIN;
 
 /// The home and its standby.
@@ -267,4 +267,24 @@ async fn a_row_from_another_region_gives_no_level_that_the_entries_here_do_not()
     let write = super::levels::stored_ahead(&eu, rows);
     eu.keyspace.memory.write(&[(ana(), write.clone())]).await.unwrap();
     assert_eq!(super::levels::named_for(&eu, write).await, [(String::new(), 10)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_former_home_that_meets_a_rollup_of_the_new_one_writes_nothing() {
+    let (eu, us) = regions::two(1, &[10, 10, 10]).await;
+    eu.start(None, limits(0));
+    us.start(None, limits(0));
+    eu.win("first", at("2025-12-01"), 1).await;
+    us.survive().await;
+    us.grant("unseen", 2, Paid::Nothing).await;
+    us.switch(false);
+    // Replication brings the rollup, and neither the grant in its tail nor the new store id.
+    let sums = us.keyspace.memory.tables().sums[&ana()].clone();
+    eu.keyspace.memory.tables().sums.insert(ana(), sums);
+    let roll_up = Item { player: ana(), cutoff: at("2026-01-05").day(), work: Work::RollUp };
+    players::tell_owners(&eu.process().home, [roll_up].into_iter()).await.unwrap();
+    eu.wire().get().is_cut = false;
+    until(async || eu.keyspace.memory.tables().home_datacenter == "us").await;
+    eu.wire().get().heal();
+    assert_eq!(us.total().await, 3);
 }
