@@ -4,6 +4,7 @@
 mod baselines;
 mod brokers;
 mod bulk;
+mod console;
 mod erased;
 mod game;
 mod growth;
@@ -14,7 +15,7 @@ mod service;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-const SECTIONS: [(&str, fn()); 18] = [
+const SECTIONS: [(&str, fn()); 19] = [
     ("rates", service::rates),
     ("baselines", baselines::run),
     ("takeover", service::takeover),
@@ -29,6 +30,7 @@ const SECTIONS: [(&str, fn()); 18] = [
     ("curve", service::curve),
     ("many-curves", game::many_curves),
     ("screen", game::screen),
+    ("console", console::run),
     ("export", bulk::export),
     ("history", bulk::history),
     ("grants", bulk::grants),

@@ -8,6 +8,7 @@ use crate::support::clients::{Producer, Subscriber, level_up};
 use crate::support::deployment::{Deployment, Instance};
 use crate::support::model::{self, DEFAULT_CURVE, Totals, award, played};
 use crate::support::servers::{host, wait_for};
+use crate::support::staff::users;
 use crate::support::v1::MatchEnded;
 
 pub struct Rig {
@@ -19,7 +20,7 @@ pub struct Rig {
 }
 
 pub fn deployment() -> Deployment {
-    let mut xp = Deployment::configured(&host(), "source = [{ name = 'eu' }]");
+    let mut xp = Deployment::configured(&host(), &format!("source = [{{ name = 'eu' }}]\n{}", users()));
     xp.env.insert("XPLEDGER_KAFKA__PARTITIONS", "12".into());
     xp.ok("init");
     xp

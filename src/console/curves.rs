@@ -148,7 +148,7 @@ impl Pages<'_> {
         body["based_on"] = self.current.version.into();
         let options = || {
             html! {
-                div.fields { (field("Note", "note", "why, for the list of versions", false)) (time_field("Not now, but at", "at", false)) }
+                div.fields { (field("Note", "note", "why, for the list of versions", false)) (time_field("Schedule for", "at", false)) }
                 (keep_levels())
                 div.actions { button.primary { "See the effect" } }
             }

@@ -113,7 +113,7 @@ fn letter(listed: &Listed, role: Role) -> Markup {
         article.card.columns {
             div.stack {
                 h2 { (cause_of(&letter.reason)) }
-                p { (letter.message) }
+                p { (reword(&letter.message)) }
                 p.soft { (badge(Tone::Plain, &letter.source)) " " @if let Some(at) = letter.refused_at { (time(at)) } }
                 (buttons(&json!({ "id": letter.id }), "…", role))
             }
@@ -138,7 +138,7 @@ pub fn of_player(List { open, dead_letters }: &List, player: &str) -> Markup {
                 td { @if let Some(at) = letter.refused_at { (time(at)) } }
                 td { (search::content(&letter.value).map(|(id, _)| id).unwrap_or_default()) }
                 td { (cause_of(&letter.reason)) }
-                td.wide { (letter.message) }
+                td.wide { (reword(&letter.message)) }
             }
         }
     };

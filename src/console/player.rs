@@ -52,7 +52,7 @@ impl Page<'_> {
             count(minis.len(), "mini")
         );
         html! {
-            (heading(id, &about, search_box()))
+            (heading(id, &about, html! { (search_box()) @if self.role.covers(Role::Support) { a.button href="#grant" { "Grant XP" } } }))
             @if minis.is_empty() {
                 div.card { (empty("This player has no XP", "Ids must match exactly, in letter case and spaces too.")) }
             } @else {
@@ -61,7 +61,7 @@ impl Page<'_> {
                 div #history { (card(&self.narrowed("History"), self.history())) }
             }
             (card("Refused matches", later(&url(letters::OF_PLAYER, &[("player", id)]), "Looking for refused matches", None)))
-            div.columns {
+            div.columns #grant {
                 (card("Grant XP", grants::for_player(self.player, self.role, self.grant_id)))
                 (card("Privacy", html! {
                     p.soft { "The export holds all that is kept on this player, and nothing of any other." }

@@ -30,6 +30,15 @@ function failure(message) {
   return notice;
 }
 
+/** For a narrow window, where the header of a wide table is hidden. */
+function labelCells(within) {
+  for (const table of within.querySelectorAll("table:has(thead th:nth-child(4)):not(.grid, details table)")) {
+    for (const cell of table.querySelectorAll("tbody tr > *")) cell.dataset.label = table.rows[0].cells[cell.cellIndex].textContent;
+  }
+}
+
+labelCells(document);
+
 // Parts
 
 async function load(part) {
@@ -38,8 +47,9 @@ async function load(part) {
     if (reply.status === 401) return location.reload();
     if (!reply.headers.get("content-type")?.startsWith("text/html")) throw new Error();
     part.innerHTML = await reply.text();
+    labelCells(part);
   } catch {
-    part.replaceChildren(failure("The server did not answer, so this may not be well."));
+    part.replaceChildren(failure("The server did not answer, so this cannot be shown."));
   }
 }
 
@@ -137,6 +147,10 @@ document.addEventListener("keydown", (event) => {
   if (row[way]) fieldsOf(row[way])[fieldsOf(row).indexOf(event.target)].select();
 });
 
+addEventListener("beforeunload", (event) => {
+  if (document.querySelector(".edited") && !asked?.changed) event.preventDefault();
+});
+
 // Forms
 
 function base64Of(file) {
@@ -207,6 +221,7 @@ async function post(its, body) {
 
 function show(its, html) {
   content.innerHTML = html;
+  labelCells(content);
   its.changed ||= content.querySelector("[data-done]") !== null;
   // The rows of a sheet count from its header, which the table of levels does not show.
   for (const problem of its.form.querySelector("[data-level]") ? content.querySelectorAll("[role=alert] li") : []) {

@@ -63,7 +63,7 @@ pub fn notice(tone: Tone, content: Markup) -> Markup {
 }
 
 pub fn warnings(all: &[String]) -> Markup {
-    html! { @for warning in all { (notice(Tone::Warn, html! { (reword(warning)) })) } }
+    html! { @for warning in all { (notice(Tone::Warn, html! { (reword(warning)) "." })) } }
 }
 
 pub fn empty(title: &str, advice: &str) -> Markup {
@@ -76,7 +76,7 @@ pub fn failure(message: &str, may_pass: bool) -> Markup {
     let mut lines = message.lines();
     html! {
         div.notice.bad role="alert" {
-            p { (lines.next().unwrap_or_default()) }
+            p { (lines.next().unwrap_or_default()) @if !message.contains('\n') { "." } }
             ul { @for line in lines { li { (line.trim()) } } }
             @if may_pass { button data-again { "Try again" } }
         }

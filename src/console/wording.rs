@@ -1,6 +1,6 @@
 //! The messages of `ops` and `sheet` tell a person at a terminal what to type. These say the same to one who has none.
 
-const IN_THE_CONSOLE: [(&str, &str); 17] = [
+const IN_THE_CONSOLE: [(&str, &str); 19] = [
     ("run `curve cancel` first", "cancel it first"),
     ("leave out --at to apply it now", "clear the time to apply it now"),
     ("`curve rollback` takes it back", "a rollback takes it back"),
@@ -25,11 +25,13 @@ const IN_THE_CONSOLE: [(&str, &str); 17] = [
     ("run status and do what it says", "see the overview"),
     ("as `status` says", "as the overview says"),
     ("max_grant_xp is", "the most that one grant may give is"),
+    ("max_award_xp is", "the most that one match may give is"),
+    ("so choose a new id", "so choose a new name or, on a player's page, reload it"),
     ("wait in Kafka for `xpledger run`", "wait until one runs again"),
     ("run `dead-letters list`, then retry or dismiss them", "look at each, and then retry or dismiss it"),
 ];
 
-/// As a sentence.
+/// It starts with a capital, and its end is left to the caller.
 pub fn reword(message: &str) -> String {
     let message =
         IN_THE_CONSOLE.iter().fold(message.to_owned(), |message, (typed, plain)| message.replace(typed, plain));
@@ -53,6 +55,7 @@ mod tests {
             include_str!("../ops/curve/schedule.rs"),
             include_str!("../ops/grant/correction.rs"),
             include_str!("../ops/grant/index.rs"),
+            include_str!("../ops/grant/summary.rs"),
             include_str!("../ops/privacy/erase.rs"),
             include_str!("../ops/status/mod.rs"),
             include_str!("../ops/wait.rs"),

@@ -8,22 +8,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use axum::body::{Body, Bytes, to_bytes};
-use axum::extract::{FromRequestParts, Path, Query};
-use axum::http::header::CONTENT_LENGTH;
+use axum::extract::{FromRequestParts, Path};
+use axum::http::Method;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, Uri};
 use futures::FutureExt;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, oneshot, watch};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::error::{ApiError, Failure};
 use super::room::Room;
-use super::users::{Person, Proof, Users, check_not_forged, text};
+use super::users::{Person, Proof, Users, check_not_forged};
 use crate::config::Role;
 use crate::ops::activity::Deed;
 use crate::pipeline::ports::{Fault, Log, Outcome, Server, Store};
@@ -35,7 +32,6 @@ const MAX_JOBS: usize = 4;
 const MAX_QUICK: usize = 32;
 /// Long enough for `status` to name a server that is down, and short of a load balancer's minute.
 const QUICK_WITHIN: Duration = Duration::from_secs(50);
-const BODY_WITHIN: Duration = Duration::from_secs(60);
 /// Less than the service waits for its tasks when it stops.
 const TIME_TO_FINISH: Duration = Duration::from_secs(3);
 
@@ -198,33 +194,4 @@ impl<T> Running<T> {
     pub async fn outcome(&mut self) -> Result<T, ApiError> {
         (&mut self.ended).await.unwrap_or_else(|_| Err(ApiError::Unfinished("its thread has ended".into())))
     }
-}
-
-pub async fn read_body(headers: &HeaderMap, body: Body, limit: usize) -> Result<Bytes, ApiError> {
-    let length = text(headers, CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
-    if length.is_some_and(|length| length > limit as u64) {
-        return Err(ApiError::TooLarge(limit));
-    }
-    let read = timeout(BODY_WITHIN, to_bytes(body, limit)).await;
-    read.map_err(|_| ApiError::BadRequest("the body took too long to arrive".into()))?
-        .map_err(|_| ApiError::TooLarge(limit))
-}
-
-pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
-    let mut json = serde_json::Deserializer::from_slice(body);
-    let value = serde_path_to_error::deserialize(&mut json).map_err(|error| ApiError::BadRequest(error.to_string()))?;
-    json.end().map(|()| value).map_err(|error| ApiError::BadRequest(error.to_string()))
-}
-
-/// A form sends its blank fields too, which count as left out.
-pub fn parameters<T: DeserializeOwned>(uri: &Uri) -> Result<T, ApiError> {
-    let given = uri
-        .query()
-        .unwrap_or_default()
-        .split('&')
-        .filter(|pair| pair.split_once('=').is_none_or(|(_, value)| !value.is_empty()));
-    let uri = format!("/?{}", given.collect::<Vec<_>>().join("&")).parse().unwrap_or_default();
-    Query::try_from_uri(&uri)
-        .map(|Query(parameters)| parameters)
-        .map_err(|error| ApiError::BadRequest(error.body_text()))
 }

@@ -6,6 +6,7 @@ mod desk;
 mod endpoint;
 mod error;
 mod health;
+mod input;
 mod matches;
 mod openapi;
 mod pages;
@@ -58,7 +59,10 @@ pub fn router<L: Log, S: Store>(desk: Option<Desk<L, S>>, health: Health, metric
             "there is no such route; /openapi.json lists them, and those for users need an http.user".into(),
         )
     };
-    router.fallback(async move || not_found()).method_not_allowed_fallback(async || ApiError::MethodNotAllowed)
+    router
+        .fallback(async move || not_found())
+        .method_not_allowed_fallback(async || ApiError::MethodNotAllowed)
+        .layer(from_fn(input::discard_unread))
 }
 
 async fn measure(route: MatchedPath, request: Request, next: Next) -> impl IntoResponse {

@@ -10,13 +10,14 @@ use axum::http::header::{
 };
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get};
-use maud::Markup;
+use maud::{Markup, html};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use super::desk::{Call, Desk, Size, parameters};
+use super::desk::{Call, Desk, Size};
 use super::error::{ApiError, Failure};
+use super::input::parameters;
 use super::reads::parse;
 use super::staff::{self, Nothing};
 use super::users::Proof;
@@ -107,6 +108,9 @@ fn serve<L: Log, S: Store, In: DeserializeOwned>(
         let mut content =
             rendered.unwrap_or_else(|error| widgets::failure(&error.to_string(), status.is_server_error()));
         if let Some(section) = section {
+            if !status.is_success() {
+                content = html! { (widgets::heading(section.title, "This page cannot be shown.", html! {})) (content) };
+            }
             let (deployment, can_sign_out) = (&desk.users.deployment, person.proof == Proof::Session);
             content =
                 Frame { deployment, section, user: &person.name, role: person.role, can_sign_out }.around(content);

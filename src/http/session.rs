@@ -13,9 +13,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::desk::{Desk, decode, read_body};
+use super::desk::Desk;
 use super::endpoint::Endpoint;
 use super::error::ApiError;
+use super::input::{decode, read_body};
 use super::room::Room;
 use super::users::{Person, Proof, SESSION_LASTS, Users, check_not_forged, text};
 

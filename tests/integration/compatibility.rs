@@ -22,7 +22,7 @@ pub fn snapshot(name: &str, now: BTreeSet<String>) {
         std::fs::read_to_string(folder.join(&file)).unwrap_or_default().lines().map(Into::into).collect()
     };
     let later = top.read_dir().unwrap().flat_map(|entry| lines(entry.unwrap().path()));
-    let frozen: BTreeSet<String> = released(&file).lines().map(Into::into).chain(later).collect();
+    let frozen: BTreeSet<String> = lines(top.clone()).into_iter().chain(later).collect();
     assert_eq!(Vec::from_iter(frozen.difference(&now)), [""; 0], "these were released, and must stay");
     let new = &now - &frozen;
     match std::env::var_os("RELEASE").map(|folder| top.join(folder)) {
@@ -59,7 +59,7 @@ fn configuration_keys_stay() {
     let xp = Deployment::configured(&host(), "");
     let (key, mut all) = (Regex::new(r"`(\w+)`").unwrap(), BTreeSet::new());
     let example = std::fs::read_to_string(root().join("deploy/xpledger.toml")).unwrap();
-    for section in ["", "[kafka]", "[cassandra]", "[http]", "[log]", "[[source]]"] {
+    for section in ["", "[kafka]", "[cassandra]", "[http]", "[[http.user]]", "[log]", "[[source]]"] {
         xp.configure(&format!("{section}\nunknown-key = 1"));
         for found in key.captures_iter(&xp.refuses("status", &["unknown-key"])) {
             assert!(example.contains(&found[1]), "the example lacks {}", &found[1]);

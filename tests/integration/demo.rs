@@ -46,5 +46,6 @@ fn the_demo_prints_what_it_refuses() {
     assert_says(&printed(), &["franz-go", "V2_3_0", "scripts/stack"]);
     let broker = printed().lines().find_map(|line| Some(line.strip_prefix("broker")?.trim().to_owned())).unwrap();
     succeeds(Command::new("sh").args(["-c", r#"echo {} | kcat -P -b "$0" -t xp.eu.match-end"#, &broker]));
-    wait_for("the refusal", || printed().contains("offset 0 as bad_id: match_id is missing"));
+    wait_for("the refusal", || printed().contains("as bad_id: match_id is missing"));
+    assert!(!printed().contains("demo-"), "{}", printed());
 }

@@ -8,9 +8,8 @@ const ID: &str = "a/b zoë?";
 const ENCODED: &str = "a%2Fb%20zo%C3%AB%3F";
 
 /// Holds a reply to the document's schema for it, with no field left undescribed.
-fn conforms(document: &Value, route: &str, status: u16, body: &Value) {
-    let response = &document["paths"][route]["get"]["responses"][status.to_string()];
-    let response = response["$ref"].as_str().map_or(response, |target| document.pointer(&target[1..]).unwrap());
+pub fn conforms(document: &Value, (method, route): (&str, &str), status: u16, body: &Value) {
+    let response = &document["paths"][route][method]["responses"][status.to_string()];
     let mut schema = response["content"]["application/json"]["schema"].clone();
     assert!(schema.is_object(), "{route} does not describe {status}");
     schema["components"] = json!({ "schemas": document["components"]["schemas"] });
@@ -54,10 +53,32 @@ fn replies_are_as_the_openapi_document_says() {
     ] {
         let (got, body) = instance.get(&(route.replace("{id}", ENCODED).replace("{match_id}", "top") + query));
         assert_eq!(got, status, "{route}{query}: {body}");
-        conforms(&document, route, status, &body);
+        conforms(&document, ("get", route), status, &body);
         routes.insert(route);
     }
-    assert_eq!(routes, document["paths"].as_object().unwrap().keys().map(String::as_str).collect());
+    let for_anyone =
+        |(_, path): &(&String, &Value)| path["get"].is_object() && path["get"]["security"][0]["bearer"].is_null();
+    assert_eq!(
+        routes,
+        document["paths"].as_object().unwrap().iter().filter(for_anyone).map(|(route, _)| route.as_str()).collect()
+    );
+
+    let (served, file) = (instance.text("/openapi.json").1, root().join("schemas/openapi.json"));
+    if std::env::var_os("RELEASE").is_some() {
+        std::fs::write(&file, &served).unwrap();
+    }
+    assert!(served == std::fs::read_to_string(file).unwrap(), "run with RELEASE=FOLDER to write schemas/openapi.json");
+    let operations = document["paths"].as_object().unwrap().iter().flat_map(|(route, path)| {
+        path.as_object().unwrap().iter().flat_map(move |(method, operation)| {
+            let body = operation["requestBody"]["content"]["application/json"]["schema"]["properties"].as_object();
+            let parameters =
+                operation["parameters"].as_array().into_iter().flatten().map(|it| it["name"].as_str().unwrap());
+            let names =
+                parameters.chain(body.into_iter().flat_map(|fields| fields.keys().map(String::as_str))).chain([""]);
+            names.map(move |name| format!("{method} {route} {name}").trim_end().to_owned())
+        })
+    });
+    crate::compatibility::snapshot("routes", operations.collect());
 
     let player = instance.get(&format!("/v1/players/{ENCODED}")).1;
     assert_eq!((&player["player_id"], &player["minis"][0]["xp_to_next_level"]), (&json!(ID), &Value::Null));
@@ -83,7 +104,7 @@ fn replies_are_as_the_openapi_document_says() {
     xp.cql("DROP TABLE {name}.ledger");
     let (status, body) = instance.get(&format!("/v1/players/{ENCODED}"));
     assert_eq!(status, 503);
-    conforms(&document, "/v1/players/{id}", status, &body);
+    conforms(&document, ("get", "/v1/players/{id}"), status, &body);
 }
 
 #[test]
@@ -128,9 +149,9 @@ fn a_token_guards_the_player_routes_and_requests_are_bounded() {
 #[test]
 fn every_amount_of_xp_is_64_bits_in_the_openapi_document() {
     let document = std::fs::read_to_string(root().join("schemas/openapi.json")).unwrap();
-    let is_xp = |line: &&str| line.contains("\"integer\"") && line.split(':').next().unwrap().contains("xp");
-    let amounts: Vec<&str> = document.lines().filter(is_xp).collect();
-    assert!(!amounts.is_empty() && amounts.iter().all(|line| line.contains("\"int64\"")), "{amounts:#?}");
+    let field = regex::Regex::new(r#""\w*xp\w*": \{[^{}]*"integer"[^{}]*\}"#).unwrap();
+    let amounts: Vec<&str> = field.find_iter(&document).map(|found| found.as_str()).collect();
+    assert!(amounts.len() > 10 && amounts.iter().all(|field| field.contains("\"int64\"")), "{amounts:#?}");
 }
 
 /// Starts the program under a limit on open files, such as `-Sn 1024`.

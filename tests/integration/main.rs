@@ -6,6 +6,7 @@ mod bad_input;
 mod brokers;
 mod cassandra;
 mod compatibility;
+mod console;
 mod corrections;
 mod curves;
 mod datacenters;
@@ -16,6 +17,7 @@ mod export;
 mod faults;
 mod foreign;
 mod gaps;
+mod guards;
 mod http;
 mod install;
 mod limits;
@@ -33,6 +35,7 @@ mod scale;
 mod security;
 mod settings;
 mod sources;
+mod staff;
 mod stalls;
 mod start;
 #[path = "../support/mod.rs"]
@@ -48,6 +51,7 @@ mod prelude {
     pub use crate::support::deployment::*;
     pub use crate::support::model::*;
     pub use crate::support::servers::*;
+    pub use crate::support::staff::*;
     pub use crate::support::v1::*;
 
     /// A process that ends with the test.

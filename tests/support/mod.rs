@@ -8,6 +8,7 @@ mod disasters;
 pub mod model;
 pub mod regions;
 pub mod servers;
+pub mod staff;
 
 pub mod v1 {
     #![allow(clippy::enum_variant_names)]

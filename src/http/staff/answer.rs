@@ -19,9 +19,10 @@ use tokio::time::timeout;
 
 use crate::config::Role;
 use crate::console::widgets::failure;
-use crate::http::desk::{Call, Desk, Running, Size, decode, parameters, read_body};
+use crate::http::desk::{Call, Desk, Running, Size};
 use crate::http::endpoint::{Access, Endpoint};
 use crate::http::error::{ApiError, Failure};
+use crate::http::input::{MAX_BODY_BYTES, decode, parameters, read_body};
 use crate::http::users::{Proof, text};
 use crate::pipeline::ports::{Log, Store};
 
@@ -77,7 +78,7 @@ pub fn change<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serializ
     work: impl AsyncFn(&Call<L, S>, In) -> Result<Answer<Out>, Failure> + Copy + Send + Sync + 'static,
     summary: &'static str,
 ) -> Endpoint {
-    let (desk, limit) = (desk.clone(), if size == Size::Job { 32 << 20 } else { 1 << 20 });
+    let (desk, limit) = (desk.clone(), if size == Size::Job { MAX_BODY_BYTES } else { 1 << 20 });
     let handler = move |request: Request| async move {
         let (mut head, body) = request.into_parts();
         let call = desk.admit(&mut head, role, size).await?;

@@ -156,7 +156,10 @@ fn check_base(curves: &Curves, based_on: u32, edit: &CurveEdit, at: Option<Time>
     let problem = match curves.scheduled().map(|scheduled| &scheduled.change) {
         _ if is_repeat && at.is_none() => return Ok(()),
         _ if current.version != based_on => {
-            format!("{} has made version {} since you read version {based_on}", current.author, current.version)
+            format!(
+                "{} has made version {} since you read version {based_on}: start again from that",
+                current.author, current.version
+            )
         }
         Some(CurveChange { edit, author, applied_at, .. }) if at.is_none() && overlaps(edit) => {
             format!("the change that {author} has scheduled for {applied_at} would overwrite it: cancel that first")

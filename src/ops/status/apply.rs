@@ -55,8 +55,11 @@ pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Sta
         .committed
         .iter()
         .filter(|(partition, committed)| committed.offset <= survey.extents[&partition.number].0.end);
-    let committed = committed.map(|(partition, committed)| (partition.clone(), committed.offset)).collect();
-    let (gaps, backlog) = (survey.gaps(), backlog(&home.log, &inputs, &committed, now).await?);
+    // Where the group has no offset, an owner goes on from the checkpoint.
+    let stored = checkpoints.iter().filter(|(_, checkpoint)| checkpoint.topics.is_some());
+    let stored = stored.map(|(number, checkpoint)| (home.input(*number), checkpoint.input));
+    let done = stored.chain(committed.map(|(partition, committed)| (partition.clone(), committed.offset))).collect();
+    let (gaps, backlog) = (survey.gaps(), backlog(&home.log, &inputs, &done, now).await?);
 
     let (partitions_owned, states) = judge_owners(home, &checkpoints, now, status);
     let recovery_due = survey.to_refill();
@@ -142,7 +145,9 @@ fn judge_gaps(gaps: &Gaps, checkpoints: &[(i32, Checkpoint)], status: &mut Statu
         !gaps.holds_back(*number) && gaps.closings.keys().any(|closing| !checkpoint.closings_walked.contains(closing))
     };
     if let owing @ 1.. = checkpoints.iter().filter(owes).count() {
-        let problem = format!("{owing} partitions have yet to announce the level-ups that a gap or a move held back");
+        let problem = format!(
+            "{owing} partitions have yet to announce the level-ups that a gap, a move or a repartition held back"
+        );
         status.find("walking", problem, "wait: running instances announce them");
     }
 }

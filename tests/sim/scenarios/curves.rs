@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use super::*;
 use xpledger::ledger::CurveEdit;
-use xpledger::ops::curve::schedule;
+use xpledger::ops::curve::{Change, schedule};
+use xpledger::pipeline::ports::Fault;
 
 /// The curve `rare`, with a reward at level 2, for these minis.
 fn rare(steps: &[i64], minis: Option<&str>) -> CurveEdit {
@@ -110,4 +111,18 @@ async fn status_tells_of_a_scheduled_change_that_no_instance_has_made() {
     until(async || world.findings().await.contains(&"curve_due")).await;
     world.start_route();
     until(async || world.version() == 2).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_that_is_overtaken_after_its_checks_is_neither_made_nor_left_scheduled() {
+    for at in [None, Some(Time::MAX)] {
+        let world = running(0).await;
+        let Process { home, store, feeds } = &world.process();
+        let change =
+            Change { home, store, grants: &feeds[0], keep_levels: false, at, based_on: Some(1), progress: &|_, _| () };
+        let checked = change.prepare(rare(&[1], None), 0).await.unwrap();
+        assert_eq!(world.change(rare(&[2], None), false, None).await, Ok(2));
+        assert!(matches!(checked.apply(String::new(), String::new()).await, Err(Fault::Conflict(_))));
+        assert_eq!((world.version(), world.keyspace.memory.tables().curves.scheduled().is_some()), (2, false));
+    }
 }

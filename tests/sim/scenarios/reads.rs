@@ -2,6 +2,7 @@ use super::*;
 use xpledger::ledger::{Award, Event, Kind, Origin, Row};
 use xpledger::ops::history::{self, Line, Query};
 use xpledger::ops::scan::{Filter, LedgerScan};
+use xpledger::ops::timeline;
 use xpledger::pipeline::ports::{Order, Token};
 
 async fn store(world: &World, player: &str, rows: impl IntoIterator<Item = (i64, String, i64)>, arrived_at: i64) {
@@ -78,4 +79,32 @@ async fn a_scan_judges_each_day_whole_across_pages_and_ends_each_player_once() {
     }
     // m0 has a lower copy later in its day, outside the filter.
     assert_eq!((xp, ends), (150 * (8 + 7), 150));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeline_goes_by_the_day_and_then_by_the_month_and_reads_no_old_entry() {
+    let world = running(1 << 20).await;
+    let read = async |mini: Option<&str>| {
+        let (store, mini) = (world.process().store, mini.map(|mini| mini.parse().unwrap()));
+        let points = timeline::read(&loader(&store), &ana(), mini.as_ref()).await.unwrap().points;
+        Vec::from_iter(
+            points.iter().map(|point| format!("{} {} {}", point.from.day().period(), point.xp, point.total_xp)),
+        )
+    };
+    assert_eq!(read(None).await, [""; 0]);
+    for (id, time, xp) in [
+        ("a", "2025-11-30", 1),
+        ("b", "2025-12-30", 2),
+        ("c", "2025-12-31T12:00:00Z", 9),
+        ("c", "2025-12-31T13:00:00Z", 4),
+    ] {
+        world.play(id, at(time), &[("ana", "gnoll", xp), ("ana", "pilot", 10)]);
+    }
+    world.settle().await;
+    assert_eq!(read(Some("gnoll")).await, ["2025-11-30 1 1", "2025-12-30 2 3", "2025-12-31 4 7"]);
+    (1..=28).for_each(|day| world.play("old", at(&format!("2016-02-{day:02}")), &[("ana", "gnoll", 1)]));
+    world.settle().await;
+    world.cost();
+    assert_eq!(read(None).await, ["2016-02-01 28 28", "2025-11-01 11 39", "2025-12-01 26 65"]);
+    assert!(world.cost()[1] < 12);
 }
