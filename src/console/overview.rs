@@ -45,7 +45,7 @@ pub fn status(status: &Status, now: Time) -> Markup {
             ("curve version", or_unknown(status.curve_version.map(thousands))),
             ("partitions at work", or_unknown(apply.map(|apply| format!("{} of {}", apply.partitions_owned, apply.partitions)))),
             ("open dead letters", or_unknown(status.open_dead_letters.map(thousands))),
-            (if standby.is_some() { "standby is behind by" } else { "standby region" }, standby.unwrap_or("none".into())),
+            (if standby.is_some() { "standby is behind by" } else { "standby region" }, or_unknown(standby.or(apply.map(|_| "none".into())))),
         ]))
         (card("Datacenters", table(
             &["Datacenter", "State", ">Matches waiting", ">Oldest has waited", ">Last match", ">It arrived late by"],
@@ -54,14 +54,30 @@ pub fn status(status: &Status, now: Time) -> Markup {
     }
 }
 
+/// What a finding means to somebody who does not run the servers.
+fn headline(code: &str) -> &'static str {
+    match code {
+        "dead_letters" => "Some matches were refused, and their XP is not counted",
+        "unavailable" => "A server is not answering",
+        "source_unreachable" | "no_topic" => "Matches from one place are not arriving",
+        "no_owner" | "blocked" | "yielded" | "moving" => "Some XP is not being counted now",
+        "behind" | "open_transaction" => "XP is being counted late",
+        "recovering" | "walking" | "replay_due" | "gap" => "Totals may be low, or level-ups held back",
+        "records_lost" | "former_home" => "Some XP may be missing",
+        "curve_due" => "A change of curves is not finished",
+        "standby" => "The standby region is behind",
+        _ => "Something is set up wrongly",
+    }
+}
+
 fn finding(Finding { code, problem, action }: &Finding) -> Markup {
-    let action = reword(action);
     html! {
         li {
-            strong { (reword(problem)) }
+            strong { (headline(code)) }
+            p.soft { (reword(problem)) "." }
             p {
-                @if *code != "dead_letters" { "For whoever is on call: " }
-                @for (index, part) in action.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
+                @if *code != "dead_letters" { "For whoever is on call. " }
+                @for (index, part) in reword(action).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
                 ". "
                 @if *code == "dead_letters" { a href=(LETTERS.path) { "Open the dead letters" } }
             }

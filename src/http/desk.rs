@@ -48,6 +48,8 @@ pub struct Desk<L, S> {
     pub users: Users,
     /// Two grants at once would fence each other, and the loser would start over.
     pub granting: Mutex<()>,
+    /// A large sheet takes ten times its size in memory, which Apply may be sharing.
+    pub large_bodies: Room,
     jobs: Room,
     quick: Room,
     stop: CancellationToken,
@@ -88,7 +90,15 @@ pub struct Running<T> {
 impl<L: Log, S: Store> Desk<L, S> {
     pub fn new(servers: Servers<L, S>, users: Users, stop: CancellationToken) -> Self {
         let (jobs, quick) = (Room::new(MAX_JOBS, "jobs"), Room::new(MAX_QUICK, "requests of users"));
-        Self { servers, users, granting: Mutex::new(()), jobs, quick, stop }
+        Self {
+            servers,
+            users,
+            granting: Mutex::new(()),
+            large_bodies: Room::new(1, "uploads of a large sheet"),
+            jobs,
+            quick,
+            stop,
+        }
     }
 
     /// Before any of the body is read.

@@ -196,8 +196,8 @@ fn no_designer_overwrites_another(xp: &Deployment, client: &Client) {
 }
 
 /// Sends the request, and returns once the job has reported that it is under way.
-fn start_job(instance: &Instance, body: &Value) -> TcpStream {
-    let (mut socket, body, token) = (TcpStream::connect(&instance.http).unwrap(), body.to_string(), token("admin"));
+fn start_job(instance: &Instance, body: &str) -> TcpStream {
+    let (mut socket, token) = (TcpStream::connect(&instance.http).unwrap(), token("admin"));
     let head =
         format!("Authorization: Bearer {token}\r\nAccept: application/x-ndjson\r\nContent-Length: {}", body.len());
     write!(socket, "POST /v1/erasures HTTP/1.1\r\n{head}\r\n\r\n{body}").unwrap();
@@ -212,7 +212,10 @@ fn jobs_are_bounded_outlive_their_clients_and_can_be_started_again_when_their_in
     let xp = Deployment::with_staff("");
     let (first, erasure) =
         (xp.start_ready("run --only http"), |number: usize| json!({ "players": [format!("p{number}")] }));
-    (0..4).for_each(|number| drop(start_job(&first, &erasure(number))));
+    let large = format!("{}{}", erasure(0), " ".repeat(1 << 20));
+    start_job(&first, &large);
+    assert_eq!(first.text_as("admin", "post", "/v1/erasures", &large).0, 503);
+    (1..4).for_each(|number| drop(start_job(&first, &erasure(number).to_string())));
     assert_eq!(first.ask("admin", "/v1/erasures", &erasure(4)).1["error"]["code"], "overloaded");
     assert_eq!(
         [first.get("/v1/players/ana").0, first.ask("support", "/v1/grants", &grant("g", "ana", 1)).0],

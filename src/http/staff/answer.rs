@@ -27,6 +27,7 @@ use crate::http::users::{Proof, text};
 use crate::pipeline::ports::{Log, Store};
 
 const LINES: &str = "application/x-ndjson";
+const SMALL_BODY_BYTES: usize = 1 << 20;
 const REPORT_EVERY: Duration = Duration::from_millis(250);
 
 /// What has come of a POST, for a program and for a person.
@@ -78,7 +79,7 @@ pub fn change<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serializ
     work: impl AsyncFn(&Call<L, S>, In) -> Result<Answer<Out>, Failure> + Copy + Send + Sync + 'static,
     summary: &'static str,
 ) -> Endpoint {
-    let (desk, limit) = (desk.clone(), if size == Size::Job { MAX_BODY_BYTES } else { 1 << 20 });
+    let (desk, limit) = (desk.clone(), if size == Size::Job { MAX_BODY_BYTES } else { SMALL_BODY_BYTES });
     let handler = move |request: Request| async move {
         let (mut head, body) = request.into_parts();
         let call = desk.admit(&mut head, role, size).await?;
@@ -87,7 +88,9 @@ pub fn change<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serializ
             return Err(ApiError::BadRequest("this route takes no parameters: put them in the body".into()));
         }
         let (body, is_a_browser) = (read_body(&head.headers, body, limit).await?, call.person.proof != Proof::Token);
+        let place = (body.len() > SMALL_BODY_BYTES).then(|| call.desk.large_bodies.enter()).transpose()?;
         let mut running = call.start(async move |call| {
+            let _place = place;
             let Answer { status, body, html } = work(call, decode(&body)?).await?;
             Ok(Answer { status, body: json!(body), html })
         });
