@@ -94,7 +94,7 @@ impl<L: Log, S: Store> Desk<L, S> {
             servers,
             users,
             granting: Mutex::new(()),
-            large_bodies: Room::new(1, "uploads of a large sheet"),
+            large_bodies: Room::new(1, "uploads of over 1 MiB"),
             jobs,
             quick,
             stop,

@@ -19,7 +19,7 @@ pub struct Room {
 
 impl Room {
     pub fn new(places: usize, what: &str) -> Self {
-        let when_full = format!("{what} in progress are at their limit of {places}, so one was refused").into();
+        let when_full = format!("{places} {what} are in progress, so one was refused").into();
         Self { places: Arc::new(Semaphore::new(places)), when_full }
     }
 

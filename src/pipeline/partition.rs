@@ -89,9 +89,10 @@ impl Situation {
         Self { goal, last_easier: curves.last_easier, gaps }
     }
 
-    /// A walk keeps its place for as long as this stays the same.
+    /// A walk keeps its place for as long as this stays the same. Under a lower count, which a zombie may
+    /// still be walking by, a partition had other players.
     fn walk_id(&self) -> Uuid {
-        let first = Uuid::from_u128(self.last_easier.into());
+        let first = Uuid::from_u64_pair(self.gaps.repartitions as u64, self.last_easier.into());
         self.goal.closings.iter().fold(first, |id, next| Uuid::new_v5(&id, next.as_bytes()))
     }
 }

@@ -51,10 +51,14 @@ pub async fn run<L: Log, S: Store>(
         let new: BTreeMap<i32, Checkpoint> = new.map(|number| (*number, first.clone())).collect();
         loader.store.save_checkpoints(store, &new).await?;
     }
-    // A closing starts a walk. Those of the old count prove nothing, for its partitions had other players, and one
-    // of its owners may yet save a checkpoint that says how far it came.
+    // A closing starts a walk. Without it, a player could pass from a partition that has yet to walk them to one
+    // that has finished. No other repartition needs one, and a walk can take a level from its match in flight.
     let done = Fact::Regrouped { count, store };
-    facts.extend([Fact::Closed { store, gaps: [done.id()].into(), loss: None }, done]);
+    let owes_a_walk = |its: &Checkpoint| (its.curve_walked, &its.closings_walked) != (goal.curve, &goal.closings);
+    if survey.checkpoints.values().any(owes_a_walk) {
+        facts.push(Fact::Closed { store, gaps: [done.id()].into(), loss: None });
+    }
+    facts.push(done);
     journal::record(home, loader.store, &facts).await?;
     Ok(facts)
 }

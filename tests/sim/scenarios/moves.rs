@@ -245,14 +245,19 @@ async fn route_takes_nothing_from_the_home_for_topics_of_a_take_over_that_was_gi
     assert_eq!(eu.total().await, 1);
 }
 
-/// An owner under the old count may say, at any time, that it has walked a partition that then had other players.
 #[tokio::test(start_paused = true)]
-async fn every_player_is_judged_after_a_repartition() {
+async fn a_walk_does_not_go_on_from_where_it_was_under_a_lower_count() {
     let world = running(0).await;
-    world.win("first", at("2026-01-01T12:00:00Z"), 0).await;
-    let unjudged = [("second", "2026-01-01T13:00:00Z", 0, 9), ("third", "2026-01-01T14:00:00Z", 9, 10)];
-    world.keyspace.memory.write(&[(ana(), super::levels::stored_ahead(&world, unjudged))]).await.unwrap();
+    world.win("first", at("2026-01-01"), 9).await;
     assert_eq!(world.process().repartition(PARTITIONS + 1).await, Ok(true));
+    world.settle().await;
+    world.switch(false);
+    world.apply_curve(&[9]).await;
+    // As a zombie would save it, who has heard of version 2 and not of the repartition.
+    for checkpoint in world.keyspace.memory.tables().checkpoints.values_mut().flat_map(|all| all.values_mut()) {
+        checkpoint.walk = Some((uuid::Uuid::from_u128(2), i64::MAX));
+    }
+    world.switch(true);
     world.settle().await;
     assert_eq!(world.levels(), [2]);
 }
