@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::curve::schedule::{self, Timer};
 use super::{grant, moves, repartition, source_offsets};
 use crate::pipeline::Home;
-use crate::pipeline::journal::Watch;
+use crate::pipeline::journal::{Journal, Watch};
 use crate::pipeline::membership::{self, Timing};
 use crate::pipeline::owner::{Apply, Limits, Owner};
 use crate::pipeline::ports::{Fault, Log, Notice, Outcome, Server, Store, TopicPartition};
@@ -142,9 +142,9 @@ impl<L: Log, S: Store> Service<L, S> {
 
     /// This is also how a home that was cut off hears of a take-over within seconds of the link's return.
     async fn watch_standbys(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
-        let store = ready.await?;
+        let (store, mut published) = (ready.await?, Journal::default());
         loop {
-            if let Err(fault) = moves::probe_standbys(&self.home, &store).await {
+            if let Err(fault) = moves::probe_standbys(&self.home, &store, &mut published).await {
                 telemetry::chore_failed("probe the standbys", &fault);
             }
             sleep(PROBE_EVERY).await;

@@ -5,6 +5,7 @@ use crate::link::now;
 use crate::regions;
 use xpledger::ledger::{Erasure, Item, Work};
 use xpledger::pipeline::standby::MARGIN;
+use xpledger::wire::journal::Fact;
 
 /// The home and its standby.
 async fn two_regions() -> (World, World) {
@@ -292,4 +293,16 @@ async fn a_former_home_that_meets_a_rollup_of_the_new_one_writes_nothing() {
     until(async || eu.keyspace.memory.tables().home_datacenter == "us").await;
     eu.wire().get().heal();
     assert_eq!(us.total().await, 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fact_of_the_former_home_that_is_replicated_late_reaches_the_owners() {
+    let (eu, us) = two_regions().await;
+    eu.win("first", at("2026-01-01"), 10).await;
+    let store = eu.keyspace.memory.tables().id.unwrap();
+    us.move_here().await;
+    until(async || us.findings().await.is_empty()).await;
+    us.keyspace.memory.tables().facts.insert(Fact::Closed { store, gaps: Default::default(), loss: None });
+    assert_eq!(us.findings().await, ["walking"]);
+    until(async || us.findings().await.is_empty()).await;
 }
