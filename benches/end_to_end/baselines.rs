@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use futures::{StreamExt, stream};
 use scylla::statement::batch::{Batch, BatchType};
 
-use crate::rig::{awards, timed};
-use crate::service::live;
+use crate::gauges::timed;
 use crate::support::model::totals;
 use crate::support::servers::{block_on, cql, host, remove, session, unique_name};
+use crate::workloads::{awards, live};
 
 const IN_FLIGHT: usize = 128;
 

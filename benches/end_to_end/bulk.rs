@@ -2,9 +2,11 @@
 
 use std::fs::File;
 
-use crate::growth::{compare, day_of};
-use crate::rig::{Rig, awards, deployment, measured, percentile, timed};
+use crate::gauges::{compare, measured, percentile, timed};
+use crate::growth::day_of;
+use crate::rig::{PARTITIONS, Rig, deployment};
 use crate::support::model::{DAY, MONDAY, season};
+use crate::workloads::awards;
 
 /// Each million entries is 10,000 more players' play of three days.
 pub fn export() {
@@ -52,7 +54,7 @@ pub fn history() {
 
 /// No instance runs, since only the command is measured.
 pub fn grants() {
-    let xp = deployment();
+    let xp = deployment(PARTITIONS);
     let one_row = |tag: &str| {
         let grant = |id| timed(|| drop(xp.ok(&format!("grant --player p --mini m --xp 1 --id {tag}-{id} --reason r"))));
         percentile(&(0..9).map(grant).collect::<Vec<f64>>(), 0.5)

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde_json::json;
 
-use crate::growth::compare;
-use crate::rig::{Rig, percentile, timed};
+use crate::gauges::{compare, percentile, timed};
+use crate::rig::Rig;
 use crate::support::deployment::agent;
 use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, season};
 use crate::support::staff::token;
@@ -48,7 +48,7 @@ pub fn run() {
 
 /// The p50 and p99 of level-ups at 200 matches a second, and then of reads.
 fn others(rig: &mut Rig) -> [f64; 4] {
-    let level_ups = rig.latencies(2000, 200);
+    let level_ups = rig.players.latencies(2000, 200);
     let read = |round: usize| assert_eq!(rig.instance.text(&format!("/v1/players/p-{round}")).0, 200);
     let reads: Vec<f64> = (0..300).map(|round| timed(|| read(round)) * 1e3).collect();
     [(&level_ups, 0.5), (&level_ups, 0.99), (&reads, 0.5), (&reads, 0.99)]

@@ -2,10 +2,11 @@
 
 use std::process::Stdio;
 
-use crate::growth::compare;
-use crate::rig::{Rig, awards, cpu_seconds, measured, percentile};
+use crate::gauges::{compare, cpu_seconds, measured, percentile};
+use crate::rig::Rig;
 use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, season};
 use crate::support::servers::wait_for;
+use crate::workloads::awards;
 
 const SHEET: usize = 100_000;
 const ROUNDS: usize = 7;
@@ -31,9 +32,9 @@ pub fn run() {
     for round in 0..=ROUNDS {
         let crowd = season(&format!("c{round}"), 40_000, 5_000_000, MONDAY..MONDAY + DAY / 2);
         for index in [round % 2, 1 - round % 2] {
-            let before = cpu_seconds(&rigs[index].instance);
+            let before = cpu_seconds(rigs[index].process());
             rates[index].push(awards(&crowd) / rigs[index].drain(&crowd));
-            cpu[index].push((cpu_seconds(&rigs[index].instance) - before) * 1e6 / awards(&crowd));
+            cpu[index].push((cpu_seconds(rigs[index].process()) - before) * 1e6 / awards(&crowd));
         }
     }
     let median = |taken: Vec<f64>| percentile(&taken[1..], 0.5);

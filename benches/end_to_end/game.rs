@@ -4,13 +4,13 @@ use std::sync::Mutex;
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::growth::compare;
-use crate::rig::{Rig, awards, cpu_seconds, percentile, timed};
-use crate::service::{monday, workloads};
+use crate::gauges::{compare, cpu_seconds, percentile, timed};
+use crate::rig::Rig;
 use crate::support::clients::Producer;
 use crate::support::deployment::{Instance, agent};
 use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, season};
 use crate::support::servers::wait_for;
+use crate::workloads::{self, awards, monday};
 
 /// Every curve has the default steps, so that the model still holds. Each mini is found by a prefix.
 fn with_many_curves(rig: &Rig) {
@@ -27,16 +27,16 @@ fn with_many_curves(rig: &Rig) {
 }
 
 pub fn many_curves() {
-    for (name, backlog) in workloads() {
+    for (name, backlog) in workloads::all() {
         let [one, many] = [false, true].map(|many| {
             let mut rig = Rig::start();
             if many {
                 with_many_curves(&rig);
             }
             rig.drain(&monday());
-            let before = cpu_seconds(&rig.instance);
+            let before = cpu_seconds(rig.process());
             let rate = awards(&backlog) / rig.drain(&backlog);
-            let cpu = (cpu_seconds(&rig.instance) - before) * 1e6 / awards(&backlog);
+            let cpu = (cpu_seconds(rig.process()) - before) * 1e6 / awards(&backlog);
             rig.check(&DEFAULT_CURVE);
             (rate, cpu)
         });
@@ -82,7 +82,7 @@ pub fn screen() {
 fn after_storing(rig: &mut Rig, reader: &Instance, day: i64) -> Vec<f64> {
     const CLIENTS: usize = 100;
     let matches = season("p", 4000, 10_000, MONDAY + day * DAY..MONDAY + day * DAY + DAY / 2);
-    rig.note(&matches);
+    rig.players.note(&matches);
     let (producer, topic, (to_clients, sent)) = (Producer::new(&rig.xp.host), rig.xp.topic("eu.match-end"), channel());
     let (sent, http) = (Mutex::new(sent), &reader.http);
     let client = || {

@@ -3,16 +3,14 @@
 use std::process::Command;
 use std::time::Duration;
 
-use crate::rig::{Rig, awards, percentile, timed};
+use crate::gauges::{compare, percentile, server, timed};
+use crate::rig::{Rig, entries};
 use crate::support::clients::Producer;
 use crate::support::deployment::succeeds;
 use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, award, played, season};
-use crate::support::servers::{root, wait_for};
+use crate::support::servers::wait_for;
 use crate::support::v1::MatchEnded;
-
-pub fn compare(what: &str, unit: &str, [small, large]: [f64; 2]) {
-    println!("  {what}: {small:.2} and {large:.2} {unit}, {:.2}x", large / small);
-}
+use crate::workloads::awards;
 
 /// A week of play, and ten years, at 100 ledger rows a week.
 pub fn age() {
@@ -75,10 +73,10 @@ pub fn memory() {
     compare("and ten times both", "MB", [base, peak(500_000, 500_000)]);
 
     let mut rig = Rig::start();
-    let cassandra = std::fs::read_to_string(root().join(".stack").join(&rig.xp.host).join("cassandra/pid")).unwrap();
+    let cassandra = server("cassandra");
     let signal = |name: &str| succeeds(Command::new("sh").args(["-c", &format!("kill -{name} {cassandra}")]));
-    rig.stage(&backlog(50_000, 50_000)).commit();
-    wait_for("the first entries", || rig.entries() > 0.0);
+    rig.players.stage(&backlog(50_000, 50_000)).producer.commit();
+    wait_for("the first entries", || entries(&rig.instance) > 0.0);
     signal("STOP");
     std::thread::sleep(Duration::from_secs(30));
     signal("CONT");
@@ -100,8 +98,8 @@ pub fn bot() {
     let mut rig = Rig::start();
     let times = [10_000, 100_000].map(|rows| rig.drain(&day_of(&format!("bot-{rows}"), rows)) * 1e6 / rows as f64);
     compare("one player with 10,000 and 100,000 rows in a day", "us a row", times);
-    rig.stage(&day_of("another-bot", 100_000)).commit();
-    report_others("meanwhile", &rig.latencies(1000, 200));
+    rig.players.stage(&day_of("another-bot", 100_000)).producer.commit();
+    report_others("meanwhile", &rig.players.latencies(1000, 200));
     bot_past_the_limit(&mut rig);
     rig.check(&DEFAULT_CURVE);
 }
@@ -125,7 +123,7 @@ fn bot_past_the_limit(rig: &mut Rig) {
             }
             producer.flush();
         });
-        rig.latencies(1000, 200)
+        rig.players.latencies(1000, 200)
     });
     report_others("while a bot goes on after 400,000 matches in a day", &taken);
 

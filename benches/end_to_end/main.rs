@@ -7,16 +7,27 @@ mod bulk;
 mod console;
 mod erased;
 mod game;
+mod gauges;
 mod growth;
 mod moves;
+mod players;
 mod probes;
+mod race;
 mod rig;
 mod service;
+mod sizing;
+mod soak;
+mod streams;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod workloads;
 
-const SECTIONS: [(&str, fn()); 19] = [
-    ("rates", service::rates),
+const SECTIONS: [(&str, fn()); 24] = [
+    ("race", race::run),
+    ("rates", race::alone),
+    ("partitions", race::many_partitions),
+    ("bytes", sizing::bytes),
+    ("instances", sizing::instances),
     ("baselines", baselines::run),
     ("takeover", service::takeover),
     ("brokers", brokers::run),
@@ -35,6 +46,7 @@ const SECTIONS: [(&str, fn()); 19] = [
     ("history", bulk::history),
     ("grants", bulk::grants),
     ("erased", erased::run),
+    ("soak", soak::run),
 ];
 
 fn main() {
@@ -43,7 +55,7 @@ fn main() {
     assert_eq!(unknown, None, "there is no such section");
     // The figures of these sections are seconds of waiting.
     if wanted.is_empty() || wanted.iter().any(|name| !["brokers", "repartition", "region"].contains(&name.as_str())) {
-        service::warm_servers();
+        warm_servers();
     }
     for (name, section) in SECTIONS {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
@@ -51,4 +63,13 @@ fn main() {
             section();
         }
     }
+}
+
+/// Or the first figure would pay for the servers' compilers.
+fn warm_servers() {
+    let mut rig = rig::Rig::start();
+    rig.drain(&workloads::monday());
+    rig.drain(&workloads::live());
+    rig.drain(&workloads::crowd());
+    rig.players.latencies(20_000, 1000);
 }

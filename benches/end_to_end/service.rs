@@ -1,57 +1,20 @@
-//! Rates, latency, takeover, reads and changes of curve.
+//! Takeover, reads and changes of curve.
 
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use crate::rig::{Rig, awards, cpu_seconds, deployment, measured, percentile, timed};
+use crate::gauges::{cpu_seconds, measured, percentile, timed};
+use crate::rig::{PARTITIONS, Rig, deployment};
 use crate::support::clients::{Load, level_up};
 use crate::support::deployment::agent;
 use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, season, win};
 use crate::support::servers::wait_for;
 use crate::support::v1::MatchEnded;
-
-const MOST_OF_A_DAY: i64 = DAY * 9 / 10;
-
-pub fn monday() -> Vec<MatchEnded> {
-    season("p", 25_000, 10_000, MONDAY..MONDAY + MOST_OF_A_DAY)
-}
-
-/// Monday's 10,000 players play 20 matches each on Tuesday.
-pub fn live() -> Vec<MatchEnded> {
-    season("p", 100_000, 10_000, MONDAY + DAY..MONDAY + DAY + MOST_OF_A_DAY)
-}
-
-/// Or the first figure would pay for the servers' compilers.
-pub fn warm_servers() {
-    let mut rig = Rig::start();
-    rig.drain(&monday());
-    rig.drain(&live());
-    rig.latencies(5000, 1000);
-}
-
-pub fn workloads() -> [(&'static str, Vec<MatchEnded>); 3] {
-    [
-        ("live", live()),
-        ("backfill", season("b", 315_000, 1500, MONDAY..MONDAY + 90 * DAY)),
-        ("crowd", season("c", 100_000, 5_000_000, MONDAY..MONDAY + MOST_OF_A_DAY)),
-    ]
-}
-
-pub fn rates() {
-    for (name, backlog) in workloads() {
-        let mut rig = Rig::start();
-        rig.drain(&monday());
-        let (rate, taken) = (awards(&backlog) / rig.drain(&backlog), rig.latencies(10_000, 1000));
-        let (p50, p99, peak) = (percentile(&taken, 0.5), percentile(&taken, 0.99), rig.check(&DEFAULT_CURVE));
-        println!(
-            "  {name}: {rate:.0} awards/s; then at 1,000 matches/s p50 {p50:.0} ms, p99 {p99:.0} ms; peak {peak:.0} MB"
-        );
-    }
-}
+use crate::workloads::{live, monday};
 
 /// From the signal until matches of new players in every partition have given their level-ups.
 pub fn takeover() {
-    let xp = deployment();
+    let xp = deployment(PARTITIONS);
     let (survivor, mut level_ups) = (xp.start(), xp.subscribe());
     let (load, mut matches) = (Load::start(&xp.host, &xp.topic("eu.match-end")), Vec::new());
     for signal in ["KILL", "STOP"] {
@@ -113,9 +76,9 @@ pub fn reads() {
     let taken = at_1000_a_second(20);
     println!("  1,000 reads/s: p50 {:.1} ms, p99 {:.1} ms", percentile(&taken, 0.5), percentile(&taken, 0.99));
 
-    let before = cpu_seconds(&rig.instance);
+    let before = cpu_seconds(rig.process());
     let seconds = timed(|| std::thread::sleep(Duration::from_secs(20)));
-    println!("  idle: {:.1}% of a core", (cpu_seconds(&rig.instance) - before) * 100.0 / seconds);
+    println!("  idle: {:.1}% of a core", (cpu_seconds(rig.process()) - before) * 100.0 / seconds);
     rig.check(&DEFAULT_CURVE);
 }
 
@@ -135,10 +98,10 @@ pub fn curve() {
     // A fresh instance, so that its peak is the walk's.
     std::mem::replace(&mut rig.instance, rig.xp.start()).stop();
     wait_for("the owner", || rig.instance.metric("xpledger_owned_partitions") == 12.0);
-    let (before, due) = (rig.level_ups.count(), found["level_ups"].as_u64().unwrap() as usize);
+    let (before, due) = (rig.players.level_ups.count(), found["level_ups"].as_u64().unwrap() as usize);
     let seconds = timed(|| {
         rig.xp.ok("curve apply easier.csv");
-        wait_for("the walk", || rig.level_ups.count() >= before + due);
+        wait_for("the walk", || rig.players.level_ups.count() >= before + due);
     });
     println!("  walk, with {due} level-ups: {seconds:.1} s, peak {:.0} MB", rig.check(&EASIER));
 }

@@ -65,6 +65,12 @@ impl Producer {
             .unwrap();
     }
 
+    /// The client then keeps to one partition for 10 ms at a time.
+    pub fn queue_without_key(&self, topic: &str, game: &MatchEnded) {
+        let value = game.encode_to_vec();
+        self.0.send(BaseRecord::<(), _>::to(topic).payload(&value)).map_err(|(error, _)| error).unwrap();
+    }
+
     pub fn play(&self, topic: &str, matches: &[MatchEnded]) {
         matches.iter().for_each(|game| self.queue(topic, game));
         self.flush();

@@ -20,8 +20,9 @@ pub fn two(number: u8) -> [Region; 2] {
         hosts[0], hosts[1]
     );
     let mut regions = [("eu", number, "0"), ("us", number + 1, "1")].map(|(name, number, token)| {
-        let stack =
-            Stack::at(number, &[("STACK_DATACENTER", name), ("STACK_SEED", &hosts.join(",")), ("STACK_TOKEN", token)]);
+        let (seeds, jmx) = (hosts.join(","), (7200 + u16::from(number)).to_string());
+        let env = [("STACK_DATACENTER", name), ("STACK_SEED", &seeds), ("STACK_TOKEN", token), ("STACK_JMX", &jmx)];
+        let stack = Stack::at(number, &env);
         let mut xp = Deployment::configured(&stack.host, "");
         xp.env.insert("XPLEDGER_CASSANDRA__DATACENTER", name.into());
         Region { name, xp, stack }

@@ -98,6 +98,8 @@ pub struct Stack {
     pub env: Vec<(&'static str, String)>,
 }
 
+pub const NODETOOL: &str = "org.apache.cassandra.tools.NodeTool";
+
 impl Stack {
     /// Nothing is started yet. `number` is the last byte of a loopback address.
     pub fn at(number: u8, env: &[(&'static str, &str)]) -> Self {
@@ -115,13 +117,20 @@ impl Stack {
 
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(root().join("scripts/stack"));
-        command.args(arguments.split(' ')).env_remove("STACK_DIR").env("STACK_HOST", &self.host).envs(self.env.clone());
+        command.args(arguments.split(' ')).env_remove("STACK_DIR").env_remove("STACK_JMX");
+        command.env("STACK_HOST", &self.host).envs(self.env.clone());
         command
     }
 
     pub fn run(&self, arguments: &str) {
         let output = self.command(arguments).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    /// Runs a command that starts with `nodetool`. The stack needs a `STACK_JMX`.
+    pub fn nodetool(&self, command: &str) {
+        let (_, port) = self.env.iter().find(|(key, _)| *key == "STACK_JMX").unwrap();
+        self.run(&command.replace("nodetool", &format!("java cassandra {NODETOOL} -h 127.0.0.1 -p {port}")));
     }
 
     pub fn folder(&self) -> PathBuf {
