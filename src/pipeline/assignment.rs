@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::announce::Queued;
 use super::apply::{Applied, Applier, Task};
 use super::batch::{Batch, Strays};
+use super::budget::Budget;
 use super::load::Loader;
 use super::membership::Term;
 use super::outlook::Outlook;
@@ -26,8 +27,6 @@ use crate::wire::parcel::Packer;
 
 /// The queue to the announcer holds this many climbs and erasures. A batch counts for a hundredth at the least.
 const QUEUE_ROOM: usize = 100_000;
-/// A batch that takes longer halves the next, so that a slow store meets smaller pieces of work.
-const SLOW_BATCH: Duration = Duration::from_secs(5);
 
 pub struct Assignment<'a, L: Log, S> {
     owner: &'a Owner<L, S>,
@@ -80,7 +79,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         })
     }
 
-    pub async fn run(mut self, poller: &mut Poller<'_, L::Member>, batch_bytes: &mut usize) -> Outcome<()> {
+    pub async fn run(mut self, poller: &mut Poller<'_, L::Member>, budget: &mut Budget) -> Outcome<()> {
         let (home, mut busy) = (&self.owner.home, true);
         while !self.term.stop.is_cancelled() && !self.queue.is_closed() {
             self.report();
@@ -92,11 +91,11 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
 
             let has_other_work = self.unmarked.is_some() || self.walk_from().is_some();
             let chunk =
-                poller.poll(*batch_bytes, if has_other_work { Duration::ZERO } else { poll_wait(busy) }).await?;
+                poller.poll(budget.bytes(), if has_other_work { Duration::ZERO } else { poll_wait(busy) }).await?;
             busy = has_other_work || !chunk.records.is_empty();
             let started = Instant::now();
-            let applied = poller.during(self.apply_chunk(chunk)).await;
-            *batch_bytes = next_budget(*batch_bytes, started.elapsed()).min(self.owner.limits.batch_bytes);
+            let applied = poller.during(self.apply_chunk(chunk, budget)).await;
+            budget.took(started.elapsed());
             applied?;
             poller.during(self.walk_a_page()).await?;
         }
@@ -148,7 +147,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         Ok(())
     }
 
-    async fn apply_chunk(&mut self, Chunk { records, positions, .. }: Chunk) -> Outcome<()> {
+    async fn apply_chunk(&mut self, Chunk { records, positions, .. }: Chunk, budget: &mut Budget) -> Outcome<()> {
         if self.outlook.look(!records.is_empty()).await? {
             // The news may be that a record is to be skipped.
             self.resting.clear();
@@ -157,8 +156,10 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let was_committed = |record: &Record| {
             self.partitions.get(&record.partition.number).is_some_and(|partition| record.offset < partition.inherited)
         };
+        let bytes: usize = records.iter().map(Record::bytes).sum();
         let raised_to = self.owner.home.past.repartitioned.then_some(self.owner.home.partitions);
         let mut batch = Batch::from_records(records, raised_to, was_committed, |record| self.outlook.skips(record));
+        budget.held(bytes, batch.players.len());
         let (applied, failed) = self.apply(&mut batch).await?;
         for (input, position) in positions.into_iter().filter(|(input, _)| !failed.contains(&input.number)) {
             let obstacle = batch.obstacles.remove(&input.number);
@@ -272,20 +273,5 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             self.queue.send(Queued { climbs, marks, to_delete: batch.to_delete, partitions, last_events, _room }).ok();
         }
         Ok(())
-    }
-}
-
-fn next_budget(bytes: usize, took: Duration) -> usize {
-    if took > SLOW_BATCH { bytes / 2 } else { bytes * 2 + 1 }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_slow_batch_halves_the_next_and_quick_ones_grow_back_from_nothing() {
-        let next = |(bytes, seconds)| next_budget(bytes, Duration::from_secs(seconds));
-        assert_eq!([(1000, 6), (1000, 5), (1, 6), (0, 0)].map(next), [500, 2001, 0, 1]);
     }
 }

@@ -8,6 +8,7 @@ mod announce;
 mod apply;
 mod assignment;
 mod batch;
+mod budget;
 mod cache;
 pub mod curves;
 pub mod erasures;

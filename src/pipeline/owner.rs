@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::announce::Announcer;
 use super::assignment::Assignment;
+use super::budget::Budget;
 use super::erasures::Erasures;
 use super::journal::{Journal, Watch};
 use super::membership::{Part, Term, Timing};
@@ -71,7 +72,7 @@ pub struct Apply<L: Log, S> {
     lookout: Lookout,
     /// For when it has no partition whose outlook would read the journal.
     watch: Watch,
-    batch_bytes: usize,
+    budget: Budget,
     level_ups_at_once: usize,
 }
 
@@ -84,7 +85,15 @@ impl<L: Log, S: Store> Apply<L, S> {
         };
         let (lookout, (erasures, watch)) = (Patience::Endless.retry(ask).await?, Default::default());
         let Limits { batch_bytes, level_ups_at_once, .. } = owner.limits;
-        Ok(Self { owner, transactor: None, erasures, lookout, watch, batch_bytes, level_ups_at_once })
+        Ok(Self {
+            owner,
+            transactor: None,
+            erasures,
+            lookout,
+            watch,
+            budget: Budget::new(batch_bytes),
+            level_ups_at_once,
+        })
     }
 
     async fn own(
@@ -121,7 +130,7 @@ impl<L: Log, S: Store> Apply<L, S> {
         // transactor is dropped, and making the next one settles a commit that was in flight.
         let ended = CancellationToken::new();
         let applying = async {
-            let applied = assignment.run(poller, &mut self.batch_bytes).await;
+            let applied = assignment.run(poller, &mut self.budget).await;
             poller.during(ended.cancelled().map(Ok)).await.ok();
             ended.cancel();
             applied
