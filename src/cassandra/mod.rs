@@ -156,7 +156,8 @@ impl Store for Cassandra {
         self.0.sums.tree(&self.0.db, player, branches).await.map_err(without_ids([player]))
     }
 
-    /// Both tables have the player as their key, so a player's share of one request is one atomic mutation.
+    /// Both tables have the player as their key, so a player's share of one request lands whole or not at all.
+    /// A large write takes several requests, which are sent in order.
     async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
         let mut steps: Vec<Step<'_>> = Vec::new();
         for (player, write) in writes {

@@ -109,6 +109,20 @@ impl Settings {
         let mut set = |key: &str, value: &dyn ToString| {
             all.insert(properties::main_name(key).to_owned(), value.to_string());
         };
+        self.set_defaults(role, &mut set);
+        for (key, value) in &self.properties {
+            // A transaction's records must time out with it.
+            if !(key == "message.timeout.ms" && matches!(role, Role::Transactor { .. })) {
+                set(key, value);
+            }
+        }
+        self.set_essentials(role, &mut set);
+        properties::reconcile(&mut all, &self.properties);
+        all
+    }
+
+    /// What the user's properties may replace.
+    fn set_defaults(&self, role: Role<'_>, set: &mut impl FnMut(&str, &dyn ToString)) {
         set("client.id", &self.name);
         set("reconnect.backoff.max.ms", &2000);
         // Creating many partitions may rightly take longer.
@@ -154,13 +168,10 @@ impl Settings {
             }
             _ => {}
         }
-        for (key, value) in &self.properties {
-            // A transaction's records must time out with it.
-            if !(key == "message.timeout.ms" && matches!(role, Role::Transactor { .. })) {
-                set(key, value);
-            }
-        }
+    }
 
+    /// What they may not.
+    fn set_essentials(&self, role: Role<'_>, set: &mut impl FnMut(&str, &dyn ToString)) {
         // A member's statistics feed its gauges. Those of any other client would overwrite them.
         if !matches!(role, Role::Member { .. }) {
             set("statistics.interval.ms", &0);
@@ -187,8 +198,6 @@ impl Settings {
             Role::Transactor { id, .. } => set("transactional.id", &id),
             Role::Admin => {}
         }
-        properties::reconcile(&mut all, &self.properties);
-        all
     }
 }
 

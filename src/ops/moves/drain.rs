@@ -5,8 +5,7 @@
 
 use std::time::Duration;
 
-use futures::future::join_all;
-
+use super::clusters::Cluster;
 use crate::ledger::{Erased, StoreId, Time};
 use crate::ops::dead_letters::{Filter, Open};
 use crate::ops::grant::index::{self, INDEX};
@@ -15,7 +14,7 @@ use crate::ops::{OnProgress, curve, loader, replay, topics};
 use crate::pipeline::erasures::Erasures;
 use crate::pipeline::journal::{self, Journal};
 use crate::pipeline::ports::{
-    Extents, Fault, Interruption, Log, Member, Offsets, Outcome, Scan, Server, SourceOffsets, Store, TopicIds,
+    Extents, Fault, Interruption, Log, Member, Offsets, Outcome, Scan, Server, SourceOffsets, Store,
 };
 use crate::pipeline::retry::Patience;
 use crate::pipeline::route::Feed;
@@ -29,12 +28,6 @@ use crate::wire::parcel::{self, Packer, Parcel};
 pub const FORMER: &str = "former home";
 /// Longer than a group waits for a member that has stopped polling.
 const FENCE_WITHIN: Duration = Duration::from_secs(90);
-
-/// A Kafka cluster that has some of our topics.
-pub struct Cluster<L> {
-    pub home: Home<L>,
-    pub topics: TopicIds,
-}
 
 pub struct Drain<'a, L, S> {
     pub home: &'a Home<L>,
@@ -52,28 +45,6 @@ pub struct Drained {
     pub lost: Vec<String>,
     /// That includes level-ups.
     pub lacks_marks: bool,
-}
-
-/// The home's cluster and the feeds', as far as they answer and have topics of ours.
-pub async fn clusters<L: Log>(home: &Home<L>, feeds: &[Feed<L>]) -> Vec<Cluster<L>> {
-    let look = |log: &L| {
-        let home = Home { log: log.clone(), ..home.clone() };
-        async move { home.topics_found().await.map(|topics| Cluster { home, topics }) }
-    };
-    let looks: Vec<_> = [&home.log].into_iter().chain(feeds.iter().map(|feed| &feed.log)).map(look).collect();
-    let mut found = Vec::<Cluster<L>>::new();
-    for cluster in join_all(looks).await.into_iter().flatten() {
-        if !cluster.topics.is_empty() && found.iter().all(|other| other.topics != cluster.topics) {
-            found.push(cluster);
-        }
-    }
-    found
-}
-
-/// The one that has these topics. It cannot be drained if any topic of ours is missing there.
-pub fn find<'a, L>(clusters: &'a [Cluster<L>], topics: &TopicIds) -> Option<&'a Cluster<L>> {
-    let has_all = |cluster: &&Cluster<L>| cluster.topics.len() == cluster.home.names.topics(1).len();
-    clusters.iter().filter(has_all).find(|cluster| cluster.topics.iter().any(|(name, id)| topics.get(name) == Some(id)))
 }
 
 impl Drained {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::drain::{self, Cluster};
+use super::clusters::{self, Cluster};
 use crate::ledger::{StoreId, Time};
 use crate::ops::OnProgress;
 use crate::pipeline::journal::Journal;
@@ -40,7 +40,7 @@ pub struct Plan<L> {
 impl<L: Log> Plan<L> {
     /// The former home, if it is to be drained.
     pub(super) fn former(&self) -> Option<&Cluster<L>> {
-        drain::find(&self.clusters, &self.left)
+        clusters::find(&self.clusters, &self.left)
     }
 
     pub fn drains(&self) -> bool {
@@ -54,7 +54,7 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
         let Self { home, store, .. } = *self;
         let others = if self.drains { self.feeds } else { &[] };
         let (present, clusters, _) =
-            futures::join!(home.topics_found(), drain::clusters(home, others), store.reach_standbys());
+            futures::join!(home.topics_found(), clusters::answering(home, others), store.reach_standbys());
         let (present, mut journal) = (present?, Journal::copy(store).await?);
         let (Some(old_id), Some(former_datacenter), Some(_)) =
             (store.id().await?, store.home_datacenter().await?, journal.newest_store())

@@ -3,7 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use super::drain::{self, Drain, FORMER};
+use super::clusters;
+use super::drain::{Drain, FORMER};
 use super::plan::{Plan, TakeOver};
 use crate::ops::{curve, init, topics};
 use crate::pipeline::erasures::{COPY, Erasures};
@@ -108,7 +109,7 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
         let journal = Journal::copy(store).await?;
         let gaps = journal.gaps(&home.names, moved.store, &moved.topics).undrained;
         for (gap, its) in gaps.iter().filter_map(|gap| Some((gap, journal.move_behind(gap)?))) {
-            let Some(former) = drain::find(&plan.clusters, &its.left) else { continue };
+            let Some(former) = clusters::find(&plan.clusters, &its.left) else { continue };
             let (grants, progress) = (&self.feeds[0].source, self.progress);
             let drain = Drain { home, store, store_id: moved.store, former, moved: its, grants, progress };
             let mut drained = drain.run(its == moved).await?;

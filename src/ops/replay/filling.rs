@@ -6,7 +6,8 @@ use uuid::Uuid;
 
 use super::{Replay, Report, Scope};
 use crate::ledger::StoreId;
-use crate::ops::moves::drain::{self, Drain, Drained};
+use crate::ops::moves::clusters;
+use crate::ops::moves::drain::{Drain, Drained};
 use crate::ops::source_offsets::{self, Topics};
 use crate::ops::{grant, wait};
 use crate::pipeline::journal::{self, Gap, GapKind, Gaps, Journal};
@@ -133,10 +134,10 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         if gaps.iter().all(|gap| gap.kind != GapKind::FormerHome) {
             return Ok(all);
         }
-        let clusters = drain::clusters(home, feeds).await;
+        let clusters = clusters::answering(home, feeds).await;
         for (gap, moved) in gaps.iter().filter_map(|gap| Some((gap, journal.move_behind(gap)?))) {
             let grants = &feeds[0].source;
-            let drained = match drain::find(&clusters, &moved.left) {
+            let drained = match clusters::find(&clusters, &moved.left) {
                 Some(former) => {
                     Drain { home, store: *store, store_id, former, moved, grants, progress }.run(false).await?
                 }

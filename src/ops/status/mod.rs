@@ -19,7 +19,7 @@ use super::curve::view::ScheduledView;
 use super::dead_letters::{self, Filter};
 use crate::ledger::{Curves, Time};
 use crate::pipeline::journal::{self, Journal};
-use crate::pipeline::ports::{Fault, Log, Outcome, SourceOffsets, Store};
+use crate::pipeline::ports::{Fault, LastEvent, Log, Outcome, SourceOffsets, Store};
 use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, curves};
 use crate::wire::journal::Loss;
@@ -94,6 +94,39 @@ impl Status {
             let problem = format!("levels are down until the grant keep-levels-v{version} is sent");
             self.find("curve_due", problem, "wait: a running instance sends it, or its log says why not");
         }
+    }
+
+    fn check_source(
+        &mut self,
+        name: &str,
+        reading: Outcome<sources::Reading>,
+        heard: Option<&LastEvent>,
+        journal: &Journal,
+        held: Option<&SourceOffsets>,
+    ) {
+        let mut source = SourceStatus { name: name.to_owned(), reachable: reading.is_ok(), ..SourceStatus::default() };
+        if let Some(heard) = heard {
+            source.last_heard = Some(heard.arrived_at);
+            source.lateness_seconds = Some(heard.arrived_at.since(heard.event_time).as_secs_f64());
+        }
+        match reading {
+            Ok(reading) => {
+                source.backlog = reading.backlog.clone();
+                self.check_backlog(&format!("source {name}"), &reading.backlog);
+                self.findings.extend(reading.findings(name, journal, held));
+            }
+            Err(fault) => {
+                let action = "restore the link before the source's retention runs out; late matches count in full";
+                self.find("source_unreachable", format!("source {name}: {fault}"), action);
+            }
+        }
+        self.sources.push(source);
+    }
+
+    fn find_letters(&mut self, count: usize, expiry: Option<Time>) {
+        let expiry = expiry.map(|time| format!("; the oldest expires after {time}")).unwrap_or_default();
+        let problem = format!("open dead letters: {count}{expiry}");
+        self.find("dead_letters", problem, "run `dead-letters list`, then retry or dismiss them");
     }
 
     fn check_backlog(&mut self, what: &str, backlog: &Backlog) {
@@ -174,33 +207,11 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
     status.accepted_losses = journal.losses();
 
     for (feed, reading) in feeds.iter().zip(sources) {
-        let name = feed.source.name.clone();
-        let mut source = SourceStatus { name: name.clone(), reachable: reading.is_ok(), ..SourceStatus::default() };
-        if let Some(heard) = heard.get(&name) {
-            source.last_heard = Some(heard.arrived_at);
-            source.lateness_seconds = Some(heard.arrived_at.since(heard.event_time).as_secs_f64());
-        }
-        match reading {
-            Ok(reading) => {
-                source.backlog = reading.backlog.clone();
-                status.check_backlog(&format!("source {name}"), &reading.backlog);
-                status.findings.extend(reading.findings(&name, &journal, held.as_ref()));
-            }
-            Err(fault) => {
-                let action = "restore the link before the source's retention runs out; late matches count in full";
-                status.find("source_unreachable", format!("source {name}: {fault}"), action);
-            }
-        }
-        status.sources.push(source);
+        let name = &feed.source.name;
+        status.check_source(name, reading, heard.get(name), &journal, held.as_ref());
     }
     if let Some((count @ 1.., oldest)) = letters {
-        let expiry = oldest.zip(home.log.retention()).map(|(oldest, retention)| oldest.after(retention));
-        let expiry = expiry.map(|time| format!("; the oldest expires after {time}")).unwrap_or_default();
-        status.find(
-            "dead_letters",
-            format!("open dead letters: {count}{expiry}"),
-            "run `dead-letters list`, then retry or dismiss them",
-        );
+        status.find_letters(count, oldest.zip(home.log.retention()).map(|(oldest, kept)| oldest.after(kept)));
     }
     status.ok = status.findings.is_empty();
     status

@@ -1,16 +1,17 @@
 //! What the pipeline needs of Kafka and of Cassandra, and how either can fail.
 //! Every call ends within a minute, and a call that fails may still take effect later.
 
+mod checkpoint;
 mod log;
 mod store;
 
+pub use checkpoint::{Checkpoint, Report, StateName};
 pub use log::{
     Chunk, Committed, Extents, Log, Member, Offset, Offsets, Outgoing, Positions, Record, Scan, TopicIds,
     TopicPartition, Transactor,
 };
 pub use store::{
-    Checkpoint, Contact, Cursor, GrantPart, LastEvent, Notice, Order, Page, PlayerPage, Report, RowKey, SourceOffsets,
-    StateName, Store, Token,
+    Contact, Cursor, GrantPart, LastEvent, Notice, Order, Page, PlayerPage, RowKey, SourceOffsets, Store, Token,
 };
 
 pub type Outcome<T> = Result<T, Fault>;
