@@ -81,11 +81,13 @@ mod prelude {
         wait_for("the takeover", || instance.metric("xpledger_owned_partitions") == f64::from(PARTITIONS));
     }
 
-    /// The arguments of the commands in a section of `docs/runbooks.md`, all of which the test must use.
+    /// The commands in a section of `docs/runbooks.md`, all of which the test must use.
+    /// Those of xpledger come without the program's name.
     pub fn runbook<const N: usize>(heading: &str) -> [String; N] {
         let page = std::fs::read_to_string(root().join("docs/runbooks.md")).unwrap();
         let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
-        let commands = section.lines().filter_map(|line| line.trim_start().strip_prefix("xpledger "));
+        let blocks = section.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap().trim());
+        let commands = blocks.flat_map(str::lines).map(|line| line.trim().trim_start_matches("xpledger "));
         commands.map(String::from).collect::<Vec<_>>().try_into().unwrap()
     }
 

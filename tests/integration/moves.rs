@@ -37,6 +37,7 @@ fn the_home_region_is_lost_and_returns_and_the_home_moves_back() {
     let [take_over, run, status, verify] = runbook("The home region is lost");
     let [replay, status_after, verify_after] = runbook("The lost region returns");
     let [status_before, move_back, run_there, status_there] = runbook("A planned move");
+    let [repair, status_repaired] = runbook("The standby is behind");
     let [eu, us] = &regions::two(70);
     us.xp.refuses("init", &["the home datacenter is eu", "--take-over"]);
     let instances = eu.xp.start_two();
@@ -113,6 +114,9 @@ fn the_home_region_is_lost_and_returns_and_the_home_moves_back() {
     matches.extend(eu_load.stop().into_iter().chain(us_load.stop()));
     eu.xp.wait_until_well();
     eu.xp.ok(&status_there);
+    us.stack.nodetool(&repair.replace("KEYSPACE", &us.xp.name));
+    eu.xp.wait_until_well();
+    eu.xp.ok(&status_repaired);
     let levels = check(eu, &instance, &matches);
     assert_eq!((repeats([eu, us]), paid([eu, us])), (repeated, levels));
 }

@@ -219,10 +219,7 @@ fn an_erasure_survives_a_purged_tombstone_and_a_restore_and_retention_leaves_the
     }
     wait_for("the tombstone to be purged, so that a write shows", || {
         for tool in ["flush", "compact"] {
-            stack.run(&format!(
-                "java cassandra org.apache.cassandra.tools.NodeTool -h 127.0.0.1 -p 7229 {tool} {}",
-                xp.name
-            ));
+            stack.nodetool(&format!("nodetool {tool} {}", xp.name));
         }
         xp.cql(&format!("UPDATE {{name}}.sums SET marks['gnoll'] = 2 WHERE player = '{LEAVER}'"));
         tables_that_name_the_leaver(&xp) == ["sums"]

@@ -4,6 +4,19 @@ use crate::outages::copy_cassandra;
 use crate::prelude::*;
 
 #[test]
+fn every_runbook_with_a_command_has_a_test() {
+    let read = |path: std::path::PathBuf| std::fs::read_to_string(path).unwrap();
+    let tests: String =
+        root().join("tests/integration").read_dir().unwrap().map(|file| read(file.unwrap().path())).collect();
+    let page = read(root().join("docs/runbooks.md"));
+    let headings =
+        page.split("\n## ").filter(|section| section.contains("```")).flat_map(|section| section.lines().next());
+    let (tested, untested): (Vec<_>, Vec<_>) =
+        headings.partition(|heading| tests.contains(&format!("= runbook({heading:?})")));
+    assert!(!tested.is_empty() && untested.is_empty(), "{untested:?}");
+}
+
+#[test]
 fn a_lost_keyspace() {
     let [init, status, replay, verify] = runbook("A lost keyspace");
     let xp = Deployment::new();

@@ -88,6 +88,30 @@ fn matches_behind_an_open_transaction_are_lag_and_the_cause_is_named() {
 }
 
 #[test]
+fn kafkas_own_tool_finds_and_aborts_a_transaction_and_the_matches_behind_it_count() {
+    let [describe, find, abort] = runbook("A transaction that hangs");
+    let xp = Deployment::new();
+    let (instance, matches, topic) = (xp.start(), wins(0..6), xp.topic("eu.match-end"));
+    let careless = Producer::transactional(&xp.host);
+    careless.raw(&topic, 0, Some(&matches[0].encode_to_vec()));
+    xp.play_in_order(&matches[1..]);
+    let run = |command: &str| {
+        let command = command.replace("kafka-transactions.sh", "java kafka org.apache.kafka.tools.TransactionsCommand");
+        let command = command.replace("BROKERS", &format!("{}:9092", xp.host)).replace("TOPIC", &topic);
+        let command = command.replace("PARTITION", "0").replace("OFFSET", "0");
+        succeeds(std::process::Command::new(root().join("scripts/stack")).args(command.split(' ')))
+    };
+    let open_at_zero = |table: String| table.lines().skip(1).filter(|row| row.trim_end().ends_with("\t0")).count();
+
+    assert_eq!(open_at_zero(run(&describe)), 1);
+    // Its coordinator still knows of it, so the tool does not count it as hanging.
+    assert_eq!(run(&find).lines().count(), 1);
+    run(&abort);
+    assert_eq!(open_at_zero(run(&describe)), 0);
+    xp.expect(&instance, &matches[1..]);
+}
+
+#[test]
 fn a_pattern_means_the_same_to_every_command_and_one_that_matches_nothing_is_a_finding() {
     let pattern = r"^{name}\.(?:dc)\d+\.match-end$";
     let xp = Deployment::configured(&host(), &format!("source = [{{ name = 'all', topics = ['{pattern}'] }}]"));
