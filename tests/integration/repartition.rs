@@ -1,5 +1,9 @@
 use crate::prelude::*;
 
+fn has_moved(player: &str) -> bool {
+    partition_of(player, 2) != partition_of(player, 5)
+}
+
 #[test]
 fn two_partitions_become_five_under_load_and_a_lost_keyspace_still_recovers() {
     let [repartition, status] = runbook("Raising the partition count");
@@ -13,6 +17,7 @@ fn two_partitions_become_five_under_load_and_a_lost_keyspace_still_recovers() {
     let (load, mut level_ups) = under_load(&xp);
     xp.refuses("repartition 1", &["can only be raised"]);
 
+    let began = chrono::Utc::now().timestamp();
     let interrupted = Helper(xp.command(&repartition).spawn().unwrap());
     wait_for("the topic to grow", || xp.partitions_of("level-up") == 5);
     drop((interrupted, level_ups));
@@ -24,6 +29,7 @@ fn two_partitions_become_five_under_load_and_a_lost_keyspace_still_recovers() {
     // An instance starts with either count, and with no other.
     let [one, other] = instances;
     one.stop();
+    let raising = began..=chrono::Utc::now().timestamp();
     xp.env.insert("XPLEDGER_KAFKA__PARTITIONS", "3".into());
     xp.refuses("run", &["fixed at 5"]);
     xp.env.insert("XPLEDGER_KAFKA__PARTITIONS", "5".into());
@@ -38,12 +44,16 @@ fn two_partitions_become_five_under_load_and_a_lost_keyspace_still_recovers() {
         let mut announced = xp.level_ups();
         announced.sort_by_key(|up| up.level);
         assert_announced(&announced, &reached(&totals(&matches), &DEFAULT_CURVE));
-        assert!(announced.iter().all(|up| up.source_id.starts_with("load-")), "a level-up names no match");
+        // A match that is in flight as its player changes partition can be overtaken by their next.
+        for up in announced.iter().filter(|up| !up.source_id.starts_with("load-")) {
+            let was_in_flight = raising.contains(&up.announced_at.unwrap().seconds);
+            assert!(was_in_flight && has_moved(&up.player_id), "{up:?} names no match");
+        }
         assert_eq!(xp.json("show imported")["minis"][0]["total_xp"], 100);
         xp.ok("verify");
     };
     check(&xp);
-    let moved = (0..50).map(|number| format!("regular-{number}")).find(|id| partition_of(id, 2) != partition_of(id, 5));
+    let moved = (0..50).map(|number| format!("regular-{number}")).find(|id| has_moved(id));
     let (moved, all) = (moved.unwrap(), xp.level_ups());
     let exported = xp.json(&format!("export player {moved}"))["level_ups"].as_array().unwrap().len();
     assert_eq!(exported, all.iter().filter(|up| up.player_id == moved).count());

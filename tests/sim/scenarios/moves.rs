@@ -3,7 +3,8 @@
 use super::*;
 use crate::link::now;
 use crate::regions;
-use xpledger::ledger::{Erasure, Item, Work};
+use xpledger::ledger::{Award, Erasure, Event, Item, Kind, Work};
+use xpledger::pipeline::journal;
 use xpledger::pipeline::standby::MARGIN;
 use xpledger::wire::journal::Fact;
 
@@ -231,6 +232,33 @@ async fn a_player_who_changes_partition_keeps_marks_that_were_only_on_the_old_on
     world.settle().await;
     let anas = world.level_ups().into_iter().filter(|up| up.player_id == "ana");
     assert_eq!(Vec::from_iter(anas.map(|up| (up.level, up.source_id))), [(2, "first".into()), (3, "second".into())]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_level_whose_match_is_overtaken_in_a_repartition_is_announced_once_and_names_no_match() {
+    let world = running(1 << 20).await;
+    world.settle().await;
+    // No transaction can commit, and the match is stored all the same.
+    world.broker.get().record_takes = Duration::from_secs(60);
+    world.play("first", at("2026-01-01"), &[("ana", "gnoll", 10)]);
+    until(async || world.keyspace.memory.tables().ledger.contains_key(&ana())).await;
+    world.broker.get().record_takes = Duration::ZERO;
+    world.switch(false);
+    let count = (3..).find(|count| ana().partition(*count) != ana().partition(PARTITIONS)).unwrap();
+    // As the command does, once it has seen that everything before that match was applied.
+    let Process { home, store, .. } = world.process();
+    ["xp.level-up", "xp.by-player"].into_iter().for_each(|topic| world.broker.get().grow(topic, count).unwrap());
+    let raised = Fact::Repartitioned { count, store: store.id().await.unwrap().unwrap() };
+    journal::record(&home, &store, &[raised]).await.unwrap();
+    // It is in Ana's new partition before the first match is sent on from the old one.
+    let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: 10, paid_level: 0 }];
+    let second = Event { time: at("2026-01-01"), kind: Kind::Match, id: "second".parse().unwrap(), awards };
+    let item = Item { player: ana(), cutoff: Day::default(), work: Work::Append(second, Default::default()) };
+    players::tell_owners(&world.home(), [item].into_iter()).await.unwrap();
+    world.switch(true);
+    world.settle().await;
+    let told = Vec::from_iter(world.level_ups().iter().map(|up| (up.level, up.cause(), up.total_xp)));
+    assert_eq!((world.total().await, told), (20, vec![(2, Cause::Unspecified, 10), (3, Cause::Match, 20)]));
 }
 
 #[tokio::test(start_paused = true)]
