@@ -206,8 +206,8 @@ impl Log for Kafka {
         self.find_concerns(topics, ours).await
     }
 
-    async fn open_transaction(&self, extents: &Extents) -> Outcome<Option<(TopicPartition, Offset, Time)>> {
-        self.find_open_transaction(extents).await
+    async fn open_transactions(&self, extents: &Extents) -> Outcome<Vec<(TopicPartition, Offset, Time)>> {
+        self.find_open_transactions(extents).await
     }
 
     async fn end(&self, partition: &TopicPartition) -> Outcome<Offset> {

@@ -12,10 +12,7 @@ use crate::ledger::Time;
 use crate::pipeline::ports::{Extents, Outcome, TopicPartition};
 
 impl Kafka {
-    pub(super) async fn find_open_transaction(
-        &self,
-        extents: &Extents,
-    ) -> Outcome<Option<(TopicPartition, i64, Time)>> {
+    pub(super) async fn find_open_transactions(&self, extents: &Extents) -> Outcome<Vec<(TopicPartition, i64, Time)>> {
         let mut topics: Vec<String> = extents
             .iter()
             .filter(|(_, extent)| !extent.is_empty())
@@ -31,7 +28,7 @@ impl Kafka {
             );
         }
         if starts.is_empty() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let reader = self.reader(Role::Peek)?;
         let first_records = move |kafka: &Self| {
@@ -44,7 +41,7 @@ impl Kafka {
                 let stamped_at = Time::from_millis(record.timestamp().to_millis().unwrap_or(0));
                 found.extend(starts.remove(&partition).map(|start| (partition, start, stamped_at)));
             }
-            Ok(found.into_iter().min_by_key(|(.., stamped_at)| *stamped_at))
+            Ok(found)
         };
         self.blocking(first_records).await
     }

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use rdkafka::Offset;
-use rdkafka::producer::BaseRecord;
+use rdkafka::producer::{BaseRecord, Producer as _};
 
 use crate::prelude::*;
 
@@ -56,16 +56,37 @@ fn records_that_expire_unread_are_reported_even_if_the_offsets_of_the_group_expi
     assert_says(&xp.ok("dead-letters list --reason records_lost"), &[&lost, "1 dead letter open"]);
 }
 
+/// Stamped in the past, so that a test need not wait for it to grow old.
+fn send_70_seconds_ago(producer: &Producer, topic: &str, game: &MatchEnded) {
+    let stamp = (SystemTime::UNIX_EPOCH.elapsed().unwrap() - Duration::from_secs(70)).as_millis() as i64;
+    let value = game.encode_to_vec();
+    producer.0.send(BaseRecord::<(), _>::to(topic).partition(0).timestamp(stamp).payload(&value)).unwrap();
+    producer.flush();
+}
+
+#[test]
+fn one_partition_that_is_behind_is_a_finding_though_the_others_answer_first() {
+    let xp = Deployment::new();
+    let (matches, topic, producer) = (wins(0..2), xp.topic("eu.match-end"), Producer::new(&xp.host));
+    // A reader takes many fetches to get past these, and sees nothing of the partition meanwhile.
+    let aborted = Producer::transactional(&xp.host);
+    let noise = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(500_000));
+    (0..20).for_each(|_| aborted.raw(&topic, 0, Some(&noise)));
+    aborted.0.abort_transaction(DEADLINE).unwrap();
+    send_70_seconds_ago(&producer, &topic, &matches[0]);
+    producer.raw(&topic, 1, Some(&matches[1].encode_to_vec()));
+    // Returns once the abort has reached the partition.
+    Subscriber::new(&xp.host, &topic).catch_up();
+    assert!(xp.findings().contains(&"behind".into()));
+}
+
 #[test]
 fn matches_behind_an_open_transaction_are_lag_and_the_cause_is_named() {
     let [status] = runbook("An open transaction");
     let xp = Deployment::new();
     let (instance, matches, topic) = (xp.start(), wins(0..6), xp.topic("eu.match-end"));
-    // Stamped in the past, so that the test need not wait for the transaction to grow old.
-    let opened_at = (SystemTime::UNIX_EPOCH.elapsed().unwrap() - Duration::from_secs(70)).as_millis() as i64;
-    let (careless, value) = (Producer::transactional(&xp.host), matches[0].encode_to_vec());
-    careless.0.send(BaseRecord::<(), _>::to(&topic).partition(0).timestamp(opened_at).payload(&value)).unwrap();
-    careless.flush();
+    let careless = Producer::transactional(&xp.host);
+    send_70_seconds_ago(&careless, &topic, &matches[0]);
     xp.play_in_order(&matches[1..]);
 
     let cause = format!("because a transaction is open at offset 0 of {topic}[0]");

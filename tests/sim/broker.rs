@@ -41,6 +41,8 @@ pub struct Cluster {
     pub members_made: u64,
     /// How long each record of a transaction takes to arrive.
     pub record_takes: Duration,
+    /// How long each chunk of a scan takes to arrive.
+    pub scan_takes: Duration,
     /// As configured. Records go only when a test says so.
     pub retention: Option<Duration>,
 }

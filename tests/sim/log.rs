@@ -108,12 +108,12 @@ impl Log for TwinLog {
         Ok(Vec::new())
     }
 
-    async fn open_transaction(&self, extents: &Extents) -> Outcome<Option<(TopicPartition, Offset, Time)>> {
+    async fn open_transactions(&self, extents: &Extents) -> Outcome<Vec<(TopicPartition, Offset, Time)>> {
         self.read(|cluster| {
             let open = extents.iter().filter_map(|(partition, extent)| {
                 cluster.first_open(partition, extent.clone()).map(|(offset, since)| (partition.clone(), offset, since))
             });
-            Ok(open.min_by_key(|(.., since)| *since))
+            Ok(open.collect())
         })
         .await
     }
@@ -180,6 +180,10 @@ impl Scan for TwinScan {
         self.unread.retain(|_, extent| !extent.is_empty());
         if self.unread.is_empty() {
             return Ok(None);
+        }
+        let takes = self.log.broker.get().scan_takes;
+        if !takes.is_zero() {
+            sleep(takes).await;
         }
         let (most, mut chunk) = (1 + self.log.roll(16), Chunk::default());
         let read = |cluster: &mut Cluster| {

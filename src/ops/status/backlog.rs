@@ -4,10 +4,15 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use tokio::time::timeout;
 
+use super::TOO_FAR_BEHIND;
 use crate::ledger::Time;
 use crate::ops::wait::remaining;
-use crate::pipeline::ports::{Extents, Fault, Log, Outcome, Positions, Scan, TopicPartition};
+use crate::pipeline::ports::{Chunk, Extents, Fault, Log, Outcome, Positions, Scan, Server};
+
+/// Longer than one fetch from a distant cluster may take.
+const LOOK: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Backlog {
@@ -18,38 +23,42 @@ pub struct Backlog {
     pub open_transaction: Option<String>,
 }
 
-/// What lies past the positions. Transaction markers alone are no backlog.
+/// What lies past the positions. Transaction markers alone are no backlog. It fails if it cannot tell the age.
 pub async fn backlog<L: Log>(log: &L, extents: &Extents, positions: &Positions, now: Time) -> Outcome<Backlog> {
-    const LOOK: Duration = Duration::from_secs(3);
-    let unread = |(partition, extent): (&TopicPartition, &std::ops::Range<i64>)| {
-        (
-            partition.clone(),
-            positions.get(partition).map_or(extent.start, |position| extent.start.max(*position))..extent.end,
-        )
-    };
-    let unread: Extents = extents.iter().map(unread).collect();
-    let open = log.open_transaction(&unread).await?;
-    // Only what can be read now. The rest of a partition with an open transaction is as old as that is.
-    let mut readable = unread.clone();
-    if let Some((partition, offset, _)) = &open {
-        readable.entry(partition.clone()).and_modify(|extent| extent.end = *offset);
+    let mut unread = extents.clone();
+    for (partition, extent) in &mut unread {
+        extent.start = extent.start.max(positions.get(partition).copied().unwrap_or(0));
     }
-    let mut scan = log.scan(&readable)?;
-    let oldest = async {
-        while let Some(chunk) = scan.next().await? {
-            if let Some(oldest) = chunk.records.iter().map(|record| record.stamped_at).min() {
-                return Ok::<_, Fault>(Some(oldest));
-            }
-        }
-        Ok(None)
+    let (lag, open) = (remaining(&unread, |_| None), log.open_transactions(&unread).await?);
+    // Only what can be read now. The rest of a partition with an open transaction is as old as that is.
+    for (partition, offset, _) in &open {
+        unread.entry(partition.clone()).and_modify(|extent| extent.end = *offset);
+    }
+    let too_slow = |_| {
+        let problem = format!("{lag} records wait, and Kafka took over {} s to show how old they are", LOOK.as_secs());
+        Fault::Unavailable(Server::Kafka, problem)
     };
-    // Behind another open transaction there is a backlog too, which is younger.
-    let oldest = tokio::time::timeout(LOOK, oldest).await.unwrap_or(Ok(Some(now)))?;
+    let oldest = timeout(LOOK, oldest_stamp(log, unread, now)).await.map_err(too_slow)??;
+    let open = open.into_iter().min_by_key(|(.., since)| *since);
     let open = open.filter(|(.., since)| oldest.is_none_or(|oldest| *since <= oldest));
     let backlog = |oldest: Time| Backlog {
-        lag: remaining(&unread, |_| None),
+        lag,
         behind_seconds: now.since(oldest).as_secs_f64(),
         open_transaction: open.as_ref().map(|(partition, offset, _)| format!("offset {offset} of {partition}")),
     };
     Ok(open.as_ref().map(|(.., since)| *since).or(oldest).map(backlog).unwrap_or_default())
+}
+
+/// A chunk may lack the one partition that is stuck, so this reads until each has shown a record. It stops early
+/// at one that is old enough for a finding, because the start of every partition of a long backlog is much to read.
+async fn oldest_stamp<L: Log>(log: &L, mut unseen: Extents, now: Time) -> Outcome<Option<Time>> {
+    unseen.retain(|_, extent| !extent.is_empty());
+    let (mut scan, mut oldest) = (log.scan(&unseen)?, None::<Time>);
+    while !unseen.is_empty() && oldest.is_none_or(|oldest| now.since(oldest) <= TOO_FAR_BEHIND) {
+        let Some(Chunk { records, positions, .. }) = scan.next().await? else { break };
+        oldest = records.iter().map(|record| record.stamped_at).chain(oldest).min();
+        records.iter().for_each(|record| _ = unseen.remove(&record.partition));
+        unseen.retain(|partition, extent| positions.get(partition).is_none_or(|reached| *reached < extent.end));
+    }
+    Ok(oldest)
 }

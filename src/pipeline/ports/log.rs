@@ -57,9 +57,9 @@ pub trait Log: Clone + Send + Sync + 'static {
     /// What to change in the settings of these topics, which are `ours` or a source's, so that they lose nothing.
     fn concerns(&self, topics: &[String], ours: bool) -> impl Call<Vec<String>>;
 
-    /// The oldest transaction that is open in these partitions, which no reader can get past: where it
+    /// The first transaction that is open in each of these partitions, which no reader can get past: where it
     /// starts, and when its first record was stamped.
-    fn open_transaction(&self, extents: &Extents) -> impl Call<Option<(TopicPartition, Offset, Time)>>;
+    fn open_transactions(&self, extents: &Extents) -> impl Call<Vec<(TopicPartition, Offset, Time)>>;
 
     /// The end of one partition, as in [`Self::extents`], in a single request.
     fn end(&self, partition: &TopicPartition) -> impl Call<Offset>;

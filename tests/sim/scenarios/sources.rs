@@ -110,3 +110,15 @@ async fn a_wait_for_route_does_not_trust_the_offset_of_an_earlier_topic() {
     let parcels = home.extents(&home.names.by_player).await.unwrap();
     assert_eq!(parcels.values().map(|extent| extent.end).sum::<i64>(), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_behind_a_slow_link_is_a_finding_however_slow_that_is() {
+    let world = World::new(1, &[10]).await;
+    world.start_apply(limits(0));
+    world.play("waiting", at("2026-01-01"), &[("ana", "gnoll", 1)]);
+    sleep(Duration::from_secs(61)).await;
+    for (seconds, finding) in [(0, "behind"), (5, "behind"), (25, "source_unreachable")] {
+        world.broker.get().scan_takes = Duration::from_secs(seconds);
+        assert_eq!(world.findings().await, [finding], "at {seconds} s for a chunk");
+    }
+}
