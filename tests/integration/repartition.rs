@@ -48,6 +48,7 @@ fn two_partitions_become_five_under_load_and_a_lost_keyspace_still_recovers() {
         for up in announced.iter().filter(|up| !up.source_id.starts_with("load-")) {
             let was_in_flight = raising.contains(&up.announced_at.unwrap().seconds);
             assert!(was_in_flight && has_moved(&up.player_id), "{up:?} names no match");
+            assert_eq!((up.cause(), up.source_id.as_str()), (Cause::Unspecified, ""), "{up:?}");
         }
         assert_eq!(xp.json("show imported")["minis"][0]["total_xp"], 100);
         xp.ok("verify");

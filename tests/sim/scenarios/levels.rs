@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use super::*;
 use xpledger::ledger::{Award, Change, Event, Item, Kind, Origin, Row, Work};
 
@@ -84,19 +86,30 @@ async fn a_successor_names_the_match_that_won_each_level_though_all_were_stored_
 
 /// What a zombie stores for Ana's matches, each given with its id, its time, and the totals before and after it.
 pub fn stored_ahead(world: &World, matches: [(&str, &str, i64, i64); 2]) -> Write {
-    let origin = std::sync::Arc::new(Origin { arrived_at: world.process().home.now(), ..Origin::default() });
+    let origin = Arc::new(Origin { arrived_at: world.process().home.now(), ..Origin::default() });
     let rows = matches.map(|(id, time, before, after)| {
-        let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: after - before, paid_level: 0 }];
-        let event = Event { time: at(time), kind: Kind::Match, id: id.parse().unwrap(), awards };
+        let event = match_of(id, time, after - before);
         Row { event, origin: origin.clone(), late: false, changes: vec![Change { before, after }] }
     });
     Write { rows: rows.to_vec(), ..Write::default() }
 }
 
+pub fn match_of(id: &str, time: &str, xp: i64) -> Event {
+    let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp, paid_level: 0 }];
+    Event { time: at(time), kind: Kind::Match, id: id.parse().unwrap(), awards }
+}
+
+impl World {
+    /// Puts these in Ana's present partition, without Route.
+    pub async fn tell_owner(&self, events: impl IntoIterator<Item = (Event, Arc<Origin>)>) {
+        let item = |(event, origin)| Item { player: ana(), cutoff: Day::default(), work: Work::Append(event, origin) };
+        players::tell_owners(&self.home(), events.into_iter().map(item)).await.unwrap();
+    }
+}
+
 /// Gives the owner the same matches, and returns what each level-up names.
 pub async fn named_for(world: &World, write: Write) -> Vec<(String, i64)> {
-    let item = |row: Row| Item { player: ana(), cutoff: Day::default(), work: Work::Append(row.event, row.origin) };
-    players::tell_owners(&world.process().home, write.rows.into_iter().map(item)).await.unwrap();
+    world.tell_owner(write.rows.into_iter().map(|row| (row.event, row.origin))).await;
     world.settle().await;
     world.level_ups().into_iter().map(|up| (up.source_id, up.total_xp)).collect()
 }

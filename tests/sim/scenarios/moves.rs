@@ -1,9 +1,10 @@
 //! Moves of the home, and repartitions.
 
+use super::levels::{match_of, named_for, stored_ahead};
 use super::*;
 use crate::link::now;
 use crate::regions;
-use xpledger::ledger::{Award, Erasure, Event, Item, Kind, Work};
+use xpledger::ledger::{Erasure, Item, Work};
 use xpledger::pipeline::journal;
 use xpledger::pipeline::standby::MARGIN;
 use xpledger::wire::journal::Fact;
@@ -16,6 +17,10 @@ async fn two_regions() -> (World, World) {
         region.start_apply(limits(1 << 20));
     }
     (eu, us)
+}
+
+fn count_that_moves_ana() -> u32 {
+    (PARTITIONS..).find(|count| ana().partition(*count) != ana().partition(PARTITIONS)).unwrap()
 }
 
 impl World {
@@ -117,7 +122,7 @@ async fn a_match_that_a_zombie_of_the_former_home_has_stored_still_gives_its_lev
     eu.win("first", at("2026-01-01T12:00:00Z"), 0).await;
     us.move_here().await;
     let stored = [("second", "2026-01-01T13:00:00Z", 0, 9), ("third", "2026-01-01T14:00:00Z", 9, 10)];
-    us.keyspace.memory.write(&[(ana(), super::levels::stored_ahead(&eu, stored))]).await.unwrap();
+    us.keyspace.memory.write(&[(ana(), stored_ahead(&eu, stored))]).await.unwrap();
     us.take_over().await;
     stored
         .iter()
@@ -217,7 +222,7 @@ async fn a_player_who_changes_partition_keeps_marks_that_were_only_on_the_old_on
     let filler = prost::Message::encode_to_vec(&xpledger::wire::v1::LevelUp { level: 2, ..Default::default() });
     (0..2000).for_each(|_| world.produce("xp.level-up", ana().partition(PARTITIONS), filler.clone()));
     world.win("first", at("2026-01-01"), 10).await;
-    let count = (3..).find(|count| ana().partition(*count) != ana().partition(PARTITIONS)).unwrap();
+    let count = count_that_moves_ana();
     // As if its owner had died between the commit and the marks.
     world.switch(false);
     for checkpoint in world.keyspace.memory.tables().checkpoints.values_mut().flat_map(|all| all.values_mut()) {
@@ -244,17 +249,14 @@ async fn a_level_whose_match_is_overtaken_in_a_repartition_is_announced_once_and
     until(async || world.keyspace.memory.tables().ledger.contains_key(&ana())).await;
     world.broker.get().record_takes = Duration::ZERO;
     world.switch(false);
-    let count = (3..).find(|count| ana().partition(*count) != ana().partition(PARTITIONS)).unwrap();
+    let count = count_that_moves_ana();
     // As the command does, once it has seen that everything before that match was applied.
     let Process { home, store, .. } = world.process();
     ["xp.level-up", "xp.by-player"].into_iter().for_each(|topic| world.broker.get().grow(topic, count).unwrap());
     let raised = Fact::Repartitioned { count, store: store.id().await.unwrap().unwrap() };
     journal::record(&home, &store, &[raised]).await.unwrap();
     // It is in Ana's new partition before the first match is sent on from the old one.
-    let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: 10, paid_level: 0 }];
-    let second = Event { time: at("2026-01-01"), kind: Kind::Match, id: "second".parse().unwrap(), awards };
-    let item = Item { player: ana(), cutoff: Day::default(), work: Work::Append(second, Default::default()) };
-    players::tell_owners(&world.home(), [item].into_iter()).await.unwrap();
+    world.tell_owner([(match_of("second", "2026-01-01", 10), Default::default())]).await;
     world.switch(true);
     world.settle().await;
     let told = Vec::from_iter(world.level_ups().iter().map(|up| (up.level, up.cause(), up.total_xp)));
@@ -298,9 +300,9 @@ async fn a_row_from_another_region_gives_no_level_that_the_entries_here_do_not()
     eu.start(None, limits(0));
     eu.win("first", at("2026-01-01T12:00:00Z"), 0).await;
     let rows = [("second", "2026-01-01T13:00:00Z", 20, 29), ("third", "2026-01-01T14:00:00Z", 29, 30)];
-    let write = super::levels::stored_ahead(&eu, rows);
+    let write = stored_ahead(&eu, rows);
     eu.keyspace.memory.write(&[(ana(), write.clone())]).await.unwrap();
-    assert_eq!(super::levels::named_for(&eu, write).await, [(String::new(), 10)]);
+    assert_eq!(named_for(&eu, write).await, [(String::new(), 10)]);
 }
 
 #[tokio::test(start_paused = true)]
