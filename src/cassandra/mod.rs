@@ -7,6 +7,7 @@ mod curves;
 mod erasures;
 mod errors;
 mod grants;
+mod identity;
 mod journal;
 mod ledger;
 mod replication;
@@ -42,7 +43,7 @@ pub struct Cassandra(Arc<Tables>);
 
 struct Tables {
     db: Connection,
-    identity: schema::Identity,
+    identity: identity::Identity,
     standby: standby::Standby,
     ledger: ledger::Ledger,
     sums: sums::Sums,
@@ -60,7 +61,7 @@ impl Cassandra {
     pub async fn open(db: Connection) -> Outcome<Self> {
         db.check_schema().await?;
         Ok(Self(Arc::new(Tables {
-            identity: schema::Identity::prepare(&db).await?,
+            identity: identity::Identity::prepare(&db).await?,
             standby: standby::Standby::prepare(&db).await?,
             ledger: ledger::Ledger::prepare(&db).await?,
             sums: sums::Sums::prepare(&db).await?,

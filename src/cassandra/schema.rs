@@ -1,17 +1,14 @@
-//! Migrations, and the `store` table, which says what a keyspace is.
+//! Creating the keyspace, and migrating its tables.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use scylla::errors::{DbError, ExecutionError, RequestAttemptError};
 use scylla::policies::load_balancing::{NodeIdentifier, SingleTargetLoadBalancingPolicy};
-use scylla::statement::prepared::PreparedStatement;
-use scylla::statement::{SerialConsistency, Statement};
-use uuid::Uuid;
+use scylla::statement::Statement;
 
 use super::connection::{Connection, convert, damaged};
 use super::replication;
-use crate::ledger::StoreId;
 use crate::pipeline::ports::{Fault, Outcome};
 use crate::pipeline::retry::Patience;
 
@@ -127,47 +124,6 @@ impl Connection {
                 ))
             }
             _ => self.fault(error),
-        }
-    }
-}
-
-pub struct Identity {
-    read: PreparedStatement,
-    give: PreparedStatement,
-}
-
-impl Identity {
-    pub async fn prepare(db: &Connection) -> Outcome<Self> {
-        let read = "SELECT store_id, home_datacenter, partitions FROM {keyspace}.store WHERE singleton = 0";
-        let give = "UPDATE {keyspace}.store SET store_id = ?, home_datacenter = ?, partitions = ? WHERE singleton = 0 IF store_id = ?";
-        let mut give = db.prepare("give the store id", give).await?;
-        give.set_serial_consistency(Some(SerialConsistency::LocalSerial));
-        Ok(Self { read: db.prepare("read the store id", read).await?, give })
-    }
-
-    /// The id, the home datacenter and the partition count.
-    pub async fn read(&self, db: &Connection) -> Outcome<Option<(StoreId, String, i32)>> {
-        let pages = db.pages("store_id", &self.read, ()).await?;
-        let whole =
-            |(id, home, partitions): (Option<Uuid>, Option<String>, Option<i32>)| Ok(id.zip(home).zip(partitions));
-        Ok(convert(&pages, whole)?.pop().flatten().map(|((id, home), partitions)| (id, home, partitions)))
-    }
-
-    /// If the condition fails, another `init` has just done the same.
-    pub async fn give(&self, db: &Connection, id: StoreId, old: Option<StoreId>, partitions: u32) -> Outcome<()> {
-        db.page("store_id", &self.give, (id, &db.datacenter, partitions as i32, old), None).await.map(drop)
-    }
-
-    /// Fails unless this is the home datacenter. Returns the partition count.
-    pub async fn check(&self, db: &Connection) -> Outcome<u32> {
-        match self.read(db).await? {
-            None => Err(Fault::Fatal("the keyspace has no store id: run init".into())),
-            Some((_, home, _)) if home != db.datacenter => Err(Fault::Fatal(format!(
-                "the home datacenter is {home}, and Apply may not write through {}: set cassandra.datacenter or, to \
-                 move the home here, run `init --take-over`",
-                db.datacenter
-            ))),
-            Some((.., partitions)) => Ok(partitions.cast_unsigned()),
         }
     }
 }

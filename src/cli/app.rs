@@ -101,11 +101,6 @@ pub fn named<'a>(feeds: &'a [Feed<Kafka>], name: &str) -> Result<&'a Feed<Kafka>
         .ok_or_else(|| anyhow!("there is no source {name}, only: {}", names()))
 }
 
-/// Its topics that are not patterns.
-pub fn named_topics(source: &Source) -> impl Iterator<Item = &str> {
-    source.topics.iter().map(String::as_str).filter(|topic| !topic.starts_with('^'))
-}
-
 fn now() -> Time {
     Time::from_millis(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64))
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use prost::Message;
 use serde_json::json;
 
-use super::app::{App, named, named_topics, read_file};
+use super::app::{App, named, read_file};
 use crate::kafka::Kafka;
 use crate::ledger::{PlayerId, Time};
 use crate::ops::OnProgress;
@@ -54,7 +54,7 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
 
 pub fn topic<'a>(source: &'a Source, chosen: Option<&'a str>) -> Result<&'a str> {
     chosen
-        .or_else(|| named_topics(source).next())
+        .or_else(|| source.named_topics().next())
         .with_context(|| format!("source {} has only patterns: name a --topic", source.name))
 }
 

@@ -35,9 +35,9 @@ struct State {
 
 /// What a connection is waiting for.
 #[derive(Clone)]
-pub struct Activity(Arc<Mutex<State>>);
+pub struct Waiting(Arc<Mutex<State>>);
 
-impl Activity {
+impl Waiting {
     pub fn start() -> Self {
         Self(Arc::new(Mutex::new(State { phase: Phase::Idle(Instant::now()), unread_reply: None })))
     }
@@ -73,17 +73,17 @@ impl Activity {
     }
 }
 
-/// A socket that keeps its [`Activity`] up to date.
+/// A socket that keeps its [`Waiting`] up to date.
 pub struct Watched<S> {
     pub socket: S,
-    pub activity: Activity,
+    pub waiting: Waiting,
     /// Shared by all connections.
     pub room_for_unread_replies: Arc<Semaphore>,
 }
 
 impl<S> Watched<S> {
     fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-        let mut state = self.activity.0.lock();
+        let mut state = self.waiting.0.lock();
         // A job's reply goes on for as long as the job does.
         if let Phase::Idle(since) = &mut state.phase {
             *since = Instant::now();
@@ -102,7 +102,7 @@ impl<S> Watched<S> {
 impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
     fn poll_read(mut self: Pin<&mut Self>, task: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         ready!(Pin::new(&mut self.socket).poll_read(task, into))?;
-        let mut state = self.activity.0.lock();
+        let mut state = self.waiting.0.lock();
         if let Phase::Idle(_) = state.phase {
             state.phase = Phase::ReceivingHead(Instant::now());
         }
@@ -132,7 +132,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
 
     /// hyper flushes once it has written all that it holds.
     fn poll_flush(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.activity.0.lock().unread_reply = None;
+        self.waiting.0.lock().unread_reply = None;
         Pin::new(&mut self.socket).poll_flush(task)
     }
 

@@ -1,9 +1,12 @@
-//! A user's parameters and bodies, within their limits.
+//! A request's parameters and its body, within their limits.
 
+use std::fmt::Display;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody, to_bytes};
+use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, Request};
 use axum::http::header::CONTENT_LENGTH;
 use axum::http::{HeaderMap, Uri};
@@ -60,7 +63,19 @@ pub fn parameters<T: DeserializeOwned>(uri: &Uri) -> Result<T, ApiError> {
         .split('&')
         .filter(|pair| pair.split_once('=').is_none_or(|(_, value)| !value.is_empty()));
     let uri = format!("/?{}", given.collect::<Vec<_>>().join("&")).parse().unwrap_or_default();
-    Query::try_from_uri(&uri)
-        .map(|Query(parameters)| parameters)
-        .map_err(|error| ApiError::BadRequest(error.body_text()))
+    accepted(Query::try_from_uri(&uri))
+}
+
+pub type Parameters<T> = Result<Query<T>, QueryRejection>;
+
+pub fn accepted<T>(parameters: Parameters<T>) -> Result<T, ApiError> {
+    parameters.map(|Query(parameters)| parameters).map_err(|error| ApiError::BadRequest(error.body_text()))
+}
+
+pub fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T, ApiError> {
+    text.parse().map_err(|error| ApiError::BadRequest(format!("{name} {error}")))
+}
+
+pub fn optional<T: FromStr<Err: Display>>(name: &str, text: Option<String>) -> Result<Option<T>, ApiError> {
+    text.map(|text| parse(name, &text)).transpose()
 }

@@ -12,7 +12,8 @@ use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
 use super::error::ApiError;
-use super::reads::{Parameters, Reads, Reply, accepted, parse};
+use super::input::{Parameters, accepted, parse};
+use super::reads::{Reads, Reply};
 use crate::ledger::{EventId, Kind, PlayerId, Time};
 use crate::ops::read::{self, MatchView};
 use crate::pipeline::ports::Store;

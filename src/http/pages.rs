@@ -17,8 +17,7 @@ use uuid::Uuid;
 
 use super::desk::{Call, Desk, Size};
 use super::error::{ApiError, Failure};
-use super::input::parameters;
-use super::reads::parse;
+use super::input::{parameters, parse};
 use super::staff::{self, Nothing};
 use super::users::Proof;
 use crate::config::Role;

@@ -1,13 +1,11 @@
 //! The routes that game servers read the store through.
 
-use std::fmt::Display;
-use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use axum::Json;
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, Request, State};
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, Request, State};
 use axum::middleware::{Next, from_fn};
 use axum::routing::{MethodRouter, get};
 use parking_lot::Mutex;
@@ -17,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::Desk;
 use super::endpoint::{Access, Endpoint};
 use super::error::{ApiError, ErrorBody};
+use super::input::{Parameters, accepted, optional, parse};
 use super::matches::{self, MatchParameters};
 use super::room::Room;
 use crate::ledger::{CurveName, Curves, MiniPattern, PlayerId, Time};
@@ -35,7 +34,6 @@ const READ_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub type Reply<T> = Result<Json<T>, ApiError>;
 type Id = Result<Path<String>, PathRejection>;
-pub type Parameters<T> = Result<Query<T>, QueryRejection>;
 
 pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> [Endpoint; 6] {
     let state = Arc::new(Reads { store: desk.servers.store.clone(), curves: Mutex::default() });
@@ -225,19 +223,7 @@ async fn curves<S: Store>(State(reads): State<Arc<Reads<S>>>, parameters: Parame
     Ok(Json(CurvesView::of(read::in_force(&curves, as_of)?, ScheduledView::of(&curves))))
 }
 
-pub fn accepted<T>(parameters: Parameters<T>) -> Result<T, ApiError> {
-    parameters.map(|Query(parameters)| parameters).map_err(|error| ApiError::BadRequest(error.body_text()))
-}
-
 fn player_id(id: Id) -> Result<PlayerId, ApiError> {
     let Path(id) = id.map_err(|error| ApiError::BadRequest(error.body_text()))?;
     parse("the player id", &id)
-}
-
-pub fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T, ApiError> {
-    text.parse().map_err(|error| ApiError::BadRequest(format!("{name} {error}")))
-}
-
-fn optional<T: FromStr<Err: Display>>(name: &str, text: Option<String>) -> Result<Option<T>, ApiError> {
-    text.map(|text| parse(name, &text)).transpose()
 }

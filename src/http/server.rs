@@ -19,7 +19,7 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::{Activity, Watched};
+use super::connection::{Waiting, Watched};
 use crate::telemetry;
 
 const MAX_CONNECTIONS: u32 = 4096;
@@ -102,14 +102,14 @@ impl Server {
     }
 
     async fn converse(&self, id: u64, socket: impl AsyncRead + AsyncWrite + Unpin) {
-        let (activity, routes) = (&Activity::start(), TowerToHyperService::new(self.router.clone()));
+        let (waiting, routes) = (&Waiting::start(), TowerToHyperService::new(self.router.clone()));
         let answer = service_fn(|request| {
-            activity.request_arrived();
+            waiting.request_arrived();
             self.open.lock().closers.to_back(&id);
-            routes.call(request).inspect(|_| activity.reply_made())
+            routes.call(request).inspect(|_| waiting.reply_made())
         });
         let room_for_unread_replies = self.room_for_unread_replies.clone();
-        let socket = TokioIo::new(Watched { socket, activity: activity.clone(), room_for_unread_replies });
+        let socket = TokioIo::new(Watched { socket, waiting: waiting.clone(), room_for_unread_replies });
         // hyper's own timeout for a head would end an idle connection just as soon.
         let connection = http1::Builder::new()
             .header_read_timeout(None)
@@ -122,7 +122,7 @@ impl Server {
                 connection.await.ok();
             }
         };
-        tokio::select! { () = until_closed => {}, () = activity.timed_out() => {} }
+        tokio::select! { () = until_closed => {}, () = waiting.timed_out() => {} }
     }
 }
 

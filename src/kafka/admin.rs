@@ -7,10 +7,9 @@ use rdkafka::admin::{
 };
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::mocking::MockCluster;
-use rdkafka::producer::DefaultProducerContext;
 
-use super::client::{Client, Context};
+use super::client::Client;
+use super::context::Context;
 use super::retention::setting;
 use super::settings::Role;
 use super::{Kafka, TIMEOUT};
@@ -154,22 +153,4 @@ impl Kafka {
 
 fn lacks_permission(what: &str) -> Fault {
     Fault::Fatal(format!("the Kafka user lacks a permission: allow {what}"))
-}
-
-/// librdkafka's mock broker, on loopback. It neither fences nor aborts, and keeps about 5 MB a
-/// partition: enough for a demo, and no evidence of anything.
-pub struct Mock(MockCluster<'static, DefaultProducerContext>);
-
-impl Mock {
-    pub fn start() -> Result<Self, KafkaError> {
-        MockCluster::new(1).map(Self)
-    }
-
-    pub fn create_topic(&self, name: &str, partitions: u32) -> Result<(), KafkaError> {
-        self.0.create_topic(name, partitions as i32, 1)
-    }
-
-    pub fn brokers(&self) -> String {
-        self.0.bootstrap_servers()
-    }
 }

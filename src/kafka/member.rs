@@ -10,7 +10,8 @@ use rdkafka::{Offset, TopicPartitionList};
 use tokio::time::{Instant, sleep_until};
 
 use super::Kafka;
-use super::client::{self, Generation, Reader};
+use super::client::{self, Reader};
+use super::context::Generation;
 use super::offsets::partitions_of;
 use super::settings::Role;
 use crate::pipeline::ports::{Chunk, Fault, Interruption, Member, Offsets, Outcome, Positions, TopicPartition};

@@ -3,8 +3,10 @@
 mod admin;
 mod client;
 mod concerns;
+mod context;
 mod headers;
 mod member;
+mod mock;
 mod offsets;
 mod open_transaction;
 mod retention;
@@ -17,9 +19,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-pub use admin::Mock;
-use client::{Client, Context, Reader, Trouble, WeakReader};
+use client::{Client, Reader, WeakReader};
+use context::{Context, Trouble};
 use futures::future::join_all;
+pub use mock::Mock;
 use parking_lot::Mutex;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};

@@ -9,7 +9,8 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientContext, Message, TopicPartitionList};
 
-use super::client::{self, Client, Context, Generation};
+use super::client::{self, Client};
+use super::context::{Context, Generation};
 use super::settings::Role;
 use super::{Kafka, TIMEOUT};
 use crate::pipeline::ports::{Fault, Offsets, Outcome, Outgoing, Positions, TopicPartition, Transactor};

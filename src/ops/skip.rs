@@ -1,8 +1,8 @@
 //! The way past a record of ours that no version can read.
 
-use crate::pipeline::Home;
 use crate::pipeline::journal::{self, identify};
-use crate::pipeline::ports::{Extents, Fault, Log, Offset, Outcome, Scan, TopicPartition};
+use crate::pipeline::ports::{Fault, Log, Offset, Outcome, TopicPartition};
+use crate::pipeline::{Home, read_whole};
 use crate::wire::journal::Fact;
 use crate::wire::{Unreadable, curve, erasure, parcel};
 
@@ -22,10 +22,7 @@ pub async fn run<L: Log>(home: &Home<L>, partition: &TopicPartition, offset: Off
     let (topic_id, extents) = (home.topic_id(&partition.topic).await?, home.extents(&partition.topic).await?);
     let mut records = Vec::new();
     if extents.get(partition).is_some_and(|extent| extent.contains(&offset)) {
-        let mut scan = home.log.scan(&Extents::from([(partition.clone(), offset..offset + 1)]))?;
-        while let Some(chunk) = scan.next().await? {
-            records.extend(chunk.records);
-        }
+        records = read_whole(&home.log, partition.clone(), offset..offset + 1).await?;
     }
     match records.first().map(|record| read(&record.value)) {
         None => Err(Fault::Fatal(format!("{partition} has no record at offset {offset}"))),

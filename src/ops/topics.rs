@@ -15,9 +15,8 @@ pub(super) struct SourceSetUp {
 }
 
 pub(super) async fn set_up_source<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<SourceSetUp> {
-    let named = feed.source.topics.iter().filter(|topic| !topic.starts_with('^'));
-    let created =
-        create(&feed.log, &named.map(|topic| (topic.as_str(), home.partitions)).collect::<Vec<_>>(), false).await?;
+    let named = Vec::from_iter(feed.source.named_topics().map(|topic| (topic, home.partitions)));
+    let created = create(&feed.log, &named, false).await?;
     let topics = Topics::of(feed).await?;
     let has_records = topics.extents.values().any(|extent| extent.end > 0);
     let is_routed = has_records && topics.routed(home, feed).await?.values().any(|committed| committed.offset > 0);

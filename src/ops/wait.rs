@@ -117,10 +117,10 @@ async fn owners<L: Log, S: Store>(
     until: Until,
     progress: OnProgress<'_>,
 ) -> Outcome<Result<StoreId, Stuck>> {
-    let mut watch = match until {
-        Until::Applied => Watch::new("applying", "records", progress),
-        Until::Recovered | Until::Marked => Watch::new("applying", "partitions", progress),
-        Until::Walked(_) => Watch::new("announcing", "partitions", progress),
+    let mut countdown = match until {
+        Until::Applied => Countdown::new("applying", "records", progress),
+        Until::Recovered | Until::Marked => Countdown::new("applying", "partitions", progress),
+        Until::Walked(_) => Countdown::new("announcing", "partitions", progress),
     };
     let home = &following(home, store).await?;
     let topics = || Patience::BRIEF.retry(|| home.topic_ids());
@@ -156,7 +156,7 @@ async fn owners<L: Log, S: Store>(
                 _ => sign_of_life += checkpoint.saved_at.millis() + checkpoint.level_up,
             }
         }
-        match watch.done(remaining, sign_of_life).await {
+        match countdown.done(remaining, sign_of_life).await {
             Ok(true) => return Ok(Ok(id)),
             Ok(false) => {}
             Err(stuck) => return Ok(Err(held_by.map_or(stuck, Stuck))),
@@ -171,10 +171,10 @@ async fn owners<L: Log, S: Store>(
 /// Returns once everything now in the source has been routed.
 pub async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, progress: OnProgress<'_>) -> Outcome<()> {
     let home = &journal::current(home).await?;
-    let (topics, mut watch) = (Topics::of(feed).await?, Watch::new("routing", "records", progress));
+    let (topics, mut countdown) = (Topics::of(feed).await?, Countdown::new("routing", "records", progress));
     loop {
         let routed = topics.routed(home, feed).await?;
-        if watch.done(remaining(&topics.extents, |partition| Some(routed.get(partition)?.offset)), 0).await? {
+        if countdown.done(remaining(&topics.extents, |partition| Some(routed.get(partition)?.offset)), 0).await? {
             return Ok(());
         }
     }
@@ -185,7 +185,7 @@ pub fn remaining(extents: &Extents, position: impl Fn(&TopicPartition) -> Option
     extents.iter().map(|(partition, extent)| (extent.end - position(partition).unwrap_or(extent.start)).max(0)).sum()
 }
 
-struct Watch<'a> {
+struct Countdown<'a> {
     doing: &'static str,
     what: &'static str,
     progress: OnProgress<'a>,
@@ -194,7 +194,7 @@ struct Watch<'a> {
     changed_at: Instant,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> Countdown<'a> {
     fn new(doing: &'static str, what: &'static str, progress: OnProgress<'a>) -> Self {
         Self { doing, what, progress, most: 1, last: (0, 0), changed_at: Instant::now() }
     }

@@ -1,5 +1,7 @@
 //! Following a small topic of one partition, a little at a time.
 
+use std::ops::Range;
+
 use super::ports::{Extents, Log, Offset, Outcome, Record, Scan, TopicPartition};
 use crate::telemetry;
 use crate::wire::Unreadable;
@@ -7,14 +9,20 @@ use crate::wire::Unreadable;
 /// The records from `from` to the end of the topic, and that end.
 pub async fn read_on<L: Log>(log: &L, topic: &str, from: Offset) -> Outcome<(Vec<Record>, Offset)> {
     let partition = TopicPartition::new(topic, 0);
-    let (end, mut records) = (log.end(&partition).await?, Vec::new());
-    if end > from {
-        let mut scan = log.scan(&Extents::from([(partition, from..end)]))?;
+    let end = log.end(&partition).await?.max(from);
+    Ok((read_whole(log, partition, from..end).await?, end))
+}
+
+/// For an extent that is small enough to hold in memory.
+pub async fn read_whole<L: Log>(log: &L, partition: TopicPartition, extent: Range<Offset>) -> Outcome<Vec<Record>> {
+    let mut records = Vec::new();
+    if !extent.is_empty() {
+        let mut scan = log.scan(&Extents::from([(partition, extent)]))?;
         while let Some(chunk) = scan.next().await? {
             records.extend(chunk.records);
         }
     }
-    Ok((records, end.max(from)))
+    Ok(records)
 }
 
 /// For a record of an internal topic that cannot be read: why nothing behind it may be read either,

@@ -19,6 +19,7 @@ pub mod load;
 pub mod lockstep;
 pub mod marks;
 pub mod membership;
+mod names;
 mod outlook;
 pub mod owner;
 pub mod pack;
@@ -35,7 +36,9 @@ pub mod standby;
 use std::time::Duration;
 
 pub use batch::leave_out_erased;
-pub use home::{Home, Names, Past};
+pub use follow::read_whole;
+pub use home::{Home, Past};
+pub use names::Names;
 
 const IDLE_WAIT: Duration = Duration::from_millis(500);
 

@@ -160,8 +160,7 @@ impl<'a> Survey<'a> {
         let (curve, inherited_a_part) = Partition::read_metadata(committed.map_or("", |committed| &committed.metadata));
         // With neither offsets nor a checkpoint, nobody knows which records were judged before. Judged again,
         // they could announce levels that were since taken back or paid. So none is, and a walk follows.
-        let had_a_store = output.end > 0
-            || self.journal.facts.iter().any(|fact| matches!(fact, Fact::Store { id } if *id < self.store_id));
+        let had_a_store = output.end > 0 || self.journal.had_a_store_before(self.store_id);
         if curve.is_none() && !self.checkpoints.contains_key(&number) && had_a_store && !input.is_empty() {
             inherited = input.end;
             facts.push(Fact::Closed { store: self.store_id, gaps: Default::default(), loss: None });

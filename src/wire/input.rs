@@ -48,6 +48,11 @@ impl Source {
         Self { name, topics, kind, format: Format::Protobuf, max_award_xp: None, count_from: None }
     }
 
+    /// Its topics that are not patterns.
+    pub fn named_topics(&self) -> impl Iterator<Item = &str> {
+        self.topics.iter().map(String::as_str).filter(|topic| !topic.starts_with('^'))
+    }
+
     /// `None` is a match from before `count_from`.
     pub fn read(&self, value: &[u8], now: Time) -> Result<Option<Accepted>, Rejection> {
         if value.is_empty() {

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use uuid::Uuid;
 
-use super::app::{App, named_topics, read_file};
+use super::app::{App, read_file};
 use super::output::{Output, count};
 use super::send::{self, Checked};
 use super::service::{Service, stop_on_signal};
@@ -71,7 +71,7 @@ pub async fn run(mut config: Config, is_configured: bool, args: Args, out: Outpu
     app.out.say("A demo on a mock broker and an in-memory store: it keeps nothing.")?;
 
     let partitions = app.config.partitions;
-    let sources = app.sources().iter().flat_map(|feed| named_topics(&feed.source)).map(|topic| (topic, partitions));
+    let sources = app.sources().iter().flat_map(|feed| feed.source.named_topics()).map(|topic| (topic, partitions));
     let topics: std::collections::BTreeMap<&str, u32> = sources.chain(app.home.names.topics(partitions)).collect();
     topics.into_iter().try_for_each(|(topic, partitions)| mock.create_topic(topic, partitions))?;
     let store = Memory::default();
@@ -165,7 +165,7 @@ impl Demo<'_> {
             .app
             .sources()
             .iter()
-            .flat_map(|feed| named_topics(&feed.source).map(|topic| (topic, format(feed.source.format))));
+            .flat_map(|feed| feed.source.named_topics().map(|topic| (topic, format(feed.source.format))));
         let sources: Vec<(&str, &str)> = sources.collect();
         let (brokers, level_ups) = (&config.home.brokers, &home.names.level_up);
         let topics: Vec<_> =

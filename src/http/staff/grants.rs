@@ -7,7 +7,7 @@ use super::{Answer, Nothing, Sheet, bad, check_length};
 use crate::console::grants;
 use crate::http::desk::Call;
 use crate::http::error::{ApiError, Failure};
-use crate::http::reads::parse;
+use crate::http::input::parse;
 use crate::ledger::{EventId, Factor, MAX_XP, MiniPattern, Time};
 use crate::ops::activity::Deed;
 use crate::ops::grant::catalog::{self, Listed, Row, Shown};

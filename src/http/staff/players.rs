@@ -11,7 +11,7 @@ use super::{Answer, Nothing, bad};
 use crate::console::privacy;
 use crate::http::desk::Call;
 use crate::http::error::{ApiError, Failure};
-use crate::http::reads::parse;
+use crate::http::input::parse;
 use crate::ledger::{MiniId, PlayerId};
 use crate::ops::activity::Deed;
 use crate::ops::loader;

@@ -1,5 +1,6 @@
-//! Changing the curves, and seeing first what that would do.
+//! The curves topic and its copy in the store. [`Change`] is how a person adds to them.
 
+mod change;
 pub mod keep_levels;
 pub mod report;
 pub mod schedule;
@@ -7,22 +8,13 @@ pub mod view;
 
 use std::time::Duration;
 
-use super::activity::Deed;
-use super::grant::Amounts;
-use super::players::Players;
-use super::read::in_force;
-use super::{OnProgress, loader, wait};
-use crate::ledger::{
-    CurveChange, CurveEdit, CurveRecord, CurveSet, CurveSetError, CurveVersion, Curves, Preview, Time,
-};
+pub use change::{Change, Changed, MAX_NOTE_BYTES, SAMPLE, preview};
+
+use crate::ledger::{CurveChange, CurveRecord, CurveVersion, Curves};
 use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Store, TopicPartition, Transactor};
-use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, curves, journal};
 use crate::wire;
 
-/// The effect of a change is estimated from this many players, so that a rollback is quick in a game of any size.
-pub const SAMPLE: usize = 20_000;
-pub const MAX_NOTE_BYTES: usize = 1024;
 /// Every owner waits while such a transaction is open.
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -68,185 +60,7 @@ async fn publish<L: Log, S: Store>(home: &Home<L>, store: &S, records: &[CurveRe
     Ok(curves)
 }
 
-impl From<CurveSetError> for Fault {
-    fn from(error: CurveSetError) -> Self {
-        Self::Fatal(format!("nothing was changed, because {error}"))
-    }
-}
-
-/// A change of curves, in two steps so that a person can be asked between them.
-pub struct Change<'a, L, S> {
-    pub home: &'a Home<L>,
-    pub store: &'a S,
-    pub grants: &'a Feed<L>,
-    /// Also grant the XP that stops anyone from losing a level.
-    pub keep_levels: bool,
-    /// `None` is now.
-    pub at: Option<Time>,
-    /// The version that its author saw. With one, it overwrites nobody else's change, and nobody's overwrites it unseen.
-    pub based_on: Option<u32>,
-    pub progress: OnProgress<'a>,
-}
-
-/// A change that has passed its checks.
-pub struct Prepared<'a, L, S> {
-    change: Change<'a, L, S>,
-    edit: CurveEdit,
-    curves: Curves,
-    pub current: CurveVersion,
-    pub new: CurveSet,
-    /// With the share of players that it is based on. There is none if the curves stay the same.
-    preview: Option<(Preview, f64)>,
-}
-
-pub struct Changed {
-    /// The one in force, which for a scheduled change is still the old one.
-    pub version: u32,
-    /// It was not in force, or scheduled, already.
-    pub changed: bool,
-    /// With `keep_levels`: what was granted, or `None` if that was done before.
-    pub kept: Option<Option<Amounts>>,
-}
-
-impl Changed {
-    pub fn did_anything(&self) -> bool {
-        self.changed || self.kept.iter().flatten().any(|amounts| !amounts.is_empty())
-    }
-
-    pub fn kept_levels(&self) -> Option<keep_levels::Kept> {
-        let (id, amounts) = (keep_levels::grant_id(self.version), self.kept.as_ref()?.iter().flat_map(Amounts::values));
-        let (minis, xp) = amounts.fold((0, 0_i64), |(minis, xp), amount| (minis + 1, xp.saturating_add(amount.xp)));
-        Some(keep_levels::Kept { id, sent: minis > 0, minis, xp })
-    }
-}
-
-impl<'a, L: Log, S: Store> Change<'a, L, S> {
-    /// Changes nothing. The preview reads `sample` players, or with `keep_levels` all of them.
-    pub async fn prepare(self, edit: CurveEdit, sample: usize) -> Outcome<Prepared<'a, L, S>> {
-        let Self { home, store, grants, keep_levels, at, based_on, progress } = self;
-        let curves = curves::read(home).await?;
-        let current = in_force(&curves, None)?.clone();
-        based_on.map_or(Ok(()), |based_on| check_base(&curves, based_on, &edit, at))?;
-        let new = current.set.edited(&edit)?;
-        new.check_size()?;
-        schedule::check(&curves, &new, at.map(|at| (at, &edit, keep_levels)), home.now())?;
-        if keep_levels && at.is_none() {
-            let unchanged = "the curve was not changed, because --keep-levels needs the totals to be up to date";
-            let caught_up = wait::whole_totals(home, store, grants, progress).await;
-            caught_up.map_err(|fault| Fault::Fatal(format!("{unchanged}: {fault}")))?;
-        }
-        let (sample, mut previewed) = ((!keep_levels).then_some(sample), None);
-        if *current.set != new && sample != Some(0) {
-            let (preview, _) = previewed.insert(preview(store, &current.set, &new, sample, progress).await?);
-            super::grant::check_size(if keep_levels { preview.all.lose as usize } else { 0 })?;
-        }
-        Ok(Prepared { change: self, edit, curves, current, new, preview: previewed })
-    }
-}
-
-/// The repeat of a change that was made passes, so that it can finish what the first run left.
-fn check_base(curves: &Curves, based_on: u32, edit: &CurveEdit, at: Option<Time>) -> Outcome<()> {
-    let (base, current) = (numbered(curves, based_on)?, in_force(curves, None)?);
-    let is_repeat = current.version == based_on + 1 && base.set.edited(edit).is_ok_and(|new| new == *current.set);
-    let overlaps = |other: &CurveEdit| {
-        let edit = base.set.edited(edit).map_or_else(|_| edit.clone(), |new| base.set.edit_to(&new));
-        edit.curves.keys().any(|name| other.curves.contains_key(name))
-            || (edit.rules.is_some() && other.rules.is_some())
-    };
-    let problem = match curves.scheduled().map(|scheduled| &scheduled.change) {
-        _ if is_repeat && at.is_none() => return Ok(()),
-        _ if current.version != based_on => {
-            format!(
-                "{} has made version {} since you read version {based_on}: start again from that",
-                current.author, current.version
-            )
-        }
-        Some(CurveChange { edit, author, applied_at, .. }) if at.is_none() && overlaps(edit) => {
-            format!("the change that {author} has scheduled for {applied_at} would overwrite it: cancel that first")
-        }
-        _ => return Ok(()),
-    };
-    Err(Fault::Conflict(format!("nothing was changed, because {problem}")))
-}
-
 pub fn numbered(curves: &Curves, version: u32) -> Outcome<&CurveVersion> {
     let missing = || Fault::Fatal(format!("there is no version {version}, only 1 to {}", curves.versions().len()));
     curves.version(version).ok_or_else(missing)
-}
-
-impl<L: Log, S: Store> Prepared<'_, L, S> {
-    /// There is none if the curves stay the same.
-    pub fn take_report(&mut self) -> Option<report::Report> {
-        Some(report::Report::new(&self.current, Some(&self.new), self.preview.take()?))
-    }
-
-    pub fn deed(&self) -> Deed {
-        let Change { at, keep_levels, .. } = self.change;
-        match self.current.set.edit_to(&self.new) {
-            edit if edit == CurveEdit::default() => Deed::curve_change(&(&self.edit).into(), at, keep_levels),
-            edit => Deed::curve_change(&(&edit).into(), at, keep_levels),
-        }
-    }
-
-    /// Says so if it would be the first record that a version without named curves cannot read.
-    pub fn format_warning(&self) -> Option<&'static str> {
-        let change = CurveChange { edit: self.current.set.edit_to(&self.new), ..CurveChange::default() };
-        let is_old = |record: &CurveRecord| wire::curve::first_format(record).is_some();
-        let is_the_first = self.curves.records().iter().all(is_old)
-            && (self.change.at.is_some() || !is_old(&CurveRecord::Change { change, only_as_version: None }));
-        is_the_first.then_some(
-            "this is the first use of format 2: an instance that knows only one curve stops until it is upgraded",
-        )
-    }
-
-    pub fn scheduled(&self) -> Option<view::ScheduledView> {
-        view::ScheduledView::of(&self.curves)
-    }
-
-    pub async fn apply(self, author: String, note: String) -> Outcome<Changed> {
-        let Change { home, store, keep_levels, at, based_on, progress, .. } = self.change;
-        if let Some(applied_at) = at {
-            let change = CurveChange { edit: self.edit, author, note, applied_at };
-            let changed = schedule::add(home, store, &self.curves, change, keep_levels, based_on).await?;
-            return Ok(Changed { version: self.current.version, changed, kept: None });
-        }
-        // The least edit, so that it has the lowest format, and undoes nothing of a change made meanwhile.
-        let edit = self.current.set.edit_to(&self.new);
-        let change = CurveChange { edit: edit.clone(), author, note, applied_at: home.now() };
-        let only_as_version = based_on.map(|based_on| based_on + 1);
-        let record = (edit != CurveEdit::default()).then_some(CurveRecord::Change { change, only_as_version });
-        let after = publish(home, store, record.as_slice()).await?;
-        // Somebody else's change may have landed before ours, or behind it.
-        let holds_ours = |version: &&CurveVersion| version.set.edited(&edit).is_ok_and(|set| set == *version.set);
-        let ours = after.versions().iter().skip(self.current.version as usize - 1).find(holds_ours);
-        let overtaken = || Fault::Conflict("nothing was changed, because another change came first: try again".into());
-        let version = ours.ok_or_else(overtaken)?.version;
-        let mut changed = Changed { version, changed: version != self.current.version, kept: None };
-        if keep_levels {
-            let again = "`curve apply` the same curve with --keep-levels again";
-            let failed =
-                |fault| Fault::Fatal(format!("curve version {version} is stored, but not its grant: {again}: {fault}"));
-            changed.kept = Some(keep_levels::send(home, store, &after, version, progress).await.map_err(failed)?);
-        }
-        Ok(changed)
-    }
-}
-
-/// Returns the share of all players that the preview is based on too.
-pub async fn preview<S: Store>(
-    store: &S,
-    old: &CurveSet,
-    new: &CurveSet,
-    sample: Option<usize>,
-    progress: OnProgress<'_>,
-) -> Outcome<(Preview, f64)> {
-    let (mut preview, mut players) = (Preview::of(new), Players::new(store, sample));
-    while let Some(page) = players.next().await? {
-        for player in loader(store).players(&page).await? {
-            preview.add_player(&player.totals(), &player.marks, old, new);
-        }
-        let of_sample = sample.map_or(0.0, |sample| preview.players as f64 / sample as f64);
-        progress("reading players", players.seen.max(of_sample));
-    }
-    Ok((preview.scaled_from(players.seen), players.seen))
 }

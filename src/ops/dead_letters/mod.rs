@@ -11,10 +11,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ledger::Time;
-use crate::pipeline::Home;
 use crate::pipeline::pack::pack;
-use crate::pipeline::ports::{Extents, Log, Outcome, Outgoing, Record, Scan, TopicPartition};
+use crate::pipeline::ports::{Log, Outcome, Outgoing, Record, TopicPartition};
 use crate::pipeline::route::Feed;
+use crate::pipeline::{Home, read_whole};
 use crate::wire::Reason;
 use crate::wire::dead_letter::DeadLetter;
 
@@ -96,13 +96,10 @@ async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Outcome<Result
     if letter.is_for_share() {
         return Ok(Err(format!("{}, and would be refused again; dismiss it", letter.message)));
     }
-    let mut value = (!letter.truncated).then(|| letter.value.clone());
-    if letter.truncated {
-        let mut scan = feed.log.scan(&Extents::from([(partition.clone(), offset..offset + 1)]))?;
-        while let Some(chunk) = scan.next().await? {
-            value = value.or(chunk.records.into_iter().next().map(|record| record.value));
-        }
-    }
+    let value = match letter.truncated {
+        true => read_whole(&feed.log, partition.clone(), offset..offset + 1).await?.pop().map(|record| record.value),
+        false => Some(letter.value.clone()),
+    };
     let gone = format!("offset {offset} of {partition} was too large to keep, and has left its topic");
     let (key, stamped_at, headers) = (letter.id.clone().into_bytes(), Default::default(), Vec::new());
     Ok(value.map(|value| Record { partition, offset, stamped_at, key, value, headers }).ok_or(gone))

@@ -75,7 +75,7 @@ pub struct Listed {
 }
 
 /// A grant as it is being read.
-struct Tally {
+struct PartlyRead {
     listed: Listed,
     players: Vec<u64>,
     /// A message that was sent twice in a day counted once.
@@ -88,7 +88,7 @@ pub async fn list<L: Log>(
     wanted: impl Fn(&Message) -> bool,
     mut each: impl FnMut(&Message) -> Outcome<()>,
 ) -> Outcome<Vec<Listed>> {
-    let (mut grants, hasher) = (LinkedHashMap::<EventId, Tally>::new(), RandomState::new());
+    let (mut grants, hasher) = (LinkedHashMap::<EventId, PartlyRead>::new(), RandomState::new());
     visit(home, |message| {
         if let Purpose::Undo { undoes, .. } = &message.purpose
             && let Some(undone) = undoes.parse::<EventId>().ok().and_then(|id| grants.get_mut(&id))
@@ -102,9 +102,9 @@ pub async fn list<L: Log>(
             if grants.len() == MAX_LISTED {
                 grants.pop_front();
             }
-            grants.insert(message.id.clone(), Tally::new(&message));
+            grants.insert(message.id.clone(), PartlyRead::new(&message));
         }
-        let Tally { listed, players, met } = &mut grants[&message.id];
+        let PartlyRead { listed, players, met } = &mut grants[&message.id];
         if !met.insert((message.round.clone(), message.accepted.time.day(), message.digest())) {
             return Ok(());
         }
@@ -116,10 +116,10 @@ pub async fn list<L: Log>(
         each(&message)
     })
     .await?;
-    Ok(grants.into_iter().map(|(_, tally)| tally.finish()).collect())
+    Ok(grants.into_iter().map(|(_, grant)| grant.finish()).collect())
 }
 
-impl Tally {
+impl PartlyRead {
     fn new(Message { id, purpose, accepted: Accepted { time, origin, .. }, .. }: &Message) -> Self {
         let (id, purpose, author, reason) = (id.clone(), purpose.clone(), origin.author.clone(), origin.reason.clone());
         let (players, xp_added, xp_taken_back, undone_by) = Default::default();

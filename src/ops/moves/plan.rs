@@ -109,8 +109,7 @@ fn was_refilled(
     checkpoints: &BTreeMap<i32, Checkpoint>,
     held: &SourceOffsets,
 ) -> bool {
-    let is_the_first = !journal.facts.iter().any(|fact| matches!(fact, Fact::Store { id } if *id < store));
-    is_the_first
+    !journal.had_a_store_before(store)
         || journal.lineage(store).len() > 1
         // Route's offsets are noted only once everything before them is in the store.
         || held.keys().any(|(source, ..)| source == Source::GRANTS)

@@ -22,7 +22,7 @@ pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<Reading> {
     let routed: Positions = committed.into_iter().map(|(partition, committed)| (partition, committed.offset)).collect();
 
     let no_topic = |problem: String, action: &'static str| Finding { code: "no_topic", problem, action };
-    let missing = source.topics.iter().filter(|topic| !topic.starts_with('^') && !topics.ids.contains_key(*topic));
+    let missing = source.named_topics().filter(|topic| !topics.ids.contains_key(*topic));
     let mut findings: Vec<Finding> =
         missing.map(|topic| no_topic(format!("topic {topic} does not exist"), "run `xpledger init`")).collect();
     for problem in feed.idle_patterns().await? {

@@ -67,7 +67,7 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
     let loader = loader(store);
     let Head { rollup, marks } = loader.head(&player).await?;
     let stored = Patience::BRIEF.retry(|| store.sums(&player, None)).await?;
-    let finding = |kind: FlawKind, detail: String| Flaw { player_id: player.clone(), kind, detail, repaired: false };
+    let flaw = |kind: FlawKind, detail: String| Flaw { player_id: player.clone(), kind, detail, repaired: false };
 
     let (mut copies, mut day_sums) = (Vec::new(), Vec::<(Day, Sum)>::new());
     let mut first_seen = LruCache::new(RESTAMP_WINDOW);
@@ -77,16 +77,16 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
         day_sums.push((day, book.sum().clone()));
         for row in rows.iter().filter(|row| row.event.kind == Kind::Grant && book.holds(&row.event, Kind::Match)) {
             let detail = format!("{} at {} counts as a match, and again as a grant", row.event.id, row.event.time);
-            copies.push(finding(FlawKind::MatchAndGrant, detail));
+            copies.push(flaw(FlawKind::MatchAndGrant, detail));
         }
         for line in lines {
             let copy = || format!("{} gives {} {} XP at {}", line.source_id, line.mini_id, line.xp, line.event_time);
             if !line.counted {
-                copies.push(finding(FlawKind::Conflict, format!("{}; another copy counts instead", copy())));
+                copies.push(flaw(FlawKind::Conflict, format!("{}; another copy counts instead", copy())));
             } else if let Some(first) =
                 first_seen.insert((line.kind, line.source_id.clone(), line.mini_id.clone()), line.event_time)
             {
-                copies.push(finding(FlawKind::Restamped, format!("{}, and was already counted at {first}", copy())));
+                copies.push(flaw(FlawKind::Restamped, format!("{}, and was already counted at {first}", copy())));
             }
             copies.truncate(MAX_COPIES_LISTED);
         }
@@ -102,23 +102,23 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
     let is_wrong = |period: &Period| !is_sound(stored.0.get(period), expected.0.get(period), with_tail.0.get(period));
     let wrong: BTreeSet<Period> = periods.filter(is_wrong).collect();
     let wrong_sum = |period: &Period| {
-        finding(FlawKind::WrongSum, format!("{period}: {}", differ(stored.0.get(period), expected.0.get(period))))
+        flaw(FlawKind::WrongSum, format!("{period}: {}", differ(stored.0.get(period), expected.0.get(period))))
     };
     let mut suspicions: Vec<Flaw> = wrong.iter().map(wrong_sum).collect();
 
     let (mut cutoff, from_rows) = (rollup.cutoff, expected.before(rollup.cutoff));
     if let (true, Some(last)) = (rollup == Rollup::default(), all_days.last()) {
-        suspicions.push(finding(FlawKind::WrongRollup, "the player has rows, and no rollup".into()));
+        suspicions.push(flaw(FlawKind::WrongRollup, "the player has rows, and no rollup".into()));
         cutoff = *last;
     } else if from_rows != rollup.sum {
         let detail = format!("before {}: {}", cutoff.period(), differ(Some(&rollup.sum), Some(&from_rows)));
-        suspicions.push(finding(FlawKind::WrongRollup, detail));
+        suspicions.push(flaw(FlawKind::WrongRollup, detail));
     }
     for (mini, balance) in &totals.minis {
         let (level, settled) = (curves.of(mini).level(balance.xp), marks.settled(mini, *balance));
         if level > settled && is_live {
             suspicions
-                .push(finding(FlawKind::MarkTrails, format!("{mini} is at level {level}, and its mark at {settled}")));
+                .push(flaw(FlawKind::MarkTrails, format!("{mini} is at level {level}, and its mark at {settled}")));
         }
     }
     let days =

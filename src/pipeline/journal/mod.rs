@@ -120,6 +120,10 @@ impl Journal {
         self.facts.iter().filter_map(|fact| if let Fact::Store { id } = fact { Some(*id) } else { None }).max()
     }
 
+    pub fn had_a_store_before(&self, store: StoreId) -> bool {
+        self.facts.iter().any(|fact| matches!(fact, Fact::Store { id } if *id < store))
+    }
+
     /// Two stores under one name would each get some of the awards, and announce from half a ledger.
     pub fn check_store(&self, ours: StoreId) -> Outcome<()> {
         match self.newest_store().filter(|newest| *newest > ours) {
