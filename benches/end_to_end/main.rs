@@ -22,12 +22,13 @@ mod streams;
 mod support;
 mod workloads;
 
-const SECTIONS: [(&str, fn()); 24] = [
+const SECTIONS: [(&str, fn()); 25] = [
     ("race", race::run),
     ("rates", race::alone),
     ("partitions", race::many_partitions),
     ("bytes", sizing::bytes),
     ("instances", sizing::instances),
+    ("uncached", sizing::uncached),
     ("baselines", baselines::run),
     ("takeover", service::takeover),
     ("brokers", brokers::run),

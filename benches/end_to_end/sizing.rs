@@ -1,9 +1,9 @@
-//! What the manual's sizing rests on: bytes in Cassandra and Kafka, and CPU as instances are added.
+//! What the manual's sizing rests on: bytes on disk, and CPU with more instances and with players who are not cached.
 
 use std::path::Path;
 
-use crate::gauges::with_cpu;
-use crate::rig::{PARTITIONS, Rig};
+use crate::gauges::{setting, spread, with_cpu};
+use crate::rig::{PARTITIONS, Rig, entries};
 use crate::support::deployment::{Instance, succeeds};
 use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, season};
 use crate::support::servers::{NODETOOL, host, root, wait_for};
@@ -19,12 +19,8 @@ pub fn bytes() {
     }
     rig.xp.settle();
     let (name, stack) = (&rig.xp.name, root().join(".stack").join(host()));
-    let port = std::env::var("STACK_JMX").expect("run this through scripts/bench");
-    for tool in ["flush", "compact"] {
-        let mut nodetool = std::process::Command::new(root().join("scripts/stack"));
-        nodetool.args(["java", "cassandra", NODETOOL, "-h", "127.0.0.1", "-p", &port]);
-        succeeds(nodetool.args([tool, name]));
-    }
+    nodetool("flush", name);
+    nodetool("compact", name);
     for table in ["ledger", "sums"] {
         let bytes = size_of_folders(&stack.join("cassandra/data/data").join(name), &format!("{table}-"), "");
         println!("  table {table}: {:.1} bytes an award", bytes / awards(&matches));
@@ -39,6 +35,12 @@ pub fn bytes() {
         println!("  topic {topic}: {:.1} bytes {each}", bytes / count);
     }
     rig.check(&DEFAULT_CURVE);
+}
+
+fn nodetool(tool: &str, keyspace: &str) {
+    let port = std::env::var("STACK_JMX").expect("run this through scripts/bench");
+    let arguments = ["java", "cassandra", NODETOOL, "-h", "127.0.0.1", "-p", &port, tool, keyspace];
+    succeeds(std::process::Command::new(root().join("scripts/stack")).args(arguments));
 }
 
 /// The bytes of the files whose names end so, in the folders whose names start so.
@@ -67,5 +69,35 @@ pub fn instances() {
             println!("  {count} instances, {name}: {ours:.1} us an award; Kafka {kafka:.1}, Cassandra {cassandra:.1}");
         }
         rig.check(&DEFAULT_CURVE);
+    }
+}
+
+/// A crowd plays again, that day and the next. They are too many for the cache, so each is read from Cassandra's files.
+pub fn uncached() {
+    const VISITS: [(&str, i64); 3] = [("new", 0), ("the same day", 1), ("the next day", DAY)];
+    let run = |_| {
+        let mut rig = Rig::start();
+        let figures = VISITS.map(|(_, later)| {
+            let mut matches = crowd();
+            for game in &mut matches {
+                game.match_id += &format!("+{later}");
+                game.ended_at.as_mut().unwrap().seconds += later;
+            }
+            nodetool("flush", &rig.xp.name);
+            let (backlog, count) = (rig.players.stage(&matches), awards(&matches));
+            let (wanted, process) = (entries(&rig.instance) + count, rig.process());
+            let (seconds, cpu) =
+                with_cpu(&[process], || rig.players.release(backlog, || entries(&rig.instance) >= wanted));
+            let [ours, kafka, cassandra] = cpu.map(|seconds| seconds * 1e6 / count);
+            [count / seconds, ours, kafka, cassandra]
+        });
+        rig.check(&DEFAULT_CURVE);
+        figures
+    };
+    let runs: Vec<_> = (0..setting("BENCH_RUNS", 3)).map(run).collect();
+    println!("| Players | Awards a second | The service, µs an award | Kafka | Cassandra |\n|---|---|---|---|---|");
+    for (visit, (name, _)) in VISITS.iter().enumerate() {
+        let column = |figure: usize| spread(&Vec::from_iter(runs.iter().map(|run| run[visit][figure])), 0);
+        println!("| {name} | {} |", [0, 1, 2, 3].map(column).join(" | "));
     }
 }
