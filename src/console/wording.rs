@@ -51,7 +51,7 @@ mod tests {
     #[test]
     fn each_phrase_is_still_in_some_message() {
         let sources = [
-            include_str!("../ops/curve/mod.rs"),
+            include_str!("../ops/curve/change.rs"),
             include_str!("../ops/curve/schedule.rs"),
             include_str!("../ops/grant/correction.rs"),
             include_str!("../ops/grant/index.rs"),
