@@ -157,8 +157,11 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             self.partitions.get(&record.partition.number).is_some_and(|partition| record.offset < partition.inherited)
         };
         let bytes: usize = records.iter().map(Record::bytes).sum();
-        let raised_to = self.owner.home.past.repartitioned.then_some(self.owner.home.partitions);
-        let mut batch = Batch::from_records(records, raised_to, was_committed, |record| self.outlook.skips(record));
+        let count = self.owner.home.partitions;
+        let mut batch = Batch::from_records(records, count, was_committed, |record| self.outlook.skips(record));
+        if !batch.strays.is_empty() {
+            self.outlook.check_count().await?;
+        }
         budget.held(bytes, batch.players.len());
         let (applied, failed) = self.apply(&mut batch).await?;
         for (input, position) in positions.into_iter().filter(|(input, _)| !failed.contains(&input.number)) {

@@ -25,7 +25,7 @@ pub struct Batch {
     pub is_a_walk: bool,
 }
 
-/// The items of one parcel that were packed under a lower count, and now belong in other partitions.
+/// The items of one parcel that were packed under another count, and belong in other partitions.
 pub struct Strays {
     pub source: String,
     pub items: Vec<Item>,
@@ -41,10 +41,11 @@ pub struct Delivery {
 }
 
 impl Batch {
-    /// `raised_to` is the partition count, if it has ever been raised.
+    /// `count` is the partition count as the owner knows it. A player whom it puts elsewhere has another owner, so
+    /// their items are never among the players: both owners would announce the same levels.
     pub fn from_records(
         records: Vec<Record>,
-        raised_to: Option<u32>,
+        count: u32,
         was_committed: impl Fn(&Record) -> bool,
         is_skipped: impl Fn(&Record) -> bool,
     ) -> Self {
@@ -55,7 +56,7 @@ impl Batch {
                 continue;
             }
             match parcel::decode(&record.value) {
-                Ok(parcel) => batch.add_parcel(parcel, &record, raised_to, was_committed(&record)),
+                Ok(parcel) => batch.add_parcel(parcel, &record, count, was_committed(&record)),
                 Err(_) if is_skipped(&record) => {}
                 Err(why) => {
                     batch.obstacles.extend(obstacle(&record, &why).map(|cause| (number, (record.offset, cause))))
@@ -93,18 +94,16 @@ impl Batch {
         });
     }
 
-    fn add_parcel(&mut self, parcel: Parcel, record: &Record, raised_to: Option<u32>, was_committed: bool) {
+    fn add_parcel(&mut self, parcel: Parcel, record: &Record, count: u32, was_committed: bool) {
         let Parcel { source, resent, unsigned, mut items } = parcel;
         if let (false, Some(Item { work: Work::Append(event, origin), .. })) = (resent, items.last()) {
             let last = self.last_events.entry(source.clone()).or_default();
             *last = LastEvent { arrived_at: origin.arrived_at, event_time: event.time }.max(*last);
         }
-        if let Some(count) = raised_to {
-            let is_stray = |item: &mut Item| item.player.partition(count) != record.partition.number;
-            let items: Vec<Item> = items.extract_if(.., is_stray).collect();
-            if !items.is_empty() {
-                self.strays.push(Strays { source: source.clone(), items, were_committed: was_committed });
-            }
+        let is_stray = |item: &mut Item| item.player.partition(count) != record.partition.number;
+        let strays: Vec<Item> = items.extract_if(.., is_stray).collect();
+        if !strays.is_empty() {
+            self.strays.push(Strays { source: source.clone(), items: strays, were_committed: was_committed });
         }
         let source = SmolStr::from(source);
         for item in items {

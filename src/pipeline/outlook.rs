@@ -137,6 +137,18 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         Ok(!new.is_empty())
     }
 
+    /// For an item in another's partition, which Route may have put there because it heard of a repartition first.
+    /// Fails if so. Otherwise the item was packed under a lower count, and is to be sent on.
+    pub async fn check_count(&self) -> Outcome<()> {
+        let home = &self.owner.home;
+        match self.patience.retry(|| self.journal.caught_up(home)).await? {
+            Some(newer) if !home.following(&newer).is_arranged_like(home) => {
+                Err(Fault::Interrupted(Interruption::Rearranged))
+            }
+            _ => Ok(()),
+        }
+    }
+
     async fn sync_erasures(&mut self) -> Outcome<()> {
         let Owner { home, store, .. } = self.owner;
         self.erasures.sync(home, store, (self.store_id, self.topics[&home.names.erasures])).await?;

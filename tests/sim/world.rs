@@ -20,7 +20,7 @@ use xpledger::ops::service::{Only, Service};
 use xpledger::pipeline::journal::Journal;
 use xpledger::pipeline::membership::Timing;
 use xpledger::pipeline::owner::Limits;
-use xpledger::pipeline::ports::{Checkpoint, Outgoing, Record, StateName, TopicPartition};
+use xpledger::pipeline::ports::{Checkpoint, Outcome, Outgoing, Record, StateName, TopicPartition};
 use xpledger::pipeline::route::Feed;
 use xpledger::pipeline::{Home, Names, Past};
 use xpledger::wire::input::Source;
@@ -211,6 +211,11 @@ impl World {
 
     pub fn produce(&self, topic: &str, partition: i32, value: Vec<u8>) {
         self.broker.get().append(Outgoing::new(TopicPartition::new(topic, partition), "", value), None).unwrap();
+    }
+
+    /// The first step of `repartition`, which starts a rebalance.
+    pub fn grow_topics(&self, count: u32) -> Outcome<()> {
+        [&self.names.level_up, &self.names.by_player].iter().try_for_each(|topic| self.broker.get().grow(topic, count))
     }
 
     pub fn play(&self, id: &str, at: Time, awards: &[(&str, &str, i32)]) {

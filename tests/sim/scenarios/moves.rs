@@ -5,8 +5,8 @@ use super::*;
 use crate::link::now;
 use crate::regions;
 use xpledger::ledger::{Erasure, Item, Work};
-use xpledger::pipeline::journal;
 use xpledger::pipeline::standby::MARGIN;
+use xpledger::pipeline::{Home, journal};
 use xpledger::wire::journal::Fact;
 
 /// The home and its standby.
@@ -36,6 +36,13 @@ impl World {
         assert_eq!(self.process().take_over(None, true).await, Ok(Some(true)));
         self.switch(true);
         self.settle().await;
+    }
+
+    /// The step of `repartition` that follows [`Self::grow_topics`].
+    async fn raise_count(&self, count: u32) {
+        let Process { home, store, .. } = self.process();
+        let raised = Fact::Repartitioned { count, store: store.id().await.unwrap().unwrap() };
+        journal::record(&home, &store, &[raised]).await.unwrap();
     }
 
     fn own_levels(&self) -> Vec<u32> {
@@ -250,17 +257,45 @@ async fn a_level_whose_match_is_overtaken_in_a_repartition_is_announced_once_and
     world.broker.get().record_takes = Duration::ZERO;
     world.switch(false);
     let count = count_that_moves_ana();
-    // As the command does, once it has seen that everything before that match was applied.
-    let Process { home, store, .. } = world.process();
-    ["xp.level-up", "xp.by-player"].into_iter().for_each(|topic| world.broker.get().grow(topic, count).unwrap());
-    let raised = Fact::Repartitioned { count, store: store.id().await.unwrap().unwrap() };
-    journal::record(&home, &store, &[raised]).await.unwrap();
+    world.grow_topics(count).unwrap();
+    world.raise_count(count).await;
     // It is in Ana's new partition before the first match is sent on from the old one.
     world.tell_owner([(match_of("second", "2026-01-01", 10), Default::default())]).await;
     world.switch(true);
     world.settle().await;
     let told = Vec::from_iter(world.level_ups().iter().map(|up| (up.level, up.cause(), up.total_xp)));
     assert_eq!((world.total().await, told), (20, vec![(2, Cause::Unspecified, 10), (3, Cause::Match, 20)]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_owner_that_hears_of_a_repartition_after_route_does_not_judge_anothers_player() {
+    let count = PARTITIONS + 1;
+    // Under the new count they go to a partition that already has an owner, who is not theirs.
+    let moves_to_the_other = |id: &PlayerId| (id.partition(PARTITIONS), id.partition(count)) == (1, 0);
+    let player = (0..).map(|number| format!("p-{number}").parse().unwrap()).find(moves_to_the_other).unwrap();
+    let send = async |home: &Home<_>, id: &str, xp: i64| {
+        let work = Work::Append(match_of(id, "2026-01-01", xp), Default::default());
+        let item = Item { player: player.clone(), cutoff: Day::default(), work };
+        players::tell_owners(home, [item].into_iter()).await.unwrap();
+    };
+    // Owners look at the journal once a second.
+    for tenths in 0..10 {
+        let world = running(1 << 20).await;
+        world.start_apply(limits(1 << 20));
+        world.grow_topics(count).unwrap();
+        sleep(Duration::from_secs(30)).await;
+        let before = world.home();
+        // So that their owner has them in memory.
+        send(&before, "first", 0).await;
+        sleep(Duration::from_millis(1000 + 100 * tenths)).await;
+        world.raise_count(count).await;
+        send(&world.home(), "second", 10).await;
+        send(&before, "third", 10).await;
+        world.settle().await;
+        let mut levels = world.levels();
+        levels.sort();
+        assert_eq!(levels, [2, 3], "after {tenths} tenths");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -12,6 +12,12 @@ impl Schedule {
         self.ordinary_steps(6).await;
         let count = self.world.home().partitions + self.dice.u32(1..=3);
         self.allowed.rearranged = true;
+        // The twin rebalances as soon as a topic grows, which would have every owner read the journal just in time.
+        if self.dice.bool() {
+            self.note(format!("the topics grow to {count} well before the repartition"));
+            self.world.grow_topics(count).ok();
+            self.ordinary_steps(6).await;
+        }
         self.command(format!("repartition {count}"), move |process| async move {
             match process.repartition(count).await {
                 Err(Fault::Fatal(why)) if why.starts_with("nothing was changed") => Ok(()),
