@@ -1,6 +1,6 @@
 //! One deployment of xpledger under measurement.
 
-use crate::gauges::peak_mb;
+use crate::gauges::{peak_mb, with_cpu};
 use crate::players::Players;
 use crate::support::deployment::{Deployment, Instance};
 use crate::support::servers::{host, wait_for};
@@ -41,8 +41,13 @@ impl Rig {
 
     /// Seconds from when the whole backlog appears until it is stored and its level-ups are read.
     pub fn drain(&mut self, matches: &[MatchEnded]) -> f64 {
+        self.drain_with_cpu(matches).0
+    }
+
+    /// Also gives the CPU seconds of the instance, Kafka and Cassandra in that time.
+    pub fn drain_with_cpu(&mut self, matches: &[MatchEnded]) -> (f64, [f64; 3]) {
         let (backlog, wanted) = (self.players.stage(matches), entries(&self.instance) + awards(matches));
-        self.players.release(backlog, || entries(&self.instance) >= wanted)
+        with_cpu(&[self.process()], || self.players.release(backlog, || entries(&self.instance) >= wanted))
     }
 
     /// Checks every level-up and a sample of the totals, and returns the instance's peak memory.

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use crate::gauges::{setting, spread, with_cpu};
-use crate::rig::{PARTITIONS, Rig, entries};
+use crate::rig::{PARTITIONS, Rig};
 use crate::support::deployment::{Instance, succeeds};
 use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, season};
-use crate::support::servers::{NODETOOL, host, root, wait_for};
+use crate::support::servers::{host, nodetool_at, root, wait_for};
 use crate::workloads::{awards, crowd, live, monday};
 
 /// Thirteen weeks of players who earn 100 awards a week, with a batch that seldom holds a player twice.
@@ -39,8 +39,8 @@ pub fn bytes() {
 
 fn nodetool(tool: &str, keyspace: &str) {
     let port = std::env::var("STACK_JMX").expect("run this through scripts/bench");
-    let arguments = ["java", "cassandra", NODETOOL, "-h", "127.0.0.1", "-p", &port, tool, keyspace];
-    succeeds(std::process::Command::new(root().join("scripts/stack")).args(arguments));
+    let arguments = format!("{} {tool} {keyspace}", nodetool_at(&port));
+    succeeds(std::process::Command::new(root().join("scripts/stack")).args(arguments.split(' ')));
 }
 
 /// The bytes of the files whose names end so, in the folders whose names start so.
@@ -84,10 +84,7 @@ pub fn uncached() {
                 game.ended_at.as_mut().unwrap().seconds += later;
             }
             nodetool("flush", &rig.xp.name);
-            let (backlog, count) = (rig.players.stage(&matches), awards(&matches));
-            let (wanted, process) = (entries(&rig.instance) + count, rig.process());
-            let (seconds, cpu) =
-                with_cpu(&[process], || rig.players.release(backlog, || entries(&rig.instance) >= wanted));
+            let ((seconds, cpu), count) = (rig.drain_with_cpu(&matches), awards(&matches));
             let [ours, kafka, cassandra] = cpu.map(|seconds| seconds * 1e6 / count);
             [count / seconds, ours, kafka, cassandra]
         });

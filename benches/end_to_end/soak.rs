@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::gauges::{percentile, resident_mb, setting};
+use crate::gauges::{cpu_seconds, percentile, resident_mb, server, setting};
 use crate::rig::Rig;
 use crate::support::clients::{Producer, Subscriber, level_up};
 use crate::support::model::{DEFAULT_CURVE, MONDAY, Totals, award, level, played};
@@ -12,6 +12,8 @@ use crate::support::servers::{host, wait_for};
 use crate::workloads::{CROWD, crowd, monday};
 
 const MINIS: usize = 7;
+/// Each of a match's two players earns XP for so many.
+const MINIS_A_SIDE: usize = 3;
 /// A line is printed for each such span, and a kill falls in the middle of it.
 const SPAN: Duration = Duration::from_secs(300);
 
@@ -23,8 +25,10 @@ pub fn run() {
     let Rig { instance: survivor, players, xp } = Rig::start();
     let (mut heard, started, is_over) = (Heard::new(players.level_ups), Instant::now(), AtomicBool::new(false));
     let due = |number: u32| started + Duration::from_secs(1) * number / per_second;
+    let (matches, cassandra) = (per_second * length.as_secs() as u32, server("cassandra"));
+    let cpu_before = cpu_seconds(cassandra);
     let totals = std::thread::scope(|scope| {
-        let sender = scope.spawn(|| send(&players.topic, per_second * length.as_secs() as u32, due));
+        let sender = scope.spawn(|| send(&players.topic, matches, due));
         scope.spawn(|| {
             let (mut victim, mut kill_at) = (xp.start(), started + SPAN / 2);
             while !is_over.load(Relaxed) && kill_at < started + length + SPAN {
@@ -58,6 +62,8 @@ pub fn run() {
         wait_for("more level-ups", || !heard.take().is_empty());
     }
     xp.settle();
+    let each = (cpu_seconds(cassandra) - cpu_before) * 1e6 / (f64::from(matches) * 2.0 * MINIS_A_SIDE as f64);
+    println!("  Cassandra spent {each:.0} us on an award, with its compactions");
     heard.level_ups.catch_up();
     heard.take();
     assert!(heard.levels == owed, "the levels announced are not those reached");
@@ -86,7 +92,7 @@ fn send(topic: &str, count: u32, due: impl Fn(u32) -> Instant) -> Vec<u16> {
         }
         let (first, mut awards) = (dice.usize(..CROWD), Vec::new());
         for player in [first, (first + dice.usize(1..CROWD)) % CROWD] {
-            for mini in dice.choose_multiple(0..MINIS, 3) {
+            for mini in dice.choose_multiple(0..MINIS, MINIS_A_SIDE) {
                 totals[player * MINIS + mini] += 3;
                 awards.push(award(&format!("c-{player}"), &format!("mini-{mini}"), 3));
             }

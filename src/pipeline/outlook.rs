@@ -140,13 +140,15 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
     /// For an item in another's partition, which Route may have put there because it heard of a repartition first.
     /// Fails if so. Otherwise the item was packed under a lower count, and is to be sent on.
     pub async fn check_count(&self) -> Outcome<()> {
+        // Its other news is left to `look`, so that the situation does not change in the middle of a batch.
+        let newer = self.patience.retry(|| self.journal.caught_up(&self.owner.home)).await?;
+        newer.map_or(Ok(()), |journal| self.check_arrangement(&journal))
+    }
+
+    fn check_arrangement(&self, journal: &Journal) -> Outcome<()> {
         let home = &self.owner.home;
-        match self.patience.retry(|| self.journal.caught_up(home)).await? {
-            Some(newer) if !home.following(&newer).is_arranged_like(home) => {
-                Err(Fault::Interrupted(Interruption::Rearranged))
-            }
-            _ => Ok(()),
-        }
+        let is_unchanged = home.following(journal).is_arranged_like(home);
+        if is_unchanged { Ok(()) } else { Err(Fault::Interrupted(Interruption::Rearranged)) }
     }
 
     async fn sync_erasures(&mut self) -> Outcome<()> {
@@ -174,9 +176,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             let under_way = Fault::Unavailable(Server::Kafka, MOVE_UNDER_WAY.into());
             return Err(if is_here { under_way } else { moved_away(&last.datacenter) });
         }
-        if !home.following(&journal).is_arranged_like(home) {
-            return Err(Fault::Interrupted(Interruption::Rearranged));
-        }
+        self.check_arrangement(&journal)?;
         if let Err(replaced) = journal.check_store(self.store_id) {
             // The newer store may well be this very keyspace.
             let is_elsewhere = self.patience.retry(|| store.id()).await? == Some(self.store_id);

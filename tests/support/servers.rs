@@ -98,7 +98,10 @@ pub struct Stack {
     pub env: Vec<(&'static str, String)>,
 }
 
-pub const NODETOOL: &str = "org.apache.cassandra.tools.NodeTool";
+/// The arguments of `scripts/stack` that run Cassandra's `nodetool`.
+pub fn nodetool_at(port: &str) -> String {
+    format!("java cassandra org.apache.cassandra.tools.NodeTool -h 127.0.0.1 -p {port}")
+}
 
 impl Stack {
     /// Nothing is started yet. `number` is the last byte of a loopback address.
@@ -130,7 +133,7 @@ impl Stack {
     /// Runs a command that starts with `nodetool`. The stack needs a `STACK_JMX`.
     pub fn nodetool(&self, command: &str) {
         let (_, port) = self.env.iter().find(|(key, _)| *key == "STACK_JMX").unwrap();
-        self.run(&command.replace("nodetool", &format!("java cassandra {NODETOOL} -h 127.0.0.1 -p {port}")));
+        self.run(&command.replace("nodetool", &nodetool_at(port)));
     }
 
     pub fn folder(&self) -> PathBuf {

@@ -99,11 +99,14 @@ pub fn match_of(id: &str, time: &str, xp: i64) -> Event {
     Event { time: at(time), kind: Kind::Match, id: id.parse().unwrap(), awards }
 }
 
+pub fn appending(player: PlayerId, (event, origin): (Event, Arc<Origin>)) -> Item {
+    Item { player, cutoff: Day::default(), work: Work::Append(event, origin) }
+}
+
 impl World {
     /// Puts these in Ana's present partition, without Route.
     pub async fn tell_owner(&self, events: impl IntoIterator<Item = (Event, Arc<Origin>)>) {
-        let item = |(event, origin)| Item { player: ana(), cutoff: Day::default(), work: Work::Append(event, origin) };
-        players::tell_owners(&self.home(), events.into_iter().map(item)).await.unwrap();
+        players::tell_owners(&self.home(), events.into_iter().map(|event| appending(ana(), event))).await.unwrap();
     }
 }
 

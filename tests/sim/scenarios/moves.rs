@@ -1,6 +1,6 @@
 //! Moves of the home, and repartitions.
 
-use super::levels::{match_of, named_for, stored_ahead};
+use super::levels::{appending, match_of, named_for, stored_ahead};
 use super::*;
 use crate::link::now;
 use crate::regions;
@@ -274,8 +274,7 @@ async fn an_owner_that_hears_of_a_repartition_after_route_does_not_judge_another
     let moves_to_the_other = |id: &PlayerId| (id.partition(PARTITIONS), id.partition(count)) == (1, 0);
     let player = (0..).map(|number| format!("p-{number}").parse().unwrap()).find(moves_to_the_other).unwrap();
     let send = async |home: &Home<_>, id: &str, xp: i64| {
-        let work = Work::Append(match_of(id, "2026-01-01", xp), Default::default());
-        let item = Item { player: player.clone(), cutoff: Day::default(), work };
+        let item = appending(player.clone(), (match_of(id, "2026-01-01", xp), Default::default()));
         players::tell_owners(home, [item].into_iter()).await.unwrap();
     };
     // Owners look at the journal once a second.
