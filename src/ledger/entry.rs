@@ -80,6 +80,8 @@ pub struct Share {
     pub committed: usize,
     /// How many of those a version without limits had counted. What was stored past a limit stays.
     pub unlimited: usize,
+    /// Some item did not come straight from Route, so it may have been in another partition or home first.
+    pub is_resent: bool,
 }
 
 impl Share {

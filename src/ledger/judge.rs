@@ -1,6 +1,6 @@
 //! The last step of a batch: which levels were reached, and which event won each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -20,6 +20,8 @@ pub struct Judge<'a> {
     pub settles: bool,
     /// The item that stored an entry may have gone to a former home, and so may never come.
     pub has_moved: bool,
+    /// There has been a move or a repartition, so two owners may have stored a player's entries in different orders.
+    pub was_rearranged: bool,
     /// Another datacenter may have written a row, which can arrive before the entries that its totals stand on.
     pub has_standby: bool,
     pub now: Time,
@@ -84,6 +86,7 @@ impl Admitted<'_> {
         player.marks.raise_all(&raised);
 
         let mut climber = Climber { id, marks: &mut player.marks, raised, climbs: Vec::new() };
+        let mut out_of_order = BTreeSet::new();
         for (index, (item, fate)) in share.items.iter().zip(&fates).enumerate() {
             let judge = judge.as_ref().filter(|_| index >= share.committed);
             match (&item.work, judge) {
@@ -97,6 +100,10 @@ impl Admitted<'_> {
                         let is_duplicate = *admission == Admission::Duplicate;
                         let stored = || stored_change(rows, (event, origin, award), change, judge?);
                         let won = if is_duplicate { stored() } else { Some(change) };
+                        let has_own_row = || copies_of(event, rows).any(|copy| is_row_of(copy, event, origin));
+                        if is_duplicate && won.is_some() && (share.is_resent || !has_own_row()) {
+                            out_of_order.insert(&award.mini);
+                        }
                         if let (Some(judge), Some(won)) = (judge, won) {
                             climber.event(judge, &award.mini, balance.paid_level, won, event);
                         }
@@ -111,6 +118,12 @@ impl Admitted<'_> {
                     totals.iter().for_each(|(mini, balance)| climber.owed(judge, Levelled::new(judge, mini), *balance));
                 }
                 _ => {}
+            }
+        }
+        // A former owner's row lacks what the present one applied first, so no row may reach the total's level.
+        if let Some(judge) = judge.as_ref().filter(|judge| judge.was_rearranged) {
+            for (mini, balance) in totals.iter().filter(|(mini, _)| out_of_order.contains(mini)) {
+                climber.owed(judge, Levelled::new(judge, mini), *balance);
             }
         }
         let Climber { climbs, raised, .. } = climber;
@@ -142,14 +155,9 @@ fn stored_change(
     unchanged: Change,
     Judge { has_moved, has_standby, .. }: &Judge<'_>,
 ) -> Option<Change> {
-    let at_that_time = rows[rows.partition_point(|row| row.event.time < event.time)..].iter();
-    let copies = at_that_time
-        .take_while(|row| row.event.time == event.time)
-        .filter(|row| (row.event.kind, &row.event.id) == (event.kind, &event.id) && row.event.awards.contains(award));
+    let copies = copies_of(event, rows).filter(|row| row.event.awards.contains(award));
     let Some(first) = copies.clone().next() else { return Some(unchanged) };
-    let is_this_item = |row: &&Row| {
-        row.origin.arrived_at == origin.arrived_at && row.event.awards.iter().all(|award| event.awards.contains(award))
-    };
+    let is_this_item = |row: &&Row| is_row_of(row, event, origin);
     let change =
         |row: &Row| row.event.awards.iter().zip(&row.changes).find(|(its, _)| *its == award).map(|(_, it)| *it);
     let is_covered = |change: &Change| change.after <= unchanged.after;
@@ -157,6 +165,18 @@ fn stored_change(
         Some(row) => Some(change(row).filter(|change| !has_standby || is_covered(change)).unwrap_or(unchanged)),
         None => change(first).filter(|change| *has_moved && is_covered(change)),
     }
+}
+
+fn copies_of<'a>(event: &'a Event, rows: &'a [Row]) -> impl Iterator<Item = &'a Row> + Clone {
+    let at_that_time = rows[rows.partition_point(|row| row.event.time < event.time)..].iter();
+    at_that_time
+        .take_while(|row| row.event.time == event.time)
+        .filter(|row| (row.event.kind, &row.event.id) == (event.kind, &event.id))
+}
+
+/// Whether this sending of the event stored the copy.
+fn is_row_of(copy: &Row, event: &Event, origin: &Origin) -> bool {
+    copy.origin.arrived_at == origin.arrived_at && copy.event.awards.iter().all(|award| event.awards.contains(award))
 }
 
 /// A mini with its curve, which among many rules is worth looking up only once.

@@ -173,7 +173,12 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             }
         }
         let moved = self.offsets(&last.partitions, false);
-        let needs_proof_of_ownership = !ends.is_empty() || batches.iter().any(|batch| !batch.to_delete.is_empty());
+        // A zombie may walk by totals that it remembers, and its checkpoint would spare the real owner that walk.
+        let walks_on =
+            |(now, before): (&Partition, &Partition)| (now.walk, &now.walked) != (before.walk, &before.walked);
+        let needs_proof_of_ownership = !ends.is_empty()
+            || batches.iter().any(|batch| !batch.to_delete.is_empty())
+            || last.partitions.iter().zip(&self.partitions).any(walks_on);
         if !records.is_empty() || moved != self.committed || needs_proof_of_ownership {
             transactor = self.transact(transactor, records, moved, ends).await?;
         }

@@ -112,6 +112,7 @@ impl Batch {
                 share.committed = share.items.len();
                 share.unlimited = if unsigned { share.items.len() } else { share.unlimited };
             }
+            share.is_resent |= resent;
         }
     }
 

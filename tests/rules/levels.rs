@@ -101,7 +101,7 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
     let set = CurveSet::from(Curve::new(&[4, 4]).unwrap()).into();
     let current = CurveVersion { version: 2, set, ..Default::default() };
     let climbs = |curve_is_new, xp| {
-        let share = Share { items: vec![win("a", 5), win("b", xp)], committed: 1, unlimited: 0 };
+        let share = Share { items: vec![win("a", 5), win("b", xp)], committed: 1, ..Share::default() };
         let admitted =
             Player::default().plan(&share, StoreId::nil()).admit(&[], SumTree::default(), PlayerLimits::default());
         let judge = Judge {
@@ -109,6 +109,7 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
             curve_is_new,
             settles: false,
             has_moved: false,
+            was_rearranged: false,
             has_standby: false,
             now: Time::MIN,
         };
@@ -136,6 +137,7 @@ fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged_or_marks_are_
         curve_is_new: false,
         settles,
         has_moved: false,
+        was_rearranged: false,
         has_standby: false,
         now: Time::MIN,
     };

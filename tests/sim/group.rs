@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -77,6 +78,9 @@ impl TwinMember {
 
     fn fetch(&mut self) -> Outcome<Chunk> {
         self.log.reach()?;
+        if self.log.link.is_deaf.load(Relaxed) {
+            return Ok(Chunk { positions: self.positions.clone(), ..Chunk::default() });
+        }
         // A zombie may still be given records for a while before it hears of the rebalance.
         let hears = self.positions.is_empty() || self.log.roll(3) > 0;
         let mut cluster = self.log.broker.get();

@@ -61,8 +61,8 @@ impl Weather {
 
     pub fn link(&self) -> Link {
         let silence = Arc::new(Mutex::new(Instant::now()..Instant::now()));
-        let (refused, dead) = Default::default();
-        Link { weather: self.clone(), exposure: 1.0, steps_left: Arc::new(i64::MAX.into()), silence, refused, dead }
+        let ((refused, is_deaf, dead), steps_left) = (Default::default(), Arc::new(i64::MAX.into()));
+        Link { weather: self.clone(), exposure: 1.0, steps_left, silence, refused, is_deaf, dead }
     }
 }
 
@@ -89,6 +89,8 @@ pub struct Link {
     pub steps_left: Arc<AtomicI64>,
     /// Cassandra refuses this process's writes for good, as it does if its clock is a day ahead.
     pub refused: Arc<AtomicBool>,
+    /// Its polls bring neither records nor news of a rebalance, as in the first moments after a freeze.
+    pub is_deaf: Arc<AtomicBool>,
     /// While the process is frozen or dead.
     pub silence: Arc<Mutex<std::ops::Range<Instant>>>,
     pub dead: CancellationToken,

@@ -1,5 +1,6 @@
 use super::*;
 use xpledger::pipeline::recover::Survey;
+use xpledger::wire::journal::Fact;
 
 /// A mini imported at level 3, in a keyspace that is lost with the by-player records.
 async fn imported_and_lost() -> World {
@@ -30,6 +31,29 @@ async fn nothing_is_announced_during_a_gap_and_what_is_owed_is_when_it_closes() 
 
     assert_eq!(world.process().replay(false).await.unwrap().gaps_closed, 1);
     assert_eq!((world.total().await, world.levels(), world.findings().await), (38, vec![4], vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_zombie_that_remembers_the_totals_of_a_gap_cannot_do_the_walk_after_it() {
+    let world = imported_and_lost().await;
+    world.win("live", at("2026-01-02"), 5).await;
+    let (zombies, wakes_at) = (world.instances.lock().unwrap().clone(), Instant::now() + Duration::from_secs(2));
+    for (link, _) in &zombies {
+        link.freeze_until(wakes_at);
+        link.is_deaf.store(true, Relaxed);
+    }
+    world.start(None, limits(1 << 20));
+    let replay = tokio::spawn(world.process().replay(false));
+    let is_closing = |fact: &Fact| matches!(fact, Fact::Closed { .. });
+    until(async || world.keyspace.memory.tables().facts.iter().any(is_closing)).await;
+    // The successor has applied the replay, and dies before its own walk.
+    world.is_off.store(true, Relaxed);
+    world.instances.lock().unwrap().last().unwrap().0.kill();
+    tokio::time::sleep_until(wakes_at + Duration::from_secs(2)).await;
+    zombies.iter().for_each(|(link, _)| link.is_deaf.store(false, Relaxed));
+    replay.await.unwrap().unwrap();
+    world.settle().await;
+    assert_eq!((world.total().await, world.levels()), (31, vec![4]));
 }
 
 #[tokio::test(start_paused = true)]

@@ -138,6 +138,35 @@ async fn a_match_that_a_zombie_of_the_former_home_has_stored_still_gives_its_lev
     assert_eq!(Vec::from_iter(us.level_ups().into_iter().map(|up| (up.level, up.source_id))), [(2, "third".into())]);
 }
 
+/// What a former owner stores late, not knowing of the 8 XP that the present one has applied. Together they make 17.
+const STORED_LATE: [(&str, &str, i64, i64); 2] =
+    [("second", "2026-01-01T13:00:00Z", 0, 1), ("third", "2026-01-01T14:00:00Z", 1, 9)];
+
+#[tokio::test(start_paused = true)]
+async fn a_level_comes_though_no_row_reaches_it_after_a_repartition() {
+    let world = running(0).await;
+    assert_eq!(world.process().repartition(count_that_moves_ana()).await, Ok(true));
+    world.win("first", at("2026-01-01T12:00:00Z"), 8).await;
+    let write = stored_ahead(&world, STORED_LATE);
+    world.keyspace.memory.write(&[(ana(), write.clone())]).await.unwrap();
+    assert_eq!(named_for(&world, write).await, [(String::new(), 17)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_level_comes_though_no_row_reaches_it_after_a_move() {
+    let (eu, us) = two_regions().await;
+    eu.settle().await;
+    us.move_here().await;
+    us.win("first", at("2026-01-01T12:00:00Z"), 8).await;
+    us.keyspace.memory.write(&[(ana(), stored_ahead(&eu, STORED_LATE))]).await.unwrap();
+    us.take_over().await;
+    for (id, time, before, after) in STORED_LATE {
+        us.play(id, at(time), &[("ana", "gnoll", (after - before) as i32)]);
+    }
+    us.settle().await;
+    assert_eq!(us.levels(), [2]);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_former_home_gives_no_advice_and_accepts_no_loss() {
     let (eu, us) = two_regions().await;
