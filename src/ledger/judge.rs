@@ -100,12 +100,12 @@ impl Admitted<'_> {
                         let is_duplicate = *admission == Admission::Duplicate;
                         let stored = || stored_change(rows, (event, origin, award), change, judge?);
                         let won = if is_duplicate { stored() } else { Some(change) };
-                        let has_own_row = || copies_of(event, rows).any(|copy| is_row_of(copy, event, origin));
-                        if is_duplicate && won.is_some() && (share.is_resent || !has_own_row()) {
-                            out_of_order.insert(&award.mini);
-                        }
                         if let (Some(judge), Some(won)) = (judge, won) {
                             climber.event(judge, &award.mini, balance.paid_level, won, event);
+                            let has_own_row = || copies_of(event, rows).any(|copy| is_row_of(copy, event, origin));
+                            if is_duplicate && judge.was_rearranged && (share.is_resent || !has_own_row()) {
+                                out_of_order.insert(&award.mini);
+                            }
                         }
                         // In a gap or a refill the totals are incomplete, and must not mislead a successor.
                         changes.extend(judge.map(|_| won.unwrap_or(change)));
@@ -121,7 +121,7 @@ impl Admitted<'_> {
             }
         }
         // A former owner's row lacks what the present one applied first, so no row may reach the total's level.
-        if let Some(judge) = judge.as_ref().filter(|judge| judge.was_rearranged) {
+        if let Some(judge) = &judge {
             for (mini, balance) in totals.iter().filter(|(mini, _)| out_of_order.contains(mini)) {
                 climber.owed(judge, Levelled::new(judge, mini), *balance);
             }

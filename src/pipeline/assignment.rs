@@ -19,7 +19,7 @@ use super::owner::Owner;
 use super::partition::{Event, Partition, State};
 use super::poller::Poller;
 use super::ports::{Chunk, Extents, Fault, Log, Outcome, Outgoing, Record, Scan, StateName, Store, Token};
-use super::{Past, marks, poll_wait};
+use super::{marks, poll_wait};
 use crate::ledger::Judge;
 use crate::telemetry::{self, Owned};
 use crate::wire::dead_letter::DeadLetter;
@@ -204,7 +204,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         self.take_out_erased(batch).await?;
         let (Outlook { curves, situation, store_id, .. }, now) = (&self.outlook, self.owner.home.now());
         let (has_moved, has_standby) = (self.owner.home.past.moved.is_some(), self.applier.has_standby);
-        let was_rearranged = self.owner.home.past != Past::default();
+        let was_rearranged = self.owner.home.past.was_rearranged();
         let judge = |partition: &Partition| {
             let (curve_is_new, settles) = (partition.walked.curve != curves.version, partition.settles(situation));
             let judge = Judge { curves, curve_is_new, settles, has_moved, was_rearranged, has_standby, now };

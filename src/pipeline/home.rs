@@ -32,6 +32,13 @@ pub struct Past {
     pub moved: Option<(StoreId, Time)>,
 }
 
+impl Past {
+    /// Whether a player may have had an owner in another partition or another home.
+    pub fn was_rearranged(&self) -> bool {
+        self.repartitioned || self.moved.is_some()
+    }
+}
+
 impl<L: Log> Home<L> {
     /// With what the journal says of moves and of the partition count. It forgets nothing that it knew.
     pub fn following(&self, journal: &Journal) -> Self {

@@ -15,7 +15,7 @@ use super::partition::{Partition, Situation};
 use super::ports::{Fault, Interruption, Log, Offsets, Outcome, Record, Server, Store, TopicIds, TopicPartition};
 use super::recover::Survey;
 use super::retry::Patience;
-use super::{Past, regroup, standby};
+use super::{regroup, standby};
 use crate::ledger::{CurveVersion, StoreId};
 use crate::telemetry;
 use crate::wire::journal::{Fact, TopicId};
@@ -131,7 +131,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         patience.retry(|| store.save_facts(&new)).await?;
         self.use_journal(journal).await?;
         // Whoever filled such a gap has raised marks of our players, which the cache knows nothing of.
-        if home.past != Past::default() && new.iter().any(|fact| matches!(fact, Fact::Closed { .. })) {
+        if home.past.was_rearranged() && new.iter().any(|fact| matches!(fact, Fact::Closed { .. })) {
             return Err(Fault::Interrupted(Interruption::MarksRaised));
         }
         Ok(!new.is_empty())

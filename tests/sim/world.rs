@@ -310,7 +310,7 @@ impl World {
     pub fn stamped_level_ups(&self) -> Vec<(Time, v1::LevelUp)> {
         let decode = |record: Record| (record.stamped_at, xpledger::wire::level_up::decode(&record.value).unwrap());
         let mut level_ups: Vec<_> = self.records(&self.names.level_up).into_iter().map(decode).collect();
-        if self.home().past != Past::default() {
+        if self.home().past.was_rearranged() {
             level_ups.sort_by_key(|(at, level_up)| (*at, level_up.level));
         }
         level_ups

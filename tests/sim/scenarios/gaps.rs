@@ -49,7 +49,9 @@ async fn a_zombie_that_remembers_the_totals_of_a_gap_cannot_do_the_walk_after_it
     // The successor has applied the replay, and dies before its own walk.
     world.is_off.store(true, Relaxed);
     world.instances.lock().unwrap().last().unwrap().0.kill();
-    tokio::time::sleep_until(wakes_at + Duration::from_secs(2)).await;
+    let begun = world.broker.get().transactions_begun();
+    let has_tried_to_commit = || world.broker.get().transactions_begun() > begun;
+    until(async || has_tried_to_commit() || !world.checkpoint().closings_walked.is_empty()).await;
     zombies.iter().for_each(|(link, _)| link.is_deaf.store(false, Relaxed));
     replay.await.unwrap().unwrap();
     world.settle().await;

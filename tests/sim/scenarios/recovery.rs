@@ -1,4 +1,5 @@
 use super::*;
+use xpledger::pipeline::ports::Outgoing;
 
 #[tokio::test(start_paused = true)]
 async fn verify_finds_and_mends_lost_sums_and_marks_without_announcing_again() {
@@ -176,4 +177,25 @@ async fn a_zombie_that_loads_a_later_day_rolls_up_nothing_that_its_successor_sti
     players::tell_owners(&home, [item("on time", "2026-01-01T23:59:00Z")].into_iter()).await.unwrap();
     world.settle().await;
     assert_eq!(world.total().await, 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_level_up_that_lies_behind_an_open_transaction_is_not_announced_again() {
+    let (world, elsewhere) = (running(1 << 20).await, running(1 << 20).await);
+    elsewhere.win("second", at("2026-01-02"), 10).await;
+    let level_up = elsewhere.records(&world.names.level_up).remove(0);
+    world.win("first", at("2026-01-01"), 0).await;
+    world.kill_instances();
+    {
+        // A zombie's transaction, which will time out, and behind it what the dead owner committed.
+        let mut cluster = world.broker.get();
+        let epoch = cluster.fence("zombie");
+        let open = cluster.transaction("zombie", epoch, Duration::from_secs(30)).unwrap();
+        for transaction in [Some(open), None] {
+            let record = Outgoing::new(level_up.partition.clone(), "ana", level_up.value.clone());
+            cluster.append(record, transaction).unwrap();
+        }
+    }
+    world.win("second", at("2026-01-02"), 10).await;
+    assert_eq!((world.total().await, world.levels()), (10, vec![2]));
 }
