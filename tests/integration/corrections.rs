@@ -20,7 +20,7 @@ fn a_bad_game_build() {
     let bad = sent.iter().filter(|game| game.build == "412").count();
     let straggler = sent.remove(sent.iter().position(|game| game.build == "412").unwrap());
     xp.play(&sent);
-    xp.settle();
+    xp.settle_marks();
     assert_eq!(instance.metric("xpledger_xp_total") as i64, totals(&sent).values().sum::<i64>());
     let announced = xp.level_ups();
 

@@ -31,7 +31,7 @@ fn a_studio_is_set_up_from_one_workbook_and_easing_one_curve_announces_that_curv
         played(&format!("m{player}"), MONDAY, minis.map(|mini| award(&format!("p{player}"), mini, 210)).into())
     };
     xp.play(&Vec::from_iter((0..20).map(game)));
-    xp.settle();
+    xp.settle_marks();
     let shown = &instance.get("/v1/players/p0").1["minis"];
     assert_eq!(
         column(shown, "curve"),
@@ -79,13 +79,13 @@ fn a_move_keeps_levels_and_its_rollback_says_first_what_the_grant_will_announce(
     xp.write("slow.csv", "curve,level,xp_to_next\nslow,1,20\nslow,2,20\nslow,3,20");
     xp.write("minis.csv", "mini,curve\ngnoll,slow");
     assert_eq!(xp.json("curve apply slow.csv --minis minis.csv --keep-levels")["keep_levels"]["xp"], 50);
-    xp.settle();
+    xp.settle_marks();
     assert_eq!(column(&xp.json("show ana")["minis"], "level"), ["4"]);
 
     let said = text(&xp.run("curve rollback"));
     assert_says(&said, &["level-ups to announce", "announces 2 level-ups", "xpledger grants undo keep-levels-v2"]);
     xp.ok("grants undo keep-levels-v2 --reason rollback");
-    xp.settle();
+    xp.settle_marks();
     let gnoll = &instance.get("/v1/players/ana").1["minis"][0];
     assert_eq!([&gnoll["total_xp"], &gnoll["level"], &gnoll["announced_level"]], [10, 4, 6]);
     assert_eq!(column(&instance.get("/v1/curves").1["curves"], "name"), ["default"]);

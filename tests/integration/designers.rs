@@ -18,7 +18,7 @@ fn a_designers_day_under_load() {
     let idle_matches = season("idle", 300, 40, MONDAY..MONDAY + 3 * DAY);
     let mut idle = totals(&idle_matches);
     xp.play(&idle_matches);
-    xp.settle();
+    xp.settle_marks();
     xp.write("easier.csv", &sheet(&EASIER));
     xp.write("harder.csv", &sheet(&HARDER));
 

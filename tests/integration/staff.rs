@@ -71,7 +71,7 @@ fn every_route_does_what_its_command_does_and_is_in_the_activity_log() {
         played("m2", MONDAY + 2 * DAY, vec![award("ana-77", "gnoll", 6)]),
         win("bad", "bo", -1),
     ]);
-    xp.settle();
+    xp.settle_marks();
     grants_are_paid_once(&xp, &client);
     corrections_are_made_once(&xp, &client);
     no_designer_overwrites_another(&xp, &client);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
+use std::time::SystemTime;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -156,6 +157,18 @@ impl Deployment {
             status["sources"].as_array().unwrap().iter().all(|source| source["lag"] == 0)
                 && (apply["lag"] == 0 && apply["recovery_due"] == 0 && apply["curve_walk_due"] == false)
                 && ["refilling", "walking"].iter().all(|state| apply["states"][state].as_u64().unwrap_or(0) == 0)
+        });
+    }
+
+    /// Marks are stored after the commit that `settle` waits for, and before the next checkpoint.
+    /// Previews, dry runs and `announced_level` go by them.
+    #[track_caller]
+    pub fn settle_marks(&self) {
+        self.settle();
+        let settled_at = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+        wait_for("the marks", || {
+            let oldest = self.cql("SELECT toUnixTimestamp(min(saved_at)) FROM {name}.checkpoints");
+            oldest.into_rows_result().unwrap().single_row::<(i64,)>().unwrap().0 > settled_at
         });
     }
 
