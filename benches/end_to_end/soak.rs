@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::gauges::{cpu_seconds, percentile, resident_mb, server, setting};
+use crate::gauges::{percentile, resident_mb, setting, with_cpu};
 use crate::rig::Rig;
 use crate::support::clients::{Producer, Subscriber, level_up};
 use crate::support::model::{DEFAULT_CURVE, MONDAY, Totals, award, level, played};
@@ -25,45 +25,48 @@ pub fn run() {
     let Rig { instance: survivor, players, xp } = Rig::start();
     let (mut heard, started, is_over) = (Heard::new(players.level_ups), Instant::now(), AtomicBool::new(false));
     let due = |number: u32| started + Duration::from_secs(1) * number / per_second;
-    let (matches, cassandra) = (per_second * length.as_secs() as u32, server("cassandra"));
-    let cpu_before = cpu_seconds(cassandra);
-    let totals = std::thread::scope(|scope| {
-        let sender = scope.spawn(|| send(&players.topic, matches, due));
-        scope.spawn(|| {
-            let (mut victim, mut kill_at) = (xp.start(), started + SPAN / 2);
-            while !is_over.load(Relaxed) && kill_at < started + length + SPAN {
-                if kill_at <= Instant::now() {
-                    drop(victim);
-                    (victim, kill_at) = (xp.start(), kill_at + SPAN);
+    let matches = per_second * length.as_secs() as u32;
+    let ((totals, owed), [_, kafka, cassandra]) = with_cpu(&[], || {
+        let totals = std::thread::scope(|scope| {
+            let sender = scope.spawn(|| send(&players.topic, matches, due));
+            scope.spawn(|| {
+                let (mut victim, mut kill_at) = (xp.start(), started + SPAN / 2);
+                while !is_over.load(Relaxed) && kill_at < started + length + SPAN {
+                    if kill_at <= Instant::now() {
+                        drop(victim);
+                        (victim, kill_at) = (xp.start(), kill_at + SPAN);
+                    }
+                    std::thread::sleep(Duration::from_millis(200));
                 }
-                std::thread::sleep(Duration::from_millis(200));
+                victim.stop();
+            });
+            for span in 1..=length.as_secs().div_ceil(SPAN.as_secs()) as u32 {
+                let (mut taken, until) = (Vec::new(), length.min(SPAN * span));
+                while started.elapsed() < until {
+                    taken.extend(heard.take().into_iter().map(|number| due(number).elapsed().as_secs_f64() * 1e3));
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+                let [p50, p99, longest] = [0.5, 0.99, 1.0].map(|share| percentile(&taken, share));
+                let (minute, process) = (until.as_secs() / 60, survivor.process.id());
+                let files = std::fs::read_dir(format!("/proc/{process}/fd")).unwrap().count();
+                let memory = resident_mb(process).unwrap();
+                println!("| {minute} | {p50:.0} | {p99:.0} | {longest:.0} | {memory:.0} | {files} |");
             }
-            victim.stop();
+            is_over.store(true, Relaxed);
+            sender.join().unwrap()
         });
-        for span in 1..=length.as_secs().div_ceil(SPAN.as_secs()) as u32 {
-            let (mut taken, until) = (Vec::new(), length.min(SPAN * span));
-            while started.elapsed() < until {
-                taken.extend(heard.take().into_iter().map(|number| due(number).elapsed().as_secs_f64() * 1e3));
-                std::thread::sleep(Duration::from_millis(5));
-            }
-            let [p50, p99, longest] = [0.5, 0.99, 1.0].map(|share| percentile(&taken, share));
-            let (minute, process) = (until.as_secs() / 60, survivor.process.id());
-            let files = std::fs::read_dir(format!("/proc/{process}/fd")).unwrap().count();
-            let memory = resident_mb(process).unwrap();
-            println!("| {minute} | {p50:.0} | {p99:.0} | {longest:.0} | {memory:.0} | {files} |");
-        }
-        is_over.store(true, Relaxed);
-        sender.join().unwrap()
-    });
 
-    let owed: Vec<u8> = totals.iter().map(|xp| level(&DEFAULT_CURVE, (*xp).into()) as u8).collect();
-    let count: usize = owed.iter().map(|level| usize::from(*level - 1)).sum();
-    while heard.count < count {
-        wait_for("more level-ups", || !heard.take().is_empty());
-    }
-    xp.settle();
-    let each = (cpu_seconds(cassandra) - cpu_before) * 1e6 / (f64::from(matches) * 2.0 * MINIS_A_SIDE as f64);
-    println!("  Cassandra spent {each:.0} us on an award, with its compactions");
+        let owed: Vec<u8> = totals.iter().map(|xp| level(&DEFAULT_CURVE, (*xp).into()) as u8).collect();
+        let count: usize = owed.iter().map(|level| usize::from(*level - 1)).sum();
+        while heard.count < count {
+            wait_for("more level-ups", || !heard.take().is_empty());
+        }
+        xp.settle();
+        (totals, owed)
+    });
+    let awards = f64::from(matches) * 2.0 * MINIS_A_SIDE as f64;
+    let [kafka, cassandra] = [kafka, cassandra].map(|seconds| seconds * 1e6 / awards);
+    println!("  on an award, Kafka spent {kafka:.0} us, and Cassandra {cassandra:.0} with its compactions");
     heard.level_ups.catch_up();
     heard.take();
     assert!(heard.levels == owed, "the levels announced are not those reached");
@@ -72,7 +75,7 @@ pub fn run() {
         ((format!("c-{player}"), format!("mini-{mini}")), totals[player * MINIS + mini].into())
     };
     survivor.expect(&sample.map(total).filter(|(_, xp)| *xp > 0).collect::<Totals>());
-    println!("  {count} level-ups, each announced once and in order");
+    println!("  {} level-ups, each announced once and in order", heard.count);
 }
 
 /// In matches a second.
