@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
-use super::link::{Link, now};
+use super::link::{Link, Odds, now};
 use super::log::TwinLog;
 use super::store::TwinStore;
 use super::world::{Process, World};
@@ -22,6 +22,10 @@ use xpledger::ops::replay::{Replay, Report, Scope};
 use xpledger::ops::status::{self, Status};
 use xpledger::pipeline::ports::{Fault, Outcome};
 
+/// A command that waits for the instances may wait as long as faults interrupt their every recovery.
+/// Progress is promised only once the faults stop, so after this long they do.
+const FAULTS_LAST: Duration = Duration::from_secs(600);
+
 impl World {
     /// Runs a command again after each crash or failure. Each try meets fewer faults than the last, or a
     /// command of many steps would never get through.
@@ -31,14 +35,19 @@ impl World {
     ) -> JoinHandle<T> {
         let world = self.clone();
         tokio::spawn(async move {
-            let (deadline, mut exposure, mut pause) = (Instant::now() + Duration::from_secs(600), 1.0, 10);
+            let (started, mut exposure, mut pause) = (Instant::now(), 1.0, 10);
             loop {
                 let link = Link { exposure, ..world.weather.link() };
                 match link.dead.run_until_cancelled(command(world.process_on(link.clone()))).await {
                     Some(Ok(result)) => return result,
-                    failed => {
-                        assert!(Instant::now() < deadline, "a command keeps failing: {:?}", failed.map(Result::err))
-                    }
+                    failed => assert!(
+                        started.elapsed() < 2 * FAULTS_LAST,
+                        "a command keeps failing without faults: {:?}",
+                        failed.map(Result::err)
+                    ),
+                }
+                if started.elapsed() >= FAULTS_LAST {
+                    world.weather.get().odds = Odds::default();
                 }
                 (exposure, pause) = (exposure / 3.0, 500.min(pause * 2));
                 sleep(Duration::from_millis(pause)).await;
