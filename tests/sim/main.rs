@@ -13,7 +13,6 @@ mod operator;
 mod regions;
 mod scenarios;
 mod schedule;
-mod shortcuts;
 mod store;
 mod wire;
 mod world;
