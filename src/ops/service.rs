@@ -10,7 +10,8 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::curve::schedule::{self, Timer};
+use super::curve::schedule;
+use super::curve::timer::Timer;
 use super::{grant, moves, repartition, source_offsets};
 use crate::pipeline::Home;
 use crate::pipeline::journal::{Journal, Watch};

@@ -4,6 +4,7 @@ mod change;
 pub mod keep_levels;
 pub mod report;
 pub mod schedule;
+pub mod timer;
 pub mod view;
 
 use std::time::Duration;
