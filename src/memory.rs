@@ -39,6 +39,10 @@ pub struct Tables {
     pub grant_parts: BTreeMap<EventId, BTreeSet<GrantPart>>,
     pub notices: BTreeMap<String, (Notice, Instant)>,
     pub activity: BTreeMap<Uuid, Activity>,
+    /// Each subject with the id of a record.
+    pub activity_by_subject: BTreeSet<(Uuid, Uuid)>,
+    pub activity_salts: BTreeSet<Uuid>,
+    pub ended_sessions: BTreeSet<Uuid>,
     pub curves: Curves,
     pub last_events: BTreeMap<String, LastEvent>,
 }
@@ -259,6 +263,39 @@ impl Store for Memory {
 
     async fn save_activity(&self, activity: &Activity) -> Outcome<()> {
         self.tables().activity.insert(activity.id, activity.clone());
+        Ok(())
+    }
+
+    async fn activity_record(&self, id: Uuid) -> Outcome<Option<Activity>> {
+        Ok(self.tables().activity.get(&id).cloned())
+    }
+
+    async fn activity_about(&self, subject: Uuid, before: Uuid, limit: usize) -> Outcome<Vec<Uuid>> {
+        let tables = self.tables();
+        let found = tables.activity_by_subject.range((subject, Uuid::nil())..(subject, before));
+        Ok(found.rev().take(limit).map(|(_, id)| *id).collect())
+    }
+
+    async fn index_activity(&self, id: Uuid, subjects: &[Uuid]) -> Outcome<()> {
+        self.tables().activity_by_subject.extend(subjects.iter().map(|subject| (*subject, id)));
+        Ok(())
+    }
+
+    async fn activity_salts(&self) -> Outcome<BTreeSet<Uuid>> {
+        Ok(self.tables().activity_salts.clone())
+    }
+
+    async fn save_activity_salt(&self, salt: Uuid) -> Outcome<()> {
+        self.tables().activity_salts.insert(salt);
+        Ok(())
+    }
+
+    async fn has_session_ended(&self, session: Uuid) -> Outcome<bool> {
+        Ok(self.tables().ended_sessions.contains(&session))
+    }
+
+    async fn end_session(&self, session: Uuid) -> Outcome<()> {
+        self.tables().ended_sessions.insert(session);
         Ok(())
     }
 

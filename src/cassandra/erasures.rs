@@ -14,7 +14,6 @@ pub struct ErasureCopy {
     all: PreparedStatement,
     save: PreparedStatement,
     saved_at: PreparedStatement,
-    shut_out_older_versions: PreparedStatement,
     delete_rows: PreparedStatement,
     delete_sums: PreparedStatement,
     grace: PreparedStatement,
@@ -25,13 +24,11 @@ impl ErasureCopy {
         let delete =
             |table: &str| format!("DELETE FROM {{keyspace}}.{table} USING TIMESTAMP {LAST_TIMESTAMP} WHERE player = ?");
         let saved_at = "SELECT writetime(salt) FROM {keyspace}.erasures WHERE digest = ?";
-        let shut_out = "UPDATE {keyspace}.store SET migrations[4] = 4 WHERE singleton = 0";
         let grace = "SELECT gc_grace_seconds FROM system_schema.tables WHERE keyspace_name = ? AND table_name IN ('ledger', 'sums')";
         Ok(Self {
             all: db.prepare("read erasures", "SELECT salt, digest FROM {keyspace}.erasures").await?,
             save: db.prepare("save an erasure", "INSERT INTO {keyspace}.erasures (salt, digest) VALUES (?, ?)").await?,
             saved_at: db.prepare("read an erasure", saved_at).await?,
-            shut_out_older_versions: db.prepare("note the use of erasures", shut_out).await?,
             delete_rows: db.prepare("delete ledger rows", &delete("ledger")).await?,
             delete_sums: db.prepare("delete sums", &delete("sums")).await?,
             grace: db.prepare("read gc_grace_seconds", grace).await?,
@@ -44,9 +41,7 @@ impl ErasureCopy {
     }
 
     pub async fn save(&self, db: &Connection, erasures: &[Erasure]) -> Outcome<()> {
-        let first = erasures.first().map(|_| Step::new(&self.shut_out_older_versions, ()));
-        let steps: Vec<Step<'_>> =
-            first.into_iter().chain(erasures.iter().map(|erasure| self.save_one(erasure))).collect();
+        let steps: Vec<Step<'_>> = erasures.iter().map(|erasure| self.save_one(erasure)).collect();
         db.write_all("erasures", &steps).await
     }
 
@@ -55,7 +50,7 @@ impl ErasureCopy {
     }
 
     pub async fn erase(&self, db: &Connection, players: &[(PlayerId, Erasure)]) -> Outcome<()> {
-        let mut steps = vec![Step::new(&self.shut_out_older_versions, ())];
+        let mut steps = Vec::new();
         for (player, erasure) in players {
             steps.push(self.save_one(erasure));
             steps.extend([&self.delete_rows, &self.delete_sums].map(|delete| Step::new(delete, (player.as_str(),))));

@@ -4,6 +4,7 @@ mod activity;
 mod checkpoints;
 mod connection;
 mod curves;
+mod ended_sessions;
 mod erasures;
 mod errors;
 mod grants;
@@ -54,6 +55,7 @@ struct Tables {
     grants: grants::GrantIndex,
     erasures: erasures::ErasureCopy,
     activity: activity::ActivityLog,
+    ended_sessions: ended_sessions::EndedSessions,
 }
 
 impl Cassandra {
@@ -72,6 +74,7 @@ impl Cassandra {
             grants: grants::GrantIndex::prepare(&db).await?,
             erasures: erasures::ErasureCopy::prepare(&db).await?,
             activity: activity::ActivityLog::prepare(&db).await?,
+            ended_sessions: ended_sessions::EndedSessions::prepare(&db).await?,
             db,
         })))
     }
@@ -249,6 +252,34 @@ impl Store for Cassandra {
 
     async fn save_activity(&self, activity: &Activity) -> Outcome<()> {
         self.0.activity.save(&self.0.db, activity).await
+    }
+
+    async fn activity_record(&self, id: Uuid) -> Outcome<Option<Activity>> {
+        self.0.activity.read_one(&self.0.db, id).await
+    }
+
+    async fn activity_about(&self, subject: Uuid, before: Uuid, limit: usize) -> Outcome<Vec<Uuid>> {
+        self.0.activity.about(&self.0.db, subject, before, limit).await
+    }
+
+    async fn index_activity(&self, id: Uuid, subjects: &[Uuid]) -> Outcome<()> {
+        self.0.activity.index(&self.0.db, id, subjects).await
+    }
+
+    async fn activity_salts(&self) -> Outcome<BTreeSet<Uuid>> {
+        self.0.activity.salts(&self.0.db).await
+    }
+
+    async fn save_activity_salt(&self, salt: Uuid) -> Outcome<()> {
+        self.0.activity.save_salt(&self.0.db, salt).await
+    }
+
+    async fn has_session_ended(&self, session: Uuid) -> Outcome<bool> {
+        self.0.ended_sessions.contains(&self.0.db, session).await
+    }
+
+    async fn end_session(&self, session: Uuid) -> Outcome<()> {
+        self.0.ended_sessions.save(&self.0.db, session).await
     }
 
     async fn curves(&self) -> Outcome<Curves> {

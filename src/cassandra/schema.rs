@@ -19,13 +19,14 @@ struct Migration {
     cql: &'static str,
 }
 
-const MIGRATIONS: [Migration; 6] = [
+const MIGRATIONS: [Migration; 7] = [
     Migration { version: 1, oldest_reader: 1, cql: include_str!("../../schemas/cql/0001_ledger.cql") },
     Migration { version: 2, oldest_reader: 1, cql: include_str!("../../schemas/cql/0002_journal.cql") },
     Migration { version: 3, oldest_reader: 1, cql: include_str!("../../schemas/cql/0003_curves.cql") },
     Migration { version: 4, oldest_reader: 1, cql: include_str!("../../schemas/cql/0004_erasures.cql") },
     Migration { version: 5, oldest_reader: 1, cql: include_str!("../../schemas/cql/0005_standby.cql") },
     Migration { version: 6, oldest_reader: 1, cql: include_str!("../../schemas/cql/0006_activity.cql") },
+    Migration { version: 7, oldest_reader: 7, cql: include_str!("../../schemas/cql/0007_audit.cql") },
 ];
 const VERSION: i32 = MIGRATIONS[MIGRATIONS.len() - 1].version;
 

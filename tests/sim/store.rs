@@ -10,6 +10,7 @@ use futures::future::try_join_all;
 
 use super::link::{Link, unavailable};
 use super::wire::Wire;
+use uuid::Uuid;
 use xpledger::ledger::{Curves, Erasure, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
 use xpledger::memory::Memory;
 use xpledger::pipeline::ports::*;
@@ -322,13 +323,42 @@ impl Store for TwinStore {
         call!(self.write, save_notice(&notice))
     }
 
-    async fn activity(&self, month: Period, before: uuid::Uuid, limit: usize) -> Outcome<Vec<Activity>> {
+    async fn activity(&self, month: Period, before: Uuid, limit: usize) -> Outcome<Vec<Activity>> {
         call!(self.read, activity(month, before, limit))
     }
 
     async fn save_activity(&self, activity: &Activity) -> Outcome<()> {
         let activity = activity.clone();
         call!(self.write, save_activity(&activity))
+    }
+
+    async fn activity_record(&self, id: Uuid) -> Outcome<Option<Activity>> {
+        call!(self.read, activity_record(id))
+    }
+
+    async fn activity_about(&self, subject: Uuid, before: Uuid, limit: usize) -> Outcome<Vec<Uuid>> {
+        call!(self.read, activity_about(subject, before, limit))
+    }
+
+    async fn index_activity(&self, id: Uuid, subjects: &[Uuid]) -> Outcome<()> {
+        let subjects = subjects.to_vec();
+        call!(self.write, index_activity(id, &subjects))
+    }
+
+    async fn activity_salts(&self) -> Outcome<BTreeSet<Uuid>> {
+        call!(self.read, activity_salts())
+    }
+
+    async fn save_activity_salt(&self, salt: Uuid) -> Outcome<()> {
+        call!(self.write, save_activity_salt(salt))
+    }
+
+    async fn has_session_ended(&self, session: Uuid) -> Outcome<bool> {
+        call!(self.read, has_session_ended(session))
+    }
+
+    async fn end_session(&self, session: Uuid) -> Outcome<()> {
+        call!(self.write, end_session(session))
     }
 
     async fn curves(&self) -> Outcome<Curves> {

@@ -134,6 +134,25 @@ pub trait Store: Clone + Send + Sync + 'static {
     /// Replaces the record with the same id.
     fn save_activity(&self, activity: &Activity) -> impl Call<()>;
 
+    /// `None` if there is no record with this id.
+    fn activity_record(&self, id: Uuid) -> impl Call<Option<Activity>>;
+
+    /// The ids of the latest records below `before` that are indexed under this subject, newest first.
+    fn activity_about(&self, subject: Uuid, before: Uuid, limit: usize) -> impl Call<Vec<Uuid>>;
+
+    /// Notes that a record concerns these *subjects*, each a salted hash of a player's or a grant's id.
+    fn index_activity(&self, id: Uuid, subjects: &[Uuid]) -> impl Call<()>;
+
+    /// Every salt with which a subject may have been hashed.
+    fn activity_salts(&self) -> impl Call<BTreeSet<Uuid>>;
+
+    fn save_activity_salt(&self, salt: Uuid) -> impl Call<()>;
+
+    /// Whether somebody signed out of this console session. It is remembered for at least a day.
+    fn has_session_ended(&self, session: Uuid) -> impl Call<bool>;
+
+    fn end_session(&self, session: Uuid) -> impl Call<()>;
+
     fn curves(&self) -> impl Call<Curves>;
 
     fn save_curves(&self, curves: &Curves) -> impl Call<()>;

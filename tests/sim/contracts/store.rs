@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 
+use uuid::Uuid;
 use xpledger::ledger::*;
 use xpledger::ops::loader;
 use xpledger::ops::players::Players;
 use xpledger::pipeline::ports::*;
-use xpledger::wire::activity::{Activity, State, Via};
+use xpledger::wire::activity::Activity;
 use xpledger::wire::journal::Fact;
 
 pub async fn contract<S: Store>(store: &S) {
@@ -18,7 +19,9 @@ pub async fn contract<S: Store>(store: &S) {
     checkpoints_and_source_offsets_belong_to_one_store_id(store).await;
     facts_grants_and_notices_come_back(store).await;
     curves_and_sources_come_back(store).await;
-    activity_comes_back_newest_first_across_months(store).await;
+    activity_comes_back_by_month_newest_first(store).await;
+    activity_is_found_by_its_subjects_newest_first(store).await;
+    only_the_session_that_was_ended_has_ended(store).await;
     an_erased_player_is_gone_and_no_later_write_shows(store).await;
 }
 
@@ -270,21 +273,47 @@ async fn an_erased_player_is_gone_and_no_later_write_shows<S: Store>(store: &S) 
     assert_eq!(saved, [erasure, other]);
 }
 
-async fn activity_comes_back_newest_first_across_months<S: Store>(store: &S) {
-    let record = |(time, state): (&str, State)| {
-        let (at, (author, action, summary, grant_id)) = (time.parse::<Time>().unwrap(), Default::default());
+async fn activity_is_found_by_its_subjects_newest_first<S: Store>(store: &S) {
+    let [ana, bo, old, new] = [1, 2, 0x0a, 0xa0].map(Uuid::from_u128);
+    store.index_activity(new, &[ana]).await.unwrap();
+    store.index_activity(old, &[ana, bo]).await.unwrap();
+    assert_eq!(store.activity_about(ana, Uuid::max(), 9).await, Ok(vec![new, old]));
+    assert_eq!(store.activity_about(ana, Uuid::max(), 1).await, Ok(vec![new]));
+    assert_eq!(store.activity_about(ana, new, 9).await, Ok(vec![old]));
+    assert_eq!(store.activity_about(bo, Uuid::max(), 9).await, Ok(vec![old]));
+
+    let salts = [3, 4].map(Uuid::from_u128);
+    for salt in salts {
+        store.save_activity_salt(salt).await.unwrap();
+    }
+    assert_eq!(store.activity_salts().await, Ok(salts.into()));
+}
+
+async fn only_the_session_that_was_ended_has_ended<S: Store>(store: &S) {
+    let [ended, other] = [1, 2].map(Uuid::from_u128);
+    store.end_session(ended).await.unwrap();
+    assert_eq!(store.has_session_ended(ended).await, Ok(true));
+    assert_eq!(store.has_session_ended(other).await, Ok(false));
+}
+
+async fn activity_comes_back_by_month_newest_first<S: Store>(store: &S) {
+    let record = |time: &str, state: &str| {
+        let at: Time = time.parse().unwrap();
         let id = uuid::Builder::from_unix_timestamp_millis(at.millis() as u64, &[0; 10]).into_uuid();
-        Activity { id, at, author, via: Via::Command, action, summary, grant_id, state }
+        let stored = serde_json::json!({
+            "id": id, "at": at, "author": "", "via": "command", "action": "grant", "summary": "", "state": state,
+        });
+        Activity::decode(&stored.to_string()).unwrap()
     };
-    let listed =
-        [("2026-03-02", State::Done), ("2026-03-01", State::Failed), ("2025-11-30", State::Started)].map(record);
-    let hidden = [("2026-03-02", State::Started), ("2026-02-01", State::Unchanged)].map(record);
-    for activity in hidden.iter().chain(&listed) {
+    let replaced = record("2026-03-02", "started");
+    let march = [record("2026-03-02", "done"), record("2026-03-01", "failed")];
+    let november = record("2025-11-30", "started");
+    for activity in [&replaced, &march[0], &march[1], &november] {
         store.save_activity(activity).await.unwrap();
     }
-    let page = async |before, limit| xpledger::ops::activity::page(store, listed[0].at, before, limit).await.unwrap();
-    let first = page(None, 2).await;
-    assert_eq!((&first.activity[..], first.next_cursor), (&listed[..2], Some(listed[1].id)));
-    let second = page(first.next_cursor, 3).await;
-    assert_eq!((&second.activity[..], second.next_cursor), (&listed[2..], None));
+    assert_eq!(store.activity(Period(202603), Uuid::max(), 9).await.unwrap(), march);
+    assert_eq!(store.activity(Period(202603), Uuid::max(), 1).await.unwrap(), march[..1]);
+    assert_eq!(store.activity(Period(202603), march[0].id, 9).await.unwrap(), march[1..]);
+    assert_eq!(store.activity_record(november.id).await, Ok(Some(november)));
+    assert_eq!(store.activity_record(Uuid::nil()).await, Ok(None));
 }
