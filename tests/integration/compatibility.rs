@@ -154,7 +154,7 @@ fn opens_whole(xp: &Deployment, format: &str) {
 }
 
 /// A later release may add fields.
-fn holds(read: &Value, wanted: &Value) -> bool {
+pub fn holds(read: &Value, wanted: &Value) -> bool {
     match (read, wanted) {
         (_, Value::Object(fields)) => fields.iter().all(|(key, wanted)| holds(&read[key], wanted)),
         (Value::Array(read), Value::Array(wanted)) => {

@@ -16,6 +16,7 @@ mod examples;
 mod export;
 mod faults;
 mod foreign;
+mod frozen;
 mod gaps;
 mod guards;
 mod http;
