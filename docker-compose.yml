@@ -8,6 +8,8 @@ x-xpledger: &xpledger
   environment:
     XPLEDGER_KAFKA__BROKERS: kafka:19092
     XPLEDGER_CASSANDRA__NODES: cassandra:9042
+    # The container listens on all of its addresses, but its port is published on the host's loopback only.
+    XPLEDGER_HTTP__OPEN: "true"
 
 services:
   kafka:

@@ -13,6 +13,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /build/target/release/xpledger /usr/local/bin/
 USER 65534
+# Beyond loopback, the player and curve routes need XPLEDGER_HTTP__TOKEN, or XPLEDGER_HTTP__OPEN=true.
 ENV XPLEDGER_HTTP__LISTEN=0.0.0.0:8080
 EXPOSE 8080
 ENTRYPOINT ["xpledger"]

@@ -18,7 +18,7 @@ pub mod cassandra;
 pub mod cli;
 pub mod config;
 mod console;
-mod http;
+pub mod http;
 pub mod kafka;
 pub mod ledger;
 pub mod memory;

@@ -18,6 +18,7 @@ pub struct Rig {
 
 pub fn deployment(partitions: i32) -> Deployment {
     let mut xp = Deployment::configured(&host(), &format!("source = [{{ name = 'eu' }}]\n{}", users()));
+    xp.env.insert("XPLEDGER_HTTP__OPEN", "true".into());
     xp.env.insert("XPLEDGER_KAFKA__PARTITIONS", partitions.to_string());
     xp.ok("init");
     xp

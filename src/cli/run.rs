@@ -9,6 +9,7 @@ use tracing::{info, warn};
 use super::app::App;
 use super::service::{Service, stop_on_signal};
 use crate::cassandra::Cassandra;
+use crate::config::Http;
 use crate::ops::service::Only;
 use crate::pipeline::ports::Outcome;
 use crate::pipeline::retry::Patience;
@@ -31,20 +32,35 @@ pub async fn run(app: App, Args { only }: Args) -> Result<()> {
         }
         bound => Some(bound.with_context(|| format!("cannot listen on {listen} (http.listen)"))?),
     };
-    if serves_players && !listen.ip().is_loopback() && app.config.http.token.is_none() {
-        warn!(%listen, "listening beyond loopback with no http.token: anyone who can connect can read every player");
-    }
     let http = listener.as_ref().map(TcpListener::local_addr).transpose()?.map(tracing::field::display);
     info!(version = env!("CARGO_PKG_VERSION"), name = app.config.name, http, "starting");
 
-    for user in app.config.http.user.iter().filter(|user| user.token.as_ref().is_some_and(|token| token.len() < 16)) {
-        warn!(user = user.name, "this user's token is short enough to guess: make one with `openssl rand -hex 24`");
+    if serves_players {
+        warn_about_access(&app.config.http);
     }
 
     let (for_kafka, for_store, applies) = (app.clone(), app.clone(), only.is_none_or(|only| only == Only::Apply));
     let kafka_ready = async move { Patience::Endless.retry(|| check_kafka(&for_kafka)).await };
     let store_ready = async move { Patience::Endless.retry(|| open_store(&for_store, applies)).await };
     Service { app, only, listener, is_demo: false, stop }.run(kafka_ready, store_ready).await
+}
+
+fn warn_about_access(http: &Http) {
+    const ADVICE: &str = "is short enough to guess: make one with `openssl rand -hex 24`";
+    let is_short = |token: &Option<String>| token.as_ref().is_some_and(|token| token.len() < 16);
+    if http.open {
+        warn!("http.open is set: anyone who can connect can read every player and curve");
+    } else if !http.reads_are_open() && http.token.is_none() {
+        warn!("game servers cannot read players or curves, because http.token is not set");
+    }
+    for (key, token) in [("http.token", &http.token), ("http.proxy_token", &http.proxy_token)] {
+        if is_short(token) {
+            warn!("{key} {ADVICE}");
+        }
+    }
+    for user in http.user.iter().filter(|user| is_short(&user.token)) {
+        warn!(user = user.name, "this user's token {ADVICE}");
+    }
 }
 
 async fn check_kafka(app: &App) -> Outcome<()> {

@@ -111,6 +111,7 @@ impl Default for Cassandra {
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
     pub listen: SocketAddr,
+    pub open: bool,
     #[serde(deserialize_with = "unquoted_secret")]
     pub token: Option<String>,
     pub token_file: Option<PathBuf>,
@@ -125,7 +126,7 @@ impl Default for Http {
     fn default() -> Self {
         let (token, token_file, user, user_header, proxy_token, proxy_token_file) = Default::default();
         let listen = (Ipv4Addr::LOCALHOST, 8080).into();
-        Self { listen, token, token_file, user, user_header, proxy_token, proxy_token_file }
+        Self { listen, open: false, token, token_file, user, user_header, proxy_token, proxy_token_file }
     }
 }
 

@@ -3,16 +3,18 @@
 
 mod environment;
 mod file;
+mod secrets;
 mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 pub use file::{Cassandra, Http, Logging, Role, User};
 use file::{File, SourceSection};
 use regex::Regex;
+use secrets::secret;
 use toml::{Table, Value};
 use tracing::level_filters::LevelFilter;
 
@@ -122,6 +124,7 @@ impl Config {
         require(!kafka.brokers.trim().is_empty(), "kafka.brokers", "names no broker")?;
         require(!cassandra.nodes.is_empty(), "cassandra.nodes", "names no node")?;
         require(source.len() <= MAX_SOURCES, "source", format_args!("there may be at most {MAX_SOURCES}"))?;
+        cassandra.username = cassandra.username.as_deref().map(secrets::trimmed);
         cassandra.password = secret("cassandra.password", cassandra.password, &cassandra.password_file)?;
         http.token = secret("http.token", http.token, &http.token_file)?;
         users::check(&mut http)?;
@@ -237,10 +240,11 @@ fn check_source(
 fn properties(section: &str, given: Table, files: Table) -> Result<BTreeMap<String, String>, ConfigError> {
     let mut properties = flatten(given);
     for (property, path) in flatten(files) {
-        let value = read_secret(&format!("{section}.property_files.{property}"), Path::new(&path))?;
+        let value = secrets::read_file(&format!("{section}.property_files.{property}"), Path::new(&path))?;
         properties.insert(property, value);
     }
-    Ok(properties)
+    // Any of them may be a secret.
+    Ok(properties.into_iter().map(|(property, value)| (property, secrets::trimmed(&value))).collect())
 }
 
 /// TOML reads `sasl.username` without quotes as a table within a table.
@@ -253,19 +257,6 @@ fn flatten(table: Table) -> BTreeMap<String, String> {
         other => vec![(key, other.to_string())],
     });
     entries.collect()
-}
-
-fn secret(key: &str, given: Option<String>, file: &Option<PathBuf>) -> Result<Option<String>, ConfigError> {
-    require(given.is_none() || file.is_none(), key, format_args!("give either this or {key}_file"))?;
-    let secret = file.as_ref().map(|path| read_secret(&format!("{key}_file"), path)).transpose()?.or(given);
-    require(secret.as_deref() != Some(""), key, "is empty")?;
-    Ok(secret)
-}
-
-fn read_secret(key: &str, path: &Path) -> Result<String, ConfigError> {
-    let text =
-        std::fs::read_to_string(path).map_err(|error| wrong(key, format_args!("{}: {error}", path.display())))?;
-    Ok(text.trim_end_matches(['\r', '\n']).to_owned())
 }
 
 #[cfg(test)]

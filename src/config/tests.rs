@@ -36,7 +36,7 @@ fn the_example_shows_the_defaults() {
             level_up_format,
             cassandra.nodes,
             cassandra.tls,
-            http.listen,
+            (http.listen, http.open),
             log.format,
             log.level,
             sources,
@@ -125,6 +125,65 @@ fn a_wrong_configuration_names_the_key() {
         assert!(refusal.starts_with(&format!("configuration: {key}: ")), "{refusal}");
     }
     assert!(refusal("", &[("XPLEDGER_KAFKA__BROKER", "a")]).contains("kafka.broker: "));
+}
+
+#[test]
+fn a_token_never_passes_to_another_user() {
+    let stays = "{ name = 'lead@studio.example', role = 'admin', token = 'own' }";
+    let users = |variables: &[(&str, &str)]| {
+        let config = parse(&format!("http.user = [{stays}]"), variables).unwrap();
+        Vec::from_iter(config.http.user.iter().map(|user| format!("{} {}", user.name, user.token.as_ref().unwrap())))
+    };
+    assert_eq!(users(&[("XPLEDGER_HTTP__USER__LEAD_STUDIO_EXAMPLE__TOKEN", "new")]), ["lead@studio.example new"]);
+    let whole_user = [
+        ("XPLEDGER_HTTP__USER__0__NAME", "tool"),
+        ("XPLEDGER_HTTP__USER__0__ROLE", "viewer"),
+        ("XPLEDGER_HTTP__USER__0__TOKEN", "its"),
+    ];
+    assert_eq!(users(&whole_user), ["lead@studio.example own", "tool its"]);
+
+    let lookalikes = format!("{stays}, {{ name = 'lead.studio@example', role = 'viewer', token = 'other' }}");
+    for (users, variable, wanted) in [
+        (stays, "XPLEDGER_HTTP__USER__0__TOKEN", "by place"),
+        (stays, "XPLEDGER_HTTP__USER__0__ROLE", "by place"),
+        (stays, "XPLEDGER_HTTP__USER__LEAVER__TOKEN", "names no user"),
+        (&lookalikes, "XPLEDGER_HTTP__USER__LEAD_STUDIO_EXAMPLE__TOKEN", "several users"),
+    ] {
+        let refusal = refusal(&format!("http.user = [{users}]"), &[(variable, "7734")]);
+        assert!(refusal.contains(wanted) && !refusal.contains("7734"), "{refusal}");
+    }
+}
+
+#[test]
+fn every_secret_is_read_in_one_way() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let path = file.path().to_str().unwrap();
+    type Read = fn(Config) -> Option<String>;
+    let secrets: [(&str, &str, Read); 5] = [
+        ("HTTP__TOKEN", "HTTP__TOKEN_FILE", |config| config.http.token),
+        ("HTTP__PROXY_TOKEN", "HTTP__PROXY_TOKEN_FILE", |config| config.http.proxy_token),
+        ("HTTP__USER__A__TOKEN", "HTTP__USER__A__TOKEN_FILE", |config| config.http.user[0].token.clone()),
+        ("CASSANDRA__PASSWORD", "CASSANDRA__PASSWORD_FILE", |config| config.cassandra.password),
+        ("KAFKA__PROPERTIES__SASL_PASSWORD", "KAFKA__PROPERTY_FILES__SASL_PASSWORD", |mut config| {
+            config.home.properties.remove("sasl.password")
+        }),
+    ];
+    for written in ["hu sh\n", "\u{feff}hu sh", " hu sh \r\n"] {
+        std::fs::write(&file, written).unwrap();
+        for (key, file_key, read) in secrets {
+            let text = match key {
+                "HTTP__PROXY_TOKEN" => "http.user_header = 'X-User'",
+                "HTTP__USER__A__TOKEN" => "http.user = [{ name = 'a', role = 'admin' }]",
+                _ => "",
+            };
+            for (key, value) in [(key, written), (file_key, path)] {
+                let config = parse(text, &[(&format!("XPLEDGER_{key}"), value)]).unwrap();
+                assert_eq!(read(config).as_deref(), Some("hu sh"), "{key} {written:?}");
+            }
+        }
+    }
+    assert!(refusal("", &[("XPLEDGER_HTTP__TOKEN", " \n")]).contains("is empty"));
+    assert!(refusal("", &[("XPLEDGER_HTTP__TOKEN", "one\ntwo")]).contains("several lines"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The users of the console, and what each role may do.
+//! Who may use HTTP: the users of the console, what each role may do, and when reads need a token.
 
 use std::collections::BTreeSet;
 
@@ -19,6 +19,21 @@ impl Role {
             Self::Designer => "designer",
             Self::Admin => "admin",
         }
+    }
+}
+
+impl Http {
+    pub fn listens_on_loopback(&self) -> bool {
+        self.listen.ip().to_canonical().is_loopback()
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        self.token.is_some() || self.proxy_token.is_some() || !self.user.is_empty()
+    }
+
+    /// Whether the player and curve routes need no token.
+    pub fn reads_are_open(&self) -> bool {
+        self.open || (self.listens_on_loopback() && !self.has_credentials())
     }
 }
 

@@ -88,6 +88,20 @@ pub fn sign_in(problem: Option<&str>) -> Markup {
     document("Sign in", form)
 }
 
+/// For somebody whose session cannot be checked, and who is therefore shown no menu.
+pub fn unavailable(problem: &str) -> Markup {
+    let content = html! {
+        main.sign-in {
+            div.card {
+                h1.brand { (logo()) "xpledger" }
+                (widgets::failure(problem, true))
+                p.soft { "Whoever is on call can run " code { "xpledger status" } ", which says what to do." }
+            }
+        }
+    };
+    document("Unavailable", content)
+}
+
 fn logo() -> Markup {
     html! { img src="/console/icon.svg" alt="" width="24" height="24"; }
 }

@@ -66,7 +66,7 @@ impl Page<'_> {
                 (card("Privacy", html! {
                     p.soft { "The export holds all that is kept on this player, and nothing of any other." }
                     div.actions {
-                        a.button href={ "/v1/players/" (encoded(id)) "/export" } download={ (id) ".json" } { "Export" }
+                        a.button href={ "/v1/players/" (encoded(id)) "/export" } download={ (id) ".json" } data-export { "Export" }
                         (privacy::erase_button(player_id, self.role))
                     }
                 }))

@@ -4,16 +4,18 @@
 //   data-route, data-body    a form that is posted as JSON: first as a dry run, whose report a dialog shows
 //   data-confirm             the button in that report which posts it for real, with these fields added
 //   data-at-once             the button of a form that changes nothing, and so needs no dry run
+//   data-export              a link whose file is saved only if it is the document that was asked for
 //   data-sheet               a table of fields, which is posted as a sheet with the header in data-columns
 //
 // HTML from the server is escaped there. Anything else is only ever set as text.
 
 const MAX_FILE_BYTES = 23 << 20;
 const NO_ANSWER = "The server did not answer. If a change was under way, it is safe to send it again.";
+const SIGNED_OUT = "You are signed out. Sign in in another tab, and then try again.";
 
 const dialog = document.querySelector("dialog");
 const content = dialog?.querySelector(".content");
-/** What the dialog is about: { form, body, stop, changed }. */
+/** What the dialog is about: { form, body, stop, again, changed }. */
 let asked = null;
 
 function element(tag, className, ...children) {
@@ -30,6 +32,29 @@ function failure(message) {
   return notice;
 }
 
+/** An error whose message is for the person. */
+class Problem extends Error {}
+
+const messageOf = (error, otherwise) => (error instanceof Problem ? error.message : otherwise);
+
+/**
+ * Every request goes through here. An SSO proxy whose session has ended answers with a redirect, a refusal or its own
+ * login page, none of which may be taken for the server's reply.
+ */
+async function request(url, options = {}) {
+  const reply = await fetch(url, { ...options, redirect: "manual" });
+  if (reply.headers.has("x-xpledger")) return reply;
+  if (reply.type === "opaqueredirect" || reply.ok || [401, 403, 407, 511].includes(reply.status)) throw new Problem(SIGNED_OUT);
+  throw new Error();
+}
+
+/** For a route that answers in JSON. */
+async function succeeded(reply) {
+  if (reply.status === 401) throw new Problem(SIGNED_OUT);
+  if (!reply.ok) throw new Problem(`${(await reply.json()).error.message.replace(/^./, (first) => first.toUpperCase())}.`);
+  return reply;
+}
+
 /** For a narrow window, where the header of a wide table is hidden. */
 function labelCells(within) {
   for (const table of within.querySelectorAll("table:has(thead th:nth-child(4)):not(.grid, details table)")) {
@@ -43,13 +68,13 @@ labelCells(document);
 
 async function load(part) {
   try {
-    const reply = await fetch(part.dataset.load);
+    const reply = await request(part.dataset.load);
     if (reply.status === 401) return location.reload();
     if (!reply.headers.get("content-type")?.startsWith("text/html")) throw new Error();
     part.innerHTML = await reply.text();
     labelCells(part);
-  } catch {
-    part.replaceChildren(failure("The server did not answer, so this cannot be shown."));
+  } catch (error) {
+    part.replaceChildren(failure(messageOf(error, "The server did not answer, so this cannot be shown.")));
   }
 }
 
@@ -206,16 +231,14 @@ async function post(its, body) {
   its.again = () => post(its, body);
   try {
     const headers = { "content-type": "application/json", accept: "application/x-ndjson" };
-    const reply = await fetch(its.form.dataset.route, { method: "POST", headers, body: JSON.stringify(body), signal: its.stop.signal });
-    if (reply.status === 401) return content.replaceChildren(failure("You are signed out. Sign in in another tab, and then try again."));
-    if (!reply.ok) return content.replaceChildren(failure((await reply.json()).error.message));
-    for await (const line of linesOf(reply)) {
+    const reply = await request(its.form.dataset.route, { method: "POST", headers, body: JSON.stringify(body), signal: its.stop.signal });
+    for await (const line of linesOf(await succeeded(reply))) {
       if (line.status) return show(its, line.html);
       if (line.doing) [doing.textContent, bar.value] = [`${line.doing[0].toUpperCase()}${line.doing.slice(1)}…`, line.share];
     }
     throw new Error();
-  } catch {
-    if (!its.stop.signal.aborted) content.replaceChildren(failure(NO_ANSWER));
+  } catch (error) {
+    if (!its.stop.signal.aborted) content.replaceChildren(failure(messageOf(error, NO_ANSWER)));
   }
 }
 
@@ -231,12 +254,17 @@ function show(its, html) {
   (content.querySelector("[data-done], [data-again]") ?? dialog.querySelector("[data-close]")).focus({ preventScroll: true });
 }
 
+function openDialog(title, about) {
+  asked = { stop: new AbortController(), ...about };
+  dialog.querySelector("h2").textContent = title;
+  content.replaceChildren(element("p", "waiting", "Working…"));
+  if (!dialog.open) dialog.showModal();
+  return asked;
+}
+
 async function ask(form, isAtOnce) {
   if (dialog.open) return;
-  const its = (asked = { form, stop: new AbortController(), again: () => dialog.close() });
-  dialog.querySelector("h2").textContent = form.dataset.title;
-  content.replaceChildren();
-  dialog.showModal();
+  const its = openDialog(form.dataset.title, { form, again: () => dialog.close() });
   try {
     its.body = await bodyOf(form);
   } catch (error) {
@@ -245,14 +273,44 @@ async function ask(form, isAtOnce) {
   await post(its, isAtOnce ? its.body : { ...its.body, dry_run: true });
 }
 
-async function session(method, body) {
-  return fetch("/v1/session", { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+function save(blob, download) {
+  Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download }).click();
+}
+
+async function exportFrom(link) {
+  const { stop } = openDialog("Export this player", { again: () => exportFrom(link) });
+  try {
+    const reply = await succeeded(await request(link.href, { signal: stop.signal }));
+    save(await reply.blob(), link.download);
+    dialog.close();
+  } catch (error) {
+    if (!stop.signal.aborted) content.replaceChildren(failure(`Nothing was saved. ${messageOf(error, "The server did not answer.")}`));
+  }
+}
+
+function session(method, body) {
+  return request("/v1/session", { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
 }
 
 async function signIn(form) {
-  const reply = await session("POST", { token: form.elements.token.value.trim() }).catch(() => null);
-  if (reply?.ok) return location.reload();
-  form.querySelector(".problem").textContent = reply?.status === 401 ? "That is not the token of any user." : "The server did not answer.";
+  try {
+    const reply = await session("POST", { token: form.elements.token.value });
+    if (reply.status === 401) throw new Problem("That is not the token of any user.");
+    await succeeded(reply);
+    location.reload();
+  } catch (error) {
+    form.querySelector(".problem").textContent = messageOf(error, "The server did not answer.");
+  }
+}
+
+async function signOut() {
+  try {
+    await succeeded(await session("DELETE", {}));
+    location.reload();
+  } catch {
+    openDialog("Sign out", { again: signOut });
+    content.replaceChildren(failure("Signing out failed, so you are still signed in. Try again before you leave this browser."));
+  }
 }
 
 document.addEventListener("submit", (event) => {
@@ -273,7 +331,7 @@ const onClick = {
   close: () => dialog.close(),
   confirm: (button) => post(asked, merged(asked.body, JSON.parse(button.dataset.confirm))),
   again: (button) => (button.closest("dialog") ? asked.again() : button.closest("[data-load]") ? load(button.closest("[data-load]")) : location.reload()),
-  signOut: () => session("DELETE", {}).then(() => location.reload()),
+  signOut,
   addRow: (_, grid) => {
     const row = addRow(grid);
     renumber(grid);
@@ -285,13 +343,15 @@ const onClick = {
     grid.tBodies[0].lastElementChild.querySelector("[data-step]").value = "";
     renumber(grid);
   },
-  download: (button, grid) => {
-    const href = URL.createObjectURL(new Blob(["\ufeff", sheetOf(grid)], { type: "text/csv" }));
-    Object.assign(document.createElement("a"), { href, download: button.dataset.download }).click();
-  },
+  download: (button, grid) => save(new Blob(["\ufeff", sheetOf(grid)], { type: "text/csv" }), button.dataset.download),
 };
 
 document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[data-export]");
+  if (link) {
+    event.preventDefault();
+    if (!dialog.open) exportFrom(link);
+  }
   const button = event.target.closest("button");
   const action = Object.keys(onClick).find((name) => name in (button?.dataset ?? {}));
   // The second click of a double click may land on a button that has only just appeared.

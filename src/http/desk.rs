@@ -20,7 +20,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::error::{ApiError, Failure};
 use super::room::Room;
-use super::users::{Person, Proof, Users, check_not_forged};
+use super::session::check_not_ended;
+use super::users::{Caller, Person, Proof, Users, check_not_forged};
 use crate::config::Role;
 use crate::ops::activity::Deed;
 use crate::pipeline::ports::{Fault, Log, Outcome, Server, Store};
@@ -41,6 +42,13 @@ pub struct Servers<L, S> {
     pub feeds: Vec<Feed<L>>,
     /// Filled once Cassandra is reached.
     pub store: Arc<OnceLock<S>>,
+}
+
+impl<L, S> Servers<L, S> {
+    pub fn store(&self) -> Outcome<&S> {
+        let not_yet = || Fault::Unavailable(Server::Cassandra, "this instance has not reached Cassandra yet".into());
+        self.store.get().ok_or_else(not_yet)
+    }
 }
 
 pub struct Desk<L, S> {
@@ -101,9 +109,45 @@ impl<L: Log, S: Store> Desk<L, S> {
         }
     }
 
+    /// The user whom the request is from.
+    pub async fn identify(&self, head: &Parts) -> Result<Person, ApiError> {
+        self.person(self.users.caller(head).await).await
+    }
+
+    /// For the player and curve routes, which game servers may read as well as users.
+    pub async fn check_reader(&self, head: &Parts) -> Result<(), ApiError> {
+        if self.users.config.reads_are_open() {
+            return Ok(());
+        }
+        if !self.users.config.has_credentials() {
+            return Err(ApiError::NoTokenConfigured);
+        }
+        match self.users.caller(head).await {
+            Caller::GameServer => Ok(()),
+            Caller::Unlisted(_) | Caller::User(Person { proof: Proof::Loopback, .. }) => Err(ApiError::Unauthorized),
+            caller => self.person(caller).await.map(drop),
+        }
+    }
+
+    async fn person(&self, caller: Caller) -> Result<Person, ApiError> {
+        match caller {
+            Caller::User(person) => Ok(person),
+            Caller::InSession(person, session) => check_not_ended(self, &session).await.map(|()| person),
+            Caller::Unlisted(name) => {
+                Err(ApiError::Forbidden(format!("{name} has no role here: ask an administrator for one")))
+            }
+            Caller::GameServer | Caller::Nobody => Err(ApiError::Unauthorized),
+        }
+    }
+
     /// Before any of the body is read.
-    pub async fn admit(self: Arc<Self>, head: &mut Parts, needed: Role, size: Size) -> Result<Call<L, S>, ApiError> {
-        let person = self.users.identify(&head.headers)?;
+    pub async fn admit(
+        self: Arc<Self>,
+        person: Person,
+        head: &mut Parts,
+        needed: Role,
+        size: Size,
+    ) -> Result<Call<L, S>, ApiError> {
         if ![Method::GET, Method::HEAD].contains(&head.method) {
             check_not_forged(&head.headers, person.proof)?;
         }
@@ -164,8 +208,7 @@ impl<L: Log, S: Store> Call<L, S> {
     }
 
     pub fn store(&self) -> Outcome<&S> {
-        let not_yet = || Fault::Unavailable(Server::Cassandra, "this instance has not reached Cassandra yet".into());
-        self.desk.servers.store.get().ok_or_else(not_yet)
+        self.desk.servers.store()
     }
 
     /// A change goes on if its client leaves. Call this before the work first waits.

@@ -26,7 +26,7 @@ pub struct Endpoint {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Open,
-    /// `http.token` or any user's, if `http.token` is set.
+    /// `http.token` or any user's, unless reads are open.
     Token,
     Role(Role),
 }

@@ -17,6 +17,8 @@ pub enum ApiError {
     BadRequest(String),
     #[error("this route needs the header `Authorization: Bearer TOKEN`")]
     Unauthorized,
+    #[error("this instance listens beyond loopback and has no token: set http.token, or http.open to need none")]
+    NoTokenConfigured,
     #[error("{0}")]
     Forbidden(String),
     #[error("{0}")]
@@ -35,6 +37,9 @@ pub enum ApiError {
     Overloaded,
     #[error("Cassandra cannot answer now; try again")]
     Unavailable,
+    /// With what follows from it for a person at the console.
+    #[error("Cassandra cannot answer now, so {0}")]
+    SessionsUnavailable(&'static str),
     /// As `Unavailable`, for a user, who may know which server it is.
     #[error("this could not be finished, and is safe to try again: {0}")]
     Unfinished(String),
@@ -108,7 +113,7 @@ impl ApiError {
     pub fn parts(&self) -> (StatusCode, ErrorBody) {
         let (status, code) = match self {
             Self::BadRequest(_) => (StatusCode::BAD_REQUEST, Code::BadRequest),
-            Self::Unauthorized => (StatusCode::UNAUTHORIZED, Code::Unauthorized),
+            Self::Unauthorized | Self::NoTokenConfigured => (StatusCode::UNAUTHORIZED, Code::Unauthorized),
             Self::Forbidden(_) => (StatusCode::FORBIDDEN, Code::Forbidden),
             Self::NotFound(_) => (StatusCode::NOT_FOUND, Code::NotFound),
             Self::NotApplied => (StatusCode::NOT_FOUND, Code::NotApplied),
@@ -117,7 +122,9 @@ impl ApiError {
             Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, Code::TooLarge),
             Self::Refused(_) => (StatusCode::UNPROCESSABLE_ENTITY, Code::Refused),
             Self::Overloaded => (StatusCode::SERVICE_UNAVAILABLE, Code::Overloaded),
-            Self::Unavailable | Self::Unfinished(_) => (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
+            Self::Unavailable | Self::SessionsUnavailable(_) | Self::Unfinished(_) => {
+                (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable)
+            }
         };
         (status, ErrorBody { error: Problem { code, message: self.to_string() } })
     }

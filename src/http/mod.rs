@@ -2,9 +2,11 @@
 //! Each route is an [`Endpoint`], from which both the router and the OpenAPI document are made.
 
 mod connection;
+mod cookie;
 mod desk;
 mod endpoint;
 mod error;
+mod guesses;
 mod health;
 mod input;
 mod matches;
@@ -24,8 +26,8 @@ use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{MatchedPath, Request};
 use axum::http::header::CONTENT_TYPE;
-use axum::middleware::{Next, from_fn};
-use axum::response::IntoResponse;
+use axum::middleware::{Next, from_fn, map_response};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 pub use desk::{Desk, Servers};
 use endpoint::Endpoint;
@@ -63,6 +65,13 @@ pub fn router<L: Log, S: Store>(desk: Option<Desk<L, S>>, health: Health, metric
         .fallback(async move || not_found())
         .method_not_allowed_fallback(async || ApiError::MethodNotAllowed)
         .layer(from_fn(input::discard_unread))
+        .layer(map_response(mark_as_ours))
+}
+
+/// An SSO proxy whose session has ended answers in our place, often with 200 and its own login page.
+/// The console's script tells the two apart by this header.
+async fn mark_as_ours(response: Response) -> impl IntoResponse {
+    ([("x-xpledger", "1")], response)
 }
 
 async fn measure(route: MatchedPath, request: Request, next: Next) -> impl IntoResponse {

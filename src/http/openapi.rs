@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::endpoint::{Access, Describe, Endpoint, Reply};
 
-const ABOUT: &str = "Later versions may add fields. The routes that need a role exist only if a user is configured. \
+const ABOUT: &str = "Later versions may add fields. The player and curve routes need no token only with http.open, or \
+    on loopback with no token and no user configured. The routes that need a role exist only if a user is configured. \
     One that takes a POST answers when its work is done. With `Accept: application/x-ndjson` it answers 200 at once, \
     with lines of {\"doing\", \"share\"} and a last line of {\"status\", \"body\"}.";
 

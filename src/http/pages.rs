@@ -92,14 +92,11 @@ fn serve<L: Log, S: Store, In: DeserializeOwned>(
     let desk = desk.clone();
     get(move |request: Request| async move {
         let mut head = request.into_parts().0;
-        let person = match desk.users.identify(&head.headers) {
+        let person = match desk.identify(&head).await {
             Ok(person) => person,
-            Err(error) => {
-                let problem = matches!(error, ApiError::Forbidden(_)).then(|| error.to_string());
-                return reply(error.parts().0, HTML, console::sign_in(problem.as_deref()).into_string());
-            }
+            Err(error) => return reply(error.parts().0, HTML, turned_away(&error, section).into_string()),
         };
-        let rendered = match desk.clone().admit(&mut head, Role::Viewer, Size::Quick).await {
+        let rendered = match desk.clone().admit(person.clone(), &mut head, Role::Viewer, Size::Quick).await {
             Ok(call) => call.start(async move |call| render(call, parameters(&head.uri)?).await).outcome().await,
             Err(error) => Err(error),
         };
@@ -116,6 +113,15 @@ fn serve<L: Log, S: Store, In: DeserializeOwned>(
         }
         reply(status, HTML, content.into_string())
     })
+}
+
+fn turned_away(error: &ApiError, section: Option<Section>) -> Markup {
+    match (error, section) {
+        (ApiError::Unauthorized, Some(_)) => console::sign_in(None),
+        (ApiError::Forbidden(problem), Some(_)) => console::sign_in(Some(problem)),
+        (_, Some(_)) => console::unavailable(&error.to_string()),
+        (_, None) => widgets::failure(&error.to_string(), error.parts().0.is_server_error()),
+    }
 }
 
 fn reply(status: StatusCode, content_type: &'static str, body: impl IntoResponse) -> Response {

@@ -40,10 +40,14 @@ pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> [Endpoint; 6] {
     let (reads, waiters) = (Room::new(MAX_READS_AT_ONCE, "reads"), Room::new(MAX_WAITERS, "waits for a match"));
     let read = |route: MethodRouter<Arc<Reads<S>>>| reads.holds(route.with_state(state.clone()), READ_TIMEOUT);
     let guarded = |path: &'static str, summary: &'static str, route: MethodRouter| {
-        let users = desk.users.clone();
+        let desk = desk.clone();
         let authorize = from_fn(move |request: Request, next: Next| {
-            let allowed = users.check_reader(request.headers());
-            async move { Ok::<_, ApiError>(allowed.map(|()| next.run(request))?.await) }
+            let desk = desk.clone();
+            async move {
+                let (head, body) = request.into_parts();
+                desk.check_reader(&head).await?;
+                Ok::<_, ApiError>(next.run(Request::from_parts(head, body)).await)
+            }
         });
         Endpoint::get(path, summary, route.route_layer(authorize)).access(Access::Token)
     };
@@ -66,14 +70,10 @@ pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> [Endpoint; 6] {
         .query::<MatchParameters>()
         .reply::<MatchView>(200, "Before and after are in the order of event times, under the current curves.")
         .reply::<ErrorBody>(404, "not_applied: the match is on its way, or was refused."),
-        Endpoint::get("/v1/curve", "The curve named default.", read(get(curve))).query::<AsOf>().gives::<CurveView>(),
-        Endpoint::get(
-            "/v1/curves",
-            "Every curve, the assignment of minis, and any scheduled change.",
-            read(get(curves)),
-        )
-        .query::<AsOf>()
-        .gives::<CurvesView>(),
+        guarded("/v1/curve", "The curve named default.", read(get(curve))).query::<AsOf>().gives::<CurveView>(),
+        guarded("/v1/curves", "Every curve, the assignment of minis, and any scheduled change.", read(get(curves)))
+            .query::<AsOf>()
+            .gives::<CurvesView>(),
     ];
     all.map(|endpoint| endpoint.fails(&[503]))
 }

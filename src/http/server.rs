@@ -1,6 +1,7 @@
 //! Accepts connections, with the bounds that axum's own loop lacks. A new connection is never turned away,
 //! because it may be a probe: the one that has gone longest without a request makes room for it.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +29,10 @@ const MAX_UNREAD_REPLIES: usize = 256;
 /// A hundred ids of 256 bytes fit.
 const MAX_HEAD_BYTES: usize = 32 << 10;
 
+/// The address at the other end of a request's connection, which may be a proxy's.
+#[derive(Clone, Copy)]
+pub struct Client(pub IpAddr);
+
 /// Returns once `stop` is cancelled and the requests in progress are answered.
 pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToken) {
     // Half of the process's files are left for Kafka and Cassandra.
@@ -37,9 +42,9 @@ pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToke
     SockRef::from(&listener).listen(MAX_CONNECTIONS as i32).ok();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((socket, _)) => {
+            Ok((socket, peer)) => {
                 socket.set_nodelay(true).ok();
-                server.admit(socket).await;
+                server.admit(socket, Client(peer.ip())).await;
             }
             Err(error) => {
                 telemetry::http_overloaded(&format!("a connection cannot be accepted: {error}"));
@@ -74,14 +79,14 @@ impl Server {
         Arc::new(Self { router, max_connections, room, room_for_unread_replies, open: Mutex::default(), stop })
     }
 
-    async fn admit(self: &Arc<Self>, socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+    async fn admit(self: &Arc<Self>, socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, client: Client) {
         if self.room.available_permits() == 0 {
             self.close_the_quietest();
         }
         let Ok(place) = self.room.clone().acquire_owned().await else { return };
         let (server, (id, closer)) = (self.clone(), self.register());
         tokio::spawn(async move {
-            closer.run_until_cancelled(server.converse(id, socket)).await;
+            closer.run_until_cancelled(server.converse(id, socket, client)).await;
             server.open.lock().closers.remove(&id);
             drop(place);
         });
@@ -101,9 +106,10 @@ impl Server {
         telemetry::http_overloaded(&format!("all {most} connections are in use, so the quietest was closed"));
     }
 
-    async fn converse(&self, id: u64, socket: impl AsyncRead + AsyncWrite + Unpin) {
+    async fn converse(&self, id: u64, socket: impl AsyncRead + AsyncWrite + Unpin, client: Client) {
         let (waiting, routes) = (&Waiting::start(), TowerToHyperService::new(self.router.clone()));
-        let answer = service_fn(|request| {
+        let answer = service_fn(|mut request: hyper::Request<_>| {
+            request.extensions_mut().insert(client);
             waiting.request_arrived();
             self.open.lock().closers.to_back(&id);
             routes.call(request).inspect(|_| waiting.reply_made())
@@ -147,7 +153,7 @@ mod tests {
 
     async fn connect(server: &Arc<Server>) -> DuplexStream {
         let (client, socket) = duplex(PIPE_BYTES);
-        server.admit(socket).await;
+        server.admit(socket, Client([127, 0, 0, 1].into())).await;
         client
     }
 

@@ -1,4 +1,4 @@
-//! Signing in and out. A session is a signed cookie, and no instance keeps anything of it.
+//! Signing in and out. A session is a signed cookie, and the store lists those that have been signed out of.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,16 +12,21 @@ use axum::routing::{delete, post};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use tokio::time::timeout;
 
+use super::cookie::{SESSION_LASTS, Session};
 use super::desk::Desk;
 use super::endpoint::Endpoint;
 use super::error::ApiError;
 use super::input::{decode, read_body};
-use super::room::Room;
-use super::users::{Person, Proof, SESSION_LASTS, Users, check_not_forged, text};
+use super::users::{Person, Proof, Users, check_not_forged, text};
+use crate::ledger::StoreId;
+use crate::pipeline::ports::{Fault, Log, Outcome, Server, Store};
+use crate::telemetry;
 
 const PATH: &str = "/v1/session";
 const MAX_BODY_BYTES: usize = 4096;
+const STORE_ANSWERS_WITHIN: Duration = Duration::from_secs(8);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,37 +34,74 @@ struct SignIn {
     token: String,
 }
 
-pub fn endpoints<L, S>(desk: &Arc<Desk<L, S>>) -> Vec<Endpoint> {
-    // Anyone may ask, so these have a room of their own.
-    let sign_in = Room::new(64, "sign-ins").holds(post(sign_in).with_state(desk.users.clone()), Duration::from_secs(5));
-    let sign_out = delete(sign_out).with_state(desk.users.clone());
+/// These have no limit on requests at once, because guessers would fill it and keep everybody else out.
+/// The limit on connections bounds them.
+pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> Vec<Endpoint> {
+    let sign_in = post(sign_in).with_state(desk.clone());
+    let sign_out = delete(sign_out).with_state(desk.clone());
     vec![
         Endpoint::new(Method::POST, PATH, "Gives a browser a session of 12 hours for a user's token.", sign_in)
             .body::<SignIn>()
             .gives::<Person>()
             .fails(&[401, 403, 503]),
-        Endpoint::new(Method::DELETE, PATH, "Has the browser forget its session.", sign_out)
+        Endpoint::new(Method::DELETE, PATH, "Ends the browser's session, on every instance.", sign_out)
             .gives::<Map<String, Value>>()
-            .fails(&[403]),
+            .fails(&[403, 503]),
     ]
 }
 
-async fn sign_in(State(users): State<Users>, request: Request) -> Result<impl IntoResponse, ApiError> {
+async fn sign_in<L: Log, S: Store>(
+    State(desk): State<Arc<Desk<L, S>>>,
+    request: Request,
+) -> Result<impl IntoResponse, ApiError> {
     let (head, body) = request.into_parts();
     check_not_forged(&head.headers, Proof::Session)?;
     let SignIn { token } = decode(&read_body(&head.headers, body, MAX_BODY_BYTES).await?)?;
-    let user = users.with_token(&token).ok_or(ApiError::Unauthorized)?;
-    let session = users.new_session(user).ok_or(ApiError::Unauthorized)?;
-    Ok(([(SET_COOKIE, cookie(&users, &head.headers, &session, SESSION_LASTS))], Json(Person::of(user, Proof::Session))))
+    let user = desk.users.with_token(&head, token.trim()).await.ok_or(ApiError::Unauthorized)?;
+    let store = ask_store("nobody can sign in", async { store_id(desk.servers.store()?).await }).await?;
+    let session = desk.users.new_session(user, store).ok_or(ApiError::Unauthorized)?;
+    let cookie = set_cookie(&desk.users, &head.headers, &session, SESSION_LASTS);
+    Ok(([(SET_COOKIE, cookie)], Json(Person::of(user, Proof::Session))))
 }
 
-async fn sign_out(State(users): State<Users>, headers: HeaderMap) -> Result<impl IntoResponse, ApiError> {
-    check_not_forged(&headers, Proof::Session)?;
-    Ok(([(SET_COOKIE, cookie(&users, &headers, "", Duration::ZERO))], Json(Map::new())))
+/// If this fails, the browser keeps its cookie, so that it can try again.
+async fn sign_out<L: Log, S: Store>(
+    State(desk): State<Arc<Desk<L, S>>>,
+    request: Request,
+) -> Result<impl IntoResponse, ApiError> {
+    let (head, _) = request.into_parts();
+    check_not_forged(&head.headers, Proof::Session)?;
+    if let Some(session) = desk.users.session(&head).await {
+        ask_store("you are not signed out", async { desk.servers.store()?.end_session(session.id).await }).await?;
+    }
+    Ok(([(SET_COOKIE, set_cookie(&desk.users, &head.headers, "", Duration::ZERO))], Json(Map::new())))
+}
+
+/// While the store cannot say whether a session has ended, the session opens nothing.
+pub async fn check_not_ended<L: Log, S: Store>(desk: &Desk<L, S>, session: &Session) -> Result<(), ApiError> {
+    let has_ended = async {
+        let store = desk.servers.store()?;
+        let (id, is_signed_out) = futures::try_join!(store_id(store), store.has_session_ended(session.id))?;
+        Ok(is_signed_out || id != session.store)
+    };
+    if ask_store("your session cannot be checked", has_ended).await? { Err(ApiError::Unauthorized) } else { Ok(()) }
+}
+
+async fn store_id<S: Store>(store: &S) -> Outcome<StoreId> {
+    store.id().await?.ok_or_else(|| Fault::Unavailable(Server::Cassandra, "the keyspace awaits init".into()))
+}
+
+/// The caller may be nobody, so the cause, which names our servers, goes to the log.
+async fn ask_store<T>(consequence: &'static str, call: impl Future<Output = Outcome<T>>) -> Result<T, ApiError> {
+    let late = |_| Err(Fault::Unavailable(Server::Cassandra, format!("no answer within {STORE_ANSWERS_WITHIN:?}")));
+    timeout(STORE_ANSWERS_WITHIN, call).await.unwrap_or_else(late).map_err(|fault| {
+        telemetry::read_failed(&fault);
+        ApiError::SessionsUnavailable(consequence)
+    })
 }
 
 /// TLS ends at a proxy, so only the page's own address tells whether there is any.
-fn cookie(users: &Users, headers: &HeaderMap, session: &str, lasts: Duration) -> String {
+fn set_cookie(users: &Users, headers: &HeaderMap, session: &str, lasts: Duration) -> String {
     let secure = if text(headers, ORIGIN).is_some_and(|origin| origin.starts_with("https:")) { "; Secure" } else { "" };
     format!("{}={session}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{secure}", users.cookie_name(), lasts.as_secs())
 }

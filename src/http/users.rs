@@ -1,33 +1,45 @@
 //! Who is asking, and whether the request is really theirs.
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, HOST, ORIGIN};
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header::AsHeaderName};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use openssl::hash::MessageDigest;
-use openssl::pkey::PKey;
-use openssl::sign::Signer;
 use schemars::JsonSchema;
 use serde::Serialize;
 use subtle::ConstantTimeEq;
+use uuid::Uuid;
 
+use super::cookie::{SESSION_LASTS, Session};
 use super::error::ApiError;
+use super::guesses::{Attempt, Guesses, Holder};
+use super::server::Client;
 use crate::config::{Http, Role, User};
-use crate::ledger::Time;
+use crate::ledger::{StoreId, Time};
 
-pub const SESSION_LASTS: Duration = Duration::from_secs(12 * 3600);
 const PROXY_TOKEN: &str = "x-proxy-token";
 
-#[derive(Clone)]
 pub struct Users {
-    config: Arc<Http>,
+    pub config: Http,
     pub deployment: Arc<str>,
     /// As in the demo: whoever is on this machine is an admin.
     is_open: bool,
     clock: fn() -> Time,
+    guesses: Guesses,
+}
+
+/// Whom a request's headers show it to be from.
+pub enum Caller {
+    Nobody,
+    /// It has `http.token`.
+    GameServer,
+    /// The SSO proxy vouches for this name, which no user has.
+    Unlisted(String),
+    User(Person),
+    /// The cookie is genuine. Only the store knows whether its session has ended.
+    InSession(Person, Session),
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -50,49 +62,34 @@ pub enum Proof {
 
 impl Users {
     pub fn new(config: &Http, deployment: &str, is_open: bool, clock: fn() -> Time) -> Self {
-        let is_open = is_open && config.listen.ip().is_loopback();
-        Self { config: config.clone().into(), deployment: deployment.into(), is_open, clock }
+        let is_open = is_open && config.listens_on_loopback();
+        Self { config: config.clone(), deployment: deployment.into(), is_open, clock, guesses: Guesses::default() }
     }
 
     pub fn are_any(&self) -> bool {
         self.is_open || !self.config.user.is_empty()
     }
 
-    /// For the routes that `http.token` guards.
-    pub fn check_reader(&self, headers: &HeaderMap) -> Result<(), ApiError> {
-        let has_token =
-            self.config.token.as_ref().is_none_or(|token| bearer(headers).is_some_and(|given| same(given, token)));
-        let is_user = || self.identify(headers).is_ok_and(|person| person.proof != Proof::Loopback);
-        (has_token || is_user()).then_some(()).ok_or(ApiError::Unauthorized)
+    pub async fn caller(&self, head: &Parts) -> Caller {
+        self.checking(head, |check| check.caller(&head.headers)).await
     }
 
-    pub fn identify(&self, headers: &HeaderMap) -> Result<Person, ApiError> {
-        if let Some(user) = bearer(headers).and_then(|token| self.with_token(token)) {
-            return Ok(Person::of(user, Proof::Token));
-        }
-        if let Some(name) = self.vouched_for(headers) {
-            let user = self.config.user.iter().find(|user| user.name.to_lowercase() == name.to_lowercase());
-            let unknown = || ApiError::Forbidden(format!("{name} has no role here: ask an administrator for one"));
-            return user.map(|user| Person::of(user, Proof::Proxy)).ok_or_else(unknown);
-        }
-        let cookies =
-            headers.get_all(COOKIE).into_iter().filter_map(|all| all.to_str().ok()).flat_map(|all| all.split(';'));
-        let mut ours = cookies.filter_map(|cookie| cookie.trim().strip_prefix(&self.cookie_name())?.strip_prefix('='));
-        let signed_in = ours.find_map(|session| self.in_session(session)).map(|user| Person::of(user, Proof::Session));
-        let is_local = self.is_open && !headers.contains_key(AUTHORIZATION) && names_loopback(headers);
-        let demo = || is_local.then(|| Person { name: "demo".into(), role: Role::Admin, proof: Proof::Loopback });
-        signed_in.or_else(demo).ok_or(ApiError::Unauthorized)
+    pub async fn with_token(&self, head: &Parts, token: &str) -> Option<&User> {
+        self.checking(head, |check| check.user_with_token(token)).await
     }
 
-    pub fn with_token(&self, given: &str) -> Option<&User> {
-        self.config.user.iter().find(|user| user.token.as_ref().is_some_and(|token| same(given, token)))
+    /// That of the request's cookie, whatever else the request carries.
+    pub async fn session(&self, head: &Parts) -> Option<Session> {
+        self.checking(head, |check| check.session(&head.headers)).await.map(|(_, session)| session)
     }
 
-    /// A header that is there twice may be the client's own beside the proxy's.
-    fn vouched_for<'a>(&self, headers: &'a HeaderMap) -> Option<&'a str> {
-        let (header, token) = self.config.user_header.as_deref().zip(self.config.proxy_token.as_ref())?;
-        let is_proxy = same(text(headers, PROXY_TOKEN)?, token) && headers.get_all(header).iter().count() == 1;
-        text(headers, header).filter(|_| is_proxy)
+    /// Every secret is compared within this, so that no route lets a client guess at full speed.
+    async fn checking<'a, T>(&'a self, head: &Parts, find: impl FnOnce(&mut Check<'a>) -> T) -> T {
+        let mut check = Check { users: self, attempt: Attempt::NoSecret };
+        let found = find(&mut check);
+        let client = head.extensions.get().map_or(Ipv4Addr::UNSPECIFIED.into(), |Client(address)| *address);
+        self.guesses.slow(client, check.attempt).await;
+        found
     }
 
     /// Browsers keep cookies by host, and two deployments may share one.
@@ -100,24 +97,91 @@ impl Users {
         format!("xpledger_{}", self.deployment)
     }
 
-    /// It is signed with the user's token, so every instance can check it, and a new token ends it.
-    pub fn new_session(&self, user: &User) -> Option<String> {
-        self.session(user, (self.clock)().after(SESSION_LASTS).millis())
+    /// Returns the cookie's value.
+    pub fn new_session(&self, user: &User, store: StoreId) -> Option<String> {
+        let ends_at = (self.clock)().after(SESSION_LASTS);
+        let session = Session { user: user.name.clone(), ends_at, id: Uuid::new_v4(), store };
+        session.sign(&self.deployment, user.token.as_ref()?)
+    }
+}
+
+/// Compares the secrets of one request with ours, and notes what came of it.
+struct Check<'a> {
+    users: &'a Users,
+    attempt: Attempt,
+}
+
+impl<'a> Check<'a> {
+    fn caller(&mut self, headers: &HeaderMap) -> Caller {
+        let config = &self.users.config;
+        // The proxy comes first, because many pass on a bearer token of their own, which is no guess at ours.
+        let vouched_for = self.vouched_for(headers);
+        let name = vouched_for.map(str::to_lowercase);
+        if let Some(user) = name.and_then(|name| config.user.iter().find(|user| user.name.to_lowercase() == name)) {
+            return Caller::User(Person::of(user, Proof::Proxy));
+        }
+        if let Some(token) = bearer(headers) {
+            if config.token.as_ref().is_some_and(|ours| same(token, ours)) {
+                self.note(Some(Holder::GameServer));
+                return Caller::GameServer;
+            }
+            if let Some(user) = self.user_with_token(token) {
+                return Caller::User(Person::of(user, Proof::Token));
+            }
+        }
+        if let Some(name) = vouched_for {
+            return Caller::Unlisted(name.to_owned());
+        }
+        if let Some((user, session)) = self.session(headers) {
+            return Caller::InSession(Person::of(user, Proof::Session), session);
+        }
+        if self.users.is_open && !headers.contains_key(AUTHORIZATION) && names_loopback(headers) {
+            return Caller::User(Person { name: "demo".into(), role: Role::Admin, proof: Proof::Loopback });
+        }
+        Caller::Nobody
     }
 
-    fn session(&self, User { name, token, .. }: &User, ends: i64) -> Option<String> {
-        let claim = format!("{}.{ends}", BASE64_URL_SAFE_NO_PAD.encode(name));
-        let key = PKey::hmac(token.as_ref()?.as_bytes()).ok()?;
-        let mut signer = Signer::new(MessageDigest::sha256(), &key).ok()?;
-        let signature = signer.sign_oneshot_to_vec(format!("{}.{claim}", self.deployment).as_bytes()).ok()?;
-        Some(format!("{claim}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
+    fn user_with_token(&mut self, given: &str) -> Option<&'a User> {
+        self.user_who(|user| user.token.as_ref().is_some_and(|token| same(given, token)))
     }
 
-    fn in_session(&self, session: &str) -> Option<&User> {
-        let mut parts = session.split('.');
-        let (name, ends) = (BASE64_URL_SAFE_NO_PAD.decode(parts.next()?).ok()?, parts.next()?.parse().ok()?);
-        let user = self.config.user.iter().find(|user| user.name.as_bytes() == name)?;
-        ((self.clock)().millis() < ends && same(session, &self.session(user, ends)?)).then_some(user)
+    /// A cookie with a wrong signature is a guess too, at the token that signs it.
+    fn session(&mut self, headers: &HeaderMap) -> Option<(&'a User, Session)> {
+        let users = self.users;
+        let name = users.cookie_name();
+        let all = headers.get_all(COOKIE).into_iter().filter_map(|all| all.to_str().ok());
+        let mut cookies = all.flat_map(|all| all.split(';'));
+        let cookie = cookies.find_map(|cookie| cookie.trim().strip_prefix(&name)?.strip_prefix('='))?;
+        let session = Session::claimed_by(cookie).filter(|session| (users.clock)() < session.ends_at)?;
+        let signed_by = |user: &User| session.sign(&users.deployment, user.token.as_ref()?);
+        let user = self.user_who(|user| {
+            user.name == session.user && signed_by(user).is_some_and(|genuine| same(cookie, &genuine))
+        })?;
+        Some((user, session))
+    }
+
+    fn user_who(&mut self, has_the_secret: impl Fn(&User) -> bool) -> Option<&'a User> {
+        let users = &self.users.config.user;
+        let place = users.iter().position(has_the_secret);
+        self.note(place.map(Holder::User));
+        users.get(place?)
+    }
+
+    fn vouched_for<'h>(&mut self, headers: &'h HeaderMap) -> Option<&'h str> {
+        let config = &self.users.config;
+        let (header, token) = config.user_header.as_deref().zip(config.proxy_token.as_ref())?;
+        // A header that is there twice may be the client's own beside the proxy's.
+        let name = text(headers, header).filter(|_| headers.get_all(header).iter().count() == 1)?;
+        let is_proxy = same(text(headers, PROXY_TOKEN)?, token);
+        self.note(is_proxy.then_some(Holder::Proxy));
+        is_proxy.then_some(name)
+    }
+
+    /// `None` is a wrong secret, which a right one beside it does not excuse.
+    fn note(&mut self, holder: Option<Holder>) {
+        if !matches!(self.attempt, Attempt::Wrong) {
+            self.attempt = holder.map_or(Attempt::Wrong, Attempt::Right);
+        }
     }
 }
 
@@ -151,7 +215,7 @@ fn names_loopback(headers: &HeaderMap) -> bool {
     let host = text(headers, HOST).and_then(|host| host.parse::<Authority>().ok());
     host.is_some_and(|host| {
         host.host() == "localhost"
-            || host.host().trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+            || host.host().trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     })
 }
 
@@ -161,7 +225,7 @@ pub fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = text(headers, AUTHORIZATION)?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then_some(token)
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }
 
 fn same(given: &str, secret: &str) -> bool {
@@ -170,6 +234,8 @@ fn same(given: &str, secret: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use axum::http::HeaderName;
+
     use super::*;
 
     fn users(deployment: &str, token: &str, clock: fn() -> Time) -> Users {
@@ -177,18 +243,27 @@ mod tests {
         Users::new(&Http { user: vec![user], ..Http::default() }, deployment, false, clock)
     }
 
+    fn caller(users: &Users, name: HeaderName, value: &str) -> Caller {
+        let headers = HeaderMap::from_iter([(name, value.parse().unwrap())]);
+        Check { users, attempt: Attempt::NoSecret }.caller(&headers)
+    }
+
     #[test]
     fn a_session_holds_only_for_its_time_its_deployment_and_its_token() {
         let first = users("xp", "old", || Time::MIN);
-        let session = first.new_session(first.with_token("old").unwrap()).unwrap();
+        let session = first.new_session(&first.config.user[0], StoreId::nil()).unwrap();
+        let holds = |users: &Users, session: &str| {
+            matches!(caller(users, COOKIE, &format!("{}={session}", users.cookie_name())), Caller::InSession(..))
+        };
         let others = [
             users("xp", "old", || Time::from_millis(43_199_999)),
             users("xp", "old", || Time::from_millis(43_200_000)),
             users("other", "old", || Time::MIN),
             users("xp", "new", || Time::MIN),
         ];
-        assert_eq!(others.map(|users| users.in_session(&session).is_some()), [true, false, false, false]);
-        assert!(first.in_session(&session.replace(".43200000.", ".99200000.")).is_none());
+        assert_eq!(others.map(|users| holds(&users, &session)), [true, false, false, false]);
+        assert!(!holds(&first, &session.replace(".43200000.", ".99200000.")));
+        assert!(!holds(&first, &session.replace(".43200000.", &format!(".{}.", i64::MAX))));
     }
 
     #[test]
@@ -196,9 +271,7 @@ mod tests {
         let open_on = |listen: &str| {
             Users::new(&Http { listen: listen.parse().unwrap(), ..Http::default() }, "xp", true, || Time::MIN)
         };
-        let admits = |host: &str| {
-            open_on("127.0.0.1:1").identify(&HeaderMap::from_iter([(HOST, host.parse().unwrap())])).is_ok()
-        };
+        let admits = |host: &str| matches!(caller(&open_on("127.0.0.1:1"), HOST, host), Caller::User(_));
         assert_eq!(
             ["localhost:1", "[::1]:1", "127.0.0.1:1", "127.0.0.1.example:1"].map(admits),
             [true, true, true, false]

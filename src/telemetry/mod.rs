@@ -231,6 +231,12 @@ pub fn http_overloaded(cause: &str) {
     }
 }
 
+pub fn tokens_guessed(client: std::net::IpAddr) {
+    if let Some(unlogged) = throttle::allow("guesses", "") {
+        warn!(%client, unlogged, "a client keeps sending wrong tokens, and is being slowed");
+    }
+}
+
 pub fn read_failed(cause: &impl Display) {
     if let Some(unlogged) = throttle::allow("read", "") {
         warn!(cause = cause.to_string(), unlogged, "a read failed");

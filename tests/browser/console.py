@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
 ADDRESS = sys.argv[1]
-DEADLINE_MS = int(os.environ.get("BROWSER_DEADLINE_MS", 120_000))
+DEADLINE_MS = int(os.environ.get("BROWSER_DEADLINE_MS", "120000"))
 expect.set_options(timeout=DEADLINE_MS)
 
 
 class Console:
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Page, address: str = ADDRESS) -> None:
+        self.address = address
         self.page = page
         self.main = page.locator("main")
         self.dialog = page.get_by_role("dialog")
@@ -26,7 +27,7 @@ class Console:
         expect(self.page.locator(".who")).to_contain_text(f"the-{role}")
 
     def open(self, path: str) -> None:
-        self.page.goto(f"{ADDRESS}/console{path}")
+        self.page.goto(f"{self.address}/console{path}")
         expect(self.page.locator(".waiting")).to_have_count(0)
 
     def open_until(self, path: str, text: str) -> None:
@@ -81,7 +82,7 @@ class Console:
 
 
 @contextmanager
-def console(role: str | None, width: int = 1280) -> Iterator[Console]:
+def console(role: str | None, width: int = 1280, address: str = ADDRESS) -> Iterator[Console]:
     """Fails if a script does, or if a page breaks its own policy or asks another host for anything."""
     faults: list[str] = []
     with sync_playwright() as playwright:
@@ -91,8 +92,8 @@ def console(role: str | None, width: int = 1280) -> Iterator[Console]:
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda said: faults.extend([said.text] * ("Content Security Policy" in said.text)))
-        page.on("request", lambda request: faults.extend([request.url] * (not request.url.startswith((ADDRESS, "data:")))))
-        opened = Console(page)
+        page.on("request", lambda request: faults.extend([request.url] * (not request.url.startswith((address, "data:")))))
+        opened = Console(page, address)
         opened.open("")
         if role:
             opened.sign_in(role)

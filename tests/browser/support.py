@@ -60,7 +60,11 @@ with console("support") as it:
     it.figure("XP added", "505")
     it.confirm("Send it", "Sent double")
 
+    page.route("**/v1/session", lambda route: route.abort())
     it.press("Sign out")
+    it.shows("you are still signed in", within=it.dialog)
+    page.unroute("**/v1/session")
+    it.press("Try again", it.dialog)
     it.sign_in("admin")
     it.open_until("/player?id=di", "2 XP in 1 mini")
     with page.expect_download() as download:

@@ -28,8 +28,8 @@ with console(None, width=360) as it:
         expect(page.locator("[data-route] button:not([data-download]), .grid :read-write")).to_have_count(0)
 
     # A part waits, fails, and is asked for again.
+    held = []
     for path in ["", "/player?id=nobody", "/grants", "/dead-letters"]:
-        held = []
         page.route("**/console/parts/**", lambda route: held.append(route))
         with page.expect_request("**/console/parts/**"):
             page.goto(f"{ADDRESS}/console{path}")

@@ -88,6 +88,15 @@ fn every_page_has_its_empty_waiting_and_failed_state_and_a_viewer_can_change_not
 }
 
 #[test]
+fn a_proxys_login_page_is_never_shown_or_saved_as_our_answer() {
+    let xp = Deployment::with_staff("http.user_header = 'X-User'\nhttp.proxy_token = 'proxy'");
+    let instance = xp.start_ready("run");
+    xp.wait_until_well();
+    browse("sso.py", &instance.http, xp.folder.path());
+    assert!(!instance.log().contains("wrong tokens"), "the proxy's own bearer token was taken for a guess");
+}
+
+#[test]
 fn the_demo_fills_every_page_and_needs_no_sign_in() {
     let mut demo = Command::new(env!("CARGO_BIN_EXE_xpledger"));
     let mut demo = Helper(demo.args(["demo", "--serve", "--json"]).env_clear().stdout(Stdio::piped()).spawn().unwrap());

@@ -30,7 +30,7 @@ pub const NEEDS: [(&str, &str, &str); 21] = [
     ("post", "/v1/erasures", "admin"),
     ("post", "/v1/erasures/check", "admin"),
 ];
-const PAGES: [&str; 16] = [
+pub const PAGES: [&str; 16] = [
     "",
     "/parts/status",
     "/parts/level-ups",
@@ -48,7 +48,7 @@ const PAGES: [&str; 16] = [
     "/parts/dead-letters",
     "/activity",
 ];
-const JSON: (&str, &str) = ("content-type", "application/json");
+pub const JSON: (&str, &str) = ("content-type", "application/json");
 
 fn posts() -> impl Iterator<Item = &'static str> {
     NEEDS.into_iter().filter(|(method, ..)| *method == "post").map(|(_, route, _)| route)
@@ -58,7 +58,7 @@ fn status(instance: &Instance, method: &str, path: &str, headers: &[(&str, &str)
     instance.request(method, &path.replace("{id}", "1"), headers, "{}").status().as_u16()
 }
 
-fn sign_in(instance: &Instance, role: &str) -> String {
+pub fn sign_in(instance: &Instance, role: &str) -> String {
     let reply = instance.request("post", "/v1/session", &[JSON], &json!({ "token": token(role) }).to_string());
     let cookie = reply.headers()["set-cookie"].to_str().unwrap();
     assert_says(cookie, &["HttpOnly", "SameSite=Lax"]);
@@ -120,13 +120,16 @@ fn every_route_admits_its_roles_alone_by_token_session_or_proxy() {
         &[("x-user", "the-admin"), ("x-proxy-token", "game"), JSON],
         &[("x-user", "the-admin"), ("x-user", "the-viewer"), ("x-proxy-token", "proxy"), JSON],
     ];
+    let pages = PAGES.map(|page| format!("/console{page}"));
+    let routes = NEEDS.map(|(method, route, _)| (method, route));
     for headers in strangers {
-        let pages = PAGES.map(|page| format!("/console{page}"));
-        for (method, path) in
-            NEEDS.map(|(method, route, _)| (method, route)).into_iter().chain(pages.iter().map(|page| ("get", &**page)))
-        {
-            assert_eq!(status(&instance, method, path, headers), 401, "{path} {headers:?}");
-        }
+        // All at once, because each wrong token is held back for a second.
+        std::thread::scope(|scope| {
+            for (method, path) in routes.into_iter().chain(pages.iter().map(|page| ("get", &**page))) {
+                let instance = &instance;
+                scope.spawn(move || assert_eq!(status(instance, method, path, headers), 401, "{path} {headers:?}"));
+            }
+        });
     }
     assert_eq!(status(&instance, "get", "/console", &[("x-user", "stranger"), ("x-proxy-token", "proxy")]), 403);
     assert_eq!(

@@ -1,6 +1,7 @@
 //! The built program on real Kafka and Cassandra. A test fails if they are not up.
 //! Those marked `ignore` are the slow suites of `scripts/test --long`.
 
+mod access;
 mod attribution;
 mod bad_input;
 mod brokers;

@@ -218,7 +218,10 @@ fn jobs_are_bounded_outlive_their_clients_and_can_be_started_again_when_their_in
     (1..4).for_each(|number| drop(start_job(&first, &erasure(number).to_string())));
     assert_eq!(first.ask("admin", "/v1/erasures", &erasure(4)).1["error"]["code"], "overloaded");
     assert_eq!(
-        [first.get("/v1/players/ana").0, first.ask("support", "/v1/grants", &grant("g", "ana", 1)).0],
+        [
+            first.ask("viewer", "/v1/players/ana", &Value::Null).0,
+            first.ask("support", "/v1/grants", &grant("g", "ana", 1)).0
+        ],
         [200, 201]
     );
     drop(first);

@@ -32,6 +32,23 @@ impl Deployment {
     }
 }
 
+pub fn request(
+    agent: &ureq::Agent,
+    address: &str,
+    method: &str,
+    path: &str,
+    headers: &[(&str, &str)],
+    body: &str,
+) -> ureq::http::Response<String> {
+    let request = ureq::http::Request::builder().method(&*method.to_uppercase()).uri(format!("http://{address}{path}"));
+    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    let response = match method {
+        "post" => agent.run(request.body(body).unwrap()),
+        _ => agent.run(request.body(()).unwrap()),
+    };
+    response.unwrap().map(|mut body| body.with_config().limit(u64::MAX).read_to_string().unwrap())
+}
+
 impl Instance {
     pub fn request(
         &self,
@@ -40,14 +57,7 @@ impl Instance {
         headers: &[(&str, &str)],
         body: &str,
     ) -> ureq::http::Response<String> {
-        let request =
-            ureq::http::Request::builder().method(&*method.to_uppercase()).uri(format!("http://{}{path}", self.http));
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let response = match method {
-            "post" => self.agent.run(request.body(body).unwrap()),
-            _ => self.agent.run(request.body(()).unwrap()),
-        };
-        response.unwrap().map(|mut body| body.with_config().limit(u64::MAX).read_to_string().unwrap())
+        request(&self.agent, &self.http, method, path, headers, body)
     }
 
     pub fn text_as(&self, role: &str, method: &str, path: &str, body: &str) -> (u16, String) {

@@ -58,7 +58,8 @@ pub fn look<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serialize 
     let desk = desk.clone();
     let handler = move |request: Request| async move {
         let mut head = request.into_parts().0;
-        let call = desk.admit(&mut head, Role::Viewer, size).await?;
+        let person = desk.identify(&head).await?;
+        let call = desk.admit(person, &mut head, Role::Viewer, size).await?;
         let mut running = call.start(async move |call| {
             let found = work(call, parameters(&head.uri)?).await?;
             Ok(serde_json::to_vec(&found).unwrap_or_default())
@@ -82,7 +83,8 @@ pub fn change<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serializ
     let (desk, limit) = (desk.clone(), if size == Size::Job { MAX_BODY_BYTES } else { SMALL_BODY_BYTES });
     let handler = move |request: Request| async move {
         let (mut head, body) = request.into_parts();
-        let call = desk.admit(&mut head, role, size).await?;
+        let person = desk.identify(&head).await?;
+        let call = desk.admit(person, &mut head, role, size).await?;
         // Or `?dry_run=true` would be passed over, and the change made.
         if head.uri.query().is_some_and(|query| !query.is_empty()) {
             return Err(ApiError::BadRequest("this route takes no parameters: put them in the body".into()));
