@@ -12,8 +12,8 @@ use crate::ledger::{
     Curves, Erasure, Event, EventId, Head, Marks, MiniId, Period, PlayerId, Row, StoreId, Sum, SumTree, Time, Write,
 };
 use crate::pipeline::ports::{
-    Checkpoint, Contact, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets,
-    Store, Token,
+    Checkpoint, Contact, Cursor, Epoch, Fingerprint, GrantPart, LastEvent, Nodes, Notice, Offset, Order, OutboxEntry,
+    Outcome, Page, PartitionId, PlayerPage, RowKey, SourceOffsets, Store, Token,
 };
 use crate::wire::activity::{Activity, month_of};
 use crate::wire::journal::Fact;
@@ -30,6 +30,8 @@ pub struct Tables {
     pub ledger: BTreeMap<PlayerId, BTreeMap<Event, Row>>,
     pub sums: BTreeMap<PlayerId, (Head, SumTree)>,
     pub checkpoints: BTreeMap<StoreId, BTreeMap<i32, Checkpoint>>,
+    pub outbox: BTreeMap<(StoreId, PartitionId, Offset, Epoch), OutboxEntry>,
+    pub last_reads: BTreeMap<(StoreId, PartitionId, Epoch), Fingerprint>,
     /// How many entries each correction covered: of a period's sum, or with `None` of the rollup.
     pub corrections: BTreeMap<(PlayerId, Option<Period>), i64>,
     pub erasures: BTreeSet<Erasure>,
@@ -66,6 +68,11 @@ impl Store for Memory {
         Ok(())
     }
 
+    /// It cannot restart without its process.
+    async fn nodes(&self) -> Outcome<Nodes> {
+        Ok(Nodes::default())
+    }
+
     fn datacenter(&self) -> &str {
         ""
     }
@@ -88,7 +95,13 @@ impl Store for Memory {
     }
 
     async fn save_contact(&self, contact: Contact) -> Outcome<()> {
-        self.tables().contact = contact;
+        let stored = &mut self.tables().contact;
+        *stored = Contact { repaired_at: stored.repaired_at, ..contact };
+        Ok(())
+    }
+
+    async fn save_repair(&self, at: Time) -> Outcome<()> {
+        self.tables().contact.repaired_at = Some(at);
         Ok(())
     }
 
@@ -211,6 +224,51 @@ impl Store for Memory {
 
     async fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Outcome<()> {
         self.tables().checkpoints.entry(store).or_default().extend(checkpoints.clone());
+        Ok(())
+    }
+
+    async fn outbox(&self, store: StoreId, partition: PartitionId, past: Offset) -> Outcome<Vec<OutboxEntry>> {
+        let keys = (store, partition, past + 1, Epoch::MIN)..=(store, partition, Offset::MAX, Epoch::MAX);
+        Ok(self.tables().outbox.range(keys).map(|(_, entry)| entry.clone()).collect())
+    }
+
+    async fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Outcome<()> {
+        let mut tables = self.tables();
+        for (partition, entry) in entries {
+            tables.outbox.insert((store, *partition, entry.end, entry.epoch), entry.clone());
+        }
+        Ok(())
+    }
+
+    async fn trim_outbox(&self, store: StoreId, ends: &[(PartitionId, Offset)]) -> Outcome<()> {
+        let mut tables = self.tables();
+        for &(partition, end) in ends {
+            let trimmed = (store, partition, Offset::MIN, Epoch::MIN)..=(store, partition, end, Epoch::MAX);
+            tables.outbox.retain(|key, _| !trimmed.contains(key));
+        }
+        Ok(())
+    }
+
+    async fn last_reads(
+        &self,
+        store: StoreId,
+        partition: PartitionId,
+        epochs: RangeInclusive<Epoch>,
+    ) -> Outcome<Vec<Fingerprint>> {
+        let keys = (store, partition, *epochs.start())..=(store, partition, *epochs.end());
+        Ok(self.tables().last_reads.iter().filter(|(key, _)| keys.contains(key)).map(|(_, record)| *record).collect())
+    }
+
+    async fn save_last_reads(
+        &self,
+        store: StoreId,
+        epoch: Epoch,
+        records: &[(PartitionId, Fingerprint)],
+    ) -> Outcome<()> {
+        let mut tables = self.tables();
+        for (partition, record) in records {
+            keep_greater(tables.last_reads.entry((store, *partition, epoch)).or_insert(*record), record);
+        }
         Ok(())
     }
 

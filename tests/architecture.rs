@@ -62,7 +62,7 @@ fn only_one_file_may_allow_unsafe_code() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut allowing = files(&source);
     allowing.retain(|file| std::fs::read_to_string(file).unwrap().contains("unsafe_code"));
-    assert_eq!(allowing, [source.join("kafka/topic_id.rs")]);
+    assert_eq!(allowing, [source.join("kafka/native.rs")]);
 }
 
 #[test]

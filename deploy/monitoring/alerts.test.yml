@@ -306,6 +306,7 @@ tests:
       - { series: 'xpledger_partitions', values: 12x200 }
       - { series: 'xpledger_owned_partitions', values: 12x200 }
       - { series: 'xpledger_standby_behind_seconds', values: 0+60x90 }
+      - { series: 'xpledger_standby_repair_due', values: 1x90 }
       - { series: 'xpledger_undrained_homes', values: 1x90 }
     promql_expr_test:
       - expr: *firing
@@ -313,3 +314,4 @@ tests:
         exp_samples:
           - { labels: '{alertname="XpledgerFormerHomeNotDrained"}', value: 1 }
           - { labels: '{alertname="XpledgerStandbyBehind"}', value: 1 }
+          - { labels: '{alertname="XpledgerStandbyNeedsRepair"}', value: 1 }

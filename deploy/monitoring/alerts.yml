@@ -203,6 +203,14 @@ groups:
           summary: "A standby datacenter takes no writes, so a take-over would repeat level-ups."
           runbook: docs/runbooks.md#the-standby-is-behind
 
+      - alert: XpledgerStandbyNeedsRepair
+        expr: max(xpledger_standby_repair_due) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "A standby datacenter may lack the writes of an outage, so a take-over would read again from before it."
+          runbook: docs/runbooks.md#the-standby-is-behind
+
       - alert: XpledgerFormerHomeNotDrained
         expr: max(xpledger_undrained_homes) > 0
         for: 5m

@@ -7,11 +7,20 @@ use scylla::value::CqlTimestamp;
 use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert};
+use super::timestamps;
 use crate::ledger::{StoreId, Time};
-use crate::pipeline::ports::{Checkpoint, Outcome, Report, StateName};
+use crate::pipeline::ports::{
+    Checkpoint, DurablePoint, Epoch, Fingerprint, Incarnation, Nodes, Offset, Outcome, Report, StateName,
+};
 
 const COLUMNS: &str = "partition, input_offset, refill_to, level_up_offset, curve_walked, saved_at, input_topic, \
-                       level_up_topic, state, cause, reported_at, closings_walked, walk_id, walk_from";
+                       level_up_topic, state, cause, reported_at, closings_walked, walk_id, walk_from, \
+                       incarnation, durable, check_sums_to";
+/// Stands for the offset of a record that is not known.
+const NO_RECORD: Offset = -1;
+
+type IncarnationCell = (Epoch, Uuid, i64);
+type DurableCell = (Offset, Offset, Epoch, i32, Offset, CqlTimestamp);
 
 /// Schema 1 lacks the columns from `input_topic` on, and may write a gap before the first checkpoint.
 #[derive(scylla::DeserializeRow)]
@@ -30,21 +39,54 @@ struct CheckpointRow {
     closings_walked: BTreeSet<Uuid>,
     walk_id: Option<Uuid>,
     walk_from: Option<i64>,
+    incarnation: Option<IncarnationCell>,
+    durable: Option<DurableCell>,
+    check_sums_to: Option<i64>,
     gap: Option<(i64, i64)>,
+    sealed_at: Option<i64>,
+}
+
+/// A null would be a tombstone each second, so what an owner lacks is written as nil or empty.
+#[derive(scylla::SerializeRow)]
+struct SavedRow<'a> {
+    store_id: StoreId,
+    partition: i32,
+    input_offset: Offset,
+    refill_to: Offset,
+    level_up_offset: Offset,
+    curve_walked: i32,
+    saved_at: CqlTimestamp,
+    input_topic: Uuid,
+    level_up_topic: Uuid,
+    state: &'a str,
+    cause: &'a str,
+    reported_at: CqlTimestamp,
+    closings_walked: &'a BTreeSet<Uuid>,
+    walk_id: Uuid,
+    walk_from: i64,
+    incarnation: Option<IncarnationCell>,
+    durable: DurableCell,
+    check_sums_to: Offset,
 }
 
 pub struct Checkpoints {
     read: PreparedStatement,
     save: PreparedStatement,
+    seal: PreparedStatement,
 }
 
 impl Checkpoints {
     pub async fn prepare(db: &Connection) -> Outcome<Self> {
-        let read = format!("SELECT {COLUMNS}, gap FROM {{keyspace}}.checkpoints WHERE store_id = ?");
-        let save = format!("INSERT INTO {{keyspace}}.checkpoints (store_id, {COLUMNS}) VALUES (?{})", ", ?".repeat(14));
+        let read = format!(
+            "SELECT {COLUMNS}, gap, writetime(sealed) AS sealed_at FROM {{keyspace}}.checkpoints WHERE store_id = ?"
+        );
+        let save = format!("INSERT INTO {{keyspace}}.checkpoints (store_id, {COLUMNS}) VALUES (?{})", ", ?".repeat(17));
+        let seal =
+            "UPDATE {keyspace}.checkpoints USING TIMESTAMP ? SET sealed = true WHERE store_id = ? AND partition = ?";
         Ok(Self {
             read: db.prepare("read checkpoints", &read).await?,
             save: db.prepare("save a checkpoint", &save).await?,
+            seal: db.prepare("seal a checkpoint", seal).await?,
         })
     }
 
@@ -53,37 +95,61 @@ impl Checkpoints {
         Ok(convert(&pages, |row| Ok(checkpoint(row)))?.into_iter().flatten().collect())
     }
 
-    /// A null would be a tombstone each second, so what is absent is written as nil or empty.
     pub async fn save(&self, db: &Connection, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Outcome<()> {
-        let step = |(partition, checkpoint): (&i32, &Checkpoint)| {
-            let ((input_topic, level_up_topic), (walk_id, walk_from)) =
-                (checkpoint.topics.unwrap_or_default(), checkpoint.walk.unwrap_or_default());
-            let report = checkpoint.report.as_ref();
-            let values = (
-                store,
-                *partition,
-                checkpoint.input,
-                checkpoint.refill_to,
-                checkpoint.level_up,
-                checkpoint.curve_walked.cast_signed(),
-                CqlTimestamp(checkpoint.saved_at.millis()),
-                input_topic,
-                level_up_topic,
-                report.map_or("", |report| report.state.code()),
-                report.map(|report| report.cause.clone()).unwrap_or_default(),
-                CqlTimestamp(report.map_or(0, |report| report.at.millis())),
-                checkpoint.closings_walked.clone(),
-                walk_id,
-                walk_from,
-            );
-            Step { statement: &self.save, values: Box::new(values), weight: 1 }
-        };
-        let steps: Vec<Step<'_>> = checkpoints.iter().map(step).collect();
+        let mut steps = Vec::new();
+        for (&partition, checkpoint) in checkpoints {
+            steps.push(Step {
+                statement: &self.seal,
+                values: Box::new((timestamps::FIRST, store, partition)),
+                weight: 1,
+            });
+            steps.push(Step { statement: &self.save, values: Box::new(row(store, partition, checkpoint)), weight: 1 });
+        }
         db.write_all("checkpoint", &steps).await
     }
 }
 
+fn row(store_id: StoreId, partition: i32, checkpoint: &Checkpoint) -> SavedRow<'_> {
+    let (input_topic, level_up_topic) = checkpoint.topics.unwrap_or_default();
+    let (walk_id, walk_from) = checkpoint.walk.unwrap_or_default();
+    let report = checkpoint.report.as_ref();
+    let DurablePoint { input, level_up, last_read, epoch, partitions } = checkpoint.durable;
+    let last_read = last_read.unwrap_or(Fingerprint { offset: NO_RECORD, stamped_at: Time::default() });
+    let last_stamp = CqlTimestamp(last_read.stamped_at.millis());
+    SavedRow {
+        store_id,
+        partition,
+        input_offset: checkpoint.input,
+        refill_to: checkpoint.refill_to,
+        level_up_offset: checkpoint.level_up,
+        curve_walked: checkpoint.curve_walked.cast_signed(),
+        saved_at: CqlTimestamp(checkpoint.saved_at.millis()),
+        input_topic,
+        level_up_topic,
+        state: report.map_or("", |report| report.state.code()),
+        cause: report.map_or("", |report| &report.cause),
+        reported_at: CqlTimestamp(report.map_or(0, |report| report.at.millis())),
+        closings_walked: &checkpoint.closings_walked,
+        walk_id,
+        walk_from,
+        incarnation: checkpoint.incarnation.map(|it| (it.kafka, it.cassandra.digest, it.cassandra.last_start)),
+        durable: (input, level_up, epoch, partitions.cast_signed(), last_read.offset, last_stamp),
+        check_sums_to: checkpoint.check_sums_to,
+    }
+}
+
+fn durable_point((input, level_up, epoch, partitions, last_offset, last_stamp): DurableCell) -> DurablePoint {
+    let last_read = Fingerprint { offset: last_offset, stamped_at: Time::from_millis(last_stamp.0) };
+    let last_read = Some(last_read).filter(|record| record.offset != NO_RECORD);
+    DurablePoint { input, level_up, last_read, epoch, partitions: partitions.cast_unsigned() }
+}
+
 fn checkpoint(row: CheckpointRow) -> Option<(i32, Checkpoint)> {
+    // A dump reads one table after another, so a checkpoint from it may be ahead of its ledger.
+    if row.sealed_at.is_some_and(|sealed_at| sealed_at != timestamps::FIRST) {
+        return None;
+    }
+    let incarnation = |(kafka, digest, last_start)| Incarnation { kafka, cassandra: Nodes { digest, last_start } };
     let saved_at = Time::from_millis(row.saved_at?.0);
     let state = StateName::ALL.into_iter().find(|state| row.state.as_deref() == Some(state.code()));
     let report = state.zip(row.reported_at).map(|(state, at)| Report {
@@ -103,6 +169,9 @@ fn checkpoint(row: CheckpointRow) -> Option<(i32, Checkpoint)> {
         // An owner of schema 1 moves `saved_at`, and leaves its predecessor's report behind.
         report: report.filter(|report| report.at >= saved_at),
         old_gap: row.gap.map(|(start, end)| start..end),
+        incarnation: row.incarnation.map(incarnation),
+        durable: row.durable.map(durable_point).unwrap_or_default(),
+        check_sums_to: row.check_sums_to.unwrap_or_default(),
     };
     Some((row.partition, checkpoint))
 }

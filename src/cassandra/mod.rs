@@ -11,12 +11,15 @@ mod grants;
 mod identity;
 mod journal;
 mod ledger;
+mod nodes;
+mod outbox;
 mod replication;
 mod schema;
 mod session;
 mod sources;
 mod standby;
 mod sums;
+mod timestamps;
 mod tunnels;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,8 +36,8 @@ use crate::ledger::{
 };
 use crate::pipeline::journal::{Journal, other_count};
 use crate::pipeline::ports::{
-    Checkpoint, Contact, Cursor, GrantPart, LastEvent, Notice, Order, Outcome, Page, PlayerPage, RowKey, SourceOffsets,
-    Store, Token,
+    Checkpoint, Contact, Cursor, Epoch, Fingerprint, GrantPart, LastEvent, Nodes, Notice, Offset, Order, OutboxEntry,
+    Outcome, Page, PartitionId, PlayerPage, RowKey, SourceOffsets, Store, Token,
 };
 use crate::wire::activity::Activity;
 use crate::wire::journal::Fact;
@@ -46,6 +49,8 @@ struct Tables {
     db: Connection,
     identity: identity::Identity,
     standby: standby::Standby,
+    nodes: nodes::NodeWatch,
+    outbox: outbox::Outbox,
     ledger: ledger::Ledger,
     sums: sums::Sums,
     checkpoints: checkpoints::Checkpoints,
@@ -65,6 +70,8 @@ impl Cassandra {
         Ok(Self(Arc::new(Tables {
             identity: identity::Identity::prepare(&db).await?,
             standby: standby::Standby::prepare(&db).await?,
+            nodes: nodes::NodeWatch::default(),
+            outbox: outbox::Outbox::prepare(&db).await?,
             ledger: ledger::Ledger::prepare(&db).await?,
             sums: sums::Sums::prepare(&db).await?,
             checkpoints: checkpoints::Checkpoints::prepare(&db).await?,
@@ -101,6 +108,10 @@ impl Store for Cassandra {
         self.0.identity.give(&self.0.db, id, old, partitions).await
     }
 
+    async fn nodes(&self) -> Outcome<Nodes> {
+        self.0.nodes.nodes(&self.0.db).await
+    }
+
     fn datacenter(&self) -> &str {
         &self.0.db.datacenter
     }
@@ -123,6 +134,10 @@ impl Store for Cassandra {
 
     async fn save_contact(&self, contact: Contact) -> Outcome<()> {
         self.0.standby.save(&self.0.db, contact).await
+    }
+
+    async fn save_repair(&self, at: Time) -> Outcome<()> {
+        self.0.standby.save_repair(&self.0.db, at).await
     }
 
     async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
@@ -208,6 +223,36 @@ impl Store for Cassandra {
 
     async fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Outcome<()> {
         self.0.checkpoints.save(&self.0.db, store, checkpoints).await
+    }
+
+    async fn outbox(&self, store: StoreId, partition: PartitionId, past: Offset) -> Outcome<Vec<OutboxEntry>> {
+        self.0.outbox.read(&self.0.db, store, partition, past).await
+    }
+
+    async fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Outcome<()> {
+        self.0.outbox.save(&self.0.db, store, entries).await
+    }
+
+    async fn trim_outbox(&self, store: StoreId, ends: &[(PartitionId, Offset)]) -> Outcome<()> {
+        self.0.outbox.trim(&self.0.db, store, ends).await
+    }
+
+    async fn last_reads(
+        &self,
+        store: StoreId,
+        partition: PartitionId,
+        epochs: RangeInclusive<Epoch>,
+    ) -> Outcome<Vec<Fingerprint>> {
+        self.0.outbox.last_reads(&self.0.db, store, partition, epochs).await
+    }
+
+    async fn save_last_reads(
+        &self,
+        store: StoreId,
+        epoch: Epoch,
+        records: &[(PartitionId, Fingerprint)],
+    ) -> Outcome<()> {
+        self.0.outbox.save_last_reads(&self.0.db, store, epoch, records).await
     }
 
     async fn facts(&self) -> Outcome<BTreeSet<Fact>> {

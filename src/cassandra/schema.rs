@@ -6,6 +6,7 @@ use std::time::Duration;
 use scylla::errors::{DbError, ExecutionError, RequestAttemptError};
 use scylla::policies::load_balancing::{NodeIdentifier, SingleTargetLoadBalancingPolicy};
 use scylla::statement::Statement;
+use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, convert, damaged};
 use super::replication;
@@ -19,7 +20,7 @@ struct Migration {
     cql: &'static str,
 }
 
-const MIGRATIONS: [Migration; 7] = [
+const MIGRATIONS: [Migration; 8] = [
     Migration { version: 1, oldest_reader: 1, cql: include_str!("../../schemas/cql/0001_ledger.cql") },
     Migration { version: 2, oldest_reader: 1, cql: include_str!("../../schemas/cql/0002_journal.cql") },
     Migration { version: 3, oldest_reader: 1, cql: include_str!("../../schemas/cql/0003_curves.cql") },
@@ -27,6 +28,7 @@ const MIGRATIONS: [Migration; 7] = [
     Migration { version: 5, oldest_reader: 1, cql: include_str!("../../schemas/cql/0005_standby.cql") },
     Migration { version: 6, oldest_reader: 1, cql: include_str!("../../schemas/cql/0006_activity.cql") },
     Migration { version: 7, oldest_reader: 7, cql: include_str!("../../schemas/cql/0007_audit.cql") },
+    Migration { version: 8, oldest_reader: 8, cql: include_str!("../../schemas/cql/0008_rewind.cql") },
 ];
 const VERSION: i32 = MIGRATIONS[MIGRATIONS.len() - 1].version;
 
@@ -56,6 +58,9 @@ impl Connection {
     pub async fn migrate(&self, replicas: u32) -> Outcome<()> {
         self.create_keyspace(replicas).await?;
         let applied = self.migrations().await?;
+        if applied.contains_key(&1) && !applied.contains_key(&VERSION) {
+            self.check_that_no_owner_runs().await?;
+        }
         for Migration { version, oldest_reader, cql } in
             MIGRATIONS.iter().filter(|migration| !applied.contains_key(&migration.version))
         {
@@ -68,6 +73,26 @@ impl Connection {
             .await?;
         }
         Ok(())
+    }
+
+    /// An owner saves a checkpoint every second.
+    async fn check_that_no_owner_runs(&self) -> Outcome<()> {
+        const WATCH_FOR: Duration = Duration::from_secs(3);
+        let query =
+            self.prepare("find the last checkpoint", "SELECT max(saved_at) FROM {keyspace}.checkpoints").await?;
+        let last_saved = || async {
+            let pages = self.pages("checkpoint", &query, ()).await?;
+            Ok(convert(&pages, |(saved_at,): (Option<CqlTimestamp>,)| Ok(saved_at))?.pop().flatten())
+        };
+        let Some(before) = Patience::BRIEF.retry(last_saved).await? else { return Ok(()) };
+        tokio::time::sleep(WATCH_FOR).await;
+        if Patience::BRIEF.retry(last_saved).await? == Some(before) {
+            return Ok(());
+        }
+        Err(Fault::Fatal(format!(
+            "nothing was changed, because an older xpledger is applying, and cannot run on schema version {VERSION}: \
+             stop every instance, and run init again. Matches wait in Kafka meanwhile"
+        )))
     }
 
     /// Two nodes that create one table at once give it two ids, so every `init` picks the same node.

@@ -6,6 +6,7 @@ use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, Step, convert};
+use super::timestamps;
 use crate::ledger::{StoreId, Time};
 use crate::pipeline::ports::{LastEvent, Offset, Outcome, SourceOffsets};
 use crate::wire::journal::TopicId;
@@ -21,8 +22,7 @@ impl Sources {
     pub async fn prepare(db: &Connection) -> Outcome<Self> {
         let read = "SELECT source, arrived_at, event_time FROM {keyspace}.sources WHERE singleton = 0";
         let save = "INSERT INTO {keyspace}.sources (singleton, source, arrived_at, event_time) VALUES (0, ?, ?, ?) USING TIMESTAMP ?";
-        let offsets =
-            "SELECT source, topic_id, partition, next_offset FROM {keyspace}.source_offsets WHERE store_id = ?";
+        let offsets = "SELECT source, topic_id, partition, next_offset, writetime(next_offset) FROM {keyspace}.source_offsets WHERE store_id = ?";
         let save_offset = "INSERT INTO {keyspace}.source_offsets (store_id, source, topic_id, partition, next_offset) \
                            VALUES (?, ?, ?, ?, ?) USING TIMESTAMP ?";
         Ok(Self {
@@ -34,15 +34,17 @@ impl Sources {
     }
 
     pub async fn offsets(&self, db: &Connection, store: StoreId) -> Outcome<SourceOffsets> {
-        let each = |(source, topic, partition, offset): (String, TopicId, i32, Offset)| {
-            Ok(((source, topic, partition), offset))
+        // An offset that a restore has inserted again may be ahead of the tables that it vouches for.
+        let each = |(source, topic, partition, offset, written): (String, TopicId, i32, Offset, i64)| {
+            let is_ours = written == timestamps::of_rank(offset) || written == offset;
+            Ok(is_ours.then_some(((source, topic, partition), offset)))
         };
-        Ok(convert(&db.pages("sources", &self.offsets, (store,)).await?, each)?.into_iter().collect())
+        Ok(convert(&db.pages("sources", &self.offsets, (store,)).await?, each)?.into_iter().flatten().collect())
     }
 
     pub async fn save_offsets(&self, db: &Connection, store: StoreId, offsets: &SourceOffsets) -> Outcome<()> {
         let steps = offsets.iter().map(|((source, topic, partition), offset)| {
-            Step::new(&self.save_offset, (store, source, topic, partition, offset, offset))
+            Step::new(&self.save_offset, (store, source, topic, partition, offset, timestamps::of_rank(*offset)))
         });
         db.write_all("sources", &steps.collect::<Vec<_>>()).await
     }

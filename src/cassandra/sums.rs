@@ -8,10 +8,11 @@ use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlDate;
 
 use super::connection::{Connection, Step, convert, id};
+use super::timestamps;
 use crate::ledger::{Balance, Day, Head, Level, Marks, Period, PlayerId, Rollup, StoreId, Sum, SumTree};
 use crate::pipeline::ports::{Fault, Outcome, PlayerPage, Token};
 
-/// A rollup's timestamp is its cutoff in these units, plus the entries that it covers.
+/// A rollup's rank is its cutoff in these units, plus the entries that it covers.
 const PER_DAY_OF_CUTOFF: i64 = 10_000_000_000;
 /// Blank, so no player can have it.
 const PROBE_ID: &str = " ";
@@ -100,7 +101,8 @@ impl Sums {
     }
 
     pub fn set_sum<'a>(&'a self, player: &'a PlayerId, period: Period, sum: &'a Sum, corrects: bool) -> Step<'a> {
-        let values = (timestamp(sum, corrects), to_cell(sum), player.as_str(), period.parent().0, period.0);
+        let values =
+            (timestamps::of_rank(rank(sum, corrects)), to_cell(sum), player.as_str(), period.parent().0, period.0);
         Step { statement: &self.set_sum, values: Box::new(values), weight: sum.minis.len() }
     }
 
@@ -110,10 +112,9 @@ impl Sums {
         Rollup { store, cutoff, sum }: &'a Rollup,
         corrects: bool,
     ) -> Step<'a> {
-        let timestamp =
-            i64::from(cutoff.number()) * PER_DAY_OF_CUTOFF + timestamp(sum, corrects).clamp(0, PER_DAY_OF_CUTOFF - 1);
+        let rank = i64::from(cutoff.number()) * PER_DAY_OF_CUTOFF + rank(sum, corrects).clamp(0, PER_DAY_OF_CUTOFF - 1);
         let date = CqlDate(DATE_OF_DAY_ZERO + cutoff.number().cast_unsigned());
-        let values = (timestamp, store, (date, to_cell(sum)), player.as_str());
+        let values = (timestamps::of_rank(rank), store, (date, to_cell(sum)), player.as_str());
         Step { statement: &self.set_rollup, values: Box::new(values), weight: sum.minis.len() }
     }
 
@@ -130,7 +131,7 @@ impl Sums {
                     Step {
                         statement: &self.raise_marks,
                         weight: minis.len(),
-                        values: Box::new((i64::from(level), marks, player.as_str())),
+                        values: Box::new((timestamps::of_rank(level.into()), marks, player.as_str())),
                     }
                 }));
             }
@@ -141,14 +142,17 @@ impl Sums {
     /// Writes a mark, as a guardrail might refuse to.
     pub async fn probe(&self, db: &Connection) -> Outcome<()> {
         match Box::pin(
-            db.session.execute_unpaged(&self.raise_marks, (1_i64, BTreeMap::from([(PROBE_ID, 1)]), PROBE_ID)),
+            db.session.execute_unpaged(
+                &self.raise_marks,
+                (timestamps::of_rank(1), BTreeMap::from([(PROBE_ID, 1)]), PROBE_ID),
+            ),
         )
         .await
         {
             Ok(_) => Ok(()),
             Err(ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Invalid, message))) => {
                 Err(Fault::Fatal(format!(
-                    "Cassandra refuses USING TIMESTAMP ({message}): set user_timestamps_enabled to true, and no minimum_timestamp_fail_threshold"
+                    "Cassandra refuses USING TIMESTAMP ({message}): set user_timestamps_enabled to true, and no maximum_timestamp_fail_threshold"
                 )))
             }
             Err(error) => Err(db.refusal(error)),
@@ -158,7 +162,7 @@ impl Sums {
 
 /// At equal timestamps the larger bytes win, so a correction needs one more to replace a wrong sum of
 /// its own count. It then ties with the next fuller sum, and loses: a cell starts with its count.
-fn timestamp(sum: &Sum, corrects: bool) -> i64 {
+fn rank(sum: &Sum, corrects: bool) -> i64 {
     sum.entries.saturating_add(corrects.into())
 }
 

@@ -19,6 +19,7 @@ mod send;
 mod service;
 mod show;
 mod skip;
+mod standby;
 mod status;
 mod tail;
 mod take_over;
@@ -94,6 +95,9 @@ enum Command {
     /// Raise the partition count, while everything runs
     #[command(after_help = "Example:\n  xpledger repartition 48")]
     Repartition(repartition::Args),
+    /// Look after the standby datacenters
+    #[command(subcommand, after_help = "Example:\n  xpledger standby repaired")]
+    Standby(standby::Command),
     /// Pass over an internal record that no version can read
     #[command(after_help = "Example:\n  xpledger skip xp.by-player 3 1041")]
     Skip(skip::Args),
@@ -193,6 +197,7 @@ async fn dispatch(Cli { config, json, log_format, command }: Cli) -> Result<Verd
         Command::Verify(args) => return verify::run(&app()?, args).await,
         Command::Replay(args) => return replay::run(&app()?, args).await,
         Command::Repartition(args) => repartition::run(&app()?, args).await?,
+        Command::Standby(command) => standby::run(&app()?, command).await?,
         Command::Skip(args) => skip::run(&app()?, args).await?,
         Command::Curve(command) => curve::run(&app()?, command).await?,
         Command::Grant(args) => grant::grant(&app()?, args).await?,

@@ -4,15 +4,16 @@ mod admin;
 mod client;
 mod concerns;
 mod context;
+mod epochs;
 mod headers;
 mod member;
 mod mock;
+mod native;
 mod offsets;
 mod open_transaction;
 mod retention;
 mod scan;
 mod settings;
-mod topic_id;
 mod transaction;
 
 use std::collections::BTreeMap;
@@ -33,7 +34,7 @@ use crate::config::Cluster;
 use crate::ledger::Time;
 use crate::pipeline::Names;
 use crate::pipeline::ports::{
-    Extents, Fault, Log, Offset, Offsets, Outcome, Outgoing, Server, TopicIds, TopicPartition,
+    Extents, Fault, Log, Offset, Offsets, Outcome, Outgoing, Server, TopicEpochs, TopicIds, TopicPartition,
 };
 use crate::telemetry;
 
@@ -54,6 +55,7 @@ struct Shared {
     trouble: Arc<Trouble>,
     /// The brokers to ask for topic ids. The first is asked for as long as it answers.
     describers: Mutex<Vec<i32>>,
+    epochs: epochs::RecentEpochs,
     /// Shared by all who need it at one time, and closed after the last.
     admin: Mutex<Weak<admin::Admin>>,
     producer: Mutex<Option<FutureProducer<Context>>>,
@@ -76,6 +78,7 @@ impl Kafka {
             is_mock: cluster.is_mock,
             trouble: Arc::default(),
             describers: Mutex::default(),
+            epochs: epochs::RecentEpochs::default(),
             admin: Mutex::default(),
             producer: Mutex::default(),
             query_clients: Mutex::default(),
@@ -179,6 +182,10 @@ impl Log for Kafka {
 
     async fn topic_ids(&self, topics: &[String]) -> Outcome<TopicIds> {
         self.find_topic_ids(topics.to_vec()).await
+    }
+
+    async fn epochs(&self, topics: &[String]) -> Outcome<TopicEpochs> {
+        self.find_epochs(topics).await
     }
 
     async fn create_topics(&self, topics: &[(&str, u32)], ours: bool) -> Outcome<Vec<String>> {

@@ -11,7 +11,7 @@ use regex::Regex;
 
 use super::client::{self, Reader};
 use super::settings::Role;
-use super::{Kafka, TIMEOUT, topic_id};
+use super::{Kafka, TIMEOUT, native};
 use crate::ledger::Time;
 use crate::pipeline::ports::{Committed, Extents, Offsets, Outcome, Positions, TopicIds, TopicPartition};
 
@@ -79,7 +79,7 @@ impl Kafka {
         };
         let ask = self.ask(None, topics.join(", "), move |reader| {
             let mut brokers = if known.is_empty() { brokers_of(reader, &first)? } else { known };
-            let ids = first_answer(&mut brokers, |broker, wait| topic_id::describe(reader, broker, &topics, wait))?;
+            let ids = first_answer(&mut brokers, |broker, wait| native::topic_ids(reader, broker, &topics, wait))?;
             Ok((brokers, ids))
         });
         let answer = ask.await;

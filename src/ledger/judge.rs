@@ -15,12 +15,9 @@ pub struct Judge<'a> {
     pub curves: &'a CurveVersion,
     /// Not every player has been judged under this version yet.
     pub curve_is_new: bool,
-    /// Some level-ups are lost, and nobody knows which. A level that was held before this batch may
-    /// be among them, so it is marked and not announced.
-    pub settles: bool,
-    /// The item that stored an entry may have gone to a former home, and so may never come.
+    /// The item that stored an entry may have gone to a former home or been lost by Kafka, and so may never come.
     pub has_moved: bool,
-    /// There has been a move or a repartition, so two owners may have stored a player's entries in different orders.
+    /// There has been a move, a repartition or such a loss, so two owners may have stored a player's entries in different orders.
     pub was_rearranged: bool,
     /// Another datacenter may have written a row, which can arrive before the entries that its totals stand on.
     pub has_standby: bool,
@@ -47,11 +44,11 @@ impl Admitted<'_> {
     ///
     /// A duplicate may be an entry that a predecessor stored and never committed. The totals already
     /// hold it and those after it, so only its row can say what it won. That is worth a read if its
-    /// mini may be owed a level, and what is owed is to be announced.
+    /// mini may be owed a level.
     pub fn rows_to_read(&self, judge: &Judge<'_>) -> Vec<Range<Time>> {
         let new = || self.awards().filter(|(index, ..)| *index >= self.share.committed);
         let mut duplicates = new().filter(|(.., admission)| *admission == Admission::Duplicate).peekable();
-        if duplicates.peek().is_none() || judge.settles {
+        if duplicates.peek().is_none() {
             return Vec::new();
         }
         // With what this batch took back restored, no total in it was higher than these.
@@ -84,6 +81,10 @@ impl Admitted<'_> {
             }
         }
         player.marks.raise_all(&raised);
+        // A write replaces a mark that was restored, even a higher one.
+        for (mini, level) in &mut raised.0 {
+            *level = player.marks.0[mini];
+        }
 
         let mut climber = Climber { id, marks: &mut player.marks, raised, climbs: Vec::new() };
         let mut out_of_order = BTreeSet::new();
@@ -207,31 +208,30 @@ impl Climber<'_> {
     fn event(&mut self, judge: &Judge<'_>, mini: &MiniId, paid_level: u32, change: Change, event: &Event) {
         let mini = Levelled::new(judge, mini);
         self.owed(judge, mini, Balance { xp: change.before.min(change.after), paid_level });
-        let why = || Some((Cause::Event(event.kind, event.id.clone()), event.time));
+        let why = || (Cause::Event(event.kind, event.id.clone()), event.time);
         self.climb(judge, mini, Balance { xp: change.after, paid_level }, why);
     }
 
     fn owed(&mut self, judge: &Judge<'_>, mini: Levelled<'_>, balance: Balance) {
-        self.climb(judge, mini, balance, || match judge {
-            Judge { settles: true, .. } => None,
-            Judge { curve_is_new: true, .. } => Some((Cause::CurveChange, judge.curves.applied_at)),
-            _ => Some((Cause::Owed, judge.now)),
-        });
+        let why = || {
+            if judge.curve_is_new { (Cause::CurveChange, judge.curves.applied_at) } else { (Cause::Owed, judge.now) }
+        };
+        self.climb(judge, mini, balance, why);
     }
 
-    /// If `why` gives nothing, the mark rises in silence.
     fn climb(
         &mut self,
         judge: &Judge<'_>,
         Levelled { mini, curve_name, curve }: Levelled<'_>,
         balance: Balance,
-        why: impl FnOnce() -> Option<(Cause, Time)>,
+        why: impl FnOnce() -> (Cause, Time),
     ) {
         let (settled, level) = (self.marks.settled(mini, balance), curve.level(balance.xp));
         if level > settled {
             self.marks.raise(mini, level);
             self.raised.raise(mini, level);
-            self.climbs.extend(why().map(|(cause, event_time)| Climb {
+            let (cause, event_time) = why();
+            self.climbs.push(Climb {
                 player: self.id.clone(),
                 mini: mini.clone(),
                 levels: settled + 1..=level,
@@ -241,7 +241,7 @@ impl Climber<'_> {
                 curve: curve.clone(),
                 cause,
                 event_time,
-            }));
+            });
         }
     }
 }

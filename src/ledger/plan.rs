@@ -72,7 +72,9 @@ impl Planned<'_> {
 
     /// Has the days of these events summed too. They must lie before the cutoff.
     pub fn sum_again(&mut self, events: &[Event]) {
-        self.roll.iter_mut().for_each(|roll| roll.days.extend(events.iter().map(|event| event.time.day())));
+        let Rollup { store, cutoff, .. } = self.player.rollup;
+        let roll = self.roll.get_or_insert(Roll { store, cutoff, days: BTreeSet::new() });
+        roll.days.extend(events.iter().map(|event| event.time.day()));
     }
 
     /// Spans of whole days whose events must be read: those to be summed that are not in memory.

@@ -20,6 +20,7 @@ pub mod service;
 pub mod skip;
 mod snapshot;
 mod source_offsets;
+pub mod standby;
 pub mod status;
 pub mod timeline;
 mod topics;

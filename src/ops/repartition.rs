@@ -25,8 +25,7 @@ pub async fn run<L: Log, S: Store>(home: &Home<L>, store: &S, count: u32, progre
         let (applied_in, now) = (wait::applied(home, store, progress).await?, survey(home, store).await?);
         let Gaps { open, closings, .. } = now.gaps();
         // An owner of the first release makes no report, and would never hear of the change.
-        let is_ready =
-            |its: Checkpoint| its.report.is_some() && closings.keys().all(|id| its.closings_walked.contains(id));
+        let is_ready = |its: Checkpoint| its.report.is_some() && closings.is_subset(&its.closings_walked);
         let are_ready = now.extents.keys().all(|number| is_ready(now.checkpoint(*number)));
         if !are_ready || !open.is_empty() || [applied_in, now.store_id] != [before.store_id; 2] {
             return refuse("every partition must be live under this version of xpledger: run status".into());

@@ -12,14 +12,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::curve::schedule;
 use super::curve::timer::Timer;
-use super::{grant, moves, repartition, source_offsets};
+use super::{grant, loader, repartition, source_offsets, standby};
 use crate::pipeline::Home;
+use crate::pipeline::held::Promoter;
 use crate::pipeline::journal::{Journal, Watch};
 use crate::pipeline::membership::{self, Timing};
 use crate::pipeline::owner::{Apply, Limits, Owner};
 use crate::pipeline::ports::{Fault, Log, Notice, Outcome, Server, Store, TopicPartition};
 use crate::pipeline::retry::Patience;
 use crate::pipeline::route::{Feed, Route};
+use crate::pipeline::standby::Lookout;
 use crate::telemetry;
 use crate::telemetry::health::Health;
 use crate::wire::Format;
@@ -78,7 +80,7 @@ impl<L: Log, S: Store> Service<L, S> {
         if runs(Only::Route) || runs(Only::Apply) {
             service.health.set_up(Server::Kafka.name(), false);
             tasks.spawn(until(service.stop.clone(), service.clone().watch_kafka(kafka_ready.clone())));
-            let timer = Timer { home: service.home.clone(), store: store_ready.clone() };
+            let timer = Timer { home: service.home.clone(), store: store_ready.clone(), timing: service.timing };
             tasks.spawn(until(service.stop.clone(), kafka_ready.clone().and_then(|()| timer.run())));
         }
         if runs(Only::Apply) || runs(Only::Http) {
@@ -144,8 +146,13 @@ impl<L: Log, S: Store> Service<L, S> {
     /// This is also how a home that was cut off hears of a take-over within seconds of the link's return.
     async fn watch_standbys(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
         let (store, mut published) = (ready.await?, Journal::default());
+        let mut lookout = Lookout::default();
         loop {
-            if let Err(fault) = moves::probe_standbys(&self.home, &store, &mut published).await {
+            let probe = async {
+                lookout.after_silence(&self.home, &store, self.timing).await?;
+                standby::probe(&self.home, &store, self.timing, &mut published).await
+            };
+            if let Err(fault) = probe.await {
                 telemetry::chore_failed("probe the standbys", &fault);
             }
             sleep(PROBE_EVERY).await;
@@ -173,8 +180,14 @@ impl<L: Log, S: Store> Service<L, S> {
     /// the one kind of gap that needs no person.
     async fn do_chores(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
         let (store, mut noted) = (ready.await?, None);
+        let mut lookout = Lookout::default();
+        let mut promoter = Promoter::new(self.timing.flush_time);
         loop {
             sleep(CHORES_EVERY).await;
+            if let Err(fault) = lookout.check_home(&self.home, &store, self.timing).await {
+                telemetry::chore_failed("check that this is the home", &fault);
+                continue;
+            }
             if let Err(fault) = grant::index::catch_up(&self.home, &store).await {
                 telemetry::chore_failed("index grants", &fault);
             }
@@ -183,6 +196,10 @@ impl<L: Log, S: Store> Service<L, S> {
             }
             if let Err(fault) = source_offsets::note(&self.home, &store, &self.feeds, &mut noted).await {
                 telemetry::chore_failed("note source offsets", &fault);
+            }
+            let promote = async { promoter.step(&self.home, &store, loader(&store).store_id().await?).await };
+            if let Err(fault) = promote.await {
+                telemetry::chore_failed("note durable offsets", &fault);
             }
         }
     }

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 
 use super::{loader, wait};
-use crate::ledger::StoreId;
 use crate::pipeline::Home;
+use crate::pipeline::held::HeldOffsets;
 use crate::pipeline::journal::Journal;
 use crate::pipeline::ports::{Extents, Log, Offset, Offsets, Outcome, SourceOffsets, Store, TopicIds, TopicPartition};
-use crate::pipeline::route::{Feed, is_of_topic};
+use crate::pipeline::route::Feed;
+use crate::pipeline::route::note::resume_at;
 
 /// The offset of a topic that is gone: nothing more will come of it.
 const ALL: Offset = Offset::MAX;
@@ -26,12 +27,19 @@ impl Topics {
         Ok(Self { ids: feed.topic_ids(extents.keys()).await?, extents })
     }
 
-    /// What Route has committed in these topics, without what it did in earlier ones of the same names.
+    /// What Route has committed in these topics, without what it did in earlier ones of the same names, and
+    /// without what it is about to route again after a broker's restart.
     pub async fn routed<L: Log>(&self, home: &Home<L>, feed: &Feed<L>) -> Outcome<Offsets> {
         let partitions: Vec<TopicPartition> = self.extents.keys().cloned().collect();
         let mut committed = feed.log.committed(&home.route_group(&feed.source), &partitions).await?;
+        let epochs = feed.epochs(home, &self.ids).await?;
         committed.retain(|partition, committed| {
-            self.ids.get(partition.topic.as_str()).is_some_and(|id| is_of_topic(committed, *id))
+            let name = partition.topic.as_str();
+            let start = self.extents[partition].start;
+            let resumed = self.ids.get(name).zip(epochs.get(name));
+            let resumed = resumed.and_then(|(id, epoch)| resume_at(committed, *id, *epoch, start));
+            committed.offset = resumed.unwrap_or_default();
+            resumed.is_some()
         });
         Ok(committed)
     }
@@ -42,13 +50,14 @@ pub async fn note<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
     feeds: &[Feed<L>],
-    noted: &mut Option<(StoreId, SourceOffsets)>,
+    noted: &mut Option<(HeldOffsets, SourceOffsets)>,
 ) -> Outcome<()> {
     let (store_id, journal) = (loader(store).store_id().await?, Journal::copy(store).await?);
     let home = &home.following(&journal);
+    let held = HeldOffsets::current(home, store, store_id).await?;
     let routed: Vec<_> = feeds.iter().map(|feed| routed(home, feed, &journal)).collect();
     // A source that is cut off keeps the offsets that it has.
-    let routed = (store_id, join_all(routed).await.into_iter().flatten().flatten().collect());
+    let routed = (held, join_all(routed).await.into_iter().flatten().flatten().collect());
     if noted.as_ref() == Some(&routed) {
         return Ok(());
     }
@@ -58,7 +67,7 @@ pub async fn note<L: Log, S: Store>(
     if journal.gaps(&home.names, store_id, &topics).open.is_empty()
         && [applied_in, loader(store).store_id().await?] == [store_id; 2]
     {
-        store.save_source_offsets(store_id, &routed.1).await?;
+        held.save(store, &routed.1).await?;
         *noted = Some(routed);
     }
     Ok(())

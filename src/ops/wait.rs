@@ -10,7 +10,9 @@ use super::{OnProgress, loader};
 use crate::ledger::StoreId;
 use crate::pipeline::Home;
 use crate::pipeline::journal::{self, Journal};
-use crate::pipeline::ports::{Extents, Fault, Interruption, Log, Offset, Outcome, StateName, Store, TopicPartition};
+use crate::pipeline::ports::{
+    Extents, Fault, Incarnation, Interruption, Log, Offset, Outcome, StateName, Store, TopicPartition,
+};
 use crate::pipeline::recover::survey;
 use crate::pipeline::retry::Patience;
 use crate::pipeline::route::Feed;
@@ -56,31 +58,45 @@ async fn following<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<Home<
     Ok(home.following(&Patience::BRIEF.retry(|| Journal::copy(store)).await?))
 }
 
+/// A store that was whole when a reading of it began.
+#[derive(Clone, Copy, Debug)]
+pub struct WholeStore {
+    id: StoreId,
+    incarnation: Incarnation,
+}
+
 /// Returns once the totals hold every grant sent so far, and all else that has been routed.
 pub async fn whole_totals<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
     grants: &Feed<L>,
     progress: OnProgress<'_>,
-) -> Outcome<StoreId> {
+) -> Outcome<WholeStore> {
+    let incarnation = Patience::BRIEF.retry(|| home.incarnation(store)).await?;
     routed(home, grants, progress).await?;
-    still_whole(home, store, applied(home, store, progress).await?).await
+    still_whole(home, store, WholeStore { id: applied(home, store, progress).await?, incarnation }).await
 }
 
 /// Fails unless the store holds all that was ever applied: a grant worked out from less would be wrong for good.
-pub async fn whole_store<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<StoreId> {
+pub async fn whole_store<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<WholeStore> {
     let survey = survey(home, store).await?;
     survey.journal.check_store(survey.store_id)?;
-    if survey.to_refill() > 0 || !survey.gaps().open.is_empty() {
+    if survey.to_refill() > 0 || !survey.rewound.is_empty() || !survey.gaps().open.is_empty() {
         return Err(Fault::Fatal("the totals are incomplete, so run status and do what it says".into()));
     }
-    Ok(survey.store_id)
+    Ok(WholeStore { id: survey.store_id, incarnation: survey.incarnation })
 }
 
-/// Call it after reading from a whole store, which may have been replaced meanwhile.
-pub async fn still_whole<L: Log, S: Store>(home: &Home<L>, store: &S, read_from: StoreId) -> Outcome<StoreId> {
-    let is_same = whole_store(home, store).await? == read_from;
-    is_same.then_some(read_from).ok_or(Fault::Interrupted(Interruption::StoreChanged))
+/// Call it after reading from a whole store, which may have been replaced or have lost its last writes meanwhile.
+pub async fn still_whole<L: Log, S: Store>(home: &Home<L>, store: &S, read_from: WholeStore) -> Outcome<WholeStore> {
+    let now = whole_store(home, store).await?;
+    if now.id != read_from.id {
+        return Err(Fault::Interrupted(Interruption::StoreChanged));
+    }
+    if now.incarnation.has_restarted_since(&read_from.incarnation) {
+        return Err(Fault::Interrupted(Interruption::ServerRestarted));
+    }
+    Ok(now)
 }
 
 /// Returns once every partition has had an owner, which has recorded its gaps.
@@ -124,12 +140,23 @@ async fn owners<L: Log, S: Store>(
     };
     let home = &following(home, store).await?;
     let topics = || Patience::BRIEF.retry(|| home.topic_ids());
+    let epoch = Patience::BRIEF.retry(|| home.epoch()).await?;
     let (known, ends) = (topics().await?, home.extents(&home.names.by_player).await?);
     let pair = (known[&home.names.by_player], known[&home.names.level_up]);
     for look in 1.. {
         let id = loader(store).store_id().await?;
         let mut checkpoints = Patience::BRIEF.retry(|| store.checkpoints(id)).await?;
         checkpoints.retain(|_, checkpoint| checkpoint.topics.is_none_or(|topics| topics == pair));
+        let incarnation = Patience::BRIEF.retry(|| home.incarnation(store)).await?;
+        if incarnation.kafka != epoch {
+            // What is waited for may be lost.
+            return Err(Fault::Interrupted(Interruption::ServerRestarted));
+        }
+        for checkpoint in checkpoints.values_mut() {
+            if checkpoint.incarnation.is_some_and(|saved| incarnation.has_restarted_since(&saved)) {
+                checkpoint.rewind();
+            }
+        }
         let (mut remaining, mut sign_of_life, mut held_by) = (0, 0, None);
         for (partition, extent) in ends.iter().filter(|(partition, _)| partition.number < home.partitions as i32) {
             let checkpoint = checkpoints.remove(&partition.number).unwrap_or_default();
@@ -148,9 +175,6 @@ async fn owners<L: Log, S: Store>(
                 // Neither of these will ever walk, however long it runs.
                 Some(report) if report.state == StateName::Gapped && until != Until::Applied => {
                     held_by = Some(format!("{partition} has another gap: run status"));
-                }
-                None if until != Until::Applied && home.now().since(checkpoint.saved_at) < NOBODY_THERE => {
-                    held_by = Some(format!("an older version of xpledger owns {partition}: finish the upgrade"));
                 }
                 // An owner that is busy with something else still saves checkpoints.
                 _ => sign_of_life += checkpoint.saved_at.millis() + checkpoint.level_up,

@@ -1,5 +1,5 @@
-//! The one place that commits: level-ups and offsets together, then marks and erasures, then the
-//! checkpoint. It runs beside Apply, which loads and writes the next batch meanwhile.
+//! The one place that commits: level-ups and offsets together, then the outbox, then marks and erasures,
+//! then the checkpoint. It runs beside Apply, which loads and writes the next batch meanwhile.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,17 +10,18 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
+use super::durable::Unflushed;
 use super::erasures;
 use super::load::Loader;
 use super::marks::{self, PlayersMarks};
 use super::membership::Term;
+use super::outbox::{Outbox, Published};
 use super::owner::Owner;
 use super::partition::Partition;
 use super::ports::{
-    Checkpoint, Fault, Interruption, LastEvent, Log, Member, Offsets, Outcome, Outgoing, Positions, StateName, Store,
-    Transactor,
+    Checkpoint, DurablePoint, Fault, Incarnation, Interruption, LastEvent, Log, Member, Offset, Offsets, Outcome,
+    Outgoing, Positions, StateName, Store, Transactor,
 };
-use super::retry::Patience;
 use super::standby::Lookout;
 use crate::ledger::{Climb, Erasure, Level, PlayerId, StoreId};
 use crate::telemetry;
@@ -47,6 +48,7 @@ pub struct Announcer<'a, L: Log, S> {
     pub owner: &'a Owner<L, S>,
     pub term: &'a Term<'a>,
     pub store_id: StoreId,
+    pub incarnation: Incarnation,
     /// The by-player topic and the level-up topic.
     pub topics: (TopicId, TopicId),
     /// From the assignment that the batches were read under, so that a stale batch cannot commit.
@@ -54,6 +56,7 @@ pub struct Announcer<'a, L: Log, S> {
     /// The most level-ups in one transaction. It outlives the assignment.
     pub at_once: &'a mut usize,
     pub lookout: &'a mut Lookout,
+    pub outbox: Outbox<'a, L, S>,
     /// What the group has committed.
     pub committed: Offsets,
     /// As of the last batch whose marks are stored.
@@ -62,6 +65,9 @@ pub struct Announcer<'a, L: Log, S> {
     pub announced_to: Positions,
     /// How many batches those are.
     pub batches_saved: &'a AtomicUsize,
+    /// Where the partitions stood at each recent checkpoint.
+    pub unflushed: Unflushed<BTreeMap<i32, DurablePoint>>,
+    pub durable: BTreeMap<i32, DurablePoint>,
 }
 
 impl<L: Log, S: Store> Announcer<'_, L, S> {
@@ -72,7 +78,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         mut queue: UnboundedReceiver<Queued>,
     ) -> Outcome<L::Transactor> {
         let (patience, mut last_events, mut batches) = (self.term.patience(), BTreeMap::new(), Vec::new());
-        self.checkpoint(patience, BTreeMap::new()).await?;
+        self.checkpoint(BTreeMap::new()).await?;
         let (mut saved, mut saved_at) = (self.partitions.clone(), Instant::now());
         let (mut ends_seen_at, mut has_announced) = (Instant::now(), false);
         while queue.recv_many(&mut batches, usize::MAX).await > 0 {
@@ -83,14 +89,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
                 (ends, ends_seen_at, has_announced) = (self.true_ends().await?, Instant::now(), false);
             }
             has_announced |= batches.iter().any(|batch| !batch.climbs.is_empty());
-            transactor = match self.commit(transactor, &batches, &mut ends).await {
-                Ok(transactor) => transactor,
-                Err(fault) => {
-                    // If the level-up topic is gone, this is how a successor knows that the marks are whole.
-                    self.checkpoint(Patience::None, last_events).await.ok();
-                    return Err(fault);
-                }
-            };
+            transactor = self.commit(transactor, &batches, &mut ends).await?;
             // A mark raised before the commit would silence an aborted level-up for good.
             let loader = Loader { store: &self.owner.store, patience };
             marks::raise(&loader, batches.iter().flat_map(|batch| batch.marks.iter()).collect()).await?;
@@ -111,7 +110,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             }
             let came_to_rest = self.partitions == before && saved != before;
             if came_to_rest || saved_at.elapsed() >= CHECKPOINT_EVERY {
-                self.checkpoint(patience, std::mem::take(&mut last_events)).await?;
+                self.checkpoint(std::mem::take(&mut last_events)).await?;
                 (saved, saved_at) = (self.partitions.clone(), Instant::now());
             }
             if self.partitions.iter().zip(&before).any(|(now, before)| now.has_progressed_from(before))
@@ -120,7 +119,17 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
                 self.term.progress();
             }
         }
-        self.checkpoint(patience, last_events).await?;
+        self.checkpoint(last_events).await?;
+        Ok(transactor)
+    }
+
+    /// Publishes level-ups that Kafka has lost, and moves no offset.
+    pub async fn republish(&mut self, mut transactor: L::Transactor, records: Vec<Outgoing>) -> Outcome<L::Transactor> {
+        for some in records.chunks(*self.at_once) {
+            let unmoved = self.offsets(&self.partitions);
+            transactor = self.transact(transactor, some.to_vec(), unmoved, &mut Positions::new()).await?;
+            self.term.progress();
+        }
         Ok(transactor)
     }
 
@@ -165,14 +174,14 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         for climb in &climbs {
             for level in climb.levels.clone() {
                 if records.len() >= *self.at_once {
-                    let unmoved = self.offsets(&self.partitions, true);
+                    let unmoved = self.offsets(&self.partitions);
                     transactor = self.transact(transactor, std::mem::take(&mut records), unmoved, ends).await?;
                     self.term.progress();
                 }
                 records.push(self.record(climb, level));
             }
         }
-        let moved = self.offsets(&last.partitions, false);
+        let moved = self.offsets(&last.partitions);
         // A zombie may walk by totals that it remembers, and its checkpoint would spare the real owner that walk.
         let walks_on =
             |(now, before): (&Partition, &Partition)| (now.walk, &now.walked) != (before.walk, &before.walked);
@@ -186,10 +195,10 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         Ok(transactor)
     }
 
-    fn offsets(&self, partitions: &[Partition], part: bool) -> Offsets {
+    fn offsets(&self, partitions: &[Partition]) -> Offsets {
         partitions
             .iter()
-            .map(|partition| (self.owner.home.input(partition.number), partition.to_commit(part)))
+            .map(|partition| (self.owner.home.input(partition.number), partition.to_commit(self.incarnation.kafka)))
             .collect()
     }
 
@@ -201,10 +210,12 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         ends: &mut Positions,
     ) -> Outcome<L::Transactor> {
         let (size, started, limits) = (records.len(), Instant::now(), &self.owner.limits);
+        let published = Published::of(&records);
         let committed = transactor.commit(records, Some((&self.generation, &offsets))).await;
         let timed_out = committed.is_err() && started.elapsed() >= limits.transaction_timeout;
         *self.at_once = next_size(*self.at_once, size, timed_out).min(limits.level_ups_at_once);
         let (transactor, new_ends) = committed?;
+        self.outbox.save(published, &new_ends).await?;
         ends.extend(new_ends);
         self.committed = offsets;
         Ok(transactor)
@@ -216,11 +227,39 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         Outgoing::new(home.output(climb.player.partition(home.partitions)), climb.player.as_str(), value)
     }
 
-    async fn checkpoint(&self, patience: Patience, last_events: BTreeMap<String, LastEvent>) -> Outcome<()> {
+    fn announced_to(&self, partition: &Partition) -> Offset {
+        self.announced_to.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0)
+    }
+
+    /// Moves the durable points on to where the partitions stood a flush ago, and empties the outbox up to there.
+    async fn advance_durable_points(&mut self) -> Outcome<()> {
         let Owner { home, store, .. } = self.owner;
+        let reached = |partition: &Partition| {
+            let point = partition.reached(self.announced_to(partition), self.incarnation.kafka, home.partitions)?;
+            Some((partition.number, point))
+        };
+        let reached = self.partitions.iter().filter_map(reached).collect();
+        let Some(flushed) = self.unflushed.advance(reached) else { return Ok(()) };
+        let patience = self.term.patience();
+        if patience.retry(|| home.incarnation(store)).await? != self.incarnation {
+            return Ok(());
+        }
+        let has_moved = |(number, point): &(&i32, &DurablePoint)| point.level_up > self.durable[number].level_up;
+        let ends = flushed.iter().filter(has_moved).map(|(number, point)| ((self.topics.1, *number), point.level_up));
+        let ends: Vec<_> = ends.collect();
+        patience.retry(|| store.trim_outbox(self.store_id, &ends)).await?;
+        self.durable.extend(flushed);
+        Ok(())
+    }
+
+    async fn checkpoint(&mut self, last_events: BTreeMap<String, LastEvent>) -> Outcome<()> {
+        self.advance_durable_points().await?;
+        let Owner { home, store, .. } = self.owner;
+        let patience = self.term.patience();
         let checkpoint = |partition: &Partition| {
-            let announced_to = self.announced_to.get(&home.output(partition.number)).copied().unwrap_or(0);
-            (partition.number, partition.checkpoint(self.topics, announced_to, home.now()))
+            let checkpoint =
+                partition.checkpoint(self.topics, self.incarnation, self.announced_to(partition), home.now());
+            (partition.number, Checkpoint { durable: self.durable[&partition.number], ..checkpoint })
         };
         let checkpoints: BTreeMap<i32, Checkpoint> = self.partitions.iter().map(checkpoint).collect();
         for (source, last) in &last_events {

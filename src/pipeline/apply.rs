@@ -19,7 +19,7 @@ use super::cache::Cache;
 use super::load::{Loader, side_by_side};
 use super::marks::PlayersMarks;
 use super::owner::Limits;
-use super::ports::{Fault, Interruption, Offset, Outcome, Store};
+use super::ports::{Fault, Interruption, Nodes, Offset, Outcome, Store};
 use super::requests;
 use crate::ledger::{
     Admitted, Climb, Event, Judge, Judged, Planned, Player, PlayerId, Row, StoreId, Tally, Time, Work, Write,
@@ -30,6 +30,7 @@ use crate::wire::dead_letter::DeadLetter;
 pub struct Applier<'a, S> {
     loader: Loader<'a, S>,
     store_id: StoreId,
+    nodes: Nodes,
     /// The store id that the last move gave.
     moved: Option<StoreId>,
     pub has_standby: bool,
@@ -58,18 +59,14 @@ pub struct Task<'a> {
     /// `None` in a partition that may not announce.
     pub judge: Option<Judge<'a>>,
     pub rollup_id: StoreId,
+    /// Cassandra may have lost a write of these items, and kept a later one.
+    pub follows_a_rewind: bool,
 }
 
 impl<'a, S: Store> Applier<'a, S> {
-    pub fn new(
-        loader: Loader<'a, S>,
-        store_id: StoreId,
-        moved: Option<StoreId>,
-        has_standby: bool,
-        limits: Limits,
-    ) -> Self {
+    pub fn new(loader: Loader<'a, S>, store_id: StoreId, nodes: Nodes, moved: Option<StoreId>, limits: Limits) -> Self {
         let cache = Cache::new(limits.cache_bytes);
-        Self { loader, store_id, moved, has_standby, limits, cache, unsaved: VecDeque::new(), saved: 0 }
+        Self { loader, store_id, nodes, moved, has_standby: false, limits, cache, unsaved: VecDeque::new(), saved: 0 }
     }
 
     /// Adds to `applied` if it succeeds. If it fails, the same tasks can be tried again: it forgets
@@ -103,11 +100,14 @@ impl<'a, S: Store> Applier<'a, S> {
         self.cache.take(player);
     }
 
-    pub async fn check_store_id(&self) -> Outcome<()> {
-        match self.loader.patience.retry(|| self.loader.store.id()).await? {
-            Some(id) if id == self.store_id => Ok(()),
-            _ => Err(Fault::Interrupted(Interruption::StoreChanged)),
+    /// Fails unless the store has held all that was written to it, through every read so far.
+    pub async fn check_store(&self) -> Outcome<()> {
+        let Loader { store, patience } = self.loader;
+        let (id, nodes) = futures::try_join!(patience.retry(|| store.id()), patience.retry(|| store.nodes()))?;
+        if id != Some(self.store_id) {
+            return Err(Fault::Interrupted(Interruption::StoreChanged));
         }
+        if nodes == self.nodes { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
     }
 
     async fn apply_some(
@@ -127,7 +127,7 @@ impl<'a, S: Store> Applier<'a, S> {
         }
         // After the reads and before the writes: nothing is ever made from a keyspace that was
         // emptied under us, where every player would look new and unannounced.
-        self.check_store_id().await?;
+        self.check_store().await?;
 
         let mut writes = Vec::with_capacity(tasks.len());
         for ((&Task { id, delivery, judge, .. }, (admitted, rows)), was_cached) in
@@ -174,12 +174,9 @@ impl<'a, S: Store> Applier<'a, S> {
     }
 
     /// Plans, reads what the plan needs, admits the entries, and reads what the judge needs.
-    async fn admit<'t>(
-        &self,
-        &Task { id, delivery, judge, rollup_id }: &Task<'t>,
-        player: Player,
-    ) -> Outcome<(Admitted<'t>, Vec<Row>)> {
+    async fn admit<'t>(&self, task: &Task<'t>, player: Player) -> Outcome<(Admitted<'t>, Vec<Row>)> {
         const LOADS_AT_MOST: usize = 3;
+        let Task { id, delivery, judge, rollup_id, .. } = *task;
         let (mut in_hand, mut loads) = ((!delivery.share.is_repair()).then_some(player), 1);
         let admitted = loop {
             let player = match in_hand.take() {
@@ -187,7 +184,7 @@ impl<'a, S: Store> Applier<'a, S> {
                 None => self.with_unsaved_marks(id, Box::pin(self.loader.player_to_judge(id)).await?),
             };
             let mut planned = player.plan(&delivery.share, rollup_id);
-            let unread = self.read_days(id, &mut planned).await?;
+            let unread = self.read_days(task, &mut planned).await?;
             let tree = self.loader.sums(id, &planned.branches()).await?;
             let admitted = planned.admit(&unread, tree, self.limits.player);
             if !admitted.overtaken || judge.is_none() || loads == LOADS_AT_MOST {
@@ -204,11 +201,13 @@ impl<'a, S: Store> Applier<'a, S> {
 
     /// The events of the days that are to be summed.
     ///
-    /// A standby may have got a rollup, and missed an earlier write with sums that it covers. The next rollup
-    /// would leave those days out. So a player's first write after a move checks the sums, and mends them.
-    async fn read_days(&self, id: &PlayerId, planned: &mut Planned<'_>) -> Outcome<Vec<Event>> {
+    /// A standby, or a node that crashed, may have a rollup and lack an earlier write with sums that it covers. The
+    /// next rollup would leave those days out. So a write after a move or a rewind checks the sums, and mends them.
+    async fn read_days(&self, task: &Task<'_>, planned: &mut Planned<'_>) -> Outcome<Vec<Event>> {
         let Loader { store, patience } = self.loader;
-        if let Some(rollup) = self.moved.and_then(|moved| planned.rollup_from_before(moved))
+        let id = task.id;
+        let in_doubt_before = if task.follows_a_rewind { Some(StoreId::max()) } else { self.moved };
+        if let Some(rollup) = in_doubt_before.and_then(|store| planned.rollup_from_before(store))
             && !Box::pin(patience.retry(|| store.sums(id, None))).await?.adds_up_to(rollup)
         {
             let events = Box::pin(self.loader.events(id, Time::MIN..rollup.cutoff.start())).await?;

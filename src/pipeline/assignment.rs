@@ -18,7 +18,7 @@ use super::outlook::Outlook;
 use super::owner::Owner;
 use super::partition::{Event, Partition, State};
 use super::poller::Poller;
-use super::ports::{Chunk, Extents, Fault, Log, Outcome, Outgoing, Record, Scan, StateName, Store, Token};
+use super::ports::{Chunk, Extents, Fault, Fingerprint, Log, Outcome, Outgoing, Record, Scan, StateName, Store, Token};
 use super::{marks, poll_wait};
 use crate::ledger::Judge;
 use crate::telemetry::{self, Owned};
@@ -50,7 +50,6 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         term: &'a Term<'a>,
         outlook: Outlook<'a, L, S>,
         partitions: Vec<Partition>,
-        has_standby: bool,
         queue: mpsc::UnboundedSender<Queued>,
         batches_saved: &'a AtomicUsize,
     ) -> Outcome<Self> {
@@ -64,8 +63,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             applier: Applier::new(
                 loader,
                 outlook.store_id,
+                outlook.incarnation.cassandra,
                 owner.home.past.moved.map(|(store, _)| store),
-                has_standby,
                 owner.limits,
             ),
             partitions: partitions.into_iter().map(|partition| (partition.number, partition)).collect(),
@@ -138,6 +137,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let Some(scan) = &mut self.unmarked else { return Ok(()) };
         let Chunk { records, positions, .. } = scan.next().await?.unwrap_or_default();
         let loader = Loader { store: &self.owner.store, patience: self.term.patience() };
+        self.outlook.outbox(self.term).save_recent(&records).await?;
         marks::take_in(&records, &loader, &self.outlook.erasures.erased).await?;
         for partition in self.partitions.values_mut() {
             let reached = positions.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0);
@@ -156,6 +156,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let was_committed = |record: &Record| {
             self.partitions.get(&record.partition.number).is_some_and(|partition| record.offset < partition.inherited)
         };
+        let last_reads: BTreeMap<i32, Fingerprint> =
+            records.iter().map(|record| (record.partition.number, Fingerprint::of(record))).collect();
         let bytes: usize = records.iter().map(Record::bytes).sum();
         let count = self.owner.home.partitions;
         let mut batch = Batch::from_records(records, count, was_committed, |record| self.outlook.skips(record));
@@ -163,15 +165,27 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             self.outlook.check_count().await?;
         }
         budget.held(bytes, batch.players.len());
+        self.save_last_reads(&last_reads).await?;
         let (applied, failed) = self.apply(&mut batch).await?;
         for (input, position) in positions.into_iter().filter(|(input, _)| !failed.contains(&input.number)) {
-            let obstacle = batch.obstacles.remove(&input.number);
-            self.tell(input.number, Event::Applied(obstacle.as_ref().map_or(position, |(offset, _)| *offset)));
-            obstacle
-                .into_iter()
-                .for_each(|(_, cause)| self.tell(input.number, Event::Blocked { cause, in_walk: false }));
+            match batch.obstacles.remove(&input.number) {
+                None => self.tell(input.number, Event::Applied(position, last_reads.get(&input.number).copied())),
+                Some((offset, cause)) => {
+                    self.tell(input.number, Event::Applied(offset, None));
+                    self.tell(input.number, Event::Blocked { cause, in_walk: false });
+                }
+            }
         }
         self.enqueue(applied, batch).await
+    }
+
+    /// Before anything is stored from these records, so that a successor can tell whether Kafka has lost them.
+    async fn save_last_reads(&mut self, last_reads: &BTreeMap<i32, Fingerprint>) -> Outcome<()> {
+        let Outlook { store_id, incarnation, .. } = self.outlook;
+        let topic = self.outlook.topic_pair().0;
+        let records: Vec<_> = last_reads.iter().map(|(number, record)| ((topic, *number), *record)).collect();
+        let store = &self.owner.store;
+        self.term.patience().retry(|| store.save_last_reads(store_id, incarnation.kafka, &records)).await
     }
 
     /// The earliest token at which a partition's walk goes on.
@@ -191,7 +205,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         }));
         let (applied, failed) = self.apply(&mut batch).await?;
         // A keyspace that was emptied under us lists nobody, and the walk would seem to be done.
-        self.applier.check_store_id().await?;
+        self.applier.check_store().await?;
         walking
             .keys()
             .filter(|number| !failed.contains(number))
@@ -203,11 +217,14 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     async fn apply(&mut self, batch: &mut Batch) -> Outcome<(Applied, BTreeSet<i32>)> {
         self.take_out_erased(batch).await?;
         let (Outlook { curves, situation, store_id, .. }, now) = (&self.outlook, self.owner.home.now());
-        let (has_moved, has_standby) = (self.owner.home.past.moved.is_some(), self.applier.has_standby);
-        let was_rearranged = self.owner.home.past.was_rearranged();
+        let past = self.owner.home.past;
+        let has_moved = past.moved.is_some() || situation.gaps.was_truncated;
+        let was_rearranged = past.was_rearranged() || situation.gaps.was_truncated;
+        let has_standby = self.outlook.has_standby;
+        self.applier.has_standby = has_standby;
         let judge = |partition: &Partition| {
-            let (curve_is_new, settles) = (partition.walked.curve != curves.version, partition.settles(situation));
-            let judge = Judge { curves, curve_is_new, settles, has_moved, was_rearranged, has_standby, now };
+            let curve_is_new = partition.walked.curve != curves.version;
+            let judge = Judge { curves, curve_is_new, has_moved, was_rearranged, has_standby, now };
             (!situation.gaps.holds_back(partition.number)).then_some((partition.number, judge))
         };
         let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();
@@ -216,6 +233,10 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             delivery,
             judge: judges.get(&delivery.partition).copied(),
             rollup_id: situation.gaps.rollup_id(*store_id, delivery.partition),
+            follows_a_rewind: self
+                .partitions
+                .get(&delivery.partition)
+                .is_some_and(|partition| partition.position < partition.check_sums_to),
         });
         let mut tasks: Vec<Task<'_>> = tasks.collect();
 

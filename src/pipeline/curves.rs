@@ -1,10 +1,15 @@
 //! The curves topic, which is the record of every curve. Cassandra only holds a copy.
 
+use std::time::Duration;
+
 use super::follow::{obstacle, read_on};
-use super::ports::{Fault, Log, Offset, Outcome};
+use super::ports::{Fault, Log, Offset, Outcome, Outgoing, Store, TopicPartition, Transactor};
 use super::{Home, journal};
-use crate::ledger::Curves;
-use crate::wire::curve::Decoder;
+use crate::ledger::{CurveRecord, Curves};
+use crate::wire::curve::{Decoder, encode_in_pieces};
+
+/// Every owner waits while such a transaction is open.
+const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Default)]
 pub struct CurveReader {
@@ -34,4 +39,38 @@ impl CurveReader {
 
 pub async fn read<L: Log>(home: &Home<L>) -> Outcome<Curves> {
     Ok(CurveReader::default().caught_up(home).await?.unwrap_or_default().curves)
+}
+
+/// All or nothing. Half of a restored history could start a change that was cancelled.
+pub async fn send<L: Log>(home: &Home<L>, records: &[CurveRecord]) -> Outcome<()> {
+    let outgoing = |value: Vec<u8>| Outgoing::new(TopicPartition::new(&home.names.curves, 0), "", value);
+    let records: Vec<Outgoing> = records.iter().flat_map(encode_in_pieces).map(outgoing).collect();
+    if records.len() <= 1 {
+        return home.log.send(&records).await;
+    }
+    let transactor = home.log.transactor(&home.names.curve_transactions(), TRANSACTION_TIMEOUT).await?;
+    transactor.commit(records, None).await.map(drop)
+}
+
+/// Appends the records that only `other` has. If the two histories have parted, it leaves the topic as it is, and says no.
+pub async fn extend<L: Log>(home: &Home<L>, other: &Curves) -> Outcome<bool> {
+    let ours = read(home).await?;
+    let agree = ours.records().iter().zip(other.records()).all(|(one, other)| do_the_same(one, other));
+    if agree {
+        send(home, other.records().get(ours.records().len()..).unwrap_or_default()).await?;
+    }
+    Ok(agree)
+}
+
+/// Two homes that cannot see each other both start a scheduled change, each at its own moment.
+fn do_the_same(one: &CurveRecord, other: &CurveRecord) -> bool {
+    match (one, other) {
+        (CurveRecord::Start { number, .. }, CurveRecord::Start { number: other, .. }) => number == other,
+        _ => one == other,
+    }
+}
+
+/// Puts back the records that the topic has lost, from the store's copy.
+pub async fn restore<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()> {
+    extend(home, &store.curves().await?).await.map(drop)
 }

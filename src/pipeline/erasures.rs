@@ -2,9 +2,12 @@
 //! filled up from the other. There may be millions, so the store notes how far it has copied the topic.
 
 use super::follow::obstacle;
+use super::held::HeldOffsets;
 use super::journal::{self, identify};
 use super::load::{Loader, side_by_side};
-use super::ports::{Extents, Fault, Interruption, Log, Offset, Outcome, Outgoing, Record, Scan, Store, TopicPartition};
+use super::ports::{
+    Epoch, Extents, Fault, Interruption, Log, Offset, Outcome, Outgoing, Record, Scan, Store, TopicPartition,
+};
 use super::retry::Patience;
 use super::{Home, requests};
 use crate::ledger::{Erased, Erasure, PlayerId, StoreId};
@@ -19,6 +22,8 @@ pub struct Erasures {
     pub erased: Erased,
     /// The store and the topic that it was read from.
     of: (StoreId, TopicId),
+    /// The home's epoch then. Under another, the topic may have lost its end.
+    epoch: Epoch,
     read_to: Offset,
     /// It leaves both sides as they are.
     only_reads: bool,
@@ -41,15 +46,18 @@ impl Erasures {
 
     /// Reads on to the end of the topic, after which both sides hold it all. It may be dropped at any point.
     pub async fn sync<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S, of: (StoreId, TopicId)) -> Outcome<()> {
-        if self.of != of {
-            *self = Self { of, ..Self::default() };
+        let held = HeldOffsets::current(home, store, of.0).await?;
+        let epoch = held.incarnation.kafka;
+        if (self.of, self.epoch) != (of, epoch) {
+            *self = Self { of, epoch, only_reads: self.only_reads, ..Self::default() };
         }
         let ((store_id, topic), partition) = (of, partition(home));
         let key = (COPY.to_owned(), topic, partition.number);
-        let copied = store.source_offsets(store_id).await?.get(&key).copied();
+        let copied = held.read(store).await?.get(&key).copied();
+        let have_met = held.provisional(store).await?.contains_key(&key);
         let retained = home.extents(&partition.topic).await?.remove(&partition).unwrap_or_default();
-        let mut scan =
-            home.log.scan(&Extents::from([(partition.clone(), self.read_to.max(retained.start)..retained.end)]))?;
+        let from = self.read_to.min(copied.unwrap_or(0)).max(retained.start);
+        let mut scan = home.log.scan(&Extents::from([(partition.clone(), from..retained.end)]))?;
         while let Some(chunk) = scan.next().await? {
             let (mut all, mut to_copy) = (Vec::new(), Vec::new());
             for record in &chunk.records {
@@ -61,18 +69,18 @@ impl Erasures {
             side_by_side(saves).await?;
             self.erased.add(&all);
         }
-        // The store may hold more if the two have never met, or the topic has lost its start.
-        if copied.is_none() || self.read_to < retained.start {
+        // The store may hold more if the two have not met under this incarnation, or the topic has lost its start.
+        if !have_met || self.read_to < retained.start {
             self.add_from_store(home, store).await?;
         }
         if home.topic_id(&partition.topic).await? != topic {
             return Err(Fault::Interrupted(Interruption::TopicChanged));
         }
-        if !self.only_reads && copied < Some(retained.end) {
+        if !self.only_reads && (!have_met || copied < Some(retained.end)) {
             let lost = Some(copied.unwrap_or(0)..retained.start).filter(|lost| !lost.is_empty());
             let gap = lost.map(|lost| Fact::lacks(store_id, identify(&partition, topic), lost));
             journal::record(home, store, gap.as_slice()).await?;
-            store.save_source_offsets(store_id, &[(key, retained.end)].into()).await?;
+            held.save(store, &[(key, retained.end)].into()).await?;
         }
         self.read_to = retained.end;
         Ok(())

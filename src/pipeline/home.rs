@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::Names;
 use super::journal::Journal;
-use super::ports::{Extents, Fault, Log, Outcome, Outgoing, Server, TopicIds, TopicPartition};
+use super::ports::{
+    Epoch, Extents, Fault, Incarnation, Log, Outcome, Outgoing, Server, Store, TopicIds, TopicPartition,
+};
 use crate::ledger::{PlayerId, StoreId, Time};
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
@@ -93,6 +95,17 @@ impl<L: Log> Home<L> {
     /// The id of each topic of ours that exists.
     pub async fn topics_found(&self) -> Outcome<TopicIds> {
         self.log.topic_ids(&self.names.topics(self.partitions).map(|(name, _)| name.to_owned())).await
+    }
+
+    /// Of all our topics together.
+    pub async fn epoch(&self) -> Outcome<Epoch> {
+        let topics = self.names.topics(self.partitions).map(|(name, _)| name.to_owned());
+        Ok(self.log.epochs(&topics).await?.into_values().sum())
+    }
+
+    pub async fn incarnation<S: Store>(&self, store: &S) -> Outcome<Incarnation> {
+        let (kafka, cassandra) = futures::try_join!(self.epoch(), store.nodes())?;
+        Ok(Incarnation { kafka, cassandra })
     }
 
     pub fn input(&self, number: i32) -> TopicPartition {

@@ -40,7 +40,15 @@ pub async fn catch_up<L: Log, S: Store>(
 }
 
 pub async fn take_in<S: Store>(level_ups: &[Record], loader: &Loader<'_, S>, erased: &Erased) -> Outcome<()> {
-    raise(loader, announced(level_ups).iter().filter(|(player, _)| !erased.has(player)).collect()).await
+    let mut marks = announced(level_ups);
+    marks.retain(|player, _| !erased.has(player));
+    // A write replaces a mark that was restored or written by schema 7 or before, even a higher one.
+    for (player, head) in loader.heads(&Vec::from_iter(marks.keys().cloned())).await? {
+        for (mini, level) in marks.get_mut(&player).into_iter().flat_map(|marks| &mut marks.0) {
+            *level = head.marks.0.get(mini).map_or(*level, |stored| *stored.max(level));
+        }
+    }
+    raise(loader, marks.iter().collect()).await
 }
 
 /// Succeeds only once the store has every mark: the checkpoint that follows says that it has.

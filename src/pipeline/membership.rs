@@ -36,12 +36,26 @@ pub struct Timing {
     pub patience: Duration,
     /// How long it then stays away. This doubles each time, up to 30 times as long.
     pub absence: Duration,
+    /// How long a server may take to put an acknowledged write on disk.
+    pub flush_time: Duration,
 }
 
 impl Default for Timing {
-    /// Patience outlasts a broker's restart, and ends before the poll interval does.
+    /// Patience outlasts a broker's restart, and ends before the poll interval does. By default Cassandra syncs its
+    /// commit log every 10 s, and Linux writes Kafka's pages out within 35 s.
     fn default() -> Self {
-        Self { patience: Duration::from_secs(45), absence: Duration::from_secs(10) }
+        Self {
+            patience: Duration::from_secs(45),
+            absence: Duration::from_secs(10),
+            flush_time: Duration::from_secs(45),
+        }
+    }
+}
+
+impl Timing {
+    /// A Cassandra node or a region that has been out of touch for this long may have restarted, or been replaced.
+    pub fn silence(&self) -> Duration {
+        self.patience / 4
     }
 }
 

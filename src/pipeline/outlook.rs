@@ -1,5 +1,5 @@
 //! What an owner must keep an eye on besides its partitions: the curves, the journal, the erasures,
-//! and whether the store and the topics are still the ones that it started with.
+//! and whether the servers, the store and the topics are still the ones that it started with.
 
 use std::time::Duration;
 
@@ -10,12 +10,15 @@ use super::erasures::Erasures;
 use super::journal::{self, Journal, MOVE_UNDER_WAY, moved_away};
 use super::load::Loader;
 use super::membership::Term;
+use super::outbox::Outbox;
 use super::owner::Owner;
 use super::partition::{Partition, Situation};
-use super::ports::{Fault, Interruption, Log, Offsets, Outcome, Record, Server, Store, TopicIds, TopicPartition};
-use super::recover::Survey;
+use super::ports::{
+    Fault, Incarnation, Interruption, Log, Offsets, Outcome, Outgoing, Record, Server, Store, TopicIds, TopicPartition,
+};
+use super::recover::{Basis, Survey};
 use super::retry::Patience;
-use super::{regroup, standby};
+use super::{regroup, rewind, standby};
 use crate::ledger::{CurveVersion, StoreId};
 use crate::telemetry;
 use crate::wire::journal::{Fact, TopicId};
@@ -27,6 +30,8 @@ pub struct Outlook<'a, L, S> {
     owner: &'a Owner<L, S>,
     patience: Patience,
     pub store_id: StoreId,
+    pub incarnation: Incarnation,
+    pub has_standby: bool,
     topics: TopicIds,
     journal: Journal,
     pub erasures: &'a mut Erasures,
@@ -36,26 +41,38 @@ pub struct Outlook<'a, L, S> {
     looked_at: Instant,
 }
 
+/// Where an assignment starts.
+pub struct Recovered {
+    pub partitions: Vec<Partition>,
+    /// The group's offsets.
+    pub committed: Offsets,
+    /// To be published again before anything else is.
+    pub lost_level_ups: Vec<Outgoing>,
+}
+
 impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
-    /// Also gives each partition as it starts, and the group's offsets.
     pub async fn recover(
         owner: &'a Owner<L, S>,
         term: &Term<'_>,
         erasures: &'a mut Erasures,
         inputs: &[TopicPartition],
-    ) -> Outcome<(Self, Vec<Partition>, Offsets)> {
+    ) -> Outcome<(Self, Recovered)> {
         let (Owner { home, store, .. }, patience) = (owner, term.patience());
+        // First, so that a restart during the reads below is noticed afterwards.
+        let incarnation = patience.retry(|| home.incarnation(store)).await?;
         let store_id = Loader { store, patience }.store_id().await?;
+        // After the id, so that a new home's id is never taken for a restore of ours. A former home writes nothing.
+        standby::check_datacenter(store).await?;
         let topics = home.topic_ids().await?;
         let unread = CurveReader::default();
-        let (mut journal, curves) =
+        let (journal, curves) =
             futures::try_join!(Journal::sync(home, store, store_id, &topics), unread.caught_up(home))?;
-        // After the id, so that a new home's id is never taken for a restore of ours.
-        standby::check_datacenter(store).await?;
         let mut outlook = Self {
             owner,
             patience,
             store_id,
+            incarnation,
+            has_standby: !store.standbys().await?.is_empty(),
             topics: topics.clone(),
             journal: Journal::default(),
             erasures,
@@ -68,24 +85,41 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         outlook.use_journal(journal.clone()).await?;
         outlook.use_curves(curves.unwrap_or_default()).await?;
 
-        if regroup::is_due(&journal, store_id, home.partitions) {
-            let all = Survey::take(home, store, (store_id, topics.clone(), journal.clone()), &home.inputs()).await?;
+        let mut basis = Basis { incarnation, store_id, topics, journal };
+        if regroup::is_due(&basis.journal, store_id, home.partitions) {
+            let mut all = Survey::take(home, store, basis.clone(), &home.inputs()).await?;
+            all.rewind_after_any_change();
             outlook.sync_erasures().await?;
-            let (loader, Self { erasures, situation, .. }) = (Loader { store, patience }, &outlook);
-            journal.facts.extend(Box::pin(regroup::run(home, &loader, &all, &erasures.erased, &situation.goal)).await?);
+            let outbox = outlook.outbox(term);
+            let Self { erasures, situation, .. } = &outlook;
+            let facts = Box::pin(regroup::run(&outbox, &all, &erasures.erased, &situation.goal)).await?;
+            basis.journal.facts.extend(facts);
         }
-        let survey = Survey::take(home, store, (store_id, topics, journal), inputs).await?;
+        let mut survey = Survey::take(home, store, basis, inputs).await?;
+        survey.rewind_after_any_change();
         outlook.use_journal(survey.journal.clone()).await?;
         // After the survey, which waits for a predecessor's commit: its erasures are on the topic by then.
         outlook.sync_erasures().await?;
+        let repairs = Box::pin(rewind::inspect(home, store, &mut survey, &outlook.erasures.erased)).await?;
+        // What was read under a later incarnation would be taken for a loss that the checkpoints do not explain.
+        outlook.check_incarnation().await?;
+        let rewound = inputs.iter().filter(|input| survey.rewound.contains_key(&input.number));
+        telemetry::rewound(rewound.count(), repairs.lost_level_ups.len());
         let (partitions, facts): (Vec<Partition>, Vec<Vec<Fact>>) =
-            inputs.iter().map(|input| survey.resume(input.number, &outlook.situation.goal)).unzip();
+            inputs.iter().map(|input| survey.resume(input.number)).unzip();
         let mut journal = survey.journal;
-        let new: Vec<Fact> = facts.into_iter().flatten().filter(|fact| journal.facts.insert(fact.clone())).collect();
+        let facts = facts.into_iter().flatten().chain(repairs.facts);
+        let new: Vec<Fact> = facts.filter(|fact| journal.facts.insert(fact.clone())).collect();
         // Before any checkpoint moves past what is missing.
         journal::record(home, store, &new).await?;
         outlook.use_journal(journal).await?;
-        Ok((outlook, partitions, survey.committed))
+        Ok((outlook, Recovered { partitions, committed: survey.committed, lost_level_ups: repairs.lost_level_ups }))
+    }
+
+    async fn check_incarnation(&self) -> Outcome<()> {
+        let Owner { home, store, .. } = self.owner;
+        let is_same = self.patience.retry(|| home.incarnation(store)).await? == self.incarnation;
+        if is_same { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
     }
 
     /// Of the by-player topic and the level-up topic.
@@ -94,12 +128,21 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         (self.topics[&names.by_player], self.topics[&names.level_up])
     }
 
+    pub fn outbox<'t>(&self, term: &'t Term<'t>) -> Outbox<'t, L, S>
+    where
+        'a: 't,
+    {
+        let Owner { home, store, .. } = self.owner;
+        let topic = self.topic_pair().1;
+        Outbox { home, store, term, store_id: self.store_id, topic, epoch: self.incarnation.kafka }
+    }
+
     pub fn skips(&self, record: &Record) -> bool {
         self.journal.skips(record, self.topic_pair().0)
     }
 
     /// Call it after a poll. Then a record that was sent after a change of curve is never judged by
-    /// the old one, and a record of a new by-player topic is never taken for the next of the old.
+    /// the old one, and a record of a new or truncated by-player topic is never taken for the next of the old.
     /// Says whether the journal has grown.
     pub async fn look(&mut self, has_records: bool) -> Outcome<bool> {
         let (Owner { home, store, .. }, patience) = (self.owner, self.patience);
@@ -116,6 +159,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         if !same_topics {
             return Err(Fault::Interrupted(Interruption::TopicChanged));
         }
+        self.check_incarnation().await?;
         if let Some(curves) = curves {
             self.use_curves(curves).await?;
         }
@@ -123,6 +167,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             return Ok(false);
         }
         self.looked_at = Instant::now();
+        self.has_standby = !patience.retry(|| store.standbys()).await?.is_empty();
         if patience.retry(|| self.erasures.is_behind(home)).await? {
             self.sync_erasures().await?;
         }

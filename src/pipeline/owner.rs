@@ -12,13 +12,16 @@ use tokio_util::sync::CancellationToken;
 use super::announce::Announcer;
 use super::assignment::Assignment;
 use super::budget::Budget;
+use super::durable::Unflushed;
 use super::erasures::Erasures;
 use super::journal::{Journal, Watch};
 use super::membership::{Part, Term, Timing};
-use super::outlook::Outlook;
+use super::outlook::{Outlook, Recovered};
 use super::partition::Partition;
 use super::poller::Poller;
-use super::ports::{Fault, Interruption, Log, Member, Offsets, Outcome, Positions, StateName, Store, TopicPartition};
+use super::ports::{
+    Epoch, Fault, Interruption, Log, Member, Offsets, Outcome, Positions, StateName, Store, TopicPartition,
+};
 use super::retry::Patience;
 use super::standby::Lookout;
 use super::{Home, IDLE_WAIT};
@@ -104,27 +107,37 @@ impl<L: Log, S: Store> Apply<L, S> {
     ) -> Outcome<()> {
         let owner = &self.owner;
         poller.during(self.lookout.after_silence(&owner.home, &owner.store, term.timing)).await?;
-        let (outlook, partitions, committed) =
+        let (outlook, Recovered { partitions, committed, lost_level_ups }) =
             poller.during(Outlook::recover(owner, term, &mut self.erasures, &inputs)).await?;
         telemetry::recovered(partitions.len(), partitions.iter().map(Partition::to_refill).sum());
+        // Only now is it known that this is still the home.
+        owner.leads.store(inputs.iter().any(|input| input.number == 0), Ordering::Relaxed);
         let Some(transactor) = self.transactor.take() else { return Ok(()) };
 
         let (batches_saved, (queue, queued)) = (AtomicUsize::new(0), mpsc::unbounded_channel());
-        let has_standby = self.lookout.has_standby;
-        let announcer = Announcer {
+        let mut announcer = Announcer {
             owner,
             term,
             store_id: outlook.store_id,
+            incarnation: outlook.incarnation,
             topics: outlook.topic_pair(),
             generation,
             at_once: &mut self.level_ups_at_once,
             lookout: &mut self.lookout,
-            committed: as_good_as(committed, &inputs, &partitions),
+            outbox: outlook.outbox(term),
+            committed: as_good_as(committed, &inputs, &partitions, outlook.incarnation.kafka),
             partitions: partitions.clone(),
             announced_to: Positions::new(),
             batches_saved: &batches_saved,
+            unflushed: Unflushed::new(term.timing.flush_time),
+            durable: partitions.iter().map(|partition| (partition.number, partition.durable)).collect(),
         };
-        let assignment = Assignment::new(owner, term, outlook, partitions, has_standby, queue, &batches_saved)?;
+        if !lost_level_ups.is_empty() {
+            // The next recovery finds them on the topic, and brings them into the marks.
+            self.transactor = Some(poller.during(announcer.republish(transactor, lost_level_ups)).await?);
+            return Err(Fault::Interrupted(Interruption::Republished));
+        }
+        let assignment = Assignment::new(owner, term, outlook, partitions, queue, &batches_saved)?;
 
         // The announcer may finish what is queued, unless the group moves on meanwhile. Then its
         // transactor is dropped, and making the next one settles a commit that was in flight.
@@ -153,11 +166,11 @@ fn owning_nothing() {
 }
 
 /// The group's offsets. A partition with none, and nothing applied or inherited, needs no commit to say so.
-fn as_good_as(mut committed: Offsets, inputs: &[TopicPartition], partitions: &[Partition]) -> Offsets {
+fn as_good_as(mut committed: Offsets, inputs: &[TopicPartition], partitions: &[Partition], epoch: Epoch) -> Offsets {
     for (input, partition) in
         inputs.iter().zip(partitions).filter(|(_, partition)| partition.position.max(partition.inherited) == 0)
     {
-        committed.entry(input.clone()).or_insert_with(|| partition.to_commit(false));
+        committed.entry(input.clone()).or_insert_with(|| partition.to_commit(epoch));
     }
     committed
 }
@@ -192,7 +205,6 @@ impl<L: Log, S: Store> Part<L> for Apply<L, S> {
             term.nothing_to_do(member.assignment().is_some());
             return member.poll(0, IDLE_WAIT).await.map(drop);
         };
-        self.owner.leads.store(assignment.0.iter().any(|input| input.number == 0), Ordering::Relaxed);
         let owned = self.own(&mut Poller::new(member), assignment, term).await;
         self.owner.leads.store(false, Ordering::Relaxed);
         owning_nothing();

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use uuid::Uuid;
 
 use super::journal::Gaps;
-use super::ports::{Checkpoint, Committed, Offset, Report, StateName, Token};
+use super::ports::{
+    Checkpoint, Committed, DurablePoint, Epoch, Fingerprint, Incarnation, Offset, Report, StateName, Token,
+};
 use crate::ledger::{CurveVersion, Time};
 use crate::wire::journal::TopicId;
 
@@ -42,8 +44,12 @@ pub struct Partition {
     pub end_at_takeover: Offset,
     /// Recovery has brought the level-ups before this into the marks.
     pub marked_to: Offset,
-    /// A predecessor committed some of a batch's level-ups, and the marks may not have them yet.
-    pub inherited_a_part: bool,
+    /// The last record before `position`, if this owner knows it.
+    pub last_read: Option<Fingerprint>,
+    /// As the owner found it. The announcer moves it on.
+    pub durable: DurablePoint,
+    /// The players of the records before this may have sums that do not add up.
+    pub check_sums_to: Offset,
     /// What every player has been judged under.
     pub walked: Goal,
     /// The id of a walk, and where its next page starts. It outlives every state.
@@ -73,8 +79,8 @@ pub enum Event {
     Looked,
     /// The level-ups before this are in the marks.
     Marked(Offset),
-    /// The records before this are in the store.
-    Applied(Offset),
+    /// The records before this are in the store. The last of them comes with it, unless there was none.
+    Applied(Offset, Option<Fingerprint>),
     /// The players before this token have been judged, or with `None` all of them.
     Walked(Option<Token>),
     Blocked {
@@ -85,7 +91,7 @@ pub enum Event {
 
 impl Situation {
     pub fn new(curves: &CurveVersion, gaps: Gaps) -> Self {
-        let goal = Goal { curve: curves.version, closings: gaps.closings.keys().copied().collect() };
+        let goal = Goal { curve: curves.version, closings: gaps.closings.clone() };
         Self { goal, last_easier: curves.last_easier, gaps }
     }
 
@@ -98,9 +104,6 @@ impl Situation {
 }
 
 impl Partition {
-    const WALKED: &str = "curve_walked=";
-    const PART: &str = " part";
-
     /// The only way in which a partition changes.
     pub fn on(&mut self, event: Event, now: &Situation) {
         if (now.last_easier..now.goal.curve).contains(&self.walked.curve) {
@@ -115,7 +118,10 @@ impl Partition {
                 self.marked_to = offset.max(self.marked_to);
                 matches!(self.state, State::Recovering { until } if self.marked_to >= until)
             }
-            Event::Applied(offset) => std::mem::replace(&mut self.position, offset) < offset,
+            Event::Applied(offset, last_read) => {
+                self.last_read = last_read.or(self.last_read);
+                std::mem::replace(&mut self.position, offset) < offset
+            }
             Event::Walked(next) => {
                 self.walk = next.map(|next| (now.walk_id(), next.max(self.next_token(now))));
                 if next.is_none() {
@@ -126,7 +132,7 @@ impl Partition {
             Event::Blocked { cause, in_walk } => return self.state = State::Blocked { cause, in_walk },
         };
         if moves_on || !matches!(self.state, State::Recovering { .. } | State::Blocked { .. }) {
-            (self.state, self.inherited_a_part) = (self.working_state(now), false);
+            self.state = self.working_state(now);
         }
     }
 
@@ -172,12 +178,6 @@ impl Partition {
         !matches!(self.state, State::Recovering { .. }) && self.position >= self.end_at_takeover
     }
 
-    /// Whether its walk follows the accepted loss of level-ups that the marks may lack.
-    pub fn settles(&self, now: &Situation) -> bool {
-        let mut closings = now.gaps.closings.iter();
-        closings.any(|(id, given_up)| given_up.contains(&self.number) && !self.walked.closings.contains(id))
-    }
-
     pub fn name(&self) -> StateName {
         match self.state {
             State::Recovering { .. } => StateName::Recovering,
@@ -189,22 +189,31 @@ impl Partition {
         }
     }
 
-    /// The group's offset, which never moves back. With `part`, the transaction holds some of the
-    /// level-ups of the records that come next.
-    pub fn to_commit(&self, part: bool) -> Committed {
-        let part = if part || self.inherited_a_part { Self::PART } else { "" };
-        let metadata = format!("{}{}{part}", Self::WALKED, self.walked.curve);
+    /// The group's offset, which never moves back within an epoch.
+    pub fn to_commit(&self, epoch: Epoch) -> Committed {
+        let metadata = format!("curve_walked={} epoch={epoch}", self.walked.curve);
         Committed { offset: self.position.max(self.inherited), metadata }
     }
 
-    /// The curve walked and the `part` of [`Self::to_commit`].
-    pub fn read_metadata(metadata: &str) -> (Option<u32>, bool) {
-        let whole = metadata.trim_end_matches(Self::PART);
-        (whole.strip_prefix(Self::WALKED).and_then(|curve| curve.parse().ok()), whole != metadata)
+    /// Where it stands, to become its durable point later. `None` while its marks are catching up.
+    pub fn reached(&self, announced_to: Offset, epoch: Epoch, partitions: u32) -> Option<DurablePoint> {
+        let partitions = match self.state {
+            State::Recovering { .. } => return None,
+            _ if self.to_refill() > 0 => self.durable.partitions,
+            _ => partitions,
+        };
+        let level_up = self.marked_to.max(announced_to);
+        Some(DurablePoint { input: self.position, level_up, last_read: self.last_read, epoch, partitions })
     }
 
     /// True once [`Self::to_commit`] is committed, and the marks of its level-ups are stored.
-    pub fn checkpoint(&self, topics: (TopicId, TopicId), announced_to: Offset, now: Time) -> Checkpoint {
+    pub fn checkpoint(
+        &self,
+        topics: (TopicId, TopicId),
+        incarnation: Incarnation,
+        announced_to: Offset,
+        now: Time,
+    ) -> Checkpoint {
         let cause = if let State::Blocked { cause, .. } = &self.state { cause.clone() } else { String::new() };
         Checkpoint {
             topics: Some(topics),
@@ -217,7 +226,23 @@ impl Partition {
             saved_at: if self.name() == StateName::Recovering { self.last_applied_at.min(now) } else { now },
             report: Some(Report { state: self.name(), cause, at: now }),
             old_gap: None,
+            incarnation: Some(incarnation),
+            durable: self.durable,
+            check_sums_to: self.check_sums_to,
         }
+    }
+}
+
+/// What [`Partition::to_commit`] says beside the offset. An offset that a person set has neither field.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct CommitNote {
+    pub curve_walked: Option<u32>,
+    pub epoch: Option<Epoch>,
+}
+
+impl CommitNote {
+    pub fn of(committed: &Committed) -> Self {
+        Self { curve_walked: committed.field("curve_walked"), epoch: committed.field("epoch") }
     }
 }
 
@@ -232,7 +257,7 @@ mod tests {
         let gap = Gap { id: Uuid::nil(), kind: GapKind::Input, topic, partition: Some(0), problem };
         let curves = CurveVersion { version: 1, last_easier: 1, ..CurveVersion::default() };
         let gapped = Situation::new(&curves, Gaps { open: vec![gap], ..Gaps::default() });
-        let closed = Situation::new(&curves, Gaps { closings: [(Uuid::max(), [].into())].into(), ..Gaps::default() });
+        let closed = Situation::new(&curves, Gaps { closings: [Uuid::max()].into(), ..Gaps::default() });
         let mut partition = Partition {
             number: 0,
             state: State::Recovering { until: 4 },
@@ -240,7 +265,9 @@ mod tests {
             inherited: 8,
             end_at_takeover: 10,
             marked_to: 0,
-            inherited_a_part: false,
+            last_read: None,
+            durable: DurablePoint::default(),
+            check_sums_to: 0,
             walked: gapped.goal.clone(),
             walk: None,
             last_applied_at: Time::MIN,
@@ -248,17 +275,17 @@ mod tests {
         for (event, now, wanted) in [
             (Event::Marked(3), &gapped, ("recovering", 8, None)),
             (Event::Marked(4), &gapped, ("refilling", 8, None)),
-            (Event::Applied(9), &gapped, ("gapped", 9, None)),
+            (Event::Applied(9, None), &gapped, ("gapped", 9, None)),
             (Event::Looked, &closed, ("walking", 9, None)),
-            (Event::Applied(10), &closed, ("walking", 10, Some(Token::MIN))),
+            (Event::Applied(10, None), &closed, ("walking", 10, Some(Token::MIN))),
             (Event::Walked(Some(7)), &closed, ("walking", 10, Some(7))),
             (Event::Blocked { cause: String::new(), in_walk: false }, &closed, ("blocked", 10, Some(7))),
-            (Event::Applied(10), &closed, ("blocked", 10, Some(7))),
-            (Event::Applied(11), &closed, ("walking", 11, Some(7))),
+            (Event::Applied(10, None), &closed, ("blocked", 10, Some(7))),
+            (Event::Applied(11, None), &closed, ("walking", 11, Some(7))),
             (Event::Walked(None), &closed, ("live", 11, None)),
         ] {
             partition.on(event, now);
-            assert_eq!((partition.name().code(), partition.to_commit(false).offset, partition.walk_from(now)), wanted);
+            assert_eq!((partition.name().code(), partition.to_commit(0).offset, partition.walk_from(now)), wanted);
         }
         // Or nothing would try it again, and it would stay blocked until its next record.
         (partition.walked, partition.state) = (gapped.goal.clone(), State::Walking);
@@ -267,7 +294,8 @@ mod tests {
             partition.on(Event::Looked, now);
             assert_eq!(partition.name().code(), wanted);
         }
-        assert_eq!(partition.to_commit(false).metadata, "curve_walked=1");
-        assert_eq!(Partition::read_metadata(&partition.to_commit(true).metadata), (Some(1), true));
+        assert_eq!(CommitNote::of(&partition.to_commit(6)), CommitNote { curve_walked: Some(1), epoch: Some(6) });
+        let released = Committed { offset: 0, metadata: "curve_walked=3 part".into() };
+        assert_eq!(CommitNote::of(&released), CommitNote { curve_walked: Some(3), epoch: None });
     }
 }

@@ -1,15 +1,15 @@
-//! Finding where to resume, and what is missing. A takeover, a lost keyspace, a restore and a lost
-//! topic all take this one path.
+//! Finding where to resume, and what is missing. A takeover, a lost keyspace, a restore, a lost topic
+//! and a server's restart all take this one path.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::journal::{Gaps, Journal, identify};
 use super::load::Loader;
-use super::partition::{Goal, Partition, State};
+use super::partition::{CommitNote, Goal, Partition, State};
 use super::ports::{
-    Checkpoint, Committed, Extents, Fault, Interruption, Log, Offset, Offsets, Outcome, Server, SourceOffsets,
-    StateName, Store, TopicIds, TopicPartition,
+    Checkpoint, DurablePoint, Extents, Fault, Incarnation, Interruption, Log, Offset, Offsets, Outcome, Server,
+    SourceOffsets, Store, TopicIds, TopicPartition,
 };
 use super::retry::Patience;
 use super::{Home, Names};
@@ -26,18 +26,29 @@ pub struct Survey<'a> {
     pub topics: TopicIds,
     pub journal: Journal,
     pub committed: Offsets,
+    pub incarnation: Incarnation,
     pub checkpoints: BTreeMap<i32, Checkpoint>,
+    /// The partitions whose checkpoints have been rewound, each with the incarnation that it was saved under.
+    pub rewound: BTreeMap<i32, Incarnation>,
     held: SourceOffsets,
     /// The retained offsets of each by-player partition, and of the level-up partition beside it.
     pub extents: BTreeMap<i32, (Range<Offset>, Range<Offset>)>,
 }
 
+/// What must be read before a survey is taken, in the order of the fields.
+#[derive(Clone, Default)]
+pub struct Basis {
+    pub incarnation: Incarnation,
+    pub store_id: StoreId,
+    pub topics: TopicIds,
+    pub journal: Journal,
+}
+
 impl<'a> Survey<'a> {
-    /// `topics`, and the journal on its topic, must have been read before.
     pub async fn take<L: Log, S: Store>(
         home: &'a Home<L>,
         store: &S,
-        (store_id, topics, mut journal): (StoreId, TopicIds, Journal),
+        Basis { incarnation, store_id, topics, mut journal }: Basis,
         inputs: &[TopicPartition],
     ) -> Outcome<Self> {
         let names = &*home.names;
@@ -58,7 +69,44 @@ impl<'a> Survey<'a> {
             })
         };
         let extents = inputs.iter().map(both).collect::<Outcome<_>>()?;
-        Ok(Self { names, store_id, topics, journal, committed, checkpoints, held, extents })
+        let rewound = BTreeMap::new();
+        let mut survey =
+            Self { names, store_id, topics, journal, committed, incarnation, checkpoints, rewound, held, extents };
+        survey.rewind(|saved| incarnation.has_restarted_since(saved));
+        Ok(survey)
+    }
+
+    /// For an owner, which rewinds as soon as a node has stopped. The other replicas then have what that node may
+    /// have lost, and its return after a long time costs no more than a restart does.
+    pub fn rewind_after_any_change(&mut self) {
+        let now = self.incarnation;
+        self.rewind(|saved| *saved != now);
+    }
+
+    fn rewind(&mut self, is_outdated: impl Fn(&Incarnation) -> bool) {
+        for (&number, checkpoint) in &mut self.checkpoints {
+            let Some(saved) = checkpoint.incarnation.filter(&is_outdated) else { continue };
+            if self.rewound.insert(number, saved).is_some() {
+                continue;
+            }
+            let reached = (checkpoint.input, checkpoint.level_up);
+            checkpoint.rewind();
+            let Some((input, output)) = self.extents.get(&number) else { continue };
+            if saved.cassandra == self.incarnation.cassandra {
+                // The store has lost nothing, so it does not lack the records that have expired since.
+                checkpoint.input = checkpoint.input.max(reached.0.min(input.start));
+                checkpoint.level_up = checkpoint.level_up.max(reached.1.min(output.start));
+            } else {
+                checkpoint.check_sums_to = input.end;
+            }
+        }
+    }
+
+    /// For a by-player partition of which not even the durable point is left.
+    pub fn restart_at(&mut self, number: i32, offset: Offset) {
+        if let Some(checkpoint) = self.checkpoints.get_mut(&number) {
+            checkpoint.input = offset;
+        }
     }
 
     /// Of the by-player topic and the level-up topic.
@@ -75,12 +123,11 @@ impl<'a> Survey<'a> {
 
     /// Records that are committed, and not yet back in the store.
     pub fn to_refill(&self) -> i64 {
-        let due = |(partition, committed): (&TopicPartition, &Committed)| match self.checkpoints.get(&partition.number)
-        {
+        let due = |number: &i32| match self.checkpoints.get(number) {
             Some(checkpoint) => (checkpoint.refill_to - checkpoint.input).max(0),
-            None => committed.offset,
+            None => self.committed.get(&TopicPartition::new(&self.names.by_player, *number)).map_or(0, |it| it.offset),
         };
-        self.committed.iter().map(due).sum()
+        self.extents.keys().map(due).sum()
     }
 
     /// The checkpoint, without offsets that belong to an earlier topic: they mean nothing in this one.
@@ -89,9 +136,12 @@ impl<'a> Survey<'a> {
         let (same_input, same_output) = self.same_topics(&checkpoint);
         if !same_input {
             (checkpoint.input, checkpoint.refill_to, checkpoint.old_gap) = (0, 0, None);
+            checkpoint.check_sums_to = 0;
+            checkpoint.durable = DurablePoint { input: 0, last_read: None, ..checkpoint.durable };
         }
         if !same_output {
             checkpoint.level_up = 0;
+            checkpoint.durable.level_up = 0;
         }
         let held = |topic: TopicId| self.held.get(&(BACKUP.to_owned(), topic, number)).copied().unwrap_or(0);
         checkpoint.input = checkpoint.input.max(held(self.topic_pair().0));
@@ -110,7 +160,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Records that left the two topics before the store had them. A checkpoint past the end of its
-    /// topic means that Kafka itself has gone back in time, and other records now have those offsets.
+    /// topic means that Kafka has lost even what was durable.
     fn deleted(&self, number: i32) -> Vec<Fact> {
         let (checkpoint, (input, output)) = (self.checkpoint(number), &self.extents[&number]);
         let lost = |reached: Offset, extent: &Range<Offset>| {
@@ -131,33 +181,19 @@ impl<'a> Survey<'a> {
         facts.into_iter().flatten().collect()
     }
 
-    /// Whether the marks are known to hold every level-up ever committed, without a look at their
-    /// topic: the last checkpoint was made at rest, and nothing can have been announced since.
-    fn marks_are_whole(&self, number: i32, goal: &Goal) -> bool {
-        let Some(checkpoint) = self.checkpoints.get(&number) else { return false };
-        let nothing_committed_since = match self.committed.get(&TopicPartition::new(&self.names.by_player, number)) {
-            Some(committed) => committed.offset == checkpoint.input && !Partition::read_metadata(&committed.metadata).1,
-            None => self.extents[&number].0.end == 0,
-        };
-        matches!(checkpoint.state(), Some(StateName::Live | StateName::Gapped))
-            && (checkpoint.curve_walked, &checkpoint.closings_walked) == (goal.curve, &goal.closings)
-            && self.same_topics(checkpoint).0
-            && nothing_committed_since
-    }
-
     /// Where an owner starts, and what the journal must be told before it does.
-    pub(super) fn resume(&self, number: i32, goal: &Goal) -> (Partition, Vec<Fact>) {
+    pub(super) fn resume(&self, number: i32) -> (Partition, Vec<Fact>) {
         let (checkpoint, (input, output)) = (self.checkpoint(number), &self.extents[&number]);
         let mut facts = self.deleted(number);
-        if !self.same_topics(&checkpoint).1 && !self.marks_are_whole(number, goal) {
-            let partition = identify(&TopicPartition::new(&self.names.level_up, number), self.topic_pair().1);
-            facts.push(Fact::Lacks { store: self.store_id, partition, offsets: None });
-        }
-        // An offset past the end was committed for an earlier topic.
+        // An offset past the end was committed for an earlier topic. One of an earlier epoch may have outlived
+        // the level-ups that were committed with it.
         let committed = self.committed.get(&TopicPartition::new(&self.names.by_player, number));
-        let committed = committed.filter(|committed| committed.offset <= input.end);
+        let committed = committed.filter(|committed| {
+            committed.offset <= input.end
+                && CommitNote::of(committed).epoch.is_none_or(|epoch| epoch == self.incarnation.kafka)
+        });
         let mut inherited = committed.map_or(0, |committed| committed.offset).max(checkpoint.refill_to.min(input.end));
-        let (curve, inherited_a_part) = Partition::read_metadata(committed.map_or("", |committed| &committed.metadata));
+        let curve = committed.and_then(|committed| CommitNote::of(committed).curve_walked);
         // With neither offsets nor a checkpoint, nobody knows which records were judged before. Judged again,
         // they could announce levels that were since taken back or paid. So none is, and a walk follows.
         let had_a_store = output.end > 0 || self.journal.had_a_store_before(self.store_id);
@@ -170,14 +206,26 @@ impl<'a> Survey<'a> {
         let within = |offset: Offset, extent: &Range<Offset>| {
             if offset > extent.end { extent.start } else { offset.max(extent.start) }
         };
+        let position = within(stored, input);
+        let marked_to = within(checkpoint.level_up, output);
+        // The durable point follows an owner that goes back behind it, or on past a gap.
+        let mut durable = checkpoint.durable;
+        if checkpoint.incarnation.is_none() || position != checkpoint.input || position < durable.input {
+            durable = DurablePoint { input: position, last_read: None, ..durable };
+        }
+        if checkpoint.incarnation.is_none() || marked_to != checkpoint.level_up {
+            durable.level_up = marked_to;
+        }
         let partition = Partition {
             number,
             state: State::Recovering { until: output.end },
-            position: within(stored, input),
+            position,
             inherited,
             end_at_takeover: input.end,
-            marked_to: within(checkpoint.level_up, output),
-            inherited_a_part,
+            marked_to,
+            last_read: durable.last_read.filter(|record| record.offset < position),
+            durable,
+            check_sums_to: checkpoint.check_sums_to,
             walked: Goal { curve: curve.unwrap_or(checkpoint.curve_walked), closings: checkpoint.closings_walked },
             walk: checkpoint.walk,
             last_applied_at: checkpoint.saved_at,
@@ -188,9 +236,11 @@ impl<'a> Survey<'a> {
 
 /// A survey of every partition, for a command. It writes nothing, and fails in a former home.
 pub async fn survey<'a, L: Log, S: Store>(home: &'a Home<L>, store: &S) -> Outcome<Survey<'a>> {
+    let incarnation = Patience::BRIEF.retry(|| home.incarnation(store)).await?;
     let store_id = Loader { store, patience: Patience::BRIEF }.store_id().await?;
-    let (topics, journal) = (home.topic_ids().await?, Journal::on_topic(home).await?);
+    let topics = home.topic_ids().await?;
+    let journal = Journal::on_topic(home).await?;
     let inputs = home.following(&journal).inputs();
-    let survey = Survey::take(home, store, (store_id, topics, journal), &inputs).await?;
+    let survey = Survey::take(home, store, Basis { incarnation, store_id, topics, journal }, &inputs).await?;
     survey.journal.check_home(&survey.topics).map(|()| survey)
 }

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 
 use super::journal::{self, Journal};
 use super::load::Loader;
+use super::marks;
+use super::outbox::Outbox;
 use super::partition::Goal;
-use super::ports::{Checkpoint, Extents, Log, Outcome, Store};
+use super::ports::{Checkpoint, Extents, Log, Outcome, Scan, Store};
 use super::recover::Survey;
-use super::{Home, marks};
 use crate::ledger::{Erased, StoreId};
 use crate::wire::journal::Fact;
 
@@ -23,12 +24,13 @@ pub fn is_due(journal: &Journal, store: StoreId, count: u32) -> bool {
 
 /// The survey is of every partition. Any number of owners may do this at once. Returns what it recorded.
 pub async fn run<L: Log, S: Store>(
-    home: &Home<L>,
-    loader: &Loader<'_, S>,
+    outbox: &Outbox<'_, L, S>,
     survey: &Survey<'_>,
     erased: &Erased,
     goal: &Goal,
 ) -> Outcome<Vec<Fact>> {
+    let home = outbox.home;
+    let loader = Loader { store: outbox.store, patience: outbox.term.patience() };
     let (store, count) = (survey.store_id, home.partitions);
     // The survey read the journal after the checkpoints, so those are all from before any owner went on.
     if !is_due(&survey.journal, store, count) {
@@ -36,11 +38,15 @@ pub async fn run<L: Log, S: Store>(
     }
     let (mut unmarked, mut facts) = (Extents::new(), Vec::new());
     for (&number, (_, output)) in &survey.extents {
-        let (partition, lacking) = survey.resume(number, goal);
+        let (partition, lacking) = survey.resume(number);
         unmarked.insert(home.output(number), partition.marked_to..output.end);
         facts.extend(lacking.into_iter().filter(|fact| matches!(fact, Fact::Lacks { .. })));
     }
-    marks::catch_up(&home.log, &unmarked, loader, erased).await?;
+    let mut scan = home.log.scan(&unmarked)?;
+    while let Some(chunk) = scan.next().await? {
+        outbox.save_recent(&chunk.records).await?;
+        marks::take_in(&chunk.records, &loader, erased).await?;
+    }
 
     if let Some(Checkpoint { curve_walked, closings_walked, saved_at, .. }) =
         survey.checkpoints.values().min_by_key(|its| (its.closings_walked.len(), its.curve_walked)).cloned()

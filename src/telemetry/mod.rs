@@ -59,6 +59,13 @@ pub fn source_seen(source: &str, connected: bool, lag: Option<i64>, open_transac
     }
 }
 
+/// After a server's restart.
+pub fn rewound(partitions: usize, lost_level_ups: usize) {
+    if partitions > 0 {
+        info!(partitions, lost_level_ups, "a server has stopped or restarted, so the last records are applied again");
+    }
+}
+
 pub fn apply_lag(records: i64) {
     gauge!("xpledger_apply_lag_records").set(records as f64);
 }
@@ -140,7 +147,9 @@ pub fn arranged(partitions: u32, undrained_homes: usize) {
     gauge!("xpledger_undrained_homes").set(undrained_homes as f64);
 }
 
-pub fn standby_behind(behind: Duration) {
+/// `unrepaired_from` is the start of the outages that no repair has followed.
+pub fn standby_seen(behind: Duration, unrepaired_from: Option<Time>) {
+    gauge!("xpledger_standby_repair_due").set(u8::from(unrepaired_from.is_some()));
     gauge!("xpledger_standby_behind_seconds").set(behind);
 }
 

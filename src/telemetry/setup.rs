@@ -86,6 +86,7 @@ fn describe() {
     describe_gauge!("xpledger_replay_due_partitions", "Partitions that announce nothing, because a gap is open.");
     describe_gauge!("xpledger_undrained_homes", "Former homes whose last awards have yet to be fetched.");
     describe_gauge!("xpledger_standby_behind_seconds", "How long a standby has taken no write, or 0 without one.");
+    describe_gauge!("xpledger_standby_repair_due", "1 from a standby's outage until a person confirms its repair.");
     describe_gauge!("xpledger_partition_states", "This instance's by-player partitions in each state.");
     describe_gauge!("xpledger_yielded", "1 while this instance has left a group because it could make no progress.");
     describe_gauge!("xpledger_curve_version", "The curve in use.");

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::format::{self, FIRST, MOVES};
+use super::format::{self, FIRST, MOVES, REWINDS};
 use super::{Unreadable, internal};
 use crate::ledger::{StoreId, Time};
 
@@ -39,6 +39,13 @@ pub enum Fact {
     Regrouped { count: u32, store: StoreId },
     /// `init --take-over` has begun a move. That with the greatest store id says where the home is.
     Moved(Move),
+    /// Kafka lost the end of a by-player partition, with the record that an owner of this store had read at this offset.
+    Truncated { store: StoreId, partition: Partition, offset: i64 },
+    /// Under this incarnation of the servers, the owners went back to before the last repartition.
+    Rewound { store: StoreId, incarnation: Uuid },
+    /// Sums and marks are stored under high timestamps. An owner of format 4 or before would write them in vain, and
+    /// stops at this fact because it cannot read it.
+    HighTimestamps,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -82,8 +89,12 @@ impl Fact {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let is_new = matches!(self, Self::Repartitioned { .. } | Self::Regrouped { .. } | Self::Moved(_));
-        format::seal(&internal::JournalRecord { format: if is_new { MOVES } else { FIRST }, fact: self.json() })
+        let format = match self {
+            Self::Truncated { .. } | Self::Rewound { .. } | Self::HighTimestamps => REWINDS,
+            Self::Repartitioned { .. } | Self::Regrouped { .. } | Self::Moved(_) => MOVES,
+            _ => FIRST,
+        };
+        format::seal(&internal::JournalRecord { format, fact: self.json() })
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Unreadable> {

@@ -37,7 +37,7 @@ fn the_home_region_is_lost_and_returns_and_the_home_moves_back() {
     let [take_over, run, status, verify] = runbook("The home region is lost");
     let [replay, status_after, verify_after] = runbook("The lost region returns");
     let [status_before, move_back, run_there, status_there] = runbook("A planned move");
-    let [repair, status_repaired] = runbook("The standby is behind");
+    let [repair, confirm_repair, status_repaired] = runbook("The standby is behind");
     let [eu, us] = &regions::two(70);
     us.xp.refuses("init", &["the home datacenter is eu", "--take-over"]);
     let instances = eu.xp.start_two();
@@ -86,6 +86,8 @@ fn the_home_region_is_lost_and_returns_and_the_home_moves_back() {
     us.xp.ok(&replay);
     eu.xp.refuses(last_grant, &["the home has moved to us"]);
     assert_says(&us.xp.ok(last_grant), &["already"]);
+    eu.stack.nodetool(&repair.replace("KEYSPACE", &us.xp.name));
+    us.xp.ok(&confirm_repair);
     us.xp.wait_until_well();
     us.xp.ok(&status_after);
     matches.push(win("last", "granted", 3));
@@ -114,8 +116,6 @@ fn the_home_region_is_lost_and_returns_and_the_home_moves_back() {
     matches.extend(eu_load.stop().into_iter().chain(us_load.stop()));
     eu.xp.wait_until_well();
     eu.xp.ok(&status_there);
-    us.stack.nodetool(&repair.replace("KEYSPACE", &us.xp.name));
-    eu.xp.wait_until_well();
     eu.xp.ok(&status_repaired);
     let levels = check(eu, &instance, &matches);
     assert_eq!((repeats([eu, us]), paid([eu, us])), (repeated, levels));

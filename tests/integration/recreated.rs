@@ -93,11 +93,16 @@ fn after_a_lost_level_up_topic_whole_marks_give_what_is_owed_and_a_later_store_h
     xp.finding("gap");
     xp.ok("replay --accept-loss");
     instance.expect(&totals(&matches));
-    assert_announced(&xp.level_ups(), &owed);
+    // The marks of what the first topic held are lost, so those levels come again unless a later one has.
+    let levels = Vec::from_iter(xp.level_ups().into_iter().map(|up| (up.player_id, up.mini_id, up.level)));
+    let has_later = |(player, mini, _): &Reached| owed.iter().any(|later| (&later.0, &later.1) == (player, mini));
+    let in_doubt = gained(&[], &matches[..HALF]).into_iter().filter(|level| !has_later(level));
+    assert_eq!(levels.len(), owed.len() + in_doubt.clone().count());
+    assert!(in_doubt.chain(owed.clone()).all(|level| levels.contains(&level)));
 }
 
 #[test]
-fn with_the_level_up_topic_and_the_keyspace_both_lost_no_level_comes_twice() {
+fn with_the_level_up_topic_and_the_keyspace_both_lost_every_level_in_doubt_is_announced() {
     let (xp, matches) = (Deployment::new(), halves());
     after_the_first_half(&xp, &matches).stop();
     xp.delete_topic("level-up");
@@ -107,14 +112,12 @@ fn with_the_level_up_topic_and_the_keyspace_both_lost_no_level_comes_twice() {
 
     let instance = xp.start();
     xp.finding("gap");
-    xp.ok("replay --accept-loss");
-    instance.expect(&totals(&matches[..HALF]));
-    assert_eq!(xp.level_ups().len(), 0, "each mini is settled at its present level in silence");
     xp.play(&matches[HALF..]);
-    xp.settle();
-    assert_announced(&xp.level_ups(), &gained(&matches[..HALF], &matches));
+    instance.reaches(&totals(&matches));
+    assert_eq!(xp.level_ups(), []);
+    xp.ok("replay --accept-loss");
+    xp.expect(&instance, &matches);
     xp.ok("status");
-    xp.ok("verify");
 }
 
 /// Makes one of our topics again under a running instance, and follows the gap to its end.

@@ -1,4 +1,4 @@
-//! This version beside the first release, and on what that release has left.
+//! This version on what the first release has left.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -52,18 +52,20 @@ fn upgrade(xp: &mut Deployment) {
 
 #[test]
 #[ignore = "slow"]
-fn a_rolling_upgrade_under_load_with_a_step_back_loses_nothing_and_repeats_nothing() {
+fn an_upgrade_under_load_waits_for_the_old_instances_to_stop_and_shuts_them_out() {
     let mut xp = on_the_release();
-    let mut instances = xp.start_two();
+    let instances = xp.start_two();
     let (load, mut level_ups) = under_load(&xp);
-    upgrade(&mut xp);
+    xp.program = this_version();
+    xp.refuses("init", &["nothing was changed", "stop every instance"]);
     more(&mut level_ups);
-    for (index, program) in [(0, this_version()), (0, RELEASED.clone()), (1, this_version()), (0, this_version())] {
-        xp.program = program;
-        std::mem::replace(&mut instances[index], xp.start()).stop();
-        wait_for("two owners", || instances.iter().all(|instance| instance.metric("xpledger_owned_partitions") == 2.0));
-        more(&mut level_ups);
-    }
+    instances.into_iter().for_each(Instance::stop);
+    upgrade(&mut xp);
+    xp.program = RELEASED.clone();
+    xp.refuses("run", &["upgrade xpledger"]);
+    xp.program = this_version();
+    let instances = xp.start_two();
+    more(&mut level_ups);
     xp.expect(&instances[0], &load.stop());
     xp.ok("status");
     assert_eq!(xp.json("status")["accepted_losses"], json!([]));
@@ -129,23 +131,17 @@ fn a_deployment_that_one_players_minis_stalled_goes_on_after_the_upgrade_and_kee
 
 #[test]
 #[ignore = "slow"]
-fn the_release_stops_at_the_first_named_curve_and_its_grants_can_be_undone() {
+fn the_releases_grants_can_be_undone() {
     let mut xp = on_the_release();
-    let mut released = xp.start();
+    let released = xp.start();
     xp.write("gift.csv", "player,mini,xp\nana,gnoll,3");
     xp.ok("grant gift.csv --id gift --reason r");
+    xp.settle();
+    released.stop();
     upgrade(&mut xp);
-    xp.write("one.csv", "level,xp_to_next\n1,1\n2,1");
-    assert!(!text(&xp.run("curve apply one.csv")).contains("format 2"));
-    wait_for("the release to use that curve", || xp.level_ups().len() == 2);
+    let instance = xp.start();
     assert_eq!(xp.json("grants undo gift --reason r")["xp_taken_back"], 3);
-    released.reaches(&totals([&win("nothing", "ana", 0)]));
-
-    assert_says(&text(&xp.run("curve apply one.csv --name rare")), &["first use of format 2"]);
-    assert_eq!(released.exit_code(), Some(1));
-    assert_says(&released.log(), &["upgrade xpledger"]);
-    xp.program = RELEASED.clone();
-    xp.refuses("show ana", &[]);
+    instance.reaches(&totals([&win("nothing", "ana", 0)]));
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use crate::prelude::*;
 
+const FIRST_TIMESTAMP: i64 = 1 << 60;
+
 /// Forty days of five players, at rest.
 fn played_in() -> (Deployment, Instance, Vec<MatchEnded>) {
     let xp = Deployment::new();
@@ -38,7 +40,10 @@ fn verify_reports_damage_and_copies_and_mends_what_it_can() {
     assert_says(&xp.ok("verify p-1 --repair"), &["(repaired)"]);
     xp.ok("verify");
 
+    // A write that is stamped with the time of day changes nothing.
     xp.cql(&format!("DELETE FROM {{name}}.sums {row}"));
+    xp.ok("verify");
+    xp.cql(&format!("DELETE FROM {{name}}.sums USING TIMESTAMP {} {row}", stamp + 1000));
     xp.refuses("verify p-1 --repair", &["TRUNCATE the sums table"]);
     let instance = rebuild_sums(&xp, instance);
     xp.ok("verify --repair");
@@ -56,7 +61,10 @@ fn a_repair_replaces_a_wrong_sum_or_rollup_that_covers_as_many_entries_as_the_ri
     // Of two cells with one timestamp Cassandra keeps the greater bytes, which a longer map has.
     let wrong = |entries: &dyn std::fmt::Display| format!("({entries}, {{'{}': 0}}, {{}})", "x".repeat(256));
     let (row, stamp) = a_sum(&xp);
-    xp.cql(&format!("UPDATE {{name}}.sums USING TIMESTAMP {stamp} SET sum = {} {row}", wrong(&stamp)));
+    xp.cql(&format!(
+        "UPDATE {{name}}.sums USING TIMESTAMP {stamp} SET sum = {} {row}",
+        wrong(&(stamp - FIRST_TIMESTAMP))
+    ));
 
     let rows = xp.cql("SELECT toJson(rollups), maxwritetime(rollups) FROM {name}.sums WHERE player = 'p-2'");
     let (rollups, stamp): (String, i64) = rows.into_rows_result().unwrap().first_row().unwrap();
@@ -80,7 +88,8 @@ fn a_mark_that_no_level_up_stands_for_is_reported_and_its_levels_come_once_it_is
     let (instance, matches) = (xp.start(), [win("first", "ana", 1), win("second", "ana", 9)]);
     xp.play(&matches[..1]);
     xp.expect(&instance, &matches[..1]);
-    xp.cql("UPDATE {name}.sums USING TIMESTAMP 9 SET marks['gnoll'] = 9 WHERE player = 'ana'");
+    let stamp = FIRST_TIMESTAMP + 9;
+    xp.cql(&format!("UPDATE {{name}}.sums USING TIMESTAMP {stamp} SET marks['gnoll'] = 9 WHERE player = 'ana'"));
     assert_eq!(column(&xp.json("verify")["findings"], "kind"), ["mark_too_high"]);
     xp.refuses("verify --repair", &["TRUNCATE"]);
 

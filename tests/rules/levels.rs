@@ -107,7 +107,6 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
         let judge = Judge {
             curves: &current,
             curve_is_new,
-            settles: false,
             has_moved: false,
             was_rearranged: false,
             has_standby: false,
@@ -123,7 +122,7 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
 }
 
 #[test]
-fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged_or_marks_are_lost() {
+fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged() {
     let player: PlayerId = "ana".parse().unwrap();
     let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: 1, paid_level: 0 }];
     let event = Event { time: Time::MIN, kind: Kind::Match, id: "m".parse().unwrap(), awards };
@@ -132,22 +131,20 @@ fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged_or_marks_are_
     let (share, curve) = (Share { items: vec![item], ..Share::default() }, CurveVersion::default());
     let admit =
         |player: Player| player.plan(&share, StoreId::nil()).admit(&[], SumTree::default(), PlayerLimits::default());
-    let judge = |settles| Judge {
+    let judge = Judge {
         curves: &curve,
         curve_is_new: false,
-        settles,
         has_moved: false,
         was_rearranged: false,
         has_standby: false,
         now: Time::MIN,
     };
-    let causes = |was_judged: bool, settles| {
-        let mut rows = admit(Player::default()).judge(&player, was_judged.then(|| judge(false)), &[]).write.rows;
+    let causes = |was_judged: bool| {
+        let mut rows = admit(Player::default()).judge(&player, was_judged.then_some(judge), &[]).write.rows;
         let again = admit(Player::new(Head::default(), std::slice::from_ref(&event)));
-        rows.truncate(again.rows_to_read(&judge(settles)).len());
-        Vec::from_iter(again.judge(&player, Some(judge(settles)), &rows).climbs.into_iter().map(|climb| climb.cause))
+        rows.truncate(again.rows_to_read(&judge).len());
+        Vec::from_iter(again.judge(&player, Some(judge), &rows).climbs.into_iter().map(|climb| climb.cause))
     };
-    assert_eq!(causes(true, false), [Cause::Event(Kind::Match, event.id.clone())]);
-    assert_eq!(causes(false, false), [Cause::Owed]);
-    assert_eq!(causes(true, true), []);
+    assert_eq!(causes(true), [Cause::Event(Kind::Match, event.id.clone())]);
+    assert_eq!(causes(false), [Cause::Owed]);
 }

@@ -10,8 +10,10 @@ use tokio::time::Instant;
 use super::group::{Generation, Group};
 use super::link::{now, unavailable};
 use xpledger::ledger::Time;
-use xpledger::pipeline::ports::{Offset, Offsets, Outcome, Outgoing, Record, Server, TopicIds, TopicPartition};
-use xpledger::pipeline::route::topic_note;
+use xpledger::pipeline::ports::{
+    Committed, Epoch, Offset, Offsets, Outcome, Outgoing, Record, Server, TopicIds, TopicPartition,
+};
+use xpledger::pipeline::route::note::Note;
 use xpledger::wire::journal::TopicId;
 
 #[derive(Clone, Default)]
@@ -45,6 +47,15 @@ pub struct Cluster {
     pub scan_takes: Duration,
     /// As configured. Records go only when a test says so.
     pub retention: Option<Duration>,
+    /// Every topic's.
+    pub leader_epoch: Epoch,
+}
+
+/// What a cluster has on disk.
+#[derive(Clone, Debug)]
+pub struct Flushed {
+    pub ends: BTreeMap<TopicPartition, Offset>,
+    pub offsets: BTreeMap<String, Offsets>,
 }
 
 #[derive(Default)]
@@ -91,6 +102,38 @@ impl Cluster {
         self.groups.values_mut().for_each(|group| group.offsets.retain(|partition, _| partition.topic != topic));
     }
 
+    pub fn flushed(&self) -> Flushed {
+        let end =
+            |(partition, found): (&TopicPartition, &Partition)| (partition.clone(), found.entries.len() as Offset);
+        let offsets = self.groups.iter().map(|(name, group)| (name.clone(), group.offsets.clone()));
+        Flushed { ends: self.partitions.iter().map(end).collect(), offsets: offsets.collect() }
+    }
+
+    /// Aborts every open transaction, goes back to what was flushed, and returns the committed records that are lost.
+    pub fn crash(&mut self, flushed: &Flushed) -> Vec<Record> {
+        for id in Vec::from_iter(self.open.iter().map(|index| self.transactions[*index].id.clone())) {
+            self.fence(&id);
+        }
+        self.leader_epoch += 1;
+        for (name, group) in &mut self.groups {
+            group.offsets = flushed.offsets.get(name).cloned().unwrap_or_default();
+        }
+        let mut lost = Vec::new();
+        for (partition, found) in &mut self.partitions {
+            let end = flushed.ends.get(partition).copied().unwrap_or(0).max(found.start);
+            lost.extend(found.entries.drain(end as usize..).flatten());
+        }
+        let committed = |index: usize| self.transactions[index].ended.is_some_and(|(committed, _)| committed);
+        lost.into_iter()
+            .filter(|(_, transaction)| transaction.is_none_or(committed))
+            .map(|(record, _)| record)
+            .collect()
+    }
+
+    pub fn send_again(&mut self, Record { partition, key, value, .. }: Record) {
+        self.append(Outgoing::new(partition, str::from_utf8(&key).unwrap(), value), None).unwrap();
+    }
+
     /// Retention takes the records before `end`, or all of them.
     pub fn expire_records(&mut self, topic: &str, end: impl Fn(&Self, &TopicPartition) -> Option<Offset>) {
         for partition in self.partitions(&[topic.to_owned()]) {
@@ -113,11 +156,15 @@ impl Cluster {
         self.extent(partition).is_ok_and(|extent| self.committed(group, partition) == extent.end)
     }
 
-    pub fn is_routed(&self, group: &str, topic: &str) -> bool {
+    /// `epoch` is what Route's notes must say.
+    pub fn is_routed(&self, group: &str, topic: &str, epoch: Epoch) -> bool {
         let mut committed = self.groups.get(group).into_iter().flat_map(|group| group.offsets.values());
-        let note = self.topics.get(topic).map(|id| topic_note(*id));
+        let is_current = |committed: &Committed| {
+            Note::of(committed)
+                .is_some_and(|note| self.topics.get(topic) == Some(&note.topic) && !note.is_outdated(epoch))
+        };
         self.partitions(&[topic.to_owned()]).iter().all(|partition| self.is_at_end(group, partition))
-            && committed.all(|committed| Some(&committed.metadata) == note.as_ref())
+            && committed.all(is_current)
     }
 
     pub fn partitions(&self, topics: &[String]) -> Vec<TopicPartition> {

@@ -69,6 +69,14 @@ impl Log for TwinLog {
         .await
     }
 
+    /// Without the link, since the real adapter nearly always answers from memory.
+    async fn epochs(&self, topics: &[String]) -> Outcome<TopicEpochs> {
+        self.reach()?;
+        let cluster = self.broker.get();
+        let found = topics.iter().filter(|topic| cluster.topics.contains_key(*topic));
+        Ok(found.map(|topic| (topic.clone(), cluster.leader_epoch)).collect())
+    }
+
     async fn create_topics(&self, topics: &[(&str, u32)], _: bool) -> Outcome<Vec<String>> {
         self.read(|cluster| {
             let missing: Vec<_> = topics.iter().filter(|(topic, _)| !cluster.topics.contains_key(*topic)).collect();

@@ -5,6 +5,7 @@
 
 mod broker;
 mod contracts;
+mod crash;
 mod group;
 mod link;
 mod log;
@@ -19,14 +20,18 @@ mod world;
 
 use std::time::Instant;
 
+/// A run goes on after a failure, up to this many.
+const MOST_FAILURES: usize = 20;
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn run(seed: u64, tell: bool) -> Vec<String> {
+/// The story of the schedule, unless it failed.
+fn run(seed: u64, tell: bool) -> Option<Vec<String>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let outcome =
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(schedule::run(seed, tell))));
-    outcome.unwrap_or_else(|_| panic!("seed {seed} failed; replay it with: scripts/simulate {seed}"))
+    outcome.inspect_err(|_| eprintln!("seed {seed} failed; replay it with: scripts/simulate {seed}")).ok()
 }
 
 #[test]
@@ -38,15 +43,14 @@ fn the_promises_hold_in_random_schedules() {
     };
     assert!(first < end, "SIM_SEEDS names no seed");
     let started = Instant::now();
-    for seed in first..end {
-        run(seed, end - first == 1);
-    }
+    let failed = (first..end).filter(|seed| run(*seed, end - first == 1).is_none());
+    assert_eq!(Vec::from_iter(failed.take(MOST_FAILURES)), [0; 0], "these seeds failed");
     println!("seeds {seeds} passed, {:.0} a second", (end - first) as f64 / started.elapsed().as_secs_f64());
 }
 
 #[test]
 fn a_seed_replays_exactly() {
-    let stories: Vec<_> = (0..20).map(|seed| run(seed, false)).collect();
-    assert_eq!(stories, (0..20).map(|seed| run(seed, false)).collect::<Vec<_>>());
+    let stories: Vec<_> = (0..20).map(|seed| run(seed, false).unwrap()).collect();
+    assert_eq!(stories, (0..20).map(|seed| run(seed, false).unwrap()).collect::<Vec<_>>());
     assert_ne!(stories[0], stories[1]);
 }

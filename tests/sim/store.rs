@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
@@ -25,7 +25,10 @@ pub struct Keyspace {
     pub datacenter: &'static str,
     /// The other datacenter's name and replicas, and the way there.
     pub standby: Option<(&'static str, Memory, Wire)>,
+    /// The keyspace has yet to be altered to have that standby.
+    pub hides_standby: Arc<AtomicBool>,
     pub dropped: Arc<AtomicBool>,
+    pub restarts: Arc<AtomicI64>,
     /// Cassandra refuses this player's data for good, whoever sends it.
     pub poisoned: Arc<Mutex<Option<PlayerId>>>,
     /// Lands just before the next read that goes on from an earlier page, as a zombie's write may.
@@ -152,6 +155,12 @@ impl Store for TwinStore {
         self.link.read(Server::Cassandra, give).await
     }
 
+    /// Without the link, since the real adapter nearly always answers from memory.
+    async fn nodes(&self) -> Outcome<Nodes> {
+        let restarts = self.keyspace.restarts.load(Relaxed);
+        Ok(Nodes { digest: uuid::Uuid::from_u128(restarts as u128), last_start: restarts })
+    }
+
     fn datacenter(&self) -> &str {
         self.keyspace.datacenter
     }
@@ -162,7 +171,8 @@ impl Store for TwinStore {
 
     /// Without the link, so that a schedule with one region spends no steps on it.
     async fn standbys(&self) -> Outcome<Vec<String>> {
-        Ok(self.keyspace.standby.iter().map(|(datacenter, ..)| datacenter.to_string()).collect())
+        let standbys = self.keyspace.standby.iter().filter(|_| !self.keyspace.hides_standby.load(Relaxed));
+        Ok(standbys.map(|(datacenter, ..)| datacenter.to_string()).collect())
     }
 
     async fn reach_standbys(&self) -> Outcome<()> {
@@ -186,6 +196,10 @@ impl Store for TwinStore {
 
     async fn save_contact(&self, contact: Contact) -> Outcome<()> {
         call!(self.write, save_contact(contact))
+    }
+
+    async fn save_repair(&self, at: Time) -> Outcome<()> {
+        call!(self.write, save_repair(at))
     }
 
     async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
@@ -283,6 +297,39 @@ impl Store for TwinStore {
         self.check_clock()?;
         let checkpoints = checkpoints.clone();
         call!(self.write, save_checkpoints(store, &checkpoints))
+    }
+
+    async fn outbox(&self, store: StoreId, partition: PartitionId, past: Offset) -> Outcome<Vec<OutboxEntry>> {
+        call!(self.read, outbox(store, partition, past))
+    }
+
+    async fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Outcome<()> {
+        let entries = entries.to_vec();
+        call!(self.write, save_outbox(store, &entries))
+    }
+
+    async fn trim_outbox(&self, store: StoreId, ends: &[(PartitionId, Offset)]) -> Outcome<()> {
+        let ends = ends.to_vec();
+        if ends.is_empty() { Ok(()) } else { call!(self.write, trim_outbox(store, &ends)) }
+    }
+
+    async fn last_reads(
+        &self,
+        store: StoreId,
+        partition: PartitionId,
+        epochs: RangeInclusive<Epoch>,
+    ) -> Outcome<Vec<Fingerprint>> {
+        call!(self.read, last_reads(store, partition, epochs))
+    }
+
+    async fn save_last_reads(
+        &self,
+        store: StoreId,
+        epoch: Epoch,
+        records: &[(PartitionId, Fingerprint)],
+    ) -> Outcome<()> {
+        let records = records.to_vec();
+        if records.is_empty() { Ok(()) } else { call!(self.write, save_last_reads(store, epoch, &records)) }
     }
 
     async fn facts(&self) -> Outcome<BTreeSet<Fact>> {

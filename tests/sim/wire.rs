@@ -45,6 +45,11 @@ impl Traffic {
         self.hints.drain(..count).for_each(|(to, mutation)| mutation(&to));
     }
 
+    /// As Cassandra does after its hint window.
+    pub fn drop_hints(&mut self) {
+        self.hints.clear();
+    }
+
     pub fn heal(&mut self) {
         (self.is_cut, self.lag) = (false, 0.0);
         self.deliver(1.0);

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures::FutureExt;
 use prost::Message;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -32,7 +33,11 @@ pub const PARTITIONS: u32 = 2;
 pub const RETENTION: Duration = Duration::from_secs(30 * 86_400);
 pub const MOST_MINIS: usize = 3;
 /// Shorter than the shipped times, as the twin's session is, so that schedules are short.
-pub const TIMING: Timing = Timing { patience: Duration::from_secs(3), absence: Duration::from_millis(500) };
+pub const TIMING: Timing = Timing {
+    patience: Duration::from_secs(3),
+    absence: Duration::from_millis(500),
+    flush_time: Duration::from_secs(2),
+};
 
 pub fn limits(cache_bytes: usize) -> Limits {
     let player = PlayerLimits { minis: MOST_MINIS, ..PlayerLimits::default() };
@@ -263,8 +268,11 @@ impl World {
         let (home, grants) = (self.home(), (self.names.grants_source(), &self.broker));
         let in_reach = self.sources.iter().filter(|(.., wire)| wire.as_ref().is_none_or(|wire| !wire.get().is_cut));
         let sources = in_reach.map(|(name, broker, _)| (Source::new(name, MATCHES, Kind::Match), broker));
-        let is_routed =
-            |(source, broker): (Source, &Broker)| broker.get().is_routed(&home.route_group(&source), &source.topics[0]);
+        let epoch = home.epoch().now_or_never().unwrap().unwrap();
+        let is_routed = |(source, broker): (Source, &Broker)| {
+            let cluster = broker.get();
+            cluster.is_routed(&home.route_group(&source), &source.topics[0], epoch + cluster.leader_epoch)
+        };
         if !sources.chain([grants]).all(is_routed) {
             return false;
         }
@@ -279,11 +287,17 @@ impl World {
             return false;
         }
         let topics = cluster.topics.get(&self.names.by_player).zip(cluster.topics.get(&self.names.level_up));
+        let restarts = self.keyspace.restarts.load(Relaxed);
         let is_done = |partition: &TopicPartition, checkpoint: &Checkpoint| {
             let is_applied = cluster.is_at_end("xp.apply", partition)
                 && checkpoint.input == cluster.committed("xp.apply", partition);
             match checkpoint.state() {
                 _ if checkpoint.topics != topics.map(|(input, output)| (*input, *output)) => false,
+                _ if checkpoint.incarnation.map(|it| (it.kafka, it.cassandra.last_start))
+                    != Some((epoch, restarts)) =>
+                {
+                    false
+                }
                 Some(StateName::Live) => is_applied && checkpoint.curve_walked == curves.versions().len() as u32,
                 Some(StateName::Gapped) => is_applied,
                 state => state == Some(StateName::Blocked),

@@ -13,6 +13,11 @@ pub struct Region {
 
 /// After `init` in the first. `number` is the last byte of its address, and the second has the next.
 pub fn two(number: u8) -> [Region; 2] {
+    two_with(number, "")
+}
+
+/// With more lines for each node's `cassandra.yaml`.
+pub fn two_with(number: u8, yaml: &str) -> [Region; 2] {
     let hosts = [number, number + 1].map(|number| format!("127.0.0.{number}"));
     let config = format!(
         "cassandra.replicate_to = ['eu', 'us']\n\
@@ -21,7 +26,13 @@ pub fn two(number: u8) -> [Region; 2] {
     );
     let mut regions = [("eu", number, "0"), ("us", number + 1, "1")].map(|(name, number, token)| {
         let (seeds, jmx) = (hosts.join(","), (7200 + u16::from(number)).to_string());
-        let env = [("STACK_DATACENTER", name), ("STACK_SEED", &seeds), ("STACK_TOKEN", token), ("STACK_JMX", &jmx)];
+        let env = [
+            ("STACK_DATACENTER", name),
+            ("STACK_SEED", &seeds),
+            ("STACK_TOKEN", token),
+            ("STACK_JMX", &jmx),
+            ("STACK_CASSANDRA_YAML", yaml),
+        ];
         let stack = Stack::at(number, &env);
         let mut xp = Deployment::configured(&stack.host, "");
         xp.env.insert("XPLEDGER_CASSANDRA__DATACENTER", name.into());

@@ -4,37 +4,43 @@
 use std::time::Duration;
 
 use futures::future::{BoxFuture, Shared};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
-use super::{publish, send};
-use crate::ledger::{CurveRecord, Curves};
-use crate::pipeline::curves::CurveReader;
+use super::publish;
+use crate::ledger::{CurveRecord, Curves, Scheduled};
+use crate::pipeline::Home;
+use crate::pipeline::curves::{CurveReader, send};
+use crate::pipeline::membership::Timing;
 use crate::pipeline::ports::{Log, Outcome, Store};
-use crate::pipeline::{Home, standby};
+use crate::pipeline::standby::Lookout;
 use crate::telemetry;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-const COPY_WITHIN: Duration = Duration::from_secs(10);
 
 /// Starts the scheduled change when its time comes.
 pub struct Timer<L, S> {
     pub home: Home<L>,
-    /// For the copy that reads use, should no owner be running to make it.
+    /// It tells whether this is still the home, and holds the copy that reads use, should no owner be running.
     pub store: Shared<BoxFuture<'static, Outcome<S>>>,
+    pub timing: Timing,
 }
 
 impl<L: Log, S: Store> Timer<L, S> {
     pub async fn run(self) -> Outcome<()> {
-        let (mut reader, mut topic) = (CurveReader::default(), None);
+        let mut reader = CurveReader::default();
+        let mut read_under = None;
+        let mut lookout = Lookout::default();
         loop {
             let look = async {
-                // A reader's place means nothing in another topic of the same name.
-                let id = Some(self.home.topic_id(&self.home.names.curves).await?);
-                if std::mem::replace(&mut topic, id) != id {
+                // A reader's place means nothing in another topic of the same name, or in one that has lost its end.
+                let now = Some(futures::try_join!(self.home.topic_id(&self.home.names.curves), self.home.epoch())?);
+                if std::mem::replace(&mut read_under, now) != now {
                     reader = CurveReader::default();
                 }
-                reader.caught_up(&self.home).await?.into_iter().for_each(|newer| reader = newer);
-                self.start_if_due(&reader.curves).await
+                if let Some(newer) = reader.caught_up(&self.home).await? {
+                    reader = newer;
+                }
+                self.start_if_due(&reader.curves, &mut lookout).await
             };
             let pause = look.await.inspect_err(|fault| telemetry::chore_failed("look at the schedule", fault));
             sleep(pause.unwrap_or(LOOK_EVERY)).await;
@@ -42,20 +48,21 @@ impl<L: Log, S: Store> Timer<L, S> {
     }
 
     /// Returns the time until the next look.
-    async fn start_if_due(&self, curves: &Curves) -> Outcome<Duration> {
-        let now = self.home.now();
-        let left = curves.scheduled().map(|scheduled| (scheduled.number, scheduled.change.applied_at.since(now)));
-        telemetry::schedule_seen(left.is_some_and(|(_, left)| left.is_zero()) || !curves.unkept().is_empty());
-        let Some((number, Duration::ZERO)) = left else {
-            return Ok(left.map_or(LOOK_EVERY, |(_, left)| left.min(LOOK_EVERY)));
-        };
-        send(&self.home, &[CurveRecord::Start { number, at: now }]).await?;
-        let copy = async {
-            let store = self.store.clone().await?;
-            standby::check_datacenter(&store).await?;
-            publish(&self.home, &store, &[]).await
-        };
-        timeout(COPY_WITHIN, copy).await.ok().transpose()?;
+    async fn start_if_due(&self, curves: &Curves, lookout: &mut Lookout) -> Outcome<Duration> {
+        let time_left = |scheduled: &Scheduled| scheduled.change.applied_at.since(self.home.now());
+        let is_due = |scheduled: &Scheduled| time_left(scheduled).is_zero();
+        telemetry::schedule_seen(curves.scheduled().is_some_and(is_due) || !curves.unkept().is_empty());
+        let Some(scheduled) = curves.scheduled() else { return Ok(LOOK_EVERY) };
+        let store = self.store.clone().await?;
+        // At every look, so that a wait for a standby that is down is over before the change falls due.
+        lookout.after_silence(&self.home, &store, self.timing).await?;
+        if !is_due(scheduled) {
+            return Ok(time_left(scheduled).min(LOOK_EVERY));
+        }
+        // A region that returns may have been replaced as the home, and the new one has made the change.
+        lookout.check_home(&self.home, &store, self.timing).await?;
+        send(&self.home, &[CurveRecord::Start { number: scheduled.number, at: self.home.now() }]).await?;
+        publish(&self.home, &store, &[]).await?;
         Ok(LOOK_EVERY)
     }
 }

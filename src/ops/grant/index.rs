@@ -1,21 +1,19 @@
 //! The index of grant ids: a cache of the grants topic, as marks are of the level-up topic. It spares
 //! a grant from reading that whole topic, and remembers ids that the topic has lost.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use uuid::Uuid;
 
 use crate::ledger::{EventId, Level, MiniId, PlayerId, Time};
 use crate::ops::loader;
 use crate::pipeline::Home;
+use crate::pipeline::held::{GRANT_INDEX, HeldOffsets};
 use crate::pipeline::journal::{self, GapKind, Journal, identify};
 use crate::pipeline::ports::{
-    Extents, Fault, GrantPart, Interruption, Log, Outcome, Positions, Record, Scan, SourceOffsets, Store,
+    Extents, Fault, Fingerprint, GrantPart, Interruption, Log, Outcome, Positions, Record, Scan, SourceOffsets, Store,
 };
 use crate::wire::journal::{Fact, TopicId};
-
-/// The index's own offsets are kept with those of the sources, under a name that no source can have.
-pub const INDEX: &str = "grant index";
 
 /// What is known of an id.
 pub struct Found {
@@ -49,13 +47,18 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
     let (indexed, mut parts, gap) = match store {
         Some(store) => {
             let store_id = loader(store).store_id().await?;
-            let (indexed, parts) = (store.source_offsets(store_id).await?, store.grant_parts(id).await?);
+            let held = HeldOffsets::current(home, store, store_id).await?;
+            let indexed = held.read(store).await?;
+            let parts = store.grant_parts(id).await?;
             let journal = Journal::read(home, store).await?;
             journal.check_home(&topics)?;
             let gaps = journal.gaps(names, store_id, &topics);
             // A keyspace that was emptied between those reads would know no id.
             if store.id().await? != Some(store_id) {
                 return Err(Fault::Interrupted(Interruption::StoreChanged));
+            }
+            if store.nodes().await? != held.incarnation.cassandra {
+                return Err(Fault::Interrupted(Interruption::ServerRestarted));
             }
             (indexed, parts, gaps.open.iter().any(|gap| gap.topic == names.grants || gap.kind == GapKind::FormerHome))
         }
@@ -84,12 +87,13 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
 /// Brings the index to the end of the topic.
 pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()> {
     let (store_id, topic) = (loader(store).store_id().await?, home.topic_id(&home.names.grants).await?);
+    let held = HeldOffsets::current(home, store, store_id).await?;
     let mut extents = home.extents(&home.names.grants).await?;
-    let lost = cut_to_unindexed(&mut extents, topic, &store.source_offsets(store_id).await?);
+    let lost = cut_to_unindexed(&mut extents, topic, &held.read(store).await?);
     let save = |reached: Positions| async move {
         let offsets =
-            reached.into_iter().map(|(partition, offset)| ((INDEX.to_owned(), topic, partition.number), offset));
-        store.save_source_offsets(store_id, &offsets.collect()).await
+            reached.into_iter().map(|(partition, offset)| ((GRANT_INDEX.to_owned(), topic, partition.number), offset));
+        held.save(store, &offsets.collect()).await
     };
     for (partition, offsets) in lost {
         journal::record(home, store, &[Fact::lacks(store_id, identify(&partition, topic), offsets.clone())]).await?;
@@ -97,6 +101,10 @@ pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()
     }
     let mut scan = home.log.scan(&extents)?;
     while let Some(chunk) = scan.next().await? {
+        // First, so that an owner can tell if Kafka loses a grant whose id is used.
+        let last_reads: BTreeMap<_, _> =
+            chunk.records.iter().map(|record| ((topic, record.partition.number), Fingerprint::of(record))).collect();
+        store.save_last_reads(store_id, held.incarnation.kafka, &Vec::from_iter(last_reads)).await?;
         store.save_grant_parts(&parts_of(home, &chunk.records)).await?;
         save(chunk.positions).await?;
     }
@@ -107,7 +115,7 @@ pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()
 fn cut_to_unindexed(extents: &mut Extents, topic: TopicId, indexed: &SourceOffsets) -> Extents {
     let mut lost = Extents::new();
     for (partition, extent) in extents {
-        let indexed = indexed.get(&(INDEX.to_owned(), topic, partition.number)).copied().unwrap_or(0);
+        let indexed = indexed.get(&(GRANT_INDEX.to_owned(), topic, partition.number)).copied().unwrap_or(0);
         lost.extend((indexed < extent.start).then(|| (partition.clone(), indexed..extent.start)));
         extent.start = extent.start.max(indexed);
     }

@@ -8,10 +8,11 @@ use std::time::Duration;
 use super::clusters::Cluster;
 use crate::ledger::{Erased, StoreId, Time};
 use crate::ops::dead_letters::{Filter, Open};
-use crate::ops::grant::index::{self, INDEX};
+use crate::ops::grant::index;
 use crate::ops::wait::remaining;
 use crate::ops::{OnProgress, curve, loader, replay, topics};
 use crate::pipeline::erasures::Erasures;
+use crate::pipeline::held::GRANT_INDEX;
 use crate::pipeline::journal::{self, Journal};
 use crate::pipeline::ports::{
     Extents, Fault, Interruption, Log, Member, Offsets, Outcome, Scan, Server, SourceOffsets, Store,
@@ -43,15 +44,13 @@ pub struct Drain<'a, L, S> {
 pub struct Drained {
     /// What the former home no longer holds.
     pub lost: Vec<String>,
-    /// That includes level-ups.
-    pub lacks_marks: bool,
 }
 
 impl Drained {
     pub fn out_of_reach(moved: &Move) -> Self {
         let lost =
             format!("the topics of the home that was left at {} are in no source's cluster that answers", moved.at);
-        Self { lost: vec![lost], lacks_marks: true }
+        Self { lost: vec![lost] }
     }
 }
 
@@ -82,7 +81,7 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         let input = self.unheld(&names.by_player, &[FORMER], &held, &mut drained).await?;
         let unjudged = Some(&committed).filter(|_| comes_first);
         self.send_on(&input, unjudged, &erasures.erased, &mut drained).await?;
-        let grants = self.unheld(&names.grants, &[Source::GRANTS, INDEX], &held, &mut drained).await?;
+        let grants = self.unheld(&names.grants, &[Source::GRANTS, GRANT_INDEX], &held, &mut drained).await?;
         self.take_grants(&grants).await?;
         self.copy_open_letters().await?;
         Ok(drained)
@@ -142,7 +141,11 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
             );
             extent.start = extent.start.min(noted).max(start);
         }
-        drained.lacks_marks |= topic == former.names.level_up && !lost.is_empty();
+        // The noted offsets may have reached the standby while rows from before them never did.
+        let horizon = former.log.retention().map(|retention| former.now().before(retention));
+        if Some(self.moved.read_from) < horizon && retained.values().any(|extent| extent.start > 0) && lost.is_empty() {
+            lost.push(format!("records of {topic} since {} may have expired in the former home", self.moved.read_from));
+        }
         drained.lost.append(&mut lost);
         Ok(unheld)
     }
@@ -198,8 +201,9 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         // Should the home return there, none of this is to seem lost once it has expired.
         let (topic, mut reached) = (former.home.topic_id(&home.names.grants).await?, SourceOffsets::new());
         for (partition, extent) in grants {
-            reached
-                .extend([Source::GRANTS, INDEX].map(|name| ((name.to_owned(), topic, partition.number), extent.end)));
+            reached.extend(
+                [Source::GRANTS, GRANT_INDEX].map(|name| ((name.to_owned(), topic, partition.number), extent.end)),
+            );
         }
         store.save_source_offsets(self.store_id, &reached).await
     }

@@ -8,7 +8,7 @@ use crate::ops::OnProgress;
 use crate::pipeline::journal::Journal;
 use crate::pipeline::ports::{Checkpoint, Fault, Log, Outcome, SourceOffsets, Store, TopicIds};
 use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, Names};
+use crate::pipeline::{Home, Names, held};
 use crate::wire::input::Source;
 use crate::wire::journal::{Fact, TopicId};
 
@@ -80,7 +80,7 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
         }
 
         let (mut checkpoints, contact, held) =
-            futures::try_join!(store.checkpoints(old_id), store.contact(), store.source_offsets(old_id))?;
+            futures::try_join!(store.checkpoints(old_id), store.contact(), held::last_noted(store, old_id))?;
         (0..home.following(&journal).partitions as i32).for_each(|number| _ = checkpoints.entry(number).or_default());
         let is_whole = journal.newest_store() <= Some(old_id) && was_refilled(&journal, old_id, &checkpoints, &held);
         let standby_ends = checkpoints.values().map(|its| its.saved_at.min(home.now())).min().filter(|_| is_whole);

@@ -10,7 +10,7 @@ use crate::ops::{curve, init, topics};
 use crate::pipeline::erasures::{COPY, Erasures};
 use crate::pipeline::journal::{self, Journal};
 use crate::pipeline::ports::{Checkpoint, Contact, Fault, Interruption, Log, Outcome, Store, TopicIds};
-use crate::pipeline::{Home, curves};
+use crate::pipeline::{Home, curves, held};
 use crate::wire::journal::{Fact, Move};
 
 impl<L: Log, S: Store> TakeOver<'_, L, S> {
@@ -36,7 +36,7 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
         Erasures::default().sync(home, store, (moved.store, topics[&home.names.erasures])).await?;
 
         let lost = self.drain_all(home, &plan, &moved).await?;
-        store.save_contact(Contact { reached_at: Some(home.now()), missed: None }).await?;
+        store.save_contact(Contact { reached_at: Some(home.now()), ..Contact::default() }).await?;
         store.give_id(moved.store, Some(plan.old_id), home.partitions).await?;
         if store.id().await? != Some(moved.store) {
             return Err(Fault::Interrupted(Interruption::StoreChanged));
@@ -65,7 +65,7 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
     async fn prepare(&self, home: &Home<L>, plan: &Plan<L>, topics: TopicIds) -> Outcome<Move> {
         let (store, names) = (self.store, &home.names);
         let id = init::next_id(self.new_id, &plan.journal, Some(plan.old_id));
-        let mut held = store.source_offsets(plan.old_id).await?;
+        let mut held = held::last_noted(store, plan.old_id).await?;
         // The erasures topic here may be an old one, and has to be filled up again.
         held.retain(|(name, ..), _| name != COPY && plan.standby_ends.is_some());
 

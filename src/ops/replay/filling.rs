@@ -10,8 +10,9 @@ use crate::ops::moves::clusters;
 use crate::ops::moves::drain::{Drain, Drained};
 use crate::ops::source_offsets::{self, Topics};
 use crate::ops::{grant, wait};
+use crate::pipeline::held::HeldOffsets;
 use crate::pipeline::journal::{self, Gap, GapKind, Gaps, Journal};
-use crate::pipeline::ports::{Fault, Interruption, Log, Outcome, Store, TopicIds};
+use crate::pipeline::ports::{Epoch, Fault, Interruption, Log, Outcome, Store, TopicIds};
 use crate::pipeline::recover::survey;
 use crate::pipeline::route::Feed;
 use crate::wire::journal::{Fact, Loss, TopicId};
@@ -27,8 +28,8 @@ pub struct Filling {
     topics: Vec<TopicIds>,
     /// By the gap that each former home has left.
     drained: BTreeMap<Uuid, Drained>,
-    /// The store may have none of a former home's marks, and its level-ups cannot be had.
-    lacks_marks: bool,
+    /// Under another epoch, Kafka may have lost some of what the replay sent.
+    epoch: Epoch,
 }
 
 impl<L: Log, S: Store> Replay<'_, L, S> {
@@ -64,8 +65,7 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         let mut drained = self.drain_former_homes(store_id, &to_drain, &journal).await?;
         drained.extend(open.iter().filter(was_here).map(|gap| (gap.id, Drained::default())));
         let gaps = [&open[..], &undrained].concat();
-        let lacks_marks = open.iter().any(|gap| drained.get(&gap.id).is_some_and(|its| its.lacks_marks));
-        Ok(Some(Filling { gaps, holds_back: !open.is_empty(), topics, drained, lacks_marks }))
+        Ok(Some(Filling { gaps, holds_back: !open.is_empty(), topics, drained, epoch: now.incarnation.kafka }))
     }
 
     /// The gap may be in the journal itself, and Route tells it of a topic only once.
@@ -85,8 +85,12 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         filling: Filling,
         report: &mut Report,
     ) -> Outcome<Option<Fact>> {
-        let Filling { mut gaps, topics: before, drained, lacks_marks, .. } = filling;
+        let Filling { mut gaps, topics: before, drained, epoch, .. } = filling;
         let Self { home, store, .. } = *self;
+        let held = HeldOffsets::current(home, store, store_id).await?;
+        if held.incarnation.kafka != epoch {
+            return Err(Fault::Interrupted(Interruption::ServerRestarted));
+        }
         if gaps.iter().any(|gap| gap.kind == GapKind::Input) {
             let mut sources = Vec::new();
             for (feed, before) in self.feeds.iter().zip(before) {
@@ -94,7 +98,7 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
                 topics.ids.retain(|name, id| before.get(name) == Some(id));
                 sources.push((feed.source.name.as_str(), topics));
             }
-            let (held, journal) = (store.source_offsets(store_id).await?, Journal::read(home, store).await?);
+            let (held, journal) = (held.read(store).await?, Journal::read(home, store).await?);
             report.lost = source_offsets::out_of_reach(&sources, &held, &journal);
         }
         let input_is_filled = report.lost.is_empty();
@@ -115,11 +119,9 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         };
         gaps.retain(|gap| loss.is_some() || is_filled(gap));
         report.gaps_closed = gaps.len();
-        let mut facts = if lacks_marks && loss.is_some() { self.give_up_marks(store_id).await? } else { Vec::new() };
-        let closed = gaps.iter().map(|gap| gap.id).chain(facts.iter().map(Fact::id)).collect();
+        let closed = gaps.iter().map(|gap| gap.id).collect();
         let closing = (!gaps.is_empty()).then_some(Fact::Closed { store: store_id, gaps: closed, loss });
-        facts.extend(closing.clone());
-        journal::record(home, store, &facts).await?;
+        journal::record(home, store, closing.as_slice()).await?;
         Ok(closing)
     }
 
@@ -146,13 +148,5 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
             all.insert(gap.id, drained);
         }
         Ok(all)
-    }
-
-    /// For a store that may lack a former home's marks altogether: a gap in those of every partition.
-    async fn give_up_marks(&self, store_id: StoreId) -> Outcome<Vec<Fact>> {
-        let (home, topic) = (self.home, self.home.topic_id(&self.home.names.level_up).await?);
-        let partition = |number: i32| journal::identify(&home.output(number), topic);
-        let lacks = |number: i32| Fact::Lacks { store: store_id, partition: partition(number), offsets: None };
-        Ok((0..journal::current(home).await?.partitions as i32).map(lacks).collect())
     }
 }

@@ -67,6 +67,10 @@ pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Sta
         let problem = format!("{recovery_due} records are not yet back in Cassandra, so totals read low");
         status.find("recovering", problem, "wait: running instances refill it");
     }
+    if recovery_due == 0 && !survey.rewound.is_empty() {
+        let problem = "a server has restarted, and the owners have yet to look for what it lost".into();
+        status.find("recovering", problem, "wait: running instances see to it");
+    }
     judge_gaps(&gaps, &checkpoints, status);
     status.check_backlog("Apply", &backlog);
     Ok(ApplyStatus {
@@ -142,7 +146,7 @@ fn judge_gaps(gaps: &Gaps, checkpoints: &[(i32, Checkpoint)], status: &mut Statu
         );
     }
     let owes = |(number, checkpoint): &&(i32, Checkpoint)| {
-        !gaps.holds_back(*number) && gaps.closings.keys().any(|closing| !checkpoint.closings_walked.contains(closing))
+        !gaps.holds_back(*number) && !gaps.closings.is_subset(&checkpoint.closings_walked)
     };
     if let owing @ 1.. = checkpoints.iter().filter(owes).count() {
         let problem = format!(

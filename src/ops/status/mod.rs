@@ -21,7 +21,7 @@ use crate::ledger::{Curves, Time};
 use crate::pipeline::journal::{self, Journal};
 use crate::pipeline::ports::{Fault, LastEvent, Log, Outcome, SourceOffsets, Store};
 use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, curves};
+use crate::pipeline::{Home, curves, held};
 use crate::wire::journal::Loss;
 
 const TOO_FAR_BEHIND: Duration = Duration::from_secs(60);
@@ -189,7 +189,7 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
         heard = status.or_find(store.last_events().await).unwrap_or_default();
         journal.facts.extend(status.or_find(store.facts().await).unwrap_or_default());
         held = match status.or_find(store.id().await) {
-            Some(Some(id)) => status.or_find(store.source_offsets(id).await),
+            Some(Some(id)) => status.or_find(held::last_noted(&store, id).await),
             Some(None) => Some(SourceOffsets::new()),
             None => None,
         };

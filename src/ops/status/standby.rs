@@ -28,7 +28,10 @@ pub async fn judge<S: Store>(store: &S, now: Time, status: &mut Status) -> Outco
     let contact = store.contact().await?;
     if let Some(behind) = contact.behind(now).filter(|behind| *behind > TOO_FAR_BEHIND) {
         let problem = format!("standby {} has taken no write for {} s", datacenters.join(" or "), behind.as_secs());
-        status.find("standby", problem, "bring it back, and repair it if it was away for longer than hints are kept");
+        status.find("standby", problem, "bring it back, and then repair it");
+    } else if let Some((from, to)) = contact.unrepaired().filter(|(_, to)| Some(*to) < contact.reached_at) {
+        let problem = format!("standby {} may lack writes from {from} to {to}", datacenters.join(" or "));
+        status.find("standby", problem, "repair each of its nodes, and then run `xpledger standby repaired`");
     }
     let behind_seconds = contact.behind(now).map(|behind| behind.as_secs_f64());
     Ok(Some(StandbyStatus { datacenters, behind_seconds, whole_until: contact.whole_until(now) }))

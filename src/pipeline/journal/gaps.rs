@@ -38,11 +38,13 @@ pub enum GapKind {
 #[derive(Clone, Debug, Default)]
 pub struct Gaps {
     pub open: Vec<Gap>,
-    /// Every closing so far, with the partitions of this store whose marks it gave up on. Those of
-    /// earlier stores count too: a store may be lost before it has announced what it held back. So does
-    /// the end of a store that had a gap, since its successor may be restored without that gap.
-    pub closings: BTreeMap<Uuid, BTreeSet<i32>>,
-    /// The partition of each gap that the input has had, open or closed.
+    /// Each of these asks for a walk. The closings of earlier stores count too: a store may be lost before it has
+    /// announced what it held back. So does the end of a store that had a gap, since its successor may be restored
+    /// without that gap.
+    pub closings: BTreeSet<Uuid>,
+    /// Kafka has lost by-player records that had been read, so the record that stored an entry may never come again.
+    pub was_truncated: bool,
+    /// The partition of each gap and each truncation that the input has had, open or closed.
     pub in_input: Vec<Option<i32>>,
     /// Former homes that had stored more than the standby got. These hold nothing back: the store
     /// lacks only their last moments, and no level-up would come for as long as the region is lost.
@@ -85,24 +87,29 @@ impl Journal {
 
         // A store is built from these topics, so each new store lacks again what they have lost.
         let builds_the_store = |gap: &Gap| [&names.by_player, &names.level_up, &names.grants].contains(&&gap.topic);
-        let everyone = 0..self.repartitions().map(|(count, _)| count as i32).max().unwrap_or(0);
-        let (mut closed, mut closings) = (BTreeSet::<Uuid>::new(), BTreeMap::new());
+        let mut closed = BTreeSet::<Uuid>::new();
         for fact in &self.facts {
             let Fact::Closed { store, gaps, .. } = fact else { continue };
             let closes = |gap: &&Gap| gaps.contains(&gap.id) && (lineage.contains(store) || !builds_the_store(gap));
             closed.extend(all.iter().chain(&undrained).filter(closes).map(|gap| gap.id));
-            let marks = all.iter().filter(closes).filter(|gap| gap.kind == GapKind::Marks);
-            closings.insert(fact.id(), marks.flat_map(|gap| everyone.clone().chain(gap.partition)).collect());
         }
-        closings.extend(self.facts.iter().filter_map(|fact| match fact {
-            Fact::Lacks { store, .. } if *store < ours => Some((*store, BTreeSet::new())),
+        let closing = |fact: &Fact| match fact {
+            Fact::Closed { .. } | Fact::Truncated { .. } => Some(fact.id()),
+            Fact::Lacks { store, .. } if *store < ours => Some(*store),
             // The former home may have stored entries, and died before it announced their levels.
-            Fact::Moved(moved) if took_place(&moved) => Some((fact.id(), BTreeSet::new())),
+            Fact::Moved(moved) if took_place(&moved) => Some(fact.id()),
             _ => None,
-        }));
-        let in_input = all.iter().filter(|gap| gap.kind == GapKind::Input).map(|gap| gap.partition).collect();
+        };
+        let closings = self.facts.iter().filter_map(closing).collect();
+        let truncation = |fact: &Fact| match fact {
+            Fact::Truncated { partition, .. } => Some(Some(partition.number)),
+            _ => None,
+        };
+        let mut in_input: Vec<Option<i32>> = self.facts.iter().filter_map(truncation).collect();
+        let was_truncated = !in_input.is_empty();
+        in_input.extend(all.iter().filter(|gap| gap.kind == GapKind::Input).map(|gap| gap.partition));
         let open = |gaps: Vec<Gap>| gaps.into_iter().filter(|gap| !closed.contains(&gap.id)).collect();
-        Gaps { open: open(all), closings, in_input, undrained: open(undrained), repartitions }
+        Gaps { open: open(all), closings, was_truncated, in_input, undrained: open(undrained), repartitions }
     }
 
     /// The move that left this gap.
@@ -147,10 +154,20 @@ fn gap(fact: &Fact, names: &Names, lineage: &BTreeSet<StoreId>, topics: &TopicId
                 format!("the records from before there were {count} partitions are not all with their owners");
             (&names.by_player, None, problem)
         }
+        Fact::Rewound { store, .. } if lineage.contains(store) => {
+            let problem = "a server restarted just after a repartition, so the owners are going over it again";
+            (&names.by_player, None, problem.into())
+        }
+        // The store of that time had those entries, and the sources may have lost them too.
+        Fact::Truncated { store, partition, .. } if !lineage.contains(store) => {
+            let problem = format!("Kafka lost records of {} that only an earlier keyspace had", named(partition));
+            (&partition.topic, Some(partition.number), problem)
+        }
         _ => return None,
     };
     let (kind, partition) = match number {
-        _ if matches!(fact, Fact::Repartitioned { .. }) => (GapKind::Regrouping, None),
+        _ if matches!(fact, Fact::Repartitioned { .. } | Fact::Rewound { .. }) => (GapKind::Regrouping, None),
+        _ if matches!(fact, Fact::Truncated { .. }) => (GapKind::Other, number),
         _ if *topic == names.by_player => (GapKind::Input, number),
         Some(_) if *topic == names.level_up => (GapKind::Marks, number),
         _ => (GapKind::Other, None),

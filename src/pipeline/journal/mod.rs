@@ -50,7 +50,11 @@ impl Journal {
         let (mut journal, copy) = futures::try_join!(Self::on_topic(home), store.facts())?;
         let present = topics.iter().map(|(name, id)| Fact::Topic { name: name.clone(), id: *id });
         let mut all = &journal.facts | &copy;
-        all.extend(present.chain([Fact::Store { id }, Fact::Partitions { count: home.partitions }]));
+        all.extend(present.chain([
+            Fact::Store { id },
+            Fact::Partitions { count: home.partitions },
+            Fact::HighTimestamps,
+        ]));
         publish(home, &Vec::from_iter(&all - &journal.facts)).await?;
         store.save_facts(&Vec::from_iter(&all - &copy)).await?;
         journal.facts = all;

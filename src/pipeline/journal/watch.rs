@@ -2,13 +2,14 @@
 
 use super::Journal;
 use crate::pipeline::Home;
-use crate::pipeline::ports::{Fault, Log, Outcome};
+use crate::pipeline::ports::{Epoch, Fault, Log, Outcome};
 use crate::wire::journal::TopicId;
 
 #[derive(Clone, Default)]
 pub struct Watch {
     pub journal: Journal,
-    topic: Option<TopicId>,
+    /// The journal's topic and the home's epoch. A place in the topic means nothing once either has changed.
+    read_under: (Option<TopicId>, Epoch),
 }
 
 impl Watch {
@@ -16,7 +17,8 @@ impl Watch {
     pub async fn look<L: Log>(&mut self, home: &Home<L>) -> Outcome<Home<L>> {
         let topics = home.topics_found().await?;
         let topic = topics.get(&home.names.journal).copied();
-        if std::mem::replace(&mut self.topic, topic) != topic {
+        let now = (topic, home.epoch().await?);
+        if std::mem::replace(&mut self.read_under, now) != now {
             self.journal = Journal::default();
         }
         if topic.is_some() {

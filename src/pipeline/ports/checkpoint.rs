@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use uuid::Uuid;
 
-use super::{Offset, Token};
+use super::{Epoch, Fingerprint, Incarnation, Offset, Token};
 use crate::ledger::Time;
 use crate::wire::journal::TopicId;
 
@@ -32,27 +32,57 @@ pub struct Checkpoint {
     pub report: Option<Report>,
     /// Input that retention deleted, as schema 1 noted it. It is read, and never written.
     pub old_gap: Option<Range<Offset>>,
+    /// The offsets above hold only under this incarnation. `None` if no owner of schema 8 or later has saved them.
+    pub incarnation: Option<Incarnation>,
+    pub durable: DurablePoint,
+    /// After a rewind, the players of the records before this may have sums that do not add up.
+    pub check_sums_to: Offset,
+}
+
+/// An earlier checkpoint, whose writes both servers have had time to flush. It holds under any incarnation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DurablePoint {
+    pub input: Offset,
+    pub level_up: Offset,
+    /// The last by-player record before `input`.
+    pub last_read: Option<Fingerprint>,
+    /// The home's epoch at that time.
+    pub epoch: Epoch,
+    /// The partition count under which all before it was last applied.
+    pub partitions: u32,
 }
 
 impl Default for Checkpoint {
     fn default() -> Self {
-        let (topics, closings_walked, walk, saved_at, report, old_gap) = Default::default();
         Self {
-            topics,
+            topics: None,
             input: 0,
             refill_to: 0,
             level_up: 0,
             curve_walked: 1,
-            closings_walked,
-            walk,
-            saved_at,
-            report,
-            old_gap,
+            closings_walked: BTreeSet::new(),
+            walk: None,
+            saved_at: Time::default(),
+            report: None,
+            old_gap: None,
+            incarnation: None,
+            durable: DurablePoint::default(),
+            check_sums_to: 0,
         }
     }
 }
 
 impl Checkpoint {
+    /// Goes back to what is true whatever the servers have lost. The records from there on are to be refilled.
+    pub fn rewind(&mut self) {
+        self.refill_to = self.refill_to.max(self.input);
+        self.input = self.durable.input;
+        self.level_up = self.durable.level_up;
+        if let Some(report) = self.report.as_mut().filter(|report| report.state != StateName::Blocked) {
+            report.state = StateName::Recovering;
+        }
+    }
+
     pub fn state(&self) -> Option<StateName> {
         self.report.as_ref().map(|report| report.state)
     }

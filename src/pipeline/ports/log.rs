@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::str::FromStr;
 use std::time::Duration;
 
 use smol_str::SmolStr;
 
-use super::{Call, Outcome};
+use super::{Call, Outcome, TopicEpochs};
 use crate::ledger::Time;
 use crate::pipeline::Names;
 use crate::wire::journal::TopicId;
@@ -34,6 +35,9 @@ pub trait Log: Clone + Send + Sync + 'static {
 
     /// Leaves out a topic that does not exist. These are names, not patterns.
     fn topic_ids(&self, topics: &[String]) -> impl Call<TopicIds>;
+
+    /// Leaves out a topic that does not exist. The answer may be a second old, which is less than a restart takes.
+    fn epochs(&self, topics: &[String]) -> impl Call<TopicEpochs>;
 
     /// Creates those that are missing, each with its number of partitions, and returns their names.
     /// Topics that are `ours` start out kept for ever, and others as long as the cluster likes.
@@ -182,4 +186,11 @@ pub struct Chunk {
 pub struct Committed {
     pub offset: Offset,
     pub metadata: String,
+}
+
+impl Committed {
+    /// Our metadata is words of the form `name=value`.
+    pub fn field<T: FromStr>(&self, name: &str) -> Option<T> {
+        self.metadata.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='))?.parse().ok()
+    }
 }

@@ -2,16 +2,19 @@
 //! Every call ends within a minute, and a call that fails may still take effect later.
 
 mod checkpoint;
+mod incarnation;
 mod log;
 mod store;
 
-pub use checkpoint::{Checkpoint, Report, StateName};
+pub use checkpoint::{Checkpoint, DurablePoint, Report, StateName};
+pub use incarnation::{Epoch, Fingerprint, Incarnation, Nodes, TopicEpochs};
 pub use log::{
     Chunk, Committed, Extents, Log, Member, Offset, Offsets, Outgoing, Positions, Record, Scan, TopicIds,
     TopicPartition, Transactor,
 };
 pub use store::{
-    Contact, Cursor, GrantPart, LastEvent, Notice, Order, Page, PlayerPage, RowKey, SourceOffsets, Store, Token,
+    Contact, Cursor, GrantPart, LastEvent, Notice, Order, OutboxEntry, Page, PartitionId, PlayerPage, RowKey,
+    SourceOffsets, Store, Token,
 };
 
 pub type Outcome<T> = Result<T, Fault>;
@@ -73,4 +76,10 @@ pub enum Interruption {
     Rearranged,
     #[error("marks may have come from another partition, or from a former home")]
     MarksRaised,
+    #[error(
+        "a broker or a Cassandra node has stopped or restarted, and may have lost its last writes, so the work must be done again"
+    )]
+    ServerRestarted,
+    #[error("level-ups that Kafka had lost were published again")]
+    Republished,
 }

@@ -1,4 +1,5 @@
-//! The ledger and what is derived from it. A read sees every write acknowledged before it began.
+//! The ledger and what is derived from it. A read sees every write acknowledged before it began, unless
+//! a node has crashed, which [`Store::nodes`] shows.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
@@ -8,7 +9,7 @@ use futures::TryFutureExt;
 use smol_str::SmolStr;
 use uuid::Uuid;
 
-use super::{Call, Checkpoint, Offset};
+use super::{Call, Checkpoint, Epoch, Fingerprint, Nodes, Offset};
 use crate::ledger::{
     Curves, Erasure, Event, EventId, Head, Kind, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write,
 };
@@ -20,6 +21,8 @@ pub type Cursor = Vec<u8>;
 pub type Token = i64;
 /// For a source, a topic id and a partition: every record before the offset is in the store.
 pub type SourceOffsets = BTreeMap<(String, TopicId, i32), Offset>;
+/// A topic's id, and the number of one of its partitions.
+pub type PartitionId = (TopicId, i32);
 
 pub trait Store: Clone + Send + Sync + 'static {
     /// `None` until `init` has finished.
@@ -27,6 +30,9 @@ pub trait Store: Clone + Send + Sync + 'static {
 
     /// Sets the id if it is still `old`. With it, it notes the partition count and makes this datacenter the home.
     fn give_id(&self, id: StoreId, old: Option<StoreId>, partitions: u32) -> impl Call<()>;
+
+    /// The answer may be a second old, which is less than a restart takes.
+    fn nodes(&self) -> impl Call<Nodes>;
 
     /// Where every read and write goes.
     fn datacenter(&self) -> &str;
@@ -37,12 +43,15 @@ pub trait Store: Clone + Send + Sync + 'static {
     /// The other datacenters that have replicas.
     fn standbys(&self) -> impl Call<Vec<String>>;
 
-    /// Succeeds if every datacenter takes a write. This one then has the newest id that any of them has.
+    /// Succeeds if every datacenter would take any write. This one then has the newest id that any of them has.
     fn reach_standbys(&self) -> impl Call<()>;
 
     fn contact(&self) -> impl Call<Contact>;
 
+    /// Leaves `repaired_at` as it is, which a person may be setting meanwhile.
     fn save_contact(&self, contact: Contact) -> impl Call<()>;
+
+    fn save_repair(&self, at: Time) -> impl Call<()>;
 
     /// Leaves out players who have neither a rollup nor marks.
     fn heads(&self, players: &[PlayerId]) -> impl Call<Vec<(PlayerId, Head)>>;
@@ -102,15 +111,35 @@ pub trait Store: Clone + Send + Sync + 'static {
 
     fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> impl Call<()>;
 
+    /// The entries of a level-up partition that end past this offset, in the order of their ends.
+    fn outbox(&self, store: StoreId, partition: PartitionId, past: Offset) -> impl Call<Vec<OutboxEntry>>;
+
+    fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> impl Call<()>;
+
+    /// Deletes the entries that end at or before these offsets.
+    fn trim_outbox(&self, store: StoreId, ends: &[(PartitionId, Offset)]) -> impl Call<()>;
+
+    /// The furthest record that was read from a by-player or grants partition in each of these epochs.
+    fn last_reads(
+        &self,
+        store: StoreId,
+        partition: PartitionId,
+        epochs: RangeInclusive<Epoch>,
+    ) -> impl Call<Vec<Fingerprint>>;
+
+    /// Keeps the greater offset.
+    fn save_last_reads(&self, store: StoreId, epoch: Epoch, records: &[(PartitionId, Fingerprint)]) -> impl Call<()>;
+
     /// The copy of the journal.
     fn facts(&self) -> impl Call<BTreeSet<Fact>>;
 
     fn save_facts(&self, facts: &[Fact]) -> impl Call<()>;
 
-    fn source_offsets(&self, store: StoreId) -> impl Call<SourceOffsets>;
+    /// `key` is a store's id, or that of its [provisional offsets](crate::pipeline::held).
+    fn source_offsets(&self, key: Uuid) -> impl Call<SourceOffsets>;
 
     /// Keeps the greater of each.
-    fn save_source_offsets(&self, store: StoreId, offsets: &SourceOffsets) -> impl Call<()>;
+    fn save_source_offsets(&self, key: Uuid, offsets: &SourceOffsets) -> impl Call<()>;
 
     /// What the index of the grants topic holds under this id.
     fn grant_parts(&self, id: &EventId) -> impl Call<BTreeSet<GrantPart>>;
@@ -197,6 +226,16 @@ impl PlayerPage {
     }
 }
 
+/// The level-ups that one transaction committed to one partition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OutboxEntry {
+    /// The offset after the last of them.
+    pub end: Offset,
+    pub epoch: Epoch,
+    /// The records' values.
+    pub level_ups: Vec<Vec<u8>>,
+}
+
 /// One message of a grant, as digests. Those of all its messages add up to the same sums however
 /// its awards were shared among them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -232,4 +271,7 @@ pub struct Contact {
     pub reached_at: Option<Time>,
     /// The start and the end of the last stretch in which they were missed.
     pub missed: Option<(Time, Time)>,
+    /// From the start of the first long stretch that no repair has followed, to the end of the last.
+    pub outage: Option<(Time, Time)>,
+    pub repaired_at: Option<Time>,
 }

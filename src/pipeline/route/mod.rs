@@ -1,35 +1,47 @@
 //! Route: checks a source's records, splits them by player, and only then commits their offsets.
-//! It is stateless and at least once; Apply absorbs the repeats.
+//! It is stateless and at least once; Apply absorbs the repeats. After a broker's restart, in the source's cluster
+//! or the home's, it goes back to what both had on disk.
 
+pub mod note;
 mod start;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::future::{BoxFuture, Shared};
 pub use start::deleted_unread;
 use tokio::time::Instant;
 
+use self::note::{Note, Routed};
+use super::durable::Unflushed;
 use super::journal::{MOVE_UNDER_WAY, Watch};
 use super::lockstep::Lockstep;
 use super::membership::{Part, Term};
 use super::pack::pack;
 use super::ports::{
-    Committed, Fault, Interruption, Log, Member, Offsets, Outcome, Positions, Record, Server, Store, TopicIds,
-    TopicPartition,
+    Chunk, Committed, Fault, Fingerprint, Interruption, Log, Member, Offsets, Outcome, Positions, Record, Server,
+    Store, TopicEpochs, TopicIds, TopicPartition,
 };
 use super::{Home, IDLE_WAIT, poll_wait};
 use crate::telemetry;
 use crate::wire::input::Source;
-use crate::wire::journal::TopicId;
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// A backlog is over when no chunk has been full for this long.
 const LULL: Duration = Duration::from_millis(200);
 const COMMIT_EVERY: Duration = Duration::from_millis(500);
 /// A commit that timed out may land after a later one, and would make an idle source seem to lag.
-/// This is also how often the source's topics are checked to be the same ones, and the journal is read.
+/// This is also how often the source's topics and the epochs are checked to be the same ones, and the journal is read.
 const COMMIT_AGAIN: Duration = Duration::from_secs(5);
+
+type Progress = BTreeMap<TopicPartition, Routed>;
+
+/// Where Route starts in each partition, and where it goes back to if a broker restarts.
+#[derive(Default)]
+struct Start {
+    routed: Progress,
+    durable: Progress,
+}
 
 /// A source, and the cluster that holds it.
 #[derive(Clone)]
@@ -45,6 +57,14 @@ impl<L: Log> Feed<L> {
         self.log.topic_ids(&Vec::from_iter(names)).await
     }
 
+    /// For each of these topics, its epoch plus the home's.
+    pub async fn epochs(&self, home: &Home<L>, topics: &TopicIds) -> Outcome<TopicEpochs> {
+        let names = Vec::from_iter(topics.keys().cloned());
+        let (mut epochs, of_home) = futures::try_join!(self.log.epochs(&names), home.epoch())?;
+        epochs.values_mut().for_each(|epoch| *epoch += of_home);
+        Ok(epochs)
+    }
+
     /// A sentence for each of the source's patterns that matches no topic.
     pub async fn idle_patterns(&self) -> Outcome<Vec<String>> {
         let mut problems = Vec::new();
@@ -55,16 +75,6 @@ impl<L: Log> Feed<L> {
         }
         Ok(problems)
     }
-}
-
-/// What Route commits beside an offset, which means nothing in another topic of the same name.
-pub fn topic_note(id: TopicId) -> String {
-    format!("topic_id={id}")
-}
-
-/// Whether an offset can be one of this topic. The first release committed them with no note.
-pub fn is_of_topic(committed: &Committed, id: TopicId) -> bool {
-    committed.metadata.is_empty() || committed.metadata == topic_note(id)
 }
 
 pub struct Route<L, S> {
@@ -90,10 +100,16 @@ impl<L: Log, S: Store> Part<L> for Route<L, S> {
         };
         self.follow_journal().await?;
         let topics = self.feed.topic_ids(partitions.iter()).await?;
-        let mut routed = self.starting_points(&partitions, &topics).await?;
-        member.commit(&noted(&routed, &topics)).await?;
-        member.read_from(&routed).await?;
-        let (mut committed, mut committed_at, mut checked_at) = (routed.clone(), Instant::now(), Instant::now());
+        let epochs = self.feed.epochs(&self.home, &topics).await?;
+        let Start { mut routed, mut durable } = self.starting_points(&partitions, &topics, &epochs).await?;
+        let mut committed = noted(&routed, &durable, &topics, &epochs);
+        member.commit(&committed).await?;
+        member
+            .read_from(&routed.iter().map(|(partition, routed)| (partition.clone(), routed.offset)).collect())
+            .await?;
+        let mut unflushed = Unflushed::new(term.timing.flush_time);
+        let mut committed_at = Instant::now();
+        let mut checked_at = Instant::now();
         let (mut lockstep, mut backlog_until, mut busy) = (Lockstep::default(), Instant::now(), false);
         while !term.stop.is_cancelled() {
             let draining = !lockstep.is_empty() && backlog_until <= Instant::now();
@@ -104,21 +120,30 @@ impl<L: Log, S: Store> Part<L> for Route<L, S> {
             let chunk = lockstep.pass(chunk, Instant::now() < backlog_until);
             busy = !chunk.records.is_empty() || !lockstep.is_empty();
             let refused_some = self.route(&chunk.records, term).await?;
-            routed.extend(chunk.positions);
+            advance(&mut routed, &chunk);
             term.progress();
 
             // Committing at once keeps a restart from writing a dead letter again.
             let due = !busy || refused_some || committed_at.elapsed() >= COMMIT_EVERY || term.stop.is_cancelled();
-            if (due && routed != committed) || committed_at.elapsed() >= COMMIT_AGAIN {
-                member.commit(&noted(&routed, &topics)).await?;
-                (committed, committed_at) = (routed.clone(), Instant::now());
+            if due || committed_at.elapsed() >= COMMIT_AGAIN {
+                let offsets = noted(&routed, &durable, &topics, &epochs);
+                if offsets != committed || committed_at.elapsed() >= COMMIT_AGAIN {
+                    member.commit(&offsets).await?;
+                    committed = offsets;
+                    committed_at = Instant::now();
+                }
             }
             if checked_at.elapsed() >= COMMIT_AGAIN {
                 checked_at = Instant::now();
+                let flushed = unflushed.advance(routed.clone());
                 self.follow_journal().await?;
                 if self.feed.topic_ids(partitions.iter()).await? != topics {
                     return Err(Fault::Interrupted(Interruption::TopicChanged));
                 }
+                if self.feed.epochs(&self.home, &topics).await? != epochs {
+                    return Err(Fault::Interrupted(Interruption::ServerRestarted));
+                }
+                durable = flushed.unwrap_or(durable);
             }
         }
         Ok(())
@@ -160,11 +185,25 @@ impl<L: Log, S: Store> Route<L, S> {
     }
 }
 
-fn noted(positions: &Positions, topics: &TopicIds) -> Offsets {
-    let note =
-        |partition: &TopicPartition| topics.get(partition.topic.as_str()).map(|id| topic_note(*id)).unwrap_or_default();
-    positions
-        .iter()
-        .map(|(partition, &offset)| (partition.clone(), Committed { offset, metadata: note(partition) }))
-        .collect()
+fn advance(progress: &mut Progress, chunk: &Chunk) {
+    for record in &chunk.records {
+        if let Some(routed) = progress.get_mut(&record.partition) {
+            routed.last_read = Some(Fingerprint::of(record));
+        }
+    }
+    for (partition, &offset) in &chunk.positions {
+        progress.entry(partition.clone()).or_insert(Routed { offset, last_read: None }).offset = offset;
+    }
+}
+
+fn noted(routed: &Progress, durable: &Progress, topics: &TopicIds, epochs: &TopicEpochs) -> Offsets {
+    let note = |partition: &TopicPartition| {
+        let name = partition.topic.as_str();
+        Some(Note { topic: *topics.get(name)?, epoch: epochs.get(name).copied(), durable: *durable.get(partition)? })
+    };
+    let committed = |(partition, routed): (&TopicPartition, &Routed)| {
+        let metadata = note(partition).map(|note| note.to_string()).unwrap_or_default();
+        (partition.clone(), Committed { offset: routed.offset, metadata })
+    };
+    routed.iter().map(committed).collect()
 }

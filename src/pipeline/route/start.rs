@@ -6,9 +6,12 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::{Feed, Route, is_of_topic, topic_note};
+use super::note::{Note, Routed, resume_at};
+use super::{Feed, Route, Start};
+use crate::pipeline::durable::is_lost;
+use crate::pipeline::held;
 use crate::pipeline::journal::{self, Journal};
-use crate::pipeline::ports::{Log, Offset, Outcome, Positions, SourceOffsets, Store, TopicIds, TopicPartition};
+use crate::pipeline::ports::{Log, Offset, Outcome, SourceOffsets, Store, TopicEpochs, TopicIds, TopicPartition};
 use crate::pipeline::retry::Patience;
 use crate::telemetry;
 use crate::wire::dead_letter::DeadLetter;
@@ -18,7 +21,12 @@ use crate::wire::{Reason, Rejection};
 impl<L: Log, S: Store> Route<L, S> {
     /// The committed offsets or, where those are not in the topic, its first retained records. After a move,
     /// a new group starts where the standby's data ended.
-    pub(super) async fn starting_points(&self, partitions: &[TopicPartition], topics: &TopicIds) -> Outcome<Positions> {
+    pub(super) async fn starting_points(
+        &self,
+        partitions: &[TopicPartition],
+        topics: &TopicIds,
+        epochs: &TopicEpochs,
+    ) -> Outcome<Start> {
         let (home, Feed { source, log }) = (&self.home, &self.feed);
         let committed = log.committed(&home.route_group(source), partitions).await?;
         let (all, mut journal, mut held) = (log.extents(&source.topics).await?, None, None);
@@ -26,14 +34,25 @@ impl<L: Log, S: Store> Route<L, S> {
         if let Some((_, read_from)) = home.past.moved.filter(|_| committed.len() < partitions.len()) {
             rereads = log.since(rereads, read_from).await?;
         }
-        let (mut starts, mut new_topics, mut lost) = (Positions::new(), BTreeSet::new(), Vec::new());
+        let (mut starts, mut new_topics, mut lost) = (Start::default(), BTreeSet::new(), Vec::new());
         for (partition, extent) in all.iter().filter(|(partition, _)| partitions.contains(partition)) {
             let Some(&id) = topics.get(partition.topic.as_str()) else { continue };
-            let (note, committed) = (topic_note(id), committed.get(partition));
+            let epoch = epochs.get(partition.topic.as_str()).copied().unwrap_or_default();
+            let committed = committed.get(partition);
+            let mut note = committed.and_then(Note::of).filter(|note| note.topic == id);
             // An offset with another topic's id, or past the end, belongs to an earlier topic of the same name.
-            let is_here = |committed| is_of_topic(committed, id) && committed.offset <= extent.end;
-            let mut offset = committed.map(|committed| if is_here(committed) { committed.offset } else { 0 });
-            if committed.is_none_or(|committed| committed.metadata != note) {
+            let resumed =
+                |committed| resume_at(committed, id, epoch, extent.start).filter(|offset| *offset <= extent.end);
+            let mut offset = committed.map(|committed| resumed(committed).unwrap_or(0));
+            if let Some(record) = note.filter(|note| note.is_outdated(epoch)).and_then(|note| note.durable.last_read)
+                && is_lost(log, partition, extent, record).await?
+            {
+                // The source has lost more than its last seconds, and nothing says how much.
+                offset = Some(extent.start);
+                note = None;
+            }
+            // The journal too may have lost its end.
+            if note.is_none_or(|note| note.is_outdated(epoch)) {
                 let journal = match &journal {
                     Some(journal) => journal,
                     None => journal.insert(Journal::on_topic(home).await?),
@@ -54,7 +73,11 @@ impl<L: Log, S: Store> Route<L, S> {
             }
             let offset = offset.unwrap_or(extent.start);
             lost.extend((offset < extent.start).then(|| records_lost(source, partition, offset..extent.start)));
-            starts.insert(partition.clone(), offset.max(extent.start));
+            let offset = offset.max(extent.start);
+            let durable = note.map(|note| note.durable).filter(|durable| durable.offset <= offset);
+            let durable = durable.unwrap_or(Routed { offset, last_read: None });
+            starts.routed.insert(partition.clone(), Routed { offset, ..durable });
+            starts.durable.insert(partition.clone(), durable);
         }
         // A replay can only tell that it has read everything if it knows every topic that there was.
         journal::publish(home, &Vec::from_iter(new_topics)).await?;
@@ -69,7 +92,7 @@ impl<L: Log, S: Store> Route<L, S> {
         let read = async {
             let store = self.store.clone().await.ok()?;
             let id = Patience::Endless.retry(|| store.id()).await.ok()??;
-            Patience::Endless.retry(|| store.source_offsets(id)).await.ok()
+            Patience::Endless.retry(|| held::last_noted(&store, id)).await.ok()
         };
         timeout(LONGEST_WAIT, read).await.ok().flatten().unwrap_or_default()
     }

@@ -125,6 +125,7 @@ async fn each_topic_has_an_id_that_lasts<L: Log>(log: &L, topics: [String; 3]) {
     assert_ne!(ids[&topics[0]], ids[&topics[1]]);
     assert_eq!(log.create_topics(&[(&topics[0], 2)], true).await.unwrap(), [""; 0]);
     assert_eq!(log.topic_ids(&topics).await.unwrap(), ids);
+    assert_eq!(log.epochs(&topics).await.unwrap(), ids.into_keys().map(|topic| (topic, 0)).collect());
 }
 
 async fn a_new_transactor_fences_the_old<L: Log>(log: &L, topic: &str) {

@@ -17,6 +17,8 @@ pub async fn contract<S: Store>(store: &S) {
     every_player_is_listed_once(store).await;
     of_two_sums_that_cover_as_much_a_correction_wins_or_else_the_greater_bytes(store).await;
     checkpoints_and_source_offsets_belong_to_one_store_id(store).await;
+    the_outbox_keeps_each_transactions_level_ups_until_it_is_trimmed(store).await;
+    the_furthest_read_of_each_epoch_is_kept(store).await;
     facts_grants_and_notices_come_back(store).await;
     curves_and_sources_come_back(store).await;
     activity_comes_back_by_month_newest_first(store).await;
@@ -38,9 +40,12 @@ async fn a_store_with_one_datacenter_is_its_own_home_and_keeps_the_contact<S: St
     assert_eq!((store.standbys().await, store.reach_standbys().await), (Ok(vec![]), Ok(())));
     assert_eq!(store.contact().await, Ok(Contact::default()));
     let [one, two, three] = [1, 2, 3].map(Time::from_millis);
-    for contact in [Contact { reached_at: Some(one), missed: Some((two, three)) }, Contact::default()] {
+    let away =
+        Contact { reached_at: Some(one), missed: Some((two, three)), outage: Some((one, three)), repaired_at: None };
+    store.save_repair(two).await.unwrap();
+    for contact in [away, Contact::default()] {
         store.save_contact(contact).await.unwrap();
-        assert_eq!(store.contact().await, Ok(contact));
+        assert_eq!(store.contact().await, Ok(Contact { repaired_at: Some(two), ..contact }));
     }
 }
 
@@ -185,8 +190,12 @@ async fn checkpoints_and_source_offsets_belong_to_one_store_id<S: Store>(store: 
         saved_at: Time::from_millis(5),
         report: Some(Report { state: StateName::Blocked, cause: "why".into(), at: Time::from_millis(7) }),
         old_gap: None,
+        incarnation: Some(Incarnation { kafka: 8, cassandra: store.nodes().await.unwrap() }),
+        durable: DurablePoint { input: 9, level_up: 10, last_read: Some(read_at(11)), epoch: 12, partitions: 13 },
+        check_sums_to: 14,
     };
-    let later = Checkpoint { closings_walked: [].into(), walk: None, ..checkpoint.clone() };
+    let later =
+        Checkpoint { closings_walked: [].into(), walk: None, durable: DurablePoint::default(), ..checkpoint.clone() };
     for checkpoints in [checkpoint, later].map(|checkpoint| BTreeMap::from([(0, checkpoint)])) {
         store.save_checkpoints(ours, &checkpoints).await.unwrap();
         assert_eq!(store.checkpoints(ours).await.unwrap(), checkpoints);
@@ -199,6 +208,37 @@ async fn checkpoints_and_source_offsets_belong_to_one_store_id<S: Store>(store: 
     assert!(
         store.checkpoints(other).await.unwrap().is_empty() && store.source_offsets(other).await.unwrap().is_empty()
     );
+}
+
+fn read_at(offset: Offset) -> Fingerprint {
+    Fingerprint { offset, stamped_at: Time::from_millis(100 - offset) }
+}
+
+async fn the_outbox_keeps_each_transactions_level_ups_until_it_is_trimmed<S: Store>(store: &S) {
+    let [ours, other, topic] = [1, 2, 3].map(StoreId::from_u128);
+    let small = OutboxEntry { end: 2, epoch: 1, level_ups: vec![vec![1], vec![2]] };
+    let largest = OutboxEntry {
+        end: 20_003,
+        epoch: 0,
+        level_ups: Vec::from_iter((0..20_000_u16).map(|n| n.to_be_bytes().repeat(1000))),
+    };
+    let entries = [((topic, 0), largest.clone()), ((topic, 0), small.clone()), ((topic, 1), small.clone())];
+    store.save_outbox(ours, &entries).await.unwrap();
+    assert!(store.outbox(ours, (topic, 0), 1).await.unwrap() == [small.clone(), largest]);
+    store.trim_outbox(ours, &[((topic, 0), 20_003), ((topic, 1), 1)]).await.unwrap();
+    assert_eq!(store.outbox(ours, (topic, 1), 0).await, Ok(vec![small]));
+    for (id, partition, past) in [(ours, 0, 0), (ours, 1, 2), (other, 1, 0)] {
+        assert_eq!(store.outbox(id, (topic, partition), past).await, Ok(vec![]));
+    }
+}
+
+async fn the_furthest_read_of_each_epoch_is_kept<S: Store>(store: &S) {
+    let [ours, topic] = [1, 3].map(StoreId::from_u128);
+    for (epoch, offset) in [(1, 9), (1, 8), (2, 5), (4, 6)] {
+        store.save_last_reads(ours, epoch, &[((topic, 0), read_at(offset))]).await.unwrap();
+    }
+    assert_eq!(store.last_reads(ours, (topic, 0), 1..=3).await, Ok(vec![read_at(9), read_at(5)]));
+    assert_eq!(store.last_reads(ours, (topic, 1), 1..=3).await, Ok(vec![]));
 }
 
 async fn facts_grants_and_notices_come_back<S: Store>(store: &S) {

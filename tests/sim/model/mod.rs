@@ -39,7 +39,7 @@ struct Step {
 #[derive(Clone, Copy, Default)]
 pub struct Allowed {
     pub missing_xp: bool,
-    /// Nobody knows which level-ups were announced.
+    /// Nobody knows which level-ups were announced, so any may be announced again.
     pub missing_marks: bool,
     /// The store was replaced in this round, so a write for the old one may have landed ahead of its turn.
     pub any_order: bool,
@@ -212,8 +212,8 @@ impl Model {
             }
             model.announced.entry(key).or_default().push(up.level);
         }
-        for (key, level) in model.levels().into_iter().filter(|_| !allowed.missing_xp && !allowed.missing_marks) {
-            let announced = model.announced.get(&key).and_then(|levels| levels.last()).copied().unwrap_or(1);
+        for (key, level) in model.levels().into_iter().filter(|_| !allowed.missing_xp) {
+            let announced = model.announced.get(&key).and_then(|levels| levels.iter().max()).copied().unwrap_or(1);
             assert!(announced.max(model.paid(&key)) >= level, "{key:?} is at level {level}, announced to {announced}");
         }
         model
@@ -240,12 +240,10 @@ impl Model {
         &self.curves[up.curve_version as usize - 1]
     }
 
-    /// Lost marks are settled at the level held, so a level that is lost then and regained later comes again.
     fn check_order(&self, up: &v1::LevelUp, key: &Key, earlier: &[u32], allowed: Allowed) {
         let last = earlier.iter().max().copied().unwrap_or(1);
-        let may_repeat = allowed.missing_marks && (self.lost_xp(key) || self.curves.len() > 1 || allowed.missing_xp);
-        assert!(up.level > last || may_repeat, "announced twice, or out of order: {up:?}");
-        assert!(up.level <= last.max(self.paid(key)) + 1 || allowed.missing_marks, "a level was skipped: {up:?}");
+        assert!(up.level > last || allowed.missing_marks, "announced twice, or out of order: {up:?}");
+        assert!(up.level <= last.max(self.paid(key)) + 1, "a level was skipped: {up:?}");
     }
 
     /// A level-up names the entry that crossed it, with that entry's time and the total just after it.

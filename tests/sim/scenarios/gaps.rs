@@ -1,5 +1,5 @@
 use super::*;
-use xpledger::pipeline::recover::Survey;
+use xpledger::pipeline::recover::{Basis, Survey};
 use xpledger::wire::journal::Fact;
 
 /// A mini imported at level 3, in a keyspace that is lost with the by-player records.
@@ -75,7 +75,12 @@ async fn a_gap_that_a_replay_cannot_fill_stays_until_its_loss_is_accepted_and_re
 #[tokio::test(start_paused = true)]
 async fn a_successor_sees_a_gap_that_was_recorded_after_it_read_the_journal() {
     let Process { home, store, .. } = imported_and_lost().await.process();
-    let read_before = (loader(&store).store_id().await.unwrap(), home.topic_ids().await.unwrap(), Default::default());
+    let read_before = Basis {
+        incarnation: home.incarnation(&store).await.unwrap(),
+        store_id: loader(&store).store_id().await.unwrap(),
+        topics: home.topic_ids().await.unwrap(),
+        journal: Default::default(),
+    };
     let survey = Survey::take(&home, &store, read_before, &[home.input(ana().partition(PARTITIONS))]).await.unwrap();
     assert_eq!(survey.gaps().open.len(), 1);
 }
@@ -100,16 +105,18 @@ async fn any_topic_of_ours_that_is_made_again_is_a_gap() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_keyspace_that_is_lost_long_after_the_level_up_topic_repeats_no_level() {
+async fn a_keyspace_that_is_lost_long_after_the_level_up_topic_announces_what_is_in_doubt() {
     let world = running(1 << 20).await;
     world.win("before", at("2026-01-01"), 20).await;
     make_again(&world, "xp.level-up").await;
     world.process().replay(true).await.unwrap();
     world.lose_store().await;
     assert_eq!(world.findings().await, ["gap"]);
+    world.win("during", at("2026-01-01"), 10).await;
     world.process().replay(true).await.unwrap();
-    world.win("after", at("2026-01-01"), 10).await;
-    assert_eq!(world.levels(), [2, 3, 4]);
+    assert_eq!(world.levels(), [2, 3, 2, 3, 4]);
+    let ids = Vec::from_iter(world.level_ups().into_iter().map(|up| up.id));
+    assert_eq!(ids[..2], ids[2..4]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,6 +2,7 @@
 
 mod corrections;
 mod cost;
+mod crashes;
 mod curves;
 mod gaps;
 mod levels;

@@ -4,7 +4,8 @@ use super::levels::{appending, match_of, named_for, stored_ahead};
 use super::*;
 use crate::link::now;
 use crate::regions;
-use xpledger::ledger::{Erasure, Item, Work};
+use xpledger::ledger::{Erasure, Item, StoreId, Work};
+use xpledger::ops::standby;
 use xpledger::pipeline::standby::MARGIN;
 use xpledger::pipeline::{Home, journal};
 use xpledger::wire::journal::Fact;
@@ -145,6 +146,7 @@ const STORED_LATE: [(&str, &str, i64, i64); 2] =
 #[tokio::test(start_paused = true)]
 async fn a_level_comes_though_no_row_reaches_it_after_a_repartition() {
     let world = running(0).await;
+    world.settle().await;
     assert_eq!(world.process().repartition(count_that_moves_ana()).await, Ok(true));
     world.win("first", at("2026-01-01T12:00:00Z"), 8).await;
     let write = stored_ahead(&world, STORED_LATE);
@@ -246,8 +248,82 @@ async fn a_standby_that_takes_no_writes_for_a_minute_is_a_finding() {
     let cut_at = now();
     until(async || eu.findings().await.contains(&"standby")).await;
     assert!(now().since(cut_at) > Duration::from_secs(55));
+    let Process { home, store, .. } = eu.process();
+    assert!(standby::confirm_repair(&home, &store).await.unwrap_err().to_string().contains("still away"));
     eu.wire().get().heal();
-    until(async || eu.findings().await.is_empty()).await;
+    until(async || eu.process().status().await.standby.unwrap().behind_seconds == Some(0.0)).await;
+    assert_eq!(eu.findings().await, ["standby"]);
+    assert_eq!(standby::confirm_repair(&home, &store).await, Ok(true));
+    assert_eq!(eu.findings().await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_standby_whose_hints_were_dropped_takes_over_with_all_the_xp_however_much_later() {
+    let (eu, us) = two_regions().await;
+    until(async || eu.process().status().await.standby.unwrap().behind_seconds == Some(0.0)).await;
+    eu.wire().get().is_cut = true;
+    eu.win("missed", at("2026-01-01"), 5).await;
+    until(async || eu.findings().await.contains(&"standby")).await;
+    eu.wire().get().drop_hints();
+    eu.wire().get().heal();
+    sleep(MARGIN * 4).await;
+    assert_eq!(eu.findings().await, ["standby"]);
+    us.move_here().await;
+    assert_eq!(us.total().await, 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_region_that_returns_starts_no_change_that_fell_due_while_it_was_away() {
+    let (eu, us) = two_regions().await;
+    eu.process().change_curves(Curve::new(&[5]).unwrap().into(), false, Some(20_000)).await.unwrap();
+    eu.switch(false);
+    us.survive().await;
+    let before = eu.records("xp.curves").len();
+    // The link is back, and has yet to bring the news.
+    us.wire().get().is_cut = false;
+    eu.switch(true);
+    sleep(Duration::from_secs(10)).await;
+    assert_eq!(eu.records("xp.curves").len(), before);
+    us.wire().get().heal();
+    assert_eq!(us.process().replay(false).await.unwrap().open_gaps, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_homes_that_have_both_started_a_scheduled_change_agree_on_the_curves() {
+    let (eu, us) = two_regions().await;
+    eu.process().change_curves(Curve::new(&[5]).unwrap().into(), false, Some(2_000)).await.unwrap();
+    us.wire().get().is_cut = true;
+    eu.settle().await;
+    us.survive().await;
+    us.wire().get().heal();
+    assert_eq!(us.process().replay(false).await.unwrap().open_gaps, [""; 0]);
+    eu.move_here().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_standby_that_is_added_to_running_instances_is_asked_about_a_later_rollup() {
+    let (eu, us) = regions::two(1, &[10, 10, 10]).await;
+    eu.keyspace.hides_standby.store(true, Relaxed);
+    eu.start_route();
+    eu.start_apply(limits(0));
+    eu.win("first", at("2026-01-01"), 1).await;
+    eu.keyspace.hides_standby.store(false, Relaxed);
+    eu.win("second", at("2026-01-01"), 1).await;
+    sleep(Duration::from_secs(2)).await;
+
+    // The standby has taken over, and of all that only a rollup has arrived here.
+    let later = StoreId::from_u128(u128::MAX >> 1);
+    eu.keyspace.memory.tables().sums.get_mut(&ana()).unwrap().0.rollup.store = later;
+    let rows = eu.keyspace.memory.tables().ledger[&ana()].len();
+    let asked_at = now();
+    until(async || eu.keyspace.memory.tables().contact.reached_at > Some(asked_at)).await;
+    {
+        let mut tables = us.keyspace.memory.tables();
+        (tables.id, tables.home_datacenter) = (Some(later), "us".into());
+    }
+    eu.play("third", at("2026-01-01"), &[("ana", "gnoll", 1)]);
+    until(async || eu.keyspace.memory.tables().id == Some(later)).await;
+    assert_eq!(eu.keyspace.memory.tables().ledger[&ana()].len(), rows);
 }
 
 #[tokio::test(start_paused = true)]

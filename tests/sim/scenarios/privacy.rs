@@ -139,7 +139,36 @@ async fn topics_that_expire_at_rest_are_no_gap_nor_are_they_after_a_restore_of_o
     world.settle().await;
     assert_eq!(world.findings().await, ["gap", "replay_due"], "the snapshot lacks what has expired since");
     world.process().replay(true).await.unwrap();
-    assert_eq!((world.total().await, world.levels()), (31, vec![2, 3, 4]));
+    assert_eq!((world.total().await, world.levels()), (31, vec![2, 3, 4, 4]), "level 4 is in doubt");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_from_before_a_repartition_is_no_gap() {
+    let world = played().await;
+    world.expire_our_topics().await;
+    let (snapshot, taken_at) = world.snapshot();
+    world.process().repartition(5).await.unwrap();
+    world.restore_and_win_a_level(snapshot, taken_at).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_from_during_a_walk_is_no_gap() {
+    let world = played().await;
+    world.expire_our_topics().await;
+    let (mut snapshot, taken_at) = world.snapshot();
+    for checkpoint in snapshot.checkpoints.values_mut().flat_map(|all| all.values_mut()) {
+        checkpoint.report.as_mut().unwrap().state = xpledger::pipeline::ports::StateName::Walking;
+    }
+    world.restore_and_win_a_level(snapshot, taken_at).await;
+}
+
+impl World {
+    async fn restore_and_win_a_level(&self, snapshot: Tables, taken_at: Time) {
+        self.restore(snapshot, Some(taken_at)).await;
+        self.win("after the restore", at("2026-01-02"), 10).await;
+        until(async || self.findings().await.is_empty()).await;
+        assert_eq!((self.total().await, self.levels()), (30, vec![2, 3, 4]));
+    }
 }
 
 #[tokio::test(start_paused = true)]

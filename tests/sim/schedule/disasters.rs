@@ -36,6 +36,10 @@ pub struct Harm {
     pub dismissed_letters: bool,
     pub unreadable: Vec<(TopicPartition, Offset)>,
     pub poisoned: bool,
+    /// A server has lost its last moments.
+    pub crashed: bool,
+    /// In this round. A second change could take the version of one that Kafka has lost.
+    pub changed_curves_unflushed: bool,
 }
 
 impl Harm {

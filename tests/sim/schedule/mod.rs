@@ -1,6 +1,7 @@
 //! One random schedule: a few rounds of input, commands and faults, each ending in a check.
 
 mod corrections;
+mod crashes;
 mod designers;
 mod disasters;
 mod input;
@@ -77,7 +78,7 @@ impl Schedule {
     async fn play(&mut self) {
         let mut model = Model::default();
         for round in 0..self.dice.usize(1..=3) {
-            let kind = self.dice.u8(if round == 0 { 6 } else { 0 }..21);
+            let kind = self.dice.u8(if round == 0 { 6 } else { 0 }..25);
             if kind <= 1 || kind == 10 {
                 // Nothing may still be on its way: the model could not say what becomes of it.
                 self.world.settle_for_good().await;
@@ -97,6 +98,7 @@ impl Schedule {
                 10 => self.let_every_topic_expire().await,
                 11 => self.erase_among_zombies().await,
                 12 | 13 => self.repartition_under_load().await,
+                14..=17 => self.crash_servers().await,
                 _ => {
                     for _ in 0..self.dice.usize(1..=12) {
                         self.step().await;
@@ -115,6 +117,7 @@ impl Schedule {
             if let Some(corrections) = corrections {
                 next = self.finish_corrections(corrections, &next).await;
             }
+            self.harm.changed_curves_unflushed = false;
             (model, self.allowed.any_order) = (next, false);
         }
         self.world.settle_for_good().await;

@@ -12,9 +12,9 @@ use crate::link::Odds;
 use crate::model::Model;
 use crate::world::Process;
 use xpledger::ops::dead_letters::{self, Filter};
-use xpledger::ops::skip;
 use xpledger::ops::status::Status;
 use xpledger::ops::verify::{Flaw, FlawKind, Verifier};
+use xpledger::ops::{skip, standby};
 use xpledger::pipeline::journal::{Gap, GapKind};
 use xpledger::pipeline::recover::survey;
 use xpledger::wire::journal::Loss;
@@ -80,12 +80,21 @@ impl Schedule {
                 "replay_due" | "gap" | "former_home" if !codes.contains("blocked") => self.close_gaps().await,
                 "replay_due" | "gap" | "recovering" | "walking" | "no_owner" | "behind" => {}
                 "unavailable" | "source_unreachable" | "curve_due" => {}
+                "standby" => self.repair_the_standby().await,
                 "records_lost" => assert!(self.harm.may_have_lost_records(), "a false alarm: records_lost"),
                 _ => panic!("a false alarm: {code}"),
             }
             all_is_well = false;
         }
         all_is_well
+    }
+
+    async fn repair_the_standby(&mut self) {
+        assert!(self.standby.is_some(), "a false alarm: standby");
+        self.world.wire().get().heal();
+        let Process { home, store, .. } = self.world.process();
+        let confirmed = standby::confirm_repair(&home, &store).await;
+        self.note(format!("the standby is repaired: {confirmed:?}"));
     }
 
     async fn read_the_letters(&mut self) {
@@ -143,12 +152,13 @@ impl Schedule {
     fn allow_for(&mut self, losses: &[Loss]) {
         for line in losses.iter().flat_map(|loss| &loss.lost) {
             self.allowed.missing_xp |= line.contains("xp.by-player");
-            self.allowed.missing_marks |= line.contains("xp.level-up[");
+            self.allowed.missing_marks |= line.contains("xp.level-up");
         }
     }
 
     fn explains(&self, gap: &Gap) -> bool {
         match gap.topic.as_str() {
+            _ if gap.kind == GapKind::Regrouping && self.harm.crashed => true,
             _ if matches!(gap.kind, GapKind::FormerHome | GapKind::Regrouping) => self.harm.replaced_store,
             "xp.by-player" => self.harm.lost_input,
             "xp.level-up" => self.harm.lost_level_ups,

@@ -8,7 +8,7 @@ use super::Schedule;
 use super::input::PLAYERS;
 use crate::world::{Process, RETENTION, World};
 use xpledger::ops::dead_letters::{self, Filter};
-use xpledger::ops::grant::index::INDEX;
+use xpledger::pipeline::held::GRANT_INDEX;
 use xpledger::pipeline::ports::TopicPartition;
 
 impl Schedule {
@@ -106,8 +106,9 @@ fn is_all_noted(world: &World) -> bool {
     let noted =
         |name: &str| tables.source_offsets.get(&id)?.get(&(name.into(), cluster.topics[&names.grants], 0)).copied();
     !cluster.groups["xp.apply"].has_a_zombie()
-        && tables.checkpoints[&id]
-            .iter()
-            .all(|(number, checkpoint)| checkpoint.level_up == end(&names.level_up, *number))
-        && [INDEX, "grants"].into_iter().all(|name| noted(name).unwrap_or(0) == end(&names.grants, 0))
+        && tables.checkpoints[&id].iter().all(|(number, checkpoint)| {
+            let durable = checkpoint.durable;
+            (durable.input, durable.level_up) == (checkpoint.input, end(&names.level_up, *number))
+        })
+        && [GRANT_INDEX, "grants"].into_iter().all(|name| noted(name).unwrap_or(0) == end(&names.grants, 0))
 }

@@ -1,10 +1,11 @@
-//! Topic ids. librdkafka can ask for them, but its Rust wrapper has no call for that, so this file
-//! calls it directly. It is the only unsafe code in the crate, and goes once the wrapper has one.
+//! Topic ids and leader epochs. librdkafka has both, but its Rust wrapper has no call for either, so this
+//! file calls it directly. It is the only unsafe code in the crate, and goes once the wrapper has them.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::time::Duration;
 
+use rdkafka::TopicPartitionList;
 use rdkafka::bindings as c;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
@@ -36,7 +37,7 @@ impl<T> Drop for Owned<T> {
 
 /// Asks one broker. The names must be distinct. A broker before Kafka 2.8 has no ids, and then one
 /// is made from the name: a topic that is made again goes unnoticed there.
-pub fn describe(reader: &Reader, broker: i32, topics: &[String], wait: Duration) -> KafkaResult<TopicIds> {
+pub fn topic_ids(reader: &Reader, broker: i32, topics: &[String], wait: Duration) -> KafkaResult<TopicIds> {
     let names: Vec<CString> = topics.iter().map(|name| CString::new(name.as_str())).collect::<Result<_, _>>()?;
     let mut pointers: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
     let (client, millis, mut unused) = (reader.client().native_ptr(), wait.as_millis() as c_int, [0; 128]);
@@ -78,6 +79,13 @@ pub fn describe(reader: &Reader, broker: i32, topics: &[String], wait: Duration)
         }
     }
     Ok(ids)
+}
+
+/// One for each element of the list, in its order. It is -1 where the broker gave none.
+pub fn leader_epochs(list: &TopicPartitionList) -> Vec<i32> {
+    // SAFETY: `list` owns `count` elements and is borrowed throughout, and the call only reads one of them.
+    let epoch = |index| unsafe { c::rd_kafka_topic_partition_get_leader_epoch((*list.ptr()).elems.add(index)) };
+    (0..list.count()).map(epoch).collect()
 }
 
 fn check(code: c::rd_kafka_resp_err_t) -> KafkaResult<()> {

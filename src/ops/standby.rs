@@ -1,0 +1,55 @@
+//! Watching the standby datacenters, and hearing that they have been repaired.
+
+use std::time::Duration;
+
+use crate::pipeline::journal::{self, Journal};
+use crate::pipeline::membership::Timing;
+use crate::pipeline::ports::{Fault, Log, Outcome, Store};
+use crate::pipeline::{Home, standby};
+use crate::telemetry;
+
+/// Has the standbys take a write, and notes whether they did. `published` is for the next call.
+pub async fn probe<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    timing: Timing,
+    published: &mut Journal,
+) -> Outcome<()> {
+    if store.standbys().await?.is_empty() {
+        telemetry::standby_seen(Duration::ZERO, None);
+        return Ok(());
+    }
+    let reached = store.reach_standbys().await.is_ok();
+    // The probe may have brought the news of a take-over.
+    standby::check_datacenter(store).await?;
+    let before = store.contact().await?;
+    let contact = if reached { before.reached(home.now()) } else { before.missed(home.now(), timing.silence()) };
+    telemetry::standby_seen(contact.behind(home.now()).unwrap_or_default(), contact.unrepaired().map(|(from, _)| from));
+    store.save_contact(contact).await?;
+    publish_late_facts(home, store, published).await
+}
+
+/// Replication can bring a former home's last facts at any time, and an owner at work reads only the topic.
+async fn publish_late_facts<L: Log, S: Store>(home: &Home<L>, store: &S, published: &mut Journal) -> Outcome<()> {
+    let copy = Journal::copy(store).await?;
+    let is_the_new_home = copy.last_move().is_some_and(|last| last.datacenter == store.datacenter());
+    if is_the_new_home && copy.unfinished_move().is_none() && copy.facts != published.facts {
+        let on_topic = Journal::on_topic(home).await?;
+        journal::publish(home, &Vec::from_iter(&copy.facts - &on_topic.facts)).await?;
+        *published = copy;
+    }
+    Ok(())
+}
+
+/// Takes a person's word that the standbys were repaired after their last outage. Says whether a repair was due.
+pub async fn confirm_repair<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<bool> {
+    if store.standbys().await?.is_empty() {
+        return Err(Fault::Fatal("the keyspace has no standby".into()));
+    }
+    let still_away = |fault| Fault::Fatal(format!("nothing was changed, because a standby is still away: {fault}"));
+    store.reach_standbys().await.map_err(still_away)?;
+    standby::check_datacenter(store).await?;
+    let Some((_, outage_ended)) = store.contact().await?.unrepaired() else { return Ok(false) };
+    // This machine's clock may be behind that of the instance which noted the outage.
+    store.save_repair(home.now().max(outage_ended)).await.map(|()| true)
+}

@@ -1,0 +1,67 @@
+//! The outbox: a copy in the store of the level-ups that Kafka may not have on disk yet.
+//!
+//! A mark silences its level for good. So no mark is raised until its level-up is in the outbox, from where an owner
+//! publishes it again if Kafka loses it.
+
+use std::collections::BTreeMap;
+
+use super::Home;
+use super::membership::Term;
+use super::ports::{Epoch, Fault, Interruption, Log, OutboxEntry, Outcome, Outgoing, Positions, Record, Store};
+use crate::ledger::StoreId;
+use crate::wire::journal::TopicId;
+
+/// The values of some level-ups, by the numbers of their partitions.
+#[derive(Default)]
+pub struct Published(BTreeMap<i32, Vec<Vec<u8>>>);
+
+impl Published {
+    pub fn of(records: &[Outgoing]) -> Self {
+        let mut published = Self::default();
+        for record in records {
+            published.0.entry(record.partition.number).or_default().push(record.value.clone());
+        }
+        published
+    }
+}
+
+pub struct Outbox<'a, L, S> {
+    pub home: &'a Home<L>,
+    pub store: &'a S,
+    pub term: &'a Term<'a>,
+    pub store_id: StoreId,
+    /// The level-up topic.
+    pub topic: TopicId,
+    pub epoch: Epoch,
+}
+
+impl<L: Log, S: Store> Outbox<'_, L, S> {
+    /// Fails if Kafka's epoch has changed. A successor may then have read the outbox already, without these.
+    pub async fn save(&self, published: Published, ends: &Positions) -> Outcome<()> {
+        if published.0.is_empty() {
+            return Ok(());
+        }
+        let entry = |(number, level_ups): (i32, Vec<Vec<u8>>)| {
+            let end = ends.get(&self.home.output(number)).copied().unwrap_or_default();
+            ((self.topic, number), OutboxEntry { end, epoch: self.epoch, level_ups })
+        };
+        let entries: Vec<_> = published.0.into_iter().map(entry).collect();
+        let patience = self.term.patience();
+        patience.retry(|| self.store.save_outbox(self.store_id, &entries)).await?;
+        let is_same = patience.retry(|| self.home.epoch()).await? == self.epoch;
+        if is_same { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
+    }
+
+    /// For level-ups that are read from their topic, whose owner may have died between its commit and the outbox.
+    pub async fn save_recent(&self, records: &[Record]) -> Outcome<()> {
+        // Twice as long, because the stamps are by other machines' clocks.
+        let flushed_before = self.home.now().before(self.term.timing.flush_time * 2);
+        let mut published = Published::default();
+        let mut ends = Positions::new();
+        for record in records.iter().filter(|record| record.stamped_at >= flushed_before) {
+            published.0.entry(record.partition.number).or_default().push(record.value.clone());
+            ends.insert(record.partition.clone(), record.offset + 1);
+        }
+        self.save(published, &ends).await
+    }
+}
