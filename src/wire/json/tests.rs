@@ -95,6 +95,28 @@ fn an_amount_under_an_unknown_key_is_refused_by_name() {
 }
 
 #[test]
+fn each_award_without_xp_is_refused_if_it_holds_a_number_that_nothing_explains() {
+    let beside = |good: &str, other: &str| {
+        with(&format!(
+            r#""awards":[{{"player_id":"p","mini_id":"g",{good}}},{{"player_id":"q","mini_id":"g",{other}}}]"#
+        ))
+    };
+    for (value, path) in [
+        (beside(r#""xp":5"#, r#""points":7"#), "awards[1].points "),
+        (beside(r#""xp":0"#, r#""n":7"#), "awards[1].n "),
+        (beside(r#""xp":5,"amount":5"#, r#""amount":7"#), "awards[1].amount "),
+        (with_award(r#""n":"7""#), "awards[0].n "),
+        (with_award(r#""result":{"n":7}"#), "awards[0].result.n "),
+        (with(r#""results":[{"player_id":"p","mini_id":"g","n":7}]"#), "but results[0].n "),
+    ] {
+        assert_refused(Kind::Match, value, Reason::XpMissing, path);
+    }
+    // The first award shows that `kills` is a field of the game's own.
+    assert_eq!(xp(beside(r#""xp":5,"kills":2"#, r#""kills":7"#)), 5);
+    assert_eq!(xp(with(r#""awards":[{"PLAYERID":42,"miniid":7}]"#)), 0);
+}
+
+#[test]
 fn an_award_with_no_amount_anywhere_is_zero() {
     for value in [
         with(r#""awards":[{"player_id":"p","mini_id":"g"}]"#),
