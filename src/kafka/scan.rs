@@ -1,9 +1,10 @@
 //! Reading fixed extents, outside any group.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
+use tokio::time::Instant;
 
 use super::Kafka;
 use super::client::{self, Reader};
@@ -21,7 +22,8 @@ pub struct TopicScan {
     /// `None` if there never was anything to read.
     reader: Option<Reader>,
     unread: Extents,
-    moved_at: Instant,
+    /// The time spent in `next` since a position last moved. What the caller takes between calls is no stall.
+    stalled_for: Duration,
 }
 
 impl TopicScan {
@@ -34,7 +36,7 @@ impl TopicScan {
                 client::to_list(unread.iter().map(|(partition, extent)| (partition, Offset::Offset(extent.start))));
             starts.and_then(|starts| reader.assign(&starts)).map_err(|error| kafka.fault(error))?;
         }
-        Ok(Self { kafka: kafka.clone(), reader, unread, moved_at: Instant::now() })
+        Ok(Self { kafka: kafka.clone(), reader, unread, stalled_for: Duration::ZERO })
     }
 }
 
@@ -43,7 +45,7 @@ impl Scan for TopicScan {
         let (Some(reader), Some((waiting_for, _))) = (self.reader.clone(), self.unread.first_key_value()) else {
             return Ok(None);
         };
-        if self.moved_at.elapsed() > PATIENCE {
+        if self.stalled_for > PATIENCE {
             return Err(self
                 .kafka
                 .fault(format_args!("{waiting_for} is stalled: its broker is down, or a transaction hangs")));
@@ -51,7 +53,9 @@ impl Scan for TopicScan {
         let read = move |kafka: &Kafka| {
             client::drain(&reader, CHUNK_BYTES, POLL_WAIT, true).map_err(|error| kafka.fault(error))
         };
+        let asked_at = Instant::now();
         let Chunk { mut records, positions: reached, full } = self.kafka.blocking(read).await?;
+        self.stalled_for += asked_at.elapsed();
         records
             .retain(|record| self.unread.get(&record.partition).is_some_and(|extent| extent.contains(&record.offset)));
         let mut positions = Positions::new();
@@ -59,10 +63,40 @@ impl Scan for TopicScan {
             if let Some(position) = reached.get(partition).filter(|position| **position > extent.start) {
                 extent.start = extent.end.min(*position);
                 positions.insert(partition.clone(), extent.start);
-                self.moved_at = Instant::now();
+                self.stalled_for = Duration::ZERO;
             }
         }
         self.unread.retain(|_, extent| !extent.is_empty());
         Ok(Some(Chunk { records, positions, full }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Cluster;
+    use crate::kafka::Mock;
+    use crate::pipeline::ports::{Log, Outgoing, TopicPartition};
+
+    #[tokio::test]
+    async fn a_scan_stalls_by_the_time_that_it_waits_for_kafka_and_not_for_its_caller() {
+        let mock = Mock::start().unwrap();
+        mock.create_topic("topic", 1).unwrap();
+        let cluster = Cluster { brokers: mock.brokers(), is_mock: true, ..Cluster::default() };
+        let kafka = Kafka::new(&cluster, "xp", None).unwrap();
+        let partition = TopicPartition::new("topic", 0);
+        kafka.send(&[Outgoing::new(partition.clone(), "", vec![1])]).await.unwrap();
+
+        // The second record never comes.
+        let mut scan = kafka.scan(&Extents::from([(partition, 0..2)])).unwrap();
+        tokio::time::pause();
+        tokio::time::advance(PATIENCE * 2).await;
+        while scan.next().await.unwrap().unwrap().records.is_empty() {}
+
+        let mut waited = Duration::ZERO;
+        while futures::join!(scan.next(), tokio::time::advance(PATIENCE / 3)).0.is_ok() {
+            waited += PATIENCE / 3;
+            assert!(waited < PATIENCE * 2, "the scan never gives up");
+        }
     }
 }
