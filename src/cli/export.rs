@@ -39,7 +39,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  xpledger export player p-1 > p-1.json")]
     Player {
         player: PlayerId,
-        /// Go on even if Cassandra is being refilled, or there is a gap
+        /// Go on even if Cassandra may lack awards, or Kafka cannot be asked whether it does
         #[arg(long)]
         allow_incomplete: bool,
     },
@@ -55,7 +55,7 @@ pub struct Args {
     /// Read at most this many entries a second
     #[arg(long, value_name = "N")]
     rate: Option<NonZeroU32>,
-    /// Go on even if Cassandra is being refilled, or there is a gap
+    /// Go on even if Cassandra may lack awards, or Kafka cannot be asked whether it does
     #[arg(long)]
     allow_incomplete: bool,
 }
@@ -105,35 +105,54 @@ async fn export(app: &App, command: Command) -> Result<()> {
         Command::Totals(args) => (args, None, true),
         Command::Player { player, allow_incomplete } => {
             let store = app.store().await?;
-            if !allow_incomplete {
-                check_whole(app, &store).await?;
-            }
-            return copy::write(&app.home, &store, &player, BufWriter::new(stdout())).await;
+            let copy = copy::write(&app.home, &store, &player, BufWriter::new(stdout()));
+            return Completeness::from_flag(allow_incomplete).around(app, &store, copy).await;
         }
     };
     let kind = kind.map(|kind| if kind == "match" { Kind::Match } else { Kind::Grant });
     let (filter, store, progress) = (Filter { kind, ..filter.checked()? }, app.store().await?, app.out.progress());
-    let store_id = loader(&store).store_id().await?;
-    if !allow_incomplete {
-        check_whole(app, &store).await?;
-    }
     let export =
         Export { store: &store, filter: &filter, part: part.unwrap_or(Part::WHOLE), rate, progress: &progress };
-    let rows = if is_totals { totals(&export, app.out.json).await? } else { entries(&export, app.out.json).await? };
-    ensure!(loader(&store).store_id().await? == store_id, "the keyspace was replaced meanwhile");
+    let write =
+        async { if is_totals { totals(&export, app.out.json).await } else { entries(&export, app.out.json).await } };
+    let rows = Completeness::from_flag(allow_incomplete).around(app, &store, write).await?;
     app.out.remark(&format!("exported {}", super::output::count(rows, "row")));
     Ok(())
 }
 
-/// Only Kafka can tell what Cassandra lacks, and an analyst may have no way to it.
-async fn check_whole(app: &App, store: &Cassandra) -> Result<()> {
-    match wait::whole_store(&app.home, store).await {
-        Err(Fault::Fatal(problem)) => Err(anyhow!("{problem}, or use --allow-incomplete")),
-        Err(fault) => {
-            app.out.warn(&format!("whether Cassandra lacks anything could not be checked: {fault}"));
-            Ok(())
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Completeness {
+    Required,
+    NotChecked,
+}
+
+impl Completeness {
+    fn from_flag(allow_incomplete: bool) -> Self {
+        if allow_incomplete { Self::NotChecked } else { Self::Required }
+    }
+
+    /// Checks the keyspace before the export and after it, since a long one can outlast a restore.
+    async fn around<T>(self, app: &App, store: &Cassandra, export: impl Future<Output = Result<T>>) -> Result<T> {
+        if self == Self::NotChecked {
+            let store_id = loader(store).store_id().await?;
+            let exported = export.await?;
+            ensure!(loader(store).store_id().await? == store_id, "the keyspace was replaced meanwhile");
+            return Ok(exported);
         }
-        Ok(_) => Ok(()),
+        let whole = wait::whole_store(&app.home, store).await.map_err(not_whole)?;
+        let exported = export.await?;
+        wait::still_whole(&app.home, store, whole).await.map_err(not_whole)?;
+        Ok(exported)
+    }
+}
+
+fn not_whole(fault: Fault) -> anyhow::Error {
+    match fault {
+        Fault::Unavailable(..) => {
+            anyhow!("whether Cassandra lacks anything could not be checked: {fault}; or use --allow-incomplete")
+        }
+        Fault::Interrupted(why) => anyhow!("{why} during the export: run it again"),
+        _ => anyhow!("{fault}, or use --allow-incomplete"),
     }
 }
 

@@ -96,3 +96,15 @@ fn an_export_that_fails_leaves_a_file_that_does_not_load_and_one_of_an_incomplet
     xp.refuses("export totals", &["the totals are incomplete", "--allow-incomplete"]);
     assert_eq!(xp.ok("export totals --allow-incomplete --json"), "");
 }
+
+#[test]
+fn an_export_from_a_keyspace_that_another_has_replaced_is_refused() {
+    let xp = Deployment::new();
+    let store = xp.cql("SELECT store_id FROM {name}.store").into_rows_result().unwrap();
+    let (replaced,): (uuid::Uuid,) = store.single_row().unwrap();
+    xp.ok("init --after-restore");
+    xp.cql(&format!("UPDATE {{name}}.store SET store_id = {replaced} WHERE singleton = 0"));
+    for what in ["totals", "entries", "player ana"] {
+        xp.refuses(&format!("export {what}"), &["another keyspace", "--allow-incomplete", "this file is not whole"]);
+    }
+}
