@@ -27,20 +27,15 @@ pub struct Args {
 
 pub async fn run(app: &App, Args { player, repair, author }: Args) -> Result<Verdict> {
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let (mut listed, mut open, mut repaired, mut advice) = (Vec::new(), 0_u64, 0_u64, BTreeSet::new());
-    let mut note = |finding: Flaw| {
-        if finding.repaired {
-            repaired += 1;
-        } else {
-            open += 1;
-            advice.insert(what_to_do(finding.kind, repair).to_owned());
-        }
-        listed.extend((listed.len() < MAX_LISTED).then_some(finding));
-    };
+    let is_one_player = player.is_some();
+    let mut found = Found::default();
+    let mut note = |finding: Flaw| found.add(finding);
     let verifier = Verifier { home, store: &store, repair, progress: &app.out.progress() };
     let (verify, deed) = (verifier.run(player, &mut note), Deed::new("repair", "Verified the ledger, with repairs"));
     let verified =
         if repair { app.record(Ok(&store), (&author.author, deed), verify, |_| true).await } else { verify.await }?;
+    let Found { listed, harmless_listed, open, repaired, harmless, open_kinds } = found;
+    let mut advice: BTreeSet<String> = open_kinds.into_iter().map(|kind| what_to_do(kind, repair).to_owned()).collect();
     if let Some(why) = &verified.stuck {
         advice.insert(plain(&format!(
             "{} could not be decided: {why}. Then verify again.",
@@ -50,26 +45,63 @@ pub async fn run(app: &App, Args { player, repair, author }: Args) -> Result<Ver
     advice.extend(verified.gaps.iter().map(|gap| plain(&format!("The ledger may have a gap: {gap}. Run `status`."))));
     let summary = json!({
         "players": verified.players, "undecided": verified.undecided, "open": open, "repaired": repaired,
-        "findings": listed, "advice": advice, "gaps": verified.gaps,
+        "harmless": harmless, "findings": Vec::from_iter(listed.iter().chain(&harmless_listed)),
+        "advice": advice, "gaps": verified.gaps,
     });
     app.out.report(&summary, || {
-        let line = |Flaw { player_id, kind, detail, repaired }: &Flaw| {
-            plain(&format!("{player_id}: {}: {detail}{}", name(*kind), if *repaired { " (repaired)" } else { "" }))
-        };
-        let total = format!(
-            "{} checked: {} open, {repaired} repaired",
-            count(verified.players, "player"),
-            count(open, "finding")
-        );
-        listed
-            .iter()
-            .map(line)
-            .chain([total])
-            .chain(advice.iter().map(ToString::to_string))
-            .collect::<Vec<_>>()
-            .join("\n")
+        let mut lines: Vec<String> = listed.iter().map(describe).collect();
+        if is_one_player {
+            lines.extend(harmless_listed.iter().map(describe));
+        }
+        let players = count(verified.players, "player");
+        lines.push(format!("{players} checked: {} open, {repaired} repaired", count(open, "finding")));
+        if harmless > 0 {
+            lines.push(format!(
+                "Copies that leave their totals right: {harmless}. Of those in one day only the lowest counts, so if \
+                 a higher one was meant, `grant` the difference."
+            ));
+        }
+        lines.extend(advice.iter().cloned());
+        lines.join("\n")
     })?;
     Ok(Verdict::fine_if(open == 0 && verified.undecided == 0 && verified.gaps.is_empty()))
+}
+
+/// Harmless copies are listed apart, so that they crowd out nothing that needs a person.
+#[derive(Default)]
+struct Found {
+    listed: Vec<Flaw>,
+    harmless_listed: Vec<Flaw>,
+    open: u64,
+    repaired: u64,
+    harmless: u64,
+    open_kinds: BTreeSet<FlawKind>,
+}
+
+impl Found {
+    fn add(&mut self, finding: Flaw) {
+        if finding.harmless {
+            self.harmless += 1;
+        } else if finding.repaired {
+            self.repaired += 1;
+        } else {
+            self.open += 1;
+            self.open_kinds.insert(finding.kind);
+        }
+        let list = if finding.harmless { &mut self.harmless_listed } else { &mut self.listed };
+        if list.len() < MAX_LISTED {
+            list.push(finding);
+        }
+    }
+}
+
+fn describe(Flaw { player_id, kind, detail, repaired, harmless }: &Flaw) -> String {
+    let remark = match (repaired, harmless) {
+        (true, _) => " (repaired)",
+        (_, true) => " (the total is right)",
+        _ => "",
+    };
+    plain(&format!("{player_id}: {}: {detail}{remark}", name(*kind)))
 }
 
 fn name(flaw: FlawKind) -> &'static str {
@@ -87,12 +119,11 @@ fn name(flaw: FlawKind) -> &'static str {
 
 fn what_to_do(flaw: FlawKind, tried_repair: bool) -> &'static str {
     match flaw {
-        FlawKind::Conflict => {
-            "Of conflicting copies only the lowest counts. If a higher one was right, `grant` the difference."
+        FlawKind::Restamped => {
+            "A copy restamped into another day counts twice. Take back exactly its XP with a negative `grant`."
         }
-        FlawKind::Restamped => "A copy restamped into another day counts twice. Take it back with a negative `grant`.",
         FlawKind::MatchAndGrant => {
-            "A match that was sent as a grant too counts twice. Take it back with a negative `grant`."
+            "A match that was sent as a grant too counts twice. Take back exactly its XP with a negative `grant`."
         }
         FlawKind::MarkTooHigh => {
             "A mark cannot be lowered. Stop every instance, TRUNCATE the sums table, run `init --after-restore`, start \

@@ -16,7 +16,8 @@ use crate::ledger::{Award, Event, EventId, IdError, Kind, MiniId, Origin, Player
 pub const MAX_AWARDS: usize = 1000;
 pub const MAX_REASON_BYTES: usize = 1024;
 const MAX_LABEL_BYTES: usize = 256;
-const MAX_AHEAD: Duration = Duration::from_secs(3600);
+/// How far an event's time may be ahead of Route's clock.
+pub const MAX_AHEAD: Duration = Duration::from_secs(3600);
 const YEAR_2000_SECONDS: i64 = 946_684_800;
 
 /// A named stream of input, and the rules for reading it.

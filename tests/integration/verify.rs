@@ -51,8 +51,23 @@ fn verify_reports_damage_and_copies_and_mends_what_it_can() {
 
     xp.play(&[win("m", "ana", 5), win("m", "ana", 4), played("m", MONDAY + DAY, vec![award("ana", "gnoll", 4)])]);
     xp.settle();
-    assert_eq!(column(&xp.json("verify ana")["findings"], "kind"), ["conflict", "restamped"]);
+    assert_eq!(column(&xp.json("verify ana")["findings"], "kind"), ["restamped", "conflict"]);
     assert_eq!(column(&xp.json("history ana")["entries"], "counted"), ["true", "false", "true"]);
+
+    // Only a grant of the right amount settles the double count, and only for as long as it stands.
+    for (command, is_clean) in [
+        ("grant --player ana --mini gnoll --xp -1 --id unrelated --reason r", false),
+        ("grant --player ana --mini gnoll --xp -4 --id double --reason r", true),
+        ("grants undo double --reason r", false),
+        ("grant --player ana --mini gnoll --xp -4 --id again --reason r", true),
+    ] {
+        xp.ok(command);
+        xp.settle();
+        assert_eq!(xp.run("verify").status.success(), is_clean, "after {command}");
+    }
+    xp.play(&[win("retried", "bo", 3), played("retried", MONDAY + 60, vec![award("bo", "gnoll", 3)])]);
+    xp.settle();
+    assert_says(&xp.ok("verify"), &["0 findings open"]);
 }
 
 #[test]

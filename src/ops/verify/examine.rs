@@ -2,20 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use hashlink::LruCache;
 use serde::Serialize;
 
-use crate::ledger::{CurveSet, Day, Head, Kind, Level, MiniId, Period, PlayerId, Rollup, Sum, SumTree};
+use super::copies::Copies;
+use crate::ledger::{CurveSet, Day, Head, Level, MiniId, Period, PlayerId, Rollup, Sum, SumTree};
 use crate::ops::history::{Rows, lines};
 use crate::ops::loader;
 use crate::ops::privacy::remains::is_stored;
 use crate::pipeline::ports::{Outcome, Store};
 use crate::pipeline::retry::Patience;
-
-/// A restamped copy is found if it lies within this many of the player's entries from the first.
-const RESTAMP_WINDOW: usize = 100_000;
-/// Conflicts and restamped copies listed for one player.
-const MAX_COPIES_LISTED: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Flaw {
@@ -23,6 +18,14 @@ pub struct Flaw {
     pub kind: FlawKind,
     pub detail: String,
     pub repaired: bool,
+    /// A copy that leaves the total right: it does not count, or its XP was taken back.
+    pub harmless: bool,
+}
+
+impl Flaw {
+    pub fn new(player_id: PlayerId, kind: FlawKind, detail: String) -> Self {
+        Self { player_id, kind, detail, repaired: false, harmless: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -55,7 +58,7 @@ pub struct Examined {
 /// A replica that missed a deletion can bring rows back once the tombstone is purged.
 pub async fn examine_erased<S: Store>(store: &S, player: PlayerId) -> Outcome<Examined> {
     let (kind, detail) = (FlawKind::NotDeleted, "the player is erased, and Cassandra still holds their data".into());
-    let flaw = Flaw { player_id: player.clone(), kind, detail, repaired: false };
+    let flaw = Flaw::new(player.clone(), kind, detail);
     let suspicions = Vec::from_iter(is_stored(store, &player).await?.then_some(flaw));
     let (copies, high_marks, days, cutoff) = Default::default();
     Ok(Examined { player, copies, suspicions, high_marks, days, cutoff })
@@ -67,30 +70,17 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
     let loader = loader(store);
     let Head { rollup, marks } = loader.head(&player).await?;
     let stored = Patience::BRIEF.retry(|| store.sums(&player, None)).await?;
-    let flaw = |kind: FlawKind, detail: String| Flaw { player_id: player.clone(), kind, detail, repaired: false };
+    let flaw = |kind: FlawKind, detail: String| Flaw::new(player.clone(), kind, detail);
 
-    let (mut copies, mut day_sums) = (Vec::new(), Vec::<(Day, Sum)>::new());
-    let mut first_seen = LruCache::new(RESTAMP_WINDOW);
+    let mut copies = Copies::of(&player);
+    let mut day_sums = Vec::<(Day, Sum)>::new();
     let mut days = Rows::all(&loader, &player);
     while let Some((day, rows)) = days.next_day().await? {
         let (book, lines) = lines(&rows);
         day_sums.push((day, book.sum().clone()));
-        for row in rows.iter().filter(|row| row.event.kind == Kind::Grant && book.holds(&row.event, Kind::Match)) {
-            let detail = format!("{} at {} counts as a match, and again as a grant", row.event.id, row.event.time);
-            copies.push(flaw(FlawKind::MatchAndGrant, detail));
-        }
-        for line in lines {
-            let copy = || format!("{} gives {} {} XP at {}", line.source_id, line.mini_id, line.xp, line.event_time);
-            if !line.counted {
-                copies.push(flaw(FlawKind::Conflict, format!("{}; another copy counts instead", copy())));
-            } else if let Some(first) =
-                first_seen.insert((line.kind, line.source_id.clone(), line.mini_id.clone()), line.event_time)
-            {
-                copies.push(flaw(FlawKind::Restamped, format!("{}, and was already counted at {first}", copy())));
-            }
-            copies.truncate(MAX_COPIES_LISTED);
-        }
+        copies.add_day(&rows, &book, &lines);
     }
+    let copies = copies.into_flaws();
 
     let totals: Sum = day_sums.iter().map(|(_, sum)| sum).sum();
     let all_days: Vec<Day> = day_sums.iter().map(|(day, _)| *day).collect();

@@ -20,7 +20,7 @@ pub async fn check<L: Log>(home: &Home<L>, marks: HighMarks) -> Outcome<Vec<Flaw
     let flaw = |((player_id, mini), mark): ((PlayerId, MiniId), Level)| {
         let highest = on_topic.get(&player_id).and_then(|marks| marks.0.get(&mini)).copied().unwrap_or(1);
         let detail = format!("{mini} has its mark at {mark}, and was announced up to level {highest}");
-        (mark > highest).then_some(Flaw { player_id, kind: FlawKind::MarkTooHigh, detail, repaired: false })
+        (mark > highest).then_some(Flaw::new(player_id, FlawKind::MarkTooHigh, detail))
     };
     Ok(marks.into_iter().filter_map(flaw).collect())
 }

@@ -1,5 +1,6 @@
 //! Checking what is derived against the ledger, and asking owners to mend it.
 
+mod copies;
 mod examine;
 mod high_marks;
 
