@@ -59,7 +59,7 @@ pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Sta
     let stored = checkpoints.iter().filter(|(_, checkpoint)| checkpoint.topics.is_some());
     let stored = stored.map(|(number, checkpoint)| (home.input(*number), checkpoint.input));
     let done = stored.chain(committed.map(|(partition, committed)| (partition.clone(), committed.offset))).collect();
-    let (gaps, backlog) = (survey.gaps(), backlog(&home.log, &inputs, &done, now).await?);
+    let (gaps, backlog) = (survey.gaps(), backlog(&home.log, &home.names.apply_group(), &inputs, &done, now).await?);
 
     let (partitions_owned, states) = judge_owners(home, &checkpoints, now, status);
     let recovery_due = survey.to_refill();

@@ -1,18 +1,24 @@
 //! How much is waiting in a topic, and for how long.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::TOO_FAR_BEHIND;
 use crate::ledger::Time;
 use crate::ops::wait::remaining;
-use crate::pipeline::ports::{Chunk, Extents, Fault, Log, Outcome, Positions, Scan, Server};
+use crate::pipeline::ports::{Chunk, Extents, Fault, Log, Outcome, Positions, Scan, Server, TopicPartition};
 
 /// Longer than one fetch from a distant cluster may take.
 const LOOK: Duration = Duration::from_secs(20);
+/// A record that is stamped further ahead than this comes from a wrong clock, so its stamp says nothing of its age.
+const CLOCKS_DIFFER: Duration = Duration::from_secs(5);
+/// How long such records are watched. A reader that keeps up commits within a second.
+const WATCH: Duration = Duration::from_secs(10);
+const WATCH_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Backlog {
@@ -21,15 +27,27 @@ pub struct Backlog {
     pub behind_seconds: f64,
     /// Where a producer's open transaction starts, if it has kept readers waiting for longest.
     pub open_transaction: Option<String>,
+    /// Records that are stamped ahead of the clock have stayed unread, and `behind_seconds` is only the least that
+    /// they have waited.
+    #[serde(skip)]
+    pub age_is_unknown: bool,
 }
 
-/// What lies past the positions. Transaction markers alone are no backlog. It fails if it cannot tell the age.
-pub async fn backlog<L: Log>(log: &L, extents: &Extents, positions: &Positions, now: Time) -> Outcome<Backlog> {
+/// What lies past the positions of a consumer group. Transaction markers alone are no backlog. It fails if Kafka does
+/// not show the first records.
+pub async fn backlog<L: Log>(
+    log: &L,
+    group: &str,
+    extents: &Extents,
+    positions: &Positions,
+    now: Time,
+) -> Outcome<Backlog> {
     let mut unread = extents.clone();
     for (partition, extent) in &mut unread {
         extent.start = extent.start.max(positions.get(partition).copied().unwrap_or(0));
     }
-    let (lag, open) = (remaining(&unread, |_| None), log.open_transactions(&unread).await?);
+    let lag = remaining(&unread, |_| None);
+    let open = log.open_transactions(&unread).await?;
     // Only what can be read now. The rest of a partition with an open transaction is as old as that is.
     for (partition, offset, _) in &open {
         unread.entry(partition.clone()).and_modify(|extent| extent.end = *offset);
@@ -38,27 +56,68 @@ pub async fn backlog<L: Log>(log: &L, extents: &Extents, positions: &Positions, 
         let problem = format!("{lag} records wait, and Kafka took over {} s to show how old they are", LOOK.as_secs());
         Fault::Unavailable(Server::Kafka, problem)
     };
-    let oldest = timeout(LOOK, oldest_stamp(log, unread, now)).await.map_err(too_slow)??;
+    let Stamps { oldest, mut ahead } = timeout(LOOK, first_stamps(log, unread, now)).await.map_err(too_slow)??;
+    ahead.extend(open.iter().filter(|(.., since)| is_ahead(*since, now)).map(|(partition, ..)| partition.clone()));
     let open = open.into_iter().min_by_key(|(.., since)| *since);
     let open = open.filter(|(.., since)| oldest.is_none_or(|oldest| *since <= oldest));
-    let backlog = |oldest: Time| Backlog {
+    let Some(oldest) = open.as_ref().map(|(.., since)| *since).or(oldest) else { return Ok(Backlog::default()) };
+
+    let age = now.since(oldest);
+    let age_is_unknown = age <= TOO_FAR_BEHIND && !are_read_soon(log, group, ahead, extents).await?;
+    Ok(Backlog {
         lag,
-        behind_seconds: now.since(oldest).as_secs_f64(),
-        open_transaction: open.as_ref().map(|(partition, offset, _)| format!("offset {offset} of {partition}")),
-    };
-    Ok(open.as_ref().map(|(.., since)| *since).or(oldest).map(backlog).unwrap_or_default())
+        behind_seconds: if age_is_unknown { age + WATCH } else { age }.as_secs_f64(),
+        open_transaction: open.map(|(partition, offset, _)| format!("offset {offset} of {partition}")),
+        age_is_unknown,
+    })
+}
+
+#[derive(Default)]
+struct Stamps {
+    oldest: Option<Time>,
+    /// The partitions that showed a record from a clock that is ahead.
+    ahead: BTreeSet<TopicPartition>,
 }
 
 /// A chunk may lack the one partition that is stuck, so this reads until each has shown a record. It stops early
 /// at one that is old enough for a finding, because the start of every partition of a long backlog is much to read.
-async fn oldest_stamp<L: Log>(log: &L, mut unseen: Extents, now: Time) -> Outcome<Option<Time>> {
+async fn first_stamps<L: Log>(log: &L, mut unseen: Extents, now: Time) -> Outcome<Stamps> {
     unseen.retain(|_, extent| !extent.is_empty());
-    let (mut scan, mut oldest) = (log.scan(&unseen)?, None::<Time>);
-    while !unseen.is_empty() && oldest.is_none_or(|oldest| now.since(oldest) <= TOO_FAR_BEHIND) {
+    let mut scan = log.scan(&unseen)?;
+    let mut stamps = Stamps::default();
+    while !unseen.is_empty() && stamps.oldest.is_none_or(|oldest| now.since(oldest) <= TOO_FAR_BEHIND) {
         let Some(Chunk { records, positions, .. }) = scan.next().await? else { break };
-        oldest = records.iter().map(|record| record.stamped_at).chain(oldest).min();
-        records.iter().for_each(|record| _ = unseen.remove(&record.partition));
+        stamps.oldest = records.iter().map(|record| record.stamped_at).chain(stamps.oldest).min();
+        for record in records {
+            unseen.remove(&record.partition);
+            if is_ahead(record.stamped_at, now) {
+                stamps.ahead.insert(record.partition);
+            }
+        }
         unseen.retain(|partition, extent| positions.get(partition).is_none_or(|reached| *reached < extent.end));
     }
-    Ok(oldest)
+    Ok(stamps)
+}
+
+fn is_ahead(stamp: Time, now: Time) -> bool {
+    stamp.since(now) > CLOCKS_DIFFER
+}
+
+/// Whether the group gets to the present ends of these partitions while it is watched.
+async fn are_read_soon<L: Log>(
+    log: &L,
+    group: &str,
+    partitions: BTreeSet<TopicPartition>,
+    extents: &Extents,
+) -> Outcome<bool> {
+    let deadline = Instant::now() + WATCH;
+    let mut waiting = Vec::from_iter(partitions);
+    while !waiting.is_empty() && Instant::now() < deadline {
+        sleep(WATCH_EVERY).await;
+        let committed = log.committed(group, &waiting).await?;
+        waiting.retain(|partition| {
+            committed.get(partition).map(|its| its.offset) < extents.get(partition).map(|extent| extent.end)
+        });
+    }
+    Ok(waiting.is_empty())
 }

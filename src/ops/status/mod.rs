@@ -91,7 +91,7 @@ impl Status {
             self.find("curve_due", problem, "start `xpledger run`, or withdraw it with `curve cancel`");
         }
         for version in curves.unkept() {
-            let problem = format!("levels are down until the grant keep-levels-v{version} is sent");
+            let problem = format!("levels are down until the grant keep-levels-v{version} is applied");
             self.find("curve_due", problem, "wait: a running instance sends it, or its log says why not");
         }
     }
@@ -130,8 +130,15 @@ impl Status {
     }
 
     fn check_backlog(&mut self, what: &str, backlog: &Backlog) {
-        if backlog.behind_seconds > TOO_FAR_BEHIND.as_secs_f64() {
-            let problem = format!("{what} is {} records and {:.0} s behind", backlog.lag, backlog.behind_seconds);
+        let Backlog { lag, behind_seconds, age_is_unknown, .. } = *backlog;
+        if age_is_unknown || behind_seconds > TOO_FAR_BEHIND.as_secs_f64() {
+            let problem = if age_is_unknown {
+                format!(
+                    "{what} is {lag} records and at least {behind_seconds:.0} s behind (their writer's clock is ahead)"
+                )
+            } else {
+                format!("{what} is {lag} records and {behind_seconds:.0} s behind")
+            };
             match &backlog.open_transaction {
                 Some(start) => {
                     let action =

@@ -31,7 +31,8 @@ pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<Reading> {
     // The grants topic is among our own.
     let names: Vec<String> = topics.ids.keys().filter(|name| **name != home.names.grants).cloned().collect();
     findings.extend(log.concerns(&names, false).await?.into_iter().map(Finding::of_settings));
-    Ok(Reading { backlog: backlog(log, &topics.extents, &routed, home.now()).await?, findings, topics, routed })
+    let backlog = backlog(log, &home.route_group(source), &topics.extents, &routed, home.now()).await?;
+    Ok(Reading { backlog, findings, topics, routed })
 }
 
 impl Reading {
