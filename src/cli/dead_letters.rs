@@ -38,7 +38,7 @@ pub enum Command {
         #[command(flatten)]
         author: Author,
     },
-    /// Close them without counting them
+    /// Close them without counting them, now or in any replay
     #[command(after_help = "Example:\n  xpledger dead-letters dismiss --source eu --reason undecodable")]
     Dismiss {
         #[command(flatten)]
@@ -109,9 +109,14 @@ pub async fn run(app: &App, command: Command) -> Result<Verdict> {
             return Ok(Verdict::fine_if(retried.still_open == 0));
         }
         Command::Dismiss { filter, yes, author: Author { author } } => {
-            let filter = filter.into();
+            let mut filter: Filter = filter.into();
+            let asks = app.out.can_ask() && !yes;
+            if asks {
+                // A letter that arrives while the person is deciding stays open.
+                filter.until = Some(filter.until.unwrap_or(Time::MAX).min(home.now()));
+            }
             let open = dead_letters::count(home, &filter).await?;
-            if app.out.can_ask() && !yes {
+            if asks {
                 app.out.confirm(&format!("Dismiss {}? Their XP will not be counted.", count(open, "dead letter")))?;
             }
             let (store, dismiss) = (app.store().await, dead_letters::dismiss(home, &filter));

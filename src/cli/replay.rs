@@ -72,7 +72,11 @@ fn describe(Report { sources, gaps_closed, lost, open_gaps, holds_back }: &Repor
             list(lost)
         ),
     };
-    format!("{}\n{outcome}", table(["source", ">accepted", ">refused", ">before count_from"], rows))
+    let dismissed = match sources.iter().map(|read| read.dismissed).sum::<usize>() {
+        0 => String::new(),
+        records => format!("left out {}\n", count(records, "dismissed dead letter")),
+    };
+    format!("{}\n{dismissed}{outcome}", table(["source", ">accepted", ">refused", ">before count_from"], rows))
 }
 
 async fn dry_run(app: &App, feeds: &[Feed<Kafka>], since: Option<Time>) -> Result<()> {

@@ -164,13 +164,8 @@ pub fn outcome(summary: &Summary, remarks: &[String]) -> Markup {
     }
 }
 
-pub fn correction(Report { summary, overlaps, .. }: &Report) -> Markup {
-    let overlap = |(other, shared)| {
-        format!(
-            "the adjustment {other} concerns {shared} of the same awards, and each goes by the XP as it was first sent"
-        )
-    };
-    outcome(summary, &overlaps.iter().map(overlap).collect::<Vec<_>>())
+pub fn correction(report: &Report) -> Markup {
+    outcome(&report.summary, &[])
 }
 
 fn effect(summary: &Summary, effect: &Effect) -> Markup {

@@ -208,6 +208,11 @@ impl Log for Kafka {
         if self.0.is_mock { Ok(None) } else { self.find_lifetime(topic).await }
     }
 
+    async fn largest_batch(&self, topic: &str) -> Outcome<Option<usize>> {
+        let settings = self.settings_of(topic).await?;
+        Ok(retention::setting(&settings, "max.message.bytes").and_then(|bytes| bytes.parse().ok()))
+    }
+
     async fn check_topics(&self, names: &Names, partitions: u32) -> Outcome<()> {
         if self.0.is_mock { Ok(()) } else { self.check_ours(names, partitions).await }
     }

@@ -47,6 +47,22 @@ impl Filter {
             && is_among(&line.mini_id, &self.minis)
     }
 
+    /// Whether there can be an entry that both admit.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        fn agree<T: PartialEq>(one: &Option<T>, other: &Option<T>) -> bool {
+            one.is_none() || other.is_none() || one == other
+        }
+        let share_a_mini = self.minis.is_empty()
+            || other.minis.is_empty()
+            || self.minis.iter().any(|ours| other.minis.iter().any(|theirs| patterns_overlap(ours, theirs)));
+        self.span().start.max(other.span().start) < self.span().end.min(other.span().end)
+            && agree(&self.datacenter, &other.datacenter)
+            && agree(&self.mode, &other.mode)
+            && agree(&self.build, &other.build)
+            && agree(&self.kind, &other.kind)
+            && share_a_mini
+    }
+
     fn span(&self) -> Range<Time> {
         self.since.unwrap_or(Time::MIN)..self.until.unwrap_or(Time::MAX)
     }
@@ -54,6 +70,15 @@ impl Filter {
     /// Whole days, because a copy anywhere in its day decides whether a line counts.
     fn days(&self) -> Range<Time> {
         self.span().start.day().start()..self.span().end.day().end()
+    }
+}
+
+fn patterns_overlap(one: &MiniPattern, other: &MiniPattern) -> bool {
+    match (one, other) {
+        (MiniPattern::Exact(mini), pattern) | (pattern, MiniPattern::Exact(mini)) => pattern.matches(mini),
+        (MiniPattern::Prefix(one), MiniPattern::Prefix(other)) => {
+            one.starts_with(other.as_str()) || other.starts_with(one.as_str())
+        }
     }
 }
 
@@ -137,5 +162,32 @@ impl<'a, S: Store> LedgerScan<'a, S> {
             Ok(Reading { next_page: page.next, ..reading })
         };
         self.in_flight.push(read.boxed());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn filters_overlap_unless_their_times_a_label_or_their_minis_keep_them_apart() {
+        let filter = |json| serde_json::from_value::<Filter>(json).unwrap();
+        let day = |day: u8| format!("2026-03-0{day}T00:00:00Z");
+        let first = filter(json!({ "since": day(2), "until": day(4), "build": "412", "minis": ["unit.*", "account"] }));
+        for (other, overlaps) in [
+            (json!({}), true),
+            (json!({ "since": day(3), "mode": "ranked", "build": "412" }), true),
+            (json!({ "minis": ["unit.rare.*"] }), true),
+            (json!({ "minis": ["weapon.*", "acc*"] }), true),
+            (json!({ "since": day(4) }), false),
+            (json!({ "until": day(2) }), false),
+            (json!({ "build": "411" }), false),
+            (json!({ "minis": ["unit", "accounts", "weapon.*"] }), false),
+        ] {
+            let other = filter(other);
+            assert_eq!([first.overlaps(&other), other.overlaps(&first)], [overlaps; 2], "{other:?}");
+        }
     }
 }

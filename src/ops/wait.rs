@@ -61,7 +61,7 @@ async fn following<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<Home<
 /// A store that was whole when a reading of it began.
 #[derive(Clone, Copy, Debug)]
 pub struct WholeStore {
-    id: StoreId,
+    pub id: StoreId,
     incarnation: Incarnation,
 }
 

@@ -279,16 +279,17 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let record = |(letter, partition, offset): (DeadLetter, i32, i64)| {
             let letter = DeadLetter { topic: home.names.by_player.clone(), partition, offset, ..letter };
             telemetry::dead_letter(&letter);
-            home.letter(letter)
+            letter
         };
         let send_on = |Strays { source, items, were_committed }: Strays| {
             // As another sending, a duplicate is not judged again. In a gap nothing is, and the true time can stay.
             let as_a_new_sending = were_committed && self.outlook.situation.gaps.open.is_empty();
             home.parcels(Packer::again(home.partitions, &source, &items, as_a_new_sending.then(|| home.now())))
         };
-        let strays = batch.strays.into_iter().flat_map(send_on);
-        let records: Vec<Outgoing> = letters.into_iter().map(record).chain(strays).collect();
-        self.term.patience().retry(|| home.log.send(&records)).await?;
+        let strays: Vec<Outgoing> = batch.strays.into_iter().flat_map(send_on).collect();
+        let letters: Vec<DeadLetter> = letters.into_iter().map(record).collect();
+        self.term.patience().retry(|| super::letters::send(home, &letters)).await?;
+        self.term.patience().retry(|| home.log.send(&strays)).await?;
 
         self.applier.queued(marks.clone(), self.batches_saved.load(Ordering::Acquire));
         let weight = (climbs.len() + batch.to_delete.len()).clamp(QUEUE_ROOM / 100, QUEUE_ROOM) as u32;

@@ -9,7 +9,6 @@ use super::ports::{
     Epoch, Extents, Fault, Incarnation, Log, Outcome, Outgoing, Server, Store, TopicIds, TopicPartition,
 };
 use crate::ledger::{PlayerId, StoreId, Time};
-use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
 use crate::wire::journal::TopicId;
 use crate::wire::parcel::Packer;
@@ -114,11 +113,6 @@ impl<L: Log> Home<L> {
 
     pub fn output(&self, number: i32) -> TopicPartition {
         TopicPartition::new(&self.names.level_up, number)
-    }
-
-    pub fn letter(&self, letter: DeadLetter) -> Outgoing {
-        let headers = letter.headers();
-        Outgoing { headers, ..Outgoing::new(TopicPartition::new(&self.names.dead_letter, 0), &letter.id, letter.value) }
     }
 
     pub fn parcels(&self, packer: Packer) -> Vec<Outgoing> {

@@ -17,6 +17,7 @@ mod follow;
 pub mod held;
 mod home;
 pub mod journal;
+pub mod letters;
 pub mod load;
 pub mod lockstep;
 pub mod marks;

@@ -10,6 +10,8 @@ use crate::ledger::{Award, Event, PlayerId, Refusal, Time};
 
 /// Leaves room for the headers under Kafka's usual limit of 1 MB.
 const MAX_VALUE_BYTES: usize = 900 << 10;
+/// For the lengths, the offset and the timestamp that Kafka stores with a record and its headers.
+const RECORD_OVERHEAD: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct DeadLetter {
@@ -32,9 +34,8 @@ pub struct DeadLetter {
 impl DeadLetter {
     pub fn new(rejection: Rejection, source: &str, topic: &str, partition: i32, offset: i64, value: &[u8]) -> Self {
         let kept = &value[..value.len().min(MAX_VALUE_BYTES)];
-        let origin = Uuid::new_v5(&Uuid::nil(), format!("{source}/{topic}/{partition}/{offset}").as_bytes());
         Self {
-            id: Uuid::new_v5(&origin, kept).into(),
+            id: Self::id_of(source, topic, partition, offset, value).into(),
             reason: rejection.reason.code().to_owned(),
             message: rejection.message,
             source: source.to_owned(),
@@ -45,6 +46,25 @@ impl DeadLetter {
             refused_at: None,
             value: kept.to_vec(),
         }
+    }
+
+    /// The id that a letter for this record has, however much of the value it keeps.
+    pub fn id_of(source: &str, topic: &str, partition: i32, offset: i64, value: &[u8]) -> Uuid {
+        let origin = Uuid::new_v5(&Uuid::nil(), format!("{source}/{topic}/{partition}/{offset}").as_bytes());
+        Uuid::new_v5(&origin, &value[..value.len().min(MAX_VALUE_BYTES)])
+    }
+
+    /// No less than its record takes in a batch, without compression.
+    pub fn record_bytes(&self) -> usize {
+        let headers: usize = self.headers().iter().map(|(name, value)| name.len() + value.len()).sum();
+        RECORD_OVERHEAD + self.id.len() + headers + self.value.len()
+    }
+
+    /// Drops as much of the value's end as it takes for the record to fit.
+    pub fn cut_to(&mut self, record_bytes: usize) {
+        let kept = self.value.len().saturating_sub(self.record_bytes().saturating_sub(record_bytes));
+        self.truncated |= kept < self.value.len();
+        self.value.truncate(kept);
     }
 
     /// For one player's share of a message, which their owner refused. The value is that share as a

@@ -91,17 +91,32 @@ fn each_bad_message_on_every_topic_is_one_dead_letter_and_the_good_one_behind_it
 }
 
 #[test]
-fn a_value_too_large_to_keep_is_cut_and_retried_from_its_origin() {
+fn letters_are_cut_to_fit_their_topic_and_are_retried_from_their_origin() {
     let xp = Deployment::configured(&host(), "source = [{ name = 'eu', max_award_xp = 1 }]");
+    xp.create_topic("dead-letter", 1, &[("retention.ms", "-1"), ("max.message.bytes", "20000")]);
     xp.ok("init");
-    let large = [MatchEnded { mode: "x".repeat(950_000), ..win("large", "ana", 5) }];
-    xp.play(&large);
+    // Random, or it would fit once it is compressed.
+    let padded = |id: &str, bytes: usize| {
+        let mode = std::iter::repeat_with(fastrand::alphanumeric).take(bytes).collect();
+        MatchEnded { mode, ..win(id, "ana", 5) }
+    };
+    // Each of the small ones fits, but not all of them in one batch.
+    let mut matches = Vec::from_iter((0..10).map(|index| padded(&format!("small-{index}"), 9000)));
+    matches.extend([padded("large", 50_000), padded("huge", 950_000), win("good", "bo", 1)]);
+    xp.play_in_order(&matches);
     let instance = xp.start();
+    instance.reaches(&totals(&matches[12..]));
     xp.settle();
-    assert_eq!(column(&xp.json("dead-letters list")["dead_letters"], "truncated"), ["true"]);
+    let cut = column(&xp.json("dead-letters list")["dead_letters"], "truncated");
+    assert_eq!((cut.len(), cut.iter().filter(|cut| *cut == "true").count()), (12, 2));
+
+    // A replay in a gap writes the same letters again.
+    xp.recreate_topic("closed-letter");
+    xp.finding("gap");
+    xp.ok("replay --accept-loss");
     xp.configure("source = [{ name = 'eu' }]");
-    assert_eq!(xp.json("dead-letters retry")["accepted"], 1);
-    xp.expect(&instance, &large);
+    assert_eq!(xp.json("dead-letters retry")["accepted"], 12);
+    xp.expect(&instance, &matches);
 }
 
 #[test]
@@ -148,6 +163,15 @@ fn xp_under_another_key_is_a_letter_with_its_bytes_and_the_corrected_match_count
     let refused_at = chrono::DateTime::parse_from_rfc3339(letter["refused_at"].as_str().unwrap()).unwrap();
     assert_eq!(Some(refused_at.timestamp_millis()), written);
     assert_says(&xp.ok("dead-letters list"), &[r#""Amount":5"#]);
+
+    for key in ["points", "n", "xp"] {
+        let good = json!({ "player_id": "ana", "mini_id": "gnoll", "xp": 3 });
+        let awards = [good, json!({ "player_id": "bo", "mini_id": "gnoll", key: 7 })];
+        let game = json!({ "match_id": "mixed", "ended_at": "2026-03-02T14:00:00Z", "awards": awards });
+        producer.raw(&xp.topic("us.match-end"), 0, Some(game.to_string().as_bytes()));
+    }
+    xp.expect(&instance, &[win("1", "76561198000000001", 5), win("a", "ana", 3), win("b", "bo", 7)]);
+    assert_says(&xp.ok("dead-letters list --match mixed"), &["awards[1].points", "awards[1].n ", "2 dead letters"]);
 }
 
 #[test]

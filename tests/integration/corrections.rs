@@ -48,8 +48,12 @@ fn a_bad_game_build() {
     assert_eq!(xp.json(&show)["xp_taken_back"], bad * 6 * 27);
     assert_eq!(column(&xp.json("grants list")["grants"], "id"), ["build-412"]);
     xp.refuses(&adjust.replace("0.1", "0.2"), &["build-412 was used before"]);
-    let weekend = "adjust --factor 2 --since 2026-03-02 --until 2026-03-03 --id weekend --reason r --dry-run";
-    assert_says(&text(&xp.run(weekend)), &[&format!("overlaps the adjustment build-412 in {} of", bad * 6)]);
+    let second = "adjust --factor 0.1 --since 2026-03-02 --until 2026-03-03 --id second --reason r";
+    for flag in ["--dry-run", ""] {
+        xp.refuses(&format!("{second} {flag}"), &["overlaps the adjustment build-412", "undo"]);
+    }
+    assert_says(&xp.ok(&format!("{second} --build 411 --dry-run")), &["would send second"]);
+    assert_eq!(column(&xp.json("grants list")["grants"], "id"), ["build-412"]);
     xp.ok("verify");
     xp.ok("status");
 }
@@ -93,8 +97,20 @@ fn an_undo_takes_back_what_counted_of_another_tools_grant_and_only_once() {
     assert_says(&xp.ok("dead-letters list --player cy"), &["xp_too_high", "max_grant_xp is 100"]);
     let grants = &xp.json("grants list")["grants"];
     assert_eq!(column(grants, "undone_by"), ["undo:quest", "null"]);
-    assert_eq!([column(grants, "author"), column(grants, "players")], [["tool", "tester"], ["3", "2"]]);
+    assert_eq!([column(grants, "author"), column(grants, "players")], [["tool", "tester"], ["2", "2"]]);
     xp.refuses("grants undo nothing --reason r", &["holds no grant nothing"]);
+
+    let awards = [json!({ "playerId": "di", "miniId": "gnoll", "xp": 1000 })];
+    let slip = json!({ "grantId": "slip", "grantedAt": "2026-03-02T14:00:00Z", "awards": awards });
+    producer.raw(&topic, 0, Some(slip.to_string().as_bytes()));
+    xp.settle();
+    xp.refuses("grants show slip", &["there is no grant slip"]);
+    assert_eq!(xp.json("grant --player di --mini gnoll --xp 10 --id slip --reason mended")["sent"], true);
+    xp.configure("source = [{ name = 'eu' }]");
+    xp.ok("dead-letters dismiss --player cy");
+    xp.ok("replay");
+    instance.expect(&totals([&win("slip", "di", 10)]));
+    assert_eq!(xp.json("show cy")["minis"], json!([]));
 }
 
 #[test]

@@ -66,12 +66,7 @@ async fn run(app: &App, what: What, Common { reason, dry_run, csv, yes, author }
         What::Adjust(id, terms) => corrector.adjust(&id, terms).await?,
         What::Undo(id) => corrector.undo(&id).await?,
     };
-    let Correction { id, round, entries, overlaps, .. } = &correction;
-    for (other, shared) in overlaps {
-        out.warn(&format!(
-            "this overlaps the adjustment {other} in {shared} of its entries; each goes by the XP as it was sent"
-        ));
-    }
+    let Correction { id, round, entries, .. } = &correction;
     let (is_empty, asks) = (round.amounts.is_empty(), out.can_ask() && !yes && !dry_run);
     if asks && !is_empty {
         out.confirm(&format!("{}\n\nSend it?", describe(&corrector.dry_run(&correction).await?.summary)))?;
@@ -84,7 +79,7 @@ async fn run(app: &App, what: What, Common { reason, dry_run, csv, yes, author }
     };
     let text = match report.summary.sent_before {
         true => plain(&format!("{id} has sent all that is due, so nothing is sent now")),
-        false if is_empty => {
+        false if is_empty && !report.summary.sent => {
             format!("nothing is sent, because it changes no XP in {}", count(entries, "counted award"))
         }
         false => describe(&report.summary),

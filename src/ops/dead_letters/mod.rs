@@ -1,10 +1,12 @@
 //! What was refused: counting it, sending it again, and closing it.
 
+mod fates;
 mod list;
 mod open;
 
 use std::collections::HashSet;
 
+pub use fates::{Closing, Fate, Fates, close};
 pub use list::{List, Listed, list};
 pub use open::{Filter, Open, note_closed};
 use schemars::JsonSchema;
@@ -12,9 +14,9 @@ use serde::Serialize;
 
 use crate::ledger::Time;
 use crate::pipeline::pack::pack;
-use crate::pipeline::ports::{Log, Outcome, Outgoing, Record, TopicPartition};
+use crate::pipeline::ports::{Log, Outcome, Record, TopicPartition};
 use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, read_whole};
+use crate::pipeline::{Home, letters, read_whole};
 use crate::wire::Reason;
 use crate::wire::dead_letter::DeadLetter;
 
@@ -37,7 +39,7 @@ pub async fn dismiss<L: Log>(home: &Home<L>, filter: &Filter) -> Outcome<usize> 
     let (mut open, mut count) = (Open::start(home, filter).await?, 0);
     while let Some(letters) = open.next().await? {
         count += letters.len();
-        close(home, letters.iter().map(|letter| letter.id.as_str()), "dismissed").await?;
+        close(home, &Vec::from_iter(letters.iter().map(|letter| &letter.id)), Closing::Dismissed).await?;
     }
     note_closed(home).await?;
     Ok(count)
@@ -79,7 +81,7 @@ pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -
             let good = records.iter().filter(|record| !refused.contains(record.key.as_slice()));
             let good: Vec<&str> = good.filter_map(|record| str::from_utf8(&record.key).ok()).collect();
             accepted += good.len();
-            close(home, good.into_iter(), "retried").await?;
+            close(home, &good, Closing::Retried).await?;
             packed.refused.into_iter().for_each(|(_, why)| stays_open(why.message));
         }
     }
@@ -88,7 +90,7 @@ pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -
 }
 
 /// The record that was refused, keyed by its letter's id, or why it cannot be had.
-async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Outcome<Result<Record, String>> {
+pub async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Outcome<Result<Record, String>> {
     let (partition, offset) = (TopicPartition::new(&letter.topic, letter.partition), letter.offset);
     if let Some(why) = holds_nothing(letter) {
         return Ok(Err(why));
@@ -96,9 +98,17 @@ async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Outcome<Result
     if letter.is_for_share() {
         return Ok(Err(format!("{}, and would be refused again; dismiss it", letter.message)));
     }
-    let value = match letter.truncated {
-        true => read_whole(&feed.log, partition.clone(), offset..offset + 1).await?.pop().map(|record| record.value),
-        false => Some(letter.value.clone()),
+    let value = if letter.truncated {
+        // A topic that was made again, or another home's, has some other record at that offset.
+        let is_the_one = |value: &Vec<u8>| {
+            DeadLetter::id_of(&letter.source, &letter.topic, letter.partition, offset, value).to_string() == letter.id
+        };
+        let held = feed.log.extents(std::slice::from_ref(&letter.topic)).await?;
+        let is_held = held.get(&partition).is_some_and(|extent| extent.contains(&offset));
+        let wanted = if is_held { offset..offset + 1 } else { offset..offset };
+        read_whole(&feed.log, partition.clone(), wanted).await?.pop().map(|record| record.value).filter(is_the_one)
+    } else {
+        Some(letter.value.clone())
     };
     let gone = format!("offset {offset} of {partition} was too large to keep, and has left its topic");
     let (key, stamped_at, headers) = (letter.id.clone().into_bytes(), Default::default(), Vec::new());
@@ -110,8 +120,11 @@ fn holds_nothing(letter: &DeadLetter) -> Option<String> {
     (letter.reason == Reason::RecordsLost.code()).then(why)
 }
 
-async fn close<L: Log>(home: &Home<L>, ids: impl Iterator<Item = &str>, how: &str) -> Outcome<()> {
-    let records: Vec<Outgoing> =
-        ids.map(|id| Outgoing::new(TopicPartition::new(&home.names.closed_letter, 0), id, how.into())).collect();
-    home.log.send(&records).await
+/// Brings a former home's open letters to this one, and its word on those that were closed.
+pub async fn carry_over<L: Log>(former: &Home<L>, home: &Home<L>) -> Outcome<()> {
+    let mut open = Open::start(former, &Filter::NONE).await?;
+    while let Some(open) = open.next().await? {
+        letters::send(home, &open).await?;
+    }
+    fates::copy_closings(former, home).await
 }

@@ -120,12 +120,17 @@ impl<'a, L: Log> Open<'a, L> {
 
     fn unseen(&mut self, mut records: Vec<Record>) -> Outcome<Vec<Record>> {
         records.retain(|record| Uuid::try_parse_ascii(&record.key).is_ok_and(|id| self.done.insert(id)));
-        if self.done.len() > MAX_LETTERS {
-            let fix = "delete the oldest records of the dead-letter and closed-letter topics";
-            return Err(Fault::Fatal(format!("there are more than {MAX_LETTERS} dead letters: {fix}")));
-        }
+        check_count(self.done.len())?;
         Ok(records)
     }
+}
+
+pub(super) fn check_count(letters: usize) -> Outcome<()> {
+    if letters > MAX_LETTERS {
+        let fix = "delete the oldest records of the dead-letter and closed-letter topics";
+        return Err(Fault::Fatal(format!("there are more than {MAX_LETTERS} dead letters: {fix}")));
+    }
+    Ok(())
 }
 
 /// Notes how far every letter is closed, so that those may expire in silence.

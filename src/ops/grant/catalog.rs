@@ -9,54 +9,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+use super::messages::{Message, Messages};
+use super::refusals::Refusals;
 use super::{Grant, Purpose, check_size, index};
 use crate::ledger::{Award, CurveSet, Day, EventId, MiniId, PlayerId, Time};
 use crate::pipeline::Home;
-use crate::pipeline::ports::{GrantPart, Log, Outcome, Scan};
-use crate::wire::input::{self, Accepted};
-use crate::wire::v1;
+use crate::pipeline::ports::{GrantPart, Log, Outcome, Store};
+use crate::wire::input::Accepted;
 
 /// A list holds the latest grants, up to this many.
 pub const MAX_LISTED: usize = 100_000;
-
-/// One message of a grant.
-pub struct Message {
-    /// As people know the grant.
-    pub id: EventId,
-    /// As the ledger knows this round of it.
-    round: EventId,
-    pub purpose: Purpose,
-    accepted: Accepted,
-}
-
-impl Message {
-    fn awards(&self) -> impl Iterator<Item = (&PlayerId, &Award)> {
-        self.accepted.shares.iter().flat_map(|(player, event)| event.awards.iter().map(move |award| (player, award)))
-    }
-
-    fn digest(&self) -> GrantPart {
-        index::digest(self.awards().map(|(player, award)| (player, &award.mini, award.xp, award.paid_level)))
-    }
-}
-
-/// Leaves out what Route would refuse whatever the configuration.
-async fn visit<L: Log>(home: &Home<L>, mut each: impl FnMut(Message) -> Outcome<()>) -> Outcome<()> {
-    let (source, mut scan) = (home.names.grants_source(), home.log.scan(&home.extents(&home.names.grants).await?)?);
-    let read = |value: &[u8]| {
-        let message: v1::XpGranted = input::decode(value).ok()?;
-        let (accepted, round) = (source.accept_grant(&message, Time::MAX).ok()?, message.grant_id.parse().ok()?);
-        let purpose = serde_json::from_str(&message.purpose).unwrap_or_default();
-        let id = match &purpose {
-            Purpose::Adjustment { id, .. } | Purpose::Undo { id, .. } => id,
-            _ => &message.grant_id,
-        };
-        Some(Message { id: id.parse().ok()?, round, purpose, accepted })
-    };
-    while let Some(chunk) = scan.next().await? {
-        chunk.records.iter().filter_map(|record| read(&record.value)).try_for_each(&mut each)?;
-    }
-    Ok(())
-}
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "PastGrant")]
@@ -82,14 +44,34 @@ struct PartlyRead {
     met: BTreeSet<(EventId, Day, GrantPart)>,
 }
 
-/// The grants of which `wanted` takes a message, oldest first. `each` hears of those messages, once each.
+/// The grants of which `wanted` takes a message, oldest first. `each` hears of those messages, once each. What was
+/// refused, and has not been retried, is left out.
 pub async fn list<L: Log>(
     home: &Home<L>,
+    wanted: impl Fn(&Message) -> bool,
+    each: impl FnMut(&Message) -> Outcome<()>,
+) -> Outcome<Vec<Listed>> {
+    list_without(home, &Refusals::read(home).await?, wanted, each).await
+}
+
+/// As [`list`], with what was refused too. A correction goes by this, because it must know every round that it sent,
+/// and asks the ledger what counted.
+pub async fn list_sent<L: Log>(
+    home: &Home<L>,
+    wanted: impl Fn(&Message) -> bool,
+    each: impl FnMut(&Message) -> Outcome<()>,
+) -> Outcome<Vec<Listed>> {
+    list_without(home, &Refusals::default(), wanted, each).await
+}
+
+async fn list_without<L: Log>(
+    home: &Home<L>,
+    refusals: &Refusals,
     wanted: impl Fn(&Message) -> bool,
     mut each: impl FnMut(&Message) -> Outcome<()>,
 ) -> Outcome<Vec<Listed>> {
     let (mut grants, hasher) = (LinkedHashMap::<EventId, PartlyRead>::new(), RandomState::new());
-    visit(home, |message| {
+    let mut note = |message: Message| {
         if let Purpose::Undo { undoes, .. } = &message.purpose
             && let Some(undone) = undoes.parse::<EventId>().ok().and_then(|id| grants.get_mut(&id))
         {
@@ -114,8 +96,14 @@ pub async fn list<L: Log>(
             *sum = sum.saturating_add(award.xp.abs());
         }
         each(&message)
-    })
-    .await?;
+    };
+    let mut messages = Messages::start(home).await?;
+    while let Some(chunk) = messages.next().await? {
+        chunk
+            .into_iter()
+            .filter_map(|(record, message)| refusals.given_part(&record, message))
+            .try_for_each(&mut note)?;
+    }
     Ok(grants.into_iter().map(|(_, grant)| grant.finish()).collect())
 }
 
@@ -135,11 +123,13 @@ impl PartlyRead {
     }
 }
 
+/// Each round's id, with the digests of its messages.
+pub type Rounds = BTreeMap<EventId, BTreeSet<GrantPart>>;
+
 /// All that has been sent under an id.
 #[derive(Debug, Default)]
 pub struct Sent {
-    /// Each with the digests of its messages.
-    pub rounds: BTreeMap<EventId, BTreeSet<GrantPart>>,
+    pub rounds: Rounds,
     pub days: BTreeSet<Day>,
     pub amounts: BTreeMap<(PlayerId, MiniId), i64>,
 }
@@ -154,6 +144,20 @@ impl Sent {
         }
         check_size(self.amounts.len())
     }
+}
+
+/// Whether the topic still holds all that the index has under this id and its rounds. Worked out from only a part of
+/// what was sent, a correction would repeat the rest or miss it.
+pub async fn is_retained<L: Log, S: Store>(home: &Home<L>, store: &S, id: &EventId, rounds: &Rounds) -> Outcome<bool> {
+    if home.extents(&home.names.grants).await?.values().all(|extent| extent.start == 0) {
+        return Ok(true);
+    }
+    for round in rounds.keys().chain([id]) {
+        if !store.grant_parts(round).await?.is_subset(rounds.get(round).unwrap_or(&BTreeSet::new())) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 pub async fn find<L: Log>(home: &Home<L>, id: &EventId) -> Outcome<Option<(Listed, Sent)>> {

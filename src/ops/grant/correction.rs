@@ -5,16 +5,17 @@
 //! The rounds are read before the ledger is. Two runs at once then give their rounds the same id, and
 //! only one of them goes out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::catalog::{self, Listed, Message, Sent};
+use super::catalog::{self, Listed, Sent};
 use super::effect::effect;
+use super::messages::Message;
 use super::summary::Summary;
-use super::{Amount, Earlier, Grant, Paid, Purpose, check_amounts, check_size};
+use super::{Amount, Earlier, Grant, Paid, Purpose, check_amounts, check_size, overlap};
 use crate::ledger::{CurveSet, Day, EventId, Factor, Kind, MiniId, PlayerId};
 use crate::ops::history::lines;
 use crate::ops::read::in_force;
@@ -49,10 +50,11 @@ pub struct Correction {
     /// It has no amounts if nothing is left to do.
     pub round: Grant,
     pub earlier_rounds: usize,
+    /// It is the first undo of an adjustment. That goes out even with no amounts, as when the players have been
+    /// erased, because the adjustment keeps others from its matches until it is undone.
+    ends_an_adjustment: bool,
     /// The counted entries that it is based on.
     pub entries: u64,
-    /// How many of those each other adjustment concerns too.
-    pub overlaps: BTreeMap<EventId, u64>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -62,17 +64,17 @@ pub struct Report {
     pub summary: Summary,
     /// The counted entries that it is based on.
     pub entries: u64,
-    /// How many of those each earlier adjustment concerns too.
+    /// Always empty, because an adjustment that overlaps another is refused.
     pub overlaps: BTreeMap<EventId, u64>,
 }
 
 impl Correction {
     /// `sent` is what [`Corrector::send`] said, if it was called.
     pub fn report(&self, sent: Option<bool>) -> Report {
-        let Self { id, round, earlier_rounds, entries, overlaps } = self;
+        let Self { id, round, earlier_rounds, entries, .. } = self;
         let sent_before = if round.amounts.is_empty() { *earlier_rounds > 0 } else { sent == Some(false) };
         let summary = Summary { sent: sent == Some(true), sent_before, ..Summary::of(id, round) };
-        Report { summary, entries: *entries, overlaps: overlaps.clone() }
+        Report { summary, entries: *entries, overlaps: BTreeMap::new() }
     }
 }
 
@@ -86,28 +88,23 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         // The same terms must be known for the same, however the minis were listed.
         terms.filter.minis.sort();
         terms.filter.minis.dedup();
-        let (purpose, mut sent) = (Purpose::Adjustment { id: id.to_string(), terms: terms.clone() }, Sent::default());
-        let matters = |message: &Message| message.id == *id || matches!(message.purpose, Purpose::Adjustment { .. });
-        let listed = catalog::list(home, matters, |message| if message.id == *id { sent.add(message) } else { Ok(()) });
-        let (ours, others): (Vec<Listed>, Vec<Listed>) = listed.await?.into_iter().partition(|grant| grant.id == *id);
-        check_id(ours.first(), &purpose)?;
+        let purpose = Purpose::Adjustment { id: id.to_string(), terms: terms.clone() };
+        let mut sent = Sent::default();
+        let listed = catalog::list_sent(home, |message| message.id == *id, |message| sent.add(message)).await?;
+        check_id(listed.first(), &purpose)?;
         self.check_retained(id, &sent).await?;
+        overlap::check(home, id.as_str(), &terms).await?;
 
         let read_from = wait::whole_store(home, store).await?;
-        let (mut due, mut entries, mut overlaps) = (Due::new(), 0, BTreeMap::new());
+        overlap::check_all_are_known(home, store, read_from.id, &terms).await?;
+        let mut due = Due::new();
+        let mut entries = 0;
         let mut scan = LedgerScan::start(store, &terms.filter, Token::MIN..=Token::MAX).await?;
         while let Some(found) = scan.next().await? {
-            for (player, line) in found.iter().flat_map(|day| day.lines.iter().map(|line| (&day.player, line))) {
-                if !line.counted {
-                    continue;
-                }
-                entries += 1;
-                add(&mut due, player, &line.mini_id, terms.factor.of(line.xp).saturating_sub(line.xp));
-                for Listed { id, purpose, undone_by, .. } in &others {
-                    if matches!(purpose, Purpose::Adjustment { terms, .. } if undone_by.is_none() && terms.filter.admits(line))
-                    {
-                        *overlaps.entry(id.clone()).or_default() += 1;
-                    }
+            for day in &found {
+                for line in day.lines.iter().filter(|line| line.counted) {
+                    entries += 1;
+                    add(&mut due, &day.player, &line.mini_id, terms.factor.of(line.xp).saturating_sub(line.xp));
                 }
             }
             check_size(due.len())?;
@@ -117,7 +114,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         let correction = self.next_round(id, purpose, self.reason.clone(), due, sent, entries).await?;
         // What it takes back was given before. What it adds could be a slip of the finger.
         check_amounts(&self.grants.source, correction.round.amounts.iter().filter(|(_, amount)| amount.xp > 0))?;
-        Ok(Correction { overlaps, ..correction })
+        Ok(correction)
     }
 
     /// Changes nothing. It takes back what the grant gave in the ledger, which may be less than was sent.
@@ -126,8 +123,16 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         let id = derived_id("undo:", target, "");
         let purpose = Purpose::Undo { id: id.to_string(), undoes: target.to_string() };
         let (mut given, mut sent) = (Sent::default(), Sent::default());
-        let note = |message: &Message| if message.id == id { sent.add(message) } else { given.add(message) };
-        let listed = catalog::list(home, |message| [&id, target].contains(&&message.id), note).await?;
+        let is_wanted = |message: &Message| {
+            [&id, target].contains(&&message.id) || matches!(message.purpose, Purpose::Adjustment { .. })
+        };
+        let note = |message: &Message| match &message.id {
+            its if *its == id => sent.add(message),
+            its if its == target => given.add(message),
+            _ => Ok(()),
+        };
+        let listed = catalog::list_sent(home, is_wanted, note).await?;
+        check_revives_no_adjustment(&listed, target)?;
         self.check_retained(target, &given).await?;
         self.check_retained(&id, &sent).await?;
         if given.rounds.is_empty() {
@@ -157,24 +162,22 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
             progress("reading players", (index * 1000) as f64 / players.len() as f64);
         }
         wait::still_whole(home, store, read_from).await?;
-        self.next_round(&id, purpose, format!("undoes {target}: {}", self.reason), due, sent, entries).await
+        let reason = format!("undoes {target}: {}", self.reason);
+        let correction = self.next_round(&id, purpose, reason, due, sent, entries).await?;
+        let stands = |grant: &Listed| {
+            grant.id == *target && matches!(grant.purpose, Purpose::Adjustment { .. }) && grant.undone_by.is_none()
+        };
+        Ok(Correction { ends_an_adjustment: listed.iter().any(stands), ..correction })
     }
 
-    /// Worked out from only a part of what was sent, a correction would repeat the rest or miss it.
     async fn check_retained(&self, id: &EventId, sent: &Sent) -> Outcome<()> {
-        let topic = &self.home.names.grants;
-        if self.home.extents(topic).await?.values().all(|extent| extent.start == 0) {
+        if catalog::is_retained(self.home, self.store, id, &sent.rounds).await? {
             return Ok(());
         }
-        for round in sent.rounds.keys().chain([id]) {
-            if !self.store.grant_parts(round).await?.is_subset(sent.rounds.get(round).unwrap_or(&BTreeSet::new())) {
-                let problem = format!("some or all of {id} has expired from topic {topic}");
-                return Err(Fault::Fatal(format!(
-                    "nothing was sent, because {problem}: find it with `export entries`, and use `grant`"
-                )));
-            }
-        }
-        Ok(())
+        let problem = format!("some or all of {id} has expired from topic {}", self.home.names.grants);
+        Err(Fault::Fatal(format!(
+            "nothing was sent, because {problem}: find it with `export entries`, and use `grant`"
+        )))
     }
 
     async fn next_round(
@@ -196,7 +199,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         let round_id =
             if earlier_rounds == 0 { id.clone() } else { derived_id("", id, &format!("#{}", earlier_rounds + 1)) };
         let round = Grant { purpose, amounts: amounts.collect(), ..Grant::new(round_id, reason, self.author.clone()) };
-        Ok(Correction { id: id.clone(), round, earlier_rounds, entries, overlaps: BTreeMap::new() })
+        Ok(Correction { id: id.clone(), round, earlier_rounds, ends_an_adjustment: false, entries })
     }
 
     /// With its effect on the players.
@@ -208,8 +211,8 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
     }
 
     /// Says whether it sent anything.
-    pub async fn send(&self, Correction { round, .. }: &Correction) -> Outcome<bool> {
-        if round.amounts.is_empty() {
+    pub async fn send(&self, Correction { round, ends_an_adjustment, .. }: &Correction) -> Outcome<bool> {
+        if round.amounts.is_empty() && !ends_an_adjustment {
             return Ok(false);
         }
         // It pays no levels, so the curves are of no account.
@@ -239,6 +242,19 @@ fn check_id(earlier: Option<&Listed>, purpose: &Purpose) -> Outcome<()> {
         _ => return Ok(()),
     };
     Err(Fault::Conflict(format!("nothing was sent, because {problem}: see `grants show`")))
+}
+
+/// Another adjustment may have taken the place of one that was undone, and the two would then overlap.
+fn check_revives_no_adjustment(listed: &[Listed], target: &EventId) -> Outcome<()> {
+    let is_revived = |grant: &&Listed| {
+        matches!(grant.purpose, Purpose::Adjustment { .. }) && grant.undone_by.as_ref() == Some(target)
+    };
+    match listed.iter().find(is_revived) {
+        None => Ok(()),
+        Some(Listed { id, .. }) => Err(Fault::Conflict(format!(
+            "nothing was sent, because that would bring back the adjustment {id}: make a new adjustment instead"
+        ))),
+    }
 }
 
 /// A hash stands for an id that would be too long.

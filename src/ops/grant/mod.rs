@@ -1,9 +1,13 @@
 //! Grants and imports: all or nothing, and once for each id.
 
+pub mod carry;
 pub mod catalog;
 pub mod correction;
 pub mod effect;
 pub mod index;
+pub mod messages;
+mod overlap;
+mod refusals;
 pub mod summary;
 
 use std::collections::BTreeMap;
@@ -14,6 +18,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::correction::Terms;
+use self::refusals::Unpaid;
+use super::dead_letters::{self, Closing};
 use crate::ledger::{Curve, CurveSet, EventId, Level, MiniId, PlayerId, Time};
 use crate::pipeline::Home;
 use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Store, TopicPartition, Transactor};
@@ -156,13 +162,18 @@ pub async fn send<L: Log, S: Store>(
     loop {
         // One fixed id: from here on, whoever else is sending a grant cannot commit it unseen.
         let transactor = home.log.transactor(&home.names.grant_transactions(), TRANSACTION_TIMEOUT).await?;
-        let earlier = find(home, store, grant, curves).await?;
+        let (earlier, refused) = look(home, store, grant, curves).await?;
         if earlier != Earlier::Nothing {
             return Ok(earlier);
         }
+        if let Purpose::Adjustment { id, terms } = &grant.purpose {
+            overlap::check(home, id, terms).await?;
+        }
+        // This grant takes the place of what was refused under its id, which must not be retried on top of it.
+        dead_letters::close(home, &refused.open_letters, Closing::Dismissed).await?;
         attempts += 1;
         match commit(home, transactor, grant, curves).await {
-            Ok(()) => {
+            Ok(_) => {
                 // It has been sent whatever becomes of this, and running instances index it too.
                 if let Some(store) = store {
                     index::catch_up(home, store).await.ok();
@@ -180,14 +191,14 @@ async fn commit<L: Log>(
     mut transactor: L::Transactor,
     grant: &Grant,
     curves: &CurveSet,
-) -> Outcome<()> {
+) -> Outcome<L::Transactor> {
     let partition = TopicPartition::new(&home.names.grants, 0);
     let record = |message: v1::XpGranted| Outgoing::new(partition.clone(), grant.id.as_str(), message.encode_to_vec());
     let mut records = messages(grant, curves, grant.at.unwrap_or(home.now())).map(record);
     loop {
         let some: Vec<Outgoing> = records.by_ref().take(MESSAGES_AT_ONCE).collect();
         if some.len() < MESSAGES_AT_ONCE {
-            return transactor.commit(some, None).await.map(drop);
+            return Ok(transactor.commit(some, None).await?.0);
         }
         transactor = transactor.send_ahead(some).await?;
     }
@@ -199,23 +210,38 @@ pub async fn find<L: Log, S: Store>(
     grant: &Grant,
     curves: &CurveSet,
 ) -> Outcome<Earlier> {
-    let index::Found { parts, doubt } = index::look(home, store, &grant.id).await?;
+    Ok(look(home, store, grant, curves).await?.0)
+}
+
+/// Also says what was sent under the id and refused, which does not use the id up.
+async fn look<L: Log, S: Store>(
+    home: &Home<L>,
+    store: Option<&S>,
+    grant: &Grant,
+    curves: &CurveSet,
+) -> Outcome<(Earlier, Unpaid)> {
+    let index::Found { mut parts, doubt } = index::look(home, store, &grant.id).await?;
+    let refused = if parts.is_empty() { Unpaid::default() } else { refusals::unpaid(home, store, &grant.id).await? };
+    parts.retain(|part| !refused.parts.contains(part));
     if parts.is_empty() {
-        return doubt.map_or(Ok(Earlier::Nothing), |doubt| {
-            Err(Fault::Fatal(format!("the id may have been used, because {doubt}")))
-        });
+        return match doubt {
+            None => Ok((Earlier::Nothing, refused)),
+            Some(doubt) => Err(Fault::Fatal(format!("the id may have been used, because {doubt}"))),
+        };
     }
     let (ours, sent) = (index::digest(grant.awards(curves)), index::total(parts.into_iter()));
     // Paid levels that follow from the curve may have changed with it, and the sheet is still the same sheet.
     let follows_the_curve = grant.amounts.values().any(|amount| amount.paid == Paid::AsEarned);
     let same = ours.amounts == sent.amounts && (follows_the_curve || ours.paid_levels == sent.paid_levels);
-    Ok(if same { Earlier::TheSame } else { Earlier::Another })
+    Ok((if same { Earlier::TheSame } else { Earlier::Another }, refused))
 }
 
-/// The parts of one amount stay in one message, where they add up.
+/// The parts of one amount stay in one message, where they add up. A grant with no amounts is one message too, which
+/// keeps its purpose on the topic.
 fn messages<'a>(grant: &'a Grant, curves: &'a CurveSet, at: Time) -> impl Iterator<Item = v1::XpGranted> + 'a {
     let mut amounts = grant.amounts.iter().peekable();
     let purpose = serde_json::to_string(&grant.purpose).ok().filter(|_| grant.purpose != Purpose::Grant);
+    let mut is_first = true;
     std::iter::from_fn(move || {
         let mut awards = Vec::new();
         while let Some(((player, mini), amount)) =
@@ -226,7 +252,7 @@ fn messages<'a>(grant: &'a Grant, curves: &'a CurveSet, at: Time) -> impl Iterat
                 |xp: i32| v1::Award { player_id: player.to_string(), mini_id: mini.to_string(), xp, paid_level };
             awards.extend(xp_parts(amount.xp).map(award));
         }
-        (!awards.is_empty()).then(|| v1::XpGranted {
+        (std::mem::take(&mut is_first) || !awards.is_empty()).then(|| v1::XpGranted {
             grant_id: grant.id.to_string(),
             granted_at: Some(timestamp(at)),
             awards,

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use super::clusters::Cluster;
 use crate::ledger::{Erased, StoreId, Time};
-use crate::ops::dead_letters::{Filter, Open};
 use crate::ops::grant::index;
+use crate::ops::replay::{Refused, Resender};
 use crate::ops::wait::remaining;
-use crate::ops::{OnProgress, curve, loader, replay, topics};
+use crate::ops::{OnProgress, curve, dead_letters, grant, loader, topics};
 use crate::pipeline::erasures::Erasures;
 use crate::pipeline::held::GRANT_INDEX;
 use crate::pipeline::journal::{self, Journal};
@@ -82,8 +82,10 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         let unjudged = Some(&committed).filter(|_| comes_first);
         self.send_on(&input, unjudged, &erasures.erased, &mut drained).await?;
         let grants = self.unheld(&names.grants, &[Source::GRANTS, GRANT_INDEX], &held, &mut drained).await?;
+        // The letters come first, so that a grant whose letter was dismissed is not counted.
+        dead_letters::carry_over(&former.home, home).await?;
         self.take_grants(&grants).await?;
-        self.copy_open_letters().await?;
+        grant::carry::adjustments(&former.home, home, store, &erasures.erased).await?;
         Ok(drained)
     }
 
@@ -193,7 +195,7 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
     async fn take_grants(&self, grants: &Extents) -> Outcome<()> {
         let Self { home, store, former, .. } = *self;
         let feed = Feed { source: self.grants.clone(), log: former.home.log.clone() };
-        replay::resend(home, &feed, grants, true, self.progress).await?;
+        Resender::start(home, Refused::GetsALetter, self.progress).await?.records(&feed, grants).await?;
         let mut scan = feed.log.scan(grants)?;
         while let Some(chunk) = scan.next().await? {
             store.save_grant_parts(&index::parts_of(home, &chunk.records)).await?;
@@ -206,13 +208,5 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
             );
         }
         store.save_source_offsets(self.store_id, &reached).await
-    }
-
-    async fn copy_open_letters(&self) -> Outcome<()> {
-        let mut open = Open::start(&self.former.home, &Filter::NONE).await?;
-        while let Some(letters) = open.next().await? {
-            self.home.log.send(&Vec::from_iter(letters.into_iter().map(|letter| self.home.letter(letter)))).await?;
-        }
-        Ok(())
     }
 }

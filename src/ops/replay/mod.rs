@@ -1,19 +1,17 @@
 //! Reading sources again, outside their consumer groups, and closing the gaps that this fills.
 
 mod filling;
+mod resend;
 
+pub(super) use resend::{Refused, Resender};
 use serde::Serialize;
 
-use super::wait::{self, remaining};
-use super::{OnProgress, dead_letters, loader, repartition};
+use super::{OnProgress, dead_letters, loader, repartition, wait};
 use crate::ledger::Time;
 use crate::pipeline::Home;
 use crate::pipeline::journal::{self, Gaps};
-use crate::pipeline::lockstep::Lockstep;
-use crate::pipeline::pack::pack;
-use crate::pipeline::ports::{Chunk, Extents, Fault, Interruption, Log, Outcome, Scan, Store};
+use crate::pipeline::ports::{Extents, Fault, Interruption, Log, Outcome, Store};
 use crate::pipeline::recover::survey;
-use crate::pipeline::retry::Patience;
 use crate::pipeline::route::Feed;
 
 pub struct Replay<'a, L, S> {
@@ -52,6 +50,10 @@ pub struct Replayed {
     /// Route has written, or will write, their dead letters.
     pub refused: usize,
     pub skipped: u64,
+    /// Left out, because somebody dismissed their dead letters.
+    pub dismissed: usize,
+    /// Dead letters that had been retried, and were sent again from the dead-letter topic.
+    pub retried: usize,
 }
 
 /// What a replay of this source would read now.
@@ -71,12 +73,16 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         // The gaps come first: only what is read after a gap has opened can fill it.
         let filling = self.start_filling(store_id).await?;
         let since = if let Scope::Part { since } = self.scope { since } else { None };
+        let holds_back = filling.as_ref().is_some_and(|filling| filling.holds_back);
+        let refused = if holds_back { Refused::GetsALetter } else { Refused::IsLeftToRoute };
+        let resender = Resender::start(home, refused, progress).await?;
         for feed in self.feeds {
             let extents = plan(feed, since)
                 .await
                 .map_err(|fault| Fault::Fatal(format!("source {}: {fault}", feed.source.name)))?;
-            let in_a_gap = filling.as_ref().is_some_and(|filling| filling.holds_back);
-            report.sources.push(resend(home, feed, &extents, in_a_gap, progress).await?);
+            let mut replayed = resender.records(feed, &extents).await?;
+            replayed.retried = resender.retried_letters(feed, since).await?;
+            report.sources.push(replayed);
         }
         if wait::applied(home, store, progress).await? != store_id && filling.is_some() {
             return Err(Fault::Interrupted(Interruption::StoreChanged));
@@ -95,36 +101,5 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
             wait::walked(home, store, closing.id(), progress).await?;
         }
         Ok(report)
-    }
-}
-
-/// Routes the extents again. An entry that the ledger has is a duplicate, so this is always safe.
-/// In a gap, what today's configuration refuses may have counted before, so it gets a dead letter.
-/// One that had a letter already keeps just that one, open or closed.
-pub(super) async fn resend<L: Log>(
-    home: &Home<L>,
-    feed: &Feed<L>,
-    extents: &Extents,
-    in_a_gap: bool,
-    progress: OnProgress<'_>,
-) -> Outcome<Replayed> {
-    let total = remaining(extents, |_| None).max(1);
-    let mut replayed = Replayed { source: feed.source.name.clone(), ..Replayed::default() };
-    let (mut scan, mut lockstep) = (feed.log.scan(extents)?, Lockstep::default());
-    loop {
-        let chunk = match scan.next().await? {
-            Some(chunk) => lockstep.pass(chunk, true),
-            None if lockstep.is_empty() => return Ok(replayed),
-            None => lockstep.pass(Chunk::default(), false),
-        };
-        let mut packed = pack(home, &feed.source, &chunk.records, true);
-        let letters = if in_a_gap { packed.letters(&feed.source) } else { Vec::new() };
-        packed.parcels.extend(letters.into_iter().map(|letter| home.letter(letter)));
-        Patience::BRIEF.retry(|| home.log.send(&packed.parcels)).await?;
-        replayed.accepted += packed.event_times.len();
-        replayed.refused += packed.refused.len();
-        replayed.skipped += packed.skipped;
-        let left = remaining(extents, |partition| chunk.positions.get(partition).copied());
-        progress("reading", 1.0 - left as f64 / total as f64);
     }
 }

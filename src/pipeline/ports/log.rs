@@ -55,6 +55,11 @@ pub trait Log: Clone + Send + Sync + 'static {
     /// The longest that a record stays in this topic, by its real settings. `None` is for ever.
     fn lifetime(&self, topic: &str) -> impl Call<Option<Duration>>;
 
+    /// The most bytes that this topic takes in one batch of records, if it has a limit.
+    fn largest_batch(&self, _topic: &str) -> impl Call<Option<usize>> {
+        async { Ok(None) }
+    }
+
     /// Fails, and names the fix, if one of our topics is missing or set up so as to break a promise.
     fn check_topics(&self, names: &Names, partitions: u32) -> impl Call<()>;
 

@@ -175,10 +175,10 @@ impl<L: Log, S: Store> Route<L, S> {
     /// Says whether it refused any.
     async fn route(&self, records: &[Record], term: &Term<'_>) -> Outcome<bool> {
         let (home, source) = (&self.home, &self.feed.source);
-        let mut packed = pack(home, source, records, false);
+        let packed = pack(home, source, records, false);
         let letters = packed.letters(source);
-        packed.parcels.extend(letters.iter().cloned().map(|letter| home.letter(letter)));
         term.patience().retry(|| home.log.send(&packed.parcels)).await?;
+        term.patience().retry(|| super::letters::send(home, &letters)).await?;
         telemetry::routed(&source.name, &packed.event_times, packed.skipped, home.now());
         letters.iter().for_each(telemetry::dead_letter);
         Ok(!letters.is_empty())

@@ -81,7 +81,7 @@ impl<L: Log, S: Store> Route<L, S> {
         }
         // A replay can only tell that it has read everything if it knows every topic that there was.
         journal::publish(home, &Vec::from_iter(new_topics)).await?;
-        home.log.send(&lost.iter().cloned().map(|letter| home.letter(letter)).collect::<Vec<_>>()).await?;
+        crate::pipeline::letters::send(home, &lost).await?;
         lost.iter().for_each(telemetry::dead_letter);
         Ok(starts)
     }

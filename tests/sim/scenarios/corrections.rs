@@ -69,3 +69,88 @@ async fn corrections_refuse_incomplete_totals_and_a_topic_that_has_lost_their_ro
     assert!(adjust().await.unwrap_err().contains("the id half is taken"));
     assert_eq!(world.total().await, 15);
 }
+
+#[tokio::test(start_paused = true)]
+async fn of_two_overlapping_adjustments_that_are_worked_out_at_once_only_one_is_sent() {
+    let world = running(1 << 20).await;
+    world.win("m", at("2026-01-01"), 100).await;
+    let tenth = |id: &str| world.process().adjust(id.into(), "0.1".into());
+    let (one, other) = futures::join!(tenth("one"), tenth("other"));
+    world.settle().await;
+    assert_eq!((world.total().await, one.is_ok()), (10, other.is_err()));
+
+    let sent = if one.is_ok() { "one" } else { "other" };
+    world.process().undo(sent.into()).await.unwrap();
+    tenth("third").await.unwrap();
+    let brought_back = world.process().undo(format!("undo:{sent}")).await.unwrap_err();
+    assert!(brought_back.to_string().contains("make a new adjustment"), "{brought_back}");
+    world.settle().await;
+    assert_eq!(world.total().await, 10);
+}
+
+/// The home and its standby, after an adjustment to a tenth.
+async fn adjusted_in_the_first_of_two_regions() -> (World, World) {
+    let (eu, us) = crate::regions::two(1, &[10, 10, 10]).await;
+    for region in [&eu, &us] {
+        region.start_route();
+        region.start_apply(limits(1 << 20));
+    }
+    eu.play("first", at("2025-12-01"), &[("ana", "gnoll", 100), ("bo", "gnoll", 100)]);
+    eu.settle().await;
+    eu.process().adjust("tenth".into(), "0.1".into()).await.unwrap();
+    eu.settle().await;
+    (eu, us)
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_adjustment_follows_its_stragglers_through_a_move_and_back_without_naming_an_erased_player() {
+    let (eu, us) = adjusted_in_the_first_of_two_regions().await;
+    eu.process().erase("bo").await.unwrap();
+    for (home, straggler, wanted) in [(&us, "second", 15), (&eu, "third", 20)] {
+        assert_eq!(home.process().take_over(None, true).await, Ok(Some(true)));
+        home.switch(true);
+        home.win(straggler, at("2025-12-01"), 50).await;
+        home.process().adjust("tenth".into(), "0.1".into()).await.unwrap();
+        home.settle().await;
+        assert_eq!(home.total().await, wanted);
+        let overlap = home.process().adjust("half".into(), "0.5".into()).await.unwrap_err();
+        assert!(overlap.to_string().contains("overlaps the adjustment tenth"), "{overlap}");
+    }
+    let names_bo = |value: &[u8]| xpledger::wire::search::names(value, Some("bo"), None);
+    assert!(!us.broker.get().committed_records("xp.grants").any(|record| names_bo(&record.value)));
+    eu.process().undo("tenth".into()).await.unwrap();
+    eu.settle().await;
+    assert_eq!(eu.total().await, 200);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_match_of_a_lost_home_is_adjusted_until_that_home_is_drained() {
+    let (eu, us) = adjusted_in_the_first_of_two_regions().await;
+    eu.switch(false);
+    us.wire().get().is_cut = true;
+    assert_eq!(us.process().take_over(None, false).await, Ok(Some(false)));
+    us.switch(true);
+    us.win("second", at("2025-12-01"), 50).await;
+    let refused = us.process().adjust("again".into(), "0.1".into()).await.unwrap_err();
+    assert!(refused.to_string().contains("former home"), "{refused}");
+
+    us.wire().get().is_cut = false;
+    us.process().replay(false).await.unwrap();
+    us.process().adjust("tenth".into(), "0.1".into()).await.unwrap();
+    us.settle().await;
+    assert_eq!(us.total().await, 15);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_adjustment_whose_players_are_all_erased_can_be_undone_to_make_way_for_another() {
+    let world = running(1 << 20).await;
+    world.play("first", at("2026-01-01"), &[("bo", "gnoll", 100)]);
+    world.settle().await;
+    world.process().adjust("tenth".into(), "0.1".into()).await.unwrap();
+    world.process().erase("bo").await.unwrap();
+    world.win("second", at("2026-01-01"), 100).await;
+    world.process().undo("tenth".into()).await.unwrap();
+    world.process().adjust("half".into(), "0.5".into()).await.unwrap();
+    world.settle().await;
+    assert_eq!(world.total().await, 50);
+}

@@ -5,6 +5,7 @@ mod cost;
 mod crashes;
 mod curves;
 mod gaps;
+mod letters;
 mod levels;
 mod moves;
 mod privacy;

@@ -2,6 +2,7 @@
 
 use super::Schedule;
 use crate::model::Model;
+use xpledger::pipeline::ports::Fault;
 
 #[derive(Clone)]
 pub struct Corrections {
@@ -33,7 +34,16 @@ impl Schedule {
 
     fn correct(&mut self, Corrections { id, halves, undone }: &Corrections) {
         let (id, factor) = (id.clone(), (*halves as f64 / 2.0).to_string());
-        self.command(format!("{id} by {factor}"), move |process| process.adjust(id.clone(), factor.clone()));
+        self.command(format!("{id} by {factor}"), move |process| {
+            let adjust = process.adjust(id.clone(), factor.clone());
+            async move {
+                match adjust.await {
+                    // Each adjustment is of every match, so it is refused while an earlier round's stands.
+                    Err(Fault::Conflict(why)) if why.contains("overlaps the adjustment") => Ok(()),
+                    outcome => outcome,
+                }
+            }
+        });
         undone.iter().for_each(|id| self.undo(id.clone()));
     }
 
@@ -47,7 +57,13 @@ impl Schedule {
         self.correct(&corrections);
         self.pause(&[10, 300]).await;
         let model = self.see_to_it(before).await;
-        model.check_adjusted(&corrections.id, corrections.halves);
+        let others = (0..self.story.len()).map(|line| format!("adjust-{line}")).filter(|id| *id != corrections.id);
+        let earlier: Vec<String> = others.filter(|id| model.has_grant(id)).collect();
+        let may_be_refused = earlier.iter().any(|id| !model.has_grant(&format!("undo:{id}")));
+        if model.has_grant(&corrections.id) || !may_be_refused {
+            model.check_adjusted(&corrections.id, corrections.halves);
+            earlier.iter().for_each(|id| model.check_undone(id));
+        }
         corrections.undone.iter().for_each(|id| model.check_undone(id));
         if self.dice.bool() || !model.has_grant(&corrections.id) {
             return model;

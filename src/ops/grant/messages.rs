@@ -1,0 +1,60 @@
+//! Reading the grants topic, message by message.
+
+use super::{Purpose, index};
+use crate::ledger::{Award, EventId, PlayerId, Time};
+use crate::pipeline::Home;
+use crate::pipeline::ports::{GrantPart, Log, Outcome, Record, Scan};
+use crate::wire::input::{self, Accepted, Source};
+use crate::wire::v1;
+
+/// One message of a grant.
+pub struct Message {
+    /// As people know the grant.
+    pub id: EventId,
+    /// As the ledger knows this round of it.
+    pub round: EventId,
+    pub purpose: Purpose,
+    pub accepted: Accepted,
+}
+
+impl Message {
+    /// `None` if Route would refuse it whatever the configuration and the time.
+    pub(super) fn read(source: &Source, value: &[u8]) -> Option<Self> {
+        let message: v1::XpGranted = input::decode(value).ok()?;
+        let accepted = source.accept_grant(&message, Time::MAX).ok()?;
+        let purpose = serde_json::from_str(&message.purpose).unwrap_or_default();
+        let id = match &purpose {
+            Purpose::Adjustment { id, .. } | Purpose::Undo { id, .. } => id,
+            _ => &message.grant_id,
+        };
+        Some(Self { id: id.parse().ok()?, round: message.grant_id.parse().ok()?, purpose, accepted })
+    }
+
+    pub fn awards(&self) -> impl Iterator<Item = (&PlayerId, &Award)> {
+        self.accepted.shares.iter().flat_map(|(player, event)| event.awards.iter().map(move |award| (player, award)))
+    }
+
+    pub(super) fn digest(&self) -> GrantPart {
+        index::digest(self.awards().map(|(player, award)| (player, &award.mini, award.xp, award.paid_level)))
+    }
+}
+
+/// All that the topic holds, oldest first.
+pub struct Messages<L: Log> {
+    source: Source,
+    scan: L::Scan,
+}
+
+impl<L: Log> Messages<L> {
+    pub async fn start(home: &Home<L>) -> Outcome<Self> {
+        let scan = home.log.scan(&home.extents(&home.names.grants).await?)?;
+        Ok(Self { source: home.names.grants_source(), scan })
+    }
+
+    /// Each with the record that it was read from.
+    pub async fn next(&mut self) -> Outcome<Option<Vec<(Record, Message)>>> {
+        let Some(chunk) = self.scan.next().await? else { return Ok(None) };
+        let read = |record: Record| Message::read(&self.source, &record.value).map(|message| (record, message));
+        Ok(Some(chunk.records.into_iter().filter_map(read).collect()))
+    }
+}

@@ -1,0 +1,137 @@
+//! Routing a source's records again. An entry that the ledger has is a duplicate, so this is always safe.
+
+use std::collections::{BTreeSet, HashSet};
+
+use uuid::Uuid;
+
+use super::Replayed;
+use crate::ledger::Time;
+use crate::ops::OnProgress;
+use crate::ops::dead_letters::{self, Closing, Fate, Fates, Filter, Open};
+use crate::ops::wait::remaining;
+use crate::pipeline::lockstep::Lockstep;
+use crate::pipeline::pack::{Packed, pack};
+use crate::pipeline::ports::{Chunk, Extents, Log, Outcome, Record, Scan};
+use crate::pipeline::retry::Patience;
+use crate::pipeline::route::Feed;
+use crate::pipeline::{Home, letters};
+use crate::wire::input::Source;
+
+/// What becomes of a record that today's configuration refuses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Refused {
+    /// In a gap, it may have counted before. One that had a letter already keeps just that one, open or closed.
+    GetsALetter,
+    IsLeftToRoute,
+}
+
+pub struct Resender<'a, L> {
+    home: &'a Home<L>,
+    refused: Refused,
+    progress: OnProgress<'a>,
+    fates: Fates,
+    /// The names of the sources that have retried letters on the dead-letter topic.
+    with_retried_letters: BTreeSet<String>,
+}
+
+impl<'a, L: Log> Resender<'a, L> {
+    pub async fn start(home: &'a Home<L>, refused: Refused, progress: OnProgress<'a>) -> Outcome<Self> {
+        let mut with_retried_letters = BTreeSet::new();
+        let fates = Fates::read(home, |letter, fate| {
+            if fate == Fate::Closed(Closing::Retried) {
+                with_retried_letters.insert(letter.source.clone());
+            }
+        })
+        .await?;
+        Ok(Self { home, refused, progress, fates, with_retried_letters })
+    }
+
+    pub async fn records(&self, feed: &Feed<L>, extents: &Extents) -> Outcome<Replayed> {
+        let total = remaining(extents, |_| None).max(1);
+        let mut replayed = Replayed { source: feed.source.name.clone(), ..Replayed::default() };
+        let mut scan = feed.log.scan(extents)?;
+        let mut lockstep = Lockstep::default();
+        loop {
+            let chunk = match scan.next().await? {
+                Some(chunk) => lockstep.pass(chunk, true),
+                None if lockstep.is_empty() => return Ok(replayed),
+                None => lockstep.pass(Chunk::default(), false),
+            };
+            self.route(&feed.source, chunk.records, &mut replayed).await?;
+            let left = remaining(extents, |partition| chunk.positions.get(partition).copied());
+            (self.progress)("reading", 1.0 - left as f64 / total as f64);
+        }
+    }
+
+    /// A retry may come after the record has left its source, so the letter can be the only copy. Returns how many
+    /// it sent, of those that were refused from `since` on.
+    pub async fn retried_letters(&self, feed: &Feed<L>, since: Option<Time>) -> Outcome<usize> {
+        if !self.with_retried_letters.contains(&feed.source.name) {
+            return Ok(0);
+        }
+        let filter = Filter { source: Some(feed.source.name.clone()), since, ..Filter::NONE };
+        let mut all = Open::and_closed(self.home, &filter).await?;
+        let mut sent = 0;
+        while let Some(letters) = all.next().await? {
+            let mut records = Vec::new();
+            for letter in &letters {
+                if self.fates.of_letter(letter) == Some(Fate::Closed(Closing::Retried)) {
+                    records.extend(dead_letters::original(feed, letter).await?);
+                }
+            }
+            sent += self.send(&without_limit(&feed.source), &records).await?.event_times.len();
+        }
+        Ok(sent)
+    }
+
+    async fn route(&self, source: &Source, records: Vec<Record>, replayed: &mut Replayed) -> Outcome<()> {
+        let mut ordinary = Vec::new();
+        let mut retried = Vec::new();
+        let mut open_letters = Vec::new();
+        for record in records {
+            match self.fates.of_record(&source.name, &record) {
+                None => ordinary.push(record),
+                Some((id, Fate::Open)) => {
+                    open_letters.push((id, record.partition.clone(), record.offset));
+                    ordinary.push(record);
+                }
+                Some((_, Fate::Closed(Closing::Retried))) => retried.push(record),
+                Some((_, Fate::Closed(Closing::Dismissed))) => replayed.dismissed += 1,
+            }
+        }
+        let packed = self.send(source, &ordinary).await?;
+        if self.refused == Refused::GetsALetter {
+            let letters = packed.letters(source);
+            Patience::BRIEF.retry(|| letters::send(self.home, &letters)).await?;
+        }
+
+        // Left open, a letter whose XP now counts could be dismissed, and the next replay would leave that XP out.
+        let still_refused: HashSet<_> = packed
+            .refused
+            .iter()
+            .map(|(record, _)| (&record.partition.topic, record.partition.number, record.offset))
+            .collect();
+        open_letters
+            .retain(|(_, partition, offset)| !still_refused.contains(&(&partition.topic, partition.number, *offset)));
+        let counted: Vec<Uuid> = open_letters.into_iter().map(|(id, ..)| id).collect();
+        Patience::BRIEF.retry(|| dead_letters::close(self.home, &counted, Closing::Retried)).await?;
+
+        for packed in [packed, self.send(&without_limit(source), &retried).await?] {
+            replayed.accepted += packed.event_times.len();
+            replayed.refused += packed.refused.len();
+            replayed.skipped += packed.skipped;
+        }
+        Ok(())
+    }
+
+    async fn send<'r>(&self, source: &Source, records: &'r [Record]) -> Outcome<Packed<'r>> {
+        let packed = pack(self.home, source, records, true);
+        Patience::BRIEF.retry(|| self.home.log.send(&packed.parcels)).await?;
+        Ok(packed)
+    }
+}
+
+/// A limit is often raised just for a retry. What that retry counted must count again under the usual limit.
+fn without_limit(source: &Source) -> Source {
+    Source { max_award_xp: None, ..source.clone() }
+}
