@@ -63,7 +63,7 @@ impl CurveCopies {
         let rows: Vec<Row> = convert(&db.pages("curves", &self.row, (number,)).await?, Ok)?;
         if let Some((Some(steps), author, note, at)) = rows.into_iter().next() {
             let (edit, applied_at) = (Curve::new(&steps).map_err(damaged)?.into(), Time::from_millis(at.0));
-            let change = CurveChange { edit, author, note, applied_at };
+            let change = CurveChange { edit, author, note, applied_at, keep_levels: false };
             return Ok(Some(CurveRecord::Change { change, only_as_version: None }));
         }
         let pages = db.pages("curves", &self.record, (number,)).await?;

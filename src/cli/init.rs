@@ -80,7 +80,8 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
     }
 
     let (author, note) = (args.author.author, "the first curve".to_owned());
-    let first_curve = CurveChange { edit: first.whole_edit(), author, note, applied_at: home.now() };
+    let first_curve =
+        CurveChange { edit: first.whole_edit(), author, note, applied_at: home.now(), keep_levels: false };
     let init =
         Init { first_curve, after_restore: args.after_restore, snapshot_at: args.snapshot, new_id: Uuid::now_v7() };
     let (run, deed) =

@@ -182,6 +182,8 @@ pub struct Proposal<'a> {
     pub new: &'a CurveSet,
     pub at: Option<Time>,
     pub keep_levels: bool,
+    /// The version in force has yet to get the grant that keeps its levels.
+    pub owes_a_grant: bool,
     pub grants_that_stay: &'a [EventId],
     pub warnings: &'a [String],
 }
@@ -206,7 +208,7 @@ impl Proposal<'_> {
                 (confirm(label, Tone::Plain, &json!({})))
             } @else {
                 (notice(Tone::Plain, html! { "These are the curves that are in force already." }))
-                @if self.keep_levels && self.at.is_none() { (confirm("Keep the levels from before this version", Tone::Plain, &json!({}))) }
+                @if self.keep_levels && self.owes_a_grant && self.at.is_none() { (confirm("Send the grant that this version owes", Tone::Plain, &json!({}))) }
             }
         }
     }

@@ -11,6 +11,8 @@ pub struct CurveChange {
     pub author: String,
     pub note: String,
     pub applied_at: Time,
+    /// Its version owes a grant that stops anyone from losing a level, until a record says that this is applied.
+    pub keep_levels: bool,
 }
 
 /// A change that is due at its `applied_at`.
@@ -19,7 +21,6 @@ pub struct Scheduled {
     /// Scheduled changes count from 1.
     pub number: u32,
     pub change: CurveChange,
-    pub keep_levels: bool,
 }
 
 /// Each names the state that it is meant for, and counts in no other. So any number of instances may
@@ -38,7 +39,7 @@ pub enum CurveRecord {
         number: u32,
         at: Time,
     },
-    /// The grant that a scheduled change owed has been sent.
+    /// The grant that this version owed has been sent and applied.
     Kept {
         version: u32,
     },
@@ -53,6 +54,8 @@ pub struct CurveVersion {
     pub applied_at: Time,
     /// The last version, up to this one, that could raise a level.
     pub last_easier: u32,
+    /// It was made to keep levels, whether or not its grant is still owed.
+    pub keeps_levels: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -75,8 +78,7 @@ impl Curves {
             }
             CurveRecord::Cancel { number } => take_scheduled(*number).is_some(),
             CurveRecord::Start { number, at } => take_scheduled(*number).is_some_and(|scheduled| {
-                let made_a_version = self.change(&CurveChange { applied_at: *at, ..scheduled.change });
-                self.unkept.extend((made_a_version && scheduled.keep_levels).then_some(next));
+                self.change(&CurveChange { applied_at: *at, ..scheduled.change });
                 true
             }),
             CurveRecord::Schedule(scheduled) => self.schedule(scheduled),
@@ -86,7 +88,7 @@ impl Curves {
     }
 
     /// A change that would leave the scheduled one without a curve for its rules does not count.
-    fn change(&mut self, CurveChange { edit, author, note, applied_at }: &CurveChange) -> bool {
+    fn change(&mut self, CurveChange { edit, author, note, applied_at, keep_levels }: &CurveChange) -> bool {
         let (current, version) = (self.current(), self.versions.len() as u32 + 1);
         let old = current.map(|current| current.set.clone()).unwrap_or_default();
         let Ok(set) = old.edited(edit) else { return false };
@@ -96,8 +98,18 @@ impl Curves {
         }
         let last_easier =
             current.filter(|_| !set.is_easier_somewhere_than(&old)).map_or(version, |old| old.last_easier);
-        let (set, author, note) = (set.into(), author.clone(), note.clone());
-        self.versions.push(CurveVersion { version, set, author, note, applied_at: *applied_at, last_easier });
+        self.versions.push(CurveVersion {
+            version,
+            set: set.into(),
+            author: author.clone(),
+            note: note.clone(),
+            applied_at: *applied_at,
+            last_easier,
+            keeps_levels: *keep_levels,
+        });
+        if *keep_levels {
+            self.unkept.insert(version);
+        }
         true
     }
 
@@ -142,7 +154,7 @@ impl Curves {
         self.schedules + 1
     }
 
-    /// Versions that were scheduled to keep levels, and whose grant has yet to be sent.
+    /// Versions that were made to keep levels, and whose grant is still owed.
     pub fn unkept(&self) -> &BTreeSet<u32> {
         &self.unkept
     }

@@ -12,6 +12,7 @@ use crate::ledger::{
 };
 use crate::pipeline::load::{Loader, side_by_side};
 use crate::pipeline::ports::{Fault, Outcome, Server, Store};
+use crate::wire::input::MAX_AHEAD;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[schemars(rename = "Player")]
@@ -109,18 +110,32 @@ pub async fn totals_as_of<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, time:
     Ok(totals)
 }
 
+/// As [`totals_as_of`], with the entries that had arrived by then from a clock that is ahead. They counted already.
+pub async fn totals_held_at<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, time: Time) -> Outcome<Sum> {
+    let span = time.day().start()..time.after(MAX_AHEAD).next();
+    let (mut totals, mut rows) = futures::try_join!(before_day(loader, id, time.day()), loader.rows(id, span))?;
+    rows.retain(|row| row.event.time <= time || row.origin.arrived_at <= time);
+    for day in rows.chunk_by(|row, next| row.event.time.day() == next.event.time.day()) {
+        totals.add(day.iter().map(|row| &row.event).collect::<Book>().sum());
+    }
+    Ok(totals)
+}
+
 /// The sum of the days before `day`, and that day's events before `end`.
 async fn up_to_day<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, day: Day, end: Time) -> Outcome<(Sum, Vec<Event>)> {
-    let (head, events) = futures::try_join!(loader.head(id), loader.events(id, day.start()..end))?;
-    let before = match head.rollup.cutoff.cmp(&day) {
+    futures::try_join!(before_day(loader, id, day), loader.events(id, day.start()..end))
+}
+
+async fn before_day<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, day: Day) -> Outcome<Sum> {
+    let head = loader.head(id).await?;
+    Ok(match head.rollup.cutoff.cmp(&day) {
         Ordering::Equal => head.rollup.sum,
         Ordering::Less => {
             let tail = loader.events(id, head.rollup.cutoff.start()..day.start()).await?;
             Player::new(head, &tail).totals()
         }
         Ordering::Greater => loader.sums(id, &SumTree::branches([day])).await?.before(day),
-    };
-    Ok((before, events))
+    })
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::curve::schedule;
+use super::curve::keep_levels::{Backoff, Keeper};
 use super::curve::timer::Timer;
 use super::{grant, loader, repartition, source_offsets, standby};
 use crate::pipeline::Home;
@@ -159,17 +159,19 @@ impl<L: Log, S: Store> Service<L, S> {
         }
     }
 
-    /// Sends the grants that scheduled changes of curve owe. Each reads every player, so one instance does it.
+    /// Sends the grants that changes of curve owe. Each reads every player, so one instance does it.
     async fn keep_levels(
         self: Arc<Self>,
         ready: impl Future<Output = Outcome<S>>,
         leads: Arc<AtomicBool>,
     ) -> Outcome<()> {
         let store = ready.await?;
+        let keeper = Keeper { home: &self.home, store: &store, grants: &self.feeds[0], progress: &|_, _| () };
+        let mut backoff = Backoff::default();
         loop {
             sleep(PROBE_EVERY).await;
             if leads.load(Ordering::Relaxed)
-                && let Err(fault) = schedule::send_grants_due(&self.home, &store, &self.feeds[0]).await
+                && let Err(fault) = keeper.settle_all(&mut backoff).await
             {
                 telemetry::levels_not_kept(&fault);
             }

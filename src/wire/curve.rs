@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::format::{self, FIRST, NAMED_CURVES};
+use super::format::{self, FIRST, NAMED_CURVES, OWED_GRANTS};
 use super::internal::curve_change::Action;
 use super::{Unreadable, internal};
 use crate::ledger::{Curve, CurveChange, CurveEdit, CurveName, CurveRecord, Rules, Scheduled, Time};
@@ -15,7 +15,7 @@ pub fn first_format(record: &CurveRecord) -> Option<(&CurveChange, &Curve)> {
     let CurveRecord::Change { change, .. } = record else { return None };
     let CurveEdit { curves, rules: None } = &change.edit else { return None };
     let curve = curves.get(&CurveName::DEFAULT)?.as_deref()?;
-    (curves.len() == 1 && curve.rewards().is_empty()).then_some((change, curve))
+    (curves.len() == 1 && curve.rewards().is_empty() && !change.keep_levels).then_some((change, curve))
 }
 
 pub fn encode(record: &CurveRecord) -> Vec<u8> {
@@ -26,12 +26,12 @@ pub fn encode(record: &CurveRecord) -> Vec<u8> {
                 Some((_, curve)) => {
                     internal::CurveChange { format: FIRST, xp_to_next: curve.steps(), curves: Vec::new(), ..message }
                 }
+                None if change.keep_levels => internal::CurveChange { format: OWED_GRANTS, ..message },
                 None => message,
             }
         }
-        CurveRecord::Schedule(Scheduled { number, change, keep_levels }) => {
-            let action = Some(Action::Schedule(*number));
-            internal::CurveChange { action, keep_levels: *keep_levels, ..of_change(change) }
+        CurveRecord::Schedule(Scheduled { number, change }) => {
+            internal::CurveChange { action: Some(Action::Schedule(*number)), ..of_change(change) }
         }
         CurveRecord::Cancel { number } => of_action(Action::Cancel(*number)),
         CurveRecord::Start { number, at } => {
@@ -60,7 +60,7 @@ fn of_action(action: Action) -> internal::CurveChange {
     internal::CurveChange { format: NAMED_CURVES, action: Some(action), ..Default::default() }
 }
 
-fn of_change(CurveChange { edit, author, note, applied_at }: &CurveChange) -> internal::CurveChange {
+fn of_change(CurveChange { edit, author, note, applied_at, keep_levels }: &CurveChange) -> internal::CurveChange {
     let curve = |(name, curve): (&CurveName, &Option<Arc<Curve>>)| {
         let rewards = curve.iter().flat_map(|curve| curve.rewards());
         internal::NamedCurve {
@@ -80,6 +80,7 @@ fn of_change(CurveChange { edit, author, note, applied_at }: &CurveChange) -> in
         author: author.clone(),
         note: note.clone(),
         applied_at: applied_at.millis(),
+        keep_levels: *keep_levels,
         curves: edit.curves.iter().map(curve).collect(),
         rules: edit.rules.as_deref().map(rules),
         ..Default::default()
@@ -118,7 +119,9 @@ fn record_of(message: &internal::CurveChange) -> Option<CurveRecord> {
     let at = Time::from_millis(message.applied_at);
     let change = || {
         let (author, note) = (message.author.clone(), message.note.clone());
-        Some(CurveChange { edit: edit_of(message)?, author, note, applied_at: at })
+        // Before that format, only a scheduled change had this field.
+        let keep_levels = message.keep_levels && (message.action.is_some() || message.format >= OWED_GRANTS);
+        Some(CurveChange { edit: edit_of(message)?, author, note, applied_at: at, keep_levels })
     };
     Some(match message.action {
         None => {
@@ -127,9 +130,7 @@ fn record_of(message: &internal::CurveChange) -> Option<CurveRecord> {
         }
         // Format 1 has no such field, so this is another program's record.
         Some(_) if message.format == FIRST => return None,
-        Some(Action::Schedule(number)) => {
-            CurveRecord::Schedule(Scheduled { number, change: change()?, keep_levels: message.keep_levels })
-        }
+        Some(Action::Schedule(number)) => CurveRecord::Schedule(Scheduled { number, change: change()? }),
         Some(Action::Cancel(number)) => CurveRecord::Cancel { number },
         Some(Action::Start(number)) => CurveRecord::Start { number, at },
         Some(Action::Kept(version)) => CurveRecord::Kept { version },

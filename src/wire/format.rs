@@ -13,6 +13,8 @@ pub(super) const ERASURES: u32 = 3;
 pub(super) const MOVES: u32 = 4;
 /// Adds what is known of a server's lost writes.
 pub(super) const REWINDS: u32 = 5;
+/// The same format adds changes of curves that are made at once and owe a grant.
+pub(super) const OWED_GRANTS: u32 = 5;
 /// This build reads every format up to this one.
 const NEWEST: u32 = REWINDS;
 /// Field 15 as a fixed64, which the first release passes over as unknown.

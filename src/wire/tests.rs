@@ -104,7 +104,7 @@ fn a_level_up_has_its_frozen_bytes_in_both_formats() {
 #[test]
 fn a_curve_has_its_frozen_bytes() {
     let (edit, author, note) = (Curve::new(&[1, 3, 6]).unwrap().into(), "design".into(), "the first curve".into());
-    let change = CurveChange { edit, author, note, applied_at: ended() };
+    let change = CurveChange { edit, author, note, applied_at: ended(), keep_levels: false };
     let record = CurveRecord::Change { change, only_as_version: Some(1) };
     assert_eq!(curve::encode(&record), signed(example!("curve-change.binpb")));
     assert_eq!(curve::decode(example!("curve-change.binpb")), Ok(record));
@@ -120,7 +120,7 @@ fn every_record_of_format_2_comes_back_however_many_pieces_it_takes() {
     let (change, mut decoder) = (CurveChange { edit, ..CurveChange::default() }, curve::Decoder::default());
     for (record, pieces) in [
         (CurveRecord::Change { change: change.clone(), only_as_version: None }, 3),
-        (CurveRecord::Schedule(Scheduled { number: 1, change, keep_levels: true }), 3),
+        (CurveRecord::Schedule(Scheduled { number: 1, change: CurveChange { keep_levels: true, ..change } }), 3),
         (CurveRecord::Cancel { number: 1 }, 1),
         (CurveRecord::Start { number: 2, at: ended() }, 1),
         (CurveRecord::Kept { version: 3 }, 1),
@@ -129,6 +129,19 @@ fn every_record_of_format_2_comes_back_however_many_pieces_it_takes() {
         assert!(values.len() == pieces && values.iter().all(|value| value.starts_with(&signed(&[8, 2]))));
         assert_eq!(Vec::from_iter(values.iter().filter_map(|value| decoder.take(value).unwrap())), [record]);
     }
+}
+
+#[test]
+fn a_change_that_owes_a_grant_has_format_5_and_no_older_record_reads_as_one() {
+    let change = CurveChange { edit: Curve::new(&[1]).unwrap().into(), keep_levels: true, ..CurveChange::default() };
+    let record = CurveRecord::Change { change: change.clone(), only_as_version: None };
+    let mut bytes = curve::encode(&record);
+    assert!(bytes.starts_with(&signed(&[8, 5])));
+    assert_eq!(curve::decode(&bytes), Ok(record));
+
+    bytes[signed(&[8]).len()] = 2;
+    let change = CurveChange { keep_levels: false, ..change };
+    assert_eq!(curve::decode(&bytes), Ok(CurveRecord::Change { change, only_as_version: None }));
 }
 
 #[test]

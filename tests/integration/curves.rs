@@ -144,3 +144,28 @@ fn two_thousand_curves_with_rewards_are_one_version_and_outlive_their_topic() {
     xp.settle();
     assert_eq!(told(&xp.level_ups()), ["m1998.x 2 c1998 reward 2 of curve 1998"]);
 }
+
+#[test]
+fn a_match_from_a_clock_that_is_59_minutes_ahead_is_a_backlog_and_keeps_its_level() {
+    let xp = Deployment::new();
+    let ahead = (SystemTime::now() + Duration::from_secs(59 * 60)).duration_since(SystemTime::UNIX_EPOCH).unwrap();
+    let value = played("m", ahead.as_secs() as i64, vec![award("ana", "gnoll", 10)]).encode_to_vec();
+    let topic = xp.topic("eu.match-end");
+    let record = rdkafka::producer::BaseRecord::<(), _>::to(&topic).payload(&value).timestamp(ahead.as_millis() as i64);
+    let producer = Producer::new(&xp.host);
+    producer.0.send(record).unwrap();
+    producer.flush();
+    xp.refuses("status", &["source eu is 1 records and at least", "clock"]);
+
+    let _instance = xp.start();
+    xp.wait_until_well();
+    xp.settle();
+    xp.write("slow.csv", "level,xp_to_next\n1,20\n2,20\n3,20");
+    assert_eq!(xp.json("curve apply slow.csv --keep-levels")["keep_levels"]["xp"], 50);
+    assert_eq!(column(&xp.json("show ana")["minis"], "level"), ["4"]);
+
+    xp.write("slower.csv", "level,xp_to_next\n1,30\n2,30\n3,30");
+    xp.ok("curve apply slower.csv");
+    assert_says(&xp.ok("curve apply slower.csv --keep-levels"), &["owes no grant"]);
+    assert_eq!(column(&xp.json("grants list")["grants"], "id"), ["keep-levels-v2"]);
+}

@@ -77,7 +77,7 @@ fn a_scheduled_change_starts_once_and_nothing_takes_its_curve_away_meanwhile() {
     let rules = Some(Arc::new([("*".parse().unwrap(), rare.clone())].into_iter().collect()));
     let schedule = |number| {
         let edit = CurveEdit { rules: rules.clone(), ..CurveEdit::default() };
-        CurveRecord::Schedule(Scheduled { number, change: change(edit, 50), keep_levels: true })
+        CurveRecord::Schedule(Scheduled { number, change: CurveChange { keep_levels: true, ..change(edit, 50) } })
     };
     let start = |number| CurveRecord::Start { number, at: Time::from_millis(51) };
     let mut curves = Curves::default();

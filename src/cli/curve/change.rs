@@ -9,7 +9,7 @@ use crate::cli::app::{App, Author, text};
 use crate::cli::output::count;
 use crate::ledger::{CurveEdit, EventId, Time};
 use crate::ops::activity::Deed;
-use crate::ops::curve::keep_levels::Kept;
+use crate::ops::curve::keep_levels::{Keeping, Kept};
 use crate::ops::curve::{self, Changed, MAX_NOTE_BYTES, SAMPLE, schedule};
 
 #[derive(clap::Args)]
@@ -79,11 +79,13 @@ pub async fn apply(
         (None, true) => format!("curve version {version} is now in force"),
         (None, false) => format!("curve version {version} is this curve already"),
     })?;
-    if let Some(Kept { id, minis, xp, .. }) = &granted {
-        out.say(&match minis {
-            _ if done.kept == Some(None) => format!("{id} was granted before"),
-            0 => "nobody loses a level, so there is nothing to grant".to_owned(),
-            _ => format!("granted {xp} XP to {} as {id}", count(minis, "mini")),
+    if let Some(keeping) = &done.keeping {
+        out.say(&match keeping {
+            Keeping::NothingOwed => "it owes no grant, so nothing is sent".to_owned(),
+            Keeping::Settled(Kept { minis: 0, .. }) => "nobody loses a level, so there is nothing to grant".to_owned(),
+            Keeping::Settled(Kept { id, minis, xp, .. }) => {
+                format!("granted {xp} XP to {} as {id}", count(minis, "mini"))
+            }
         })?;
     }
     if out.json {

@@ -84,7 +84,7 @@ pub async fn run(mut config: Config, is_configured: bool, args: Args, out: Outpu
         _ => story_curves()?,
     };
     let (edit, applied_at) = (curves.whole_edit(), app.home.now());
-    curve::init(&app.home, &store, CurveChange { edit, author: "demo".into(), applied_at, note: String::new() })
+    curve::init(&app.home, &store, CurveChange { edit, author: "demo".into(), applied_at, ..CurveChange::default() })
         .await?;
 
     let listener =

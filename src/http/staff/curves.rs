@@ -146,7 +146,10 @@ async fn change<L: Log, S: Store>(
         let (effect, version) = (prepared.take_report(), prepared.current.version);
         reply.warnings.extend(prepared.format_warning().map(String::from));
         let (CurveChange { grants_that_stay, warnings, .. }, old, new) = (&reply, &prepared.current.set, &prepared.new);
-        let html = Proposal { report: effect.as_ref(), old, new, at, keep_levels, grants_that_stay, warnings }.render();
+        let owes_a_grant = prepared.owes_a_grant();
+        let html =
+            Proposal { report: effect.as_ref(), old, new, at, keep_levels, owes_a_grant, grants_that_stay, warnings }
+                .render();
         return Ok(Answer::new(html, CurveChange { version, effect, ..reply }));
     }
     let deed = rolls_back_to.map_or_else(|| prepared.deed(), Deed::rollback);

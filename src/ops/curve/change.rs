@@ -1,14 +1,14 @@
 //! A change of curves: its checks, what it would do to the players, and making it.
 
-use super::{keep_levels, numbered, publish, report, schedule, view};
+use super::keep_levels::{Keeper, Keeping, Kept};
+use super::{numbered, publish, report, schedule, view};
 use crate::ledger::{
     CurveChange, CurveEdit, CurveRecord, CurveSet, CurveSetError, CurveVersion, Curves, Preview, Time,
 };
 use crate::ops::activity::Deed;
-use crate::ops::grant::{self, Amounts};
 use crate::ops::players::Players;
 use crate::ops::read::in_force;
-use crate::ops::{OnProgress, loader, wait};
+use crate::ops::{OnProgress, grant, loader};
 use crate::pipeline::ports::{Fault, Log, Outcome, Store};
 use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, curves};
@@ -54,36 +54,40 @@ pub struct Changed {
     pub version: u32,
     /// It was not in force, or scheduled, already.
     pub changed: bool,
-    /// With `keep_levels`: what was granted, or `None` if that was done before.
-    pub kept: Option<Option<Amounts>>,
+    /// `None` without `keep_levels`, and for a scheduled change.
+    pub keeping: Option<Keeping>,
 }
 
 impl Changed {
     pub fn did_anything(&self) -> bool {
-        self.changed || self.kept.iter().flatten().any(|amounts| !amounts.is_empty())
+        self.changed || matches!(self.keeping, Some(Keeping::Settled(_)))
     }
 
-    pub fn kept_levels(&self) -> Option<keep_levels::Kept> {
-        let (id, amounts) = (keep_levels::grant_id(self.version), self.kept.as_ref()?.iter().flat_map(Amounts::values));
-        let (minis, xp) = amounts.fold((0, 0_i64), |(minis, xp), amount| (minis + 1, xp.saturating_add(amount.xp)));
-        Some(keep_levels::Kept { id, sent: minis > 0, minis, xp })
+    pub fn kept_levels(&self) -> Option<Kept> {
+        Some(match self.keeping.as_ref()? {
+            Keeping::NothingOwed => Kept::nothing(self.version),
+            Keeping::Settled(kept) => kept.clone(),
+        })
     }
 }
 
 impl<'a, L: Log, S: Store> Change<'a, L, S> {
+    fn keeper(&self) -> Keeper<'a, L, S> {
+        Keeper { home: self.home, store: self.store, grants: self.grants, progress: self.progress }
+    }
+
     /// Changes nothing. The preview reads `sample` players, or with `keep_levels` all of them.
     pub async fn prepare(self, edit: CurveEdit, sample: usize) -> Outcome<Prepared<'a, L, S>> {
-        let Self { home, store, grants, keep_levels, at, based_on, progress } = self;
+        let Self { home, store, keep_levels, at, based_on, progress, .. } = self;
         let curves = curves::read(home).await?;
         let current = in_force(&curves, None)?.clone();
         based_on.map_or(Ok(()), |based_on| check_base(&curves, based_on, &edit, at))?;
         let new = current.set.edited(&edit)?;
         new.check_size()?;
         schedule::check(&curves, &new, at.map(|at| (at, &edit, keep_levels)), home.now())?;
-        if keep_levels && at.is_none() {
+        if keep_levels && at.is_none() && *current.set != new {
             let unchanged = "the curve was not changed, because --keep-levels needs the totals to be up to date";
-            let caught_up = wait::whole_totals(home, store, grants, progress).await;
-            caught_up.map_err(|fault| Fault::Fatal(format!("{unchanged}: {fault}")))?;
+            self.keeper().check_ready().await.map_err(|fault| Fault::Fatal(format!("{unchanged}: {fault}")))?;
         }
         let (sample, mut previewed) = ((!keep_levels).then_some(sample), None);
         if *current.set != new && sample != Some(0) {
@@ -125,6 +129,11 @@ impl<L: Log, S: Store> Prepared<'_, L, S> {
         Some(report::Report::new(&self.current, Some(&self.new), self.preview.take()?))
     }
 
+    /// Whether the version in force has yet to get its grant, which a repeat of its change then sends.
+    pub fn owes_a_grant(&self) -> bool {
+        self.curves.unkept().contains(&self.current.version)
+    }
+
     pub fn deed(&self) -> Deed {
         let Change { at, keep_levels, .. } = self.change;
         match self.current.set.edit_to(&self.new) {
@@ -149,15 +158,15 @@ impl<L: Log, S: Store> Prepared<'_, L, S> {
     }
 
     pub async fn apply(self, author: String, note: String) -> Outcome<Changed> {
-        let Change { home, store, keep_levels, at, based_on, progress, .. } = self.change;
+        let Change { home, store, keep_levels, at, based_on, .. } = self.change;
         if let Some(applied_at) = at {
-            let change = CurveChange { edit: self.edit, author, note, applied_at };
-            let changed = schedule::add(home, store, &self.curves, change, keep_levels, based_on).await?;
-            return Ok(Changed { version: self.current.version, changed, kept: None });
+            let change = CurveChange { edit: self.edit, author, note, applied_at, keep_levels };
+            let changed = schedule::add(home, store, &self.curves, change, based_on).await?;
+            return Ok(Changed { version: self.current.version, changed, keeping: None });
         }
         // The least edit, so that it has the lowest format, and undoes nothing of a change made meanwhile.
         let edit = self.current.set.edit_to(&self.new);
-        let change = CurveChange { edit: edit.clone(), author, note, applied_at: home.now() };
+        let change = CurveChange { edit: edit.clone(), author, note, applied_at: home.now(), keep_levels };
         let only_as_version = based_on.map(|based_on| based_on + 1);
         let record = (edit != CurveEdit::default()).then_some(CurveRecord::Change { change, only_as_version });
         let after = publish(home, store, record.as_slice()).await?;
@@ -165,15 +174,29 @@ impl<L: Log, S: Store> Prepared<'_, L, S> {
         let holds_ours = |version: &&CurveVersion| version.set.edited(&edit).is_ok_and(|set| set == *version.set);
         let ours = after.versions().iter().skip(self.current.version as usize - 1).find(holds_ours);
         let overtaken = || Fault::Conflict("nothing was changed, because another change came first: try again".into());
-        let version = ours.ok_or_else(overtaken)?.version;
-        let mut changed = Changed { version, changed: version != self.current.version, kept: None };
-        if keep_levels {
-            let again = "`curve apply` the same curve with --keep-levels again";
-            let failed =
-                |fault| Fault::Fatal(format!("curve version {version} is stored, but not its grant: {again}: {fault}"));
-            changed.kept = Some(keep_levels::send(home, store, &after, version, progress).await.map_err(failed)?);
+        let ours = ours.ok_or_else(overtaken)?;
+        let version = ours.version;
+        let changed = version != self.current.version;
+        if !keep_levels {
+            return Ok(Changed { version, changed, keeping: None });
         }
-        Ok(changed)
+        if changed && !ours.keeps_levels {
+            return Err(Fault::Conflict(format!(
+                "nothing was changed, because {} has just made the same change as version {version}, without keeping \
+                 levels: roll that back, and try again",
+                ours.author
+            )));
+        }
+        if !changed && !self.owes_a_grant() {
+            return Ok(Changed { version, changed, keeping: Some(Keeping::NothingOwed) });
+        }
+        let kept = self.change.keeper().settle(version).await.map_err(|fault| {
+            Fault::Fatal(format!(
+                "curve version {version} is in force, and levels are down until its grant is applied: {fault}. A \
+                 running instance finishes it, or `curve apply` the same curve with --keep-levels again"
+            ))
+        })?;
+        Ok(Changed { version, changed, keeping: Some(Keeping::Settled(kept)) })
     }
 }
 

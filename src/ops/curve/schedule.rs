@@ -1,10 +1,8 @@
 //! A change of curves that waits for its time: scheduling it, and withdrawing it.
 
-use super::{keep_levels, publish};
+use super::publish;
 use crate::ledger::{CurveChange, CurveEdit, CurveRecord, CurveSet, Curves, Scheduled, Time};
-use crate::ops::wait;
 use crate::pipeline::ports::{Fault, Log, Outcome, Store};
-use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, curves};
 
 /// Whether `new` may be made now or, with `later`, scheduled for a time, by an edit, and keeping levels or not.
@@ -15,8 +13,8 @@ pub(super) fn check(
     now: Time,
 ) -> Outcome<()> {
     let problem = match (curves.scheduled(), later) {
-        (Some(Scheduled { change, keep_levels, .. }), Some(later)) => {
-            let is_another = later != (change.applied_at, &change.edit, *keep_levels);
+        (Some(Scheduled { change, .. }), Some(later)) => {
+            let is_another = later != (change.applied_at, &change.edit, change.keep_levels);
             is_another
                 .then(|| format!("another change is scheduled for {}: run `curve cancel` first", change.applied_at))
         }
@@ -36,14 +34,13 @@ pub(super) async fn add<L: Log, S: Store>(
     store: &S,
     before: &Curves,
     change: CurveChange,
-    keep_levels: bool,
     based_on: Option<u32>,
 ) -> Outcome<bool> {
     if before.scheduled().is_some() {
         return publish(home, store, &[]).await.map(|_| false);
     }
     let number = before.next_schedule();
-    let record = CurveRecord::Schedule(Scheduled { number, change, keep_levels });
+    let record = CurveRecord::Schedule(Scheduled { number, change });
     let after = publish(home, store, std::slice::from_ref(&record)).await?;
     let is_stale = based_on.is_some_and(|based_on| after.versions().len() != based_on as usize);
     let counted = after.records().contains(&record);
@@ -71,19 +68,4 @@ pub async fn cancel<L: Log, S: Store>(home: &Home<L>, store: &S, due_at: Option<
         return Err(Fault::Conflict("the change has just taken effect: `curve rollback` takes it back".into()));
     }
     Ok(scheduled)
-}
-
-/// Sends the grant of each scheduled change that was to keep levels, and has been made.
-pub async fn send_grants_due<L: Log, S: Store>(home: &Home<L>, store: &S, grants: &Feed<L>) -> Outcome<()> {
-    // The copy costs less to look at than the topic. If it cannot be read, Apply says so.
-    if store.curves().await.unwrap_or_default().unkept().is_empty() {
-        return Ok(());
-    }
-    let (curves, quietly) = (curves::read(home).await?, &|_, _| ());
-    for &version in curves.unkept() {
-        wait::whole_totals(home, store, grants, quietly).await?;
-        keep_levels::send(home, store, &curves, version, quietly).await?;
-        publish(home, store, &[CurveRecord::Kept { version }]).await?;
-    }
-    Ok(())
 }

@@ -135,9 +135,9 @@ impl From<&CurveEdit> for EditView {
 
 impl ScheduledView {
     pub fn of(curves: &Curves) -> Option<Self> {
-        let (scheduled, change) = curves.scheduled().map(|scheduled| (scheduled, &scheduled.change))?;
+        let change = &curves.scheduled()?.change;
         let (author, note, edit) = (change.author.clone(), change.note.clone(), (&change.edit).into());
-        Some(Self { at: change.applied_at, author, note, keep_levels: scheduled.keep_levels, edit })
+        Some(Self { at: change.applied_at, author, note, keep_levels: change.keep_levels, edit })
     }
 }
 

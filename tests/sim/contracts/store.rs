@@ -261,7 +261,8 @@ async fn facts_grants_and_notices_come_back<S: Store>(store: &S) {
 }
 
 async fn curves_and_sources_come_back<S: Store>(store: &S) {
-    let change = |edit| CurveChange { edit, author: "a".into(), note: String::new(), applied_at: Time::from_millis(9) };
+    let change =
+        |edit| CurveChange { edit, author: "a".into(), applied_at: Time::from_millis(9), ..Default::default() };
     let rewarded = Curve::new(&[1; 8000]).unwrap().with_rewards((1..8000).map(|level| (level, "é".repeat(512).into())));
     let edits = [Curve::new(&[1, 2]).unwrap(), rewarded, Curve::new(&[1; MAX_LEVELS]).unwrap()].map(CurveEdit::from);
     let mut curves = Curves::default();
@@ -270,11 +271,9 @@ async fn curves_and_sources_come_back<S: Store>(store: &S) {
         store.save_curves(&curves).await.unwrap();
         assert_eq!(store.curves().await.unwrap(), curves);
     }
-    curves.push(CurveRecord::Schedule(Scheduled {
-        number: 1,
-        change: change(Curve::default().into()),
-        keep_levels: true,
-    }));
+    let keeping_levels = |steps| CurveChange { keep_levels: true, ..change(Curve::new(steps).unwrap().into()) };
+    curves.push(CurveRecord::Change { change: keeping_levels(&[5]), only_as_version: None });
+    curves.push(CurveRecord::Schedule(Scheduled { number: 1, change: keeping_levels(&[6]) }));
     store.save_curves(&curves).await.unwrap();
     store.save_curves(&curves.records()[..1].iter().cloned().collect()).await.unwrap();
     assert_eq!(store.curves().await.unwrap(), curves);

@@ -1,6 +1,6 @@
 //! The naive account of the curves topic.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use xpledger::ledger::{CurveEdit, CurveRecord, CurveSet};
 
@@ -9,6 +9,16 @@ pub struct Version {
     /// Steps, and rewards by level.
     curves: BTreeMap<String, (Vec<i64>, BTreeMap<u32, String>)>,
     rules: BTreeMap<String, String>,
+}
+
+/// What the topic's records add up to.
+#[derive(Default)]
+pub struct History {
+    pub versions: Vec<Version>,
+    /// The numbers of the versions that were made to keep levels.
+    pub keeping_levels: BTreeSet<u32>,
+    /// Those of them for which no record says that the grant is applied.
+    pub owed: BTreeSet<u32>,
 }
 
 impl Version {
@@ -49,13 +59,15 @@ impl Version {
 }
 
 /// A scheduled change is made once, not before its time, and on top of whatever was made meanwhile.
-pub fn versions(records: impl Iterator<Item = CurveRecord>) -> Vec<Version> {
-    let (mut versions, mut waiting, mut schedules) = (Vec::<Version>::new(), None::<xpledger::ledger::Scheduled>, 0);
+pub fn history(records: impl Iterator<Item = CurveRecord>) -> History {
+    let History { mut versions, mut keeping_levels, mut owed } = History::default();
+    let mut waiting = None::<xpledger::ledger::Scheduled>;
+    let mut schedules = 0;
     for record in records {
         let current = versions.last().cloned().unwrap_or_default();
-        let edit = match record {
+        let change = match record {
             CurveRecord::Change { change, only_as_version } => {
-                only_as_version.is_none_or(|version| version as usize == versions.len() + 1).then_some(change.edit)
+                only_as_version.is_none_or(|version| version as usize == versions.len() + 1).then_some(change)
             }
             CurveRecord::Schedule(new) => {
                 if waiting.is_none() && new.number == schedules + 1 && current.after(&new.change.edit).is_some() {
@@ -66,14 +78,33 @@ pub fn versions(records: impl Iterator<Item = CurveRecord>) -> Vec<Version> {
             CurveRecord::Cancel { number } => waiting.take_if(|waiting| waiting.number == number).and(None),
             CurveRecord::Start { number, at } => waiting.take_if(|waiting| waiting.number == number).map(|started| {
                 assert!(at >= started.change.applied_at, "started early");
-                started.change.edit
+                started.change
             }),
-            CurveRecord::Kept { .. } => None,
+            CurveRecord::Kept { version } => {
+                owed.remove(&version);
+                None
+            }
         };
-        let next = edit.and_then(|edit| current.after(&edit)).filter(|next| *next != current);
-        versions.extend(
-            next.filter(|next| waiting.as_ref().is_none_or(|waiting| next.after(&waiting.change.edit).is_some())),
-        );
+        let Some(change) = change else { continue };
+        let Some(next) = current.after(&change.edit).filter(|next| *next != current) else { continue };
+        if waiting.as_ref().is_some_and(|waiting| next.after(&waiting.change.edit).is_none()) {
+            continue;
+        }
+        versions.push(next);
+        if change.keep_levels {
+            keeping_levels.insert(versions.len() as u32);
+            owed.insert(versions.len() as u32);
+        }
     }
-    versions
+    History { versions, keeping_levels, owed }
+}
+
+impl History {
+    /// At rest no grant is owed, and none was sent for a version that owed none.
+    pub fn check_grants<'a>(&self, grant_ids: impl Iterator<Item = &'a String>) {
+        assert_eq!(self.owed, BTreeSet::new(), "these versions still owe their grants");
+        for version in grant_ids.filter_map(|id| id.strip_prefix("keep-levels-v")) {
+            assert!(self.keeping_levels.contains(&version.parse().unwrap()), "version {version} owed no grant");
+        }
+    }
 }

@@ -95,7 +95,9 @@ impl Model {
         }
         let cluster = world.broker.get();
         let records = cluster.committed_records(&world.names.curves);
-        model.curves = curves::versions(records.map(|record| wire::curve::decode(&record.value).unwrap()));
+        let history = curves::history(records.map(|record| wire::curve::decode(&record.value).unwrap()));
+        history.check_grants(model.copies.iter().map(|copy| &copy.event.1));
+        model.curves = history.versions;
         model.erased = world.erased.lock().unwrap().keys().cloned().collect();
         model
     }

@@ -5,6 +5,7 @@ mod cost;
 mod crashes;
 mod curves;
 mod gaps;
+mod keep_levels;
 mod letters;
 mod levels;
 mod moves;
