@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -12,8 +12,9 @@ use super::output::Output;
 use crate::cassandra::{Cassandra, Connection};
 use crate::config::Config;
 use crate::kafka::Kafka;
-use crate::ledger::Time;
-use crate::ops::activity::Deed;
+use crate::ledger::{Erased, Time};
+use crate::ops::activity::{Deed, Ending, pending};
+use crate::ops::privacy::erased::ErasedCache;
 use crate::pipeline::ports::{Fault, Outcome};
 use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, Names, Past, journal};
@@ -26,6 +27,7 @@ pub struct App {
     /// As configured.
     pub home: Home<Kafka>,
     checked_home: OnceLock<Home<Kafka>>,
+    erased: ErasedCache,
     /// The grants topic, and then the sources.
     pub feeds: Vec<Feed<Kafka>>,
 }
@@ -52,7 +54,7 @@ impl App {
         }
         let Config { partitions, grace, .. } = config;
         let home = Home { log, names: names.into(), partitions, past: Past::default(), grace, clock: now };
-        Ok(Self { config, out, home, checked_home: OnceLock::new(), feeds })
+        Ok(Self { config, out, home, checked_home: OnceLock::new(), erased: ErasedCache::default(), feeds })
     }
 
     pub async fn store(&self) -> Outcome<Cassandra> {
@@ -65,22 +67,35 @@ impl App {
         Ok(self.checked_home.get_or_init(|| checked))
     }
 
-    /// Does the work between two writes to the activity log. `changed` says whether it changed anything.
+    /// Does the work between two writes to the activity log. `ending` says what it came to.
     /// A command may be what mends an outage, so it goes ahead even if Cassandra cannot take the record.
-    pub async fn record<T>(
+    pub async fn record<T, E, End: Into<Ending>>(
         &self,
         store: Result<&Cassandra, &Fault>,
         (author, deed): (&str, Deed),
-        work: impl Future<Output = Outcome<T>>,
-        changed: impl FnOnce(&T) -> bool,
-    ) -> Outcome<T> {
+        work: impl Future<Output = Result<T, E>>,
+        ending: impl FnOnce(&T) -> End,
+    ) -> Result<T, E> {
         let started = async { deed.start(store.map_err(Fault::clone)?, author, Via::Command, now()).await }.await;
         let started = started.inspect_err(|fault| self.out.warn(&format!("this is not in the activity log: {fault}")));
         let done = Box::pin(work).await;
         if let Ok(started) = started {
-            started.end(done.as_ref().ok().map(changed)).await;
+            started.end(done.as_ref().ok().map(|done| ending(done).into())).await;
         }
         done
+    }
+
+    /// Whether what was just sent is still on its way, after a short wait for it.
+    pub async fn is_pending(&self, store: Option<&Cassandra>) -> bool {
+        match store {
+            Some(store) => !pending::is_all_applied(&self.home, store, self.grants()).await,
+            None => true,
+        }
+    }
+
+    /// For whatever shows records of Kafka, which may name erased players.
+    pub async fn erased(&self) -> Outcome<Arc<Erased>> {
+        self.erased.current(&self.home, self.store()).await
     }
 
     pub fn grants(&self) -> &Feed<Kafka> {

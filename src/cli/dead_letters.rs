@@ -6,10 +6,11 @@ use serde_json::json;
 
 use super::Verdict;
 use super::app::{App, Author};
-use super::output::{count, or_dash, plain};
+use super::output::{PENDING, count, or_dash, plain};
 use crate::ledger::Time;
-use crate::ops::activity::Deed;
-use crate::ops::dead_letters::{self, Filter, Listed};
+use crate::ops::activity::{Deed, Ending};
+use crate::ops::dead_letters::{self, Filter, Listed, Retried};
+use crate::ops::privacy::erased::without_erased;
 use crate::pipeline::ports::{Extents, Log, Offset, Scan, TopicPartition};
 use crate::wire::Reason;
 use crate::wire::dead_letter::DeadLetter;
@@ -96,15 +97,23 @@ pub async fn run(app: &App, command: Command) -> Result<Verdict> {
         Command::Retry { filter, author: Author { author } } => {
             let filter = filter.into();
             let (open, store) = futures::join!(dead_letters::count(home, &filter), app.store());
-            let (deed, retry) = (Deed::retry(open?), dead_letters::retry(home, &app.feeds, &filter));
-            let retried = app.record(store.as_ref(), (&author, deed), retry, |retried| retried.accepted > 0).await?;
+            let deed = (author.as_str(), Deed::retry(open?));
+            let erased = app.erased().await?;
+            let retry = async {
+                let retried = dead_letters::retry(home, &app.feeds, &filter).await?.without_erased(&erased);
+                let pending = retried.accepted > 0 && app.is_pending(store.as_ref().ok()).await;
+                anyhow::Ok(Retried { pending, ..retried })
+            };
+            let retried = app.record(store.as_ref(), deed, retry, |retried| Ending::from(retried)).await?;
             app.out.report(&retried, || {
                 let example: String = retried
                     .first_problem
                     .iter()
                     .map(|problem| format!("; the first because {}", plain(problem)))
                     .collect();
-                format!("{} accepted and closed, {} still open{example}", retried.accepted, retried.still_open)
+                let line =
+                    format!("{} accepted and closed, {} still open{example}", retried.accepted, retried.still_open);
+                if retried.pending { format!("{line}\n{PENDING}") } else { line }
             })?;
             return Ok(Verdict::fine_if(retried.still_open == 0));
         }
@@ -131,8 +140,8 @@ pub async fn run(app: &App, command: Command) -> Result<Verdict> {
 }
 
 async fn list(app: &App, filter: &Filter, limit: usize) -> Result<()> {
-    let list =
-        dead_letters::list(&app.home, filter, limit, if app.out.json { MAX_WHOLE_VALUE_BYTES } else { 0 }).await?;
+    let room = if app.out.json { MAX_WHOLE_VALUE_BYTES } else { 0 };
+    let list = dead_letters::list(&app.home, &*app.erased().await?, filter, limit, room).await?;
     if app.out.json && list.dead_letters.iter().any(|listed| listed.value_base64.is_none()) {
         app.out.warn("some values are too large to list together: ask for one with --id");
     }
@@ -153,7 +162,8 @@ pub async fn follow(app: &App, is_wanted: impl Fn(&[u8]) -> bool) -> Result<()> 
                 next = record.offset + 1;
                 let letter = DeadLetter::decode(&record.key, &record.headers, record.value);
                 let Some(letter) = letter.filter(|letter| is_wanted(&letter.value)) else { continue };
-                let DeadLetter { reason, message, topic, partition, offset, .. } = letter;
+                let DeadLetter { reason, message, topic, partition, offset, .. } =
+                    without_erased(letter, &*app.erased().await?);
                 let line = format!("refused {topic}[{partition}] offset {offset} as {reason}: {message}");
                 if app.out.json {
                     app.out.warn(&line);

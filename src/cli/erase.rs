@@ -12,7 +12,7 @@ use super::app::{App, Author, read_file};
 use super::output::{count, or_dash, plain, table};
 use crate::ledger::PlayerId;
 use crate::ops::activity::Deed;
-use crate::ops::privacy::erase::{self, Plan};
+use crate::ops::privacy::erase::{self, Erasing, Plan};
 use crate::ops::privacy::remains::{self, InTopic, Remains, YOURS_TO_DO};
 use crate::sheet;
 
@@ -30,6 +30,9 @@ pub struct Args {
     /// Erase nobody, and say what remains of each player, where, and until when
     #[arg(long, conflicts_with_all = ["file", "yes"])]
     check: bool,
+    /// Erase nobody, and say who would be erased, and who is unknown
+    #[arg(long, conflicts_with = "check")]
+    dry_run: bool,
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
@@ -37,7 +40,7 @@ pub struct Args {
     author: Author,
 }
 
-pub async fn run(app: &App, Args { players, file, sheet, check, yes, author }: Args) -> Result<Verdict> {
+pub async fn run(app: &App, Args { players, file, sheet, check, dry_run, yes, author }: Args) -> Result<Verdict> {
     let (mut players, out) = (BTreeSet::from_iter(players), &app.out);
     if let Some(file) = file {
         let listed = sheet::players(&read_file(&file, sheet::MAX_BYTES)?, sheet.as_deref(), |text| out.warn(text));
@@ -48,26 +51,66 @@ pub async fn run(app: &App, Args { players, file, sheet, check, yes, author }: A
         return report_remains(app, &players).await;
     }
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let Plan { erased_before, unknown, warnings } = erase::plan(home, &store, &players).await?;
+    let plan = erase::plan(home, &store, &players).await?;
+    let Plan { erased_before, unknown, warnings, .. } = &plan;
+    warnings.iter().for_each(|warning| out.warn(warning));
+    if dry_run {
+        return report_plan(app, &plan).map(|()| Verdict::Fine);
+    }
     if let Some(first) = unknown.first().map(|player| plain(player.as_str())) {
         let unknown = count(unknown.len(), "player");
         out.say(&format!(
             "Cassandra holds nothing of {unknown}, such as \"{first}\". Those ids are retired all the same."
         ))?;
     }
-    warnings.iter().for_each(|warning| out.warn(warning));
     if out.can_ask() && !yes {
         let who = if let [player] = &players[..] { plain(player.as_str()) } else { count(players.len(), "player") };
         out.confirm(&format!("Erase {who}? This cannot be undone, and an erased id never counts again."))?;
     }
-    let (deed, progress) = (Deed::erasure(players.len()), out.progress());
+    let progress = out.progress();
     let erase = erase::erase(home, &store, &players, &progress);
-    app.record(Ok(&store), (&author.author, deed), erase, |()| erased_before < players.len()).await?;
-    out.report(&json!({ "players": players.len(), "erased_before": erased_before, "unknown": unknown.len() }), || {
-        let before = if erased_before > 0 { format!(" ({erased_before} before)") } else { String::new() };
-        format!("erased {}{before}; `erase PLAYER --check` says what remains", count(players.len(), "player"))
+    let deed = (author.author.as_str(), Deed::erasure(&players));
+    let erasing = app.record(Ok(&store), deed, erase, |erasing| plan.ending(&players, erasing)).await?;
+    let json = json!({
+        "players": players.len(),
+        "erased_before": erased_before,
+        "unknown": unknown.len(),
+        "pending": matches!(erasing, Erasing::Pending { .. }),
+    });
+    let who = count(players.len(), "player");
+    out.report(&json, || match &erasing {
+        Erasing::Done => {
+            let before = if *erased_before > 0 { format!(" ({erased_before} before)") } else { String::new() };
+            format!("erased {who}{before}; `erase PLAYER --check` says what remains")
+        }
+        Erasing::Pending { why, .. } => {
+            format!("the erasure of {who} is pending, and happens when an instance applies it: {}", plain(why))
+        }
     })?;
     Ok(Verdict::Fine)
+}
+
+/// Those who were erased before are counted, and not named.
+fn report_plan(app: &App, Plan { erased_before, known, unknown, .. }: &Plan) -> Result<()> {
+    let json = json!({
+        "dry_run": true,
+        "players": known.len() + unknown.len() + erased_before,
+        "erased_before": erased_before,
+        "unknown": unknown.len(),
+        "known_players": known,
+        "unknown_players": unknown,
+    });
+    app.out.report(&json, || {
+        let known_rows = known.iter().map(|player| [player.to_string(), "would be erased".to_owned()]);
+        let unknown_rows =
+            unknown.iter().map(|player| [player.to_string(), "unknown; the id would be retired".to_owned()]);
+        format!(
+            "{}\n\n{} would be erased, {} unknown, {erased_before} erased before. Nothing was changed.",
+            table(["player", "effect"], known_rows.chain(unknown_rows)),
+            count(known.len(), "player"),
+            unknown.len(),
+        )
+    })
 }
 
 async fn report_remains(app: &App, players: &[PlayerId]) -> Result<Verdict> {
@@ -95,7 +138,9 @@ fn describe(remains: &Remains) -> String {
     };
     let cassandra = match (in_cassandra, tombstones_until) {
         (true, _) => ["the player's data".to_owned(), "kept for ever".to_owned()],
-        (false, Some(time)) => ["tombstones".to_owned(), format!("the first compaction after {time}")],
+        (false, Some(_)) => {
+            ["in its files, tombstones and perhaps the deleted entries".to_owned(), "only by the step below".to_owned()]
+        }
         (false, None) => ["nothing".to_owned(), "-".to_owned()],
     };
     let rows = [cassandra].map(|[holds, until]| ["Cassandra".to_owned(), holds, until]).into_iter();
@@ -104,7 +149,9 @@ fn describe(remains: &Remains) -> String {
     lines.push(match (erased, in_cassandra, gone_by) {
         (false, ..) => format!("{player} is not erased."),
         (true, true, _) => format!("{player} is erased, and Cassandra still holds their data: erase them again."),
-        (true, false, Some(time)) => format!("{player} is erased, and retention will have removed the id by {time}."),
+        (true, false, Some(time)) => {
+            format!("{player} is erased, and retention will have removed the id from Kafka by {time}.")
+        }
         (true, false, None) => format!("{player} is erased."),
     });
     let for_ever =
@@ -114,6 +161,11 @@ fn describe(remains: &Remains) -> String {
     );
     lines.extend(for_ever(true).then(|| "A source's topic is kept for ever: give it a retention.ms.".into()));
     lines.extend(unchecked.iter().map(|problem| format!("Not checked: {}", plain(problem))));
+    if let Some(time) = tombstones_until {
+        lines.push("\nCassandra may keep deleted entries in its files for years.".into());
+        lines.push(format!("After {time}, run this on every node, with the id for PLAYER:"));
+        lines.extend(remains.removal.iter().map(|command| format!("  {command}")));
+    }
     lines.push("\nThe rest is yours to do:".into());
     lines.extend(YOURS_TO_DO.map(|duty| format!("  {duty}")));
     lines.join("\n")

@@ -6,11 +6,12 @@ use std::num::NonZeroU32;
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
-use super::app::App;
+use super::app::{App, Author};
 use super::rows::{self, Csv, ENTRY_HEADER, inert, or_empty};
 use super::service::stop_on_signal;
 use crate::cassandra::Cassandra;
 use crate::ledger::{Kind, MiniPattern, PlayerId, Time};
+use crate::ops::activity::{Deed, Ending};
 use crate::ops::export::{Export, Part};
 use crate::ops::privacy::copy;
 use crate::ops::read::{MiniView, PlayerView};
@@ -42,6 +43,8 @@ pub enum Command {
         /// Go on even if Cassandra may lack awards, or Kafka cannot be asked whether it does
         #[arg(long)]
         allow_incomplete: bool,
+        #[command(flatten)]
+        author: Author,
     },
 }
 
@@ -58,6 +61,8 @@ pub struct Args {
     /// Go on even if Cassandra may lack awards, or Kafka cannot be asked whether it does
     #[arg(long)]
     allow_incomplete: bool,
+    #[command(flatten)]
+    author: Author,
 }
 
 #[derive(clap::Args)]
@@ -100,13 +105,14 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
 }
 
 async fn export(app: &App, command: Command) -> Result<()> {
-    let (Args { filter, part, rate, allow_incomplete }, kind, is_totals) = match command {
+    let (Args { filter, part, rate, allow_incomplete, author }, kind, is_totals) = match command {
         Command::Entries { args, kind } => (args, kind, false),
         Command::Totals(args) => (args, None, true),
-        Command::Player { player, allow_incomplete } => {
+        Command::Player { player, allow_incomplete, author } => {
             let store = app.store().await?;
             let copy = copy::write(&app.home, &store, &player, BufWriter::new(stdout()));
-            return Completeness::from_flag(allow_incomplete).around(app, &store, copy).await;
+            let copy = Completeness::from_flag(allow_incomplete).around(app, &store, copy);
+            return app.record(Ok(&store), (&author.author, Deed::export(&player)), copy, |()| Ending::Done).await;
         }
     };
     let kind = kind.map(|kind| if kind == "match" { Kind::Match } else { Kind::Grant });
@@ -115,7 +121,9 @@ async fn export(app: &App, command: Command) -> Result<()> {
         Export { store: &store, filter: &filter, part: part.unwrap_or(Part::WHOLE), rate, progress: &progress };
     let write =
         async { if is_totals { totals(&export, app.out.json).await } else { entries(&export, app.out.json).await } };
-    let rows = Completeness::from_flag(allow_incomplete).around(app, &store, write).await?;
+    let write = Completeness::from_flag(allow_incomplete).around(app, &store, write);
+    let deed = Deed::export_of_all(if is_totals { "totals" } else { "entries" });
+    let rows = app.record(Ok(&store), (&author.author, deed), write, |_| Ending::Done).await?;
     app.out.remark(&format!("exported {}", super::output::count(rows, "row")));
     Ok(())
 }

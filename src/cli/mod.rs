@@ -1,5 +1,6 @@
 //! Arguments in, exit code out. Each command has a file, which only wires and prints.
 
+mod activity;
 mod app;
 mod curve;
 mod dead_letters;
@@ -128,6 +129,9 @@ enum Command {
     /// See, retry or dismiss what was refused
     #[command(subcommand, after_help = "Example:\n  xpledger dead-letters list --source eu")]
     DeadLetters(dead_letters::Command),
+    /// Say who granted, changed, exported or erased what, and when
+    #[command(after_help = "Example:\n  xpledger activity --player p-1 --since 2026-03-01")]
+    Activity(activity::Args),
     /// Say whether all is well and, if not, what to do
     #[command(after_help = "Example:\n  xpledger status --json")]
     Status,
@@ -206,6 +210,7 @@ async fn dispatch(Cli { config, json, log_format, command }: Cli) -> Result<Verd
         Command::Grants(command) => grant::past::run(&app()?, command).await?,
         Command::Erase(args) => return erase::run(&app()?, args).await,
         Command::DeadLetters(command) => return dead_letters::run(&app()?, command).await,
+        Command::Activity(args) => activity::run(&app()?, args).await?,
         Command::Status => return status::run(&app()?).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -12,6 +12,9 @@ use serde::Serialize;
 
 pub use crate::ops::words::count;
 
+/// Follows the report of a change that no instance has applied yet.
+pub const PENDING: &str = "it is pending, and counts when an instance applies it: see `activity` and `status`";
+
 #[derive(Clone)]
 pub struct Output {
     pub json: bool,

@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use super::app::App;
 use crate::http::{self, Desk, Health, Servers, Users};
+use crate::ops::activity;
 use crate::ops::service::{self, Only, PROBE_EVERY, until};
 use crate::pipeline::membership::{Timing, finish};
 use crate::pipeline::owner::Limits;
@@ -56,6 +57,19 @@ impl Service {
             let (router, stop) = (http::router(desk, health, metrics.clone()), stop.clone());
             others
                 .push(async move { finish(http::serve(listener, router, stop.clone()).map(Ok), &stop).await }.boxed());
+        }
+        if only.is_none_or(|only| only == Only::Apply) {
+            let app = app.clone();
+            let store = service.store.clone();
+            let keep_activity_up = async move {
+                loop {
+                    sleep(PROBE_EVERY).await;
+                    if let Some(store) = store.get() {
+                        activity::keep_up(&app.home, store, app.grants()).await;
+                    }
+                }
+            };
+            others.push(until(stop.clone(), keep_activity_up).boxed());
         }
         let tidy = async move {
             loop {

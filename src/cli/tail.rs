@@ -1,10 +1,11 @@
-//! `tail`: the level-ups that a `read_committed` subscriber sees.
+//! `tail`: the level-ups that a `read_committed` subscriber sees, without those of erased players.
 
 use anyhow::{Result, ensure};
 
 use super::app::App;
 use super::output::plain;
 use crate::ledger::PlayerId;
+use crate::ops::privacy::erased::is_erased;
 use crate::pipeline::ports::{Log, Offset, Positions, Scan};
 use crate::wire::level_up::{self, Json};
 
@@ -51,9 +52,15 @@ pub async fn read(
                 Err(_) if args.follow => break,
                 Err(fault) => return Err(fault.into()),
             };
-            let level_ups = chunk.records.iter().filter_map(|record| level_up::decode(&record.value));
-            let mut wanted =
-                level_ups.filter(|up| args.player.as_ref().is_none_or(|player| player.as_str() == up.player_id));
+            let mut level_ups =
+                Vec::from_iter(chunk.records.iter().filter_map(|record| level_up::decode(&record.value)));
+            if !level_ups.is_empty() {
+                let erased = app.erased().await?;
+                level_ups.retain(|up| !is_erased(&erased, &up.player_id));
+            }
+            let mut wanted = level_ups
+                .into_iter()
+                .filter(|up| args.player.as_ref().is_none_or(|player| player.as_str() == up.player_id));
             wanted.try_for_each(|level_up| each(level_up.into()))?;
             positions.extend(chunk.positions);
         }

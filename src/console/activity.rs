@@ -2,39 +2,114 @@
 
 use maud::{Markup, html};
 
-use super::widgets::{Tone, badge, empty, heading, table, time, url};
-use super::{ACTIVITY, grants};
-use crate::ops::activity::ActivityPage;
-use crate::wire::activity::{Activity, State, Via};
+use super::widgets::{Tone, badge, empty, heading, signed, table, time, url, warnings};
+use super::{ACTIVITY, grants, versions};
+use crate::ledger::{PlayerId, Time};
+use crate::ops::activity::search::{ActivityPage, Entry, Query};
+use crate::wire::activity::{State, time_of};
 
-pub fn page(ActivityPage { activity, next_cursor }: &ActivityPage) -> Markup {
+const KINDS: [(&str, &str); 18] = [
+    ("grant", "Grant"),
+    ("import", "Import"),
+    ("adjustment", "Adjustment"),
+    ("undo", "Undo"),
+    ("curve_change", "Change of curves"),
+    ("curve_schedule", "Scheduled change"),
+    ("curve_rollback", "Rollback"),
+    ("curve_cancel", "Cancelled change"),
+    ("export", "Export"),
+    ("erasure", "Erasure"),
+    ("dead_letters_retry", "Retry"),
+    ("dead_letters_dismiss", "Dismissal"),
+    ("replay", "Replay"),
+    ("repair", "Repair"),
+    ("skip", "Skipped record"),
+    ("restore", "Restore"),
+    ("repartition", "Repartition"),
+    ("take_over", "Move of the home"),
+];
+
+pub fn of_player(player: &PlayerId) -> Markup {
+    html! { a.button href=(url(ACTIVITY.path, &[("player", player.as_str())])) { "Who did what" } }
+}
+
+pub fn page(query: &Query, ActivityPage { activity, next_cursor, warnings: remarks }: &ActivityPage) -> Markup {
+    let filters = filters(query);
+    let is_narrowed = query.cursor.is_some() || filters.iter().any(|(_, value)| !value.is_empty());
+    let older = next_cursor.map(|cursor| {
+        let cursor = cursor.to_string();
+        let kept = filters.iter().map(|(name, value)| (*name, value.as_str()));
+        url(ACTIVITY.path, &Vec::from_iter(kept.chain([("cursor", cursor.as_str())])))
+    });
     html! {
-        (heading("Activity", "Every change of the last 400 days, from here or from a terminal. Times are in UTC.", html! {}))
+        (heading("Activity", "Every change and export of the last 400 days. Times are in UTC.", html! {}))
+        (form(query))
+        (warnings(remarks))
         div.card {
-            @if activity.is_empty() {
-                (empty("Nothing to list", "Grants, changes of curves, retries and erasures will appear here."))
+            @if !activity.is_empty() {
+                (table(&["When", "Who", "What", "Through", "Outcome"], html! { @for entry in activity { (row(entry)) } }))
+            } @else if let Some(cursor) = next_cursor {
+                p { "The search has gone back to " (time(time_of(*cursor))) " with no match, and older records wait." }
+            } @else if is_narrowed {
+                (empty("Nothing matches", "A person's name and a player's id must be given in full."))
             } @else {
-                (table(&["When", "Who", "What", "Through", "Outcome"], html! { @for record in activity { (row(record)) } }))
+                (empty("Nothing to list", "Grants, changes of curves, retries, exports and erasures will appear here."))
             }
-            @if let Some(cursor) = next_cursor { a.button href=(url(ACTIVITY.path, &[("cursor", &cursor.to_string())])) { "Older" } }
+            @if let Some(older) = older { a.button href=(older) { "Older" } }
         }
     }
 }
 
-fn row(Activity { at, author, via, summary, grant_id, state, .. }: &Activity) -> Markup {
+/// By the names that the route knows. What is not set is empty.
+fn filters(Query { author, action, since, until, player, .. }: &Query) -> [(&'static str, String); 5] {
+    let all = [
+        ("author", author.clone()),
+        ("action", action.clone()),
+        ("since", since.map(|time| time.to_string())),
+        ("until", until.map(|time| time.to_string())),
+        ("player", player.as_ref().map(|player| player.to_string())),
+    ];
+    all.map(|(name, value)| (name, value.unwrap_or_default()))
+}
+
+fn form(query: &Query) -> Markup {
+    let date = |time: Option<Time>| time.map(|time| time.day().period().to_string());
+    html! {
+        form.card.filters action=(ACTIVITY.path) {
+            label { "Person" input name="author" value=[&query.author]; }
+            label { "Kind" select name="action" {
+                option value="" { "Any" }
+                @for (action, name) in KINDS { option value=(action) selected[query.action.as_deref() == Some(action)] { (name) } }
+            } }
+            label { "Player" input name="player" value=[&query.player] autocomplete="off"; }
+            label { "Since" input type="date" name="since" value=[date(query.since)]; }
+            label { "Before" input type="date" name="until" value=[date(query.until)]; }
+            button { "Filter" }
+        }
+    }
+}
+
+fn row(Entry { at, author, via, action, summary, grant_id, reason, player_xp, state, .. }: &Entry) -> Markup {
+    let (tone, advice) = match state {
+        State::Done | State::Unchanged => (Tone::Good, None),
+        State::Failed => (Tone::Bad, None),
+        State::Pending => (Tone::Warn, Some("It takes effect when an instance applies it.")),
+        State::Started => (Tone::Warn, Some("It is running, or was cut short. It is safe to start again.")),
+    };
     html! {
         tr {
             td { (time(*at)) }
-            td { (author) }
-            td.wide { (summary) @if let Some(id) = grant_id { " (" (grants::link(id)) ")" } }
-            td.soft { @match via { Via::Command => "a terminal", Via::Console => "the console", Via::Route => "a tool", } }
-            td {
-                @match state {
-                    State::Done | State::Unchanged => (badge(Tone::Good, "done")),
-                    State::Failed => (badge(Tone::Bad, "failed")),
-                    State::Started => { (badge(Tone::Warn, "not finished")) p.soft { "It is running, or was cut short. It is safe to start again." } }
-                }
+            td { bdi { (author) } }
+            td.wide {
+                (summary)
+                @if let Some(id) = grant_id { " (" (grants::link(id)) ")" }
+                @if action.starts_with("curve_") { " (" a href=(versions::PATH) { "versions" } ")" }
+                @if let Some(xp) = player_xp { p { (signed(*xp)) " XP to this player" } }
+                @if let Some(reason) = reason.as_ref().filter(|reason| !reason.is_empty()) { p.soft { "Reason: " bdi { (reason) } } }
+                @if let Some(advice) = advice { p.soft { (advice) } }
             }
+            td.soft { (via.describe()) }
+            td { (badge(tone, state.describe())) }
         }
     }
 }

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::GRANTS;
 use super::widgets::{
-    Tone, badge, card, confirm, done, empty, field, form, heading, later, notice, only_for, player_link, sheet_field,
-    signed, table, tiles, time, time_field, url, warnings,
+    Tone, badge, card, confirm, done, empty, field, form, heading, later, notice, only_for, pending, player_link,
+    sheet_field, signed, table, tiles, time, time_field, url, warnings,
 };
 use crate::config::Role;
 use crate::ops::grant::Purpose;
@@ -90,7 +90,7 @@ pub fn list(grants: &[Listed], search: &str) -> Markup {
         @for grant in found.iter().take(LISTED) {
             tr {
                 td { (time(grant.granted_at)) }
-                td { (link(grant.id.as_str())) " " (kind(grant)) }
+                td { @if grant.is_all_erased() { bdi { (grant.id) } } @else { (link(grant.id.as_str())) } " " (kind(grant)) }
                 td { (grant.author) }
                 td.n { (thousands(grant.players)) }
                 td.n { (thousands(grant.xp_added)) }
@@ -109,8 +109,12 @@ pub fn list(grants: &[Listed], search: &str) -> Markup {
     }
 }
 
-fn kind(Listed { purpose, undone_by, .. }: &Listed) -> Markup {
-    html! { @if purpose.kind() != "grant" { (badge(Tone::Plain, purpose.kind())) " " } @if undone_by.is_some() { (badge(Tone::Warn, "undone")) } }
+fn kind(Listed { purpose, undone_by, erased_players, .. }: &Listed) -> Markup {
+    html! {
+        @if purpose.kind() != "grant" { (badge(Tone::Plain, purpose.kind())) " " }
+        @if undone_by.is_some() { (badge(Tone::Warn, "undone")) " " }
+        @if *erased_players > 0 { (badge(Tone::Plain, &count(thousands(*erased_players), "erased player"))) }
+    }
 }
 
 pub fn one(Shown { listed, minis, awards }: &Shown, role: Role) -> Markup {
@@ -132,9 +136,10 @@ pub fn one(Shown { listed, minis, awards }: &Shown, role: Role) -> Markup {
             @if let Some(undo) = &listed.undone_by { " It was undone by " (link(undo.as_str())) "." }
         }
         (tiles([("players", thousands(listed.players)), ("XP added", thousands(listed.xp_added)), ("XP taken back", thousands(listed.xp_taken_back))]))
-        (card("Undo", only_for(Role::Support, role, "An undo", undo)))
+        @if !listed.is_all_erased() { (card("Undo", only_for(Role::Support, role, "An undo", undo))) }
         (card("Rows", html! {
             (table(&["Player", "Mini", ">XP"], rows))
+            @if listed.erased_players > 0 { p.soft { "The rows of erased players are left out, of the figures too." } }
             @if *minis > awards.len() { p.soft { "These are the first " (thousands(awards.len())) " of " (thousands(*minis)) "." } }
         }))
     }
@@ -143,12 +148,23 @@ pub fn one(Shown { listed, minis, awards }: &Shown, role: Role) -> Markup {
 /// Of a dry run or of the real thing. `remarks` are about the sheet.
 pub fn outcome(summary: &Summary, remarks: &[String]) -> Markup {
     let Summary { id, sent, sent_before, players, xp_added, xp_taken_back, same_rows_as, .. } = summary;
+    let what_was_sent = || {
+        html! {
+            "Sent " (link(id.as_str())) ": " (thousands(*xp_added)) " XP added and " (thousands(*xp_taken_back))
+            " taken back, for " (count(thousands(*players), "player")) "."
+        }
+    };
     html! {
-        @if *sent {
-            (done(html! {
-                "Sent " (link(id.as_str())) ": " (thousands(*xp_added)) " XP added and " (thousands(*xp_taken_back))
-                " taken back, for " (count(thousands(*players), "player")) ". It counts within seconds."
+        @if summary.erased_players > 0 {
+            (notice(Tone::Warn, html! {
+                "This names " (count(thousands(summary.erased_players), "erased player"))
+                ", whose rows are dropped: they get no XP and no reward."
             }))
+        }
+        @if summary.pending {
+            (pending(what_was_sent()))
+        } @else if *sent {
+            (done(html! { (what_was_sent()) " It has been applied." }))
         } @else if *sent_before {
             (done(html! { (link(id.as_str())) " has been sent already, so nothing is sent now." }))
         } @else if let Some(its) = summary.effect.as_ref().filter(|_| *players > 0) {

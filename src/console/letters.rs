@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use serde_json::{Map, Value, json};
 
 use super::LETTERS;
-use super::widgets::{Tone, badge, confirm, done, empty, form, heading, later, notice, table, time, url};
+use super::widgets::{Tone, badge, confirm, done, empty, form, heading, later, notice, pending, table, time, url};
 use super::wording::reword;
 use crate::config::Role;
 use crate::ledger::Time;
@@ -168,12 +168,17 @@ pub fn ask(open: usize, until: Time, is_dismissal: bool) -> Markup {
     }
 }
 
-pub fn retried(Retried { accepted, still_open, first_problem }: &Retried) -> Markup {
+pub fn retried(Retried { accepted, still_open, first_problem, pending: is_pending }: &Retried) -> Markup {
+    let letters = count(thousands(*accepted), "dead letter");
     html! {
         @if let Some(problem) = first_problem {
             (notice(Tone::Warn, html! { p { strong { (thousands(*still_open)) " still refused." } } p { (reword(problem)) } }))
         }
-        (done(html! { (count(thousands(*accepted), "dead letter")) " counted and closed." }))
+        @if *is_pending {
+            (pending(html! { (letters) " accepted and closed." }))
+        } @else {
+            (done(html! { (letters) " counted and closed." }))
+        }
     }
 }
 

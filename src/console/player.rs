@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::chart::{self, Along, Series};
 use super::widgets::{Tone, badge, card, empty, encoded, heading, later, signed, table, time, url};
-use super::{PLAYERS, grants, letters, overview, privacy};
+use super::{PLAYERS, activity, grants, letters, overview, privacy};
 use crate::config::Role;
 use crate::ledger::{Day, Kind, MiniId};
 use crate::ops::history::{History, Line};
@@ -64,9 +64,10 @@ impl Page<'_> {
             div.columns #grant {
                 (card("Grant XP", grants::for_player(self.player, self.role, self.grant_id)))
                 (card("Privacy", html! {
-                    p.soft { "The export holds all that is kept on this player, and nothing of any other." }
+                    p.soft { "The export holds all that is kept on this player, and nothing of any other player or of staff. Each one is logged." }
                     div.actions {
                         a.button href={ "/v1/players/" (encoded(id)) "/export" } download={ (id) ".json" } data-export { "Export" }
+                        (activity::of_player(player_id))
                         (privacy::erase_button(player_id, self.role))
                     }
                 }))

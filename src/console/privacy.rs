@@ -3,10 +3,12 @@
 use maud::{Markup, html};
 use serde_json::json;
 
-use super::widgets::{Tone, confirm, done, empty, form, heading, notice, table, time, warnings};
+use super::activity;
+use super::widgets::{Tone, confirm, done, empty, form, heading, notice, pending, table, time, warnings};
+use super::wording::reword;
 use crate::config::Role;
 use crate::ledger::PlayerId;
-use crate::ops::privacy::erase::Plan;
+use crate::ops::privacy::erase::{Erasing, Plan};
 use crate::ops::privacy::remains::{Remains, YOURS_TO_DO};
 use crate::ops::words::{count, thousands};
 
@@ -21,14 +23,15 @@ pub fn erased_player(player: &PlayerId, role: Role) -> Markup {
         (heading(player, "", html! {}))
         div.card {
             (empty("This player is erased", "Their XP is gone, and the id never counts again."))
-            @if role.covers(Role::Admin) {
-                div.actions { (form("/v1/erasures/check", "What remains", &json!({ "player": player }), check)) }
+            div.actions {
+                (activity::of_player(player))
+                @if role.covers(Role::Admin) { (form("/v1/erasures/check", "What remains", &json!({ "player": player }), check)) }
             }
         }
     }
 }
 
-pub fn plan(players: &[PlayerId], Plan { erased_before, unknown, warnings: remarks }: &Plan) -> Markup {
+pub fn plan(players: &[PlayerId], Plan { erased_before, unknown, warnings: remarks, .. }: &Plan) -> Markup {
     let who = if let [player] = players { player.to_string() } else { count(thousands(players.len()), "player") };
     html! {
         (notice(Tone::Bad, html! {
@@ -44,8 +47,12 @@ pub fn plan(players: &[PlayerId], Plan { erased_before, unknown, warnings: remar
     }
 }
 
-pub fn erased(players: usize) -> Markup {
-    done(html! { p { "Erased " (count(thousands(players), "player")) ". The rest is yours to do:" } (duties()) })
+pub fn erased(players: usize, erasing: &Erasing) -> Markup {
+    let players = count(thousands(players), "player");
+    match erasing {
+        Erasing::Done => done(html! { p { "Erased " (players) ". The rest is yours to do:" } (duties()) }),
+        Erasing::Pending { why, .. } => pending(html! { "The erasure of " (players) " was sent. " (reword(why)) "." }),
+    }
 }
 
 fn duties() -> Markup {
@@ -56,8 +63,8 @@ pub fn remains(remains: &Remains) -> Markup {
     let rows = html! {
         tr {
             td { "Cassandra" }
-            td { @if remains.in_cassandra { "the player's data" } @else if remains.erased { "the id, as a deletion marker" } @else { "nothing" } }
-            td { @if let Some(until) = remains.tombstones_until { (time(until)) } }
+            td.wide { @if remains.in_cassandra { "the player's data" } @else if remains.erased { "in its files, the id and perhaps the deleted entries" } @else { "nothing" } }
+            td { @if remains.in_cassandra { "kept for ever" } @else if remains.erased { "see below" } }
         }
         @for topic in &remains.topics {
             tr {
@@ -70,6 +77,10 @@ pub fn remains(remains: &Remains) -> Markup {
     html! {
         (table(&["Where", "What remains", "Gone by"], rows))
         @for problem in &remains.unchecked { (notice(Tone::Warn, html! { "Not checked: " (problem) })) }
+        @if let Some(until) = remains.tombstones_until {
+            p { "Cassandra may keep deleted entries in its files for years. After " (time(until)) " UTC, have an engineer run this on every node, with the id for PLAYER:" }
+            pre tabindex="0" { (remains.removal.join("\n")) }
+        }
         p { "The rest is yours to do:" }
         (duties())
     }

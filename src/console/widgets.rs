@@ -6,8 +6,8 @@ use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use super::PLAYERS;
 use super::wording::reword;
+use super::{ACTIVITY, PLAYERS};
 use crate::config::Role;
 use crate::ledger::Time;
 use crate::ops::words::thousands;
@@ -151,7 +151,25 @@ pub fn confirm(label: &str, tone: Tone, more: &Value) -> Markup {
 }
 
 pub fn done(content: Markup) -> Markup {
-    html! { (notice(Tone::Good, content)) footer.actions { button.primary data-close data-done { "Done" } } }
+    closing(notice(Tone::Good, content))
+}
+
+/// For a change that is in Kafka, and that no instance has applied yet.
+pub fn pending(content: Markup) -> Markup {
+    closing(notice(
+        Tone::Warn,
+        html! {
+            p { (content) }
+            p {
+                strong { "It is pending" } ", and takes effect when an instance applies it. There is no need to send it again: "
+                a href=(ACTIVITY.path) { "Activity" } " shows when it is done."
+            }
+        },
+    ))
+}
+
+fn closing(outcome: Markup) -> Markup {
+    html! { (outcome) footer.actions { button.primary data-close data-done { "Done" } } }
 }
 
 /// Those who may not use something are told who may.

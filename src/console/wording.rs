@@ -1,6 +1,6 @@
 //! The messages of `ops` and `sheet` tell a person at a terminal what to type. These say the same to one who has none.
 
-const IN_THE_CONSOLE: [(&str, &str); 19] = [
+const IN_THE_CONSOLE: &[(&str, &str)] = &[
     ("run `curve cancel` first", "cancel it first"),
     ("leave out --at to apply it now", "clear the time to apply it now"),
     ("`curve rollback` takes it back", "a rollback takes it back"),
@@ -13,10 +13,6 @@ const IN_THE_CONSOLE: [(&str, &str); 19] = [
     (
         "kafka.retention is not set, so the ids stay in Kafka for ever",
         "the id stays in Kafka, whose topics are set to be kept for ever",
-    ),
-    (
-        "this is the first use of format 3: an instance that knows no erasure",
-        "this is the first erasure, at which an old xpledger",
     ),
     (
         "this is the first use of format 2: an instance that knows only one curve",

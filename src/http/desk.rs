@@ -23,7 +23,9 @@ use super::room::Room;
 use super::session::check_not_ended;
 use super::users::{Caller, Person, Proof, Users, check_not_forged};
 use crate::config::Role;
-use crate::ops::activity::Deed;
+use crate::ledger::Erased;
+use crate::ops::activity::{Deed, Ending, pending};
+use crate::ops::privacy::erased::ErasedCache;
 use crate::pipeline::ports::{Fault, Log, Outcome, Server, Store};
 use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, journal};
@@ -58,6 +60,7 @@ pub struct Desk<L, S> {
     pub granting: Mutex<()>,
     /// A large sheet takes ten times its size in memory, which Apply may be sharing.
     pub large_bodies: Room,
+    erased: ErasedCache,
     jobs: Room,
     quick: Room,
     stop: CancellationToken,
@@ -103,6 +106,7 @@ impl<L: Log, S: Store> Desk<L, S> {
             users,
             granting: Mutex::new(()),
             large_bodies: Room::new(1, "uploads of over 1 MiB"),
+            erased: ErasedCache::default(),
             jobs,
             quick,
             stop,
@@ -228,17 +232,29 @@ impl<L: Log, S: Store> Call<L, S> {
     }
 
     /// Does the work between two writes to the activity log, and not without the first.
-    pub async fn record<T>(
+    pub async fn record<T, E: From<Fault>, End: Into<Ending>>(
         &self,
         deed: Deed,
-        work: impl Future<Output = Outcome<T>>,
-        changed: impl FnOnce(&T) -> bool,
-    ) -> Outcome<T> {
+        work: impl Future<Output = Result<T, E>>,
+        ending: impl FnOnce(&T) -> End,
+    ) -> Result<T, E> {
         let via = if self.person.proof == Proof::Token { Via::Route } else { Via::Console };
         let started = deed.start(self.store()?, &self.person.name, via, self.home().now()).await?;
         let done = Box::pin(work).await;
-        started.end(done.as_ref().ok().map(changed)).await;
+        started.end(done.as_ref().ok().map(|done| ending(done).into())).await;
         done
+    }
+
+    /// Whether what was just sent is still on its way. A person gains from a short wait for it, and a tool that
+    /// sends one change after another would only be slowed.
+    pub async fn is_pending(&self) -> Outcome<bool> {
+        let is_a_tool = self.person.proof == Proof::Token;
+        Ok(is_a_tool || !pending::is_all_applied(self.home(), self.store()?, &self.feeds()[0]).await)
+    }
+
+    /// For whatever shows records of Kafka, which may name erased players.
+    pub async fn erased(&self) -> Outcome<Arc<Erased>> {
+        self.desk.erased.current(self.home(), async { self.store().cloned() }).await
     }
 }
 

@@ -24,6 +24,7 @@ use crate::config::Role;
 use crate::console::{self, ACTIVITY, CURVES, Frame, GRANTS, LETTERS, OVERVIEW, PLAYERS, Section};
 use crate::console::{activity, curves, grants, letters, overview, player, privacy, versions, widgets};
 use crate::ledger::{CurveName, Curves, EventId, MiniId, PlayerId};
+use crate::ops::activity::search::Query;
 use crate::ops::curve::numbered;
 use crate::ops::curve::view::ScheduledView;
 use crate::ops::dead_letters::Filter;
@@ -73,12 +74,7 @@ pub fn router<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> Router {
         (grants::ONE, serve(desk, Some(GRANTS), one_grant)),
         (LETTERS.path, serve(desk, Some(LETTERS), letter_filter)),
         (letters::LIST, serve(desk, None, letter_list)),
-        (
-            ACTIVITY.path,
-            serve(desk, Some(ACTIVITY), async |call, from| {
-                Ok(activity::page(&staff::overview::activity(call, from).await?))
-            }),
-        ),
+        (ACTIVITY.path, serve(desk, Some(ACTIVITY), activity_log)),
     ];
     routes.into_iter().fold(Router::new(), |router, (path, route)| router.route(path, route))
 }
@@ -249,6 +245,10 @@ struct WhichGrant {
 
 async fn one_grant<L: Log, S: Store>(call: &Call<L, S>, WhichGrant { id }: WhichGrant) -> Page {
     Ok(grants::one(&staff::grants::find(call, &id).await?, call.person.role))
+}
+
+async fn activity_log<L: Log, S: Store>(call: &Call<L, S>, query: Query) -> Page {
+    Ok(activity::page(&query, &staff::overview::activity(call, query.clone()).await?))
 }
 
 async fn letter_filter<L: Log, S: Store>(call: &Call<L, S>, filter: Filter) -> Page {

@@ -6,7 +6,8 @@ use crate::wire::input::Source;
 /// Every name starts with the deployment's, so one ACL prefix covers them.
 #[derive(Debug)]
 pub struct Names {
-    name: String,
+    /// Also that of the keyspace.
+    pub name: String,
     pub by_player: String,
     pub level_up: String,
     pub grants: String,

@@ -34,7 +34,7 @@ pub struct Source {
 }
 
 /// A message that passed every check.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Clone)]
 pub struct Accepted {
     pub time: Time,
     pub origin: Arc<Origin>,

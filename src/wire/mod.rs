@@ -4,12 +4,14 @@ pub mod activity;
 pub mod curve;
 pub mod dead_letter;
 pub mod erasure;
+mod fields;
 mod format;
 pub mod input;
 pub mod journal;
 pub mod json;
 pub mod level_up;
 pub mod parcel;
+pub mod redact;
 mod rejection;
 pub mod search;
 #[cfg(test)]

@@ -74,9 +74,20 @@ with console("support") as it:
     it.shows("This cannot be undone", within=it.dialog)
     it.confirm("Erase for good", "Erased 1 player")
     it.press("See what remains")
-    it.shows("deletion marker", "kept for ever", within=it.dialog)
+    it.shows("perhaps the deleted entries", "nodetool compact", "kept for ever", within=it.dialog)
 
     it.open("/activity")
     rows = it.main.locator("tbody tr")
-    expect(rows).to_have_count(7)
+    expect(rows).to_have_count(8)
     it.shows("the-admin", "Erased 1 player", "the console", within=rows.first)
+
+    # An auditor asks who exported and erased that player, and why another was given XP.
+    it.open("/player?id=di")
+    it.follow("Who did what")
+    expect(rows).to_have_count(2)
+    it.shows("the-admin", "Exported", within=rows.last)
+    it.fill(it.main, {"Player": "ana", "Person": "the-support"})
+    page.get_by_label("Kind").select_option(label="Grant")
+    with page.expect_navigation():
+        it.press("Filter")
+    it.shows("+20 XP to this player", "Reason: ticket 7", "done", within=rows)

@@ -3,6 +3,7 @@
 
 mod access;
 mod attribution;
+mod audit;
 mod bad_input;
 mod brokers;
 mod cassandra;
@@ -14,6 +15,7 @@ mod curves;
 mod datacenters;
 mod demo;
 mod designers;
+mod erased;
 mod examples;
 mod export;
 mod faults;

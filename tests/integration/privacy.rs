@@ -77,10 +77,13 @@ fn an_erasure_survives_a_late_match_a_replay_a_retry_a_grant_an_undo_and_a_lost_
     assert_eq!(tables_that_name_the_leaver(&xp), ["ledger", "sums"]);
     xp.refuses(&format!("erase {LEAVER} --check"), &["is not erased"]);
 
-    assert_says(&text(&xp.run(&format!("erase {LEAVER}"))), &["first use of format 3", "erased 1 player"]);
+    assert_says(&text(&xp.run(&format!("erase {LEAVER}"))), &["erased 1 player"]);
     assert_eq!(tables_that_name_the_leaver(&xp), [""; 0], "as soon as it returns");
     assert_eq!(instance.get(&format!("/v1/players/{LEAVER}")).1["minis"], json!([]));
-    assert_eq!(xp.json(&format!("erase {LEAVER} nobody")), json!({ "players": 2, "erased_before": 1, "unknown": 1 }));
+    assert_eq!(
+        xp.json(&format!("erase {LEAVER} nobody")),
+        json!({ "players": 2, "erased_before": 1, "unknown": 1, "pending": false })
+    );
 
     xp.play(&[together("late", 0, 30)]);
     assert_gone(&xp, 3, 40);
@@ -143,7 +146,10 @@ fn an_access_request_gets_the_players_own_data_and_the_check_says_what_remains()
 
     xp.ok(&format!("erase {LEAVER}"));
     let check = format!("erase {LEAVER} --check");
-    assert_says(&xp.ok(&check), &["retention will have removed the id by", "tombstones", "backups", "subscriber"]);
+    assert_says(
+        &xp.ok(&check),
+        &["removed the id from Kafka by", "perhaps the deleted entries", "nodetool compact", "backups", "subscriber"],
+    );
     let remains = xp.json(&check);
     let days_until = |time: &Value| {
         let time: xpledger::ledger::Time = time.as_str().unwrap().parse().unwrap();
@@ -156,10 +162,8 @@ fn an_access_request_gets_the_players_own_data_and_the_check_says_what_remains()
     );
     assert_eq!(column(&remains["topics"], "records")[1..], ["3", "1", "1", "3", "0"]);
     let after = xp.json(&format!("export player {LEAVER}"));
-    assert_eq!(
-        (&after["erased"], &after["entries"], &after["level_ups"]),
-        (&json!(true), &json!([]), &document["level_ups"])
-    );
+    assert_eq!((&after["erased"], &after["entries"], &after["level_ups"]), (&json!(true), &json!([]), &json!([])));
+    assert_eq!(after["dead_letters"], json!([]));
 
     xp.env.insert("XPLEDGER_KAFKA__RETENTION", "7d".into());
     assert_says(&xp.finding("settings"), &["does not follow kafka.retention"]);

@@ -111,6 +111,8 @@ fn every_route_does_what_its_command_does_and_is_in_the_activity_log() {
         "the-designer route curve_cancel done",
         "the-designer route curve_rollback done",
         "the-support route dead_letters_dismiss done",
+        "the-viewer route export done",
+        "tester command export done",
         "on-call command grant done",
         "the-admin route erasure done",
     ];
@@ -228,7 +230,7 @@ fn jobs_are_bounded_outlive_their_clients_and_can_be_started_again_when_their_in
 
     let second = xp.start_ready("run");
     let states = || column(&second.ask("viewer", "/v1/activity", &Value::Null).1["activity"], "state");
-    assert_eq!(states(), ["done", "started", "started", "started", "started"]);
+    wait_for("the grant to be applied", || states() == ["done", "started", "started", "started", "started"]);
     let headers = [("authorization", &*format!("Bearer {}", token("admin"))), ("accept", "application/x-ndjson")];
     let lines = second.request("post", "/v1/erasures", &headers, &erasure(0).to_string()).into_body();
     let last: Value = serde_json::from_str(lines.lines().last().unwrap()).unwrap();

@@ -121,7 +121,10 @@ impl Process {
     }
 
     pub async fn erase(self, player: &str) -> Outcome<()> {
-        erase::erase(&self.home, &self.store, &[player.parse().unwrap()], &|_, _| ()).await
+        match erase::erase(&self.home, &self.store, &[player.parse().unwrap()], &|_, _| ()).await? {
+            erase::Erasing::Done => Ok(()),
+            erase::Erasing::Pending { why, .. } => Err(Fault::Fatal(why)),
+        }
     }
 
     fn corrector(&self) -> Corrector<'_, TwinLog, TwinStore> {

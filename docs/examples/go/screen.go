@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"time"
 )
 
@@ -26,7 +27,15 @@ func showScreen(base, player string, match Match) error {
 	query := url.Values{"ended_at": {match.EndedAt.Format(time.RFC3339Nano)}, "wait": {"10s"}}
 	path := "/v1/players/" + url.PathEscape(player) + "/matches/" + url.PathEscape(match.MatchID)
 	client := http.Client{Timeout: 15 * time.Second}
-	reply, err := client.Get(base + path + "?" + query.Encode())
+	request, err := http.NewRequest(http.MethodGet, base+path+"?"+query.Encode(), nil)
+	if err != nil {
+		return err
+	}
+	// This is xpledger's http.token. An instance on loopback with no token and no user needs none.
+	if token := os.Getenv("GAME_TOKEN"); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	reply, err := client.Do(request)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ pub async fn apply(
     at: Option<Time>,
     rollback: Option<Rollback>,
 ) -> Result<()> {
-    let (deed, grants_that_stay) = rollback.map(|(version, grants)| (Deed::rollback(version), grants)).unzip();
+    let (rolls_back_to, grants_that_stay) = rollback.unzip();
     let grants_that_stay = grants_that_stay.unwrap_or_default();
     let (Change { keep_levels, note, yes, author }, out) = (args, &app.out);
     let ((home, store), progress) = (futures::try_join!(app.checked_home(), app.store())?, out.progress());
@@ -69,7 +69,7 @@ pub async fn apply(
             out.confirm(if at.is_some() { "Schedule this change?" } else { "Apply this change?" })?;
         }
     }
-    let deed = (author.author.as_str(), deed.unwrap_or_else(|| prepared.deed()));
+    let deed = (author.author.as_str(), prepared.deed().back_to(rolls_back_to));
     let apply = prepared.apply(author.author.clone(), note.unwrap_or_default());
     let done = app.record(Ok(&store), deed, apply, Changed::did_anything).await?;
     let (Changed { version, changed, .. }, granted) = (&done, done.kept_levels());

@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use crate::cli::app::App;
 use crate::cli::send;
-use crate::ledger::{Curve, CurveEdit, CurveSet, Level, Time};
+use crate::ledger::{Curve, CurveEdit, CurveSet, Erased, Level, Time};
 use crate::memory::Memory;
 use crate::ops::activity::Deed;
 use crate::ops::curve::Change;
@@ -152,15 +152,16 @@ impl Game<'_> {
                 .amounts
                 .insert((player(number).parse()?, "account".parse()?), Amount { xp: 150, paid: Paid::Nothing });
         }
-        let started = Deed::grant(&grant).start(store, &grant.author, Via::Console, home.now()).await?;
-        started.end(Some(summary::give(home, Some(store), &grant).await?.sent)).await;
+        let nobody = Erased::default();
+        let started = Deed::grant(&grant, &nobody).start(store, &grant.author, Via::Console, home.now()).await?;
+        started.end(Some(summary::give(home, Some(store), &grant, &nobody).await?.sent.into())).await;
 
         let (grants, edit) =
             (self.app.grants(), CurveEdit { curves: [("account".parse()?, account(50.0)?)].into(), rules: None });
         let change = Change { home, store, grants, keep_levels: false, at: None, based_on: None, progress: &|_, _| () };
         let (prepared, author) = (change.prepare(edit, 0).await?, "design-team");
         let started = prepared.deed().start(store, author, Via::Console, home.now()).await?;
-        started.end(Some(prepared.apply(author.into(), "A quicker start".into()).await?.changed)).await;
+        started.end(Some(prepared.apply(author.into(), "A quicker start".into()).await?.changed.into())).await;
         Ok(())
     }
 }

@@ -11,7 +11,8 @@ use anyhow::{Context, Result};
 use super::app::{App, Author, read_file, text};
 use super::output::plain;
 use crate::ledger::{EventId, MAX_XP, MiniId, PlayerId, Time};
-use crate::ops::activity::Deed;
+use crate::ops::activity::{Deed, Ending};
+use crate::ops::grant::summary::Summary;
 use crate::ops::grant::{self, Amount, Amounts, Grant, Paid, Purpose};
 use crate::sheet;
 use crate::wire::input::{self, MAX_REASON_BYTES};
@@ -94,11 +95,18 @@ async fn send(app: &App, grant: Grant, dry_run: bool) -> Result<()> {
     let (home, progress) = (app.checked_home().await?, app.out.progress());
     let store = app.store().await;
     let summary = if dry_run {
-        grant::summary::dry_run(home, &store?, &grant, &progress).await?
+        grant::summary::dry_run(home, &store?, &grant, &*app.erased().await?, &progress).await?
     } else {
         progress("sending", 0.5);
-        let give = grant::summary::give(home, store.as_ref().ok(), &grant);
-        app.record(store.as_ref(), (&grant.author, Deed::grant(&grant)), give, |summary| summary.sent).await?
+        // Only the figures depend on it, and a grant must not wait for Cassandra.
+        let erased = app.erased().await.unwrap_or_default();
+        let give = async {
+            let summary = grant::summary::give(home, store.as_ref().ok(), &grant, &erased).await?;
+            let pending = summary.sent && app.is_pending(store.as_ref().ok()).await;
+            anyhow::Ok(Summary { pending, ..summary })
+        };
+        let deed = (grant.author.as_str(), Deed::grant(&grant, &erased));
+        app.record(store.as_ref(), deed, give, |summary| Ending::from(summary)).await?
     };
     for twin in &summary.same_rows_as {
         app.out.warn(&format!("the same rows were sent as {twin}, and would be paid again"));

@@ -44,7 +44,7 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
 }
 
 async fn list(app: &App) -> Result<()> {
-    let grants = catalog::list(app.checked_home().await?, |_| true, |_| Ok(())).await?;
+    let grants = catalog::list_to_show(app.checked_home().await?, &*app.erased().await?).await?;
     if grants.len() == MAX_LISTED {
         app.out.warn(&format!("only the latest {MAX_LISTED} grants are listed"));
     }
@@ -54,7 +54,7 @@ async fn list(app: &App) -> Result<()> {
 }
 
 async fn show(app: &App, id: &EventId, csv: bool) -> Result<()> {
-    let found = catalog::find(app.checked_home().await?, id).await?;
+    let found = catalog::find(app.checked_home().await?, &*app.erased().await?, id).await?;
     let (listed, sent) = found.with_context(|| format!("there is no grant {id}: see `grants list`"))?;
     if csv {
         return sheet(sent.amounts.iter().map(|(key, xp)| (key, *xp)));
@@ -73,27 +73,31 @@ async fn show(app: &App, id: &EventId, csv: bool) -> Result<()> {
         if let more @ 1.. = shown.awards.len().saturating_sub(ROWS_SHOWN) {
             parts.push(format!("and {}, which --csv prints", count(more, "more row")));
         }
+        if listed.erased_players > 0 {
+            parts.push(format!("the rows of {} are left out", count(listed.erased_players, "erased player")));
+        }
         parts.join("\n\n")
     })
 }
 
 fn describe(grants: &[Listed]) -> String {
-    let row =
-        |Listed { id, author, reason, granted_at, players, xp_added, xp_taken_back, purpose, undone_by }: &Listed| {
-            let kind = purpose.kind();
-            let kind = if undone_by.is_some() { format!("{kind}, undone") } else { kind.to_owned() };
-            let (added, taken) = (xp_added.to_string(), xp_taken_back.to_string());
-            [
-                granted_at.to_string(),
-                id.to_string(),
-                kind,
-                author.to_string(),
-                players.to_string(),
-                added,
-                taken,
-                reason.to_string(),
-            ]
-        };
+    let row = |Listed {
+                   id, author, reason, granted_at, players, xp_added, xp_taken_back, purpose, undone_by, ..
+               }: &Listed| {
+        let kind = purpose.kind();
+        let kind = if undone_by.is_some() { format!("{kind}, undone") } else { kind.to_owned() };
+        let (added, taken) = (xp_added.to_string(), xp_taken_back.to_string());
+        [
+            granted_at.to_string(),
+            id.to_string(),
+            kind,
+            author.to_string(),
+            players.to_string(),
+            added,
+            taken,
+            reason.to_string(),
+        ]
+    };
     table(["granted", "id", "kind", "author", ">players", ">XP added", ">taken back", "reason"], grants.iter().map(row))
 }
 

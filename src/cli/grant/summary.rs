@@ -1,6 +1,6 @@
 //! What a grant does, in words.
 
-use crate::cli::output::{count, plain, table};
+use crate::cli::output::{PENDING, count, plain, table};
 use crate::ops::grant::effect::{Effect, MiniEffect};
 use crate::ops::grant::summary::Summary;
 
@@ -10,7 +10,16 @@ pub fn describe(summary: &Summary) -> String {
         (if *sent { "sent" } else { "would send" }, count(minis, "mini"), count(players, "player"));
     let line =
         plain(&format!("{verb} {id}: {xp_added} XP added and {xp_taken_back} taken back, for {minis} of {players}"));
-    effect.iter().fold(line, |line, effect| format!("{line}\n{}", describe_effect(effect)))
+    let mut lines = vec![line];
+    if summary.erased_players > 0 {
+        let whom = count(summary.erased_players, "erased player");
+        lines.push(format!("it also names {whom}, whose rows are dropped: they get no XP and no reward"));
+    }
+    if summary.pending {
+        lines.push(PENDING.to_owned());
+    }
+    lines.extend(effect.as_ref().map(describe_effect));
+    lines.join("\n")
 }
 
 fn describe_effect(effect: &Effect) -> String {

@@ -152,7 +152,7 @@ async fn change<L: Log, S: Store>(
                 .render();
         return Ok(Answer::new(html, CurveChange { version, effect, ..reply }));
     }
-    let deed = rolls_back_to.map_or_else(|| prepared.deed(), Deed::rollback);
+    let deed = prepared.deed().back_to(rolls_back_to);
     let done = call.record(deed, prepared.apply(call.person.name.clone(), note), Changed::did_anything).await?;
     let reply = CurveChange {
         version: done.version,

@@ -8,8 +8,8 @@ use crate::console::grants;
 use crate::http::desk::Call;
 use crate::http::error::{ApiError, Failure};
 use crate::http::input::parse;
-use crate::ledger::{EventId, Factor, MAX_XP, MiniPattern, Time};
-use crate::ops::activity::Deed;
+use crate::ledger::{Erased, EventId, Factor, MAX_XP, MiniPattern, Time};
+use crate::ops::activity::{Deed, Ending};
 use crate::ops::grant::catalog::{self, Listed, Row, Shown};
 use crate::ops::grant::correction::{Correction, Corrector, Report, Terms};
 use crate::ops::grant::summary::{self, Summary};
@@ -27,7 +27,7 @@ pub struct PastGrants {
 }
 
 pub async fn list<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<PastGrants, Failure> {
-    Ok(PastGrants { grants: catalog::list(call.home(), |_| true, |_| Ok(())).await? })
+    Ok(PastGrants { grants: catalog::list_to_show(call.home(), &*call.erased().await?).await? })
 }
 
 pub async fn one<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Shown, Failure> {
@@ -36,7 +36,7 @@ pub async fn one<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Show
 
 pub async fn find<L: Log, S: Store>(call: &Call<L, S>, id: &EventId) -> Result<Shown, Failure> {
     let missing = || ApiError::NotFound(format!("there is no grant {id}, or Kafka no longer keeps it"));
-    let (listed, sent) = catalog::find(call.home(), id).await?.ok_or_else(missing)?;
+    let (listed, sent) = catalog::find(call.home(), &*call.erased().await?, id).await?.ok_or_else(missing)?;
     Ok(Shown::new(listed, sent, ROWS_SHOWN))
 }
 
@@ -105,11 +105,17 @@ async fn send<L: Log, S: Store>(
     }
     grant::check_amounts(&call.feeds()[0].source, grant.amounts.iter())?;
     let (home, store) = call.begin(dry_run).await?;
+    let erased = call.erased().await?;
     let summary = if dry_run {
-        summary::dry_run(&home, store, grant, &call.progress()).await?
+        summary::dry_run(&home, store, grant, &erased, &call.progress()).await?
     } else {
-        let _turn = call.desk.granting.lock().await;
-        call.record(Deed::grant(grant), summary::give(&home, Some(store), grant), |summary| summary.sent).await?
+        let turn = call.desk.granting.lock().await;
+        let give = async {
+            let summary = summary::give(&home, Some(store), grant, &erased).await?;
+            drop(turn);
+            Outcome::Ok(Summary { pending: summary.sent && call.is_pending().await?, ..summary })
+        };
+        call.record(Deed::grant(grant, &erased), give, |summary| Ending::from(summary)).await?
     };
     let sent = summary.sent;
     Ok(Answer::new(grants::outcome(&summary, &warnings), Granted { summary, warnings }).created_if(sent))
@@ -172,9 +178,15 @@ async fn correct<L: Log, S: Store>(
     let report = if dry_run {
         corrector.dry_run(&correction).await?
     } else {
-        let _turn = call.desk.granting.lock().await;
-        let send = corrector.send(&correction);
-        correction.report(Some(call.record(Deed::grant(&correction.round), send, |sent| *sent).await?))
+        let turn = call.desk.granting.lock().await;
+        let send = async {
+            let mut report = correction.report(Some(corrector.send(&correction).await?));
+            drop(turn);
+            report.summary.pending = report.summary.sent && call.is_pending().await?;
+            Outcome::Ok(report)
+        };
+        let deed = Deed::grant(&correction.round, &Erased::default());
+        call.record(deed, send, |report| Ending::from(&report.summary)).await?
     };
     let sent = report.summary.sent;
     Ok(Answer::new(grants::correction(&report), report).created_if(sent))

@@ -8,7 +8,7 @@ use crate::console::letters;
 use crate::http::desk::Call;
 use crate::http::error::Failure;
 use crate::ledger::Time;
-use crate::ops::activity::Deed;
+use crate::ops::activity::{Deed, Ending};
 use crate::ops::dead_letters::{self, Filter, List, Retried};
 use crate::pipeline::Home;
 use crate::pipeline::ports::{Log, Outcome, Store};
@@ -17,7 +17,7 @@ const LISTED: usize = 100;
 const MAX_WHOLE_VALUE_BYTES: usize = 2 << 20;
 
 pub async fn list<L: Log, S: Store>(call: &Call<L, S>, filter: Filter) -> Result<List, Failure> {
-    Ok(dead_letters::list(call.home(), &filter, LISTED, MAX_WHOLE_VALUE_BYTES).await?)
+    Ok(dead_letters::list(call.home(), &*call.erased().await?, &filter, LISTED, MAX_WHOLE_VALUE_BYTES).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -52,8 +52,12 @@ pub async fn retry<L: Log, S: Store>(call: &Call<L, S>, mut which: Which) -> Res
     if which.dry_run {
         return Ok(Answer::new(letters::ask(open, until, false), RetriedLetters { open, retried: Retried::default() }));
     }
-    let retry = dead_letters::retry(&home, call.feeds(), &which.filter);
-    let retried = call.record(Deed::retry(open), retry, |retried| retried.accepted > 0).await?;
+    let erased = call.erased().await?;
+    let retry = async {
+        let retried = dead_letters::retry(&home, call.feeds(), &which.filter).await?.without_erased(&erased);
+        Outcome::Ok(Retried { pending: retried.accepted > 0 && call.is_pending().await?, ..retried })
+    };
+    let retried = call.record(Deed::retry(open), retry, |retried| Ending::from(retried)).await?;
     Ok(Answer::new(letters::retried(&retried), RetriedLetters { open, retried }))
 }
 

@@ -29,7 +29,7 @@ pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> Vec<Endpoint> {
     vec![
         look(desk, "/v1/status", Quick, overview::status, "Whether all is well and, if not, what to do."),
         look(desk, "/v1/level-ups", Quick, overview::level_ups, "The latest level-ups."),
-        look(desk, "/v1/activity", Quick, overview::activity, "Who did what, and when."),
+        look(desk, "/v1/activity", Quick, overview::activity, "Who did what, and when, newest first."),
         look(desk, "/v1/players/{id}/timeline", Quick, players::timeline, "A player's XP over time."),
         look(desk, "/v1/players/{id}/export", Job, players::export, "All that is held on a player."),
         look(desk, "/v1/curves/versions", Quick, curves::versions, "The versions of the curves, oldest first."),
@@ -75,7 +75,8 @@ pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> Vec<Endpoint> {
         ),
         change(desk, "/v1/curves/rollback", (Designer, Job), curves::roll_back, "Brings an earlier version back."),
         change(desk, "/v1/curves/cancel", (Designer, Quick), curves::cancel, "Withdraws the scheduled change."),
-        change(desk, "/v1/erasures", (Admin, Job), players::erase, "Erases players for good."),
+        change(desk, "/v1/erasures", (Admin, Job), players::erase, "Erases players for good.")
+            .reply::<players::Erased>(202, "It is pending, and happens when an instance applies it."),
         change(
             desk,
             "/v1/erasures/check",

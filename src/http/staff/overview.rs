@@ -1,13 +1,12 @@
 //! Status, the latest level-ups, and the activity log.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use uuid::Uuid;
+use serde::Serialize;
 
 use super::Nothing;
 use crate::http::desk::Call;
 use crate::http::error::Failure;
-use crate::ops::activity::{self, ActivityPage};
+use crate::ops::activity::search::{ActivityPage, Query, Search};
 use crate::ops::level_ups;
 use crate::ops::status::{self, Status};
 use crate::pipeline::ports::{Log, Store};
@@ -30,13 +29,7 @@ pub async fn level_ups<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Resul
     Ok(LevelUps { level_ups: level_ups::latest(call.home(), call.store()?, LEVEL_UPS_LISTED).await? })
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Paging {
-    /// The next_cursor of the page before.
-    cursor: Option<Uuid>,
-}
-
-pub async fn activity<L: Log, S: Store>(call: &Call<L, S>, Paging { cursor }: Paging) -> Result<ActivityPage, Failure> {
-    Ok(activity::page(call.store()?, call.home().now(), cursor, ACTIVITY_LISTED).await?)
+pub async fn activity<L: Log, S: Store>(call: &Call<L, S>, query: Query) -> Result<ActivityPage, Failure> {
+    let search = Search { home: call.home(), store: call.store()?, grants: &call.feeds()[0] };
+    Ok(search.page(&query, call.erased(), ACTIVITY_LISTED).await?)
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -13,8 +14,9 @@ use crate::http::desk::Call;
 use crate::http::error::{ApiError, Failure};
 use crate::http::input::parse;
 use crate::ledger::{MiniId, PlayerId};
-use crate::ops::activity::Deed;
+use crate::ops::activity::{Deed, Ending};
 use crate::ops::loader;
+use crate::ops::privacy::erase::Erasing;
 use crate::ops::privacy::remains::{self, Remains};
 use crate::ops::privacy::{copy, erase};
 use crate::ops::timeline::{self, Timeline};
@@ -36,8 +38,12 @@ pub async fn timeline<L: Log, S: Store>(call: &Call<L, S>, OfMini { mini }: OfMi
 /// The document is made whole before any of it is sent, so that one which fails has an error's status.
 pub async fn export<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Box<RawValue>, Failure> {
     let (player, mut document) = (parse("the player id", &call.id)?, Bounded(Vec::new()));
-    let written = copy::write(call.home(), call.store()?, &player, &mut document).await;
-    written.and_then(|()| Ok(serde_json::from_slice(&document.0)?)).map_err(|error| match error.downcast::<Fault>() {
+    call.carry_on_unless(false);
+    let write = async {
+        copy::write(call.home(), call.store()?, &player, &mut document).await?;
+        anyhow::Ok(serde_json::from_slice(&document.0)?)
+    };
+    call.record(Deed::export(&player), write, |_| Ending::Done).await.map_err(|error| match error.downcast::<Fault>() {
         Ok(fault) => fault.into(),
         Err(error) => ApiError::Refused(error.to_string()).into(),
     })
@@ -76,6 +82,10 @@ pub struct Erased {
     erased_before: usize,
     /// Those of whom nothing was stored. Their ids are retired all the same.
     unknown: usize,
+    /// Their ids. Only of a dry run.
+    unknown_players: Vec<PlayerId>,
+    /// No instance is applying. The erasure is in Kafka, and happens when one does.
+    pending: bool,
     warnings: Vec<String>,
 }
 
@@ -88,15 +98,26 @@ pub async fn erase<L: Log, S: Store>(
     }
     let ((home, store), players, progress) = (call.begin(dry_run).await?, Vec::from_iter(players), call.progress());
     let plan = erase::plan(&home, store, &players).await?;
-    let html = if dry_run {
-        privacy::plan(&players, &plan)
-    } else {
-        let erase = erase::erase(&home, store, &players, &progress);
-        call.record(Deed::erasure(players.len()), erase, |()| plan.erased_before < players.len()).await?;
-        privacy::erased(players.len())
+    let reply = Erased {
+        players: players.len(),
+        erased_before: plan.erased_before,
+        unknown: plan.unknown.len(),
+        unknown_players: Vec::new(),
+        pending: false,
+        warnings: plan.warnings.clone(),
     };
-    let erase::Plan { erased_before, unknown, warnings } = plan;
-    Ok(Answer::new(html, Erased { players: players.len(), erased_before, unknown: unknown.len(), warnings }))
+    if dry_run {
+        return Ok(Answer::new(privacy::plan(&players, &plan), Erased { unknown_players: plan.unknown, ..reply }));
+    }
+    let erase = erase::erase(&home, store, &players, &progress);
+    let erasing = call.record(Deed::erasure(&players), erase, |erasing| plan.ending(&players, erasing)).await?;
+    let html = privacy::erased(players.len(), &erasing);
+    Ok(match erasing {
+        Erasing::Done => Answer::new(html, reply),
+        Erasing::Pending { .. } => {
+            Answer { status: StatusCode::ACCEPTED, body: Erased { pending: true, ..reply }, html }
+        }
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Filter, Open};
+use crate::ledger::Erased;
+use crate::ops::privacy::erased::{is_erased, without_erased};
 use crate::pipeline::Home;
 use crate::pipeline::ports::{Log, Outcome};
 use crate::wire::dead_letter::DeadLetter;
@@ -43,11 +45,22 @@ impl Listed {
 }
 
 /// The list holds `room` bytes of whole values, and gives only the start of those that do not fit.
-pub async fn list<L: Log>(home: &Home<L>, filter: &Filter, limit: usize, mut room: usize) -> Outcome<List> {
+/// Erased players are taken out of each letter, and have none of their own.
+pub async fn list<L: Log>(
+    home: &Home<L>,
+    erased: &Erased,
+    filter: &Filter,
+    limit: usize,
+    mut room: usize,
+) -> Outcome<List> {
+    if filter.player.as_ref().is_some_and(|player| is_erased(erased, player)) {
+        return Ok(List { open: 0, dead_letters: Vec::new() });
+    }
     let (mut open, mut list) = (Open::start(home, filter).await?, List { open: 0, dead_letters: Vec::new() });
     while let Some(letters) = open.next().await? {
         list.open += letters.len();
         for letter in letters.into_iter().take(limit - list.dead_letters.len()) {
+            let letter = without_erased(letter, erased);
             let room_after = room.checked_sub(letter.value.len());
             room = room_after.unwrap_or(room);
             list.dead_letters.push(Listed::new(letter, room_after.is_some()));

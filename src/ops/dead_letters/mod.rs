@@ -12,13 +12,14 @@ pub use open::{Filter, Open, note_closed};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ledger::Time;
+use super::privacy::erased::is_erased;
+use crate::ledger::{Erased, Time};
 use crate::pipeline::pack::pack;
 use crate::pipeline::ports::{Log, Outcome, Record, TopicPartition};
 use crate::pipeline::route::Feed;
 use crate::pipeline::{Home, letters, read_whole};
-use crate::wire::Reason;
 use crate::wire::dead_letter::DeadLetter;
+use crate::wire::{Reason, redact};
 
 pub async fn count<L: Log>(home: &Home<L>, filter: &Filter) -> Outcome<usize> {
     Ok(count_and_oldest(home, filter).await?.0)
@@ -51,6 +52,16 @@ pub struct Retried {
     pub still_open: usize,
     /// Why the first of those stays open.
     pub first_problem: Option<String>,
+    /// No instance is known to have applied those that were accepted yet. A tool's request does not wait for that.
+    pub pending: bool,
+}
+
+impl Retried {
+    /// The problem may quote a message.
+    pub fn without_erased(self, erased: &Erased) -> Self {
+        let first_problem = self.first_problem.map(|problem| redact::text(&problem, &|text| is_erased(erased, text)));
+        Self { first_problem, ..self }
+    }
 }
 
 /// Reads letters again under today's configuration. One that is still bad is left as it is.

@@ -12,10 +12,11 @@ use smol_str::SmolStr;
 use super::messages::{Message, Messages};
 use super::refusals::Refusals;
 use super::{Grant, Purpose, check_size, index};
-use crate::ledger::{Award, CurveSet, Day, EventId, MiniId, PlayerId, Time};
+use crate::ledger::{Award, CurveSet, Day, Erased, EventId, MiniId, PlayerId, Time};
 use crate::pipeline::Home;
 use crate::pipeline::ports::{GrantPart, Log, Outcome, Store};
 use crate::wire::input::Accepted;
+use crate::wire::redact;
 
 /// A list holds the latest grants, up to this many.
 pub const MAX_LISTED: usize = 100_000;
@@ -30,6 +31,8 @@ pub struct Listed {
     pub reason: SmolStr,
     pub granted_at: Time,
     pub players: usize,
+    /// Their rows are left out, of the other figures too.
+    pub erased_players: usize,
     pub xp_added: i64,
     pub xp_taken_back: i64,
     pub purpose: Purpose,
@@ -40,6 +43,9 @@ pub struct Listed {
 struct PartlyRead {
     listed: Listed,
     players: Vec<u64>,
+    erased_players: Vec<u64>,
+    /// Those of them whose ids stand in the grant's id or reason.
+    named: Vec<PlayerId>,
     /// A message that was sent twice in a day counted once.
     met: BTreeSet<(EventId, Day, GrantPart)>,
 }
@@ -51,7 +57,12 @@ pub async fn list<L: Log>(
     wanted: impl Fn(&Message) -> bool,
     each: impl FnMut(&Message) -> Outcome<()>,
 ) -> Outcome<Vec<Listed>> {
-    list_without(home, &Refusals::read(home).await?, wanted, each).await
+    list_without(home, &Refusals::read(home).await?, &Erased::default(), wanted, each).await
+}
+
+/// Every grant as people may see it, which is without the rows of erased players.
+pub async fn list_to_show<L: Log>(home: &Home<L>, erased: &Erased) -> Outcome<Vec<Listed>> {
+    list_without(home, &Refusals::read(home).await?, erased, |_| true, |_| Ok(())).await
 }
 
 /// As [`list`], with what was refused too. A correction goes by this, because it must know every round that it sent,
@@ -61,17 +72,18 @@ pub async fn list_sent<L: Log>(
     wanted: impl Fn(&Message) -> bool,
     each: impl FnMut(&Message) -> Outcome<()>,
 ) -> Outcome<Vec<Listed>> {
-    list_without(home, &Refusals::default(), wanted, each).await
+    list_without(home, &Refusals::default(), &Erased::default(), wanted, each).await
 }
 
 async fn list_without<L: Log>(
     home: &Home<L>,
     refusals: &Refusals,
+    erased: &Erased,
     wanted: impl Fn(&Message) -> bool,
     mut each: impl FnMut(&Message) -> Outcome<()>,
 ) -> Outcome<Vec<Listed>> {
     let (mut grants, hasher) = (LinkedHashMap::<EventId, PartlyRead>::new(), RandomState::new());
-    let mut note = |message: Message| {
+    let mut note = |mut message: Message| {
         if let Purpose::Undo { undoes, .. } = &message.purpose
             && let Some(undone) = undoes.parse::<EventId>().ok().and_then(|id| grants.get_mut(&id))
         {
@@ -86,11 +98,18 @@ async fn list_without<L: Log>(
             }
             grants.insert(message.id.clone(), PartlyRead::new(&message));
         }
-        let PartlyRead { listed, players, met } = &mut grants[&message.id];
+        let PartlyRead { listed, players, erased_players, named, met } = &mut grants[&message.id];
         if !met.insert((message.round.clone(), message.accepted.time.day(), message.digest())) {
             return Ok(());
         }
-        players.extend(message.accepted.shares.iter().map(|(player, _)| hasher.hash_one(player)));
+        let theirs = Vec::from_iter(message.accepted.shares.extract_if(.., |(player, _)| erased.has(player)));
+        for (player, _) in theirs {
+            erased_players.push(hasher.hash_one(&player));
+            if message.mentions(&player) && !named.contains(&player) {
+                named.push(player);
+            }
+        }
+        players.extend(message.players().map(|player| hasher.hash_one(player)));
         for (_, award) in message.awards() {
             let sum = if award.xp > 0 { &mut listed.xp_added } else { &mut listed.xp_taken_back };
             *sum = sum.saturating_add(award.xp.abs());
@@ -109,17 +128,49 @@ async fn list_without<L: Log>(
 
 impl PartlyRead {
     fn new(Message { id, purpose, accepted: Accepted { time, origin, .. }, .. }: &Message) -> Self {
-        let (id, purpose, author, reason) = (id.clone(), purpose.clone(), origin.author.clone(), origin.reason.clone());
-        let (players, xp_added, xp_taken_back, undone_by) = Default::default();
-        let listed =
-            Listed { id, author, reason, granted_at: *time, players, xp_added, xp_taken_back, purpose, undone_by };
-        Self { listed, players: Vec::new(), met: BTreeSet::new() }
+        let listed = Listed {
+            id: id.clone(),
+            author: origin.author.clone(),
+            reason: origin.reason.clone(),
+            granted_at: *time,
+            players: 0,
+            erased_players: 0,
+            xp_added: 0,
+            xp_taken_back: 0,
+            purpose: purpose.clone(),
+            undone_by: None,
+        };
+        Self { listed, players: Vec::new(), erased_players: Vec::new(), named: Vec::new(), met: BTreeSet::new() }
     }
 
-    fn finish(mut self) -> Listed {
-        self.players.sort_unstable();
-        self.players.dedup();
-        Listed { players: self.players.len(), ..self.listed }
+    fn finish(self) -> Listed {
+        let distinct = |mut hashes: Vec<u64>| {
+            hashes.sort_unstable();
+            hashes.dedup();
+            hashes.len()
+        };
+        let mut listed =
+            Listed { players: distinct(self.players), erased_players: distinct(self.erased_players), ..self.listed };
+        let star = |text: &str| redact::known(text, &self.named);
+        listed.reason = star(&listed.reason).into();
+        // While it has other players, the id is needed to undo it.
+        if listed.is_all_erased() {
+            for id in [&mut listed.id].into_iter().chain(&mut listed.undone_by) {
+                *id = star(id.as_str()).parse().unwrap_or_else(|_| id.clone());
+            }
+            match &mut listed.purpose {
+                Purpose::Adjustment { id, .. } => *id = star(id),
+                Purpose::Undo { id, undoes } => [id, undoes].into_iter().for_each(|id| *id = star(id)),
+                Purpose::Grant | Purpose::Import | Purpose::KeepLevels => {}
+            }
+        }
+        listed
+    }
+}
+
+impl Listed {
+    pub fn is_all_erased(&self) -> bool {
+        self.players == 0 && self.erased_players > 0
     }
 }
 
@@ -160,10 +211,12 @@ pub async fn is_retained<L: Log, S: Store>(home: &Home<L>, store: &S, id: &Event
     Ok(true)
 }
 
-pub async fn find<L: Log>(home: &Home<L>, id: &EventId) -> Outcome<Option<(Listed, Sent)>> {
+/// Without the rows of erased players.
+pub async fn find<L: Log>(home: &Home<L>, erased: &Erased, id: &EventId) -> Outcome<Option<(Listed, Sent)>> {
     let mut sent = Sent::default();
-    let listed =
-        list(home, |message| message.id == *id || message.round == *id, |message| sent.add(message)).await?.pop();
+    let is_its = |message: &Message| message.id == *id || message.round == *id;
+    let refusals = Refusals::read(home).await?;
+    let listed = list_without(home, &refusals, erased, is_its, |message| sent.add(message)).await?.pop();
     Ok(listed.map(|listed| (listed, sent)))
 }
 

@@ -16,7 +16,7 @@ use super::effect::effect;
 use super::messages::Message;
 use super::summary::Summary;
 use super::{Amount, Earlier, Grant, Paid, Purpose, check_amounts, check_size, overlap};
-use crate::ledger::{CurveSet, Day, EventId, Factor, Kind, MiniId, PlayerId};
+use crate::ledger::{CurveSet, Day, Erased, EventId, Factor, Kind, MiniId, PlayerId};
 use crate::ops::history::lines;
 use crate::ops::read::in_force;
 use crate::ops::scan::{Filter, LedgerScan};
@@ -73,7 +73,8 @@ impl Correction {
     pub fn report(&self, sent: Option<bool>) -> Report {
         let Self { id, round, earlier_rounds, entries, .. } = self;
         let sent_before = if round.amounts.is_empty() { *earlier_rounds > 0 } else { sent == Some(false) };
-        let summary = Summary { sent: sent == Some(true), sent_before, ..Summary::of(id, round) };
+        // A round has no erased player.
+        let summary = Summary { sent: sent == Some(true), sent_before, ..Summary::of(id, round, &Erased::default()) };
         Report { summary, entries: *entries, overlaps: BTreeMap::new() }
     }
 }
@@ -206,7 +207,8 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
     pub async fn dry_run(&self, correction: &Correction) -> Outcome<Report> {
         let (mut report, curves) = (correction.report(None), curves::read(self.home).await?);
         let curves = &in_force(&curves, None)?.set;
-        report.summary.effect = Some(effect(self.store, &correction.round, curves, self.progress).await?);
+        report.summary.effect =
+            Some(effect(self.store, &correction.round, curves, &Erased::default(), self.progress).await?);
         Ok(report)
     }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Grant;
-use crate::ledger::{CurveSet, Level, MiniId, PlayerId};
+use crate::ledger::{CurveSet, Erased, Level, MiniId, PlayerId};
 use crate::ops::{OnProgress, loader};
 use crate::pipeline::ports::{Outcome, Store};
 
@@ -43,12 +43,17 @@ pub async fn effect<S: Store>(
     store: &S,
     grant: &Grant,
     curves: &CurveSet,
+    erased: &Erased,
     progress: OnProgress<'_>,
 ) -> Outcome<Effect> {
     let (mut effect, mut amounts) = (Effect::default(), grant.amounts.iter().peekable());
     let mut is_known = BTreeMap::<&MiniId, bool>::new();
     for page in grant.players().chunks(1000) {
         for (id, player) in page.iter().zip(loader(store).players(page).await?) {
+            if erased.has(id) {
+                while amounts.next_if(|((player, _), _)| player == id).is_some() {}
+                continue;
+            }
             let totals = player.totals();
             effect.new_players += u64::from(totals.entries == 0);
             while let Some(((_, mini), amount)) = amounts.next_if(|((player, _), _)| player == id) {

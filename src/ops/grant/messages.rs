@@ -8,6 +8,7 @@ use crate::wire::input::{self, Accepted, Source};
 use crate::wire::v1;
 
 /// One message of a grant.
+#[derive(Clone)]
 pub struct Message {
     /// As people know the grant.
     pub id: EventId,
@@ -19,7 +20,7 @@ pub struct Message {
 
 impl Message {
     /// `None` if Route would refuse it whatever the configuration and the time.
-    pub(super) fn read(source: &Source, value: &[u8]) -> Option<Self> {
+    pub fn read(source: &Source, value: &[u8]) -> Option<Self> {
         let message: v1::XpGranted = input::decode(value).ok()?;
         let accepted = source.accept_grant(&message, Time::MAX).ok()?;
         let purpose = serde_json::from_str(&message.purpose).unwrap_or_default();
@@ -32,6 +33,15 @@ impl Message {
 
     pub fn awards(&self) -> impl Iterator<Item = (&PlayerId, &Award)> {
         self.accepted.shares.iter().flat_map(|(player, event)| event.awards.iter().map(move |award| (player, award)))
+    }
+
+    pub fn players(&self) -> impl Iterator<Item = &PlayerId> {
+        self.accepted.shares.iter().map(|(player, _)| player)
+    }
+
+    /// Whether somebody wrote the player's id into the grant's id or reason.
+    pub fn mentions(&self, player: &PlayerId) -> bool {
+        [self.id.as_str(), &self.accepted.origin.reason].iter().any(|text| text.contains(player.as_str()))
     }
 
     pub(super) fn digest(&self) -> GrantPart {
@@ -49,6 +59,15 @@ impl<L: Log> Messages<L> {
     pub async fn start(home: &Home<L>) -> Outcome<Self> {
         let scan = home.log.scan(&home.extents(&home.names.grants).await?)?;
         Ok(Self { source: home.names.grants_source(), scan })
+    }
+
+    /// From the first record that was stamped at or after this time, or from the start if the broker finds none,
+    /// as the demo's never does.
+    pub async fn since(home: &Home<L>, time: Time) -> Outcome<Self> {
+        let whole = home.extents(&home.names.grants).await?;
+        let latest = home.log.since(whole.clone(), time).await?;
+        let extents = if latest.values().all(|extent| extent.is_empty()) { whole } else { latest };
+        Ok(Self { source: home.names.grants_source(), scan: home.log.scan(&extents)? })
     }
 
     /// Each with the record that it was read from.

@@ -7,7 +7,7 @@ pub mod effect;
 pub mod index;
 pub mod messages;
 mod overlap;
-mod refusals;
+pub mod refusals;
 pub mod summary;
 
 use std::collections::BTreeMap;

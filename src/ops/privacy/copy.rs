@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::access::{Letters, LevelUps};
 use crate::ledger::PlayerId;
-use crate::ops::history::{Lines, Query};
+use crate::ops::history::{Line, Lines, Query};
 use crate::ops::{loader, read};
 use crate::pipeline::Home;
 use crate::pipeline::erasures::Erasures;
@@ -29,11 +29,17 @@ pub async fn write<L: Log, S: Store>(home: &Home<L>, store: &S, player: &PlayerI
     document.put(",\n\"curve_version\": ", &totals.curve_version)?;
     let mut minis = Some(totals.minis);
     document.list("totals", async || Ok(minis.take())).await?;
-    document.list("entries", async || lines.next().await).await?;
-    document.list("level_ups", async || level_ups.next().await).await?;
-    document.list("dead_letters", async || letters.next().await).await?;
+    document.list("entries", async || Ok(lines.next().await?.map(without_staff))).await?;
+    // Kafka may still hold an erased player's records, and we give them to nobody.
+    document.list("level_ups", async || if erased { Ok(None) } else { level_ups.next().await }).await?;
+    document.list("dead_letters", async || if erased { Ok(None) } else { letters.next().await }).await?;
     writeln!(document.0, "\n}}")?;
     Ok(document.0.flush()?)
+}
+
+/// The document goes to the player, and a grant's author is a member of staff, often named by their address.
+fn without_staff(lines: Vec<Line>) -> Vec<Line> {
+    lines.into_iter().map(|line| Line { author: Default::default(), ..line }).collect()
 }
 
 struct Document<W>(W);

@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 
 use crate::ledger::{Day, Erased, Erasure, Item, PlayerId, Work};
+use crate::ops::activity::{Ending, pending};
+use crate::ops::wait::Stuck;
 use crate::ops::{OnProgress, loader, wait};
 use crate::pipeline::erasures::Erasures;
-use crate::pipeline::ports::{Fault, Log, Outcome, Store, Token};
+use crate::pipeline::ports::{Fault, Interruption, Log, Outcome, Store, Token};
 use crate::pipeline::retry::Patience;
 use crate::pipeline::{Home, erasures};
+use crate::wire::activity::SentTo;
 use crate::wire::parcel::Packer;
 
 /// Every owner holds every erasure, at under 30 bytes each.
@@ -18,6 +21,8 @@ const AT_ONCE: usize = 10_000;
 /// What an erasure of some players will do.
 pub struct Plan {
     pub erased_before: usize,
+    /// Those of whom the store holds something.
+    pub known: Vec<PlayerId>,
     /// Those of whom the store holds nothing. A mistyped id is among them, and its player is not erased.
     pub unknown: Vec<PlayerId>,
     pub warnings: Vec<String>,
@@ -30,21 +35,19 @@ pub async fn plan<L: Log, S: Store>(home: &Home<L>, store: &S, players: &[Player
     if erased.count() + new.len() > MAX_ERASED {
         return Err(Fault::Fatal(format!("nobody was erased, because the limit is {MAX_ERASED} players in all")));
     }
+    let mut known = Vec::new();
     let mut unknown = Vec::new();
     for some in new.chunks(1000) {
         let stored = loader(store).heads(some).await?;
-        unknown.extend(some.iter().filter(|player| !stored.contains_key(player)).cloned());
+        for player in some {
+            if stored.contains_key(player) { &mut known } else { &mut unknown }.push(player.clone());
+        }
     }
-    let warnings = [
-        (
-            erased.count() == 0,
-            "this is the first use of format 3: an instance that knows no erasure stops until it is upgraded",
-        ),
-        (home.log.retention().is_none(), "kafka.retention is not set, so the ids stay in Kafka for ever"),
-    ];
-    let warnings =
-        warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning.to_owned()).collect();
-    Ok(Plan { erased_before: players.len() - new.len(), unknown, warnings })
+    let mut warnings = Vec::new();
+    if home.log.retention().is_none() {
+        warnings.push("kafka.retention is not set, so the ids stay in Kafka for ever".to_owned());
+    }
+    Ok(Plan { erased_before: players.len() - new.len(), known, unknown, warnings })
 }
 
 /// For a page that shows a few players. It reads the store's copy alone, and of that only enough to learn the salts.
@@ -59,34 +62,64 @@ pub async fn erased_among<S: Store>(store: &S, players: &[PlayerId]) -> Outcome<
     Ok(erased)
 }
 
-/// Returns once they are gone from the store.
+pub enum Erasing {
+    /// They are gone from the store.
+    Done,
+    /// All of it is in Kafka, and is done when an instance applies it. `why` says what it waits for.
+    Pending { why: String, sent_to: SentTo },
+}
+
+impl Plan {
+    /// For the activity log.
+    pub fn ending(&self, players: &[PlayerId], erasing: &Erasing) -> Ending {
+        match erasing {
+            Erasing::Done => (self.erased_before < players.len()).into(),
+            Erasing::Pending { sent_to, .. } => Ending::Pending(Some(sent_to.clone())),
+        }
+    }
+}
+
+/// Waits for the owners, for as long as they make progress.
 pub async fn erase<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
     players: &[PlayerId],
     progress: OnProgress<'_>,
-) -> Outcome<()> {
-    for (index, some) in players.chunks(AT_ONCE).enumerate() {
-        progress("erasing", (index * AT_ONCE) as f64 / players.len() as f64);
-        while !ask_owners(home, store, some).await? {}
+) -> Outcome<Erasing> {
+    let mut done = 0;
+    while done < players.len() {
+        progress("erasing", done as f64 / players.len() as f64);
+        let (some, rest) = players[done..].split_at(AT_ONCE.min(players.len() - done));
+        let sent_to = pending::next_in_by_player(home).await?;
+        ask_owners(home, some).await?;
+        let why = match wait::applied_or_stuck(home, store, &|_, _| ()).await {
+            Ok(Ok(_)) => {
+                // Owners also get past records that left the topic unread, and those are sent again.
+                if pending::is_retained(home, &sent_to).await? {
+                    done += some.len();
+                }
+                continue;
+            }
+            // Kafka may have lost them.
+            Err(Fault::Interrupted(Interruption::ServerRestarted)) => continue,
+            Ok(Err(Stuck(why))) => why,
+            Err(outage @ (Fault::Unavailable(..) | Fault::Interrupted(_))) => outage.to_string(),
+            Err(fault) => return Err(fault),
+        };
+        for some in rest.chunks(AT_ONCE) {
+            ask_owners(home, some).await?;
+        }
+        return Ok(Erasing::Pending { why, sent_to });
     }
-    Ok(())
+    Ok(Erasing::Done)
 }
 
-/// Says whether the owners have surely done it. They also get past records that left the topic unread.
-async fn ask_owners<L: Log, S: Store>(home: &Home<L>, store: &S, players: &[PlayerId]) -> Outcome<bool> {
-    let topic = &home.names.by_player;
-    let (topic_id, before) = (home.topic_id(topic).await?, home.extents(topic).await?);
+async fn ask_owners<L: Log>(home: &Home<L>, players: &[PlayerId]) -> Outcome<()> {
     let mut packer = Packer::for_erasures(home.partitions, home.now());
     for player in players {
         packer.add(&Item { player: player.clone(), cutoff: Day::default(), work: Work::Erase });
     }
-    home.log.send(&home.parcels(packer)).await?;
-    wait::applied(home, store, &|_, _| ()).await?;
-    let after = home.extents(topic).await?;
-    let are_retained =
-        before.iter().all(|(partition, was)| after.get(partition).is_some_and(|now| now.start <= was.end));
-    Ok(are_retained && home.topic_id(topic).await? == topic_id)
+    home.log.send(&home.parcels(packer)).await
 }
 
 /// Deletes the erased players whom a restored store holds, in whichever table.

@@ -3,4 +3,5 @@
 mod access;
 pub mod copy;
 pub mod erase;
+pub mod erased;
 pub mod remains;

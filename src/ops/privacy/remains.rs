@@ -23,17 +23,20 @@ pub const YOURS_TO_DO: [&str; 4] = [
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Remains {
     pub player_id: PlayerId,
-    /// The player is erased, and all that is left of them will go by itself.
+    /// The player is erased, nothing of theirs can be read in Cassandra, and Kafka will forget them by itself.
     pub ok: bool,
     pub erased: bool,
     /// Rows, sums or marks can still be read.
     pub in_cassandra: bool,
-    /// After this, the next compaction drops the id from Cassandra's files.
+    /// Until this, Cassandra keeps the id as a tombstone. The deleted entries may stay in its files for any length
+    /// of time, before this and after, because only a compaction of those very files removes them.
     pub tombstones_until: Option<Time>,
+    /// Run these on every Cassandra node after `tombstones_until`, to remove the entries and the id from its files.
+    pub removal: Vec<String>,
     pub topics: Vec<InTopic>,
     /// Sources that could not be read, with the cause.
     pub unchecked: Vec<String>,
-    /// The last of all these times, if it is `ok`.
+    /// When the last of the topics will have lost the id, if it is `ok`. No date holds for Cassandra's files.
     pub gone_by: Option<Time>,
 }
 
@@ -96,8 +99,18 @@ pub async fn find<L: Log, S: Store>(
 
     let erased = erasure.is_some();
     let ok = erased && !in_cassandra && unchecked.is_empty() && topics.iter().all(|topic| !topic.kept_for_ever);
-    let gone_by = topics.iter().filter_map(|topic| topic.gone_by).chain(tombstones_until).max().filter(|_| ok);
-    Ok(Remains { player_id: player.clone(), ok, erased, in_cassandra, tombstones_until, topics, unchecked, gone_by })
+    let gone_by = topics.iter().filter_map(|topic| topic.gone_by).max().filter(|_| ok);
+    let removal = if erased { removal(&home.names.name) } else { Vec::new() };
+    let player_id = player.clone();
+    Ok(Remains { player_id, ok, erased, in_cassandra, tombstones_until, removal, topics, unchecked, gone_by })
+}
+
+/// `PLAYER` stands for the id, which is a user's text and so is not put into a line for a shell.
+fn removal(keyspace: &str) -> Vec<String> {
+    vec![
+        format!("nodetool flush {keyspace} ledger sums"),
+        format!("nodetool compact --partition PLAYER {keyspace} ledger sums"),
+    ]
 }
 
 /// Whether anything can be read under this player, in either table.

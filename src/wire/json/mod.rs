@@ -11,6 +11,7 @@ use std::fmt::Display;
 
 use chrono::DateTime;
 pub use misplaced::check_for_misplaced_xp;
+pub(super) use object::spells;
 use object::{Field, Shape};
 use prost_types::Timestamp;
 
@@ -64,7 +65,7 @@ pub fn starts_an_object(value: &[u8]) -> bool {
 }
 
 /// Without Confluent's framing, which is a zero and four bytes of schema id, and without a byte order mark.
-fn unframed(value: &[u8]) -> &[u8] {
+pub(super) fn unframed(value: &[u8]) -> &[u8] {
     let bare = if let [0, _, _, _, _, rest @ ..] = value { rest } else { value };
     bare.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bare)
 }

@@ -1,0 +1,221 @@
+//! The activity log. A change is recorded before it starts, so one whose process dies is listed too.
+
+mod grants;
+pub mod pending;
+pub mod search;
+mod subjects;
+
+use std::time::Duration;
+
+use tokio::time::sleep;
+use uuid::Uuid;
+
+use self::subjects::{Salts, Subject};
+use super::curve::view::EditView;
+use super::dead_letters::Retried;
+use super::grant::summary::Summary;
+use super::grant::{Grant, Purpose};
+use super::words::{count, thousands};
+use crate::ledger::{Erased, EventId, PlayerId, Time};
+use crate::pipeline::Home;
+use crate::pipeline::ports::{Log, Outcome, Store};
+use crate::pipeline::route::Feed;
+use crate::telemetry;
+use crate::wire::activity::{Activity, SentTo, State, Via};
+
+/// As the table's own time to live.
+const KEPT_FOR: Duration = Duration::from_secs(400 * 86_400);
+const UPKEEP_EVERY: Duration = Duration::from_secs(5);
+const ERASURE: &str = "erasure";
+const EXPORT: &str = "export";
+
+/// A change, in words that name no player. Reasons and notes are left out, because people name players in them.
+pub struct Deed {
+    action: &'static str,
+    summary: String,
+    grant_id: Option<String>,
+    /// What a search finds it by. A grant's players are added later, from the grants topic.
+    subjects: Vec<Subject>,
+}
+
+impl Deed {
+    pub fn new(action: &'static str, summary: impl Into<String>) -> Self {
+        Self { action, summary: summary.into(), grant_id: None, subjects: Vec::new() }
+    }
+
+    pub fn grant(grant: &Grant, erased: &Erased) -> Self {
+        let players = grant.amounts.keys().map(|(player, _)| player);
+        describe_grant(&grant.id, &grant.purpose, players, &Summary::of(&grant.id, grant, erased))
+    }
+
+    pub fn curve_change(edit: &EditView, at: Option<Time>, keep_levels: bool) -> Self {
+        let (what, keeping) = (edit.describe(), if keep_levels { ", keeping levels" } else { "" });
+        match at {
+            Some(at) => Self::new("curve_schedule", format!("Scheduled a change of curves ({what}) for {at}{keeping}")),
+            None => Self::new("curve_change", format!("Changed the curves ({what}){keeping}")),
+        }
+    }
+
+    /// For a change of curves, which is a rollback if it brings a version back.
+    pub fn back_to(self, version: Option<u32>) -> Self {
+        match version {
+            Some(version) => Self::new("curve_rollback", format!("{}, back to version {version}", self.summary)),
+            None => self,
+        }
+    }
+
+    pub fn cancellation() -> Self {
+        Self::new("curve_cancel", "Cancelled the scheduled change of curves")
+    }
+
+    pub fn retry(letters: usize) -> Self {
+        Self::new("dead_letters_retry", format!("Retried {}", count(thousands(letters), "dead letter")))
+    }
+
+    pub fn dismissal(letters: usize) -> Self {
+        Self::new("dead_letters_dismiss", format!("Dismissed {}", count(thousands(letters), "dead letter")))
+    }
+
+    pub fn erasure(players: &[PlayerId]) -> Self {
+        let summary = format!("Erased {}", count(thousands(players.len()), "player"));
+        Self { subjects: players.iter().cloned().map(Subject::Player).collect(), ..Self::new(ERASURE, summary) }
+    }
+
+    pub fn export(player: &PlayerId) -> Self {
+        let subjects = vec![Subject::Player(player.clone())];
+        Self { subjects, ..Self::new(EXPORT, "Exported all that is held on 1 player") }
+    }
+
+    /// `what` is such as "entries".
+    pub fn export_of_all(what: &str) -> Self {
+        Self {
+            subjects: vec![Subject::EveryPlayer],
+            ..Self::new(EXPORT, format!("Exported the {what} of all players"))
+        }
+    }
+
+    pub async fn start<S: Store>(self, store: &S, author: &str, via: Via, at: Time) -> Outcome<Started<S>> {
+        let record = self.save(store, Uuid::now_v7(), Origin { author, via, at }, State::Started).await?;
+        Ok(Started { store: store.clone(), record })
+    }
+
+    /// The index is written first, so that there is no record which a search misses.
+    async fn save<S: Store>(self, store: &S, id: Uuid, origin: Origin<'_>, state: State) -> Outcome<Activity> {
+        let mut grant_hash = None;
+        if !self.subjects.is_empty() {
+            let salts = Salts::read(store).await?;
+            salts.index(store, id, &self.subjects).await?;
+            let grant = self.subjects.iter().find(|subject| matches!(subject, Subject::Grant(_)));
+            grant_hash = grant.map(|grant| salts.hash(grant));
+        }
+        let record = Activity {
+            id,
+            at: origin.at,
+            author: origin.author.into(),
+            via: origin.via,
+            action: self.action.into(),
+            summary: self.summary,
+            grant_id: self.grant_id,
+            grant_hash,
+            state,
+            sent_to: None,
+        };
+        store.save_activity(&record).await?;
+        Ok(record)
+    }
+}
+
+struct Origin<'a> {
+    author: &'a str,
+    via: Via,
+    at: Time,
+}
+
+fn describe_grant<'a>(
+    round: &EventId,
+    purpose: &Purpose,
+    mut players: impl Iterator<Item = &'a PlayerId>,
+    figures: &Summary,
+) -> Deed {
+    let (what, id) = name_of_grant(round, purpose);
+    let added = thousands(figures.xp_added);
+    let taken = thousands(figures.xp_taken_back);
+    let whom = count(thousands(figures.players), "player");
+    let names_a_player = players.any(|player| id.contains(player.as_str()));
+    Deed {
+        action: purpose.kind(),
+        summary: format!("{what}: {added} XP added and {taken} taken back, for {whom}"),
+        grant_id: (!names_a_player).then(|| id.to_owned()),
+        subjects: vec![Subject::Grant(round.clone())],
+    }
+}
+
+/// What was done, and the id by which people know it. `round` is its id on the grants topic.
+fn name_of_grant<'a>(round: &'a EventId, purpose: &'a Purpose) -> (&'static str, &'a str) {
+    match purpose {
+        Purpose::Import => ("Imported balances", round.as_str()),
+        Purpose::Adjustment { id, .. } => ("Adjusted matches", id),
+        Purpose::Undo { id, .. } => ("Undid a grant", id),
+        Purpose::KeepLevels => ("Kept levels through a change of curves", round.as_str()),
+        Purpose::Grant => ("Sent a grant", round.as_str()),
+    }
+}
+
+/// How work that did not fail came out.
+pub enum Ending {
+    Done,
+    /// It had been done before.
+    Unchanged,
+    /// It is in Kafka, and no instance is known to have applied it yet.
+    Pending(Option<SentTo>),
+}
+
+impl From<bool> for Ending {
+    /// From whether the work changed anything.
+    fn from(changed: bool) -> Self {
+        if changed { Self::Done } else { Self::Unchanged }
+    }
+}
+
+impl From<&Summary> for Ending {
+    fn from(summary: &Summary) -> Self {
+        if summary.pending { Self::Pending(None) } else { summary.sent.into() }
+    }
+}
+
+impl From<&Retried> for Ending {
+    fn from(retried: &Retried) -> Self {
+        if retried.pending { Self::Pending(None) } else { (retried.accepted > 0).into() }
+    }
+}
+
+pub struct Started<S> {
+    store: S,
+    record: Activity,
+}
+
+impl<S: Store> Started<S> {
+    /// `None` if the work failed. If this write fails, the record stays as started.
+    pub async fn end(self, ending: Option<Ending>) {
+        let (state, sent_to) = match ending {
+            None => (State::Failed, None),
+            Some(Ending::Done) => (State::Done, None),
+            Some(Ending::Unchanged) => (State::Unchanged, None),
+            Some(Ending::Pending(sent_to)) => (State::Pending, sent_to),
+        };
+        self.store.save_activity(&Activity { state, sent_to, ..self.record }).await.ok();
+    }
+}
+
+/// Keeps the log complete while nobody reads it: Kafka may let a grant expire, or be down when an auditor asks.
+pub async fn keep_up<L: Log, S: Store>(home: &Home<L>, store: &S, grants: &Feed<L>) -> ! {
+    loop {
+        if let Err(fault) = grants::catch_up(home, store).await {
+            telemetry::chore_failed("copy grants to the activity log", &fault);
+        }
+        if let Err(fault) = pending::settle_latest(home, store, grants).await {
+            telemetry::chore_failed("settle pending activity", &fault);
+        }
+        sleep(UPKEEP_EVERY).await;
+    }
+}

@@ -1,0 +1,228 @@
+//! Reading the log: a page of the records that a query admits, with what the grants topic adds to them.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+use uuid::Uuid;
+
+use super::subjects::{Salts, Subject};
+use super::{ERASURE, EXPORT, KEPT_FOR, grants, pending};
+use crate::ledger::{Day, Erased, PlayerId, Time};
+use crate::ops::privacy::erase::erased_among;
+use crate::pipeline::Home;
+use crate::pipeline::load::side_by_side;
+use crate::pipeline::ports::{Log, Outcome, Store};
+use crate::pipeline::route::Feed;
+use crate::wire::activity::{Activity, State, Via, first_id_at, month_of, time_of};
+
+const RECORDS_AT_ONCE: usize = 1000;
+/// A page that has searched this many ends there, and its cursor leads on.
+const MAX_SEARCHED: usize = 200_000;
+/// The log is in Cassandra, so a page is shown even if Kafka is slow or down.
+const KAFKA_ANSWERS_WITHIN: Duration = Duration::from_secs(12);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Query {
+    /// Only this person's or tool's, in any letter case.
+    #[serde(alias = "person")]
+    pub author: Option<String>,
+    /// Only this kind, such as grant, curve_change, export or erasure.
+    #[serde(alias = "kind")]
+    pub action: Option<String>,
+    /// From this time on.
+    pub since: Option<Time>,
+    /// Before this time.
+    pub until: Option<Time>,
+    /// Only the grants, exports and erasures of this player. Of an erased player, no grants.
+    pub player: Option<PlayerId>,
+    /// The next_cursor of the page before.
+    pub cursor: Option<Uuid>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ActivityPage {
+    /// Newest first, without repeats that changed nothing.
+    pub activity: Vec<Entry>,
+    /// There is one if an older record fits the query, or if 200,000 were searched and more wait.
+    pub next_cursor: Option<Uuid>,
+    /// What may be missing, because Kafka did not answer in time.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Activity")]
+pub struct Entry {
+    /// A version 7 UUID, so a later record has a greater id.
+    pub id: Uuid,
+    pub at: Time,
+    pub author: String,
+    pub via: Via,
+    /// Such as `grant` or `curve_change`.
+    pub action: String,
+    pub summary: String,
+    /// Of the grant, adjustment or undo. One that holds a player's id is known only while Kafka keeps the grant.
+    pub grant_id: Option<String>,
+    /// Of the grant, while Kafka keeps it.
+    pub reason: Option<String>,
+    /// What the grant gave to the player of the query, while Kafka keeps it.
+    pub player_xp: Option<i64>,
+    pub state: State,
+}
+
+pub struct Search<'a, L, S> {
+    pub home: &'a Home<L>,
+    pub store: &'a S,
+    pub grants: &'a Feed<L>,
+}
+
+impl<L: Log, S: Store> Search<'_, L, S> {
+    pub async fn page(
+        &self,
+        query: &Query,
+        erased: impl Future<Output = Outcome<Arc<Erased>>>,
+        limit: usize,
+    ) -> Outcome<ActivityPage> {
+        let Self { home, store, grants } = *self;
+        let mut warnings = Vec::new();
+        if !matches!(timeout(KAFKA_ANSWERS_WITHIN, grants::catch_up(home, store)).await, Ok(Ok(()))) {
+            warnings.push("the grants topic could not be read to its end, so the latest grants may be missing".into());
+        }
+        let (mut records, next_cursor) = find(store, home.now(), query, limit).await?;
+        pending::settle(home, store, grants, &mut records).await?;
+
+        let details = async { grants::details(home, store, &records, query.player.as_ref(), &*erased.await?).await };
+        let mut details = timeout(KAFKA_ANSWERS_WITHIN, details).await.ok().and_then(Result::ok).unwrap_or_else(|| {
+            warnings.push("the grants topic could not be read, so reasons and some grants' ids are missing".into());
+            Default::default()
+        });
+        let entry = |Activity { id, at, author, via, action, summary, grant_id, state, .. }| {
+            let mut entry =
+                Entry { id, at, author, via, action, summary, grant_id, reason: None, player_xp: None, state };
+            if let Some(details) = details.remove(&id) {
+                entry.grant_id = details.grant_id;
+                entry.reason = Some(details.reason);
+                entry.player_xp = details.player_xp;
+                // A dead letter may have been written, or retried, since the state was stored.
+                entry.state = match state {
+                    State::Done if details.is_refused => State::Failed,
+                    State::Failed if via == Via::Topic && !details.is_refused => State::Done,
+                    state => state,
+                };
+            }
+            entry
+        };
+        let activity = records.into_iter().map(entry).collect();
+        Ok(ActivityPage { activity, next_cursor, warnings })
+    }
+}
+
+/// The latest records that the query admits, and the cursor of the next page.
+async fn find<S: Store>(store: &S, now: Time, query: &Query, limit: usize) -> Outcome<(Vec<Activity>, Option<Uuid>)> {
+    let since = now.before(KEPT_FOR).max(query.since.unwrap_or(Time::MIN));
+    let mut before = query.cursor.unwrap_or(Uuid::max()).min(query.until.map_or(Uuid::max(), first_id_at));
+    let is_of_erased_player = !erased_among(store, query.player.as_slice()).await?.is_empty();
+    let author = query.author.as_deref().map(str::to_lowercase);
+    let admits = |record: &Activity| {
+        record.state != State::Unchanged
+            && time_of(record.id) >= since
+            && author.as_ref().is_none_or(|author| record.author.to_lowercase() == *author)
+            && query.action.as_ref().is_none_or(|action| record.action == *action)
+            && (!is_of_erased_player || [EXPORT, ERASURE].contains(&record.action.as_str()))
+    };
+    let mut found = Vec::new();
+    for _ in 0..MAX_SEARCHED / RECORDS_AT_ONCE {
+        let (records, last) = match &query.player {
+            Some(player) => about(store, player, before).await?,
+            None => {
+                let records = latest(store, since..now, before, RECORDS_AT_ONCE).await?;
+                let last = records.get(RECORDS_AT_ONCE - 1).map(|record| record.id);
+                (records, last)
+            }
+        };
+        found.extend(records.into_iter().filter(admits));
+        if found.len() > limit {
+            found.truncate(limit);
+            let cursor = found.last().map(|record| record.id);
+            return Ok((found, cursor));
+        }
+        match last {
+            Some(last) if time_of(last) >= since => before = last,
+            _ => return Ok((found, None)),
+        }
+    }
+    Ok((found, Some(before)))
+}
+
+/// Some records that concern the player, newest first, and the last id that was read if there may be more.
+async fn about<S: Store>(store: &S, player: &PlayerId, before: Uuid) -> Outcome<(Vec<Activity>, Option<Uuid>)> {
+    let subjects = [Subject::Player(player.clone()), Subject::EveryPlayer];
+    let ids = Salts::read(store).await?.find(store, &subjects, before, RECORDS_AT_ONCE).await?;
+    let records = side_by_side(ids.iter().map(|id| store.activity_record(*id)).collect()).await?;
+    Ok((records.into_iter().flatten().collect(), ids.get(RECORDS_AT_ONCE - 1).copied()))
+}
+
+/// The latest records below `before`, newest first, from the months that the span touches.
+pub(super) async fn latest<S: Store>(
+    store: &S,
+    span: Range<Time>,
+    before: Uuid,
+    limit: usize,
+) -> Outcome<Vec<Activity>> {
+    // From the next day's month, because an author's clock may be ahead of ours.
+    let days = span.start.day().number()..=span.end.day().number() + 1;
+    let mut months = Vec::from_iter(days.rev().map(|day| Day::from_number(day).period().parent()));
+    months.dedup();
+    months.retain(|month| *month <= month_of(before));
+    let mut records = Vec::new();
+    for month in months {
+        if records.len() < limit {
+            records.extend(store.activity(month, before, limit - records.len()).await?);
+        }
+    }
+    Ok(records)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::Memory;
+
+    const DAY: Duration = Duration::from_secs(86_400);
+
+    /// As the first version with an activity log stored it.
+    async fn save(store: &Memory, at: Time, author: &str, state: &str) {
+        let id = Uuid::from_u128(first_id_at(at).as_u128() + 1);
+        let stored = format!(
+            r#"{{"id":"{id}","at":"{at}","author":"{author}","via":"route","action":"grant","summary":"","grant_id":null,"state":"{state}"}}"#
+        );
+        store.save_activity(&Activity::decode(&stored).unwrap()).await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_page_goes_past_what_it_leaves_out_and_has_a_cursor_only_if_more_fits() {
+        let store = Memory::default();
+        let now: Time = "2026-03-02".parse().unwrap();
+        for millis in 0..2500 {
+            save(&store, now.before(Duration::from_millis(millis)), "a tool", "unchanged").await;
+        }
+        for (days, author) in [(1, "Ana"), (40, "bo"), (300, "ana"), (402, "ana")] {
+            save(&store, now.before(DAY * days), author, "done").await;
+        }
+        let days_ago = async |query: &Query, limit: usize| {
+            let (records, cursor) = find(&store, now, query, limit).await.unwrap();
+            (Vec::from_iter(records.iter().map(|record| now.since(record.at).as_secs() / DAY.as_secs())), cursor)
+        };
+        let (first, cursor) = days_ago(&Query::default(), 2).await;
+        assert_eq!(first, [1, 40]);
+        assert_eq!(days_ago(&Query { cursor, ..Query::default() }, 1).await, (vec![300], None));
+        assert_eq!(days_ago(&Query { author: Some("ANA".into()), ..Query::default() }, 2).await, (vec![1, 300], None));
+        let span = Query { since: Some(now.before(DAY * 40)), until: Some(now.before(DAY)), ..Query::default() };
+        assert_eq!(days_ago(&span, 9).await, (vec![40], None));
+        assert_eq!(days_ago(&Query { action: Some(EXPORT.into()), ..Query::default() }, 9).await, (vec![], None));
+    }
+}
