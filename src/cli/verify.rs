@@ -36,6 +36,12 @@ pub async fn run(app: &App, Args { player, repair, author }: Args) -> Result<Ver
         if repair { app.record(Ok(&store), (&author.author, deed), verify, |_| true).await } else { verify.await }?;
     let Found { listed, harmless_listed, open, repaired, harmless, open_kinds } = found;
     let mut advice: BTreeSet<String> = open_kinds.into_iter().map(|kind| what_to_do(kind, repair).to_owned()).collect();
+    if harmless > 0 {
+        advice.insert(format!(
+            "Copies that leave their totals right: {harmless}. Of those in one day only the lowest counts, so if a \
+             higher one was meant, `grant` the difference."
+        ));
+    }
     if let Some(why) = &verified.stuck {
         advice.insert(plain(&format!(
             "{} could not be decided: {why}. Then verify again.",
@@ -55,12 +61,6 @@ pub async fn run(app: &App, Args { player, repair, author }: Args) -> Result<Ver
         }
         let players = count(verified.players, "player");
         lines.push(format!("{players} checked: {} open, {repaired} repaired", count(open, "finding")));
-        if harmless > 0 {
-            lines.push(format!(
-                "Copies that leave their totals right: {harmless}. Of those in one day only the lowest counts, so if \
-                 a higher one was meant, `grant` the difference."
-            ));
-        }
         lines.extend(advice.iter().cloned());
         lines.join("\n")
     })?;
