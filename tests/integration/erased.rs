@@ -44,7 +44,7 @@ const COMMANDS: [&str; 28] = [
     "init",
 ];
 /// These read nothing of any player.
-const OTHER_COMMANDS: [&str; 7] = ["demo", "run", "send", "repartition", "skip", "completions", "help"];
+const OTHER_COMMANDS: [&str; 8] = ["standby", "demo", "run", "send", "repartition", "skip", "completions", "help"];
 
 fn together(id: &str, xp: i32) -> MatchEnded {
     played(id, MONDAY, vec![award(LEAVER, THEIR_MINI, xp), award("stayer", "gnoll", xp)])

@@ -122,7 +122,12 @@ impl<L: Log, S: Store> Search<'_, L, S> {
 }
 
 /// The latest records that the query admits, and the cursor of the next page.
-async fn find<S: Store>(store: &S, now: Time, query: &Query, limit: usize) -> Outcome<(Vec<Activity>, Option<Uuid>)> {
+pub async fn find<S: Store>(
+    store: &S,
+    now: Time,
+    query: &Query,
+    limit: usize,
+) -> Outcome<(Vec<Activity>, Option<Uuid>)> {
     let since = now.before(KEPT_FOR).max(query.since.unwrap_or(Time::MIN));
     let mut before = query.cursor.unwrap_or(Uuid::max()).min(query.until.map_or(Uuid::max(), first_id_at));
     let is_of_erased_player = !erased_among(store, query.player.as_slice()).await?.is_empty();
@@ -185,44 +190,4 @@ pub(super) async fn latest<S: Store>(
         }
     }
     Ok(records)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::memory::Memory;
-
-    const DAY: Duration = Duration::from_secs(86_400);
-
-    /// As the first version with an activity log stored it.
-    async fn save(store: &Memory, at: Time, author: &str, state: &str) {
-        let id = Uuid::from_u128(first_id_at(at).as_u128() + 1);
-        let stored = format!(
-            r#"{{"id":"{id}","at":"{at}","author":"{author}","via":"route","action":"grant","summary":"","grant_id":null,"state":"{state}"}}"#
-        );
-        store.save_activity(&Activity::decode(&stored).unwrap()).await.unwrap();
-    }
-
-    #[tokio::test]
-    async fn a_page_goes_past_what_it_leaves_out_and_has_a_cursor_only_if_more_fits() {
-        let store = Memory::default();
-        let now: Time = "2026-03-02".parse().unwrap();
-        for millis in 0..2500 {
-            save(&store, now.before(Duration::from_millis(millis)), "a tool", "unchanged").await;
-        }
-        for (days, author) in [(1, "Ana"), (40, "bo"), (300, "ana"), (402, "ana")] {
-            save(&store, now.before(DAY * days), author, "done").await;
-        }
-        let days_ago = async |query: &Query, limit: usize| {
-            let (records, cursor) = find(&store, now, query, limit).await.unwrap();
-            (Vec::from_iter(records.iter().map(|record| now.since(record.at).as_secs() / DAY.as_secs())), cursor)
-        };
-        let (first, cursor) = days_ago(&Query::default(), 2).await;
-        assert_eq!(first, [1, 40]);
-        assert_eq!(days_ago(&Query { cursor, ..Query::default() }, 1).await, (vec![300], None));
-        assert_eq!(days_ago(&Query { author: Some("ANA".into()), ..Query::default() }, 2).await, (vec![1, 300], None));
-        let span = Query { since: Some(now.before(DAY * 40)), until: Some(now.before(DAY)), ..Query::default() };
-        assert_eq!(days_ago(&span, 9).await, (vec![40], None));
-        assert_eq!(days_ago(&Query { action: Some(EXPORT.into()), ..Query::default() }, 9).await, (vec![], None));
-    }
 }

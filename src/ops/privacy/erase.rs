@@ -40,7 +40,8 @@ pub async fn plan<L: Log, S: Store>(home: &Home<L>, store: &S, players: &[Player
     for some in new.chunks(1000) {
         let stored = loader(store).heads(some).await?;
         for player in some {
-            if stored.contains_key(player) { &mut known } else { &mut unknown }.push(player.clone());
+            let list = if stored.contains_key(player) { &mut known } else { &mut unknown };
+            list.push(player.clone());
         }
     }
     let mut warnings = Vec::new();
