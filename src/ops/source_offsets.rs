@@ -8,7 +8,9 @@ use super::{loader, wait};
 use crate::pipeline::Home;
 use crate::pipeline::held::HeldOffsets;
 use crate::pipeline::journal::Journal;
-use crate::pipeline::ports::{Extents, Log, Offset, Offsets, Outcome, SourceOffsets, Store, TopicIds, TopicPartition};
+use crate::pipeline::ports::{
+    Extents, Log, Offset, Offsets, Outcome, SourceOffsets, Store, TopicEpochs, TopicIds, TopicPartition,
+};
 use crate::pipeline::route::Feed;
 use crate::pipeline::route::note::resume_at;
 
@@ -30,14 +32,17 @@ impl Topics {
     /// What Route has committed in these topics, without what it did in earlier ones of the same names, and
     /// without what it is about to route again after a broker's restart.
     pub async fn routed<L: Log>(&self, home: &Home<L>, feed: &Feed<L>) -> Outcome<Offsets> {
+        self.routed_under(home, feed, &feed.epochs(home, &self.ids).await?).await
+    }
+
+    /// As [`Self::routed`]. A topic with no epoch among these has its offsets taken as they were committed.
+    pub async fn routed_under<L: Log>(&self, home: &Home<L>, feed: &Feed<L>, epochs: &TopicEpochs) -> Outcome<Offsets> {
         let partitions: Vec<TopicPartition> = self.extents.keys().cloned().collect();
         let mut committed = feed.log.committed(&home.route_group(&feed.source), &partitions).await?;
-        let epochs = feed.epochs(home, &self.ids).await?;
         committed.retain(|partition, committed| {
             let name = partition.topic.as_str();
             let start = self.extents[partition].start;
-            let resumed = self.ids.get(name).zip(epochs.get(name));
-            let resumed = resumed.and_then(|(id, epoch)| resume_at(committed, *id, *epoch, start));
+            let resumed = self.ids.get(name).and_then(|id| resume_at(committed, *id, epochs.get(name).copied(), start));
             committed.offset = resumed.unwrap_or_default();
             resumed.is_some()
         });

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::format::{self, FIRST, NAMED_CURVES, OWED_GRANTS};
+use super::format::{self, FIRST, NAMED_CURVES, REWINDS_AND_OWED_GRANTS};
 use super::internal::curve_change::Action;
 use super::{Unreadable, internal};
 use crate::ledger::{Curve, CurveChange, CurveEdit, CurveName, CurveRecord, Rules, Scheduled, Time};
@@ -26,7 +26,7 @@ pub fn encode(record: &CurveRecord) -> Vec<u8> {
                 Some((_, curve)) => {
                     internal::CurveChange { format: FIRST, xp_to_next: curve.steps(), curves: Vec::new(), ..message }
                 }
-                None if change.keep_levels => internal::CurveChange { format: OWED_GRANTS, ..message },
+                None if change.keep_levels => internal::CurveChange { format: REWINDS_AND_OWED_GRANTS, ..message },
                 None => message,
             }
         }
@@ -120,7 +120,8 @@ fn record_of(message: &internal::CurveChange) -> Option<CurveRecord> {
     let change = || {
         let (author, note) = (message.author.clone(), message.note.clone());
         // Before that format, only a scheduled change had this field.
-        let keep_levels = message.keep_levels && (message.action.is_some() || message.format >= OWED_GRANTS);
+        let keep_levels =
+            message.keep_levels && (message.action.is_some() || message.format >= REWINDS_AND_OWED_GRANTS);
         Some(CurveChange { edit: edit_of(message)?, author, note, applied_at: at, keep_levels })
     };
     Some(match message.action {

@@ -11,12 +11,10 @@ pub(super) const NAMED_CURVES: u32 = 2;
 pub(super) const ERASURES: u32 = 3;
 /// Adds moves of the home, and changes of the partition count.
 pub(super) const MOVES: u32 = 4;
-/// Adds what is known of a server's lost writes.
-pub(super) const REWINDS: u32 = 5;
-/// The same format adds changes of curves that are made at once and owe a grant.
-pub(super) const OWED_GRANTS: u32 = 5;
+/// Adds the facts about rewinds, and changes of curves that are made at once and owe a grant.
+pub(super) const REWINDS_AND_OWED_GRANTS: u32 = 5;
 /// This build reads every format up to this one.
-const NEWEST: u32 = REWINDS;
+const NEWEST: u32 = REWINDS_AND_OWED_GRANTS;
 /// Field 15 as a fixed64, which the first release passes over as unknown.
 const SIGNATURE: &[u8] = b"\x79xpledger";
 

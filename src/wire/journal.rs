@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::format::{self, FIRST, MOVES, REWINDS};
+use super::format::{self, FIRST, MOVES, REWINDS_AND_OWED_GRANTS};
 use super::{Unreadable, internal};
 use crate::ledger::{StoreId, Time};
 
@@ -90,7 +90,7 @@ impl Fact {
 
     pub fn encode(&self) -> Vec<u8> {
         let format = match self {
-            Self::Truncated { .. } | Self::Rewound { .. } | Self::HighTimestamps => REWINDS,
+            Self::Truncated { .. } | Self::Rewound { .. } | Self::HighTimestamps => REWINDS_AND_OWED_GRANTS,
             Self::Repartitioned { .. } | Self::Regrouped { .. } | Self::Moved(_) => MOVES,
             _ => FIRST,
         };

@@ -16,9 +16,17 @@ fn flushed_deployment(nodes: &[&Stack], config: &str) -> Deployment {
     xp
 }
 
-fn ledger_rows(node: &Stack, xp: &Deployment) -> i64 {
-    let count = cql(&node.host, &format!("SELECT count(*) FROM {}.ledger", xp.name));
-    count.into_rows_result().unwrap().single_row::<(i64,)>().unwrap().0
+/// Runs `unflushed`, and then has the server crash and come back with the files that it had before.
+fn lose_last_writes(stack: &Stack, server: &str, unflushed: impl FnOnce()) {
+    let folder = stack.folder().join(server);
+    stack.run(&format!("freeze {server}"));
+    succeeds(Command::new("cp").args(["-a", "--sparse=always", "data", "flushed"]).current_dir(&folder));
+    stack.run(&format!("thaw {server}"));
+    unflushed();
+    stack.run(&format!("kill {server}"));
+    std::fs::remove_dir_all(folder.join("data")).unwrap();
+    std::fs::rename(folder.join("flushed"), folder.join("data")).unwrap();
+    stack.run(&format!("up {server}"));
 }
 
 #[test]
@@ -36,23 +44,16 @@ fn a_cassandra_node_on_the_periodic_commit_log_is_killed_under_load() {
     xp.wait_until_well();
     xp.expect(&instances[0], &matches);
 
-    // Again, with no instance left that remembers anything. The node may happen to sync just before it is killed.
-    let mut instances = Vec::from(instances);
-    let mut round = 0;
-    wait_for("a crash that loses rows", || {
-        round += 1;
-        let played = season(&format!("round-{round}"), 300, 40, MONDAY..MONDAY + 3 * DAY);
-        instances.push(xp.start());
+    // Again, with several seconds lost, and no instance left that remembers them.
+    lose_last_writes(&node, "cassandra", || {
+        let played = season("lost", 300, 40, MONDAY..MONDAY + 3 * DAY);
         xp.play(&played);
         matches.extend(played);
         xp.settle();
-        let stored = ledger_rows(&node, &xp);
-        instances.clear();
-        node.run("kill cassandra");
-        node.run("up cassandra");
-        xp.refuses("status", &["Cassandra"]);
-        ledger_rows(&node, &xp) < stored
+        drop(instances);
     });
+    assert_eq!(xp.json("show lost-1")["minis"], json!([]));
+    assert!(xp.findings().contains(&"recovering".into()));
     let instance = xp.start();
     xp.wait_until_well();
     xp.expect(&instance, &matches);
@@ -80,19 +81,6 @@ fn each_of_two_nodes_loses_its_own_players_and_one_has_the_checkpoints() {
     xp.expect(&instance, &matches);
 }
 
-/// Runs `unflushed`, and then has the broker crash and come back with the files that it had before.
-fn lose_from_kafka(broker: &Stack, unflushed: impl FnOnce()) {
-    let folder = broker.folder().join("kafka");
-    broker.run("freeze kafka");
-    succeeds(Command::new("cp").args(["-a", "--sparse=always", "data", "flushed"]).current_dir(&folder));
-    broker.run("thaw kafka");
-    unflushed();
-    broker.run("kill kafka");
-    std::fs::remove_dir_all(folder.join("data")).unwrap();
-    std::fs::rename(folder.join("flushed"), folder.join("data")).unwrap();
-    broker.run("up kafka");
-}
-
 fn on_own_broker(broker: &Stack, config: &str) -> Deployment {
     broker.run("up kafka");
     let mut xp = Deployment::configured(&broker.host, config);
@@ -113,7 +101,7 @@ fn kafka_loses_its_last_seconds_and_new_matches_take_their_offsets() {
     xp.settle();
 
     let mut announced = Vec::new();
-    lose_from_kafka(&broker, || {
+    lose_last_writes(&broker, "kafka", || {
         xp.play(parts.next().unwrap());
         xp.settle();
         xp.ok("verify");
@@ -133,7 +121,7 @@ fn kafka_loses_its_last_seconds_and_new_matches_take_their_offsets() {
     assert!(announced.iter().all(|level_up| on_topic.contains(level_up)), "they come again as they were");
 
     // Again, under instances that go on running.
-    lose_from_kafka(&broker, || {
+    lose_last_writes(&broker, "kafka", || {
         xp.play(parts.next().unwrap());
         xp.settle();
     });
@@ -153,7 +141,7 @@ fn the_home_cluster_loses_matches_that_no_owner_had_read_from_a_source_elsewhere
     let matches = season("p", 300, 40, MONDAY..MONDAY + DAY);
     let route = xp.start_with("run --only route");
     xp.wait_until_routed();
-    lose_from_kafka(&broker, || {
+    lose_last_writes(&broker, "kafka", || {
         Producer::new(&host()).play(&xp.topic("eu.match-end"), &matches);
         xp.wait_until_routed();
         route.stop();

@@ -184,7 +184,7 @@ fn a_grants_topic_made_again_is_a_gap_and_a_grants_id_outlives_it() {
 }
 
 #[test]
-fn a_source_topic_made_again_is_read_from_its_start() {
+fn a_source_topic_made_again_is_read_from_its_start_and_reported() {
     let (xp, matches) = (Deployment::new(), halves());
     let instance = xp.start();
     xp.play_in_order(&matches[..10]);
@@ -196,4 +196,6 @@ fn a_source_topic_made_again_is_read_from_its_start() {
     instance.signal("CONT");
     instance.reaches(&totals(&matches));
     xp.expect(&instance, &matches);
+    assert_eq!(xp.findings(), ["dead_letters"]);
+    assert_says(&xp.ok("dead-letters list --reason records_lost"), &["was deleted and made again"]);
 }

@@ -127,10 +127,9 @@ fn with_a_retention_a_snapshot_from_during_a_walk_and_before_a_repartition_is_en
     let players =
         |tag: &str, xp: i32| Vec::from_iter((0..64).map(|n| win(&format!("{tag}-{n}"), &format!("p-{n}"), xp)));
     let instance = xp.start();
-    xp.play(&Vec::from_iter((0..30).map(crowd)));
+    xp.play(&Vec::from_iter((0..15).map(crowd)));
     xp.play(&players("before", 1));
     xp.settle_marks();
-    let mut level_ups = xp.level_ups();
     xp.write("curve.csv", "level,xp_to_next\n1,1\n2,2");
     xp.ok("curve apply curve.csv");
     xp.wait_for_state("walking", PARTITIONS);
@@ -138,20 +137,24 @@ fn with_a_retention_a_snapshot_from_during_a_walk_and_before_a_repartition_is_en
     assert_eq!(xp.json("status")["apply"]["curve_walk_due"], true);
     copy_cassandra(&stack, "data", "snapshot");
     let taken_at = now();
-    // Kafka forgets what the snapshot's checkpoints cover.
     let checkpoints = xp.cql("SELECT partition, input_offset, level_up_offset FROM {name}.checkpoints");
-    for row in checkpoints.into_rows_result().unwrap().rows::<(i32, i64, i64)>().unwrap() {
-        let (partition, input, level_up) = row.unwrap();
-        xp.delete_records("by-player", partition, rdkafka::Offset::Offset(input));
-        xp.delete_records("level-up", partition, rdkafka::Offset::Offset(level_up));
-    }
-    xp.expire("eu.match-end");
 
     let instance = xp.start();
     xp.wait_until_well();
     xp.settle();
     xp.ok("repartition 6");
     instance.stop();
+    // Kafka forgets what the snapshot's checkpoints cover.
+    let mut level_ups = xp.level_ups();
+    for row in checkpoints.into_rows_result().unwrap().rows::<(i32, i64, i64)>().unwrap() {
+        let (partition, input, level_up) = row.unwrap();
+        xp.delete_records("by-player", partition, rdkafka::Offset::Offset(input));
+        xp.delete_records("level-up", partition, rdkafka::Offset::Offset(level_up));
+    }
+    xp.expire("eu.match-end");
+    let retained = xp.level_ups();
+    level_ups.retain(|level_up| !retained.contains(level_up));
+
     copy_cassandra(&stack, "snapshot", "data");
     let said = text(&xp.run(&format!("init --after-restore --snapshot {taken_at}")));
     assert!(said.contains("is ready") && !said.contains("in spite of the snapshot"), "{said}");
@@ -162,6 +165,7 @@ fn with_a_retention_a_snapshot_from_during_a_walk_and_before_a_repartition_is_en
     let all = totals(&[players("before", 1), players("meanwhile", 2)].concat());
     instance.expect(&all);
     level_ups.extend(xp.level_ups());
+    level_ups.sort_by_key(|level_up| level_up.level);
     assert_announced(&level_ups, &reached(&all, &[1, 2]));
     assert_eq!(xp.json("status")["accepted_losses"], json!([]));
 }

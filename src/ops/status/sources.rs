@@ -18,7 +18,9 @@ pub struct Reading {
 
 pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<Reading> {
     let (Feed { source, log }, topics) = (feed, Topics::of(feed).await?);
-    let committed = topics.routed(home, feed).await?;
+    // If the home does not answer, that is a finding of its own, and this source may be well.
+    let epochs = feed.epochs(home, &topics.ids).await.unwrap_or_default();
+    let committed = topics.routed_under(home, feed, &epochs).await?;
     let routed: Positions = committed.into_iter().map(|(partition, committed)| (partition, committed.offset)).collect();
 
     let no_topic = |problem: String, action: &'static str| Finding { code: "no_topic", problem, action };

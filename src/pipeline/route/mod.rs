@@ -22,7 +22,7 @@ use super::ports::{
     Chunk, Committed, Fault, Fingerprint, Interruption, Log, Member, Offsets, Outcome, Positions, Record, Server,
     Store, TopicEpochs, TopicIds, TopicPartition,
 };
-use super::{Home, IDLE_WAIT, poll_wait};
+use super::{Home, IDLE_WAIT, letters, poll_wait};
 use crate::telemetry;
 use crate::wire::input::Source;
 
@@ -176,12 +176,12 @@ impl<L: Log, S: Store> Route<L, S> {
     async fn route(&self, records: &[Record], term: &Term<'_>) -> Outcome<bool> {
         let (home, source) = (&self.home, &self.feed.source);
         let packed = pack(home, source, records, false);
-        let letters = packed.letters(source);
+        let refused = packed.letters(source);
         term.patience().retry(|| home.log.send(&packed.parcels)).await?;
-        term.patience().retry(|| super::letters::send(home, &letters)).await?;
+        term.patience().retry(|| letters::send(home, &refused)).await?;
         telemetry::routed(&source.name, &packed.event_times, packed.skipped, home.now());
-        letters.iter().for_each(telemetry::dead_letter);
-        Ok(!letters.is_empty())
+        refused.iter().for_each(telemetry::dead_letter);
+        Ok(!refused.is_empty())
     }
 }
 

@@ -9,13 +9,14 @@ use tokio::time::timeout;
 use super::note::{Note, Routed, resume_at};
 use super::{Feed, Route, Start};
 use crate::pipeline::durable::is_lost;
-use crate::pipeline::held;
 use crate::pipeline::journal::{self, Journal};
 use crate::pipeline::ports::{Log, Offset, Outcome, SourceOffsets, Store, TopicEpochs, TopicIds, TopicPartition};
 use crate::pipeline::retry::Patience;
+use crate::pipeline::{held, letters};
 use crate::telemetry;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
+use crate::wire::journal::TopicId;
 use crate::wire::{Reason, Rejection};
 
 impl<L: Log, S: Store> Route<L, S> {
@@ -42,7 +43,7 @@ impl<L: Log, S: Store> Route<L, S> {
             let mut note = committed.and_then(Note::of).filter(|note| note.topic == id);
             // An offset with another topic's id, or past the end, belongs to an earlier topic of the same name.
             let resumed =
-                |committed| resume_at(committed, id, epoch, extent.start).filter(|offset| *offset <= extent.end);
+                |committed| resume_at(committed, id, Some(epoch), extent.start).filter(|offset| *offset <= extent.end);
             let mut offset = committed.map(|committed| resumed(committed).unwrap_or(0));
             if let Some(record) = note.filter(|note| note.is_outdated(epoch)).and_then(|note| note.durable.last_read)
                 && is_lost(log, partition, extent, record).await?
@@ -59,7 +60,14 @@ impl<L: Log, S: Store> Route<L, S> {
                 };
                 let read_before = |held: &SourceOffsets| journal.read_before(&source.name, id, partition.number, held);
                 match read_before(&SourceOffsets::new()) {
-                    None => drop(new_topics.insert(journal::first_sight(&source.name, &partition.topic, id, &all))),
+                    None => {
+                        let is_first =
+                            new_topics.insert(journal::first_sight(&source.name, &partition.topic, id, &all));
+                        // The loss of the grants topic is a gap.
+                        if is_first && partition.topic != home.names.grants {
+                            lost.extend(replaced_topics(journal, source, &partition.topic));
+                        }
+                    }
                     // A group's offsets expire with the very records that they would show to be lost.
                     Some(first) if offset.is_none() && first < rereads[partition].start => {
                         let held = match &held {
@@ -79,10 +87,10 @@ impl<L: Log, S: Store> Route<L, S> {
             starts.routed.insert(partition.clone(), Routed { offset, ..durable });
             starts.durable.insert(partition.clone(), durable);
         }
+        letters::send(home, &lost).await?;
+        lost.iter().for_each(telemetry::dead_letter);
         // A replay can only tell that it has read everything if it knows every topic that there was.
         journal::publish(home, &Vec::from_iter(new_topics)).await?;
-        crate::pipeline::letters::send(home, &lost).await?;
-        lost.iter().for_each(telemetry::dead_letter);
         Ok(starts)
     }
 
@@ -105,4 +113,18 @@ pub fn deleted_unread(partition: &TopicPartition, Range { start, end }: &Range<O
 fn records_lost(source: &Source, partition: &TopicPartition, offsets: Range<Offset>) -> DeadLetter {
     let why = Rejection::new(Reason::RecordsLost, deleted_unread(partition, &offsets));
     DeadLetter::new(why, &source.name, &partition.topic, partition.number, offsets.start, &[])
+}
+
+/// A letter for each earlier topic of this name. Nothing says whether all of it had been read.
+fn replaced_topics(journal: &Journal, source: &Source, topic: &str) -> Vec<DeadLetter> {
+    let letter = |(_, _, id): (&String, &String, TopicId)| {
+        let message = format!("topic {topic} was deleted and made again, with any records that had not been read");
+        let why = Rejection::new(Reason::RecordsLost, message);
+        DeadLetter::new(why, &source.name, topic, 0, 0, id.to_string().as_bytes())
+    };
+    journal
+        .source_topics()
+        .filter(|(its_source, name, _)| **its_source == source.name && *name == topic)
+        .map(letter)
+        .collect()
 }
