@@ -30,7 +30,7 @@ pub struct Tables {
     pub ledger: BTreeMap<PlayerId, BTreeMap<Event, Row>>,
     pub sums: BTreeMap<PlayerId, (Head, SumTree)>,
     pub checkpoints: BTreeMap<StoreId, BTreeMap<i32, Checkpoint>>,
-    pub outbox: BTreeMap<(StoreId, PartitionId, Offset, Epoch), OutboxEntry>,
+    pub outbox: BTreeMap<(StoreId, PartitionId, Offset, Epoch, Uuid), OutboxEntry>,
     pub last_reads: BTreeMap<(StoreId, PartitionId, Epoch), Fingerprint>,
     /// How many entries each correction covered: of a period's sum, or with `None` of the rollup.
     pub corrections: BTreeMap<(PlayerId, Option<Period>), i64>,
@@ -228,14 +228,15 @@ impl Store for Memory {
     }
 
     async fn outbox(&self, store: StoreId, partition: PartitionId, past: Offset) -> Outcome<Vec<OutboxEntry>> {
-        let keys = (store, partition, past + 1, Epoch::MIN)..=(store, partition, Offset::MAX, Epoch::MAX);
+        let keys = (store, partition, past + 1, Epoch::MIN, Uuid::nil())
+            ..=(store, partition, Offset::MAX, Epoch::MAX, Uuid::max());
         Ok(self.tables().outbox.range(keys).map(|(_, entry)| entry.clone()).collect())
     }
 
     async fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Outcome<()> {
         let mut tables = self.tables();
         for (partition, entry) in entries {
-            tables.outbox.insert((store, *partition, entry.end, entry.epoch), entry.clone());
+            tables.outbox.insert((store, *partition, entry.end, entry.epoch, entry.id()), entry.clone());
         }
         Ok(())
     }
@@ -243,7 +244,8 @@ impl Store for Memory {
     async fn trim_outbox(&self, store: StoreId, ends: &[(PartitionId, Offset)]) -> Outcome<()> {
         let mut tables = self.tables();
         for &(partition, end) in ends {
-            let trimmed = (store, partition, Offset::MIN, Epoch::MIN)..=(store, partition, end, Epoch::MAX);
+            let trimmed = (store, partition, Offset::MIN, Epoch::MIN, Uuid::nil())
+                ..=(store, partition, end, Epoch::MAX, Uuid::max());
             tables.outbox.retain(|key, _| !trimmed.contains(key));
         }
         Ok(())

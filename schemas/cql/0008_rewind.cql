@@ -14,6 +14,7 @@ ALTER TABLE {keyspace}.checkpoints ADD IF NOT EXISTS (
 );
 
 -- The level-ups that Kafka may not have on disk yet. end_offset is where their transaction ended in the partition.
+-- A commit that was in flight during a crash can end where a lost one did, so id tells the two apart.
 -- An owner deletes them about a minute after it wrote them. The TTL is for those that no owner comes back to.
 CREATE TABLE IF NOT EXISTS {keyspace}.outbox (
     store_id uuid,
@@ -21,9 +22,9 @@ CREATE TABLE IF NOT EXISTS {keyspace}.outbox (
     partition int,
     end_offset bigint,
     epoch bigint,
-    piece int,
+    id uuid,
     level_ups frozen<list<blob>>,
-    PRIMARY KEY ((store_id), topic_id, partition, end_offset, epoch, piece)
+    PRIMARY KEY ((store_id), topic_id, partition, end_offset, epoch, id)
 ) WITH default_time_to_live = 604800 AND gc_grace_seconds = 3600;
 
 -- The furthest by-player or grants record that was read in each of Kafka's epochs. The greatest offset wins.

@@ -11,9 +11,6 @@ use super::timestamps;
 use crate::ledger::{StoreId, Time};
 use crate::pipeline::ports::{Epoch, Fingerprint, Offset, OutboxEntry, Outcome, PartitionId};
 
-/// A level-up takes at most about 2 kB, so a row stays under 1 MB and a request under 4 MB.
-const LEVEL_UPS_PER_ROW: usize = 400;
-
 pub struct Outbox {
     read: PreparedStatement,
     save: PreparedStatement,
@@ -28,7 +25,7 @@ impl Outbox {
         let read = format!(
             "SELECT end_offset, epoch, level_ups FROM {{keyspace}}.outbox WHERE {PARTITION} AND end_offset > ?"
         );
-        let save = "INSERT INTO {keyspace}.outbox (store_id, topic_id, partition, end_offset, epoch, piece, level_ups) \
+        let save = "INSERT INTO {keyspace}.outbox (store_id, topic_id, partition, end_offset, epoch, id, level_ups) \
                     VALUES (?, ?, ?, ?, ?, ?, ?)";
         let trim = format!("DELETE FROM {{keyspace}}.outbox WHERE {PARTITION} AND end_offset <= ?");
         let last_reads =
@@ -52,24 +49,14 @@ impl Outbox {
         past: Offset,
     ) -> Outcome<Vec<OutboxEntry>> {
         let pages = db.pages("outbox", &self.read, (store, topic, number, past)).await?;
-        let mut entries = convert(&pages, |(end, epoch, level_ups)| Ok(OutboxEntry { end, epoch, level_ups }))?;
-        entries.dedup_by(|piece, entry| {
-            let is_same = (piece.end, piece.epoch) == (entry.end, entry.epoch);
-            if is_same {
-                entry.level_ups.append(&mut piece.level_ups);
-            }
-            is_same
-        });
-        Ok(entries)
+        convert(&pages, |(end, epoch, level_ups)| Ok(OutboxEntry { end, epoch, level_ups }))
     }
 
     pub async fn save(&self, db: &Connection, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Outcome<()> {
         let mut steps = Vec::new();
-        for ((topic, number), OutboxEntry { end, epoch, level_ups }) in entries {
-            for (piece, level_ups) in (0_i32..).zip(level_ups.chunks(LEVEL_UPS_PER_ROW)) {
-                let values = Box::new((store, topic, number, end, epoch, piece, level_ups));
-                steps.push(Step { statement: &self.save, values, weight: level_ups.len() });
-            }
+        for ((topic, number), entry) in entries {
+            let values = Box::new((store, topic, number, entry.end, entry.epoch, entry.id(), &entry.level_ups));
+            steps.push(Step { statement: &self.save, values, weight: entry.level_ups.len() });
         }
         db.write_all("outbox", &steps).await
     }

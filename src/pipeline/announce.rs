@@ -209,6 +209,8 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         offsets: Offsets,
         ends: &mut Positions,
     ) -> Outcome<L::Transactor> {
+        // If Kafka has lost level-ups, those are to come again before any later one.
+        self.outbox.check_epoch().await?;
         let (size, started, limits) = (records.len(), Instant::now(), &self.owner.limits);
         let published = Published::of(&records);
         let committed = transactor.commit(records, Some((&self.generation, &offsets))).await;

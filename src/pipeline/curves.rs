@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::follow::{obstacle, read_on};
-use super::ports::{Fault, Log, Offset, Outcome, Outgoing, Store, TopicPartition, Transactor};
+use super::ports::{Fault, Log, Offset, Outcome, Outgoing, TopicPartition, Transactor};
 use super::{Home, journal};
 use crate::ledger::{CurveRecord, Curves};
 use crate::wire::curve::{Decoder, encode_in_pieces};
@@ -68,9 +68,4 @@ fn do_the_same(one: &CurveRecord, other: &CurveRecord) -> bool {
         (CurveRecord::Start { number, .. }, CurveRecord::Start { number: other, .. }) => number == other,
         _ => one == other,
     }
-}
-
-/// Puts back the records that the topic has lost, from the store's copy.
-pub async fn restore<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()> {
-    extend(home, &store.curves().await?).await.map(drop)
 }

@@ -41,14 +41,19 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
         if published.0.is_empty() {
             return Ok(());
         }
-        let entry = |(number, level_ups): (i32, Vec<Vec<u8>>)| {
+        let mut entries = Vec::new();
+        for (number, level_ups) in published.0 {
             let end = ends.get(&self.home.output(number)).copied().unwrap_or_default();
-            ((self.topic, number), OutboxEntry { end, epoch: self.epoch, level_ups })
-        };
-        let entries: Vec<_> = published.0.into_iter().map(entry).collect();
-        let patience = self.term.patience();
-        patience.retry(|| self.store.save_outbox(self.store_id, &entries)).await?;
-        let is_same = patience.retry(|| self.home.epoch()).await? == self.epoch;
+            for some in level_ups.chunks(OutboxEntry::MOST_LEVEL_UPS) {
+                entries.push(((self.topic, number), OutboxEntry { end, epoch: self.epoch, level_ups: some.to_vec() }));
+            }
+        }
+        self.term.patience().retry(|| self.store.save_outbox(self.store_id, &entries)).await?;
+        self.check_epoch().await
+    }
+
+    pub async fn check_epoch(&self) -> Outcome<()> {
+        let is_same = self.term.patience().retry(|| self.home.epoch()).await? == self.epoch;
         if is_same { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
     }
 

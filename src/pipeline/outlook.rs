@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::curves::CurveReader;
+use super::curves::{self, CurveReader};
 use super::erasures::Erasures;
 use super::journal::{self, Journal, MOVE_UNDER_WAY, moved_away};
 use super::load::Loader;
@@ -65,7 +65,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         standby::check_datacenter(store).await?;
         let topics = home.topic_ids().await?;
         let unread = CurveReader::default();
-        let (journal, curves) =
+        let (journal, on_topic) =
             futures::try_join!(Journal::sync(home, store, store_id, &topics), unread.caught_up(home))?;
         let mut outlook = Self {
             owner,
@@ -83,7 +83,12 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         };
         // The journal first: a store that has been replaced is not to be written to.
         outlook.use_journal(journal.clone()).await?;
-        outlook.use_curves(curves.unwrap_or_default()).await?;
+        outlook.use_curves(on_topic.unwrap_or_default()).await?;
+        let copy = store.curves().await?;
+        if copy.records().len() > outlook.reader.curves.records().len() {
+            // Kafka has lost the topic's end. The first look reads what is put back, before anyone is judged.
+            curves::extend(home, &copy).await?;
+        }
 
         let mut basis = Basis { incarnation, store_id, topics, journal };
         if regroup::is_due(&basis.journal, store_id, home.partitions) {

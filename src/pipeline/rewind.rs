@@ -9,11 +9,11 @@ use std::ops::Range;
 
 use uuid::Uuid;
 
+use super::Home;
 use super::durable::is_lost;
 use super::journal::identify;
 use super::ports::{Epoch, Extents, Incarnation, Log, Offset, Outcome, Outgoing, Scan, Store};
 use super::recover::Survey;
-use super::{Home, curves};
 use crate::ledger::{Erased, level_up_id};
 use crate::wire::journal::Fact;
 use crate::wire::level_up;
@@ -22,7 +22,7 @@ use crate::wire::level_up;
 #[derive(Default)]
 pub struct Repairs {
     pub facts: Vec<Fact>,
-    /// Level-ups that were committed and have left their topic, each partition's in their order.
+    /// Level-ups that were committed and have left their topic, each mini's in their order.
     pub lost_level_ups: Vec<Outgoing>,
 }
 
@@ -49,7 +49,6 @@ pub async fn inspect<L: Log, S: Store>(
     if earlier.values().any(|earlier| now.cassandra.last_start > earlier.cassandra.last_start) {
         repairs.facts.push(Fact::Closed { store: store_id, gaps: [now.id()].into(), loss: None });
     }
-    curves::restore(home, store).await?;
     repairs.facts.extend(lost_grants(home, store, survey, oldest).await?);
     for &number in earlier.keys() {
         repairs.facts.extend(lost_input(home, store, survey, number).await?);
@@ -116,17 +115,17 @@ async fn lost_level_ups<L: Log, S: Store>(
     if entries.is_empty() {
         return Ok(Vec::new());
     }
-    entries.sort_by_key(|entry| (entry.epoch, entry.end));
 
     let mut seen = ids_on_topic(home, number, from..retained.end).await?;
     let mut lost = Vec::new();
     for value in entries.into_iter().flat_map(|entry| entry.level_ups) {
         let Some((player, mini, level)) = level_up::announced(&value) else { continue };
         if !erased.has(&player) && seen.insert(level_up_id(&player, &mini, level)) {
-            lost.push(Outgoing::new(home.output(number), player.as_str(), value));
+            lost.push((level, Outgoing::new(home.output(number), player.as_str(), value)));
         }
     }
-    Ok(lost)
+    lost.sort_by_key(|(level, _)| *level);
+    Ok(lost.into_iter().map(|(_, record)| record).collect())
 }
 
 async fn ids_on_topic<L: Log>(home: &Home<L>, number: i32, offsets: Range<Offset>) -> Outcome<BTreeSet<Uuid>> {

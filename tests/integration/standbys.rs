@@ -29,9 +29,9 @@ fn a_standby_that_missed_its_hints_is_doubted_and_a_region_that_returns_starts_n
     let due_at = humantime::format_rfc3339_seconds(SystemTime::now() + Duration::from_secs(10));
     instance.stop();
     eu.xp.ok(&format!("curve apply curve.csv --at {due_at}"));
-    wait_for("the schedule to reach the standby", || {
-        us.xp.start_with("run --only http").text("/v1/curves").1.contains("rare")
-    });
+    let reader = us.xp.start_with("run --only http");
+    wait_for("the schedule to reach the standby", || reader.text("/v1/curves").1.contains("rare"));
+    drop(reader);
     eu.stack.run("kill");
     assert_says(&text(&us.xp.run("init --take-over")), &[&format!("read again from {whole_until}")]);
     let instance = us.xp.start();

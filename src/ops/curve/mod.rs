@@ -10,7 +10,7 @@ pub mod view;
 pub use change::{Change, Changed, MAX_NOTE_BYTES, SAMPLE, preview};
 
 use crate::ledger::{CurveChange, CurveRecord, CurveVersion, Curves};
-use crate::pipeline::ports::{Fault, Log, Outcome, Store};
+use crate::pipeline::ports::{Fault, Interruption, Log, Outcome, Store};
 use crate::pipeline::{Home, curves, journal};
 
 /// Restores the topic from Cassandra's copy or the copy from the topic. With neither, stores `first`.
@@ -34,11 +34,16 @@ pub async fn extend<L: Log, S: Store>(home: &Home<L>, store: &S, other: &Curves)
 
 /// The topic decides which records count, so the copy is made from what it gives back.
 async fn publish<L: Log, S: Store>(home: &Home<L>, store: &S, records: &[CurveRecord]) -> Outcome<Curves> {
+    let epoch = home.epoch().await?;
     curves::send(home, records).await?;
     // A drain that came first has not seen them, and the copy is the new home's now.
     journal::current(home).await?;
     let curves = curves::read(home).await?;
     store.save_curves(&curves).await?;
+    // Owners put back what Kafka has lost from the copy, and may have looked at that already.
+    if home.epoch().await? != epoch {
+        return Err(Fault::Interrupted(Interruption::ServerRestarted));
+    }
     Ok(curves)
 }
 

@@ -226,14 +226,25 @@ impl PlayerPage {
     }
 }
 
-/// The level-ups that one transaction committed to one partition.
+/// Level-ups that were committed to one partition.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OutboxEntry {
-    /// The offset after the last of them.
+    /// They all lie before this offset.
     pub end: Offset,
     pub epoch: Epoch,
     /// The records' values.
     pub level_ups: Vec<Vec<u8>>,
+}
+
+impl OutboxEntry {
+    /// A level-up takes at most about 2 kB, so an entry stays under 1 MB.
+    pub const MOST_LEVEL_UPS: usize = 400;
+
+    /// Tells apart the entries with one end. Those that start with the same record and are as long are the same.
+    pub fn id(&self) -> Uuid {
+        let first = self.level_ups.first().map_or(&[][..], Vec::as_slice);
+        Uuid::new_v5(&Uuid::from_u128(self.level_ups.len() as u128), first)
+    }
 }
 
 /// One message of a grant, as digests. Those of all its messages add up to the same sums however

@@ -217,14 +217,16 @@ fn read_at(offset: Offset) -> Fingerprint {
 async fn the_outbox_keeps_each_transactions_level_ups_until_it_is_trimmed<S: Store>(store: &S) {
     let [ours, other, topic] = [1, 2, 3].map(StoreId::from_u128);
     let small = OutboxEntry { end: 2, epoch: 1, level_ups: vec![vec![1], vec![2]] };
-    let largest = OutboxEntry {
-        end: 20_003,
-        epoch: 0,
-        level_ups: Vec::from_iter((0..20_000_u16).map(|n| n.to_be_bytes().repeat(1000))),
+    let largest = |first: u16| {
+        let level_ups = (first..).take(OutboxEntry::MOST_LEVEL_UPS).map(|number| number.to_be_bytes().repeat(1000));
+        ((topic, 0), OutboxEntry { end: 20_003, epoch: 0, level_ups: level_ups.collect() })
     };
-    let entries = [((topic, 0), largest.clone()), ((topic, 0), small.clone()), ((topic, 1), small.clone())];
+    let mut entries = Vec::from_iter((0..50).map(largest));
+    entries.extend([((topic, 0), small.clone()), ((topic, 1), small.clone())]);
     store.save_outbox(ours, &entries).await.unwrap();
-    assert!(store.outbox(ours, (topic, 0), 1).await.unwrap() == [small.clone(), largest]);
+    let found = store.outbox(ours, (topic, 0), 1).await.unwrap();
+    assert_eq!((found.len(), &found[0]), (51, &small), "entries with one end do not replace each other");
+    assert!(entries.iter().all(|(_, entry)| found.contains(entry)));
     store.trim_outbox(ours, &[((topic, 0), 20_003), ((topic, 1), 1)]).await.unwrap();
     assert_eq!(store.outbox(ours, (topic, 1), 0).await, Ok(vec![small]));
     for (id, partition, past) in [(ours, 0, 0), (ours, 1, 2), (other, 1, 0)] {

@@ -43,8 +43,10 @@ pub struct Allowed {
     pub missing_marks: bool,
     /// The store was replaced in this round, so a write for the old one may have landed ahead of its turn.
     pub any_order: bool,
-    /// Players have changed partitions or homes, so the by-player topic no longer shows the order of their entries.
+    /// Players have changed partitions or homes, or Kafka has lost records, so the by-player topic no longer shows the order of their entries.
     pub rearranged: bool,
+    /// Kafka crashed at this time in this round. A commit that was in flight may come before the level-ups that it lost.
+    pub kafka_crashed_at: Option<Time>,
     /// Between these times the two regions may each have announced a level that the other had no mark for.
     pub split: Option<(Time, Time)>,
 }
@@ -191,7 +193,7 @@ impl Model {
         }
         let gap_was_closed =
             world.keyspace.memory.tables().facts.iter().any(|fact| matches!(fact, Fact::Closed { .. }));
-        for up in without_repeats(world, allowed.split) {
+        for up in as_subscribers_take_them(world, allowed) {
             let key = (up.player_id.clone(), up.mini_id.clone());
             let earlier = model.announced.get(&key).map_or(&[][..], Vec::as_slice);
             if earlier.len() >= before.announced.get(&key).map_or(0, Vec::len) {
@@ -285,6 +287,13 @@ impl Model {
             assert_eq!(shown, self.totals(as_of.map_or(i64::MAX, Time::millis)), "counted once, as of {as_of:?}");
         }
     }
+}
+
+fn as_subscribers_take_them(world: &World, allowed: Allowed) -> Vec<v1::LevelUp> {
+    let Some(crashed_at) = allowed.kafka_crashed_at else { return without_repeats(world, allowed.split) };
+    let mut level_ups = world.stamped_level_ups();
+    level_ups.sort_by_key(|(at, up)| (*at >= crashed_at).then_some(up.level));
+    level_ups.into_iter().map(|(_, up)| up).collect()
 }
 
 /// The level-ups as a subscriber takes them who pays each id once. While the regions are split, each keeps the

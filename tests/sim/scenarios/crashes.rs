@@ -90,6 +90,25 @@ async fn records_that_take_the_offsets_of_lost_ones_count_and_lost_level_ups_com
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_level_up_whose_owner_died_before_the_outbox_comes_again_too() {
+    let world = flushed().await;
+    let on_disk = world.broker.get().flushed();
+    let (before_the_commit, _) = world.snapshot();
+    world.win("m", at("2025-12-30T13:00:00Z"), 10).await;
+    world.switch(false);
+    {
+        let mut tables = world.keyspace.memory.tables();
+        tables.outbox.clear();
+        tables.checkpoints = before_the_commit.checkpoints;
+        tables.sums.get_mut(&ana()).unwrap().0.marks = Default::default();
+    }
+    world.switch(true);
+    world.settle().await;
+    world.crash_kafka(&on_disk);
+    assert_eq!(world.outcome().await, (15, vec![2], vec![]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn parcels_that_were_lost_unread_are_routed_again_though_the_sources_offsets_outlived_them() {
     let world = World::new(1, &[10]).await;
     world.start_route();

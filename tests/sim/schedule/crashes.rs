@@ -6,6 +6,7 @@ use super::Schedule;
 use super::input::PLAYERS;
 use crate::broker::Flushed;
 use crate::crash::ReplicaSet;
+use crate::link::now;
 use crate::world::{MATCHES, TIMING};
 use xpledger::memory::Tables;
 use xpledger::pipeline::ports::Server;
@@ -86,6 +87,8 @@ impl Schedule {
             *end = any().ends.get(partition).copied().unwrap_or(0);
         }
         self.note(format!("Kafka goes back to {flushed:?}"));
+        self.allowed.kafka_crashed_at.get_or_insert(now());
+        self.allowed.rearranged = true;
         // A lost keyspace is a gap from now on, and a bad record that is sent again gets a second letter.
         self.harm.lost_input = true;
         self.harm.lost_letters = true;

@@ -118,6 +118,7 @@ impl Schedule {
                 next = self.finish_corrections(corrections, &next).await;
             }
             self.harm.changed_curves_unflushed = false;
+            self.allowed.kafka_crashed_at = None;
             (model, self.allowed.any_order) = (next, false);
         }
         self.world.settle_for_good().await;
