@@ -92,7 +92,12 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             transactor = self.commit(transactor, &batches, &mut ends).await?;
             // A mark raised before the commit would silence an aborted level-up for good.
             let loader = Loader { store: &self.owner.store, patience };
-            marks::raise(&loader, batches.iter().flat_map(|batch| batch.marks.iter()).collect()).await?;
+            marks::raise(
+                &loader,
+                self.incarnation.cassandra,
+                batches.iter().flat_map(|batch| batch.marks.iter()).collect(),
+            )
+            .await?;
             self.batches_saved.fetch_add(batches.len(), Ordering::Release);
             self.announced_to.extend(ends);
             // Before the commit, a zombie could delete the marks of a player whom the real owner is still judging.

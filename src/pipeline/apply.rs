@@ -16,6 +16,7 @@ use smol_str::SmolStr;
 
 use super::batch::Delivery;
 use super::cache::Cache;
+use super::durable::check_nodes;
 use super::load::{Loader, side_by_side};
 use super::marks::PlayersMarks;
 use super::owner::Limits;
@@ -103,11 +104,10 @@ impl<'a, S: Store> Applier<'a, S> {
     /// Fails unless the store has held all that was written to it, through every read so far.
     pub async fn check_store(&self) -> Outcome<()> {
         let Loader { store, patience } = self.loader;
-        let (id, nodes) = futures::try_join!(patience.retry(|| store.id()), patience.retry(|| store.nodes()))?;
-        if id != Some(self.store_id) {
+        if patience.retry(|| store.id()).await? != Some(self.store_id) {
             return Err(Fault::Interrupted(Interruption::StoreChanged));
         }
-        if nodes == self.nodes { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
+        patience.retry(|| check_nodes(store, self.nodes)).await
     }
 
     async fn apply_some(

@@ -138,7 +138,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let Chunk { records, positions, .. } = scan.next().await?.unwrap_or_default();
         let loader = Loader { store: &self.owner.store, patience: self.term.patience() };
         self.outlook.outbox(self.term).save_recent(&records).await?;
-        marks::take_in(&records, &loader, &self.outlook.erasures.erased).await?;
+        marks::take_in(&records, &loader, self.outlook.incarnation.cassandra, &self.outlook.erasures.erased).await?;
         for partition in self.partitions.values_mut() {
             let reached = positions.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0);
             partition.on(Event::Marked(reached), &self.outlook.situation);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::follow::read_whole;
-use super::ports::{Fingerprint, Log, Offset, Outcome, TopicPartition};
+use super::ports::{Fault, Fingerprint, Interruption, Log, Nodes, Offset, Outcome, Store, TopicPartition};
 
 /// Positions that were reached under one incarnation, oldest first. It holds one for each call within `flush_time`.
 pub struct Unflushed<T> {
@@ -30,6 +30,11 @@ impl<T> Unflushed<T> {
     }
 }
 
+/// Fails if a node has stopped or restarted since these were seen.
+pub async fn check_nodes<S: Store>(store: &S, seen: Nodes) -> Outcome<()> {
+    if store.nodes().await? == seen { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
+}
+
 /// Whether Kafka has lost a record that was once read. One that retention has taken was not lost.
 pub async fn is_lost<L: Log>(
     log: &L,
@@ -37,8 +42,12 @@ pub async fn is_lost<L: Log>(
     retained: &Range<Offset>,
     record: Fingerprint,
 ) -> Outcome<bool> {
-    if !retained.contains(&record.offset) {
-        return Ok(record.offset >= retained.end);
+    if record.offset < retained.start {
+        return Ok(false);
+    }
+    // The record may have been written since `retained` was looked up.
+    if record.offset >= retained.end && record.offset >= log.end(partition).await? {
+        return Ok(true);
     }
     let found = read_whole(log, partition.clone(), record.offset..record.offset + 1).await?;
     Ok(found.first().map(Fingerprint::of) != Some(record))

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::durable::check_nodes;
 use super::load::{Loader, side_by_side};
-use super::ports::{Extents, Log, Outcome, Record, Scan, Store};
+use super::ports::{Extents, Log, Nodes, Outcome, Record, Scan, Store};
 use super::requests;
 use crate::ledger::{Erased, Marks, PlayerId};
 use crate::telemetry;
@@ -32,14 +33,20 @@ pub async fn catch_up<L: Log, S: Store>(
     loader: &Loader<'_, S>,
     erased: &Erased,
 ) -> Outcome<()> {
+    let nodes = loader.patience.retry(|| loader.store.nodes()).await?;
     let mut scan = log.scan(level_ups)?;
     while let Some(chunk) = scan.next().await? {
-        take_in(&chunk.records, loader, erased).await?;
+        take_in(&chunk.records, loader, nodes, erased).await?;
     }
     Ok(())
 }
 
-pub async fn take_in<S: Store>(level_ups: &[Record], loader: &Loader<'_, S>, erased: &Erased) -> Outcome<()> {
+pub async fn take_in<S: Store>(
+    level_ups: &[Record],
+    loader: &Loader<'_, S>,
+    nodes: Nodes,
+    erased: &Erased,
+) -> Outcome<()> {
     let mut marks = announced(level_ups);
     marks.retain(|player, _| !erased.has(player));
     // A write replaces a mark that was restored or written by schema 7 or before, even a higher one.
@@ -48,18 +55,25 @@ pub async fn take_in<S: Store>(level_ups: &[Record], loader: &Loader<'_, S>, era
             *level = head.marks.0.get(mini).map_or(*level, |stored| *stored.max(level));
         }
     }
-    raise(loader, marks.iter().collect()).await
+    raise(loader, nodes, marks.iter().collect()).await
 }
 
-/// Succeeds only once the store has every mark: the checkpoint that follows says that it has.
+/// Succeeds only once the store has every mark: the checkpoint that follows says that it has. It writes nothing
+/// once the nodes are others than these, because a crash may have taken the marks' level-ups from the outbox.
 pub async fn raise<S: Store>(
     Loader { store, patience }: &Loader<'_, S>,
+    nodes: Nodes,
     marks: Vec<(&PlayerId, &Marks)>,
 ) -> Outcome<()> {
     const BYTES_PER_MARK: usize = 48;
     let bytes =
         |(_, marks): &(&PlayerId, &Marks)| marks.0.keys().map(|mini| mini.as_str().len() + BYTES_PER_MARK).sum();
-    let raise = |marks| patience.retry(move || store.raise_marks(marks));
+    let raise = |marks| {
+        patience.retry(move || async move {
+            check_nodes(*store, nodes).await?;
+            store.raise_marks(marks).await
+        })
+    };
     let calls: Vec<_> = requests::shared(&marks, bytes).map(raise).collect();
     side_by_side(calls).await.map(drop)
 }

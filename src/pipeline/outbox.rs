@@ -6,8 +6,9 @@
 use std::collections::BTreeMap;
 
 use super::Home;
+use super::durable::check_nodes;
 use super::membership::Term;
-use super::ports::{Epoch, Fault, Interruption, Log, OutboxEntry, Outcome, Outgoing, Positions, Record, Store};
+use super::ports::{Fault, Incarnation, Interruption, Log, OutboxEntry, Outcome, Outgoing, Positions, Record, Store};
 use crate::ledger::StoreId;
 use crate::wire::journal::TopicId;
 
@@ -32,7 +33,7 @@ pub struct Outbox<'a, L, S> {
     pub store_id: StoreId,
     /// The level-up topic.
     pub topic: TopicId,
-    pub epoch: Epoch,
+    pub incarnation: Incarnation,
 }
 
 impl<L: Log, S: Store> Outbox<'_, L, S> {
@@ -45,15 +46,23 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
         for (number, level_ups) in published.0 {
             let end = ends.get(&self.home.output(number)).copied().unwrap_or_default();
             for some in level_ups.chunks(OutboxEntry::MOST_LEVEL_UPS) {
-                entries.push(((self.topic, number), OutboxEntry { end, epoch: self.epoch, level_ups: some.to_vec() }));
+                entries.push((
+                    (self.topic, number),
+                    OutboxEntry { end, epoch: self.incarnation.kafka, level_ups: some.to_vec() },
+                ));
             }
         }
-        self.term.patience().retry(|| self.store.save_outbox(self.store_id, &entries)).await?;
+        // A retry must not land after a crash that took the earlier entries, or their levels would be passed over.
+        let save = || async {
+            check_nodes(self.store, self.incarnation.cassandra).await?;
+            self.store.save_outbox(self.store_id, &entries).await
+        };
+        self.term.patience().retry(save).await?;
         self.check_epoch().await
     }
 
     pub async fn check_epoch(&self) -> Outcome<()> {
-        let is_same = self.term.patience().retry(|| self.home.epoch()).await? == self.epoch;
+        let is_same = self.term.patience().retry(|| self.home.epoch()).await? == self.incarnation.kafka;
         if is_same { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
     }
 

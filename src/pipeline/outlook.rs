@@ -139,7 +139,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
     {
         let Owner { home, store, .. } = self.owner;
         let topic = self.topic_pair().1;
-        Outbox { home, store, term, store_id: self.store_id, topic, epoch: self.incarnation.kafka }
+        Outbox { home, store, term, store_id: self.store_id, topic, incarnation: self.incarnation }
     }
 
     pub fn skips(&self, record: &Record) -> bool {

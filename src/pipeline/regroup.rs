@@ -45,7 +45,7 @@ pub async fn run<L: Log, S: Store>(
     let mut scan = home.log.scan(&unmarked)?;
     while let Some(chunk) = scan.next().await? {
         outbox.save_recent(&chunk.records).await?;
-        marks::take_in(&chunk.records, &loader, erased).await?;
+        marks::take_in(&chunk.records, &loader, outbox.incarnation.cassandra, erased).await?;
     }
 
     if let Some(Checkpoint { curve_walked, closings_walked, saved_at, .. }) =

@@ -130,6 +130,10 @@ impl Cluster {
             .collect()
     }
 
+    pub fn fence_all(&mut self) {
+        self.epochs.values_mut().for_each(|epoch| *epoch += 1);
+    }
+
     pub fn send_again(&mut self, Record { partition, key, value, .. }: Record) {
         self.append(Outgoing::new(partition, str::from_utf8(&key).unwrap(), value), None).unwrap();
     }

@@ -13,6 +13,7 @@ use super::wire::Wire;
 use uuid::Uuid;
 use xpledger::ledger::{Curves, Erasure, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
 use xpledger::memory::Memory;
+use xpledger::pipeline::durable::check_nodes;
 use xpledger::pipeline::ports::*;
 use xpledger::wire::activity::Activity;
 use xpledger::wire::journal::Fact;
@@ -114,6 +115,22 @@ fn set_home(memory: &Memory, id: Option<StoreId>, datacenter: &str) {
 impl TwinStore {
     fn check_clock(&self) -> Outcome<()> {
         if self.link.refused.load(Relaxed) { Err(Fault::Refused("the clock is ahead".into())) } else { Ok(()) }
+    }
+
+    /// For a write that dies with its connection, and so does not land after a restart. Other writes may, as those of
+    /// a process that was frozen just before it sent them. For marks and the outbox that is a known limit.
+    async fn write_before_any_restart(&self, mutation: impl FnOnce(&Memory) + Clone + Send + 'static) -> Outcome<()> {
+        let keyspace = self.keyspace.clone();
+        let restarts = keyspace.restarts.load(Relaxed);
+        let write = move || {
+            if keyspace.restarts.load(Relaxed) != restarts {
+                return Err(unavailable(Server::Cassandra, "the connection broke"));
+            }
+            keyspace.open()?;
+            keyspace.replicate(mutation.clone());
+            keyspace.open().map(mutation)
+        };
+        self.link.write(Server::Cassandra, write).await
     }
 
     /// Cut in two at any place, as a large write is.
@@ -251,9 +268,13 @@ impl Store for TwinStore {
     }
 
     async fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> Outcome<()> {
+        let nodes = self.nodes().await?;
         for (player, marks) in marks {
+            check_nodes(self, nodes).await?;
             let (player, marks) = ((*player).clone(), (*marks).clone());
-            call!(self.write, raise_marks(&[(&player, &marks)]))?;
+            let raise =
+                move |memory: &Memory| memory.raise_marks(&[(&player, &marks)]).now_or_never().unwrap().unwrap();
+            self.write_before_any_restart(raise).await?;
         }
         Ok(())
     }
@@ -305,7 +326,8 @@ impl Store for TwinStore {
 
     async fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Outcome<()> {
         let entries = entries.to_vec();
-        call!(self.write, save_outbox(store, &entries))
+        let save = move |memory: &Memory| memory.save_outbox(store, &entries).now_or_never().unwrap().unwrap();
+        self.write_before_any_restart(save).await
     }
 
     async fn trim_outbox(&self, store: StoreId, ends: &[(PartitionId, Offset)]) -> Outcome<()> {

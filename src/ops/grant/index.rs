@@ -8,6 +8,7 @@ use uuid::Uuid;
 use crate::ledger::{EventId, Level, MiniId, PlayerId, Time};
 use crate::ops::loader;
 use crate::pipeline::Home;
+use crate::pipeline::durable::check_nodes;
 use crate::pipeline::held::{GRANT_INDEX, HeldOffsets};
 use crate::pipeline::journal::{self, GapKind, Journal, identify};
 use crate::pipeline::ports::{
@@ -57,9 +58,7 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
             if store.id().await? != Some(store_id) {
                 return Err(Fault::Interrupted(Interruption::StoreChanged));
             }
-            if store.nodes().await? != held.incarnation.cassandra {
-                return Err(Fault::Interrupted(Interruption::ServerRestarted));
-            }
+            check_nodes(store, held.incarnation.cassandra).await?;
             (indexed, parts, gaps.open.iter().any(|gap| gap.topic == names.grants || gap.kind == GapKind::FormerHome))
         }
         None => {

@@ -33,6 +33,10 @@ impl Schedule {
             if servers.contains(&Server::Kafka) {
                 self.crash_kafka(&moments);
             }
+            // A broker refuses a producer whose last records it has lost. With Kafka alone down, the twin is harsher.
+            if servers.len() == 2 {
+                self.world.broker.get().fence_all();
+            }
             if self.dice.u8(0..3) == 0 {
                 self.note("the instances die too".into());
                 self.world.kill_instances();
