@@ -184,6 +184,10 @@ impl Store for Memory {
         Ok(())
     }
 
+    fn token(&self, player: &PlayerId) -> Outcome<Token> {
+        Ok(token(player))
+    }
+
     async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
         Ok(page(self.tables().ledger.keys(), from, limit))
     }

@@ -15,6 +15,7 @@ ALTER TABLE {keyspace}.checkpoints ADD IF NOT EXISTS (
 
 -- The level-ups that Kafka may not have on disk yet. end_offset is where their transaction ended in the partition.
 -- A commit that was in flight during a crash can end where a lost one did, so id tells the two apart.
+-- Each has its player's token in place of their id, so an erasure has nothing to delete here.
 -- An owner deletes them about a minute after it wrote them. The TTL is for those that no owner comes back to.
 CREATE TABLE IF NOT EXISTS {keyspace}.outbox (
     store_id uuid,
@@ -23,7 +24,7 @@ CREATE TABLE IF NOT EXISTS {keyspace}.outbox (
     end_offset bigint,
     epoch bigint,
     id uuid,
-    level_ups frozen<list<blob>>,
+    level_ups frozen<list<frozen<tuple<bigint, blob>>>>,
     PRIMARY KEY ((store_id), topic_id, partition, end_offset, epoch, id)
 ) WITH default_time_to_live = 604800 AND gc_grace_seconds = 3600;
 

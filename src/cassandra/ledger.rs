@@ -9,7 +9,7 @@ use scylla::value::{CqlTimestamp, MaybeUnset};
 
 use super::connection::{Connection, Step, convert, id};
 use crate::ledger::{Award, Change, Event, Kind, Origin, PlayerId, Row, Time};
-use crate::pipeline::ports::{Cursor, Order, Outcome, Page, PlayerPage, RowKey, Token};
+use crate::pipeline::ports::{Cursor, Fault, Order, Outcome, Page, PlayerPage, RowKey, Token};
 
 /// A key holds at most 64 KiB, and a mini's id may be in it twice.
 const AWARDS_PER_ROW: usize = 100;
@@ -157,6 +157,13 @@ impl Ledger {
     ) -> Outcome<Page<Event>> {
         let (page, next) = db.page("read_rows", &self.events, within(player, span), from).await?;
         Ok(Page { items: convert(&[page], event)?, next })
+    }
+
+    /// What `token(player)` gives in CQL.
+    pub fn token(&self, player: &PlayerId) -> Outcome<Token> {
+        let token = self.rows.calculate_token(&within(player, Time::MIN..Time::MAX)).ok().flatten();
+        let unknown = || Fault::Fatal("the driver cannot work out the tokens of the ledger table".into());
+        token.map(|token| token.value()).ok_or_else(unknown)
     }
 
     pub async fn players(&self, db: &Connection, from: Token, limit: usize) -> Outcome<PlayerPage> {

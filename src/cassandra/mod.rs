@@ -193,6 +193,10 @@ impl Store for Cassandra {
         self.0.sums.raise_marks(&self.0.db, marks).await.map_err(without_ids(marks.iter().map(|(player, _)| *player)))
     }
 
+    fn token(&self, player: &PlayerId) -> Outcome<Token> {
+        self.0.ledger.token(player)
+    }
+
     async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
         self.0.ledger.players(&self.0.db, from, limit).await
     }

@@ -26,7 +26,7 @@ use super::standby::Lookout;
 use crate::ledger::{Climb, Erasure, Level, PlayerId, StoreId};
 use crate::telemetry;
 use crate::wire::journal::TopicId;
-use crate::wire::level_up;
+use crate::wire::{level_up, v1};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 /// How often the ends of an expiring level-up topic are looked at, besides when the work comes to rest.
@@ -129,10 +129,19 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     }
 
     /// Publishes level-ups that Kafka has lost, and moves no offset.
-    pub async fn republish(&mut self, mut transactor: L::Transactor, records: Vec<Outgoing>) -> Outcome<L::Transactor> {
-        for some in records.chunks(*self.at_once) {
+    pub async fn republish(
+        &mut self,
+        mut transactor: L::Transactor,
+        lost: Vec<(i32, v1::LevelUp)>,
+    ) -> Outcome<L::Transactor> {
+        let Owner { home, format, .. } = self.owner;
+        let record = |(number, message): &(i32, v1::LevelUp)| {
+            Outgoing::new(home.output(*number), &message.player_id, level_up::encode(message.clone(), *format))
+        };
+        for some in lost.chunks(*self.at_once) {
             let unmoved = self.offsets(&self.partitions);
-            transactor = self.transact(transactor, some.to_vec(), unmoved, &mut Positions::new()).await?;
+            transactor =
+                self.transact(transactor, some.iter().map(record).collect(), unmoved, &mut Positions::new()).await?;
             self.term.progress();
         }
         Ok(transactor)

@@ -1,16 +1,22 @@
 //! The outbox: a copy in the store of the level-ups that Kafka may not have on disk yet.
 //!
 //! A mark silences its level for good. So no mark is raised until its level-up is in the outbox, from where an owner
-//! publishes it again if Kafka loses it.
+//! publishes it again if Kafka loses it. The outbox holds no player's id: it has their token, by which the ledger
+//! gives the id for as long as the player is not erased.
 
 use std::collections::BTreeMap;
+
+use prost::Message;
 
 use super::Home;
 use super::durable::check_nodes;
 use super::membership::Term;
-use super::ports::{Fault, Incarnation, Interruption, Log, OutboxEntry, Outcome, Outgoing, Positions, Record, Store};
-use crate::ledger::StoreId;
+use super::ports::{
+    Fault, Incarnation, Interruption, Log, OutboxEntry, Outcome, Outgoing, Positions, Record, Store, Token,
+};
+use crate::ledger::{PlayerId, StoreId, level_up_id};
 use crate::wire::journal::TopicId;
+use crate::wire::{level_up, v1};
 
 /// The values of some level-ups, by the numbers of their partitions.
 #[derive(Default)]
@@ -45,6 +51,7 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
         let mut entries = Vec::new();
         for (number, level_ups) in published.0 {
             let end = ends.get(&self.home.output(number)).copied().unwrap_or_default();
+            let level_ups = self.without_player_ids(&level_ups)?;
             for some in level_ups.chunks(OutboxEntry::MOST_LEVEL_UPS) {
                 entries.push((
                     (self.topic, number),
@@ -59,6 +66,17 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
         };
         self.term.patience().retry(save).await?;
         self.check_epoch().await
+    }
+
+    /// Leaves out another program's records.
+    fn without_player_ids(&self, values: &[Vec<u8>]) -> Outcome<Vec<(Token, Vec<u8>)>> {
+        let mut kept = Vec::with_capacity(values.len());
+        for mut message in values.iter().filter_map(|value| level_up::decode(value)) {
+            if let Ok(player) = std::mem::take(&mut message.player_id).parse() {
+                kept.push((self.store.token(&player)?, message.encode_to_vec()));
+            }
+        }
+        Ok(kept)
     }
 
     pub async fn check_epoch(&self) -> Outcome<()> {
@@ -78,4 +96,14 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
         }
         self.save(published, &ends).await
     }
+}
+
+/// Whose level-up of the outbox this is. `None` if the ledger has no rows of theirs: then they are erased, or
+/// Cassandra has lost their marks along with the rows.
+pub async fn find_player<S: Store>(store: &S, token: Token, level_up: &v1::LevelUp) -> Outcome<Option<PlayerId>> {
+    /// Two players hardly ever share a token.
+    const CANDIDATES: usize = 4;
+    let Ok(mini) = level_up.mini_id.parse() else { return Ok(None) };
+    let mut candidates = store.players(token, CANDIDATES).await?.players.into_iter().map(|(_, player)| player);
+    Ok(candidates.find(|player| level_up.id.parse() == Ok(level_up_id(player, &mini, level_up.level))))
 }

@@ -14,7 +14,7 @@ use super::outbox::Outbox;
 use super::owner::Owner;
 use super::partition::{Partition, Situation};
 use super::ports::{
-    Fault, Incarnation, Interruption, Log, Offsets, Outcome, Outgoing, Record, Server, Store, TopicIds, TopicPartition,
+    Fault, Incarnation, Interruption, Log, Offsets, Outcome, Record, Server, Store, TopicIds, TopicPartition,
 };
 use super::recover::{Basis, Survey};
 use super::retry::Patience;
@@ -22,6 +22,7 @@ use super::{regroup, rewind, standby};
 use crate::ledger::{CurveVersion, StoreId};
 use crate::telemetry;
 use crate::wire::journal::{Fact, TopicId};
+use crate::wire::v1;
 
 /// How often the journal and the ids of all our topics are looked at.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -46,8 +47,8 @@ pub struct Recovered {
     pub partitions: Vec<Partition>,
     /// The group's offsets.
     pub committed: Offsets,
-    /// To be published again before anything else is.
-    pub lost_level_ups: Vec<Outgoing>,
+    /// To be published again, each in the partition that it comes with, before anything else is.
+    pub lost_level_ups: Vec<(i32, v1::LevelUp)>,
 }
 
 impl<'a, L: Log, S: Store> Outlook<'a, L, S> {

@@ -7,23 +7,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use uuid::Uuid;
-
 use super::Home;
 use super::durable::is_lost;
 use super::journal::identify;
-use super::ports::{Epoch, Extents, Incarnation, Log, Offset, Outcome, Outgoing, Scan, Store};
+use super::load::side_by_side;
+use super::outbox::find_player;
+use super::ports::{Epoch, Extents, Incarnation, Log, Offset, Outcome, Scan, Store};
 use super::recover::Survey;
-use crate::ledger::{Erased, level_up_id};
+use crate::ledger::Erased;
 use crate::wire::journal::Fact;
-use crate::wire::level_up;
+use crate::wire::{level_up, v1};
 
 /// What the owner must do before it judges anyone.
 #[derive(Default)]
 pub struct Repairs {
     pub facts: Vec<Fact>,
-    /// Level-ups that were committed and have left their topic, each mini's in their order.
-    pub lost_level_ups: Vec<Outgoing>,
+    /// Level-ups that were committed and have left their topic, with their partitions, each mini's in their order.
+    pub lost_level_ups: Vec<(i32, v1::LevelUp)>,
 }
 
 /// The survey's checkpoints must have been rewound. One whose durable point is lost too is set to the topic's start.
@@ -101,7 +101,7 @@ async fn lost_level_ups<L: Log, S: Store>(
     survey: &Survey<'_>,
     number: i32,
     erased: &Erased,
-) -> Outcome<Vec<Outgoing>> {
+) -> Outcome<Vec<(i32, v1::LevelUp)>> {
     let durable = survey.checkpoint(number).durable;
     let retained = &survey.extents[&number].1;
     if durable.level_up > retained.end {
@@ -117,23 +117,30 @@ async fn lost_level_ups<L: Log, S: Store>(
     }
 
     let mut seen = ids_on_topic(home, number, from..retained.end).await?;
-    let mut lost = Vec::new();
-    for value in entries.into_iter().flat_map(|entry| entry.level_ups) {
-        let Some((player, mini, level)) = level_up::announced(&value) else { continue };
-        if !erased.has(&player) && seen.insert(level_up_id(&player, &mini, level)) {
-            lost.push((level, Outgoing::new(home.output(number), player.as_str(), value)));
+    let mut missing = Vec::new();
+    for (token, value) in entries.into_iter().flat_map(|entry| entry.level_ups) {
+        if let Some(message) = level_up::decode(&value).filter(|message| seen.insert(message.id.clone())) {
+            missing.push((token, message));
         }
     }
-    lost.sort_by_key(|(level, _)| *level);
-    Ok(lost.into_iter().map(|(_, record)| record).collect())
+    missing.sort_by_key(|(_, message)| message.level);
+
+    let searches: Vec<_> = missing.iter().map(|(token, message)| find_player(store, *token, message)).collect();
+    let players = side_by_side(searches).await?;
+    let mut lost = Vec::new();
+    for ((_, message), player) in missing.into_iter().zip(players) {
+        if let Some(player) = player.filter(|player| !erased.has(player)) {
+            lost.push((number, v1::LevelUp { player_id: player.to_string(), ..message }));
+        }
+    }
+    Ok(lost)
 }
 
-async fn ids_on_topic<L: Log>(home: &Home<L>, number: i32, offsets: Range<Offset>) -> Outcome<BTreeSet<Uuid>> {
+async fn ids_on_topic<L: Log>(home: &Home<L>, number: i32, offsets: Range<Offset>) -> Outcome<BTreeSet<String>> {
     let mut scan = home.log.scan(&Extents::from([(home.output(number), offsets)]))?;
     let mut ids = BTreeSet::new();
     while let Some(chunk) = scan.next().await? {
-        let announced = chunk.records.iter().filter_map(|record| level_up::announced(&record.value));
-        ids.extend(announced.map(|(player, mini, level)| level_up_id(&player, &mini, level)));
+        ids.extend(chunk.records.iter().filter_map(|record| Some(level_up::decode(&record.value)?.id)));
     }
     Ok(ids)
 }

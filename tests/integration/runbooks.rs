@@ -6,8 +6,8 @@ use crate::prelude::*;
 #[test]
 fn every_runbook_with_a_command_has_a_test() {
     let read = |path: std::path::PathBuf| std::fs::read_to_string(path).unwrap();
-    let tests: String =
-        root().join("tests/integration").read_dir().unwrap().map(|file| read(file.unwrap().path())).collect();
+    let files = root().join("tests/integration").read_dir().unwrap().map(|file| file.unwrap().path());
+    let tests: String = files.filter(|path| path.is_file()).map(read).collect();
     let page = read(root().join("docs/runbooks.md"));
     let headings =
         page.split("\n## ").filter(|section| section.contains("```")).flat_map(|section| section.lines().next());

@@ -28,6 +28,8 @@ fn a_source_that_is_made_again_under_a_running_instance_is_read_from_its_start()
     xp.play_in_order(&matches[35..]);
     instance.signal("CONT");
     xp.expect(&instance, &matches);
+    assert_eq!(column(&xp.json("dead-letters list")["dead_letters"], "reason"), ["records_lost"; 2]);
+    xp.ok("dead-letters dismiss");
     xp.wait_until_well();
 }
 

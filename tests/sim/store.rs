@@ -279,6 +279,10 @@ impl Store for TwinStore {
         Ok(())
     }
 
+    fn token(&self, player: &PlayerId) -> Outcome<Token> {
+        self.keyspace.memory.token(player)
+    }
+
     async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
         call!(self.read, players(from, limit))
             .inspect(|page| _ = self.keyspace.cost.listed.fetch_add(page.players.len(), Relaxed))

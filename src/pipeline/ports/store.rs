@@ -88,6 +88,8 @@ pub trait Store: Clone + Send + Sync + 'static {
     /// Keeps the higher of each mark. Several players' marks must be small together too.
     fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> impl Call<()>;
 
+    fn token(&self, player: &PlayerId) -> Outcome<Token>;
+
     /// Players with ledger rows, from this token on. The order has nothing to do with their play, so
     /// the first few are a fair sample.
     fn players(&self, from: Token, limit: usize) -> impl Call<PlayerPage>;
@@ -232,8 +234,8 @@ pub struct OutboxEntry {
     /// They all lie before this offset.
     pub end: Offset,
     pub epoch: Epoch,
-    /// The records' values.
-    pub level_ups: Vec<Vec<u8>>,
+    /// Each is its player's token, and a `LevelUp` in protobuf without the player's id.
+    pub level_ups: Vec<(Token, Vec<u8>)>,
 }
 
 impl OutboxEntry {
@@ -242,7 +244,7 @@ impl OutboxEntry {
 
     /// Tells apart the entries with one end. Those that start with the same record and are as long are the same.
     pub fn id(&self) -> Uuid {
-        let first = self.level_ups.first().map_or(&[][..], Vec::as_slice);
+        let first = self.level_ups.first().map_or(&[][..], |(_, value)| value);
         Uuid::new_v5(&Uuid::from_u128(self.level_ups.len() as u128), first)
     }
 }

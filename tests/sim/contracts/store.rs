@@ -15,6 +15,7 @@ pub async fn contract<S: Store>(store: &S) {
     the_greater_sum_rollup_and_mark_win_in_any_order(store).await;
     the_largest_writes_are_taken(store).await;
     every_player_is_listed_once(store).await;
+    players_are_listed_under_their_tokens(store).await;
     of_two_sums_that_cover_as_much_a_correction_wins_or_else_the_greater_bytes(store).await;
     checkpoints_and_source_offsets_belong_to_one_store_id(store).await;
     the_outbox_keeps_each_transactions_level_ups_until_it_is_trimmed(store).await;
@@ -210,15 +211,29 @@ async fn checkpoints_and_source_offsets_belong_to_one_store_id<S: Store>(store: 
     );
 }
 
+async fn players_are_listed_under_their_tokens<S: Store>(store: &S) {
+    store
+        .write(&[(
+            "zoë 玩家".parse().unwrap(),
+            Write { rows: vec![row(1, "m", &[("gnoll", 1, 0)])], ..Write::default() },
+        )])
+        .await
+        .unwrap();
+    let listed = store.players(Token::MIN, 1000).await.unwrap().players;
+    assert!(listed.len() > 1 && listed.iter().all(|(token, player)| store.token(player) == Ok(*token)));
+}
+
 fn read_at(offset: Offset) -> Fingerprint {
     Fingerprint { offset, stamped_at: Time::from_millis(100 - offset) }
 }
 
 async fn the_outbox_keeps_each_transactions_level_ups_until_it_is_trimmed<S: Store>(store: &S) {
     let [ours, other, topic] = [1, 2, 3].map(StoreId::from_u128);
-    let small = OutboxEntry { end: 2, epoch: 1, level_ups: vec![vec![1], vec![2]] };
+    let small = OutboxEntry { end: 2, epoch: 1, level_ups: vec![(-1, vec![1]), (7, vec![2])] };
     let largest = |first: u16| {
-        let level_ups = (first..).take(OutboxEntry::MOST_LEVEL_UPS).map(|number| number.to_be_bytes().repeat(1000));
+        let level_ups = (first..)
+            .take(OutboxEntry::MOST_LEVEL_UPS)
+            .map(|number| (number.into(), number.to_be_bytes().repeat(1000)));
         ((topic, 0), OutboxEntry { end: 20_003, epoch: 0, level_ups: level_ups.collect() })
     };
     let mut entries = Vec::from_iter((0..50).map(largest));
