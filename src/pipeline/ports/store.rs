@@ -9,7 +9,7 @@ use futures::TryFutureExt;
 use smol_str::SmolStr;
 use uuid::Uuid;
 
-use super::{Call, Checkpoint, Epoch, Fingerprint, Nodes, Offset};
+use super::{Call, Checkpoint, Epoch, Fingerprint, Nodes, Offset, Outcome};
 use crate::ledger::{
     Curves, Erasure, Event, EventId, Head, Kind, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write,
 };
