@@ -26,6 +26,8 @@ use crate::wire::v1;
 
 /// How often the journal and the ids of all our topics are looked at.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// How often the store's copy of the journal is read, which takes all of it.
+const COMPARE_EVERY: Duration = Duration::from_secs(30);
 
 pub struct Outlook<'a, L, S> {
     owner: &'a Owner<L, S>,
@@ -40,6 +42,7 @@ pub struct Outlook<'a, L, S> {
     pub curves: CurveVersion,
     pub situation: Situation,
     looked_at: Instant,
+    compared_at: Instant,
 }
 
 /// Where an assignment starts.
@@ -81,6 +84,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             curves: CurveVersion::default(),
             situation: Situation::default(),
             looked_at: Instant::now(),
+            compared_at: Instant::now(),
         };
         // The journal first: a store that has been replaced is not to be written to.
         outlook.use_journal(journal.clone()).await?;
@@ -177,6 +181,9 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         if patience.retry(|| self.erasures.is_behind(home)).await? {
             self.sync_erasures().await?;
         }
+        if self.compared_at.elapsed() >= COMPARE_EVERY {
+            self.compare_journal_with_its_copy().await?;
+        }
         let Some(journal) = patience.retry(|| self.journal.caught_up(home)).await? else { return Ok(false) };
         let new = Vec::from_iter(&journal.facts - &self.journal.facts);
         patience.retry(|| store.save_facts(&new)).await?;
@@ -186,6 +193,18 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             return Err(Fault::Interrupted(Interruption::MarksRaised));
         }
         Ok(!new.is_empty())
+    }
+
+    /// Fails if the store alone has a fact: Kafka lost it in a crash, and its copy landed after our recovery.
+    /// The next recovery puts it back on the topic.
+    async fn compare_journal_with_its_copy(&mut self) -> Outcome<()> {
+        let Owner { home, store, .. } = self.owner;
+        self.compared_at = Instant::now();
+        // The copy first, because a fact is published before it is saved.
+        let copy = self.patience.retry(|| store.facts()).await?;
+        let newer = self.patience.retry(|| self.journal.caught_up(home)).await?;
+        let is_whole = copy.is_subset(&newer.as_ref().unwrap_or(&self.journal).facts);
+        if is_whole { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
     }
 
     /// For an item in another's partition, which Route may have put there because it heard of a repartition first.

@@ -4,6 +4,8 @@ use super::*;
 use crate::crash::ReplicaSet;
 use crate::world::TIMING;
 use xpledger::ledger::{CurveEdit, Curves};
+use xpledger::pipeline::journal::{Journal, identify};
+use xpledger::wire::journal::Fact;
 
 /// Ana has 5 XP, and both servers have that on disk.
 async fn flushed() -> World {
@@ -45,6 +47,21 @@ async fn a_rollup_that_lands_after_the_loss_of_an_earlier_one_hides_no_day() {
     world.keyspace.memory.write(&[(ana(), Write { rollup, ..Write::default() })]).await.unwrap();
     assert_eq!(world.outcome().await, (7, vec![], vec![]));
     assert_eq!(world.verify(false).await, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fact_that_kafka_lost_and_whose_copy_lands_after_the_recovery_is_put_back_and_acted_on() {
+    let world = flushed().await;
+    let home = world.home();
+    let store = &world.keyspace.memory;
+    let input = home.inputs().remove(0);
+    let partition = identify(&input, home.topic_id(&input.topic).await.unwrap());
+    let fact = Fact::Truncated { store: store.id().await.unwrap().unwrap(), partition, offset: 1 };
+    store.save_facts(std::slice::from_ref(&fact)).await.unwrap();
+    assert_eq!(world.findings().await, ["walking"]);
+    until(async || world.findings().await.is_empty()).await;
+    assert!(Journal::on_topic(&home).await.unwrap().facts.contains(&fact));
+    assert_eq!(world.outcome().await, (5, vec![], vec![]));
 }
 
 #[tokio::test(start_paused = true)]
