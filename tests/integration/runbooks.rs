@@ -82,7 +82,7 @@ fn restoring_a_backup() {
 #[test]
 #[ignore = "slow"]
 fn the_home_kafka_cluster_is_lost() {
-    let [init, apply, accept_loss, run, dismiss, status] = runbook("The home Kafka cluster is lost");
+    let [init, apply, accept_loss, run, status] = runbook("The home Kafka cluster is lost");
     let stack = Stack::up(26);
     let xp = Deployment::on(&stack.host);
     let (instance, matches) = (xp.start(), [win("before", "ana", 10), win("after", "ana", 10)]);
@@ -103,8 +103,6 @@ fn the_home_kafka_cluster_is_lost() {
     xp.settle();
     instance.expect(&totals(&matches));
     assert_announced(&xp.level_ups(), &[("ana".into(), "gnoll".into(), 4)]);
-    xp.finding("dead_letters");
-    xp.ok(&dismiss);
     xp.ok(&status);
 }
 
