@@ -14,16 +14,27 @@
 //! `cli → http → adapters → ops → pipeline → wire → ledger`. Start with `ledger` and `pipeline/apply.rs`.
 #![doc(hidden)]
 
+#[macro_use]
+pub mod primitives;
+
+pub mod apply;
 pub mod cassandra;
 pub mod cli;
 pub mod config;
 mod console;
+pub mod control;
+pub mod curves;
+pub mod group;
 pub mod http;
 pub mod kafka;
 pub mod ledger;
 pub mod memory;
 pub mod ops;
-pub mod pipeline;
+pub mod ports;
+pub mod retry;
+pub mod route;
+pub mod service;
 mod sheet;
+pub mod store;
 pub mod telemetry;
 pub mod wire;

@@ -8,13 +8,13 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use crate::ledger::{
-    Curves, Erasure, Event, EventId, Head, Marks, MiniId, Period, PlayerId, Row, StoreId, Sum, SumTree, Time, Write,
-};
-use crate::pipeline::ports::{
+use crate::curves::Curves;
+use crate::ledger::{Erasure, Event, Head, Marks, Row, StoreId, Sum, SumTree, Write};
+use crate::ports::{
     Checkpoint, Contact, Cursor, Epoch, Fingerprint, GrantPart, LastEvent, Nodes, Notice, Offset, Order, OutboxEntry,
     Outcome, Page, PartitionId, PlayerPage, RowKey, SourceOffsets, Store, Token,
 };
+use crate::primitives::{EventId, MiniId, Period, PlayerId, Time};
 use crate::wire::activity::{Activity, month_of};
 use crate::wire::journal::Fact;
 

@@ -5,19 +5,26 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// A module may use those of earlier rows only.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 16] = [
+    &["primitives"],
+    &["curves"],
     &["ledger"],
     &["wire"],
     &["telemetry"],
-    &["config", "pipeline"],
+    &["config", "ports"],
+    &["retry"],
+    &["group", "store"],
+    &["control"],
+    &["route", "apply"],
     &["ops"],
+    &["service"],
     &["console", "kafka", "cassandra", "memory", "sheet"],
     &["http"],
     &["cli"],
     &["lib", "main"],
 ];
 const ONLY_IN: [(&str, &str); 4] =
-    [("rdkafka::", "kafka"), ("scylla::", "cassandra"), ("axum::", "http"), ("backoff::", "pipeline")];
+    [("rdkafka::", "kafka"), ("scylla::", "cassandra"), ("axum::", "http"), ("backoff::", "retry")];
 const IMPURE: [&str; 7] = ["async ", "tokio::", "std::io", "std::fs", "Instant::", "::now(", "new_v4"];
 
 fn faults(module: &str, code: &str) -> Vec<String> {
@@ -29,7 +36,7 @@ fn faults(module: &str, code: &str) -> Vec<String> {
         faults.extend(names.filter(|name| *name != module && layer(name) >= Some(own)).map(String::from));
     }
     let misplaced = ONLY_IN.iter().filter(|(_, home)| *home != module).map(|(library, _)| library);
-    let impure = IMPURE.iter().filter(|_| ["ledger", "wire", "console"].contains(&module));
+    let impure = IMPURE.iter().filter(|_| ["primitives", "curves", "ledger", "wire", "console"].contains(&module));
     faults.extend(
         misplaced.chain(impure).chain(&["super::super"]).filter(|word| code.contains(*word)).map(ToString::to_string),
     );
@@ -69,5 +76,5 @@ fn only_one_file_may_allow_unsafe_code() {
 fn an_import_that_points_the_wrong_way_is_caught() {
     assert_eq!(faults("ledger", "use crate::wire::v1; async fn"), ["wire", "async "]);
     assert_eq!(faults("kafka", "use crate::{ledger::Time, cassandra}; scylla::x"), ["cassandra", "scylla::"]);
-    assert_eq!(faults("ops", "use crate::pipeline::Home; use crate::ops::read;"), [""; 0]);
+    assert_eq!(faults("ops", "use crate::control::Home; use crate::ops::read;"), [""; 0]);
 }

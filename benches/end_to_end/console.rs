@@ -1,6 +1,7 @@
 //! The console: a long-lived player's page, and what jobs cost everybody else.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::json;
 

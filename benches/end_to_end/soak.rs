@@ -1,7 +1,8 @@
 //! A long run at half the crowd's rate, beside an instance that is killed again and again.
 //! It sends too much to keep, so its account is two small numbers for each mini.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use crate::gauges::{percentile, resident_mb, setting, with_cpu};

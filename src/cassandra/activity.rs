@@ -6,8 +6,8 @@ use scylla::statement::prepared::PreparedStatement;
 use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert, damaged};
-use crate::ledger::Period;
-use crate::pipeline::ports::Outcome;
+use crate::ports::Outcome;
+use crate::primitives::Period;
 use crate::wire::activity::{Activity, month_of};
 
 pub struct ActivityLog {

@@ -8,10 +8,11 @@ use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert};
 use super::timestamps;
-use crate::ledger::{StoreId, Time};
-use crate::pipeline::ports::{
+use crate::ledger::StoreId;
+use crate::ports::{
     Checkpoint, DurablePoint, Epoch, Fingerprint, Incarnation, Nodes, Offset, Outcome, Report, StateName,
 };
+use crate::primitives::Time;
 
 const COLUMNS: &str = "partition, input_offset, refill_to, level_up_offset, curve_walked, saved_at, input_topic, \
                        level_up_topic, state, cause, reported_at, closings_walked, walk_id, walk_from, \

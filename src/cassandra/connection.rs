@@ -14,11 +14,10 @@ use scylla::statement::batch::{Batch, BatchType};
 use scylla::statement::prepared::PreparedStatement;
 
 use super::{errors, session};
-use crate::config;
-use crate::ledger::IdError;
-use crate::pipeline::ports::{Cursor, Fault, Outcome, Server};
-use crate::pipeline::requests;
-use crate::telemetry;
+use crate::ports::{Cursor, Fault, Outcome, Server};
+use crate::primitives::IdError;
+use crate::store::requests;
+use crate::{config, telemetry};
 
 const PAGE_ROWS: i32 = 2000;
 /// A request holds about this many awards or minis, which keeps it far below the limit on a mutation.

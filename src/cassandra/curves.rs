@@ -5,8 +5,9 @@ use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, convert, damaged};
-use crate::ledger::{Curve, CurveChange, CurveRecord, Curves, Time};
-use crate::pipeline::ports::Outcome;
+use crate::curves::{Curve, CurveChange, CurveRecord, Curves};
+use crate::ports::Outcome;
+use crate::primitives::Time;
 use crate::wire::curve;
 
 /// A row's number, and when it was written.

@@ -4,7 +4,7 @@ use scylla::statement::prepared::PreparedStatement;
 use uuid::Uuid;
 
 use super::connection::{Connection, convert};
-use crate::pipeline::ports::Outcome;
+use crate::ports::Outcome;
 
 pub struct EndedSessions {
     find: PreparedStatement,

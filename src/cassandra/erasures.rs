@@ -4,8 +4,9 @@ use scylla::statement::prepared::PreparedStatement;
 use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert};
-use crate::ledger::{Erasure, PlayerId, Time};
-use crate::pipeline::ports::{Cursor, Outcome, Page};
+use crate::ledger::Erasure;
+use crate::ports::{Cursor, Outcome, Page};
+use crate::primitives::{PlayerId, Time};
 
 /// Greater than the timestamp of any write, so that a tombstone hides one that lands after it too.
 const LAST_TIMESTAMP: i64 = 1 << 62;

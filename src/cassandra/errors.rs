@@ -2,8 +2,8 @@
 
 use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError};
 
-use crate::ledger::PlayerId;
-use crate::pipeline::ports::{Fault, Server};
+use crate::ports::{Fault, Server};
+use crate::primitives::PlayerId;
 
 /// `said` is the message for people.
 pub fn sort(error: &ExecutionError, said: String) -> Fault {

@@ -6,8 +6,8 @@ use scylla::statement::prepared::PreparedStatement;
 use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert};
-use crate::ledger::EventId;
-use crate::pipeline::ports::{GrantPart, Outcome};
+use crate::ports::{GrantPart, Outcome};
+use crate::primitives::EventId;
 
 pub struct GrantIndex {
     parts: PreparedStatement,

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::connection::{Connection, convert};
 use crate::ledger::StoreId;
-use crate::pipeline::ports::{Fault, Outcome};
+use crate::ports::{Fault, Outcome};
 
 pub struct Identity {
     read: PreparedStatement,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use scylla::statement::prepared::PreparedStatement;
 
 use super::connection::{Connection, Step, convert};
-use crate::pipeline::ports::{Notice, Outcome};
+use crate::ports::{Notice, Outcome};
 use crate::wire::journal::Fact;
 
 pub struct JournalCopy {

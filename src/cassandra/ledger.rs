@@ -8,8 +8,9 @@ use scylla::statement::prepared::PreparedStatement;
 use scylla::value::{CqlTimestamp, MaybeUnset};
 
 use super::connection::{Connection, Step, convert, id};
-use crate::ledger::{Award, Change, Event, Kind, Origin, PlayerId, Row, Time};
-use crate::pipeline::ports::{Cursor, Fault, Order, Outcome, Page, PlayerPage, RowKey, Token};
+use crate::ledger::{Award, Change, Event, Kind, Origin, Row};
+use crate::ports::{Cursor, Fault, Order, Outcome, Page, PlayerPage, RowKey, Token};
+use crate::primitives::{PlayerId, Time};
 
 /// A key holds at most 64 KiB, and a mini's id may be in it twice.
 const AWARDS_PER_ROW: usize = 100;

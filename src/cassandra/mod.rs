@@ -31,14 +31,14 @@ use connection::Step;
 use errors::without_ids;
 use uuid::Uuid;
 
-use crate::ledger::{
-    Curves, Erasure, Event, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write,
-};
-use crate::pipeline::journal::{Journal, other_count};
-use crate::pipeline::ports::{
+use crate::control::journal::{Journal, other_count};
+use crate::curves::Curves;
+use crate::ledger::{Erasure, Event, Head, Marks, Row, StoreId, SumTree, Write};
+use crate::ports::{
     Checkpoint, Contact, Cursor, Epoch, Fingerprint, GrantPart, LastEvent, Nodes, Notice, Offset, Order, OutboxEntry,
     Outcome, Page, PartitionId, PlayerPage, RowKey, SourceOffsets, Store, Token,
 };
+use crate::primitives::{EventId, Period, PlayerId, Time};
 use crate::wire::activity::Activity;
 use crate::wire::journal::Fact;
 

@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use super::connection::Connection;
-use crate::pipeline::ports::{Nodes, Outcome};
+use crate::ports::{Nodes, Outcome};
 
 /// No node dies and is back within this time, so an answer this old still proves that none has restarted.
 const GOOD_FOR: Duration = Duration::from_secs(1);

@@ -8,8 +8,9 @@ use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, Step, convert};
 use super::timestamps;
-use crate::ledger::{StoreId, Time};
-use crate::pipeline::ports::{Epoch, Fingerprint, Offset, OutboxEntry, Outcome, PartitionId};
+use crate::ledger::StoreId;
+use crate::ports::{Epoch, Fingerprint, Offset, OutboxEntry, Outcome, PartitionId};
+use crate::primitives::Time;
 
 pub struct Outbox {
     read: PreparedStatement,

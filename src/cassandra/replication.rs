@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::connection::{Connection, convert, damaged};
 use super::session;
 use crate::config::SAFE_REPLICAS;
-use crate::pipeline::ports::{Fault, Outcome};
+use crate::ports::{Fault, Outcome};
 
 /// A row of `system_schema.keyspaces`.
 pub(super) struct Replication {

@@ -10,8 +10,8 @@ use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, convert, damaged};
 use super::replication;
-use crate::pipeline::ports::{Fault, Outcome};
-use crate::pipeline::retry::Patience;
+use crate::ports::{Fault, Outcome};
+use crate::retry::Patience;
 
 struct Migration {
     version: i32,

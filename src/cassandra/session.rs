@@ -14,9 +14,10 @@ use scylla::policies::host_filter::DcHostFilter;
 use scylla::policies::load_balancing::DefaultPolicy;
 use scylla::statement::Consistency;
 
-use super::tunnels::{self, Tunnels};
+use super::tunnels;
+use super::tunnels::Tunnels;
 use crate::config;
-use crate::pipeline::ports::{Fault, Outcome, Server};
+use crate::ports::{Fault, Outcome, Server};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(12);
 const DIAL_TIMEOUT: Duration = Duration::from_secs(4);

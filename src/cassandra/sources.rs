@@ -7,8 +7,9 @@ use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, Step, convert};
 use super::timestamps;
-use crate::ledger::{StoreId, Time};
-use crate::pipeline::ports::{LastEvent, Offset, Outcome, SourceOffsets};
+use crate::ledger::StoreId;
+use crate::ports::{LastEvent, Offset, Outcome, SourceOffsets};
+use crate::primitives::Time;
 use crate::wire::journal::TopicId;
 
 pub struct Sources {

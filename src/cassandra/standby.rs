@@ -5,8 +5,8 @@ use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, convert};
-use crate::ledger::Time;
-use crate::pipeline::ports::{Contact, Outcome};
+use crate::ports::{Contact, Outcome};
+use crate::primitives::Time;
 
 type Stretch = Option<(CqlTimestamp, CqlTimestamp)>;
 

@@ -9,8 +9,10 @@ use scylla::value::CqlDate;
 
 use super::connection::{Connection, Step, convert, id};
 use super::timestamps;
-use crate::ledger::{Balance, Day, Head, Level, Marks, Period, PlayerId, Rollup, StoreId, Sum, SumTree};
-use crate::pipeline::ports::{Fault, Outcome, PlayerPage, Token};
+use crate::curves::Level;
+use crate::ledger::{Balance, Head, Marks, Rollup, StoreId, Sum, SumTree};
+use crate::ports::{Fault, Outcome, PlayerPage, Token};
+use crate::primitives::{Day, Period, PlayerId};
 
 /// A rollup's rank is its cutoff in these units, plus the entries that it covers.
 const PER_DAY_OF_CUTOFF: i64 = 10_000_000_000;

@@ -5,8 +5,8 @@ use uuid::Uuid;
 
 use super::app::App;
 use super::output::{or_dash, table};
-use crate::ledger::{PlayerId, Time};
 use crate::ops::activity::search::{Entry, Query, Search};
+use crate::primitives::{PlayerId, Time};
 
 #[derive(clap::Args)]
 pub struct Args {

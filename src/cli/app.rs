@@ -11,13 +11,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::output::Output;
 use crate::cassandra::{Cassandra, Connection};
 use crate::config::Config;
+use crate::control::{Home, Past, journal};
 use crate::kafka::Kafka;
-use crate::ledger::{Erased, Time};
+use crate::ledger::Erased;
 use crate::ops::activity::{Deed, Ending, pending};
 use crate::ops::privacy::erased::ErasedCache;
-use crate::pipeline::ports::{Fault, Outcome};
-use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, Names, Past, journal};
+use crate::ports::{Fault, Names, Outcome};
+use crate::primitives::Time;
+use crate::route::Feed;
 use crate::wire::activity::Via;
 use crate::wire::input::Source;
 

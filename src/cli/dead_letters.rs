@@ -7,11 +7,12 @@ use serde_json::json;
 use super::Verdict;
 use super::app::{App, Author};
 use super::output::{PENDING, count, or_dash, plain};
-use crate::ledger::Time;
 use crate::ops::activity::{Deed, Ending};
-use crate::ops::dead_letters::{self, Filter, Listed, Retried};
+use crate::ops::dead_letters;
+use crate::ops::dead_letters::{Filter, Listed, Retried};
 use crate::ops::privacy::erased::without_erased;
-use crate::pipeline::ports::{Extents, Log, Offset, Scan, TopicPartition};
+use crate::ports::{Extents, Log, Offset, Scan, TopicPartition};
+use crate::primitives::Time;
 use crate::wire::Reason;
 use crate::wire::dead_letter::DeadLetter;
 

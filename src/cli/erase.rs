@@ -10,10 +10,11 @@ use serde_json::json;
 use super::Verdict;
 use super::app::{App, Author, read_file};
 use super::output::{count, or_dash, plain, table};
-use crate::ledger::PlayerId;
 use crate::ops::activity::Deed;
-use crate::ops::privacy::erase::{self, Erasing, Plan};
-use crate::ops::privacy::remains::{self, InTopic, Remains, YOURS_TO_DO};
+use crate::ops::privacy::erase::{Erasing, Plan};
+use crate::ops::privacy::remains::{InTopic, Remains, YOURS_TO_DO};
+use crate::ops::privacy::{erase, remains};
+use crate::primitives::PlayerId;
 use crate::sheet;
 
 #[derive(clap::Args)]

@@ -7,17 +7,19 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
 use super::app::{App, Author};
-use super::rows::{self, Csv, ENTRY_HEADER, inert, or_empty};
+use super::rows;
+use super::rows::{Csv, ENTRY_HEADER, inert, or_empty};
 use super::service::stop_on_signal;
 use crate::cassandra::Cassandra;
-use crate::ledger::{Kind, MiniPattern, PlayerId, Time};
+use crate::ledger::Kind;
 use crate::ops::activity::{Deed, Ending};
 use crate::ops::export::{Export, Part};
 use crate::ops::privacy::copy;
 use crate::ops::read::{MiniView, PlayerView};
 use crate::ops::scan::{Filter, Found};
 use crate::ops::{loader, wait};
-use crate::pipeline::ports::Fault;
+use crate::ports::Fault;
+use crate::primitives::{MiniPattern, PlayerId, Time};
 
 /// No reader of CSV or of JSON Lines takes a file with this line, because its quote is never closed.
 const NOT_WHOLE: &str = "\"the export failed, so this file is not whole";

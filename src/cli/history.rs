@@ -5,11 +5,12 @@ use clap::builder::RangedU64ValueParser;
 
 use super::app::App;
 use super::output::{plain, table};
-use super::rows::{self, Csv, ENTRY_HEADER, kind};
-use crate::ledger::{MiniId, PlayerId, Time};
-use crate::ops::history::{self, Bookmark, History, Line, Lines, MAX_LIMIT, Query};
-use crate::ops::loader;
-use crate::pipeline::ports::Order;
+use super::rows;
+use super::rows::{Csv, ENTRY_HEADER, kind};
+use crate::ops::history::{Bookmark, History, Line, Lines, MAX_LIMIT, Query};
+use crate::ops::{history, loader};
+use crate::ports::Order;
+use crate::primitives::{MiniId, PlayerId, Time};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,11 +12,12 @@ use super::curve::Sheets;
 use super::take_over;
 use crate::cassandra::{Cassandra, Connection};
 use crate::config::SAFE_REPLICAS;
-use crate::ledger::{CurveChange, CurveEdit, CurveSet, Time};
+use crate::curves::{CurveChange, CurveEdit, CurveSet};
 use crate::ops::activity::Deed;
-use crate::ops::init::{self, Init, Initialized};
-use crate::ops::read;
-use crate::pipeline::ports::Store;
+use crate::ops::init::{Init, Initialized};
+use crate::ops::{init, read};
+use crate::ports::Store;
+use crate::primitives::Time;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,11 +7,12 @@ use super::Verdict;
 use super::app::{App, Author, named};
 use super::output::{count, plain, table};
 use crate::kafka::Kafka;
-use crate::ledger::Time;
 use crate::ops::activity::Deed;
-use crate::ops::replay::{self, Replay, Report, Scope};
+use crate::ops::replay;
+use crate::ops::replay::{Replay, Report, Scope};
 use crate::ops::wait::remaining;
-use crate::pipeline::route::Feed;
+use crate::primitives::Time;
+use crate::route::Feed;
 
 #[derive(clap::Args)]
 pub struct Args {

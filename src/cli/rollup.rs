@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::app::App;
 use super::output::count;
-use crate::ledger::Time;
 use crate::ops::{players, wait};
+use crate::primitives::Time;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,9 +10,9 @@ use super::app::App;
 use super::service::{Service, stop_on_signal};
 use crate::cassandra::Cassandra;
 use crate::config::Http;
-use crate::ops::service::Only;
-use crate::pipeline::ports::Outcome;
-use crate::pipeline::retry::Patience;
+use crate::ports::Outcome;
+use crate::retry::Patience;
+use crate::service::Only;
 
 #[derive(clap::Args)]
 pub struct Args {

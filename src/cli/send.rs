@@ -8,10 +8,10 @@ use serde_json::json;
 
 use super::app::{App, named, read_file};
 use crate::kafka::Kafka;
-use crate::ledger::{PlayerId, Time};
 use crate::ops::OnProgress;
-use crate::pipeline::ports::{Log, Outgoing, TopicPartition};
-use crate::pipeline::route::Feed;
+use crate::ports::{Log, Outgoing, TopicPartition};
+use crate::primitives::{PlayerId, Time};
+use crate::route::Feed;
 use crate::wire::Format;
 use crate::wire::input::Source;
 

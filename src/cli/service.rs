@@ -11,13 +11,14 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::app::App;
-use crate::http::{self, Desk, Health, Servers, Users};
+use crate::apply::owner::Limits;
+use crate::group::membership::{Timing, finish};
+use crate::http::{Desk, Health, Servers, Users};
 use crate::ops::activity;
-use crate::ops::service::{self, Only, PROBE_EVERY, until};
-use crate::pipeline::membership::{Timing, finish};
-use crate::pipeline::owner::Limits;
-use crate::pipeline::ports::{Outcome, Store};
+use crate::ports::{Outcome, Store};
+use crate::service::{Only, PROBE_EVERY, until};
 use crate::telemetry::Metrics;
+use crate::{http, service};
 
 pub struct Service {
     pub app: Arc<App>,

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::app::App;
 use super::output::{or_dash, plain, table};
-use crate::ledger::{MiniPattern, PlayerId, Time};
-use crate::ops::loader;
-use crate::ops::read::{self, MiniView, PlayerView};
-use crate::pipeline::ports::Store;
+use crate::ops::read::{MiniView, PlayerView};
+use crate::ops::{loader, read};
+use crate::ports::Store;
+use crate::primitives::{MiniPattern, PlayerId, Time};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::app::{App, Author};
 use crate::ops::activity::Deed;
 use crate::ops::skip;
-use crate::pipeline::ports::TopicPartition;
+use crate::ports::TopicPartition;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,9 +6,10 @@ use super::Verdict;
 use super::app::App;
 use super::output::{or_dash, plain, table};
 use crate::cassandra::{Cassandra, Connection};
-use crate::ops::status::{self, ApplyStatus, Finding, SourceStatus, StandbyStatus, Status};
+use crate::ops::status;
+use crate::ops::status::{ApplyStatus, Finding, SourceStatus, StandbyStatus, Status};
 use crate::ops::words::span;
-use crate::pipeline::ports::Outcome;
+use crate::ports::Outcome;
 use crate::wire::journal::Loss;
 
 pub async fn run(app: &App) -> Result<Verdict> {

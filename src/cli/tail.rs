@@ -4,10 +4,11 @@ use anyhow::{Result, ensure};
 
 use super::app::App;
 use super::output::plain;
-use crate::ledger::PlayerId;
 use crate::ops::privacy::erased::is_erased;
-use crate::pipeline::ports::{Log, Offset, Positions, Scan};
-use crate::wire::level_up::{self, Json};
+use crate::ports::{Log, Offset, Positions, Scan};
+use crate::primitives::PlayerId;
+use crate::wire::level_up;
+use crate::wire::level_up::Json;
 
 #[derive(clap::Args, Default)]
 pub struct Args {

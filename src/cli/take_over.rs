@@ -6,10 +6,10 @@ use uuid::Uuid;
 use super::app::App;
 use crate::cassandra::Cassandra;
 use crate::kafka::Kafka;
-use crate::ledger::Time;
 use crate::ops::activity::Deed;
-use crate::ops::moves::{Plan, TakeOver};
-use crate::pipeline::ports::Store;
+use crate::ops::regions::{Plan, TakeOver};
+use crate::ports::Store;
+use crate::primitives::Time;
 
 #[derive(clap::Args)]
 #[group(id = "taking_over")]

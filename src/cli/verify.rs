@@ -8,9 +8,9 @@ use serde_json::json;
 use super::Verdict;
 use super::app::{App, Author};
 use super::output::{count, plain};
-use crate::ledger::PlayerId;
 use crate::ops::activity::Deed;
 use crate::ops::verify::{Flaw, FlawKind, Verifier};
+use crate::primitives::PlayerId;
 
 const MAX_LISTED: usize = 1000;
 

@@ -4,8 +4,8 @@ use maud::{Markup, html};
 
 use super::widgets::{Tone, badge, empty, heading, signed, table, time, url, warnings};
 use super::{ACTIVITY, grants, versions};
-use crate::ledger::{PlayerId, Time};
 use crate::ops::activity::search::{ActivityPage, Entry, Query};
+use crate::primitives::{PlayerId, Time};
 use crate::wire::activity::{State, time_of};
 
 const KINDS: [(&str, &str); 18] = [

@@ -3,17 +3,18 @@
 use maud::{Markup, html};
 use serde_json::json;
 
-use super::chart::{self, Along, Series};
+use super::chart::{Along, Series};
 use super::widgets::{
     Tone, card, confirm, done, field, form, heading, notice, only_for, sheet_field, time, time_field, url, warnings,
 };
-use super::{CURVES, grants, preview, versions};
+use super::{CURVES, chart, grants, preview, versions};
 use crate::config::Role;
-use crate::ledger::{Curve, CurveName, CurveSet, CurveVersion, EventId, Time};
+use crate::curves::{Curve, CurveSet, CurveVersion};
 use crate::ops::curve::Changed;
 use crate::ops::curve::report::Report;
 use crate::ops::curve::view::{RuleView, ScheduledView};
 use crate::ops::words::{count, thousands};
+use crate::primitives::{CurveName, EventId, Time};
 
 pub const ASSIGNMENT: &str = "/console/curves/minis";
 pub const UPLOAD: &str = "/console/curves/upload";

@@ -7,9 +7,9 @@ use super::LETTERS;
 use super::widgets::{Tone, badge, confirm, done, empty, form, heading, later, notice, pending, table, time, url};
 use super::wording::reword;
 use crate::config::Role;
-use crate::ledger::Time;
 use crate::ops::dead_letters::{Filter, List, Listed, Retried};
 use crate::ops::words::{count, thousands};
+use crate::primitives::Time;
 use crate::wire::{Reason, search};
 
 pub const LIST: &str = "/console/parts/dead-letters";

@@ -5,9 +5,9 @@ use maud::{Markup, html};
 use super::widgets::{Tone, badge, card, empty, heading, later, notice, player_link, table, tiles, time};
 use super::wording::reword;
 use super::{CURVES, LETTERS, curves};
-use crate::ledger::Time;
 use crate::ops::status::{Finding, SourceStatus, Status};
 use crate::ops::words::{count, span, thousands};
+use crate::primitives::Time;
 use crate::wire::input::Source;
 use crate::wire::level_up::Json;
 

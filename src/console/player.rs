@@ -2,15 +2,16 @@
 
 use maud::{Markup, html};
 
-use super::chart::{self, Along, Series};
+use super::chart::{Along, Series};
 use super::widgets::{Tone, badge, card, empty, encoded, heading, later, signed, table, time, url};
-use super::{PLAYERS, activity, grants, letters, overview, privacy};
+use super::{PLAYERS, activity, chart, grants, letters, overview, privacy};
 use crate::config::Role;
-use crate::ledger::{Day, Kind, MiniId};
+use crate::ledger::Kind;
 use crate::ops::history::{History, Line};
 use crate::ops::read::{MiniView, PlayerView};
 use crate::ops::timeline::Timeline;
 use crate::ops::words::{count, span, thousands};
+use crate::primitives::{Day, MiniId};
 
 const MINIS_SHOWN: usize = 120;
 

@@ -2,10 +2,11 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::STYLE;
-use super::chart::{self, Along, Series};
+use super::chart::{Along, Series};
 use super::widgets::{Tone, notice, table, tiles};
-use crate::ledger::{Curve, CurveSet, Impact, Level};
+use super::{STYLE, chart};
+use crate::curves::{Curve, CurveSet, Level};
+use crate::ledger::Impact;
 use crate::ops::curve::report::{CurveReport, Report};
 use crate::ops::words::thousands;
 

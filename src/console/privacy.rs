@@ -7,10 +7,10 @@ use super::activity;
 use super::widgets::{Tone, confirm, done, empty, form, heading, notice, pending, table, time, warnings};
 use super::wording::reword;
 use crate::config::Role;
-use crate::ledger::PlayerId;
 use crate::ops::privacy::erase::{Erasing, Plan};
 use crate::ops::privacy::remains::{Remains, YOURS_TO_DO};
 use crate::ops::words::{count, thousands};
+use crate::primitives::PlayerId;
 
 pub fn erase_button(player: &PlayerId, role: Role) -> Markup {
     let button = html! { button.bad { "Erase…" } };

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use maud::{Markup, html};
 use serde_json::json;
 
-use super::chart::{self, Along};
+use super::chart::Along;
 use super::widgets::{Tone, badge, card, empty, field, form, only_for, table, time, url};
-use super::{curves, preview};
+use super::{chart, curves, preview};
 use crate::config::Role;
-use crate::ledger::{Curve, CurveSet, CurveVersion, Level};
+use crate::curves::{Curve, CurveSet, CurveVersion, Level};
 use crate::ops::curve::view::PastVersion;
 use crate::ops::words::thousands;
 

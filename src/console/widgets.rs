@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::wording::reword;
 use super::{ACTIVITY, PLAYERS};
 use crate::config::Role;
-use crate::ledger::Time;
 use crate::ops::words::thousands;
+use crate::primitives::Time;
 
 #[derive(Clone, Copy)]
 pub enum Tone {

@@ -8,7 +8,8 @@ use openssl::pkey::PKey;
 use openssl::sign::Signer;
 use uuid::Uuid;
 
-use crate::ledger::{StoreId, Time};
+use crate::ledger::StoreId;
+use crate::primitives::Time;
 
 pub const SESSION_LASTS: Duration = Duration::from_secs(12 * 3600);
 

@@ -23,12 +23,12 @@ use super::room::Room;
 use super::session::check_not_ended;
 use super::users::{Caller, Person, Proof, Users, check_not_forged};
 use crate::config::Role;
+use crate::control::{Home, journal};
 use crate::ledger::Erased;
 use crate::ops::activity::{Deed, Ending, pending};
 use crate::ops::privacy::erased::ErasedCache;
-use crate::pipeline::ports::{Fault, Log, Outcome, Server, Store};
-use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, journal};
+use crate::ports::{Fault, Log, Outcome, Server, Store};
+use crate::route::Feed;
 use crate::wire::activity::Via;
 
 const MAX_JOBS: usize = 4;

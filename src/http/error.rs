@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::pipeline::ports::Fault;
+use crate::ports::Fault;
 use crate::sheet::SheetError;
 use crate::telemetry;
 

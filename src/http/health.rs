@@ -60,8 +60,8 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::pipeline::ports::{Fault, Server};
-    use crate::pipeline::retry::Patience;
+    use crate::ports::{Fault, Server};
+    use crate::retry::Patience;
 
     #[tokio::test(start_paused = true)]
     async fn a_stuck_loop_is_unhealthy_and_one_that_waits_for_a_server_is_not() {

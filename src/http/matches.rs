@@ -14,9 +14,11 @@ use tokio::time::{Instant, sleep};
 use super::error::ApiError;
 use super::input::{Parameters, accepted, parse};
 use super::reads::{Reads, Reply};
-use crate::ledger::{EventId, Kind, PlayerId, Time};
-use crate::ops::read::{self, MatchView};
-use crate::pipeline::ports::Store;
+use crate::ledger::Kind;
+use crate::ops::read;
+use crate::ops::read::MatchView;
+use crate::ports::Store;
+use crate::primitives::{EventId, PlayerId, Time};
 
 pub const MAX_WAIT: Duration = Duration::from_secs(10);
 /// Each waiter looks this often at most.

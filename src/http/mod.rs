@@ -36,8 +36,9 @@ pub use health::Health;
 pub use server::serve;
 pub use users::Users;
 
-use crate::pipeline::ports::{Log, Store};
-use crate::telemetry::{self, Metrics};
+use crate::ports::{Log, Store};
+use crate::telemetry;
+use crate::telemetry::Metrics;
 
 /// Without a desk, only probes and metrics are served.
 pub fn router<L: Log, S: Store>(desk: Option<Desk<L, S>>, health: Health, metrics: Metrics) -> Router {

@@ -18,19 +18,24 @@ use uuid::Uuid;
 use super::desk::{Call, Desk, Size};
 use super::error::{ApiError, Failure};
 use super::input::{parameters, parse};
-use super::staff::{self, Nothing};
+use super::staff;
+use super::staff::Nothing;
 use super::users::Proof;
 use crate::config::Role;
-use crate::console::{self, ACTIVITY, CURVES, Frame, GRANTS, LETTERS, OVERVIEW, PLAYERS, Section};
-use crate::console::{activity, curves, grants, letters, overview, player, privacy, versions, widgets};
-use crate::ledger::{CurveName, Curves, EventId, MiniId, PlayerId};
+use crate::console;
+use crate::console::{
+    ACTIVITY, CURVES, Frame, GRANTS, LETTERS, OVERVIEW, PLAYERS, Section, activity, curves, grants, letters, overview,
+    player, privacy, versions, widgets,
+};
+use crate::curves::Curves;
 use crate::ops::activity::search::Query;
 use crate::ops::curve::numbered;
 use crate::ops::curve::view::ScheduledView;
 use crate::ops::dead_letters::Filter;
 use crate::ops::privacy::erase::erased_among;
 use crate::ops::{history, loader, read, timeline};
-use crate::pipeline::ports::{Log, Order, Store};
+use crate::ports::{Log, Order, Store};
+use crate::primitives::{CurveName, EventId, MiniId, PlayerId};
 
 /// Nothing comes from another host or from a page's own markup, and no other site may frame a page.
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \

@@ -21,7 +21,7 @@ use super::error::ApiError;
 use super::input::{decode, read_body};
 use super::users::{Person, Proof, Users, check_not_forged, text};
 use crate::ledger::StoreId;
-use crate::pipeline::ports::{Fault, Log, Outcome, Server, Store};
+use crate::ports::{Fault, Log, Outcome, Server, Store};
 use crate::telemetry;
 
 const PATH: &str = "/v1/session";

@@ -3,10 +3,10 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, HOST, ORIGIN};
+use axum::http::HeaderMap;
+use axum::http::header::{AUTHORIZATION, AsHeaderName, CONTENT_TYPE, COOKIE, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, header::AsHeaderName};
 use schemars::JsonSchema;
 use serde::Serialize;
 use subtle::ConstantTimeEq;
@@ -17,7 +17,8 @@ use super::error::ApiError;
 use super::guesses::{Attempt, Guesses, Holder};
 use super::server::Client;
 use crate::config::{Http, Role, User};
-use crate::ledger::{StoreId, Time};
+use crate::ledger::StoreId;
+use crate::primitives::Time;
 
 const PROXY_TOKEN: &str = "x-proxy-token";
 

@@ -14,8 +14,7 @@ use super::retention::setting;
 use super::settings::Role;
 use super::{Kafka, TIMEOUT};
 use crate::config::SAFE_REPLICAS;
-use crate::pipeline::Names;
-use crate::pipeline::ports::{Fault, Log, Outcome, TopicPartition};
+use crate::ports::{Fault, Log, Names, Outcome, TopicPartition};
 
 pub type Admin = Client<AdminClient<Context>>;
 

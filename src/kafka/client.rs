@@ -10,8 +10,8 @@ use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::context::Context;
-use crate::ledger::Time;
-use crate::pipeline::ports::{Chunk, Offsets, Positions, Record, TopicPartition};
+use crate::ports::{Chunk, Offsets, Positions, Record, TopicPartition};
+use crate::primitives::Time;
 
 pub type Reader = Arc<Client<BaseConsumer<Context>>>;
 pub type WeakReader = Weak<Client<BaseConsumer<Context>>>;

@@ -8,8 +8,7 @@ use rdkafka::consumer::Consumer;
 
 use super::{Kafka, TIMEOUT};
 use crate::config::SAFE_REPLICAS;
-use crate::pipeline::Names;
-use crate::pipeline::ports::Outcome;
+use crate::ports::{Names, Outcome};
 
 /// The largest record that is written: a dead letter that holds 900 KiB of a message.
 const LARGEST_RECORD: i64 = 1_000_000;

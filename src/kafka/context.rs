@@ -1,7 +1,8 @@
 //! What librdkafka tells a client between calls: errors, statistics and rebalances.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -12,7 +13,7 @@ use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Statistics, TopicPartitionList};
 
 use super::open_transaction::OpenTransactions;
-use crate::pipeline::ports::TopicPartition;
+use crate::ports::TopicPartition;
 use crate::telemetry;
 
 /// A call only learns that it timed out. The cause comes separately, and is kept here.

@@ -9,7 +9,7 @@ use rdkafka::consumer::Consumer;
 
 use super::offsets::partitions_of;
 use super::{Kafka, TIMEOUT, client, native};
-use crate::pipeline::ports::{Outcome, TopicEpochs};
+use crate::ports::{Outcome, TopicEpochs};
 
 /// No partition has a new leader within this time of its leader's crash, so an answer this old still proves that
 /// none has lost a record.

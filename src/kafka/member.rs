@@ -9,12 +9,12 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Offset, TopicPartitionList};
 use tokio::time::{Instant, sleep_until};
 
-use super::Kafka;
-use super::client::{self, Reader};
+use super::client::Reader;
 use super::context::Generation;
 use super::offsets::partitions_of;
 use super::settings::Role;
-use crate::pipeline::ports::{Chunk, Fault, Interruption, Member, Offsets, Outcome, Positions, TopicPartition};
+use super::{Kafka, client};
+use crate::ports::{Chunk, Fault, Interruption, Member, Offsets, Outcome, Positions, TopicPartition};
 
 /// Under steady light load, polls come no closer than this. A chunk costs a request for each
 /// partition however little it holds, and busier servers would add more delay than this does.

@@ -31,11 +31,10 @@ use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use settings::{Role, Settings};
 
 use crate::config::Cluster;
-use crate::ledger::Time;
-use crate::pipeline::Names;
-use crate::pipeline::ports::{
-    Extents, Fault, Log, Offset, Offsets, Outcome, Outgoing, Server, TopicEpochs, TopicIds, TopicPartition,
+use crate::ports::{
+    Extents, Fault, Log, Names, Offset, Offsets, Outcome, Outgoing, Server, TopicEpochs, TopicIds, TopicPartition,
 };
+use crate::primitives::Time;
 use crate::telemetry;
 
 /// For one request, from a command that must not hang.

@@ -5,14 +5,13 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::time::Duration;
 
-use rdkafka::TopicPartitionList;
-use rdkafka::bindings as c;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaAdminOp;
+use rdkafka::{TopicPartitionList, bindings as c};
 
 use super::client::Reader;
-use crate::pipeline::ports::TopicIds;
+use crate::ports::TopicIds;
 use crate::wire::journal::TopicId;
 
 /// An object of librdkafka's, with the function that frees it.

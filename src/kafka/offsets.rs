@@ -9,11 +9,11 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 use regex::Regex;
 
-use super::client::{self, Reader};
+use super::client::Reader;
 use super::settings::Role;
-use super::{Kafka, TIMEOUT, native};
-use crate::ledger::Time;
-use crate::pipeline::ports::{Committed, Extents, Offsets, Outcome, Positions, TopicIds, TopicPartition};
+use super::{Kafka, TIMEOUT, client, native};
+use crate::ports::{Committed, Extents, Offsets, Outcome, Positions, TopicIds, TopicPartition};
+use crate::primitives::Time;
 
 /// Every batch waits for the ids of topics, so a broker that is silent for this long is passed over for the next.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);

@@ -8,8 +8,8 @@ use rdkafka::{Message, Offset};
 
 use super::settings::Role;
 use super::{Kafka, TIMEOUT, client};
-use crate::ledger::Time;
-use crate::pipeline::ports::{Extents, Outcome, TopicPartition};
+use crate::ports::{Extents, Outcome, TopicPartition};
+use crate::primitives::Time;
 
 impl Kafka {
     pub(super) async fn find_open_transactions(&self, extents: &Extents) -> Outcome<Vec<(TopicPartition, i64, Time)>> {

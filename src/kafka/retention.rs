@@ -5,9 +5,8 @@ use std::time::Duration;
 use rdkafka::admin::{AdminOptions, AlterConfig, ConfigResource, ConfigSource, ResourceSpecifier};
 
 use super::{Kafka, TIMEOUT};
-use crate::pipeline::Names;
-use crate::pipeline::ports::{Fault, Outcome, Server};
-use crate::pipeline::retry::Patience;
+use crate::ports::{Fault, Names, Outcome, Server};
+use crate::retry::Patience;
 
 /// Kafka deletes whole segments, so a record outlives the retention by as long as its segment was open.
 const SEGMENT_AT_MOST: Duration = Duration::from_secs(86_400);

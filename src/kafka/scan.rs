@@ -6,10 +6,10 @@ use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
 use tokio::time::Instant;
 
-use super::Kafka;
-use super::client::{self, Reader};
+use super::client::Reader;
 use super::settings::Role;
-use crate::pipeline::ports::{Chunk, Extents, Outcome, Positions, Scan};
+use super::{Kafka, client};
+use crate::ports::{Chunk, Extents, Outcome, Positions, Scan};
 
 const CHUNK_BYTES: usize = 4 << 20;
 /// A marker at the end of a partition wakes nobody, so the position is looked at this often.
@@ -76,7 +76,7 @@ mod tests {
     use super::*;
     use crate::config::Cluster;
     use crate::kafka::Mock;
-    use crate::pipeline::ports::{Log, Outgoing, TopicPartition};
+    use crate::ports::{Log, Outgoing, TopicPartition};
 
     #[tokio::test]
     async fn a_scan_stalls_by_the_time_that_it_waits_for_kafka_and_not_for_its_caller() {

@@ -14,7 +14,7 @@ use rdkafka::types::RDKafkaType;
 use rdkafka::{ClientConfig, ClientContext};
 
 use crate::config::Cluster;
-use crate::pipeline::ports::{Fault, Outcome};
+use crate::ports::{Fault, Outcome};
 
 /// The shortest that any transaction is given, and so the hardest for a user's timeouts to fit.
 const TRIAL_TRANSACTION_TIMEOUT: Duration = Duration::from_secs(3);

@@ -9,11 +9,11 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientContext, Message, TopicPartitionList};
 
-use super::client::{self, Client};
+use super::client::Client;
 use super::context::{Context, Generation};
 use super::settings::Role;
-use super::{Kafka, TIMEOUT};
-use crate::pipeline::ports::{Fault, Offsets, Outcome, Outgoing, Positions, TopicPartition, Transactor};
+use super::{Kafka, TIMEOUT, client};
+use crate::ports::{Fault, Offsets, Outcome, Outgoing, Positions, TopicPartition, Transactor};
 use crate::telemetry;
 
 pub struct Transactions {

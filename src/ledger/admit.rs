@@ -3,9 +3,10 @@
 use super::limits::Gate;
 use super::plan::Roll;
 use super::{
-    Admission, Day, Event, Planned, Player, PlayerLimits, Refusal, Rollup, STORE_ID_STEP, Share, StoreId, SumTree,
-    Work, Write,
+    Admission, Event, Planned, Player, PlayerLimits, Refusal, Rollup, STORE_ID_STEP, Share, StoreId, SumTree, Work,
+    Write,
 };
+use crate::primitives::Day;
 
 /// A day with this many entries takes long to read, so it is kept until another day is summed.
 const LARGE_DAY: i64 = 1000;

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{Award, Entry, Event, EventId, Kind, Sum};
+use super::{Award, Entry, Event, Kind, Sum};
+use crate::primitives::EventId;
 
 /// A set of entries and its sum. Of the entries with one kind, id and mini, only the lowest amount
 /// counts, so the sum depends on the set alone and not on the order of arrival.

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{Day, EventId, Level, Marks, MiniId, PlayerId, Time};
+use super::Marks;
+use crate::curves::Level;
+use crate::primitives::{Day, EventId, MiniId, PlayerId, Time};
 
 /// One player's share of a match or grant. Each award, with the event's time, kind and id, is an
 /// [`Entry`].

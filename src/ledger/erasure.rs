@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use uuid::Uuid;
 
-use super::PlayerId;
+use crate::primitives::PlayerId;
 
 /// A salted hash of a player's id. It is stored, so the way in which it is made never changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

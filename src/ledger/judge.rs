@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Admission, Admitted, Award, Balance, Cause, Change, Climb, Curve, CurveName, CurveVersion, Day, Event, Fate, Marks,
-    MiniId, Origin, Player, PlayerId, Row, Time, Work, Write,
+    Admission, Admitted, Award, Balance, Cause, Change, Climb, Event, Fate, Marks, Origin, Player, Row, Work, Write,
 };
+use crate::curves::{Curve, CurveVersion};
+use crate::primitives::{CurveName, Day, MiniId, PlayerId, Time};
 
 /// What a player's levels are held against.
 #[derive(Clone, Copy, Debug)]

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use uuid::{Uuid, uuid};
 
-use super::{Balance, Curve, CurveName, EventId, Kind, MiniId, PlayerId, Time};
-
-pub type Level = u32;
+use super::{Balance, Kind};
+use crate::curves::{Curve, Level};
+use crate::primitives::{CurveName, EventId, MiniId, PlayerId, Time};
 
 /// The highest level announced for each of a player's minis. A mark only rises, so a level that is
 /// lost and regained is not announced again.

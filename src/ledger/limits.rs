@@ -3,7 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Event, Kind, MiniId, Player, Sum};
+use super::{Event, Kind, Player, Sum};
+use crate::primitives::MiniId;
 
 #[derive(Clone, Copy, Debug)]
 pub struct PlayerLimits {

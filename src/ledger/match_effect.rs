@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Book, Change, Event, EventId, Kind, MiniId, Sum};
+use super::{Book, Change, Event, Kind, Sum};
+use crate::primitives::{EventId, MiniId};
 
 /// `day` is all of the match's day in the ledger's order, and `before` the sum of the days before it.
 /// Empty if the day does not hold the match.

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::{Day, Event, Period, Player, Rollup, Share, StoreId, SumTree, Time, Work};
+use super::{Event, Player, Rollup, Share, StoreId, SumTree, Work};
+use crate::primitives::{Day, Period, Time};
 
 /// A player with a plan. [`Planned::admit`] is the next step.
 #[derive(Debug)]

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::sum::map_bytes;
-use super::{Book, Day, Event, Marks, Rollup, Sum};
+use super::{Book, Event, Marks, Rollup, Sum};
+use crate::primitives::Day;
 
 /// What one read of the store gives of a player. A player's first write includes a rollup, however
 /// empty, so a player with no head has no rows that matter.

@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Balance, Curve, CurveName, CurveSet, Level, Marks, MiniId, MiniPattern, Sum};
+use super::{Balance, Marks, Sum};
+use crate::curves::{Curve, CurveSet, Level};
+use crate::primitives::{CurveName, MiniId, MiniPattern};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Preview {

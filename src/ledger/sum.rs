@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use uuid::Uuid;
 
-use super::{Award, Day, Level, MiniId, Period};
+use super::Award;
+use crate::curves::Level;
+use crate::primitives::{Day, MiniId, Period};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sum {

@@ -1,6 +1,7 @@
 //! What a batch stores for one player.
 
-use super::{Period, Rollup, Row, Sum};
+use super::{Rollup, Row, Sum};
+use crate::primitives::Period;
 
 /// What the store must hold before the batch is committed, in the order in which it may land.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

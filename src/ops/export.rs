@@ -12,8 +12,9 @@ use super::players::Players;
 use super::read::{PlayerView, in_force};
 use super::scan::{Filter, Found, LedgerScan};
 use super::{OnProgress, loader};
-use crate::ledger::{PlayerId, Sum};
-use crate::pipeline::ports::{Fault, Store, Token};
+use crate::ledger::Sum;
+use crate::ports::{Fault, Store, Token};
+use crate::primitives::PlayerId;
 
 /// One of several shares of the players, which together hold each player once.
 #[derive(Clone, Copy, Debug)]

@@ -6,13 +6,15 @@ use futures::future::join_all;
 use super::privacy::erase;
 use super::topics::{SourceSetUp, create_ours, grow, set_up_source};
 use super::{curve, dead_letters, grant, loader, snapshot};
-use crate::ledger::{CurveChange, Curves, STORE_ID_STEP, StoreId, Time};
-use crate::pipeline::Home;
-use crate::pipeline::erasures::Erasures;
-use crate::pipeline::journal::{self, Journal, MOVE_UNDER_WAY};
-use crate::pipeline::ports::{Fault, Log, Outcome, Store};
-use crate::pipeline::retry::Patience;
-use crate::pipeline::route::Feed;
+use crate::control::erasures::Erasures;
+use crate::control::journal::{Journal, MOVE_UNDER_WAY};
+use crate::control::{Home, journal};
+use crate::curves::{CurveChange, Curves};
+use crate::ledger::{STORE_ID_STEP, StoreId};
+use crate::ports::{Fault, Log, Outcome, Store};
+use crate::primitives::Time;
+use crate::retry::Patience;
+use crate::route::Feed;
 use crate::wire::journal::{Fact, TopicId};
 
 #[derive(Clone)]

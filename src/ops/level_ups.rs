@@ -5,9 +5,9 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::privacy::erase::erased_among;
-use crate::ledger::PlayerId;
-use crate::pipeline::Home;
-use crate::pipeline::ports::{Log, Outcome, Scan, Store};
+use crate::control::Home;
+use crate::ports::{Log, Outcome, Scan, Store};
+use crate::primitives::PlayerId;
 use crate::wire::level_up;
 
 /// The end of a partition may lie behind an open transaction, which is not worth waiting out.

@@ -9,17 +9,16 @@ pub mod grant;
 pub mod history;
 pub mod init;
 pub mod level_ups;
-pub mod moves;
 pub mod players;
 pub mod privacy;
 pub mod read;
+pub mod regions;
 pub mod repartition;
 pub mod replay;
 pub mod scan;
-pub mod service;
 pub mod skip;
 mod snapshot;
-mod source_offsets;
+pub mod source_offsets;
 pub mod standby;
 pub mod status;
 pub mod timeline;
@@ -28,8 +27,8 @@ pub mod verify;
 pub mod wait;
 pub mod words;
 
-use crate::pipeline::load::Loader;
-use crate::pipeline::retry::Patience;
+use crate::retry::Patience;
+use crate::store::load::Loader;
 
 /// Hears how long work is going: what it is doing, and the share of that which is done.
 pub type OnProgress<'a> = &'a (dyn Fn(&'static str, f64) + Sync);

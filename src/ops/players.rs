@@ -3,10 +3,11 @@
 use std::ops::RangeInclusive;
 
 use super::OnProgress;
-use crate::ledger::{Day, Item, PlayerId, Work};
-use crate::pipeline::Home;
-use crate::pipeline::ports::{Log, Outcome, Store, Token};
-use crate::pipeline::retry::Patience;
+use crate::control::Home;
+use crate::ledger::{Item, Work};
+use crate::ports::{Log, Outcome, Store, Token};
+use crate::primitives::{Day, PlayerId};
+use crate::retry::Patience;
 use crate::wire::parcel::Packer;
 
 const PAGE: usize = 1000;

@@ -6,12 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ledger::{
-    Balance, Book, Change, CurveName, CurveSet, CurveVersion, Curves, Day, Event, EventId, Level, MiniId, MiniPattern,
-    Player, PlayerId, Progress, Sum, SumTree, Time, match_effect,
-};
-use crate::pipeline::load::{Loader, side_by_side};
-use crate::pipeline::ports::{Fault, Outcome, Server, Store};
+use crate::curves::{CurveSet, CurveVersion, Curves, Level, Progress};
+use crate::ledger::{Balance, Book, Change, Event, Player, Sum, SumTree, match_effect};
+use crate::ports::{Fault, Outcome, Server, Store};
+use crate::primitives::{CurveName, Day, EventId, MiniId, MiniPattern, PlayerId, Time};
+use crate::store::load::{Loader, side_by_side};
 use crate::wire::input::MAX_AHEAD;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]

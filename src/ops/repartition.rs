@@ -2,12 +2,11 @@
 //! is no state in which an interruption could leave it. Owners and Route do the rest when they hear of it.
 
 use super::{OnProgress, loader, topics, wait};
+use crate::apply::recover::survey;
 use crate::config::MAX_PARTITIONS;
-use crate::pipeline::Home;
-use crate::pipeline::journal::{self, GapKind, Gaps, Journal};
-use crate::pipeline::ports::{Checkpoint, Fault, Log, Outcome, Store};
-use crate::pipeline::recover::survey;
-use crate::pipeline::standby;
+use crate::control::journal::{GapKind, Gaps, Journal};
+use crate::control::{Home, journal, standby};
+use crate::ports::{Checkpoint, Fault, Log, Outcome, Store};
 use crate::wire::journal::Fact;
 
 /// Returns once owners are applying under the new count, and says whether it was lower before.

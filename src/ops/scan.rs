@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::history::{Line, lines};
 use super::players::share_before;
 use super::read::is_among;
-use crate::ledger::{Kind, MiniPattern, PlayerId, Row, Time};
-use crate::pipeline::ports::{Cursor, Outcome, Store, Token};
-use crate::pipeline::retry::Patience;
+use crate::ledger::{Kind, Row};
+use crate::ports::{Cursor, Outcome, Store, Token};
+use crate::primitives::{MiniPattern, PlayerId, Time};
+use crate::retry::Patience;
 
 const SIDE_BY_SIDE: usize = 4;
 /// Few enough that a request which finds none of their rows in its days still answers in time.

@@ -1,8 +1,8 @@
 //! The way past a record of ours that no version can read.
 
-use crate::pipeline::journal::{self, identify};
-use crate::pipeline::ports::{Fault, Log, Offset, Outcome, TopicPartition};
-use crate::pipeline::{Home, read_whole};
+use crate::control::journal::identify;
+use crate::control::{Home, journal, read_whole};
+use crate::ports::{Fault, Log, Offset, Outcome, TopicPartition};
 use crate::wire::journal::Fact;
 use crate::wire::{Unreadable, curve, erasure, parcel};
 

@@ -6,12 +6,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::ledger::{StoreId, Time};
-use crate::pipeline::Home;
-use crate::pipeline::held::{self, GRANT_INDEX};
-use crate::pipeline::journal::{self, Gap, GapKind, Journal};
-use crate::pipeline::ports::{Checkpoint, Log, Outcome, SourceOffsets, Store};
-use crate::pipeline::recover::BACKUP;
+use crate::apply::recover::BACKUP;
+use crate::control::held::GRANT_INDEX;
+use crate::control::journal::{Gap, GapKind, Journal};
+use crate::control::{Home, held, journal};
+use crate::ledger::StoreId;
+use crate::ports::{Checkpoint, Log, Outcome, SourceOffsets, Store};
+use crate::primitives::Time;
 use crate::wire::journal::Fact;
 
 /// Time for the owners to start, before retention takes more.

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 
 use super::{loader, wait};
-use crate::pipeline::Home;
-use crate::pipeline::held::HeldOffsets;
-use crate::pipeline::journal::Journal;
-use crate::pipeline::ports::{
+use crate::control::Home;
+use crate::control::held::HeldOffsets;
+use crate::control::journal::Journal;
+use crate::ports::{
     Extents, Log, Offset, Offsets, Outcome, SourceOffsets, Store, TopicEpochs, TopicIds, TopicPartition,
 };
-use crate::pipeline::route::Feed;
-use crate::pipeline::route::note::resume_at;
+use crate::route::Feed;
+use crate::route::note::resume_at;
 
 /// The offset of a topic that is gone: nothing more will come of it.
 const ALL: Offset = Offset::MAX;

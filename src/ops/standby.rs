@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::pipeline::journal::{self, Journal};
-use crate::pipeline::membership::Timing;
-use crate::pipeline::ports::{Fault, Log, Outcome, Store};
-use crate::pipeline::{Home, standby};
+use crate::control::journal::Journal;
+use crate::control::{Home, journal, standby};
+use crate::group::membership::Timing;
+use crate::ports::{Fault, Log, Outcome, Store};
 use crate::telemetry;
 
 /// Has the standbys take a write, and notes whether they did. `published` is for the next call.

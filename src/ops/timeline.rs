@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ledger::{Book, Day, MiniId, Period, PlayerId, Sum, Time};
-use crate::pipeline::load::Loader;
-use crate::pipeline::ports::{Outcome, Store};
+use crate::ledger::{Book, Sum};
+use crate::ports::{Outcome, Store};
+use crate::primitives::{Day, MiniId, Period, PlayerId, Time};
+use crate::store::load::Loader;
 
 /// Play that spans more months than this is shown by the month.
 const MONTHS_BY_THE_DAY: i32 = 6;

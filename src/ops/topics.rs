@@ -1,10 +1,10 @@
 //! Creating topics, and adding partitions to them.
 
 use super::source_offsets::Topics;
-use crate::pipeline::Home;
-use crate::pipeline::ports::{Fault, Log, Outcome, Server};
-use crate::pipeline::retry::Patience;
-use crate::pipeline::route::Feed;
+use crate::control::Home;
+use crate::ports::{Fault, Log, Outcome, Server};
+use crate::retry::Patience;
+use crate::route::Feed;
 
 pub(super) struct SourceSetUp {
     pub created: Vec<String>,

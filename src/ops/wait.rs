@@ -7,15 +7,13 @@ use uuid::Uuid;
 
 use super::source_offsets::Topics;
 use super::{OnProgress, loader};
+use crate::apply::recover::survey;
+use crate::control::journal::Journal;
+use crate::control::{Home, journal};
 use crate::ledger::StoreId;
-use crate::pipeline::Home;
-use crate::pipeline::journal::{self, Journal};
-use crate::pipeline::ports::{
-    Extents, Fault, Incarnation, Interruption, Log, Offset, Outcome, StateName, Store, TopicPartition,
-};
-use crate::pipeline::recover::survey;
-use crate::pipeline::retry::Patience;
-use crate::pipeline::route::Feed;
+use crate::ports::{Extents, Fault, Incarnation, Interruption, Log, Offset, Outcome, StateName, Store, TopicPartition};
+use crate::retry::Patience;
+use crate::route::Feed;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const LOOKS_FOR_EACH_AT_TOPICS: usize = 10;

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::ledger::IdError;
+use crate::primitives::IdError;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell {

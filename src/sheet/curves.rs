@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use super::cell::{self, Cell};
+use super::cell::Cell;
 use super::table::{Column, Table};
-use super::{MINI, SheetError, number};
-use crate::ledger::{Curve, CurveName, CurveSet, Level, MAX_CURVES, MAX_LEVELS, MAX_RULES, MAX_XP, MiniPattern, Rules};
+use super::{MINI, SheetError, cell, number};
+use crate::curves::{Curve, CurveSet, Level, MAX_CURVES, MAX_LEVELS, MAX_RULES, MAX_XP, Rules};
+use crate::primitives::{CurveName, MiniPattern};
 
 const MAX_REWARD_BYTES: usize = 1024;
 

@@ -15,8 +15,9 @@ pub use curves::{curves, rules};
 pub use problems::SheetError;
 use table::{Column, Table};
 
-use crate::ledger::{Level, MAX_LEVELS, MAX_XP, PlayerId};
+use crate::curves::{Level, MAX_LEVELS, MAX_XP};
 use crate::ops::grant::{Amount, Amounts, Paid};
+use crate::primitives::PlayerId;
 
 pub const MAX_BYTES: u64 = 256 << 20;
 

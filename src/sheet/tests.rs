@@ -1,7 +1,7 @@
 use rust_xlsxwriter::Workbook;
 
 use super::*;
-use crate::ledger::{CurveEdit, CurveSet};
+use crate::curves::{CurveEdit, CurveSet};
 
 fn rows(sheet: impl AsRef<[u8]>) -> Result<Vec<(String, i64)>, String> {
     let amounts = amounts(sheet.as_ref(), None, Paid::Nothing, |_| ()).map_err(|error| error.to_string())?;

@@ -7,15 +7,15 @@ pub mod pulse;
 mod setup;
 mod throttle;
 
-pub use setup::{LogFormat, Metrics, start_logging};
-
 use std::fmt::Display;
 use std::time::Duration;
 
 use metrics::{counter, gauge, histogram};
+pub use setup::{LogFormat, Metrics, start_logging};
 use tracing::{debug, error, info, warn};
 
-use crate::ledger::{Cause, Climb, Kind, Tally, Time};
+use crate::ledger::{Cause, Climb, Kind, Tally};
+use crate::primitives::Time;
 use crate::wire::Reason;
 use crate::wire::dead_letter::DeadLetter;
 

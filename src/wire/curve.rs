@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::format::{self, FIRST, NAMED_CURVES, REWINDS_AND_OWED_GRANTS};
+use super::format::{FIRST, NAMED_CURVES, REWINDS_AND_OWED_GRANTS};
 use super::internal::curve_change::Action;
-use super::{Unreadable, internal};
-use crate::ledger::{Curve, CurveChange, CurveEdit, CurveName, CurveRecord, Rules, Scheduled, Time};
+use super::{Unreadable, format, internal};
+use crate::curves::{Curve, CurveChange, CurveEdit, CurveRecord, Rules, Scheduled};
+use crate::primitives::{CurveName, Time};
 
 /// Well under Kafka's usual limit of 1 MB.
 const PIECE_BYTES: usize = 512 << 10;

@@ -6,7 +6,8 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::{Reason, Rejection, timestamp, v1};
-use crate::ledger::{Award, Event, PlayerId, Refusal, Time};
+use crate::ledger::{Award, Event, Refusal};
+use crate::primitives::{PlayerId, Time};
 
 /// Leaves room for the headers under Kafka's usual limit of 1 MB.
 const MAX_VALUE_BYTES: usize = 900 << 10;

@@ -11,7 +11,8 @@ use prost::encoding::decode_varint;
 use prost_types::Timestamp;
 
 use super::{Format, Reason, Rejection, cut, json, v1};
-use crate::ledger::{Award, Event, EventId, IdError, Kind, MiniId, Origin, PlayerId, Time};
+use crate::ledger::{Award, Event, Kind, Origin};
+use crate::primitives::{EventId, IdError, MiniId, PlayerId, Time};
 
 pub const MAX_AWARDS: usize = 1000;
 pub const MAX_REASON_BYTES: usize = 1024;

@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::format::{self, FIRST, MOVES, REWINDS_AND_OWED_GRANTS};
-use super::{Unreadable, internal};
-use crate::ledger::{StoreId, Time};
+use super::format::{FIRST, MOVES, REWINDS_AND_OWED_GRANTS};
+use super::{Unreadable, format, internal};
+use crate::ledger::StoreId;
+use crate::primitives::Time;
 
 /// Kafka's own, which is new each time that a topic is made.
 pub type TopicId = Uuid;

@@ -5,7 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, timestamp, v1};
-use crate::ledger::{Cause, Climb, Kind, Level, MiniId, PlayerId, Time, level_up_id};
+use crate::curves::Level;
+use crate::ledger::{Cause, Climb, Kind, level_up_id};
+use crate::primitives::{MiniId, PlayerId, Time};
 
 pub fn message(climb: &Climb, level: Level, announced_at: Time) -> v1::LevelUp {
     let (cause, source_id) = match &climb.cause {

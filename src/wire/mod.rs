@@ -18,12 +18,11 @@ pub mod search;
 mod tests;
 
 pub use format::Unreadable;
-pub use rejection::{Reason, Rejection};
-
 use prost_types::Timestamp;
+pub use rejection::{Reason, Rejection};
 use serde::Deserialize;
 
-use crate::ledger::Time;
+use crate::primitives::Time;
 
 /// The public messages.
 pub mod v1 {

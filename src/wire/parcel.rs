@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use super::format::{self, ERASURES, FIRST};
-use super::{Unreadable, internal};
-use crate::ledger::{Award, Day, Event, Item, Kind, Marks, Origin, Time, Work};
+use super::format::{ERASURES, FIRST};
+use super::{Unreadable, format, internal};
+use crate::ledger::{Award, Event, Item, Kind, Marks, Origin, Work};
+use crate::primitives::{Day, Time};
 
 /// A parcel is closed at this size. With the largest item on top it is still well under 1 MB.
 const FULL_BYTES: usize = 128 << 10;

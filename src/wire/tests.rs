@@ -6,9 +6,9 @@ use proptest::test_runner::RngSeed;
 use super::dead_letter::DeadLetter;
 use super::input::Source;
 use super::*;
-use crate::ledger::{
-    Cause, Climb, Curve, CurveChange, CurveEdit, CurveName, CurveRecord, Item, Kind, Marks, Scheduled, Work,
-};
+use crate::curves::{Curve, CurveChange, CurveEdit, CurveRecord, Scheduled};
+use crate::ledger::{Cause, Climb, Item, Kind, Marks, Work};
+use crate::primitives::CurveName;
 
 macro_rules! example {
     ($file:literal) => {

@@ -5,10 +5,12 @@ use std::sync::{Arc, OnceLock};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use xpledger::cassandra::{Cassandra, Connection};
 use xpledger::config::Config;
-use xpledger::http::{self, Desk, Health, Servers, Users};
+use xpledger::control::{Home, Past};
+use xpledger::http;
+use xpledger::http::{Desk, Health, Servers, Users};
 use xpledger::kafka::Kafka;
-use xpledger::ledger::Time;
-use xpledger::pipeline::{Home, Names, Past};
+use xpledger::ports::Names;
+use xpledger::primitives::Time;
 use xpledger::telemetry::Metrics;
 
 use crate::guards::{JSON, sign_in};

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use xpledger::ledger::Time;
 use xpledger::memory::Memory;
 use xpledger::ops::activity::search::{Query, find};
-use xpledger::pipeline::ports::Store;
+use xpledger::ports::Store;
+use xpledger::primitives::Time;
 use xpledger::wire::activity::{Activity, first_id_at, month_of, time_of};
 
 use crate::guards::{JSON, sign_in};

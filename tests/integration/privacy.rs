@@ -152,7 +152,7 @@ fn an_access_request_gets_the_players_own_data_and_the_check_says_what_remains()
     );
     let remains = xp.json(&check);
     let days_until = |time: &Value| {
-        let time: xpledger::ledger::Time = time.as_str().unwrap().parse().unwrap();
+        let time: xpledger::primitives::Time = time.as_str().unwrap().parse().unwrap();
         let now = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
         ((time.millis() as f64 / 1e3 - now) / DAY as f64).round()
     };

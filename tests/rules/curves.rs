@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
 use proptest::prelude::*;
-
 use xpledger::ledger::*;
 
 /// Every text of up to three of these letters. The last two share their first byte.

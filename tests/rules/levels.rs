@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-
 use xpledger::ledger::*;
 
 fn steps() -> impl Strategy<Value = Vec<i64>> {

@@ -3,12 +3,11 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use proptest::prelude::*;
-
 use xpledger::ledger::*;
 use xpledger::memory::Memory;
-use xpledger::pipeline::load::Loader;
-use xpledger::pipeline::ports::Store;
-use xpledger::pipeline::retry::Patience;
+use xpledger::ports::Store;
+use xpledger::retry::Patience;
+use xpledger::store::load::Loader;
 
 /// An event's id, its hour from 2025-11-28, a mini and XP.
 type Copy = (u8, i64, u8, i64);

@@ -6,15 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::time::Instant;
+use xpledger::ports::{Committed, Epoch, Offset, Offsets, Outcome, Outgoing, Record, Server, TopicIds, TopicPartition};
+use xpledger::primitives::Time;
+use xpledger::route::note::Note;
+use xpledger::wire::journal::TopicId;
 
 use super::group::{Generation, Group};
 use super::link::{now, unavailable};
-use xpledger::ledger::Time;
-use xpledger::pipeline::ports::{
-    Committed, Epoch, Offset, Offsets, Outcome, Outgoing, Record, Server, TopicIds, TopicPartition,
-};
-use xpledger::pipeline::route::note::Note;
-use xpledger::wire::journal::TopicId;
 
 #[derive(Clone, Default)]
 pub struct Broker(Arc<Mutex<Cluster>>);

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
+use xpledger::memory::Tables;
+use xpledger::ports::Record;
+use xpledger::primitives::PlayerId;
+
 use super::broker::Flushed;
 use super::world::World;
-use xpledger::ledger::PlayerId;
-use xpledger::memory::Tables;
-use xpledger::pipeline::ports::Record;
 
 /// Rows that have the same replicas, and so go back in time together.
 #[derive(Clone, Debug)]

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
+use xpledger::ports::*;
 
 use super::broker::Cluster;
 use super::link::Link;
 use super::log::TwinLog;
-use xpledger::pipeline::ports::*;
 
 const SESSION: Duration = Duration::from_millis(300);
 /// A member that is not polled for this long is evicted, though its heartbeats go on.

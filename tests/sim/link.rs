@@ -2,16 +2,16 @@
 //! the process dies, freezes, or hears of a timeout for a write that lands later.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use fastrand::Rng;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
-
-use xpledger::ledger::Time;
-use xpledger::pipeline::ports::{Fault, Outcome, Server};
+use xpledger::ports::{Fault, Outcome, Server};
+use xpledger::primitives::Time;
 
 thread_local! {
     static STARTED: Cell<Option<Instant>> = const { Cell::new(None) };

@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use tokio::time::sleep;
+use xpledger::ports::{Names, *};
+use xpledger::primitives::Time;
 
 use super::broker::{Broker, Cluster};
 use super::group::{Generation, TwinMember};
 use super::link::{Link, unavailable};
 use super::wire::Wire;
-use xpledger::ledger::Time;
-use xpledger::pipeline::Names;
-use xpledger::pipeline::ports::*;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 

@@ -5,22 +5,24 @@ use std::time::Duration;
 
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
+use xpledger::curves::{Curve, CurveChange, CurveEdit};
+use xpledger::ledger::StoreId;
+use xpledger::memory::Tables;
+use xpledger::ops::curve::{Change, Changed};
+use xpledger::ops::grant::correction::{Corrector, Terms};
+use xpledger::ops::init::Init;
+use xpledger::ops::privacy::erase;
+use xpledger::ops::regions::{Plan, TakeOver};
+use xpledger::ops::replay::{Replay, Report, Scope};
+use xpledger::ops::status::Status;
+use xpledger::ops::{init, repartition, status};
+use xpledger::ports::{Fault, Outcome};
+use xpledger::primitives::Time;
 
 use super::link::{Link, Odds, now};
 use super::log::TwinLog;
 use super::store::TwinStore;
 use super::world::{Process, World};
-use xpledger::ledger::{Curve, CurveChange, CurveEdit, StoreId, Time};
-use xpledger::memory::Tables;
-use xpledger::ops::curve::{Change, Changed};
-use xpledger::ops::grant::correction::{Corrector, Terms};
-use xpledger::ops::init::{self, Init};
-use xpledger::ops::moves::{Plan, TakeOver};
-use xpledger::ops::privacy::erase;
-use xpledger::ops::repartition;
-use xpledger::ops::replay::{Replay, Report, Scope};
-use xpledger::ops::status::{self, Status};
-use xpledger::pipeline::ports::{Fault, Outcome};
 
 /// A command that waits for the instances may wait as long as faults interrupt their every recovery.
 /// Progress is promised only once the faults stop, so after this long they do.

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use xpledger::curves::Curve;
+
 use super::link::Weather;
 use super::wire::Wire;
 use super::world::World;
-use xpledger::ledger::Curve;
 
 /// The home after `init`, and its standby, whose instances are off.
 pub async fn two(seed: u64, first: &[i64]) -> (World, World) {

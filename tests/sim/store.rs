@@ -2,21 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use futures::future::try_join_all;
+use uuid::Uuid;
+use xpledger::control::durable::check_nodes;
+use xpledger::curves::Curves;
+use xpledger::ledger::{Erasure, Head, Marks, Row, StoreId, SumTree, Write};
+use xpledger::memory::Memory;
+use xpledger::ports::*;
+use xpledger::primitives::{EventId, Period, PlayerId, Time};
+use xpledger::wire::activity::Activity;
+use xpledger::wire::journal::Fact;
 
 use super::link::{Link, unavailable};
 use super::wire::Wire;
-use uuid::Uuid;
-use xpledger::ledger::{Curves, Erasure, EventId, Head, Marks, Period, PlayerId, Row, StoreId, SumTree, Time, Write};
-use xpledger::memory::Memory;
-use xpledger::pipeline::durable::check_nodes;
-use xpledger::pipeline::ports::*;
-use xpledger::wire::activity::Activity;
-use xpledger::wire::journal::Fact;
 
 const PAGE_ROWS: usize = 4;
 

@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use fastrand::Rng;
-
 use xpledger::memory::Memory;
 
 type Mutation = Box<dyn FnOnce(&Memory) + Send>;

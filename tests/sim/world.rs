@@ -1,7 +1,8 @@
 //! A whole deployment: the servers, and instances of the shipped service that are restarted when they die.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,24 +10,26 @@ use futures::FutureExt;
 use prost::Message;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
+use xpledger::apply::owner::Limits;
+use xpledger::control::journal::Journal;
+use xpledger::control::{Home, Past};
+use xpledger::curves::{Curve, Curves};
+use xpledger::group::membership::Timing;
+use xpledger::ledger::{Kind, PlayerLimits};
+use xpledger::memory::Tables;
+use xpledger::ports::{Checkpoint, Names, Outcome, Outgoing, Record, StateName, TopicPartition};
+use xpledger::primitives::Time;
+use xpledger::route::Feed;
+use xpledger::service::{Only, Service};
+use xpledger::wire::input::Source;
+use xpledger::wire::journal::Fact;
+use xpledger::wire::{Format, timestamp, v1};
 
 use super::broker::Broker;
 use super::link::{Link, Odds, Weather, now};
 use super::log::TwinLog;
 use super::store::{Keyspace, TwinStore};
 use super::wire::Wire;
-use xpledger::ledger::{Curve, Curves, Kind, PlayerLimits, Time};
-use xpledger::memory::Tables;
-use xpledger::ops::service::{Only, Service};
-use xpledger::pipeline::journal::Journal;
-use xpledger::pipeline::membership::Timing;
-use xpledger::pipeline::owner::Limits;
-use xpledger::pipeline::ports::{Checkpoint, Outcome, Outgoing, Record, StateName, TopicPartition};
-use xpledger::pipeline::route::Feed;
-use xpledger::pipeline::{Home, Names, Past};
-use xpledger::wire::input::Source;
-use xpledger::wire::journal::Fact;
-use xpledger::wire::{Format, timestamp, v1};
 
 pub const MATCHES: &str = "matches";
 pub const PARTITIONS: u32 = 2;

@@ -7,10 +7,12 @@ use super::report::describe;
 use super::show::describe_scheduled;
 use crate::cli::app::{App, Author, text};
 use crate::cli::output::count;
-use crate::ledger::{CurveEdit, EventId, Time};
+use crate::curves::CurveEdit;
 use crate::ops::activity::Deed;
+use crate::ops::curve;
 use crate::ops::curve::keep_levels::{Keeping, Kept};
-use crate::ops::curve::{self, Changed, MAX_NOTE_BYTES, SAMPLE, schedule};
+use crate::ops::curve::{Changed, MAX_NOTE_BYTES, SAMPLE, schedule};
+use crate::primitives::{EventId, Time};
 
 #[derive(clap::Args)]
 pub struct Change {

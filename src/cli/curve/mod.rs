@@ -15,12 +15,13 @@ pub use show::describe_scheduled;
 
 use super::app::{App, Author};
 use crate::console::preview;
-use crate::ledger::{CurveEdit, CurveName, CurveVersion, Curves, Time};
+use crate::control::curves;
+use crate::curves::{CurveEdit, CurveVersion, Curves};
 use crate::ops::curve;
 use crate::ops::curve::report::Report;
 use crate::ops::read::in_force;
-use crate::pipeline::curves;
-use crate::pipeline::ports::Store;
+use crate::ports::Store;
+use crate::primitives::{CurveName, Time};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 
 use crate::cli::app::read_file;
 use crate::cli::output::Output;
-use crate::ledger::{CurveEdit, CurveName, CurveSet};
+use crate::curves::{CurveEdit, CurveSet};
+use crate::primitives::CurveName;
 use crate::sheet;
 
 #[derive(clap::Args)]

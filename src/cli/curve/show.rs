@@ -6,9 +6,11 @@ use serde_json::json;
 
 use crate::cli::app::App;
 use crate::cli::output::{or_dash, plain, table};
-use crate::cli::rows::{self, Csv};
-use crate::ledger::{Curve, CurveName, CurveVersion, Curves};
+use crate::cli::rows;
+use crate::cli::rows::Csv;
+use crate::curves::{Curve, CurveVersion, Curves};
 use crate::ops::curve::view::{CurveView, CurvesView, EditView, RuleView, ScheduledView, some_of};
+use crate::primitives::CurveName;
 
 /// The sheet of any curve but `default` names it, so that applying that sheet changes no other.
 pub fn one(app: &App, version: &CurveVersion, name: Option<CurveName>, csv: bool) -> Result<()> {

@@ -10,13 +10,15 @@ use tokio::time::sleep;
 
 use crate::cli::app::App;
 use crate::cli::send;
-use crate::ledger::{Curve, CurveEdit, CurveSet, Erased, Level, Time};
+use crate::curves::{Curve, CurveEdit, CurveSet, Level};
+use crate::ledger::Erased;
 use crate::memory::Memory;
 use crate::ops::activity::Deed;
 use crate::ops::curve::Change;
 use crate::ops::grant::{Amount, Grant, Paid, summary};
 use crate::ops::wait;
-use crate::pipeline::ports::{Log, Outgoing, TopicPartition};
+use crate::ports::{Log, Outgoing, TopicPartition};
+use crate::primitives::Time;
 use crate::wire::activity::Via;
 
 /// Every id of a made-up player or match starts so.

@@ -6,9 +6,10 @@ use super::summary::describe;
 use crate::cli::app::{App, Author, text};
 use crate::cli::export::FilterArgs;
 use crate::cli::output::{count, plain};
-use crate::ledger::{Erased, EventId, Factor};
+use crate::ledger::{Erased, Factor};
 use crate::ops::activity::{Deed, Ending};
 use crate::ops::grant::correction::{Correction, Corrector, Terms};
+use crate::primitives::EventId;
 use crate::wire::input::MAX_REASON_BYTES;
 
 #[derive(clap::Args)]

@@ -10,13 +10,15 @@ use anyhow::{Context, Result};
 
 use super::app::{App, Author, read_file, text};
 use super::output::plain;
-use crate::ledger::{EventId, MAX_XP, MiniId, PlayerId, Time};
+use crate::curves::MAX_XP;
 use crate::ops::activity::{Deed, Ending};
+use crate::ops::grant;
 use crate::ops::grant::summary::Summary;
-use crate::ops::grant::{self, Amount, Amounts, Grant, Paid, Purpose};
+use crate::ops::grant::{Amount, Amounts, Grant, Paid, Purpose};
+use crate::primitives::{EventId, MiniId, PlayerId, Time};
 use crate::sheet;
-use crate::wire::input::{self, MAX_REASON_BYTES};
-use crate::wire::timestamp;
+use crate::wire::input::MAX_REASON_BYTES;
+use crate::wire::{input, timestamp};
 
 #[derive(clap::Args)]
 pub struct Common {

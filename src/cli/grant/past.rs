@@ -7,9 +7,9 @@ use super::correct;
 use crate::cli::app::App;
 use crate::cli::output::{count, plain, table};
 use crate::cli::rows::{Csv, inert};
-use crate::ledger::{EventId, MiniId, PlayerId};
-use crate::ops::grant::Purpose;
-use crate::ops::grant::catalog::{self, Listed, MAX_LISTED, Row, Shown};
+use crate::ops::grant::catalog::{Listed, MAX_LISTED, Row, Shown};
+use crate::ops::grant::{Purpose, catalog};
+use crate::primitives::{EventId, MiniId, PlayerId};
 
 const ROWS_SHOWN: usize = 50;
 

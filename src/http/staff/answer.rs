@@ -24,7 +24,7 @@ use crate::http::endpoint::{Access, Endpoint};
 use crate::http::error::{ApiError, Failure};
 use crate::http::input::{MAX_BODY_BYTES, decode, parameters, read_body};
 use crate::http::users::{Proof, text};
-use crate::pipeline::ports::{Log, Store};
+use crate::ports::{Log, Store};
 
 const LINES: &str = "application/x-ndjson";
 const SMALL_BODY_BYTES: usize = 1 << 20;

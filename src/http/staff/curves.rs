@@ -4,17 +4,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Nothing, Sheet, bad, check_length};
-use crate::console::curves::{self as page, Proposal};
+use crate::console::curves as page;
+use crate::console::curves::Proposal;
+use crate::control::curves;
+use crate::curves::{CurveEdit, Curves};
 use crate::http::desk::Call;
 use crate::http::error::{ApiError, Failure};
-use crate::ledger::{CurveEdit, CurveName, Curves, EventId, Time};
 use crate::ops::activity::Deed;
-use crate::ops::curve::keep_levels::{self, Kept};
+use crate::ops::curve::keep_levels::Kept;
 use crate::ops::curve::report::Report;
 use crate::ops::curve::view::{CurvesView, EditView, PastVersion, ScheduledView};
-use crate::ops::curve::{Change, Changed, MAX_NOTE_BYTES, SAMPLE, numbered, schedule};
-use crate::pipeline::curves;
-use crate::pipeline::ports::{Log, Store};
+use crate::ops::curve::{Change, Changed, MAX_NOTE_BYTES, SAMPLE, keep_levels, numbered, schedule};
+use crate::ports::{Log, Store};
+use crate::primitives::{CurveName, EventId, Time};
 use crate::sheet;
 
 #[derive(Serialize, JsonSchema)]

@@ -5,17 +5,20 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answer, Nothing, Sheet, bad, check_length};
 use crate::console::grants;
+use crate::curves::MAX_XP;
 use crate::http::desk::Call;
 use crate::http::error::{ApiError, Failure};
 use crate::http::input::parse;
-use crate::ledger::{Erased, EventId, Factor, MAX_XP, MiniPattern, Time};
+use crate::ledger::{Erased, Factor};
 use crate::ops::activity::{Deed, Ending};
-use crate::ops::grant::catalog::{self, Listed, Row, Shown};
+use crate::ops::grant;
+use crate::ops::grant::catalog::{Listed, Row, Shown};
 use crate::ops::grant::correction::{Correction, Corrector, Report, Terms};
-use crate::ops::grant::summary::{self, Summary};
-use crate::ops::grant::{self, Amount, Amounts, Grant, Paid};
+use crate::ops::grant::summary::Summary;
+use crate::ops::grant::{Amount, Amounts, Grant, Paid, catalog, summary};
 use crate::ops::scan::Filter;
-use crate::pipeline::ports::{Log, Outcome, Store};
+use crate::ports::{Log, Outcome, Store};
+use crate::primitives::{EventId, MiniPattern, Time};
 use crate::sheet;
 use crate::wire::input::MAX_REASON_BYTES;
 

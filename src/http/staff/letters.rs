@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Answer;
 use crate::console::letters;
+use crate::control::Home;
 use crate::http::desk::Call;
 use crate::http::error::Failure;
-use crate::ledger::Time;
 use crate::ops::activity::{Deed, Ending};
-use crate::ops::dead_letters::{self, Filter, List, Retried};
-use crate::pipeline::Home;
-use crate::pipeline::ports::{Log, Outcome, Store};
+use crate::ops::dead_letters;
+use crate::ops::dead_letters::{Filter, List, Retried};
+use crate::ports::{Log, Outcome, Store};
+use crate::primitives::Time;
 
 const LISTED: usize = 100;
 const MAX_WHOLE_VALUE_BYTES: usize = 2 << 20;

@@ -22,7 +22,7 @@ use super::endpoint::Endpoint;
 use super::error::{ApiError, Failure};
 use crate::config::Role::{Admin, Designer, Support};
 use crate::ops::grant::correction::Report;
-use crate::pipeline::ports::{Log, Store};
+use crate::ports::{Log, Store};
 
 pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> Vec<Endpoint> {
     const SENT: &str = "It was sent now.";

@@ -7,9 +7,9 @@ use super::Nothing;
 use crate::http::desk::Call;
 use crate::http::error::Failure;
 use crate::ops::activity::search::{ActivityPage, Query, Search};
-use crate::ops::level_ups;
-use crate::ops::status::{self, Status};
-use crate::pipeline::ports::{Log, Store};
+use crate::ops::status::Status;
+use crate::ops::{level_ups, status};
+use crate::ports::{Log, Store};
 use crate::wire::level_up;
 
 const LEVEL_UPS_LISTED: usize = 12;

@@ -13,14 +13,14 @@ use crate::console::privacy;
 use crate::http::desk::Call;
 use crate::http::error::{ApiError, Failure};
 use crate::http::input::parse;
-use crate::ledger::{MiniId, PlayerId};
 use crate::ops::activity::{Deed, Ending};
-use crate::ops::loader;
 use crate::ops::privacy::erase::Erasing;
-use crate::ops::privacy::remains::{self, Remains};
-use crate::ops::privacy::{copy, erase};
-use crate::ops::timeline::{self, Timeline};
-use crate::pipeline::ports::{Fault, Log, Store};
+use crate::ops::privacy::remains::Remains;
+use crate::ops::privacy::{copy, erase, remains};
+use crate::ops::timeline::Timeline;
+use crate::ops::{loader, timeline};
+use crate::ports::{Fault, Log, Store};
+use crate::primitives::{MiniId, PlayerId};
 
 const MAX_EXPORT_BYTES: usize = 128 << 20;
 

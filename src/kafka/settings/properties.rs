@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::pipeline::ports::{Fault, Outcome};
+use crate::ports::{Fault, Outcome};
 
 /// By their main names. The client applies properties in no fixed order, so of two names either could win.
 pub type Properties = BTreeMap<String, String>;

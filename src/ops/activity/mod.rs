@@ -16,10 +16,11 @@ use super::dead_letters::Retried;
 use super::grant::summary::Summary;
 use super::grant::{Grant, Purpose};
 use super::words::{count, thousands};
-use crate::ledger::{Erased, EventId, PlayerId, Time};
-use crate::pipeline::Home;
-use crate::pipeline::ports::{Log, Outcome, Store};
-use crate::pipeline::route::Feed;
+use crate::control::Home;
+use crate::ledger::Erased;
+use crate::ports::{Log, Outcome, Store};
+use crate::primitives::{EventId, PlayerId, Time};
+use crate::route::Feed;
 use crate::telemetry;
 use crate::wire::activity::{Activity, SentTo, State, Via};
 

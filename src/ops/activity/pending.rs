@@ -8,12 +8,12 @@ use uuid::Uuid;
 
 use super::grants::details;
 use super::search::latest;
+use crate::control::Home;
 use crate::ledger::Erased;
 use crate::ops::{loader, wait};
-use crate::pipeline::Home;
-use crate::pipeline::load::side_by_side;
-use crate::pipeline::ports::{Log, Outcome, Store};
-use crate::pipeline::route::Feed;
+use crate::ports::{Log, Outcome, Store};
+use crate::route::Feed;
+use crate::store::load::side_by_side;
 use crate::wire::activity::{Activity, SentTo, State, Via};
 
 /// Enough for Route's commit and then an owner's checkpoint.

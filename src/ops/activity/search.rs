@@ -11,12 +11,13 @@ use uuid::Uuid;
 
 use super::subjects::{Salts, Subject};
 use super::{ERASURE, EXPORT, KEPT_FOR, grants, pending};
-use crate::ledger::{Day, Erased, PlayerId, Time};
+use crate::control::Home;
+use crate::ledger::Erased;
 use crate::ops::privacy::erase::erased_among;
-use crate::pipeline::Home;
-use crate::pipeline::load::side_by_side;
-use crate::pipeline::ports::{Log, Outcome, Store};
-use crate::pipeline::route::Feed;
+use crate::ports::{Log, Outcome, Store};
+use crate::primitives::{Day, PlayerId, Time};
+use crate::route::Feed;
+use crate::store::load::side_by_side;
 use crate::wire::activity::{Activity, State, Via, first_id_at, month_of, time_of};
 
 const RECORDS_AT_ONCE: usize = 1000;

@@ -3,9 +3,9 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use uuid::Uuid;
 
-use crate::ledger::{EventId, PlayerId};
-use crate::pipeline::ports::{Outcome, Store};
-use crate::pipeline::retry::Patience;
+use crate::ports::{Outcome, Store};
+use crate::primitives::{EventId, PlayerId};
+use crate::retry::Patience;
 
 const SUBJECTS_PER_CALL: usize = 50;
 /// Few, because each call writes to many partitions, and Apply shares the nodes.

@@ -2,16 +2,16 @@
 
 use super::keep_levels::{Keeper, Keeping, Kept};
 use super::{numbered, publish, report, schedule, view};
-use crate::ledger::{
-    CurveChange, CurveEdit, CurveRecord, CurveSet, CurveSetError, CurveVersion, Curves, Preview, Time,
-};
+use crate::control::{Home, curves};
+use crate::curves::{CurveChange, CurveEdit, CurveRecord, CurveSet, CurveSetError, CurveVersion, Curves};
+use crate::ledger::Preview;
 use crate::ops::activity::Deed;
 use crate::ops::players::Players;
 use crate::ops::read::in_force;
 use crate::ops::{OnProgress, grant, loader};
-use crate::pipeline::ports::{Fault, Log, Outcome, Store};
-use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, curves};
+use crate::ports::{Fault, Log, Outcome, Store};
+use crate::primitives::Time;
+use crate::route::Feed;
 use crate::wire;
 
 /// The effect of a change is estimated from this many players, so that a rollback is quick in a game of any size.

@@ -12,17 +12,19 @@ use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
 use super::{numbered, publish};
-use crate::ledger::{CurveRecord, CurveVersion, Curves, EventId, xp_to_keep_level};
+use crate::control::{Home, curves};
+use crate::curves::{CurveRecord, CurveVersion, Curves};
+use crate::ledger::xp_to_keep_level;
 use crate::ops::grant::messages::Message;
-use crate::ops::grant::{self, Amount, Earlier, Grant, Paid, Purpose};
+use crate::ops::grant::{Amount, Earlier, Grant, Paid, Purpose};
 use crate::ops::players::Players;
 use crate::ops::read::{in_force, totals_held_at};
-use crate::ops::{OnProgress, loader, wait};
-use crate::pipeline::load::side_by_side;
-use crate::pipeline::ports::{Fault, Log, Outcome, Store};
-use crate::pipeline::retry::{Patience, Pause};
-use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, curves};
+use crate::ops::{OnProgress, grant, loader, wait};
+use crate::ports::{Fault, Log, Outcome, Store};
+use crate::primitives::EventId;
+use crate::retry::{Patience, Pause};
+use crate::route::Feed;
+use crate::store::load::side_by_side;
 
 /// Twice what a takeover may take.
 const OWNERS_SHOW_WITHIN: Duration = Duration::from_secs(30);

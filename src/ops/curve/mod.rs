@@ -9,9 +9,9 @@ pub mod view;
 
 pub use change::{Change, Changed, MAX_NOTE_BYTES, SAMPLE, preview};
 
-use crate::ledger::{CurveChange, CurveRecord, CurveVersion, Curves};
-use crate::pipeline::ports::{Fault, Interruption, Log, Outcome, Store};
-use crate::pipeline::{Home, curves, journal};
+use crate::control::{Home, curves, journal};
+use crate::curves::{CurveChange, CurveRecord, CurveVersion, Curves};
+use crate::ports::{Fault, Interruption, Log, Outcome, Store};
 
 /// Restores the topic from Cassandra's copy or the copy from the topic. With neither, stores `first`.
 pub async fn init<L: Log, S: Store>(home: &Home<L>, store: &S, first: CurveChange) -> Outcome<Curves> {

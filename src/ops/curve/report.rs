@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ledger::{CurveName, CurveSet, CurveVersion, Impact, MiniPattern, Preview};
+use crate::curves::{CurveSet, CurveVersion};
+use crate::ledger::{Impact, Preview};
 use crate::ops::words::count;
+use crate::primitives::{CurveName, MiniPattern};
 
 const MAX_RULES_LISTED: usize = 20;
 

@@ -1,9 +1,10 @@
 //! A change of curves that waits for its time: scheduling it, and withdrawing it.
 
 use super::publish;
-use crate::ledger::{CurveChange, CurveEdit, CurveRecord, CurveSet, Curves, Scheduled, Time};
-use crate::pipeline::ports::{Fault, Log, Outcome, Store};
-use crate::pipeline::{Home, curves};
+use crate::control::{Home, curves};
+use crate::curves::{CurveChange, CurveEdit, CurveRecord, CurveSet, Curves, Scheduled};
+use crate::ports::{Fault, Log, Outcome, Store};
+use crate::primitives::Time;
 
 /// Whether `new` may be made now or, with `later`, scheduled for a time, by an edit, and keeping levels or not.
 pub(super) fn check(

@@ -7,12 +7,12 @@ use futures::future::{BoxFuture, Shared};
 use tokio::time::sleep;
 
 use super::publish;
-use crate::ledger::{CurveRecord, Curves, Scheduled};
-use crate::pipeline::Home;
-use crate::pipeline::curves::{CurveReader, send};
-use crate::pipeline::membership::Timing;
-use crate::pipeline::ports::{Log, Outcome, Store};
-use crate::pipeline::standby::Lookout;
+use crate::control::Home;
+use crate::control::curves::{CurveReader, send};
+use crate::control::standby::Lookout;
+use crate::curves::{CurveRecord, Curves, Scheduled};
+use crate::group::membership::Timing;
+use crate::ports::{Log, Outcome, Store};
 use crate::telemetry;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use crate::ledger::{Curve, CurveEdit, CurveName, CurveVersion, Curves, Level, MiniPattern, Rules, Time};
+use crate::curves::{Curve, CurveEdit, CurveVersion, Curves, Level, Rules};
+use crate::primitives::{CurveName, MiniPattern, Time};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct VersionView {

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use uuid::Uuid;
 
 use super::open::{Filter, Open, check_count};
-use crate::pipeline::Home;
-use crate::pipeline::ports::{Log, Outcome, Outgoing, Record, Scan, TopicPartition};
+use crate::control::Home;
+use crate::ports::{Log, Outcome, Outgoing, Record, Scan, TopicPartition};
 use crate::wire::dead_letter::DeadLetter;
 
 /// In rising order of precedence: XP that a retry has counted stays counted, though somebody dismissed the letter at

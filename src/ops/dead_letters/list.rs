@@ -5,10 +5,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Filter, Open};
+use crate::control::Home;
 use crate::ledger::Erased;
 use crate::ops::privacy::erased::{is_erased, without_erased};
-use crate::pipeline::Home;
-use crate::pipeline::ports::{Log, Outcome};
+use crate::ports::{Log, Outcome};
 use crate::wire::dead_letter::DeadLetter;
 
 const VALUE_BYTES_SHOWN: usize = 200;

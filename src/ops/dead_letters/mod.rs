@@ -13,11 +13,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::privacy::erased::is_erased;
-use crate::ledger::{Erased, Time};
-use crate::pipeline::pack::pack;
-use crate::pipeline::ports::{Log, Outcome, Record, TopicPartition};
-use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, letters, read_whole};
+use crate::control::{Home, letters, read_whole};
+use crate::ledger::Erased;
+use crate::ports::{Log, Outcome, Record, TopicPartition};
+use crate::primitives::Time;
+use crate::route::Feed;
+use crate::route::pack::pack;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::{Reason, redact};
 

@@ -10,9 +10,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use uuid::Uuid;
 
-use crate::ledger::Time;
-use crate::pipeline::Home;
-use crate::pipeline::ports::{Fault, Log, Offset, Outcome, Outgoing, Record, Scan, TopicPartition};
+use crate::control::Home;
+use crate::ports::{Fault, Log, Offset, Outcome, Outgoing, Record, Scan, TopicPartition};
+use crate::primitives::Time;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::{Reason, Rejection, search};
 

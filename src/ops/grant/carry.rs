@@ -5,12 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::catalog::{self, Rounds};
+use super::catalog::Rounds;
 use super::messages::{Message, Messages};
-use super::{Amount, Grant, Paid, Purpose, TRANSACTION_TIMEOUT, commit};
-use crate::ledger::{CurveSet, Erased, EventId};
-use crate::pipeline::Home;
-use crate::pipeline::ports::{Log, Outcome, Store};
+use super::{Amount, Grant, Paid, Purpose, TRANSACTION_TIMEOUT, catalog, commit};
+use crate::control::Home;
+use crate::curves::CurveSet;
+use crate::ledger::Erased;
+use crate::ports::{Log, Outcome, Store};
+use crate::primitives::EventId;
 
 /// Copies each round of an adjustment, or of its undo, that this home's topic lacks. Safe to repeat.
 pub async fn adjustments<L: Log, S: Store>(

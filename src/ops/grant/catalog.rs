@@ -12,9 +12,11 @@ use smol_str::SmolStr;
 use super::messages::{Message, Messages};
 use super::refusals::Refusals;
 use super::{Grant, Purpose, check_size, index};
-use crate::ledger::{Award, CurveSet, Day, Erased, EventId, MiniId, PlayerId, Time};
-use crate::pipeline::Home;
-use crate::pipeline::ports::{GrantPart, Log, Outcome, Store};
+use crate::control::Home;
+use crate::curves::CurveSet;
+use crate::ledger::{Award, Erased};
+use crate::ports::{GrantPart, Log, Outcome, Store};
+use crate::primitives::{Day, EventId, MiniId, PlayerId, Time};
 use crate::wire::input::Accepted;
 use crate::wire::redact;
 

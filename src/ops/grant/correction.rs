@@ -11,21 +11,23 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::catalog::{self, Listed, Sent};
+use super::catalog::{Listed, Sent};
 use super::effect::effect;
 use super::messages::Message;
 use super::summary::Summary;
-use super::{Amount, Earlier, Grant, Paid, Purpose, check_amounts, check_size, overlap};
-use crate::ledger::{CurveSet, Day, Erased, EventId, Factor, Kind, MiniId, PlayerId};
+use super::{Amount, Earlier, Grant, Paid, Purpose, catalog, check_amounts, check_size, overlap};
+use crate::control::erasures::Erasures;
+use crate::control::{Home, curves};
+use crate::curves::CurveSet;
+use crate::ledger::{Erased, Factor, Kind};
 use crate::ops::history::lines;
 use crate::ops::read::in_force;
 use crate::ops::scan::{Filter, LedgerScan};
 use crate::ops::{OnProgress, loader, wait};
-use crate::pipeline::erasures::Erasures;
-use crate::pipeline::load::side_by_side;
-use crate::pipeline::ports::{Fault, Log, Outcome, Store, Token};
-use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, curves};
+use crate::ports::{Fault, Log, Outcome, Store, Token};
+use crate::primitives::{Day, EventId, MiniId, PlayerId};
+use crate::route::Feed;
+use crate::store::load::side_by_side;
 
 /// Which matches an adjustment concerns, and how many times they are to count.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

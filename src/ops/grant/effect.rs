@@ -7,9 +7,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Grant;
-use crate::ledger::{CurveSet, Erased, Level, MiniId, PlayerId};
+use crate::curves::{CurveSet, Level};
+use crate::ledger::Erased;
 use crate::ops::{OnProgress, loader};
-use crate::pipeline::ports::{Outcome, Store};
+use crate::ports::{Outcome, Store};
+use crate::primitives::{MiniId, PlayerId};
 
 const MOST_LISTED: usize = 10;
 

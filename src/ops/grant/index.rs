@@ -5,15 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use uuid::Uuid;
 
-use crate::ledger::{EventId, Level, MiniId, PlayerId, Time};
+use crate::control::durable::check_nodes;
+use crate::control::held::{GRANT_INDEX, HeldOffsets};
+use crate::control::journal::{GapKind, Journal, identify};
+use crate::control::{Home, journal};
+use crate::curves::Level;
 use crate::ops::loader;
-use crate::pipeline::Home;
-use crate::pipeline::durable::check_nodes;
-use crate::pipeline::held::{GRANT_INDEX, HeldOffsets};
-use crate::pipeline::journal::{self, GapKind, Journal, identify};
-use crate::pipeline::ports::{
+use crate::ports::{
     Extents, Fault, Fingerprint, GrantPart, Interruption, Log, Outcome, Positions, Record, Scan, SourceOffsets, Store,
 };
+use crate::primitives::{EventId, MiniId, PlayerId, Time};
 use crate::wire::journal::{Fact, TopicId};
 
 /// What is known of an id.

@@ -1,11 +1,12 @@
 //! Reading the grants topic, message by message.
 
 use super::{Purpose, index};
-use crate::ledger::{Award, EventId, PlayerId, Time};
-use crate::pipeline::Home;
-use crate::pipeline::ports::{GrantPart, Log, Outcome, Record, Scan};
-use crate::wire::input::{self, Accepted, Source};
-use crate::wire::v1;
+use crate::control::Home;
+use crate::ledger::Award;
+use crate::ports::{GrantPart, Log, Outcome, Record, Scan};
+use crate::primitives::{EventId, PlayerId, Time};
+use crate::wire::input::{Accepted, Source};
+use crate::wire::{input, v1};
 
 /// One message of a grant.
 #[derive(Clone)]

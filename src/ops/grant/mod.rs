@@ -19,11 +19,13 @@ use serde::{Deserialize, Serialize};
 
 use self::correction::Terms;
 use self::refusals::Unpaid;
-use super::dead_letters::{self, Closing};
-use crate::ledger::{Curve, CurveSet, EventId, Level, MiniId, PlayerId, Time};
-use crate::pipeline::Home;
-use crate::pipeline::ports::{Fault, Log, Outcome, Outgoing, Store, TopicPartition, Transactor};
-use crate::pipeline::retry::Pause;
+use super::dead_letters;
+use super::dead_letters::Closing;
+use crate::control::Home;
+use crate::curves::{Curve, CurveSet, Level};
+use crate::ports::{Fault, Log, Outcome, Outgoing, Store, TopicPartition, Transactor};
+use crate::primitives::{EventId, MiniId, PlayerId, Time};
+use crate::retry::Pause;
 use crate::wire::input::{MAX_AWARDS, Source};
 use crate::wire::{timestamp, v1, xp_parts};
 

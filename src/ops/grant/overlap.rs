@@ -6,10 +6,10 @@
 
 use super::correction::Terms;
 use super::{Purpose, catalog};
+use crate::control::Home;
+use crate::control::journal::Journal;
 use crate::ledger::StoreId;
-use crate::pipeline::Home;
-use crate::pipeline::journal::Journal;
-use crate::pipeline::ports::{Fault, Log, Outcome, Store};
+use crate::ports::{Fault, Log, Outcome, Store};
 
 pub async fn check<L: Log>(home: &Home<L>, id: &str, terms: &Terms) -> Outcome<()> {
     let overlaps = |purpose: &Purpose| match purpose {

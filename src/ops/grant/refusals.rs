@@ -9,11 +9,12 @@ use uuid::Uuid;
 
 use super::index;
 use super::messages::{Message, Messages};
-use crate::ledger::{Event, EventId, PlayerId, Time};
+use crate::control::Home;
+use crate::ledger::Event;
 use crate::ops::dead_letters::{Closing, Fate, Fates};
 use crate::ops::{loader, wait};
-use crate::pipeline::Home;
-use crate::pipeline::ports::{Fault, GrantPart, Log, Outcome, Record, Store};
+use crate::ports::{Fault, GrantPart, Log, Outcome, Record, Store};
+use crate::primitives::{EventId, PlayerId, Time};
 use crate::wire::input::Source;
 
 #[derive(Default)]

@@ -5,11 +5,12 @@ use serde::Serialize;
 
 use super::effect::{Effect, effect};
 use super::{Earlier, Grant, catalog, find, send};
-use crate::ledger::{Erased, EventId, PlayerId};
+use crate::control::{Home, curves};
+use crate::ledger::Erased;
 use crate::ops::OnProgress;
 use crate::ops::read::in_force;
-use crate::pipeline::ports::{Fault, Log, Outcome, Store};
-use crate::pipeline::{Home, curves};
+use crate::ports::{Fault, Log, Outcome, Store};
+use crate::primitives::{EventId, PlayerId};
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "GrantSummary")]

@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::line::{Line, LineKey};
-use crate::ledger::{EventId, Row};
+use crate::ledger::Row;
+use crate::primitives::EventId;
 
 /// A day of fewer lines is quickly read again.
 const LARGE_DAY: usize = 1000;

@@ -4,8 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use crate::ledger::{Award, Book, Day, EventId, Kind, Level, MiniId, Row, Time};
-use crate::pipeline::ports::RowKey;
+use crate::curves::Level;
+use crate::ledger::{Award, Book, Kind, Row};
+use crate::ports::RowKey;
+use crate::primitives::{Day, EventId, MiniId, Time};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "Entry")]

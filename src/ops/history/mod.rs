@@ -12,9 +12,9 @@ pub use rows::Rows;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ledger::{Day, MiniId, PlayerId, Time};
-use crate::pipeline::load::Loader;
-use crate::pipeline::ports::{Order, Outcome, Store};
+use crate::ports::{Order, Outcome, Store};
+use crate::primitives::{Day, MiniId, PlayerId, Time};
+use crate::store::load::Loader;
 
 pub const DEFAULT_LIMIT: usize = 100;
 pub const MAX_LIMIT: usize = 1000;

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
-use crate::ledger::{Day, Event, Kind, PlayerId, Row};
-use crate::pipeline::load::Loader;
-use crate::pipeline::ports::{Cursor, Order, Outcome, RowKey, Store};
+use crate::ledger::{Event, Kind, Row};
+use crate::ports::{Cursor, Order, Outcome, RowKey, Store};
+use crate::primitives::{Day, PlayerId};
+use crate::store::load::Loader;
 
 /// It holds one day and one page.
 pub struct Rows<'a, S> {

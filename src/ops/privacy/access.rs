@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use crate::ledger::{PlayerId, Time};
+use crate::control::{Home, journal};
 use crate::ops::dead_letters::{Filter, Open};
-use crate::pipeline::ports::{Log, Outcome, Scan};
-use crate::pipeline::{Home, journal};
+use crate::ports::{Log, Outcome, Scan};
+use crate::primitives::{PlayerId, Time};
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::{level_up, search};
 

@@ -7,12 +7,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::access::{Letters, LevelUps};
-use crate::ledger::PlayerId;
+use crate::control::Home;
+use crate::control::erasures::Erasures;
 use crate::ops::history::{Line, Lines, Query};
 use crate::ops::{loader, read};
-use crate::pipeline::Home;
-use crate::pipeline::erasures::Erasures;
-use crate::pipeline::ports::{Log, Outcome, Store};
+use crate::ports::{Log, Outcome, Store};
+use crate::primitives::PlayerId;
 
 /// The error is a server's fault, or that of `to`.
 pub async fn write<L: Log, S: Store>(home: &Home<L>, store: &S, player: &PlayerId, to: impl Write) -> Result<()> {

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use crate::ledger::{Day, Erased, Erasure, Item, PlayerId, Work};
+use crate::control::erasures::Erasures;
+use crate::control::{Home, erasures};
+use crate::ledger::{Erased, Erasure, Item, Work};
 use crate::ops::activity::{Ending, pending};
 use crate::ops::wait::Stuck;
 use crate::ops::{OnProgress, loader, wait};
-use crate::pipeline::erasures::Erasures;
-use crate::pipeline::ports::{Fault, Interruption, Log, Outcome, Store, Token};
-use crate::pipeline::retry::Patience;
-use crate::pipeline::{Home, erasures};
+use crate::ports::{Fault, Interruption, Log, Outcome, Store, Token};
+use crate::primitives::{Day, PlayerId};
+use crate::retry::Patience;
 use crate::wire::activity::SentTo;
 use crate::wire::parcel::Packer;
 

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 
+use crate::control::Home;
+use crate::control::erasures::Erasures;
+use crate::control::journal::Journal;
 use crate::ledger::Erased;
-use crate::pipeline::Home;
-use crate::pipeline::erasures::Erasures;
-use crate::pipeline::journal::Journal;
-use crate::pipeline::ports::{Extents, Log, Outcome, Scan, Store};
+use crate::ports::{Extents, Log, Outcome, Scan, Store};
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::journal::TopicId;
 use crate::wire::{erasure, redact};

@@ -3,14 +3,15 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ledger::{Head, PlayerId, Time};
+use crate::control::erasures::Erasures;
+use crate::control::{Home, journal};
+use crate::ledger::Head;
 use crate::ops::source_offsets::Topics;
 use crate::ops::wait::remaining;
 use crate::ops::{OnProgress, loader};
-use crate::pipeline::erasures::Erasures;
-use crate::pipeline::ports::{Extents, Log, Outcome, Record, Scan, Store};
-use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, journal};
+use crate::ports::{Extents, Log, Outcome, Record, Scan, Store};
+use crate::primitives::{PlayerId, Time};
+use crate::route::Feed;
 use crate::wire::{parcel, search};
 
 pub const YOURS_TO_DO: [&str; 4] = [

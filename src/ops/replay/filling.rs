@@ -5,16 +5,17 @@ use std::collections::BTreeMap;
 use uuid::Uuid;
 
 use super::{Replay, Report, Scope};
+use crate::apply::recover::survey;
+use crate::control::held::HeldOffsets;
+use crate::control::journal;
+use crate::control::journal::{Gap, GapKind, Gaps, Journal};
 use crate::ledger::StoreId;
-use crate::ops::moves::clusters;
-use crate::ops::moves::drain::{Drain, Drained};
-use crate::ops::source_offsets::{self, Topics};
-use crate::ops::{grant, wait};
-use crate::pipeline::held::HeldOffsets;
-use crate::pipeline::journal::{self, Gap, GapKind, Gaps, Journal};
-use crate::pipeline::ports::{Epoch, Fault, Interruption, Log, Outcome, Store, TopicIds};
-use crate::pipeline::recover::survey;
-use crate::pipeline::route::Feed;
+use crate::ops::regions::clusters;
+use crate::ops::regions::drain::{Drain, Drained};
+use crate::ops::source_offsets::Topics;
+use crate::ops::{grant, source_offsets, wait};
+use crate::ports::{Epoch, Fault, Interruption, Log, Outcome, Store, TopicIds};
+use crate::route::Feed;
 use crate::wire::journal::{Fact, Loss, TopicId};
 
 /// Lines of a loss that are shown and recorded.

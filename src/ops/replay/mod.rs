@@ -7,12 +7,12 @@ pub(super) use resend::{Refused, Resender};
 use serde::Serialize;
 
 use super::{OnProgress, dead_letters, loader, repartition, wait};
-use crate::ledger::Time;
-use crate::pipeline::Home;
-use crate::pipeline::journal::{self, Gaps};
-use crate::pipeline::ports::{Extents, Fault, Interruption, Log, Outcome, Store};
-use crate::pipeline::recover::survey;
-use crate::pipeline::route::Feed;
+use crate::apply::recover::survey;
+use crate::control::journal::Gaps;
+use crate::control::{Home, journal};
+use crate::ports::{Extents, Fault, Interruption, Log, Outcome, Store};
+use crate::primitives::Time;
+use crate::route::Feed;
 
 pub struct Replay<'a, L, S> {
     pub home: &'a Home<L>,

@@ -5,16 +5,16 @@ use std::collections::{BTreeSet, HashSet};
 use uuid::Uuid;
 
 use super::Replayed;
-use crate::ledger::Time;
-use crate::ops::OnProgress;
-use crate::ops::dead_letters::{self, Closing, Fate, Fates, Filter, Open};
+use crate::control::{Home, letters};
+use crate::ops::dead_letters::{Closing, Fate, Fates, Filter, Open};
 use crate::ops::wait::remaining;
-use crate::pipeline::lockstep::Lockstep;
-use crate::pipeline::pack::{Packed, pack};
-use crate::pipeline::ports::{Chunk, Extents, Log, Outcome, Record, Scan};
-use crate::pipeline::retry::Patience;
-use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, letters};
+use crate::ops::{OnProgress, dead_letters};
+use crate::ports::{Chunk, Extents, Log, Outcome, Record, Scan};
+use crate::primitives::Time;
+use crate::retry::Patience;
+use crate::route::Feed;
+use crate::route::lockstep::Lockstep;
+use crate::route::pack::{Packed, pack};
 use crate::wire::input::Source;
 
 /// What becomes of a record that today's configuration refuses.

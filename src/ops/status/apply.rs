@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use super::Status;
 use super::backlog::{Backlog, backlog};
-use crate::ledger::Time;
-use crate::pipeline::Home;
-use crate::pipeline::journal::{GapKind, Gaps, MOVE_UNDER_WAY, describe};
-use crate::pipeline::ports::{Checkpoint, Log, Outcome, StateName, Store};
-use crate::pipeline::recover::survey;
+use crate::apply::recover::survey;
+use crate::control::Home;
+use crate::control::journal::{GapKind, Gaps, MOVE_UNDER_WAY, describe};
+use crate::ports::{Checkpoint, Log, Outcome, StateName, Store};
+use crate::primitives::Time;
 
 /// An owner saves a checkpoint every second, and a takeover takes less than this.
 const OWNER_GONE: Duration = Duration::from_secs(15);

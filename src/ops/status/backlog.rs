@@ -8,9 +8,9 @@ use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::TOO_FAR_BEHIND;
-use crate::ledger::Time;
 use crate::ops::wait::remaining;
-use crate::pipeline::ports::{Chunk, Extents, Fault, Log, Outcome, Positions, Scan, Server, TopicPartition};
+use crate::ports::{Chunk, Extents, Fault, Log, Outcome, Positions, Scan, Server, TopicPartition};
+use crate::primitives::Time;
 
 /// Longer than one fetch from a distant cluster may take.
 const LOOK: Duration = Duration::from_secs(20);

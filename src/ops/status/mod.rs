@@ -16,12 +16,14 @@ use serde::Serialize;
 pub use standby::StandbyStatus;
 
 use super::curve::view::ScheduledView;
-use super::dead_letters::{self, Filter};
-use crate::ledger::{Curves, Time};
-use crate::pipeline::journal::{self, Journal};
-use crate::pipeline::ports::{Fault, LastEvent, Log, Outcome, SourceOffsets, Store};
-use crate::pipeline::route::Feed;
-use crate::pipeline::{Home, curves, held};
+use super::dead_letters;
+use super::dead_letters::Filter;
+use crate::control::journal::Journal;
+use crate::control::{Home, curves, held, journal};
+use crate::curves::Curves;
+use crate::ports::{Fault, LastEvent, Log, Outcome, SourceOffsets, Store};
+use crate::primitives::Time;
+use crate::route::Feed;
 use crate::wire::journal::Loss;
 
 const TOO_FAR_BEHIND: Duration = Duration::from_secs(60);

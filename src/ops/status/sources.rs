@@ -2,11 +2,11 @@
 
 use super::Finding;
 use super::backlog::{Backlog, backlog};
+use crate::control::Home;
+use crate::control::journal::Journal;
 use crate::ops::source_offsets::Topics;
-use crate::pipeline::Home;
-use crate::pipeline::journal::Journal;
-use crate::pipeline::ports::{Log, Outcome, Positions, SourceOffsets};
-use crate::pipeline::route::{Feed, deleted_unread};
+use crate::ports::{Log, Outcome, Positions, SourceOffsets};
+use crate::route::{Feed, deleted_unread};
 
 /// What is known of a source from its own cluster.
 pub struct Reading {

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Status, TOO_FAR_BEHIND};
-use crate::ledger::Time;
-use crate::pipeline::ports::{Outcome, Store};
+use crate::ports::{Outcome, Store};
+use crate::primitives::Time;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct StandbyStatus {

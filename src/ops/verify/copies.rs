@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use hashlink::LruCache;
 
 use super::{Flaw, FlawKind};
-use crate::ledger::{Book, EventId, Kind, MiniId, PlayerId, Row, Time};
+use crate::ledger::{Book, Kind, Row};
 use crate::ops::history::Line;
+use crate::primitives::{EventId, MiniId, PlayerId, Time};
 use crate::wire::input::MAX_AHEAD;
 
 /// A restamped copy is found if it lies within this many of the player's entries from the first.

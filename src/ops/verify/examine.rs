@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::copies::Copies;
-use crate::ledger::{CurveSet, Day, Head, Level, MiniId, Period, PlayerId, Rollup, Sum, SumTree};
+use crate::curves::{CurveSet, Level};
+use crate::ledger::{Head, Rollup, Sum, SumTree};
 use crate::ops::history::{Rows, lines};
 use crate::ops::loader;
 use crate::ops::privacy::remains::is_stored;
-use crate::pipeline::ports::{Outcome, Store};
-use crate::pipeline::retry::Patience;
+use crate::ports::{Outcome, Store};
+use crate::primitives::{Day, MiniId, Period, PlayerId};
+use crate::retry::Patience;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Flaw {

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Flaw, FlawKind};
-use crate::ledger::{Level, MiniId, PlayerId};
-use crate::pipeline::marks::{PlayersMarks, announced};
-use crate::pipeline::ports::{Log, Outcome, Scan};
-use crate::pipeline::{Home, journal};
+use crate::apply::marks::{PlayersMarks, announced};
+use crate::control::{Home, journal};
+use crate::curves::Level;
+use crate::ports::{Log, Outcome, Scan};
+use crate::primitives::{MiniId, PlayerId};
 
 /// Marks that are held in memory before the topic is read for them.
 pub const MAX_HIGH_MARKS: usize = 1_000_000;

@@ -12,13 +12,14 @@ use serde::Serialize;
 use super::players::{Players, tell_owners};
 use super::read::in_force;
 use super::{OnProgress, loader, wait};
-use crate::ledger::{Erased, Item, PlayerId, Work};
-use crate::pipeline::erasures::Erasures;
-use crate::pipeline::journal::Journal;
-use crate::pipeline::load::side_by_side;
-use crate::pipeline::ports::{Log, Outcome, StateName, Store};
-use crate::pipeline::recover::survey;
-use crate::pipeline::{Home, journal};
+use crate::apply::recover::survey;
+use crate::control::erasures::Erasures;
+use crate::control::journal::Journal;
+use crate::control::{Home, journal};
+use crate::ledger::{Erased, Item, Work};
+use crate::ports::{Log, Outcome, StateName, Store};
+use crate::primitives::PlayerId;
+use crate::store::load::side_by_side;
 
 /// Players under suspicion who are held in memory before they are dealt with.
 const MAX_SUSPECTS: usize = 10_000;

@@ -16,7 +16,7 @@ use object::{Field, Shape};
 use prost_types::Timestamp;
 
 use super::{Reason, Rejection, v1};
-use crate::ledger::Time;
+use crate::primitives::Time;
 
 const MATCH: Shape<6> = Shape {
     expected: "an object with match_id, ended_at and awards",

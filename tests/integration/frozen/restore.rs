@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use uuid::Uuid;
 use xpledger::config::Cluster;
 use xpledger::kafka::Kafka;
-use xpledger::pipeline::ports::Log;
+use xpledger::ports::Log;
 
 use crate::prelude::*;
 

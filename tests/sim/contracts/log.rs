@@ -2,10 +2,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
+use xpledger::ports::*;
+use xpledger::primitives::Time;
 
 use super::servers::DEADLINE;
-use xpledger::ledger::Time;
-use xpledger::pipeline::ports::*;
 
 pub const TOPICS: [&str; 4] = ["plain", "in", "out", "fenced"];
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(30);

@@ -6,14 +6,16 @@ mod log;
 mod servers;
 mod store;
 
+use xpledger::cassandra::{Cassandra, Connection};
+use xpledger::config;
+use xpledger::config::Cluster;
+use xpledger::kafka::Kafka;
+use xpledger::memory::Memory;
+use xpledger::ports::Log;
+
 use crate::link::Weather;
 use crate::log::TwinLog;
 use crate::store::TwinStore;
-use xpledger::cassandra::{Cassandra, Connection};
-use xpledger::config::{self, Cluster};
-use xpledger::kafka::Kafka;
-use xpledger::memory::Memory;
-use xpledger::pipeline::ports::Log;
 
 #[tokio::test(start_paused = true)]
 async fn the_twin_of_kafka_keeps_the_contract() {

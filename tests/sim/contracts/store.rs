@@ -4,7 +4,7 @@ use uuid::Uuid;
 use xpledger::ledger::*;
 use xpledger::ops::loader;
 use xpledger::ops::players::Players;
-use xpledger::pipeline::ports::*;
+use xpledger::ports::*;
 use xpledger::wire::activity::Activity;
 use xpledger::wire::journal::Fact;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use xpledger::ledger::{CurveEdit, CurveRecord, CurveSet};
+use xpledger::curves::{CurveEdit, CurveRecord, CurveSet};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Version {
@@ -61,7 +61,7 @@ impl Version {
 /// A scheduled change is made once, not before its time, and on top of whatever was made meanwhile.
 pub fn history(records: impl Iterator<Item = CurveRecord>) -> History {
     let History { mut versions, mut keeping_levels, mut owed } = History::default();
-    let mut waiting = None::<xpledger::ledger::Scheduled>;
+    let mut waiting = None::<xpledger::curves::Scheduled>;
     let mut schedules = 0;
     for record in records {
         let current = versions.last().cloned().unwrap_or_default();

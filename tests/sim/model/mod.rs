@@ -6,13 +6,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use curves::Version;
 use prost::Message;
+use xpledger::ledger::Kind;
+use xpledger::ops::{loader, read};
+use xpledger::primitives::Time;
+use xpledger::wire;
+use xpledger::wire::journal::Fact;
+use xpledger::wire::v1::Cause;
+use xpledger::wire::{parcel, v1};
 
 use super::world::{MATCHES, MOST_MINIS, World};
-use xpledger::ledger::{Kind, Time};
-use xpledger::ops::{loader, read};
-use xpledger::wire::journal::Fact;
-use xpledger::wire::v1::{self, Cause};
-use xpledger::wire::{self, parcel};
 
 /// A player and a mini.
 pub type Key = (String, String);

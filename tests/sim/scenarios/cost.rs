@@ -48,7 +48,7 @@ async fn neither_a_walk_nor_a_failed_look_at_the_curves_drives_a_player_from_the
     world.apply_curve(&[5]).await;
     world.settle().await;
     let over_at = Instant::now() + Duration::from_secs(2);
-    world.weather.get().outage = Some((xpledger::pipeline::ports::Server::Kafka, over_at));
+    world.weather.get().outage = Some((xpledger::ports::Server::Kafka, over_at));
     tokio::time::sleep_until(over_at).await;
     world.cost();
     world.win("b", at("2026-01-01"), 1).await;

@@ -1,11 +1,12 @@
 //! Servers that lose their last writes.
 
+use xpledger::control::journal::{Journal, identify};
+use xpledger::curves::{CurveEdit, Curves};
+use xpledger::wire::journal::Fact;
+
 use super::*;
 use crate::crash::ReplicaSet;
 use crate::world::TIMING;
-use xpledger::ledger::{CurveEdit, Curves};
-use xpledger::pipeline::journal::{Journal, identify};
-use xpledger::wire::journal::Fact;
 
 /// Ana has 5 XP, and both servers have that on disk.
 async fn flushed() -> World {
@@ -166,7 +167,7 @@ async fn a_change_of_curve_that_kafka_has_lost_is_put_back_and_a_lost_grant_is_a
     world.crash_kafka(&on_disk);
     until(async || world.levels() == [2]).await;
     assert_eq!(world.outcome().await, (5, vec![2], vec![]));
-    let curves: Curves = xpledger::pipeline::curves::read(&world.process().home).await.unwrap();
+    let curves: Curves = xpledger::control::curves::read(&world.process().home).await.unwrap();
     assert_eq!(curves.versions().len(), 2);
 
     sleep(TIMING.flush_time * 2).await;

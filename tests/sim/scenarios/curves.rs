@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
-use super::*;
-use xpledger::ledger::CurveEdit;
+use xpledger::curves::CurveEdit;
 use xpledger::ops::curve::{Change, schedule};
-use xpledger::pipeline::ports::Fault;
+use xpledger::ports::Fault;
+
+use super::*;
 
 /// The curve `rare`, with a reward at level 2, for these minis.
 fn rare(steps: &[i64], minis: Option<&str>) -> CurveEdit {

@@ -1,6 +1,7 @@
-use super::*;
-use xpledger::pipeline::recover::{Basis, Survey};
+use xpledger::apply::recover::{Basis, Survey};
 use xpledger::wire::journal::Fact;
+
+use super::*;
 
 /// A mini imported at level 3, in a keyspace that is lost with the by-player records.
 async fn imported_and_lost() -> World {
@@ -87,11 +88,11 @@ async fn a_successor_sees_a_gap_that_was_recorded_after_it_read_the_journal() {
 
 #[tokio::test(start_paused = true)]
 async fn any_topic_of_ours_that_is_made_again_is_a_gap() {
-    for (topic, _) in xpledger::pipeline::Names::new("xp").topics(PARTITIONS) {
+    for (topic, _) in xpledger::ports::Names::new("xp").topics(PARTITIONS) {
         let world = running(1 << 20).await;
         world.win("before", at("2026-01-01"), 10).await;
         make_again(&world, topic).await;
-        until(async || world.checkpoint().state() == Some(xpledger::pipeline::ports::StateName::Gapped)).await;
+        until(async || world.checkpoint().state() == Some(xpledger::ports::StateName::Gapped)).await;
         world.win("during", at("2026-01-01"), 10).await;
         let is_input = topic == "xp.by-player";
         assert_eq!(

@@ -1,8 +1,9 @@
 //! The grant that a change of curves owes when it is to keep levels.
 
+use xpledger::ops::curve::Changed;
+
 use super::*;
 use crate::link::{Link, now};
-use xpledger::ops::curve::Changed;
 
 impl Process {
     async fn keep_levels_under(self, steps: &[i64]) -> Outcome<Changed> {
@@ -17,7 +18,7 @@ impl World {
 }
 
 fn is_a_change(value: &[u8]) -> bool {
-    matches!(xpledger::wire::curve::decode(value), Ok(xpledger::ledger::CurveRecord::Change { .. }))
+    matches!(xpledger::wire::curve::decode(value), Ok(xpledger::curves::CurveRecord::Change { .. }))
 }
 
 /// With ana at level 3.

@@ -1,12 +1,13 @@
 //! What becomes of a dead letter in a replay, and of the id of a grant that was refused.
 
 use prost::Message;
+use xpledger::ops::dead_letters;
+use xpledger::ops::dead_letters::Filter;
+use xpledger::ops::grant::catalog;
 
 use super::*;
 use crate::link::now;
 use crate::world::match_ended;
-use xpledger::ops::dead_letters::{self, Filter};
-use xpledger::ops::grant::catalog;
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -129,7 +130,7 @@ async fn a_dismissal_holds_in_the_next_home() {
     eu.refuse_for_now("dismissed", 100).await;
     dead_letters::dismiss(&eu.process().home, &Filter::NONE).await.unwrap();
     // Route in the new home reads the last minutes again.
-    sleep(xpledger::pipeline::standby::MARGIN * 2).await;
+    sleep(xpledger::control::standby::MARGIN * 2).await;
     us.process().take_over(None, true).await.unwrap();
     us.switch(true);
     us.process().replay(false).await.unwrap();

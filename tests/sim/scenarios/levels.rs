@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
-use super::*;
 use xpledger::ledger::{Award, Change, Event, Item, Kind, Origin, Row, Work};
+
+use super::*;
 
 #[tokio::test(start_paused = true)]
 async fn a_match_behind_the_rollup_counts_once_and_gives_its_level() {

@@ -20,16 +20,18 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
+use xpledger::apply::owner::Limits;
+use xpledger::curves::Curve;
+use xpledger::ledger::{Balance, Sum, Write};
+use xpledger::ops::grant::{Amount, Earlier, Grant, Paid};
+use xpledger::ops::verify::{FlawKind, Verified, Verifier};
+use xpledger::ops::{grant, loader, players, read};
+use xpledger::ports::{Checkpoint, Outcome, Store, TopicPartition};
+use xpledger::primitives::{Day, Period, PlayerId, Time};
+use xpledger::wire::v1::Cause;
 
 use super::link::START_MS;
 use super::world::{MATCHES, PARTITIONS, Process, World, limits};
-use xpledger::ledger::{Balance, Curve, Day, Period, PlayerId, Sum, Time, Write};
-use xpledger::ops::grant::{self, Amount, Earlier, Grant, Paid};
-use xpledger::ops::verify::{FlawKind, Verified, Verifier};
-use xpledger::ops::{loader, players, read};
-use xpledger::pipeline::owner::Limits;
-use xpledger::pipeline::ports::{Checkpoint, Outcome, Store, TopicPartition};
-use xpledger::wire::v1::Cause;
 
 const DAY_MS: i64 = 86_400_000;
 

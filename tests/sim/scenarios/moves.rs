@@ -1,14 +1,15 @@
 //! Moves of the home, and repartitions.
 
+use xpledger::control::standby::MARGIN;
+use xpledger::control::{Home, journal};
+use xpledger::ledger::{Erasure, Item, StoreId, Work};
+use xpledger::ops::standby;
+use xpledger::wire::journal::Fact;
+
 use super::levels::{appending, match_of, named_for, stored_ahead};
 use super::*;
 use crate::link::now;
 use crate::regions;
-use xpledger::ledger::{Erasure, Item, StoreId, Work};
-use xpledger::ops::standby;
-use xpledger::pipeline::standby::MARGIN;
-use xpledger::pipeline::{Home, journal};
-use xpledger::wire::journal::Fact;
 
 /// The home and its standby.
 async fn two_regions() -> (World, World) {

@@ -1,8 +1,10 @@
+use xpledger::memory::Tables;
+use xpledger::ops::dead_letters;
+use xpledger::ops::dead_letters::Filter;
+use xpledger::ops::privacy::remains;
+
 use super::*;
 use crate::world::RETENTION;
-use xpledger::memory::Tables;
-use xpledger::ops::dead_letters::{self, Filter};
-use xpledger::ops::privacy::remains;
 
 /// Ana is at level 3, and Bo has played with her.
 async fn played() -> World {
@@ -157,7 +159,7 @@ async fn a_snapshot_from_during_a_walk_is_no_gap() {
     world.expire_our_topics().await;
     let (mut snapshot, taken_at) = world.snapshot();
     for checkpoint in snapshot.checkpoints.values_mut().flat_map(|all| all.values_mut()) {
-        checkpoint.report.as_mut().unwrap().state = xpledger::pipeline::ports::StateName::Walking;
+        checkpoint.report.as_mut().unwrap().state = xpledger::ports::StateName::Walking;
     }
     world.restore_and_win_a_level(snapshot, taken_at).await;
 }

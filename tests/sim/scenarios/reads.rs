@@ -1,9 +1,10 @@
-use super::*;
 use xpledger::ledger::{Award, Event, Kind, Origin, Row};
-use xpledger::ops::history::{self, Line, Query};
+use xpledger::ops::history::{Line, Query};
 use xpledger::ops::scan::{Filter, LedgerScan};
-use xpledger::ops::timeline;
-use xpledger::pipeline::ports::{Order, Token};
+use xpledger::ops::{history, timeline};
+use xpledger::ports::{Order, Token};
+
+use super::*;
 
 async fn store(world: &World, player: &str, rows: impl IntoIterator<Item = (i64, String, i64)>, arrived_at: i64) {
     let origin = std::sync::Arc::new(Origin { arrived_at: Time::from_millis(arrived_at), ..Origin::default() });

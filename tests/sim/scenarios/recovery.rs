@@ -1,5 +1,6 @@
+use xpledger::ports::Outgoing;
+
 use super::*;
-use xpledger::pipeline::ports::Outgoing;
 
 #[tokio::test(start_paused = true)]
 async fn verify_finds_and_mends_lost_sums_and_marks_without_announcing_again() {

@@ -1,9 +1,8 @@
 use prost::Message;
-use xpledger::pipeline::ports::Log;
+use xpledger::ports::{Log, Server};
 
 use super::*;
 use crate::world::match_ended;
-use xpledger::pipeline::ports::Server;
 
 #[tokio::test(start_paused = true)]
 async fn a_source_is_heard_from_when_it_sends_and_not_when_it_is_replayed() {

@@ -1,12 +1,12 @@
 use prost::Message;
-
-use super::*;
-use crate::world::match_ended;
+use xpledger::group::poller::Poller;
 use xpledger::ledger::PlayerLimits;
 use xpledger::ops::dead_letters::Open;
 use xpledger::ops::skip;
-use xpledger::pipeline::poller::Poller;
-use xpledger::pipeline::ports::{Log, Member};
+use xpledger::ports::{Log, Member};
+
+use super::*;
+use crate::world::match_ended;
 
 /// Of the other partition than ana's.
 const OTHER: &str = "di";
@@ -114,7 +114,7 @@ async fn an_owner_that_waits_for_cassandra_is_not_evicted() {
     world.settle().await;
     let generation = || world.broker.get().groups["xp.apply"].generation;
     let (before, over_at) = (generation(), Instant::now() + crate::world::TIMING.patience / 2);
-    world.weather.get().outage = Some((xpledger::pipeline::ports::Server::Cassandra, over_at));
+    world.weather.get().outage = Some((xpledger::ports::Server::Cassandra, over_at));
     world.win("m", at("2026-01-01"), 10).await;
     assert_eq!((generation(), world.levels()), (before, vec![2]));
 }

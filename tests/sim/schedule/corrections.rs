@@ -1,8 +1,9 @@
 //! An adjustment and an undo, run beside play, twice at once, and again after the stragglers.
 
+use xpledger::ports::Fault;
+
 use super::Schedule;
 use crate::model::Model;
-use xpledger::pipeline::ports::Fault;
 
 #[derive(Clone)]
 pub struct Corrections {

@@ -1,6 +1,8 @@
 //! Servers that lose their last moments under load, each partition and each replica set by itself.
 
 use tokio::time::Instant;
+use xpledger::memory::Tables;
+use xpledger::ports::Server;
 
 use super::Schedule;
 use super::input::PLAYERS;
@@ -8,8 +10,6 @@ use crate::broker::Flushed;
 use crate::crash::ReplicaSet;
 use crate::link::now;
 use crate::world::{MATCHES, TIMING};
-use xpledger::memory::Tables;
-use xpledger::pipeline::ports::Server;
 
 /// What the servers held at one moment.
 struct Moment {

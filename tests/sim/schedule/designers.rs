@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{CURVES, Schedule};
-use xpledger::ledger::{Curve, CurveEdit, CurveName};
+use xpledger::control::curves;
+use xpledger::curves::{Curve, CurveEdit};
 use xpledger::ops::curve::schedule;
 use xpledger::ops::read::in_force;
-use xpledger::pipeline::curves;
-use xpledger::pipeline::ports::{Fault, Outcome};
+use xpledger::ports::{Fault, Outcome};
+use xpledger::primitives::CurveName;
+
+use super::{CURVES, Schedule};
 
 const ASSIGNMENTS: [&[(&str, &str)]; 4] = [
     &[],

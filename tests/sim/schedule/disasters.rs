@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use tokio::time::sleep;
+use xpledger::curves::Curve;
+use xpledger::memory::Tables;
+use xpledger::ops::grant::index;
+use xpledger::ports::{Offset, TopicPartition};
+use xpledger::primitives::Time;
 
 use super::input::PLAYERS;
 use super::{CURVES, Schedule};
 use crate::link::START_MS;
 use crate::world::{MATCHES, PARTITIONS, Process};
-use xpledger::ledger::{Curve, Time};
-use xpledger::memory::Tables;
-use xpledger::ops::grant::index;
-use xpledger::pipeline::ports::{Offset, TopicPartition};
 
 /// A record of ours in a format of the far future.
 pub const UNREADABLE: &[u8] = b"\x79xpledger\x08\x63";

@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use prost::Message;
+use xpledger::curves::Curve;
+use xpledger::ops::grant::{Amount, Earlier, Grant, Paid};
+use xpledger::ops::{grant, players};
+use xpledger::ports::{Outcome, Outgoing, TopicPartition};
+use xpledger::primitives::{EventId, Time};
+use xpledger::wire::{timestamp, v1};
 
 use super::{CURVES, Schedule};
 use crate::link::START_MS;
 use crate::world::{MATCHES, MOST_MINIS, Process, match_ended};
-use xpledger::ledger::{Curve, EventId, Time};
-use xpledger::ops::grant::{self, Amount, Earlier, Grant, Paid};
-use xpledger::ops::players;
-use xpledger::pipeline::ports::{Outcome, Outgoing, TopicPartition};
-use xpledger::wire::{timestamp, v1};
 
 /// The first two share a partition.
 pub const PLAYERS: [&str; 3] = ["ana", "bo", "di"];

@@ -15,16 +15,16 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
+use xpledger::apply::owner::Limits;
+use xpledger::memory::Tables;
+use xpledger::ports::Server;
+use xpledger::primitives::Time;
+use xpledger::service::Only;
 
 use super::link::{Odds, START_MS, now};
 use super::model::{Allowed, Model};
 use super::regions;
 use super::world::{RETENTION, World, limits};
-use xpledger::ledger::Time;
-use xpledger::memory::Tables;
-use xpledger::ops::service::Only;
-use xpledger::pipeline::owner::Limits;
-use xpledger::pipeline::ports::Server;
 
 const CURVES: [&[i64]; 4] =
     [&[2, 3, 4, 5, 6, 7, 8], &[1, 1, 2, 2, 3, 3, 4, 4, 5, 5], &[4, 6, 8, 10], &[5, 1, 1, 9, 2, 2]];

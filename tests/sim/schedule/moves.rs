@@ -1,11 +1,12 @@
 //! A higher partition count, and a home that moves: by plan, or because its region is lost.
 
+use xpledger::ports::Fault;
+use xpledger::primitives::Time;
+
 use super::Schedule;
 use crate::link::now;
 use crate::model::Model;
 use crate::world::World;
-use xpledger::ledger::Time;
-use xpledger::pipeline::ports::Fault;
 
 impl Schedule {
     pub async fn repartition_under_load(&mut self) {

@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
+use xpledger::apply::recover::survey;
+use xpledger::control::journal::{Gap, GapKind};
+use xpledger::ops::dead_letters::Filter;
+use xpledger::ops::status::Status;
+use xpledger::ops::verify::{Flaw, FlawKind, Verifier};
+use xpledger::ops::{dead_letters, skip, standby};
+use xpledger::wire::journal::Loss;
 
 use super::Schedule;
 use super::disasters::Harm;
 use crate::link::Odds;
 use crate::model::Model;
 use crate::world::Process;
-use xpledger::ops::dead_letters::{self, Filter};
-use xpledger::ops::status::Status;
-use xpledger::ops::verify::{Flaw, FlawKind, Verifier};
-use xpledger::ops::{skip, standby};
-use xpledger::pipeline::journal::{Gap, GapKind};
-use xpledger::pipeline::recover::survey;
-use xpledger::wire::journal::Loss;
 
 /// After this the person ends a command, and looks at `status` again.
 const PATIENCE: Duration = Duration::from_secs(20);

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use tokio::time::{sleep, sleep_until};
+use xpledger::control::held::GRANT_INDEX;
+use xpledger::ops::dead_letters;
+use xpledger::ops::dead_letters::Filter;
+use xpledger::ports::TopicPartition;
 
 use super::Schedule;
 use super::input::PLAYERS;
 use crate::world::{Process, RETENTION, World};
-use xpledger::ops::dead_letters::{self, Filter};
-use xpledger::pipeline::held::GRANT_INDEX;
-use xpledger::pipeline::ports::TopicPartition;
 
 impl Schedule {
     pub fn erase(&mut self) {

@@ -1,0 +1,299 @@
+//! The one place that commits: level-ups and offsets together, then the outbox, then marks and erasures,
+//! then the checkpoint. It runs beside Apply, which loads and writes the next batch meanwhile.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::Instant;
+
+use super::marks;
+use super::marks::PlayersMarks;
+use super::outbox::{Outbox, Published};
+use super::owner::Owner;
+use super::partition::Partition;
+use crate::control::durable::Unflushed;
+use crate::control::erasures;
+use crate::control::standby::Lookout;
+use crate::curves::Level;
+use crate::group::membership::Term;
+use crate::ledger::{Climb, Erasure, StoreId};
+use crate::ports::{
+    Checkpoint, DurablePoint, Fault, Incarnation, Interruption, LastEvent, Log, Member, Offset, Offsets, Outcome,
+    Outgoing, Positions, StateName, Store, Transactor,
+};
+use crate::primitives::PlayerId;
+use crate::store::load::Loader;
+use crate::telemetry;
+use crate::wire::journal::TopicId;
+use crate::wire::{level_up, v1};
+
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
+/// How often the ends of an expiring level-up topic are looked at, besides when the work comes to rest.
+const ENDS_EVERY: Duration = Duration::from_secs(5);
+
+/// A batch that is in the store, and waits to be committed.
+pub struct Queued {
+    pub climbs: Vec<Climb>,
+    pub marks: Arc<PlayersMarks>,
+    pub to_delete: Vec<(PlayerId, Erasure)>,
+    /// As they are once this batch is committed.
+    pub partitions: Vec<Partition>,
+    pub last_events: BTreeMap<String, LastEvent>,
+    /// Its share of the queue, which is what bounds the queue.
+    pub _room: OwnedSemaphorePermit,
+}
+
+pub struct Announcer<'a, L: Log, S> {
+    pub owner: &'a Owner<L, S>,
+    pub term: &'a Term<'a>,
+    pub store_id: StoreId,
+    pub incarnation: Incarnation,
+    /// The by-player topic and the level-up topic.
+    pub topics: (TopicId, TopicId),
+    /// From the assignment that the batches were read under, so that a stale batch cannot commit.
+    pub generation: <L::Member as Member>::Generation,
+    /// The most level-ups in one transaction. It outlives the assignment.
+    pub at_once: &'a mut usize,
+    pub lookout: &'a mut Lookout,
+    pub outbox: Outbox<'a, L, S>,
+    /// What the group has committed.
+    pub committed: Offsets,
+    /// As of the last batch whose marks are stored.
+    pub partitions: Vec<Partition>,
+    /// Where the level-ups of those batches end.
+    pub announced_to: Positions,
+    /// How many batches those are.
+    pub batches_saved: &'a AtomicUsize,
+    /// Where the partitions stood at each recent checkpoint.
+    pub unflushed: Unflushed<BTreeMap<i32, DurablePoint>>,
+    pub durable: BTreeMap<i32, DurablePoint>,
+}
+
+impl<L: Log, S: Store> Announcer<'_, L, S> {
+    /// Runs until the queue closes, and gives back the transactor unless it failed.
+    pub async fn run(
+        mut self,
+        mut transactor: L::Transactor,
+        mut queue: UnboundedReceiver<Queued>,
+    ) -> Outcome<L::Transactor> {
+        let (patience, mut last_events, mut batches) = (self.term.patience(), BTreeMap::new(), Vec::new());
+        self.checkpoint(BTreeMap::new()).await?;
+        let (mut saved, mut saved_at) = (self.partitions.clone(), Instant::now());
+        let (mut ends_seen_at, mut has_announced) = (Instant::now(), false);
+        while queue.recv_many(&mut batches, usize::MAX).await > 0 {
+            self.check_home().await?;
+            let (mut ends, is_at_rest) =
+                (Positions::new(), batches.iter().all(|batch| batch.partitions == self.partitions));
+            if (has_announced && is_at_rest) || ends_seen_at.elapsed() >= ENDS_EVERY {
+                (ends, ends_seen_at, has_announced) = (self.true_ends().await?, Instant::now(), false);
+            }
+            has_announced |= batches.iter().any(|batch| !batch.climbs.is_empty());
+            transactor = self.commit(transactor, &batches, &mut ends).await?;
+            // A mark raised before the commit would silence an aborted level-up for good.
+            let loader = Loader { store: &self.owner.store, patience };
+            marks::raise(
+                &loader,
+                self.incarnation.cassandra,
+                batches.iter().flat_map(|batch| batch.marks.iter()).collect(),
+            )
+            .await?;
+            self.batches_saved.fetch_add(batches.len(), Ordering::Release);
+            self.announced_to.extend(ends);
+            // Before the commit, a zombie could delete the marks of a player whom the real owner is still judging.
+            for batch in &batches {
+                for players in batch.to_delete.chunks(self.owner.limits.players_at_once) {
+                    erasures::delete(&loader, players).await?;
+                    self.term.progress();
+                }
+            }
+
+            let before = self.partitions.clone();
+            for batch in batches.drain(..) {
+                self.partitions = batch.partitions;
+                last_events.extend(batch.last_events);
+            }
+            let came_to_rest = self.partitions == before && saved != before;
+            if came_to_rest || saved_at.elapsed() >= CHECKPOINT_EVERY {
+                self.checkpoint(std::mem::take(&mut last_events)).await?;
+                (saved, saved_at) = (self.partitions.clone(), Instant::now());
+            }
+            if self.partitions.iter().zip(&before).any(|(now, before)| now.has_progressed_from(before))
+                || self.partitions.iter().all(Partition::is_idle)
+            {
+                self.term.progress();
+            }
+        }
+        self.checkpoint(last_events).await?;
+        Ok(transactor)
+    }
+
+    /// Publishes level-ups that Kafka has lost, and moves no offset.
+    pub async fn republish(
+        &mut self,
+        mut transactor: L::Transactor,
+        lost: Vec<(i32, v1::LevelUp)>,
+    ) -> Outcome<L::Transactor> {
+        let Owner { home, format, .. } = self.owner;
+        let record = |(number, message): &(i32, v1::LevelUp)| {
+            Outgoing::new(home.output(*number), &message.player_id, level_up::encode(message.clone(), *format))
+        };
+        for some in lost.chunks(*self.at_once) {
+            let unmoved = self.offsets(&self.partitions);
+            transactor =
+                self.transact(transactor, some.iter().map(record).collect(), unmoved, &mut Positions::new()).await?;
+            self.term.progress();
+        }
+        Ok(transactor)
+    }
+
+    /// A batch may have waited in the queue for as long as a take-over takes.
+    async fn check_home(&mut self) -> Outcome<()> {
+        let Owner { home, store, .. } = self.owner;
+        if self.lookout.after_silence(home, store, self.term.timing).await? && store.id().await? != Some(self.store_id)
+        {
+            return Err(Fault::Interrupted(Interruption::StoreChanged));
+        }
+        Ok(())
+    }
+
+    /// Where the level-up topic ends, if that is past what the checkpoints say. Markers and aborted records
+    /// lie between, and would look like lost level-ups once retention has taken them. The next commit
+    /// proves that there was no other owner yet, whose level-ups could lie there too.
+    async fn true_ends(&self) -> Outcome<Positions> {
+        let home = &self.owner.home;
+        if home.log.retention().is_none() {
+            return Ok(Positions::new());
+        }
+        let extents = self.term.patience().retry(|| home.extents(&home.names.level_up)).await?;
+        let further = |partition: &Partition| {
+            let (output, is_recovering) = (home.output(partition.number), partition.name() == StateName::Recovering);
+            let (end, known) = (extents.get(&output)?.end, self.announced_to.get(&output).copied().unwrap_or(0));
+            (!is_recovering && end > known.max(partition.marked_to)).then_some((output, end))
+        };
+        Ok(self.partitions.iter().filter_map(further).collect())
+    }
+
+    /// Every transaction carries the offsets of every partition, because they are what fences it and
+    /// what a successor waits for. If the level-ups need several, only the last moves the offsets.
+    async fn commit(
+        &mut self,
+        mut transactor: L::Transactor,
+        batches: &[Queued],
+        ends: &mut Positions,
+    ) -> Outcome<L::Transactor> {
+        let Some(last) = batches.last() else { return Ok(transactor) };
+        let climbs: Vec<&Climb> = batches.iter().flat_map(|batch| &batch.climbs).collect();
+        let mut records = Vec::new();
+        for climb in &climbs {
+            for level in climb.levels.clone() {
+                if records.len() >= *self.at_once {
+                    let unmoved = self.offsets(&self.partitions);
+                    transactor = self.transact(transactor, std::mem::take(&mut records), unmoved, ends).await?;
+                    self.term.progress();
+                }
+                records.push(self.record(climb, level));
+            }
+        }
+        let moved = self.offsets(&last.partitions);
+        // A zombie may walk by totals that it remembers, and its checkpoint would spare the real owner that walk.
+        let walks_on =
+            |(now, before): (&Partition, &Partition)| (now.walk, &now.walked) != (before.walk, &before.walked);
+        let needs_proof_of_ownership = !ends.is_empty()
+            || batches.iter().any(|batch| !batch.to_delete.is_empty())
+            || last.partitions.iter().zip(&self.partitions).any(walks_on);
+        if !records.is_empty() || moved != self.committed || needs_proof_of_ownership {
+            transactor = self.transact(transactor, records, moved, ends).await?;
+        }
+        telemetry::announced(&climbs, self.owner.home.now());
+        Ok(transactor)
+    }
+
+    fn offsets(&self, partitions: &[Partition]) -> Offsets {
+        partitions
+            .iter()
+            .map(|partition| (self.owner.home.input(partition.number), partition.to_commit(self.incarnation.kafka)))
+            .collect()
+    }
+
+    async fn transact(
+        &mut self,
+        transactor: L::Transactor,
+        records: Vec<Outgoing>,
+        offsets: Offsets,
+        ends: &mut Positions,
+    ) -> Outcome<L::Transactor> {
+        // If Kafka has lost level-ups, those are to come again before any later one.
+        self.outbox.check_epoch().await?;
+        let (size, started, limits) = (records.len(), Instant::now(), &self.owner.limits);
+        let published = Published::of(&records);
+        let committed = transactor.commit(records, Some((&self.generation, &offsets))).await;
+        let timed_out = committed.is_err() && started.elapsed() >= limits.transaction_timeout;
+        *self.at_once = next_size(*self.at_once, size, timed_out).min(limits.level_ups_at_once);
+        let (transactor, new_ends) = committed?;
+        self.outbox.save(published, &new_ends).await?;
+        ends.extend(new_ends);
+        self.committed = offsets;
+        Ok(transactor)
+    }
+
+    fn record(&self, climb: &Climb, level: Level) -> Outgoing {
+        let Owner { home, format, .. } = self.owner;
+        let value = level_up::encode(level_up::message(climb, level, home.now()), *format);
+        Outgoing::new(home.output(climb.player.partition(home.partitions)), climb.player.as_str(), value)
+    }
+
+    fn announced_to(&self, partition: &Partition) -> Offset {
+        self.announced_to.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0)
+    }
+
+    /// Moves the durable points on to where the partitions stood a flush ago, and empties the outbox up to there.
+    async fn advance_durable_points(&mut self) -> Outcome<()> {
+        let Owner { home, store, .. } = self.owner;
+        let reached = |partition: &Partition| {
+            let point = partition.reached(self.announced_to(partition), self.incarnation.kafka, home.partitions)?;
+            Some((partition.number, point))
+        };
+        let reached = self.partitions.iter().filter_map(reached).collect();
+        let Some(flushed) = self.unflushed.advance(reached) else { return Ok(()) };
+        let patience = self.term.patience();
+        if patience.retry(|| home.incarnation(store)).await? != self.incarnation {
+            return Ok(());
+        }
+        let has_moved = |(number, point): &(&i32, &DurablePoint)| point.level_up > self.durable[number].level_up;
+        let ends = flushed.iter().filter(has_moved).map(|(number, point)| ((self.topics.1, *number), point.level_up));
+        let ends: Vec<_> = ends.collect();
+        patience.retry(|| store.trim_outbox(self.store_id, &ends)).await?;
+        self.durable.extend(flushed);
+        Ok(())
+    }
+
+    async fn checkpoint(&mut self, last_events: BTreeMap<String, LastEvent>) -> Outcome<()> {
+        self.advance_durable_points().await?;
+        let Owner { home, store, .. } = self.owner;
+        let patience = self.term.patience();
+        let checkpoint = |partition: &Partition| {
+            let checkpoint =
+                partition.checkpoint(self.topics, self.incarnation, self.announced_to(partition), home.now());
+            (partition.number, Checkpoint { durable: self.durable[&partition.number], ..checkpoint })
+        };
+        let checkpoints: BTreeMap<i32, Checkpoint> = self.partitions.iter().map(checkpoint).collect();
+        for (source, last) in &last_events {
+            patience.retry(|| store.save_last_event(source, *last)).await?;
+        }
+        patience.retry(|| store.save_checkpoints(self.store_id, &checkpoints)).await
+    }
+}
+
+/// A transaction that timed out would do so again at the same size, so the next is half as large.
+/// The limit grows back slowly, and only while it is reached.
+fn next_size(limit: usize, size: usize, timed_out: bool) -> usize {
+    match timed_out {
+        true if size > 1 => size / 2,
+        false if size >= limit => limit + limit / 16 + 1,
+        _ => limit,
+    }
+}

@@ -1,0 +1,230 @@
+//! Apply: takes a batch into the store, and finds the levels that it reaches.
+//!
+//! No XP counts twice, however often a batch is repeated and whoever else repeats it:
+//!
+//! - An entry is its own key in the ledger, so appending it again adds nothing.
+//! - No sum is ever incremented. Each is made afresh from the tier below it.
+//! - Of two versions of a sum the store keeps the fuller, so a stale writer undoes nothing.
+//!
+//! None is lost, because the batch's offsets are committed only after all of this is stored. Whatever
+//! a crashed or frozen owner left half done, its successor meets the same items and does it whole.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use super::batch::Delivery;
+use super::cache::Cache;
+use super::marks::PlayersMarks;
+use super::owner::Limits;
+use crate::control::durable::check_nodes;
+use crate::ledger::{Admitted, Climb, Event, Judge, Judged, Planned, Player, Row, StoreId, Tally, Work, Write};
+use crate::ports::{Fault, Interruption, Nodes, Offset, Outcome, Store};
+use crate::primitives::{PlayerId, Time};
+use crate::store::load::{Loader, side_by_side};
+use crate::store::requests;
+use crate::telemetry;
+use crate::wire::dead_letter::DeadLetter;
+
+pub struct Applier<'a, S> {
+    loader: Loader<'a, S>,
+    store_id: StoreId,
+    nodes: Nodes,
+    /// The store id that the last move gave.
+    moved: Option<StoreId>,
+    pub has_standby: bool,
+    limits: Limits,
+    cache: Cache,
+    /// The marks of each batch that the store may not have yet, oldest first. A player who is dropped
+    /// from the cache and loaded again needs them, or the same levels would be announced again.
+    unsaved: VecDeque<Arc<PlayersMarks>>,
+    /// How many batches came before those.
+    saved: usize,
+}
+
+/// What a batch has earned. None of it is known outside this process until it is committed.
+#[derive(Default)]
+pub struct Applied {
+    pub climbs: Vec<Climb>,
+    pub marks: PlayersMarks,
+    /// Shares that were refused, each with its by-player partition and offset.
+    pub letters: Vec<(DeadLetter, i32, Offset)>,
+}
+
+/// A player of a batch.
+pub struct Task<'a> {
+    pub id: &'a PlayerId,
+    pub delivery: &'a Delivery,
+    /// `None` in a partition that may not announce.
+    pub judge: Option<Judge<'a>>,
+    pub rollup_id: StoreId,
+    /// Cassandra may have lost a write of these items, and kept a later one.
+    pub follows_a_rewind: bool,
+}
+
+impl<'a, S: Store> Applier<'a, S> {
+    pub fn new(loader: Loader<'a, S>, store_id: StoreId, nodes: Nodes, moved: Option<StoreId>, limits: Limits) -> Self {
+        let cache = Cache::new(limits.cache_bytes);
+        Self { loader, store_id, nodes, moved, has_standby: false, limits, cache, unsaved: VecDeque::new(), saved: 0 }
+    }
+
+    /// Adds to `applied` if it succeeds. If it fails, the same tasks can be tried again: it forgets
+    /// their players, and so meets them as a successor would.
+    pub async fn apply(&mut self, tasks: &[Task<'_>], applied: &mut Applied) -> Outcome<()> {
+        let (mut earned, mut tallies) = (Applied::default(), BTreeMap::new());
+        for some in tasks.chunks(self.limits.players_at_once) {
+            if let Err(fault) = self.apply_some(some, &mut earned, &mut tallies).await {
+                tasks.iter().for_each(|task| drop(self.cache.take(task.id)));
+                return Err(fault);
+            }
+            telemetry::pulse::beat();
+        }
+        tallies.iter().for_each(|(source, tally)| telemetry::applied(source, *tally));
+        applied.climbs.append(&mut earned.climbs);
+        applied.marks.append(&mut earned.marks);
+        applied.letters.append(&mut earned.letters);
+        Ok(())
+    }
+
+    /// Call it with the marks of every batch that is queued, and with how many queued batches' marks
+    /// the store has by now. It is never called during a load, which could miss them in both places.
+    pub fn queued(&mut self, marks: Arc<PlayersMarks>, batches_saved: usize) {
+        self.unsaved.push_back(marks);
+        self.unsaved.drain(..batches_saved - self.saved);
+        self.saved = batches_saved;
+        telemetry::cache_size(self.cache.bytes());
+    }
+
+    pub fn forget(&mut self, player: &PlayerId) {
+        self.cache.take(player);
+    }
+
+    /// Fails unless the store has held all that was written to it, through every read so far.
+    pub async fn check_store(&self) -> Outcome<()> {
+        let Loader { store, patience } = self.loader;
+        if patience.retry(|| store.id()).await? != Some(self.store_id) {
+            return Err(Fault::Interrupted(Interruption::StoreChanged));
+        }
+        patience.retry(|| check_nodes(store, self.nodes)).await
+    }
+
+    async fn apply_some(
+        &mut self,
+        tasks: &[Task<'_>],
+        earned: &mut Applied,
+        tallies: &mut BTreeMap<SmolStr, Tally>,
+    ) -> Outcome<()> {
+        let players = self.load(tasks).await?;
+        let was_cached: Vec<bool> = players.iter().map(|(_, was_cached)| *was_cached).collect();
+        let reads: Vec<_> = tasks.iter().zip(players).map(|(task, (player, _))| self.admit(task, player)).collect();
+        let admitted = side_by_side(reads).await?;
+        // A new home's rollup may be replicated before its store id, and before the tail that goes with it.
+        // A rollup made from it here would leave that tail out. Asking brings the id, for the check below.
+        if self.has_standby && admitted.iter().any(|(admitted, _)| admitted.was_rolled_up_after(self.store_id)) {
+            self.loader.patience.retry(|| self.loader.store.reach_standbys()).await?;
+        }
+        // After the reads and before the writes: nothing is ever made from a keyspace that was
+        // emptied under us, where every player would look new and unannounced.
+        self.check_store().await?;
+
+        let mut writes = Vec::with_capacity(tasks.len());
+        for ((&Task { id, delivery, judge, .. }, (admitted, rows)), was_cached) in
+            tasks.iter().zip(admitted).zip(was_cached)
+        {
+            let Judged { player, write, fates, mut climbs, raised } = admitted.judge(id, judge, &rows);
+            earned.climbs.append(&mut climbs);
+            earned.marks.extend((!raised.0.is_empty()).then(|| (id.clone(), raised)));
+            let Delivery { partition, share, origins } = delivery;
+            for (index, (fate, (source, offset))) in fates.iter().zip(origins).enumerate() {
+                let Some(event) = share.items[index].work.event() else { continue };
+                if let Some(why) = fate.refusal {
+                    earned.letters.push((DeadLetter::for_share(why, source, id, event), *partition, *offset));
+                }
+                if index >= share.committed {
+                    tallies.entry(source.clone()).or_default().add(event, fate);
+                }
+            }
+            // A walk or a rollup of every player must not drive out those who are playing.
+            if was_cached || share.items.iter().any(|item| matches!(item.work, Work::Append(..))) {
+                self.cache.put(id.clone(), player);
+            }
+            writes.extend((write != Write::default()).then(|| (id.clone(), write)));
+        }
+        self.write(&writes).await
+    }
+
+    /// Each player, and whether they came from the cache.
+    async fn load(&mut self, tasks: &[Task<'_>]) -> Outcome<Vec<(Player, bool)>> {
+        let cached: Vec<Option<Player>> = tasks.iter().map(|task| self.cache.take(task.id)).collect();
+        let missing = tasks.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
+        let missing: Vec<PlayerId> = missing.map(|(task, _)| task.id.clone()).collect();
+        let loaded = self.loader.players_to_judge(&missing).await?;
+        let mut loaded = missing.iter().zip(loaded).map(|(id, player)| (self.with_unsaved_marks(id, player), false));
+        Ok(cached
+            .into_iter()
+            .filter_map(|cached| cached.map(|player| (player, true)).or_else(|| loaded.next()))
+            .collect())
+    }
+
+    fn with_unsaved_marks(&self, id: &PlayerId, mut player: Player) -> Player {
+        self.unsaved.iter().filter_map(|marks| marks.get(id)).for_each(|marks| player.marks.raise_all(marks));
+        player
+    }
+
+    /// Plans, reads what the plan needs, admits the entries, and reads what the judge needs.
+    async fn admit<'t>(&self, task: &Task<'t>, player: Player) -> Outcome<(Admitted<'t>, Vec<Row>)> {
+        const LOADS_AT_MOST: usize = 3;
+        let Task { id, delivery, judge, rollup_id, .. } = *task;
+        let (mut in_hand, mut loads) = ((!delivery.share.is_repair()).then_some(player), 1);
+        let admitted = loop {
+            let player = match in_hand.take() {
+                Some(player) => player,
+                None => self.with_unsaved_marks(id, Box::pin(self.loader.player_to_judge(id)).await?),
+            };
+            let mut planned = player.plan(&delivery.share, rollup_id);
+            let unread = self.read_days(task, &mut planned).await?;
+            let tree = self.loader.sums(id, &planned.branches()).await?;
+            let admitted = planned.admit(&unread, tree, self.limits.player);
+            if !admitted.overtaken || judge.is_none() || loads == LOADS_AT_MOST {
+                break admitted;
+            }
+            loads += 1;
+        };
+        let mut rows = Vec::new();
+        for span in judge.map(|judge| admitted.rows_to_read(&judge)).unwrap_or_default() {
+            rows.append(&mut Box::pin(self.loader.rows(id, span)).await?);
+        }
+        Ok((admitted, rows))
+    }
+
+    /// The events of the days that are to be summed.
+    ///
+    /// A standby, or a node that crashed, may have a rollup and lack an earlier write with sums that it covers. The
+    /// next rollup would leave those days out. So a write after a move or a rewind checks the sums, and mends them.
+    async fn read_days(&self, task: &Task<'_>, planned: &mut Planned<'_>) -> Outcome<Vec<Event>> {
+        let Loader { store, patience } = self.loader;
+        let id = task.id;
+        let in_doubt_before = if task.follows_a_rewind { Some(StoreId::max()) } else { self.moved };
+        if let Some(rollup) = in_doubt_before.and_then(|store| planned.rollup_from_before(store))
+            && !Box::pin(patience.retry(|| store.sums(id, None))).await?.adds_up_to(rollup)
+        {
+            let events = Box::pin(self.loader.events(id, Time::MIN..rollup.cutoff.start())).await?;
+            planned.sum_again(&events);
+            return Ok(events);
+        }
+        let mut events = Vec::new();
+        for span in planned.unread() {
+            events.append(&mut self.loader.events(id, span).await?);
+        }
+        Ok(events)
+    }
+
+    /// A player's rows, sums and rollup share a partition key, so they share a request unless they are large.
+    async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
+        let Loader { store, patience } = self.loader;
+        let requests = requests::shared(writes, |(_, write)| write.bytes());
+        let calls: Vec<_> = requests.map(|some| patience.retry(move || store.write(some))).collect();
+        side_by_side(calls).await.map(drop)
+    }
+}

@@ -1,0 +1,305 @@
+//! One assignment of an owner: round after round, each partition does what its state allows.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, mpsc};
+use tokio::time::Instant;
+
+use super::announce::Queued;
+use super::applier::{Applied, Applier, Task};
+use super::batch::{Batch, Strays};
+use super::budget::Budget;
+use super::control_state::Outlook;
+use super::marks;
+use super::owner::Owner;
+use super::partition::{Event, Partition, State};
+use crate::group::membership::Term;
+use crate::group::poll_wait;
+use crate::group::poller::Poller;
+use crate::ledger::Judge;
+use crate::ports::{Chunk, Extents, Fault, Fingerprint, Log, Outcome, Outgoing, Record, Scan, StateName, Store, Token};
+use crate::store::load::Loader;
+use crate::telemetry;
+use crate::telemetry::Owned;
+use crate::wire::dead_letter::DeadLetter;
+use crate::wire::parcel::Packer;
+
+/// The queue to the announcer holds this many climbs and erasures. A batch counts for a hundredth at the least.
+const QUEUE_ROOM: usize = 100_000;
+
+pub struct Assignment<'a, L: Log, S> {
+    owner: &'a Owner<L, S>,
+    term: &'a Term<'a>,
+    outlook: Outlook<'a, L, S>,
+    applier: Applier<'a, S>,
+    partitions: BTreeMap<i32, Partition>,
+    /// The level-ups that the marks lack, for as long as a partition is recovering. It goes to the true
+    /// end of the topic: committed level-ups may lie behind a zombie's open transaction.
+    unmarked: Option<L::Scan>,
+    /// Blocked partitions, with when each is tried again.
+    resting: BTreeMap<i32, Instant>,
+    queue: mpsc::UnboundedSender<Queued>,
+    room: Arc<Semaphore>,
+    batches_saved: &'a AtomicUsize,
+}
+
+impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
+    pub fn new(
+        owner: &'a Owner<L, S>,
+        term: &'a Term<'a>,
+        outlook: Outlook<'a, L, S>,
+        partitions: Vec<Partition>,
+        queue: mpsc::UnboundedSender<Queued>,
+        batches_saved: &'a AtomicUsize,
+    ) -> Outcome<Self> {
+        let unmarked = partitions.iter().filter_map(|partition| match partition.state {
+            State::Recovering { until } => Some((owner.home.output(partition.number), partition.marked_to..until)),
+            _ => None,
+        });
+        let loader = Loader { store: &owner.store, patience: term.patience() };
+        Ok(Self {
+            unmarked: Some(owner.home.log.scan(&unmarked.collect::<Extents>())?),
+            applier: Applier::new(
+                loader,
+                outlook.store_id,
+                outlook.incarnation.cassandra,
+                owner.home.past.moved.map(|(store, _)| store),
+                owner.limits,
+            ),
+            partitions: partitions.into_iter().map(|partition| (partition.number, partition)).collect(),
+            resting: BTreeMap::new(),
+            room: Arc::new(Semaphore::new(QUEUE_ROOM)),
+            owner,
+            term,
+            outlook,
+            queue,
+            batches_saved,
+        })
+    }
+
+    pub async fn run(mut self, poller: &mut Poller<'_, L::Member>, budget: &mut Budget) -> Outcome<()> {
+        let (home, mut busy) = (&self.owner.home, true);
+        while !self.term.stop.is_cancelled() && !self.queue.is_closed() {
+            self.report();
+            poller.during(self.catch_up_marks()).await?;
+            self.resting.retain(|_, until| *until > Instant::now());
+            poller
+                .read(self.at_work().map(|partition| (home.input(partition.number), partition.position)).collect())
+                .await?;
+
+            let has_other_work = self.unmarked.is_some() || self.walk_from().is_some();
+            let chunk =
+                poller.poll(budget.bytes(), if has_other_work { Duration::ZERO } else { poll_wait(busy) }).await?;
+            busy = has_other_work || !chunk.records.is_empty();
+            let started = Instant::now();
+            let applied = poller.during(self.apply_chunk(chunk, budget)).await;
+            budget.took(started.elapsed());
+            applied?;
+            poller.during(self.walk_a_page()).await?;
+        }
+        Ok(())
+    }
+
+    /// Those that are neither recovering, nor blocked and waiting for their next try.
+    fn at_work(&self) -> impl Iterator<Item = &Partition> {
+        let partitions = self.partitions.values();
+        partitions.filter(|partition| {
+            partition.name() != StateName::Recovering && !self.resting.contains_key(&partition.number)
+        })
+    }
+
+    fn tell(&mut self, number: i32, event: Event) {
+        if let Event::Blocked { cause, .. } = &event {
+            telemetry::blocked(&self.owner.home.input(number), cause);
+            self.resting.insert(number, Instant::now() + self.term.timing.absence * 3);
+        }
+        if let Some(partition) = self.partitions.get_mut(&number) {
+            partition.on(event, &self.outlook.situation);
+        }
+    }
+
+    fn report(&self) {
+        let count = |state: StateName| self.partitions.values().filter(|partition| partition.name() == state).count();
+        telemetry::owning(&Owned {
+            states: StateName::ALL.map(|state| (state.code(), count(state))).into(),
+            applying: self.partitions.len() - count(StateName::Recovering) - count(StateName::Blocked),
+            to_refill: self.partitions.values().map(Partition::to_refill).sum(),
+            curve_walk_due: self
+                .partitions
+                .values()
+                .any(|partition| partition.walked.curve != self.outlook.curves.version),
+        });
+    }
+
+    /// Takes one chunk, so that a partition with a long way to go holds up no other.
+    async fn catch_up_marks(&mut self) -> Outcome<()> {
+        let Some(scan) = &mut self.unmarked else { return Ok(()) };
+        let Chunk { records, positions, .. } = scan.next().await?.unwrap_or_default();
+        let loader = Loader { store: &self.owner.store, patience: self.term.patience() };
+        self.outlook.outbox(self.term).save_recent(&records).await?;
+        marks::take_in(&records, &loader, self.outlook.incarnation.cassandra, &self.outlook.erasures.erased).await?;
+        for partition in self.partitions.values_mut() {
+            let reached = positions.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0);
+            partition.on(Event::Marked(reached), &self.outlook.situation);
+        }
+        self.unmarked.take_if(|_| self.partitions.values().all(|partition| partition.name() != StateName::Recovering));
+        Ok(())
+    }
+
+    async fn apply_chunk(&mut self, Chunk { records, positions, .. }: Chunk, budget: &mut Budget) -> Outcome<()> {
+        if self.outlook.look(!records.is_empty()).await? {
+            // The news may be that a record is to be skipped.
+            self.resting.clear();
+        }
+        self.partitions.values_mut().for_each(|partition| partition.on(Event::Looked, &self.outlook.situation));
+        let was_committed = |record: &Record| {
+            self.partitions.get(&record.partition.number).is_some_and(|partition| record.offset < partition.inherited)
+        };
+        let last_reads: BTreeMap<i32, Fingerprint> =
+            records.iter().map(|record| (record.partition.number, Fingerprint::of(record))).collect();
+        let bytes: usize = records.iter().map(Record::bytes).sum();
+        let count = self.owner.home.partitions;
+        let mut batch = Batch::from_records(records, count, was_committed, |record| self.outlook.skips(record));
+        if !batch.strays.is_empty() {
+            self.outlook.check_count().await?;
+        }
+        budget.held(bytes, batch.players.len());
+        self.save_last_reads(&last_reads).await?;
+        let (applied, failed) = self.apply(&mut batch).await?;
+        for (input, position) in positions.into_iter().filter(|(input, _)| !failed.contains(&input.number)) {
+            match batch.obstacles.remove(&input.number) {
+                None => self.tell(input.number, Event::Applied(position, last_reads.get(&input.number).copied())),
+                Some((offset, cause)) => {
+                    self.tell(input.number, Event::Applied(offset, None));
+                    self.tell(input.number, Event::Blocked { cause, in_walk: false });
+                }
+            }
+        }
+        self.enqueue(applied, batch).await
+    }
+
+    /// Before anything is stored from these records, so that a successor can tell whether Kafka has lost them.
+    async fn save_last_reads(&mut self, last_reads: &BTreeMap<i32, Fingerprint>) -> Outcome<()> {
+        let Outlook { store_id, incarnation, .. } = self.outlook;
+        let topic = self.outlook.topic_pair().0;
+        let records: Vec<_> = last_reads.iter().map(|(number, record)| ((topic, *number), *record)).collect();
+        let store = &self.owner.store;
+        self.term.patience().retry(|| store.save_last_reads(store_id, incarnation.kafka, &records)).await
+    }
+
+    /// The earliest token at which a partition's walk goes on.
+    fn walk_from(&self) -> Option<Token> {
+        self.at_work().filter_map(|partition| partition.walk_from(&self.outlook.situation)).min()
+    }
+
+    /// Announces what is owed to players who may never play again.
+    async fn walk_a_page(&mut self) -> Outcome<()> {
+        let (Some(from), Owner { home, store, limits, .. }) = (self.walk_from(), self.owner) else { return Ok(()) };
+        let walk_from = |partition: &Partition| Some((partition.number, partition.walk_from(&self.outlook.situation)?));
+        let walking: BTreeMap<i32, Token> = self.at_work().filter_map(walk_from).collect();
+        let page = self.term.patience().retry(|| store.players(from, limits.players_at_once)).await?;
+        let mut batch = Batch::to_walk(page.players.into_iter().filter_map(|(token, player)| {
+            let number = player.partition(home.partitions);
+            (token >= *walking.get(&number)?).then_some((number, player))
+        }));
+        let (applied, failed) = self.apply(&mut batch).await?;
+        // A keyspace that was emptied under us lists nobody, and the walk would seem to be done.
+        self.applier.check_store().await?;
+        walking
+            .keys()
+            .filter(|number| !failed.contains(number))
+            .for_each(|number| self.tell(*number, Event::Walked(page.next)));
+        self.enqueue(applied, batch).await
+    }
+
+    /// Also returns the partitions that it had to block, of which nothing is applied.
+    async fn apply(&mut self, batch: &mut Batch) -> Outcome<(Applied, BTreeSet<i32>)> {
+        self.take_out_erased(batch).await?;
+        let (Outlook { curves, situation, store_id, .. }, now) = (&self.outlook, self.owner.home.now());
+        let past = self.owner.home.past;
+        let has_moved = past.moved.is_some() || situation.gaps.was_truncated;
+        let was_rearranged = past.was_rearranged() || situation.gaps.was_truncated;
+        let has_standby = self.outlook.has_standby;
+        self.applier.has_standby = has_standby;
+        let judge = |partition: &Partition| {
+            let curve_is_new = partition.walked.curve != curves.version;
+            let judge = Judge { curves, curve_is_new, has_moved, was_rearranged, has_standby, now };
+            (!situation.gaps.holds_back(partition.number)).then_some((partition.number, judge))
+        };
+        let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();
+        let tasks = batch.players.iter().map(|(id, delivery)| Task {
+            id,
+            delivery,
+            judge: judges.get(&delivery.partition).copied(),
+            rollup_id: situation.gaps.rollup_id(*store_id, delivery.partition),
+            follows_a_rewind: self
+                .partitions
+                .get(&delivery.partition)
+                .is_some_and(|partition| partition.position < partition.check_sums_to),
+        });
+        let mut tasks: Vec<Task<'_>> = tasks.collect();
+
+        let (mut applied, mut causes) = (Applied::default(), BTreeMap::new());
+        match self.applier.apply(&tasks, &mut applied).await {
+            // One partition at a time shows whose data it is.
+            Err(Fault::Invalid(_)) => {
+                tasks.sort_by_key(|task| task.delivery.partition);
+                let partitions: Vec<&[Task<'_>]> =
+                    tasks.chunk_by(|task, next| task.delivery.partition == next.delivery.partition).collect();
+                for tasks in partitions {
+                    match self.applier.apply(tasks, &mut applied).await {
+                        Err(Fault::Invalid(cause)) => drop(causes.insert(tasks[0].delivery.partition, cause)),
+                        other => other?,
+                    }
+                }
+            }
+            other => other?,
+        }
+        let failed = causes.keys().copied().collect();
+        causes
+            .into_iter()
+            .for_each(|(number, cause)| self.tell(number, Event::Blocked { cause, in_walk: batch.is_a_walk }));
+        Ok((applied, failed))
+    }
+
+    /// An erasure is on its topic before its record is committed, so every later owner knows of it.
+    async fn take_out_erased(&mut self, batch: &mut Batch) -> Outcome<()> {
+        let Outlook { erasures, store_id, .. } = &mut self.outlook;
+        batch.take_out_erased(&erasures.erased, *store_id);
+        batch.to_delete.iter().for_each(|(player, _)| self.applier.forget(player));
+        batch.dropped.iter().for_each(|(source, entries)| telemetry::dropped_for_erased(source, *entries));
+        erasures.add(&self.owner.home, batch.to_delete.iter().map(|(_, erasure)| *erasure).collect()).await
+    }
+
+    /// Sends the dead letters and the strays, and queues the rest to be committed with the partitions as they now are.
+    async fn enqueue(&mut self, Applied { climbs, marks, letters }: Applied, batch: Batch) -> Outcome<()> {
+        let (home, last_events, marks) = (&self.owner.home, batch.last_events, Arc::new(marks));
+        drop(batch.players);
+        let record = |(letter, partition, offset): (DeadLetter, i32, i64)| {
+            let letter = DeadLetter { topic: home.names.by_player.clone(), partition, offset, ..letter };
+            telemetry::dead_letter(&letter);
+            letter
+        };
+        let send_on = |Strays { source, items, were_committed }: Strays| {
+            // As another sending, a duplicate is not judged again. In a gap nothing is, and the true time can stay.
+            let as_a_new_sending = were_committed && self.outlook.situation.gaps.open.is_empty();
+            home.parcels(Packer::again(home.partitions, &source, &items, as_a_new_sending.then(|| home.now())))
+        };
+        let strays: Vec<Outgoing> = batch.strays.into_iter().flat_map(send_on).collect();
+        let letters: Vec<DeadLetter> = letters.into_iter().map(record).collect();
+        self.term.patience().retry(|| crate::control::letters::send(home, &letters)).await?;
+        self.term.patience().retry(|| home.log.send(&strays)).await?;
+
+        self.applier.queued(marks.clone(), self.batches_saved.load(Ordering::Acquire));
+        let weight = (climbs.len() + batch.to_delete.len()).clamp(QUEUE_ROOM / 100, QUEUE_ROOM) as u32;
+        if let Ok(_room) = self.room.clone().acquire_many_owned(weight).await {
+            let partitions = self.partitions.values().cloned().collect();
+            // If the announcer has ended, it reports why.
+            self.queue.send(Queued { climbs, marks, to_delete: batch.to_delete, partitions, last_events, _room }).ok();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+//! Marks, which are a cache of the level-up topic: reading them from it, and storing them.
+
+use std::collections::BTreeMap;
+
+use crate::control::durable::check_nodes;
+use crate::ledger::{Erased, Marks};
+use crate::ports::{Extents, Log, Nodes, Outcome, Record, Scan, Store};
+use crate::primitives::PlayerId;
+use crate::store::load::{Loader, side_by_side};
+use crate::store::requests;
+use crate::telemetry;
+use crate::wire::level_up;
+
+pub type PlayersMarks = BTreeMap<PlayerId, Marks>;
+
+/// The marks that these records of the level-up topic stand for.
+pub fn announced(records: &[Record]) -> PlayersMarks {
+    let mut marks = PlayersMarks::new();
+    for Record { partition, offset, value, .. } in records {
+        match level_up::announced(value) {
+            Some((player, mini, level)) => marks.entry(player).or_default().raise(&mini, level),
+            None => telemetry::foreign_record(&format!(
+                "the record at offset {offset} of {partition} is no level-up of ours"
+            )),
+        }
+    }
+    marks
+}
+
+/// Brings these level-ups into the marks.
+pub async fn catch_up<L: Log, S: Store>(
+    log: &L,
+    level_ups: &Extents,
+    loader: &Loader<'_, S>,
+    erased: &Erased,
+) -> Outcome<()> {
+    let nodes = loader.patience.retry(|| loader.store.nodes()).await?;
+    let mut scan = log.scan(level_ups)?;
+    while let Some(chunk) = scan.next().await? {
+        take_in(&chunk.records, loader, nodes, erased).await?;
+    }
+    Ok(())
+}
+
+pub async fn take_in<S: Store>(
+    level_ups: &[Record],
+    loader: &Loader<'_, S>,
+    nodes: Nodes,
+    erased: &Erased,
+) -> Outcome<()> {
+    let mut marks = announced(level_ups);
+    marks.retain(|player, _| !erased.has(player));
+    // A write replaces a mark that was restored or written by schema 7 or before, even a higher one.
+    for (player, head) in loader.heads(&Vec::from_iter(marks.keys().cloned())).await? {
+        for (mini, level) in marks.get_mut(&player).into_iter().flat_map(|marks| &mut marks.0) {
+            *level = head.marks.0.get(mini).map_or(*level, |stored| *stored.max(level));
+        }
+    }
+    raise(loader, nodes, marks.iter().collect()).await
+}
+
+/// Succeeds only once the store has every mark: the checkpoint that follows says that it has. It writes nothing
+/// once the nodes are others than these, because a crash may have taken the marks' level-ups from the outbox.
+pub async fn raise<S: Store>(
+    Loader { store, patience }: &Loader<'_, S>,
+    nodes: Nodes,
+    marks: Vec<(&PlayerId, &Marks)>,
+) -> Outcome<()> {
+    const BYTES_PER_MARK: usize = 48;
+    let bytes =
+        |(_, marks): &(&PlayerId, &Marks)| marks.0.keys().map(|mini| mini.as_str().len() + BYTES_PER_MARK).sum();
+    let raise = |marks| {
+        patience.retry(move || async move {
+            check_nodes(*store, nodes).await?;
+            store.raise_marks(marks).await
+        })
+    };
+    let calls: Vec<_> = requests::shared(&marks, bytes).map(raise).collect();
+    side_by_side(calls).await.map(drop)
+}

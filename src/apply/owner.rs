@@ -1,0 +1,224 @@
+//! An owner of by-player partitions. All that it knows of them is born after an assignment, and is
+//! dropped at the first doubt: a rebalance, a failed commit, another store or another topic.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::announce::Announcer;
+use super::assignment::Assignment;
+use super::budget::Budget;
+use super::control_state::{Outlook, Recovered};
+use super::partition::Partition;
+use crate::control::Home;
+use crate::control::durable::Unflushed;
+use crate::control::erasures::Erasures;
+use crate::control::journal::{Journal, Watch};
+use crate::control::standby::Lookout;
+use crate::group::IDLE_WAIT;
+use crate::group::membership::{Part, Term, Timing};
+use crate::group::poller::Poller;
+use crate::ledger::PlayerLimits;
+use crate::ports::{
+    Epoch, Fault, Interruption, Log, Member, Offsets, Outcome, Positions, StateName, Store, TopicPartition,
+};
+use crate::retry::Patience;
+use crate::telemetry;
+use crate::telemetry::Owned;
+use crate::wire::Format;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub cache_bytes: usize,
+    pub batch_bytes: usize,
+    /// Players whom a batch holds in memory besides the cache, and players in a page of the walk.
+    pub players_at_once: usize,
+    /// In one transaction.
+    pub level_ups_at_once: usize,
+    /// A dead owner's open transaction holds up its successor for this long, and then until the
+    /// broker's next sweep, which comes every 10 s.
+    pub transaction_timeout: Duration,
+    pub player: PlayerLimits,
+}
+
+impl Limits {
+    pub fn with_cache(cache_bytes: usize) -> Self {
+        Self {
+            cache_bytes,
+            batch_bytes: 4 << 20,
+            players_at_once: 1000,
+            level_ups_at_once: 20_000,
+            transaction_timeout: Duration::from_secs(3),
+            player: PlayerLimits::default(),
+        }
+    }
+}
+
+pub struct Owner<L, S> {
+    pub home: Home<L>,
+    pub store: S,
+    /// Unique among running processes.
+    pub instance: String,
+    pub format: Format,
+    pub limits: Limits,
+    /// Set while it has partition 0, which picks one instance for work that any could do.
+    pub leads: Arc<AtomicBool>,
+}
+
+/// An owner, with the little that outlives an assignment. The two sizes shrink when work times out.
+pub struct Apply<L: Log, S> {
+    owner: Owner<L, S>,
+    transactor: Option<L::Transactor>,
+    erasures: Erasures,
+    lookout: Lookout,
+    /// For when it has no partition whose outlook would read the journal.
+    watch: Watch,
+    budget: Budget,
+    level_ups_at_once: usize,
+}
+
+impl<L: Log, S: Store> Apply<L, S> {
+    /// Asks the standbys before it joins the group, so that a wait for them holds up no partition.
+    pub async fn start(owner: Owner<L, S>, timing: Timing) -> Outcome<Self> {
+        let ask = || async {
+            let mut lookout = Lookout::default();
+            lookout.after_silence(&owner.home, &owner.store, timing).await.map(|_| lookout)
+        };
+        let (lookout, (erasures, watch)) = (Patience::Endless.retry(ask).await?, Default::default());
+        let Limits { batch_bytes, level_ups_at_once, .. } = owner.limits;
+        Ok(Self {
+            owner,
+            transactor: None,
+            erasures,
+            lookout,
+            watch,
+            budget: Budget::new(batch_bytes),
+            level_ups_at_once,
+        })
+    }
+
+    async fn own(
+        &mut self,
+        poller: &mut Poller<'_, L::Member>,
+        (inputs, generation): (Vec<TopicPartition>, <L::Member as Member>::Generation),
+        term: &Term<'_>,
+    ) -> Outcome<()> {
+        let owner = &self.owner;
+        poller.during(self.lookout.after_silence(&owner.home, &owner.store, term.timing)).await?;
+        let (outlook, Recovered { partitions, committed, lost_level_ups }) =
+            poller.during(Outlook::recover(owner, term, &mut self.erasures, &inputs)).await?;
+        telemetry::recovered(partitions.len(), partitions.iter().map(Partition::to_refill).sum());
+        // Only now is it known that this is still the home.
+        owner.leads.store(inputs.iter().any(|input| input.number == 0), Ordering::Relaxed);
+        let Some(transactor) = self.transactor.take() else { return Ok(()) };
+
+        let (batches_saved, (queue, queued)) = (AtomicUsize::new(0), mpsc::unbounded_channel());
+        let mut announcer = Announcer {
+            owner,
+            term,
+            store_id: outlook.store_id,
+            incarnation: outlook.incarnation,
+            topics: outlook.topic_pair(),
+            generation,
+            at_once: &mut self.level_ups_at_once,
+            lookout: &mut self.lookout,
+            outbox: outlook.outbox(term),
+            committed: as_good_as(committed, &inputs, &partitions, outlook.incarnation.kafka),
+            partitions: partitions.clone(),
+            announced_to: Positions::new(),
+            batches_saved: &batches_saved,
+            unflushed: Unflushed::new(term.timing.flush_time),
+            durable: partitions.iter().map(|partition| (partition.number, partition.durable)).collect(),
+        };
+        if !lost_level_ups.is_empty() {
+            // The next recovery finds them on the topic, and brings them into the marks.
+            self.transactor = Some(poller.during(announcer.republish(transactor, lost_level_ups)).await?);
+            return Err(Fault::Interrupted(Interruption::Republished));
+        }
+        let assignment = Assignment::new(owner, term, outlook, partitions, queue, &batches_saved)?;
+
+        // The announcer may finish what is queued, unless the group moves on meanwhile. Then its
+        // transactor is dropped, and making the next one settles a commit that was in flight.
+        let ended = CancellationToken::new();
+        let applying = async {
+            let applied = assignment.run(poller, &mut self.budget).await;
+            poller.during(ended.cancelled().map(Ok)).await.ok();
+            ended.cancel();
+            applied
+        };
+        let announcing = async {
+            let _ends = ended.clone().drop_guard();
+            ended.run_until_cancelled(announcer.run(transactor, queued)).await.transpose()
+        };
+        let (applied, announced) = futures::join!(applying, announcing);
+        match announced {
+            Ok(transactor) => self.transactor = transactor,
+            Err(fault) => return applied.and(Err(fault)),
+        }
+        applied
+    }
+}
+
+fn owning_nothing() {
+    telemetry::owning(&Owned { states: StateName::ALL.map(|state| (state.code(), 0)).into(), ..Owned::default() });
+}
+
+/// The group's offsets. A partition with none, and nothing applied or inherited, needs no commit to say so.
+fn as_good_as(mut committed: Offsets, inputs: &[TopicPartition], partitions: &[Partition], epoch: Epoch) -> Offsets {
+    for (input, partition) in
+        inputs.iter().zip(partitions).filter(|(_, partition)| partition.position.max(partition.inherited) == 0)
+    {
+        committed.entry(input.clone()).or_insert_with(|| partition.to_commit(epoch));
+    }
+    committed
+}
+
+impl<L: Log, S: Store> Part<L> for Apply<L, S> {
+    fn join(&self) -> Outcome<L::Member> {
+        let Home { log, names, .. } = &self.owner.home;
+        log.join(&names.apply_group(), std::slice::from_ref(&names.by_player))
+    }
+
+    async fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> Outcome<()> {
+        let Owner { home, instance, limits, .. } = &self.owner;
+        owning_nothing();
+        member.read_from(&Positions::new()).await?;
+        if self.transactor.is_none() {
+            // This also settles a commit that failed, before recovery looks at what it left.
+            let id = home.names.apply_transactions(instance);
+            self.transactor = Some(home.log.transactor(&id, limits.transaction_timeout).await?);
+        }
+        member.poll(0, Duration::ZERO).await?;
+        // Partitions that were added to the topic belong to no player until the journal says so.
+        let mut assignment = member.assignment();
+        if assignment.iter().flat_map(|(inputs, _)| inputs).any(|input| input.number >= home.partitions as i32) {
+            let current = self.watch.look(home).await?;
+            if current.partitions != home.partitions {
+                self.owner.home = current;
+                return Err(Fault::Interrupted(Interruption::Rearranged));
+            }
+        }
+        assignment.iter_mut().for_each(|(inputs, _)| inputs.retain(|input| input.number < home.partitions as i32));
+        let Some(assignment) = assignment.filter(|(inputs, _)| !inputs.is_empty()) else {
+            term.nothing_to_do(member.assignment().is_some());
+            return member.poll(0, IDLE_WAIT).await.map(drop);
+        };
+        let owned = self.own(&mut Poller::new(member), assignment, term).await;
+        self.owner.leads.store(false, Ordering::Relaxed);
+        owning_nothing();
+        if owned == Err(Fault::Interrupted(Interruption::Rearranged)) {
+            self.owner.home = self.owner.home.following(&Journal::copy(&self.owner.store).await?);
+        }
+        owned
+    }
+
+    async fn probe(&self) -> Outcome<()> {
+        let (home, store) = (&self.owner.home, &self.owner.store);
+        home.topic_ids().await?;
+        store.id().await.map(drop)
+    }
+}

@@ -1,0 +1,302 @@
+//! All that an owner knows of one partition, and how that changes. No I/O.
+
+use std::collections::BTreeSet;
+
+use uuid::Uuid;
+
+use crate::control::journal::Gaps;
+use crate::curves::CurveVersion;
+use crate::ports::{
+    Checkpoint, Committed, DurablePoint, Epoch, Fingerprint, Incarnation, Offset, Report, StateName, Token,
+};
+use crate::primitives::Time;
+use crate::wire::journal::TopicId;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    /// The marks are catching up with the level-up topic. Nothing is read until they have.
+    Recovering {
+        until: Offset,
+    },
+    /// Records that were committed before are going back into a store that lost them.
+    Refilling,
+    /// Entries are stored, and nothing is announced: totals and paid levels may be incomplete, so
+    /// an imported mini could look new and be paid again.
+    Gapped,
+    /// As `Live`, while every player is judged for what a new curve or a closed gap owes them.
+    Walking,
+    Live,
+    /// The next record, or the next page of a walk, cannot be read or stored. It is tried again now and then.
+    Blocked {
+        cause: String,
+        in_walk: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Partition {
+    pub number: i32,
+    pub state: State,
+    /// The next by-player record to apply.
+    pub position: Offset,
+    /// The records before this were committed when the owner took over.
+    pub inherited: Offset,
+    /// The end of the topic then. A predecessor may have stored anything before it.
+    pub end_at_takeover: Offset,
+    /// Recovery has brought the level-ups before this into the marks.
+    pub marked_to: Offset,
+    /// The last record before `position`, if this owner knows it.
+    pub last_read: Option<Fingerprint>,
+    /// As the owner found it. The announcer moves it on.
+    pub durable: DurablePoint,
+    /// The players of the records before this may have sums that do not add up.
+    pub check_sums_to: Offset,
+    /// What every player has been judged under.
+    pub walked: Goal,
+    /// The id of a walk, and where its next page starts. It outlives every state.
+    pub walk: Option<(Uuid, Token)>,
+    /// When the partition was last applied before this owner took over.
+    pub last_applied_at: Time,
+}
+
+/// A walk is due whenever this differs from what every player was last judged under.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Goal {
+    pub curve: u32,
+    pub closings: BTreeSet<Uuid>,
+}
+
+/// What holds for every partition.
+#[derive(Clone, Debug, Default)]
+pub struct Situation {
+    pub goal: Goal,
+    /// The last version of the curves that could raise a level. Those after it need no walk.
+    pub last_easier: u32,
+    pub gaps: Gaps,
+}
+
+pub enum Event {
+    /// The situation may have changed.
+    Looked,
+    /// The level-ups before this are in the marks.
+    Marked(Offset),
+    /// The records before this are in the store. The last of them comes with it, unless there was none.
+    Applied(Offset, Option<Fingerprint>),
+    /// The players before this token have been judged, or with `None` all of them.
+    Walked(Option<Token>),
+    Blocked {
+        cause: String,
+        in_walk: bool,
+    },
+}
+
+impl Situation {
+    pub fn new(curves: &CurveVersion, gaps: Gaps) -> Self {
+        let goal = Goal { curve: curves.version, closings: gaps.closings.clone() };
+        Self { goal, last_easier: curves.last_easier, gaps }
+    }
+
+    /// A walk keeps its place for as long as this stays the same. Under a lower count, which a zombie may
+    /// still be walking by, a partition had other players.
+    fn walk_id(&self) -> Uuid {
+        let first = Uuid::from_u64_pair(self.gaps.repartitions as u64, self.last_easier.into());
+        self.goal.closings.iter().fold(first, |id, next| Uuid::new_v5(&id, next.as_bytes()))
+    }
+}
+
+impl Partition {
+    /// The only way in which a partition changes.
+    pub fn on(&mut self, event: Event, now: &Situation) {
+        if (now.last_easier..now.goal.curve).contains(&self.walked.curve) {
+            self.walked.curve = now.goal.curve;
+        }
+        let moves_on = match event {
+            // A walk that has to wait, as for a gap, is not tried again, and so blocks nothing meanwhile.
+            Event::Looked => {
+                matches!(self.state, State::Blocked { in_walk: true, .. }) && self.walk_from(now).is_none()
+            }
+            Event::Marked(offset) => {
+                self.marked_to = offset.max(self.marked_to);
+                matches!(self.state, State::Recovering { until } if self.marked_to >= until)
+            }
+            Event::Applied(offset, last_read) => {
+                self.last_read = last_read.or(self.last_read);
+                std::mem::replace(&mut self.position, offset) < offset
+            }
+            Event::Walked(next) => {
+                self.walk = next.map(|next| (now.walk_id(), next.max(self.next_token(now))));
+                if next.is_none() {
+                    self.walked = now.goal.clone();
+                }
+                true
+            }
+            Event::Blocked { cause, in_walk } => return self.state = State::Blocked { cause, in_walk },
+        };
+        if moves_on || !matches!(self.state, State::Recovering { .. } | State::Blocked { .. }) {
+            self.state = self.working_state(now);
+        }
+    }
+
+    /// Its state when it is neither recovering nor blocked.
+    fn working_state(&self, now: &Situation) -> State {
+        if self.position < self.inherited {
+            State::Refilling
+        } else if now.gaps.holds_back(self.number) {
+            State::Gapped
+        } else if self.walked != now.goal {
+            State::Walking
+        } else {
+            State::Live
+        }
+    }
+
+    /// Where the next page of its walk starts, if one may be taken now. The walk waits until the owner
+    /// has met all that a predecessor may have stored, or it would take those matches' levels for its own.
+    pub fn walk_from(&self, now: &Situation) -> Option<Token> {
+        let may_walk = self.working_state(now) == State::Walking && self.is_caught_up();
+        may_walk.then(|| self.next_token(now))
+    }
+
+    fn next_token(&self, now: &Situation) -> Token {
+        self.walk.filter(|(id, _)| *id == now.walk_id()).map_or(Token::MIN, |(_, next)| next)
+    }
+
+    /// Records that are committed, but not yet back in the store.
+    pub fn to_refill(&self) -> i64 {
+        (self.inherited - self.position).max(0)
+    }
+
+    pub fn has_progressed_from(&self, before: &Self) -> bool {
+        (self.position, self.marked_to, self.walk) != (before.position, before.marked_to, before.walk)
+    }
+
+    /// Nothing that it inherited is left to do, or no instance could do it.
+    pub fn is_idle(&self) -> bool {
+        matches!(self.state, State::Blocked { .. }) || (self.is_caught_up() && self.state != State::Walking)
+    }
+
+    fn is_caught_up(&self) -> bool {
+        !matches!(self.state, State::Recovering { .. }) && self.position >= self.end_at_takeover
+    }
+
+    pub fn name(&self) -> StateName {
+        match self.state {
+            State::Recovering { .. } => StateName::Recovering,
+            State::Refilling => StateName::Refilling,
+            State::Gapped => StateName::Gapped,
+            State::Walking => StateName::Walking,
+            State::Live => StateName::Live,
+            State::Blocked { .. } => StateName::Blocked,
+        }
+    }
+
+    /// The group's offset, which never moves back within an epoch.
+    pub fn to_commit(&self, epoch: Epoch) -> Committed {
+        let metadata = format!("curve_walked={} epoch={epoch}", self.walked.curve);
+        Committed { offset: self.position.max(self.inherited), metadata }
+    }
+
+    /// Where it stands, to become its durable point later. `None` while its marks are catching up.
+    pub fn reached(&self, announced_to: Offset, epoch: Epoch, partitions: u32) -> Option<DurablePoint> {
+        let partitions = match self.state {
+            State::Recovering { .. } => return None,
+            _ if self.to_refill() > 0 => self.durable.partitions,
+            _ => partitions,
+        };
+        let level_up = self.marked_to.max(announced_to);
+        Some(DurablePoint { input: self.position, level_up, last_read: self.last_read, epoch, partitions })
+    }
+
+    /// True once [`Self::to_commit`] is committed, and the marks of its level-ups are stored.
+    pub fn checkpoint(
+        &self,
+        topics: (TopicId, TopicId),
+        incarnation: Incarnation,
+        announced_to: Offset,
+        now: Time,
+    ) -> Checkpoint {
+        let cause = if let State::Blocked { cause, .. } = &self.state { cause.clone() } else { String::new() };
+        Checkpoint {
+            topics: Some(topics),
+            input: self.position,
+            refill_to: self.inherited,
+            level_up: self.marked_to.max(announced_to),
+            curve_walked: self.walked.curve,
+            closings_walked: self.walked.closings.clone(),
+            walk: self.walk,
+            saved_at: if self.name() == StateName::Recovering { self.last_applied_at.min(now) } else { now },
+            report: Some(Report { state: self.name(), cause, at: now }),
+            old_gap: None,
+            incarnation: Some(incarnation),
+            durable: self.durable,
+            check_sums_to: self.check_sums_to,
+        }
+    }
+}
+
+/// What [`Partition::to_commit`] says beside the offset. An offset that a person set has neither field.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct CommitNote {
+    pub curve_walked: Option<u32>,
+    pub epoch: Option<Epoch>,
+}
+
+impl CommitNote {
+    pub fn of(committed: &Committed) -> Self {
+        Self { curve_walked: committed.field("curve_walked"), epoch: committed.field("epoch") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::control::journal::{Gap, GapKind};
+
+    #[test]
+    fn a_partition_goes_through_every_state_and_its_offset_never_moves_back() {
+        let (topic, problem) = Default::default();
+        let gap = Gap { id: Uuid::nil(), kind: GapKind::Input, topic, partition: Some(0), problem };
+        let curves = CurveVersion { version: 1, last_easier: 1, ..CurveVersion::default() };
+        let gapped = Situation::new(&curves, Gaps { open: vec![gap], ..Gaps::default() });
+        let closed = Situation::new(&curves, Gaps { closings: [Uuid::max()].into(), ..Gaps::default() });
+        let mut partition = Partition {
+            number: 0,
+            state: State::Recovering { until: 4 },
+            position: 3,
+            inherited: 8,
+            end_at_takeover: 10,
+            marked_to: 0,
+            last_read: None,
+            durable: DurablePoint::default(),
+            check_sums_to: 0,
+            walked: gapped.goal.clone(),
+            walk: None,
+            last_applied_at: Time::MIN,
+        };
+        for (event, now, wanted) in [
+            (Event::Marked(3), &gapped, ("recovering", 8, None)),
+            (Event::Marked(4), &gapped, ("refilling", 8, None)),
+            (Event::Applied(9, None), &gapped, ("gapped", 9, None)),
+            (Event::Looked, &closed, ("walking", 9, None)),
+            (Event::Applied(10, None), &closed, ("walking", 10, Some(Token::MIN))),
+            (Event::Walked(Some(7)), &closed, ("walking", 10, Some(7))),
+            (Event::Blocked { cause: String::new(), in_walk: false }, &closed, ("blocked", 10, Some(7))),
+            (Event::Applied(10, None), &closed, ("blocked", 10, Some(7))),
+            (Event::Applied(11, None), &closed, ("walking", 11, Some(7))),
+            (Event::Walked(None), &closed, ("live", 11, None)),
+        ] {
+            partition.on(event, now);
+            assert_eq!((partition.name().code(), partition.to_commit(0).offset, partition.walk_from(now)), wanted);
+        }
+        // Or nothing would try it again, and it would stay blocked until its next record.
+        (partition.walked, partition.state) = (gapped.goal.clone(), State::Walking);
+        partition.on(Event::Blocked { cause: String::new(), in_walk: true }, &closed);
+        for (now, wanted) in [(&closed, "blocked"), (&gapped, "gapped")] {
+            partition.on(Event::Looked, now);
+            assert_eq!(partition.name().code(), wanted);
+        }
+        assert_eq!(CommitNote::of(&partition.to_commit(6)), CommitNote { curve_walked: Some(1), epoch: Some(6) });
+        let released = Committed { offset: 0, metadata: "curve_walked=3 part".into() };
+        assert_eq!(CommitNote::of(&released), CommitNote { curve_walked: Some(3), epoch: None });
+    }
+}

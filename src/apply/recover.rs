@@ -1,0 +1,246 @@
+//! Finding where to resume, and what is missing. A takeover, a lost keyspace, a restore, a lost topic
+//! and a server's restart all take this one path.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::partition::{CommitNote, Goal, Partition, State};
+use crate::control::Home;
+use crate::control::journal::{Gaps, Journal, identify};
+use crate::ledger::StoreId;
+use crate::ports::{
+    Checkpoint, DurablePoint, Extents, Fault, Incarnation, Interruption, Log, Names, Offset, Offsets, Outcome, Server,
+    SourceOffsets, Store, TopicIds, TopicPartition,
+};
+use crate::retry::Patience;
+use crate::store::load::Loader;
+use crate::wire::journal::{Fact, TopicId};
+
+/// Under this name, which no source can have, a restored store notes the records that its backup held.
+pub const BACKUP: &str = "held by the backup";
+
+/// What Kafka and the store say of some partitions. An owner resumes from it, and `status` reports it.
+pub struct Survey<'a> {
+    names: &'a Names,
+    pub store_id: StoreId,
+    pub topics: TopicIds,
+    pub journal: Journal,
+    pub committed: Offsets,
+    pub incarnation: Incarnation,
+    pub checkpoints: BTreeMap<i32, Checkpoint>,
+    /// The partitions whose checkpoints have been rewound, each with the incarnation that it was saved under.
+    pub rewound: BTreeMap<i32, Incarnation>,
+    held: SourceOffsets,
+    /// The retained offsets of each by-player partition, and of the level-up partition beside it.
+    pub extents: BTreeMap<i32, (Range<Offset>, Range<Offset>)>,
+}
+
+/// What must be read before a survey is taken, in the order of the fields.
+#[derive(Clone, Default)]
+pub struct Basis {
+    pub incarnation: Incarnation,
+    pub store_id: StoreId,
+    pub topics: TopicIds,
+    pub journal: Journal,
+}
+
+impl<'a> Survey<'a> {
+    pub async fn take<L: Log, S: Store>(
+        home: &'a Home<L>,
+        store: &S,
+        Basis { incarnation, store_id, topics, mut journal }: Basis,
+        inputs: &[TopicPartition],
+    ) -> Outcome<Self> {
+        let names = &*home.names;
+        // First, because it waits for a predecessor that is past the point where it can be fenced.
+        let committed = home.log.committed(&names.apply_group(), inputs).await?;
+        let (checkpoints, held) = futures::try_join!(store.checkpoints(store_id), store.source_offsets(store_id))?;
+        // After the checkpoints: a predecessor may just have recorded a gap, and saved one that is past it.
+        journal.facts.extend(store.facts().await?);
+        let found: Extents = home.log.extents(&[names.by_player.clone(), names.level_up.clone()]).await?;
+        if home.topic_ids().await? != topics {
+            return Err(Fault::Interrupted(Interruption::TopicChanged));
+        }
+        let both = |input: &TopicPartition| {
+            let output = home.output(input.number);
+            let both = found.get(input).cloned().zip(found.get(&output).cloned()).map(|both| (input.number, both));
+            both.ok_or_else(|| {
+                Fault::Unavailable(Server::Kafka, format!("{input} or {output} does not exist: run init"))
+            })
+        };
+        let extents = inputs.iter().map(both).collect::<Outcome<_>>()?;
+        let rewound = BTreeMap::new();
+        let mut survey =
+            Self { names, store_id, topics, journal, committed, incarnation, checkpoints, rewound, held, extents };
+        survey.rewind(|saved| incarnation.has_restarted_since(saved));
+        Ok(survey)
+    }
+
+    /// For an owner, which rewinds as soon as a node has stopped. The other replicas then have what that node may
+    /// have lost, and its return after a long time costs no more than a restart does.
+    pub fn rewind_after_any_change(&mut self) {
+        let now = self.incarnation;
+        self.rewind(|saved| *saved != now);
+    }
+
+    fn rewind(&mut self, is_outdated: impl Fn(&Incarnation) -> bool) {
+        for (&number, checkpoint) in &mut self.checkpoints {
+            let Some(saved) = checkpoint.incarnation.filter(&is_outdated) else { continue };
+            if self.rewound.insert(number, saved).is_some() {
+                continue;
+            }
+            let reached = (checkpoint.input, checkpoint.level_up);
+            checkpoint.rewind();
+            let Some((input, output)) = self.extents.get(&number) else { continue };
+            if saved.cassandra == self.incarnation.cassandra {
+                // The store has lost nothing, so it does not lack the records that have expired since.
+                checkpoint.input = checkpoint.input.max(reached.0.min(input.start));
+                checkpoint.level_up = checkpoint.level_up.max(reached.1.min(output.start));
+            } else {
+                checkpoint.check_sums_to = input.end;
+            }
+        }
+    }
+
+    /// For a by-player partition of which not even the durable point is left.
+    pub fn restart_at(&mut self, number: i32, offset: Offset) {
+        if let Some(checkpoint) = self.checkpoints.get_mut(&number) {
+            checkpoint.input = offset;
+        }
+    }
+
+    /// Of the by-player topic and the level-up topic.
+    pub fn topic_pair(&self) -> (TopicId, TopicId) {
+        (self.topics[&self.names.by_player], self.topics[&self.names.level_up])
+    }
+
+    /// With those that no owner has recorded yet.
+    pub fn gaps(&self) -> Gaps {
+        let mut journal = self.journal.clone();
+        journal.facts.extend(self.extents.keys().flat_map(|number| self.deleted(*number)));
+        journal.gaps(self.names, self.store_id, &self.topics)
+    }
+
+    /// Records that are committed, and not yet back in the store.
+    pub fn to_refill(&self) -> i64 {
+        let due = |number: &i32| match self.checkpoints.get(number) {
+            Some(checkpoint) => (checkpoint.refill_to - checkpoint.input).max(0),
+            None => self.committed.get(&TopicPartition::new(&self.names.by_player, *number)).map_or(0, |it| it.offset),
+        };
+        self.extents.keys().map(due).sum()
+    }
+
+    /// The checkpoint, without offsets that belong to an earlier topic: they mean nothing in this one.
+    pub fn checkpoint(&self, number: i32) -> Checkpoint {
+        let mut checkpoint = self.checkpoints.get(&number).cloned().unwrap_or_default();
+        let (same_input, same_output) = self.same_topics(&checkpoint);
+        if !same_input {
+            (checkpoint.input, checkpoint.refill_to, checkpoint.old_gap) = (0, 0, None);
+            checkpoint.check_sums_to = 0;
+            checkpoint.durable = DurablePoint { input: 0, last_read: None, ..checkpoint.durable };
+        }
+        if !same_output {
+            checkpoint.level_up = 0;
+            checkpoint.durable.level_up = 0;
+        }
+        let held = |topic: TopicId| self.held.get(&(BACKUP.to_owned(), topic, number)).copied().unwrap_or(0);
+        checkpoint.input = checkpoint.input.max(held(self.topic_pair().0));
+        checkpoint.level_up = checkpoint.level_up.max(held(self.topic_pair().1));
+        checkpoint
+    }
+
+    /// A checkpoint that names no topics belongs to the first that there were.
+    fn same_topics(&self, checkpoint: &Checkpoint) -> (bool, bool) {
+        let (input, output) = self.topic_pair();
+        let is_first = |name: &str, id: TopicId| !self.journal.was_made_again(name, id);
+        checkpoint.topics.map_or_else(
+            || (is_first(&self.names.by_player, input), is_first(&self.names.level_up, output)),
+            |(its_input, its_output)| (its_input == input, its_output == output),
+        )
+    }
+
+    /// Records that left the two topics before the store had them. A checkpoint past the end of its
+    /// topic means that Kafka has lost even what was durable.
+    fn deleted(&self, number: i32) -> Vec<Fact> {
+        let (checkpoint, (input, output)) = (self.checkpoint(number), &self.extents[&number]);
+        let lost = |reached: Offset, extent: &Range<Offset>| {
+            [reached..extent.start, extent.end..reached].into_iter().find(|lost| !lost.is_empty())
+        };
+        let lacks = |topic: &String, offsets: Option<Range<Offset>>| {
+            Some(Fact::lacks(
+                self.store_id,
+                identify(&TopicPartition::new(topic, number), self.topics[topic]),
+                offsets?,
+            ))
+        };
+        let facts = [
+            lacks(&self.names.by_player, lost(checkpoint.input, input)),
+            lacks(&self.names.by_player, checkpoint.old_gap),
+            lacks(&self.names.level_up, lost(checkpoint.level_up, output)),
+        ];
+        facts.into_iter().flatten().collect()
+    }
+
+    /// Where an owner starts, and what the journal must be told before it does.
+    pub(super) fn resume(&self, number: i32) -> (Partition, Vec<Fact>) {
+        let (checkpoint, (input, output)) = (self.checkpoint(number), &self.extents[&number]);
+        let mut facts = self.deleted(number);
+        // An offset past the end was committed for an earlier topic. One of an earlier epoch may have outlived
+        // the level-ups that were committed with it.
+        let committed = self.committed.get(&TopicPartition::new(&self.names.by_player, number));
+        let committed = committed.filter(|committed| {
+            committed.offset <= input.end
+                && CommitNote::of(committed).epoch.is_none_or(|epoch| epoch == self.incarnation.kafka)
+        });
+        let mut inherited = committed.map_or(0, |committed| committed.offset).max(checkpoint.refill_to.min(input.end));
+        let curve = committed.and_then(|committed| CommitNote::of(committed).curve_walked);
+        // With neither offsets nor a checkpoint, nobody knows which records were judged before. Judged again,
+        // they could announce levels that were since taken back or paid. So none is, and a walk follows.
+        let had_a_store = output.end > 0 || self.journal.had_a_store_before(self.store_id);
+        if curve.is_none() && !self.checkpoints.contains_key(&number) && had_a_store && !input.is_empty() {
+            inherited = input.end;
+            facts.push(Fact::Closed { store: self.store_id, gaps: Default::default(), loss: None });
+        }
+        // A checkpoint is ahead of a group that was reset. It is only believed if it names its topic.
+        let stored = if checkpoint.topics.is_some() { checkpoint.input } else { checkpoint.input.min(inherited) };
+        let within = |offset: Offset, extent: &Range<Offset>| {
+            if offset > extent.end { extent.start } else { offset.max(extent.start) }
+        };
+        let position = within(stored, input);
+        let marked_to = within(checkpoint.level_up, output);
+        // The durable point follows an owner that goes back behind it, or on past a gap.
+        let mut durable = checkpoint.durable;
+        if checkpoint.incarnation.is_none() || position != checkpoint.input || position < durable.input {
+            durable = DurablePoint { input: position, last_read: None, ..durable };
+        }
+        if checkpoint.incarnation.is_none() || marked_to != checkpoint.level_up {
+            durable.level_up = marked_to;
+        }
+        let partition = Partition {
+            number,
+            state: State::Recovering { until: output.end },
+            position,
+            inherited,
+            end_at_takeover: input.end,
+            marked_to,
+            last_read: durable.last_read.filter(|record| record.offset < position),
+            durable,
+            check_sums_to: checkpoint.check_sums_to,
+            walked: Goal { curve: curve.unwrap_or(checkpoint.curve_walked), closings: checkpoint.closings_walked },
+            walk: checkpoint.walk,
+            last_applied_at: checkpoint.saved_at,
+        };
+        (partition, facts)
+    }
+}
+
+/// A survey of every partition, for a command. It writes nothing, and fails in a former home.
+pub async fn survey<'a, L: Log, S: Store>(home: &'a Home<L>, store: &S) -> Outcome<Survey<'a>> {
+    let incarnation = Patience::BRIEF.retry(|| home.incarnation(store)).await?;
+    let store_id = Loader { store, patience: Patience::BRIEF }.store_id().await?;
+    let topics = home.topic_ids().await?;
+    let journal = Journal::on_topic(home).await?;
+    let inputs = home.following(&journal).inputs();
+    let survey = Survey::take(home, store, Basis { incarnation, store_id, topics, journal }, &inputs).await?;
+    survey.journal.check_home(&survey.topics).map(|()| survey)
+}

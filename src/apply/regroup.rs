@@ -1,0 +1,71 @@
+//! What the first owners under a raised partition count do before they judge anyone.
+//!
+//! A player's last level-ups may be in any partition, so the marks catch up with them all. Each owner
+//! has joined the group after it heard of the new count, which fences every owner under the old one.
+
+use std::collections::BTreeMap;
+
+use super::marks;
+use super::outbox::Outbox;
+use super::partition::Goal;
+use super::recover::Survey;
+use crate::control::journal;
+use crate::control::journal::Journal;
+use crate::ledger::{Erased, StoreId};
+use crate::ports::{Checkpoint, Extents, Log, Outcome, Scan, Store};
+use crate::store::load::Loader;
+use crate::wire::journal::Fact;
+
+/// A store that was made after the repartition has a gap instead, until every owner has recovered.
+pub fn is_due(journal: &Journal, store: StoreId, count: u32) -> bool {
+    let lineage = journal.lineage(store);
+    journal.repartitions().any(|(raised_to, its)| raised_to == count && lineage.contains(&its))
+        && !journal.facts.contains(&Fact::Regrouped { count, store })
+}
+
+/// The survey is of every partition. Any number of owners may do this at once. Returns what it recorded.
+pub async fn run<L: Log, S: Store>(
+    outbox: &Outbox<'_, L, S>,
+    survey: &Survey<'_>,
+    erased: &Erased,
+    goal: &Goal,
+) -> Outcome<Vec<Fact>> {
+    let home = outbox.home;
+    let loader = Loader { store: outbox.store, patience: outbox.term.patience() };
+    let (store, count) = (survey.store_id, home.partitions);
+    // The survey read the journal after the checkpoints, so those are all from before any owner went on.
+    if !is_due(&survey.journal, store, count) {
+        return Ok(Vec::new());
+    }
+    let (mut unmarked, mut facts) = (Extents::new(), Vec::new());
+    for (&number, (_, output)) in &survey.extents {
+        let (partition, lacking) = survey.resume(number);
+        unmarked.insert(home.output(number), partition.marked_to..output.end);
+        facts.extend(lacking.into_iter().filter(|fact| matches!(fact, Fact::Lacks { .. })));
+    }
+    let mut scan = home.log.scan(&unmarked)?;
+    while let Some(chunk) = scan.next().await? {
+        outbox.save_recent(&chunk.records).await?;
+        marks::take_in(&chunk.records, &loader, outbox.incarnation.cassandra, erased).await?;
+    }
+
+    if let Some(Checkpoint { curve_walked, closings_walked, saved_at, .. }) =
+        survey.checkpoints.values().min_by_key(|its| (its.closings_walked.len(), its.curve_walked)).cloned()
+    {
+        let topics = Some(survey.topic_pair());
+        let first = Checkpoint { topics, curve_walked, closings_walked, saved_at, ..Checkpoint::default() };
+        let new = survey.extents.keys().filter(|number| !survey.checkpoints.contains_key(number));
+        let new: BTreeMap<i32, Checkpoint> = new.map(|number| (*number, first.clone())).collect();
+        loader.store.save_checkpoints(store, &new).await?;
+    }
+    // A closing starts a walk. Without it, a player could pass from a partition that has yet to walk them to one
+    // that has finished. No other repartition needs one, and a walk can take a level from its match in flight.
+    let done = Fact::Regrouped { count, store };
+    let owes_a_walk = |its: &Checkpoint| (its.curve_walked, &its.closings_walked) != (goal.curve, &goal.closings);
+    if survey.checkpoints.values().any(owes_a_walk) {
+        facts.push(Fact::Closed { store, gaps: [done.id()].into(), loss: None });
+    }
+    facts.push(done);
+    journal::record(home, loader.store, &facts).await?;
+    Ok(facts)
+}

@@ -1,0 +1,166 @@
+//! What an owner does when a server has restarted since a partition's checkpoint.
+//!
+//! The owner always resumes at the checkpoint's durable point, which puts back whatever Cassandra has forgotten.
+//! This file finds and mends what Kafka has forgotten, and Cassandra still knows of. Every step repeats harmlessly,
+//! and all are repeated until the owner has saved a checkpoint under the new incarnation.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::outbox::find_player;
+use super::recover::Survey;
+use crate::control::Home;
+use crate::control::durable::is_lost;
+use crate::control::journal::identify;
+use crate::ledger::Erased;
+use crate::ports::{Epoch, Extents, Incarnation, Log, Offset, Outcome, Scan, Store};
+use crate::store::load::side_by_side;
+use crate::wire::journal::Fact;
+use crate::wire::{level_up, v1};
+
+/// What the owner must do before it judges anyone.
+#[derive(Default)]
+pub struct Repairs {
+    pub facts: Vec<Fact>,
+    /// Level-ups that were committed and have left their topic, with their partitions, each mini's in their order.
+    pub lost_level_ups: Vec<(i32, v1::LevelUp)>,
+}
+
+/// The survey's checkpoints must have been rewound. One whose durable point is lost too is set to the topic's start.
+pub async fn inspect<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    survey: &mut Survey<'_>,
+    erased: &Erased,
+) -> Outcome<Repairs> {
+    let mut repairs = Repairs::default();
+    let now = survey.incarnation;
+    let store_id = survey.store_id;
+    if reaches_behind_a_repartition(home, survey) {
+        repairs.facts.push(Fact::Rewound { store: store_id, incarnation: now.id() });
+    }
+
+    let mut earlier: BTreeMap<i32, Incarnation> = survey.rewound.clone();
+    earlier.retain(|number, earlier| earlier.kafka != now.kafka && survey.extents.contains_key(number));
+    let Some(oldest) = earlier.keys().map(|number| survey.checkpoints[number].durable.epoch).min() else {
+        return Ok(repairs);
+    };
+    // Cassandra may have lost its own evidence of what Kafka lost, so a walk looks at every player.
+    if earlier.values().any(|earlier| now.cassandra.last_start > earlier.cassandra.last_start) {
+        repairs.facts.push(Fact::Closed { store: store_id, gaps: [now.id()].into(), loss: None });
+    }
+    repairs.facts.extend(lost_grants(home, store, survey, oldest).await?);
+    for &number in earlier.keys() {
+        repairs.facts.extend(lost_input(home, store, survey, number).await?);
+        repairs.lost_level_ups.extend(lost_level_ups(home, store, survey, number, erased).await?);
+    }
+    Ok(repairs)
+}
+
+/// Before a repartition a player's records and level-ups were in another owner's partition. If any owner has to
+/// read those again, none may announce until all have finished.
+fn reaches_behind_a_repartition<L: Log>(home: &Home<L>, survey: &Survey<'_>) -> bool {
+    let is_behind = |number: &i32| survey.checkpoints[number].durable.partitions < home.partitions;
+    home.past.repartitioned && survey.rewound.keys().any(is_behind)
+}
+
+/// Route sends the records that are not durable again by itself. An entry that was stored from a lost record
+/// may never have been judged, so such a loss starts a walk. Losing more than Route sends again is a gap.
+async fn lost_input<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    survey: &mut Survey<'_>,
+    number: i32,
+) -> Outcome<Vec<Fact>> {
+    let input = home.input(number);
+    let topic = survey.topic_pair().0;
+    let retained = survey.extents[&number].0.clone();
+    let durable = survey.checkpoint(number).durable;
+    let partition = identify(&input, topic);
+    let mut facts = Vec::new();
+
+    let epochs = durable.epoch..=survey.incarnation.kafka;
+    for record in store.last_reads(survey.store_id, (topic, number), epochs).await? {
+        if is_lost(&home.log, &input, &retained, record).await? {
+            facts.push(Fact::Truncated { store: survey.store_id, partition: partition.clone(), offset: record.offset });
+        }
+    }
+    if let Some(record) = durable.last_read
+        && is_lost(&home.log, &input, &retained, record).await?
+    {
+        facts.push(Fact::lacks(survey.store_id, partition, record.offset..record.offset + 1));
+        survey.restart_at(number, retained.start);
+    }
+    Ok(facts)
+}
+
+/// The marks would silence these for good, so they are published again from the outbox.
+async fn lost_level_ups<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    survey: &Survey<'_>,
+    number: i32,
+    erased: &Erased,
+) -> Outcome<Vec<(i32, v1::LevelUp)>> {
+    let durable = survey.checkpoint(number).durable;
+    let retained = &survey.extents[&number].1;
+    if durable.level_up > retained.end {
+        // More is lost than the outbox holds, which is a gap.
+        return Ok(Vec::new());
+    }
+    // Before the topic's start, nobody can tell a lost level-up from an expired one.
+    let from = durable.level_up.max(retained.start);
+    let mut entries = store.outbox(survey.store_id, (survey.topic_pair().1, number), from).await?;
+    entries.retain(|entry| (durable.epoch..=survey.incarnation.kafka).contains(&entry.epoch));
+    if entries.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let mut seen = ids_on_topic(home, number, from..retained.end).await?;
+    let mut missing = Vec::new();
+    for (token, value) in entries.into_iter().flat_map(|entry| entry.level_ups) {
+        if let Some(message) = level_up::decode(&value).filter(|message| seen.insert(message.id.clone())) {
+            missing.push((token, message));
+        }
+    }
+    missing.sort_by_key(|(_, message)| message.level);
+
+    let searches: Vec<_> = missing.iter().map(|(token, message)| find_player(store, *token, message)).collect();
+    let players = side_by_side(searches).await?;
+    let mut lost = Vec::new();
+    for ((_, message), player) in missing.into_iter().zip(players) {
+        if let Some(player) = player.filter(|player| !erased.has(player)) {
+            lost.push((number, v1::LevelUp { player_id: player.to_string(), ..message }));
+        }
+    }
+    Ok(lost)
+}
+
+async fn ids_on_topic<L: Log>(home: &Home<L>, number: i32, offsets: Range<Offset>) -> Outcome<BTreeSet<String>> {
+    let mut scan = home.log.scan(&Extents::from([(home.output(number), offsets)]))?;
+    let mut ids = BTreeSet::new();
+    while let Some(chunk) = scan.next().await? {
+        ids.extend(chunk.records.iter().filter_map(|record| Some(level_up::decode(&record.value)?.id)));
+    }
+    Ok(ids)
+}
+
+/// Only the grants topic held a grant's awards. Its id stays used, so a person must be told.
+async fn lost_grants<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    survey: &Survey<'_>,
+    oldest: Epoch,
+) -> Outcome<Vec<Fact>> {
+    let topic = survey.topics[&home.names.grants];
+    let mut facts = Vec::new();
+    for (partition, retained) in home.extents(&home.names.grants).await? {
+        let epochs = oldest..=survey.incarnation.kafka;
+        for record in store.last_reads(survey.store_id, (topic, partition.number), epochs).await? {
+            if is_lost(&home.log, &partition, &retained, record).await? {
+                facts.push(Fact::lacks(survey.store_id, identify(&partition, topic), record.offset..record.offset + 1));
+            }
+        }
+    }
+    Ok(facts)
+}

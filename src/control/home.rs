@@ -1,0 +1,126 @@
+//! The home cluster, and where each kind of record goes in it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::journal::Journal;
+use crate::ledger::StoreId;
+use crate::ports::{
+    Epoch, Extents, Fault, Incarnation, Log, Names, Outcome, Outgoing, Server, Store, TopicIds, TopicPartition,
+};
+use crate::primitives::{PlayerId, Time};
+use crate::wire::input::Source;
+use crate::wire::journal::TopicId;
+use crate::wire::parcel::Packer;
+
+#[derive(Clone)]
+pub struct Home<L> {
+    pub log: L,
+    pub names: Arc<Names>,
+    /// Of the by-player topic, and of the level-up topic.
+    pub partitions: u32,
+    pub past: Past,
+    pub grace: Duration,
+    pub clock: fn() -> Time,
+}
+
+/// What the journal adds to the configuration.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Past {
+    /// So a player's earlier records may be in any partition.
+    pub repartitioned: bool,
+    /// The store id and the `read_from` of the last move.
+    pub moved: Option<(StoreId, Time)>,
+}
+
+impl Past {
+    /// Whether a player may have had an owner in another partition or another home.
+    pub fn was_rearranged(&self) -> bool {
+        self.repartitioned || self.moved.is_some()
+    }
+}
+
+impl<L: Log> Home<L> {
+    /// With what the journal says of moves and of the partition count. It forgets nothing that it knew.
+    pub fn following(&self, journal: &Journal) -> Self {
+        let raised_to = journal.repartitions().map(|(count, _)| count).max();
+        let moved = journal.last_move().map(|last| (last.store, last.read_from)).max(self.past.moved);
+        let past = Past { repartitioned: self.past.repartitioned || raised_to.is_some(), moved };
+        Self { partitions: self.partitions.max(raised_to.unwrap_or(0)), past, ..self.clone() }
+    }
+
+    pub fn is_arranged_like(&self, other: &Self) -> bool {
+        (self.partitions, self.past) == (other.partitions, other.past)
+    }
+
+    /// Whether the by-player or level-up partition with this number can have records of the player.
+    pub fn may_hold(&self, number: i32, player: &PlayerId) -> bool {
+        self.past.repartitioned || player.partition(self.partitions) == number
+    }
+
+    /// Each home has groups of its own. Those of a former home are past records that this one may lack.
+    pub fn route_group(&self, source: &Source) -> String {
+        let first = self.names.route_group(source);
+        self.past.moved.map(|(store, _)| format!("{first}.{}", store.simple())).unwrap_or(first)
+    }
+
+    pub fn inputs(&self) -> Vec<TopicPartition> {
+        (0..self.partitions as i32).map(|number| self.input(number)).collect()
+    }
+
+    pub fn now(&self) -> Time {
+        (self.clock)()
+    }
+
+    /// The extents of a topic that `init` creates.
+    pub async fn extents(&self, topic: &str) -> Outcome<Extents> {
+        let extents = self.log.extents(&[topic.to_owned()]).await?;
+        if extents.is_empty() {
+            return Err(missing(topic));
+        }
+        Ok(extents)
+    }
+
+    pub async fn topic_id(&self, topic: &str) -> Outcome<TopicId> {
+        self.log.topic_ids(&[topic.to_owned()]).await?.remove(topic).ok_or_else(|| missing(topic))
+    }
+
+    /// The id of each topic of ours. None is left out.
+    pub async fn topic_ids(&self) -> Outcome<TopicIds> {
+        let (ids, mut names) = (self.topics_found().await?, self.names.topics(self.partitions).into_iter());
+        names.find(|(name, _)| !ids.contains_key(*name)).map_or(Ok(ids), |(name, _)| Err(missing(name)))
+    }
+
+    /// The id of each topic of ours that exists.
+    pub async fn topics_found(&self) -> Outcome<TopicIds> {
+        self.log.topic_ids(&self.names.topics(self.partitions).map(|(name, _)| name.to_owned())).await
+    }
+
+    /// Of all our topics together.
+    pub async fn epoch(&self) -> Outcome<Epoch> {
+        let topics = self.names.topics(self.partitions).map(|(name, _)| name.to_owned());
+        Ok(self.log.epochs(&topics).await?.into_values().sum())
+    }
+
+    pub async fn incarnation<S: Store>(&self, store: &S) -> Outcome<Incarnation> {
+        let (kafka, cassandra) = futures::try_join!(self.epoch(), store.nodes())?;
+        Ok(Incarnation { kafka, cassandra })
+    }
+
+    pub fn input(&self, number: i32) -> TopicPartition {
+        TopicPartition::new(&self.names.by_player, number)
+    }
+
+    pub fn output(&self, number: i32) -> TopicPartition {
+        TopicPartition::new(&self.names.level_up, number)
+    }
+
+    pub fn parcels(&self, packer: Packer) -> Vec<Outgoing> {
+        let record = |(partition, value)| Outgoing::new(self.input(partition), "", value);
+        packer.finish().map(record).collect()
+    }
+}
+
+fn missing(topic: &str) -> Fault {
+    Fault::Unavailable(Server::Kafka, format!("topic {topic} does not exist: run init"))
+}

@@ -1,0 +1,14 @@
+//! The control plane: what every part of a deployment must agree on, and how each hears of a change.
+
+pub mod curves;
+pub mod durable;
+pub mod erasures;
+pub mod follow;
+pub mod held;
+mod home;
+pub mod journal;
+pub mod letters;
+pub mod standby;
+
+pub use follow::read_whole;
+pub use home::{Home, Past};

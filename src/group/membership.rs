@@ -1,0 +1,151 @@
+//! Being in a consumer group for only as long as that does the group any good.
+//!
+//! An instance that cannot make progress would keep its partitions from instances that can. So it
+//! *yields*: it says why, leaves the group, and tries again later.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::ports::{Call, Fault, Interruption, Log, Member, Outcome};
+use crate::retry::{Patience, Pause};
+use crate::telemetry::health::PartHealth;
+use crate::telemetry::pulse;
+
+/// After a signal, a batch has this long to finish. Abandoning it is as safe as a crash.
+const TIME_TO_FINISH: Duration = Duration::from_secs(4);
+const TIME_TO_LEAVE: Duration = Duration::from_secs(3);
+
+/// Route for one source, or Apply.
+pub trait Part<L: Log>: Send {
+    fn join(&self) -> Outcome<L::Member>;
+
+    /// Works through one assignment, or waits a moment for one.
+    fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> impl Call<()>;
+
+    /// Succeeds if the servers that it needs answer.
+    fn probe(&self) -> impl Call<()>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// How long a member may go without progress before it yields.
+    pub patience: Duration,
+    /// How long it then stays away. This doubles each time, up to 30 times as long.
+    pub absence: Duration,
+    /// How long a server may take to put an acknowledged write on disk.
+    pub flush_time: Duration,
+}
+
+impl Default for Timing {
+    /// Patience outlasts a broker's restart, and ends before the poll interval does. By default Cassandra syncs its
+    /// commit log every 10 s, and Linux writes Kafka's pages out within 35 s.
+    fn default() -> Self {
+        Self {
+            patience: Duration::from_secs(45),
+            absence: Duration::from_secs(10),
+            flush_time: Duration::from_secs(45),
+        }
+    }
+}
+
+impl Timing {
+    /// A Cassandra node or a region that has been out of touch for this long may have restarted, or been replaced.
+    pub fn silence(&self) -> Duration {
+        self.patience / 4
+    }
+}
+
+/// One stay in the group.
+pub struct Term<'a> {
+    pub stop: &'a CancellationToken,
+    pub timing: Timing,
+    health: &'a PartHealth,
+    progressed_at: Mutex<Instant>,
+}
+
+impl Term<'_> {
+    /// Work was done, or there was none to do.
+    pub fn progress(&self) {
+        *self.progressed_at.lock() = Instant::now();
+        self.health.working();
+        pulse::beat();
+    }
+
+    /// The member has no partitions. Until it has `joined`, that says nothing of how it is doing.
+    pub fn nothing_to_do(&self, joined: bool) {
+        *self.progressed_at.lock() = Instant::now();
+        if joined {
+            self.progress();
+        }
+    }
+
+    pub fn patience(&self) -> Patience {
+        Patience::For(self.timing.patience)
+    }
+}
+
+/// Returns when it is asked to stop, or at a fault that a restart with another configuration must mend.
+pub async fn run<L: Log>(
+    mut part: impl Part<L>,
+    timing: Timing,
+    health: &PartHealth,
+    stop: &CancellationToken,
+) -> Outcome<()> {
+    let longest = timing.absence * 30;
+    let mut absence = Pause::between(timing.absence, longest);
+    loop {
+        let (mut member, joined_at) = (part.join()?, Instant::now());
+        let term = Term { stop, timing, health, progressed_at: joined_at.into() };
+        let ended = finish(serve_until_stuck(&mut part, &mut member, &term), stop).await;
+        timeout(TIME_TO_LEAVE, member.leave()).await.ok();
+        match ended {
+            Ok(()) | Err(Fault::Fatal(_) | Fault::Conflict(_)) => return ended,
+            Err(Fault::Interrupted(Interruption::Rearranged)) => continue,
+            Err(fault) => health.yielding(&fault.to_string()),
+        }
+        if joined_at.elapsed() > longest {
+            absence = Pause::between(timing.absence, longest);
+        }
+        // Each return makes the whole group rebalance, so it is not tried while a server is down.
+        let stay_away = async {
+            let back_at = Instant::now() + absence.lengthen();
+            while Instant::now() < back_at || part.probe().await.is_err() {
+                pulse::beat();
+                sleep(timing.absence / 10).await;
+            }
+            part
+        };
+        match stop.run_until_cancelled(stay_away).await {
+            Some(rested) => part = rested,
+            None => return Ok(()),
+        }
+    }
+}
+
+async fn serve_until_stuck<L: Log>(part: &mut impl Part<L>, member: &mut L::Member, term: &Term<'_>) -> Outcome<()> {
+    let mut pause = Pause::default();
+    while !term.stop.is_cancelled() {
+        match part.serve(member, term).await {
+            Err(Fault::Unavailable(server, cause)) if term.progressed_at.lock().elapsed() > term.timing.patience => {
+                let seconds = term.timing.patience.as_secs();
+                return Err(Fault::Unavailable(server, format!("no progress for {seconds} s: {cause}")));
+            }
+            rearranged @ Err(Fault::Interrupted(Interruption::Rearranged)) => return rearranged,
+            served => pause.after(served).await?,
+        }
+    }
+    Ok(())
+}
+
+/// Gives work that watches `stop` a little time to end by itself.
+pub async fn finish(work: impl Future<Output = Outcome<()>>, stop: &CancellationToken) -> Outcome<()> {
+    tokio::select! {
+        biased;
+        ended = work => ended,
+        () = stop.cancelled().then(|()| sleep(TIME_TO_FINISH)) => Ok(()),
+    }
+}

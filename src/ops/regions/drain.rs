@@ -1,0 +1,212 @@
+//! Stopping a former home for good, and bringing over what its topics hold and the store may lack.
+//!
+//! A planned move does this before the new home starts. After the loss of a region, `replay` does it once
+//! that region is back. Every step repeats harmlessly.
+
+use std::time::Duration;
+
+use super::clusters::Cluster;
+use crate::apply::{leave_out_erased, marks};
+use crate::control::erasures::Erasures;
+use crate::control::held::GRANT_INDEX;
+use crate::control::journal::Journal;
+use crate::control::{Home, curves, journal};
+use crate::ledger::{Erased, StoreId};
+use crate::ops::grant::index;
+use crate::ops::replay::{Refused, Resender};
+use crate::ops::wait::remaining;
+use crate::ops::{OnProgress, curve, dead_letters, grant, loader, topics};
+use crate::ports::{Extents, Fault, Interruption, Log, Member, Offsets, Outcome, Scan, Server, SourceOffsets, Store};
+use crate::primitives::Time;
+use crate::retry::Patience;
+use crate::route::Feed;
+use crate::wire::input::Source;
+use crate::wire::journal::{Fact, Move};
+use crate::wire::parcel::{Packer, Parcel};
+use crate::wire::{Unreadable, parcel};
+
+/// Under this name, which no source can have, a new home's store notes the former one's checkpoints.
+pub const FORMER: &str = "former home";
+/// Longer than a group waits for a member that has stopped polling.
+const FENCE_WITHIN: Duration = Duration::from_secs(90);
+
+pub struct Drain<'a, L, S> {
+    pub home: &'a Home<L>,
+    pub store: &'a S,
+    pub store_id: StoreId,
+    pub former: &'a Cluster<L>,
+    pub moved: &'a Move,
+    pub grants: &'a Source,
+    pub progress: OnProgress<'a>,
+}
+
+#[derive(Default)]
+pub struct Drained {
+    /// What the former home no longer holds.
+    pub lost: Vec<String>,
+}
+
+impl Drained {
+    pub fn out_of_reach(moved: &Move) -> Self {
+        let lost =
+            format!("the topics of the home that was left at {} are in no source's cluster that answers", moved.at);
+        Self { lost: vec![lost] }
+    }
+}
+
+impl<L: Log, S: Store> Drain<'_, L, S> {
+    /// `comes_first` says that the new home has applied nothing yet.
+    pub async fn run(&self, comes_first: bool) -> Outcome<Drained> {
+        let Self { home, store, former, .. } = *self;
+        let (names, mut drained) = (&*home.names, Drained::default());
+        let committed = self.stop_former().await?;
+        // Gaps and repartitions that the standby has not heard of. Its store ids are no concern of ours.
+        let (mut theirs, ours) = (Journal::on_topic(&former.home).await?, Journal::copy(store).await?);
+        theirs.facts.retain(|fact| !matches!(fact, Fact::Store { .. }) && !ours.facts.contains(fact));
+        topics::grow(home, home.following(&theirs).partitions).await?;
+        journal::record(home, store, &Vec::from_iter(theirs.facts)).await?;
+
+        let mut erasures = Erasures::default();
+        let of = (self.store_id, home.topic_id(&names.erasures).await?);
+        erasures.sync(home, store, of).await?;
+        erasures.add_from_topic(home, &former.home).await?;
+        erasures.sync(home, store, of).await?;
+        if !curve::extend(home, store, &curves::read(&former.home).await?).await? {
+            drained.lost.push("a change of curve that the former home made last is not in force".into());
+        }
+
+        let held = store.source_offsets(self.store_id).await?;
+        let level_ups = self.unheld(&names.level_up, &[FORMER], &held, &mut drained).await?;
+        marks::catch_up(&former.home.log, &level_ups, &loader(store), &erasures.erased).await?;
+        let input = self.unheld(&names.by_player, &[FORMER], &held, &mut drained).await?;
+        let unjudged = Some(&committed).filter(|_| comes_first);
+        self.send_on(&input, unjudged, &erasures.erased, &mut drained).await?;
+        let grants = self.unheld(&names.grants, &[Source::GRANTS, GRANT_INDEX], &held, &mut drained).await?;
+        // The letters come first, so that a grant whose letter was dismissed is not counted.
+        dead_letters::carry_over(&former.home, home).await?;
+        self.take_grants(&grants).await?;
+        grant::carry::adjustments(&former.home, home, store, &erasures.erased).await?;
+        Ok(drained)
+    }
+
+    /// Afterwards no level-up or grant is committed there. Returns the offsets at which its owners stopped.
+    ///
+    /// Joining their group starts a generation. Its owners read the journal first and stop, and the broker
+    /// refuses those of any earlier one.
+    async fn stop_former(&self) -> Outcome<Offsets> {
+        let (former, names) = (&self.former.home, &self.home.names);
+        let moves: Vec<Fact> = Journal::copy(self.store).await?.moves().cloned().map(Fact::Moved).collect();
+        journal::publish(former, &moves).await?;
+        let (group, progress) = (names.apply_group(), self.progress);
+        let mut member = former.log.join(&group, std::slice::from_ref(&names.by_player))?;
+        let join = async {
+            while member.assignment().is_none() {
+                progress("stopping the former home", 0.0);
+                match member.poll(0, Duration::from_millis(100)).await {
+                    Ok(_) | Err(Fault::Interrupted(Interruption::Rebalanced)) => {}
+                    Err(fault) => return Err(fault),
+                }
+            }
+            Ok(())
+        };
+        let joined = tokio::time::timeout(FENCE_WITHIN, join).await;
+        member.leave().await;
+        joined.map_err(|_| {
+            Fault::Unavailable(Server::Kafka, format!("group {group} of the former home does not answer"))
+        })??;
+        former.log.transactor(&names.grant_transactions(), FENCE_WITHIN).await?;
+        let inputs = Vec::from_iter(former.extents(&names.by_player).await?.into_keys());
+        Patience::For(FENCE_WITHIN).retry(|| former.log.committed(&group, &inputs)).await
+    }
+
+    /// The records of a topic from where the store is sure to hold them, by the offsets noted under these names.
+    async fn unheld(
+        &self,
+        topic: &str,
+        noted_as: &[&str],
+        held: &SourceOffsets,
+        drained: &mut Drained,
+    ) -> Outcome<Extents> {
+        let (former, id) = (&self.former.home, self.former.topics.get(topic));
+        let (mut lost, retained) = (Vec::new(), former.extents(topic).await?);
+        if id != self.moved.left.get(topic) {
+            lost.push(format!("topic {topic} of the former home was made again"));
+        }
+        let mut unheld = former.log.since(retained.clone(), self.moved.read_from).await?;
+        for (partition, extent) in &mut unheld {
+            let noted = |name: &&str| held.get(&(name.to_string(), *id?, partition.number)).copied();
+            let (noted, start) = (noted_as.iter().map(noted).min().flatten().unwrap_or(0), retained[partition].start);
+            lost.extend(
+                (noted < start).then(|| {
+                    format!("offsets {noted} to {} of {partition} have expired in the former home", start - 1)
+                }),
+            );
+            extent.start = extent.start.min(noted).max(start);
+        }
+        // The noted offsets may have reached the standby while rows from before them never did.
+        let horizon = former.log.retention().map(|retention| former.now().before(retention));
+        if Some(self.moved.read_from) < horizon && retained.values().any(|extent| extent.start > 0) && lost.is_empty() {
+            lost.push(format!("records of {topic} since {} may have expired in the former home", self.moved.read_from));
+        }
+        drained.lost.append(&mut lost);
+        Ok(unheld)
+    }
+
+    /// Records past the `unjudged` offsets keep their time of arrival. By that, an owner knows the entries that its
+    /// predecessor stored and never committed, and names them in their level-ups.
+    async fn send_on(
+        &self,
+        input: &Extents,
+        unjudged: Option<&Offsets>,
+        erased: &Erased,
+        drained: &mut Drained,
+    ) -> Outcome<()> {
+        let (home, mut scan, total) = (self.home, self.former.home.log.scan(input)?, remaining(input, |_| None).max(1));
+        let (journal, topic) =
+            (Journal::copy(self.store).await?, self.former.home.topic_id(&home.names.by_player).await?);
+        let mut unreadable = 0;
+        while let Some(chunk) = scan.next().await? {
+            let mut parcels = Vec::new();
+            for record in &chunk.records {
+                let Parcel { source, mut items, .. } = match parcel::decode(&record.value) {
+                    Ok(parcel) => parcel,
+                    Err(why) => {
+                        unreadable += usize::from(why != Unreadable::Foreign && !journal.skips(record, topic));
+                        continue;
+                    }
+                };
+                leave_out_erased(&mut items, erased);
+                let is_unjudged =
+                    |offsets: &Offsets| offsets.get(&record.partition).is_none_or(|its| its.offset <= record.offset);
+                let arrived_at: Option<Time> = (!unjudged.is_some_and(is_unjudged)).then(|| home.now());
+                parcels.extend(home.parcels(Packer::again(home.partitions, &source, &items, arrived_at)));
+            }
+            Patience::BRIEF.retry(|| home.log.send(&parcels)).await?;
+            let left = remaining(input, |partition| chunk.positions.get(partition).copied());
+            (self.progress)("draining the former home", 1.0 - left as f64 / total as f64);
+        }
+        drained
+            .lost
+            .extend((unreadable > 0).then(|| format!("{unreadable} records of the former home cannot be read")));
+        Ok(())
+    }
+
+    /// Counts them, and uses their ids up.
+    async fn take_grants(&self, grants: &Extents) -> Outcome<()> {
+        let Self { home, store, former, .. } = *self;
+        let feed = Feed { source: self.grants.clone(), log: former.home.log.clone() };
+        Resender::start(home, Refused::GetsALetter, self.progress).await?.records(&feed, grants).await?;
+        let mut scan = feed.log.scan(grants)?;
+        while let Some(chunk) = scan.next().await? {
+            store.save_grant_parts(&index::parts_of(home, &chunk.records)).await?;
+        }
+        // Should the home return there, none of this is to seem lost once it has expired.
+        let (topic, mut reached) = (former.home.topic_id(&home.names.grants).await?, SourceOffsets::new());
+        for (partition, extent) in grants {
+            reached.extend(
+                [Source::GRANTS, GRANT_INDEX].map(|name| ((name.to_owned(), topic, partition.number), extent.end)),
+            );
+        }
+        store.save_source_offsets(self.store_id, &reached).await
+    }
+}

@@ -1,0 +1,124 @@
+//! Carrying a take-over out. The former home stops at the fact of the move, and the new one starts at the
+//! store id. All that lies between can be done again, so an interrupted take-over is simply repeated.
+
+use std::collections::BTreeMap;
+
+use super::clusters;
+use super::drain::{Drain, FORMER};
+use super::plan::{Plan, TakeOver};
+use crate::control::erasures::{COPY, Erasures};
+use crate::control::journal::Journal;
+use crate::control::{Home, curves, held, journal};
+use crate::ops::{curve, init, topics};
+use crate::ports::{Checkpoint, Contact, Fault, Interruption, Log, Outcome, Store, TopicIds};
+use crate::wire::journal::{Fact, Move};
+
+impl<L: Log, S: Store> TakeOver<'_, L, S> {
+    /// An ordinary `init` must follow. Returns what the drains could not bring over.
+    pub async fn run(&self, plan: Plan<L>) -> Outcome<Vec<String>> {
+        let (home, store) = (&self.home.following(&plan.journal), self.store);
+        topics::create_ours(home).await?;
+        topics::grow(home, home.partitions).await?;
+        home.log.check_topics(&home.names, home.partitions).await?;
+        self.carry_curves(home, &plan).await?;
+
+        let topics = home.topic_ids().await?;
+        let is_this_one = |last: &&Move| last.topics == topics && last.datacenter == store.datacenter();
+        let moved = match plan.journal.unfinished_move().filter(is_this_one) {
+            Some(unfinished) => unfinished.clone(),
+            None => self.prepare(home, &plan, topics.clone()).await?,
+        };
+        // The move first. It keeps instances here from starting, and these topics from being gaps in the former home.
+        let mut facts = vec![Fact::Moved(moved.clone())];
+        facts.extend(plan.journal.facts.iter().cloned());
+        facts.extend(topics.iter().map(|(name, id)| Fact::Topic { name: name.clone(), id: *id }));
+        journal::record(home, store, &facts).await?;
+        Erasures::default().sync(home, store, (moved.store, topics[&home.names.erasures])).await?;
+
+        let lost = self.drain_all(home, &plan, &moved).await?;
+        store.save_contact(Contact { reached_at: Some(home.now()), ..Contact::default() }).await?;
+        store.give_id(moved.store, Some(plan.old_id), home.partitions).await?;
+        if store.id().await? != Some(moved.store) {
+            return Err(Fault::Interrupted(Interruption::StoreChanged));
+        }
+        Ok(lost)
+    }
+
+    async fn carry_curves(&self, home: &Home<L>, plan: &Plan<L>) -> Outcome<()> {
+        let wanted = match plan.former() {
+            Some(former) => curves::read(&former.home).await?,
+            None => self.store.curves().await?,
+        };
+        if wanted.current().is_none() {
+            return Err(Fault::Fatal("the standby holds no curve: fill it with `nodetool rebuild`".into()));
+        }
+        if !curve::extend(home, self.store, &wanted).await? {
+            let topic = &home.names.curves;
+            return Err(Fault::Fatal(format!(
+                "topic {topic} here holds a change of curve that never reached the home: delete that topic, and run this again"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Saves what the new store starts from, before anything can use it.
+    async fn prepare(&self, home: &Home<L>, plan: &Plan<L>, topics: TopicIds) -> Outcome<Move> {
+        let (store, names) = (self.store, &home.names);
+        let id = init::next_id(self.new_id, &plan.journal, Some(plan.old_id));
+        let mut held = held::last_noted(store, plan.old_id).await?;
+        // The erasures topic here may be an old one, and has to be filled up again.
+        held.retain(|(name, ..), _| name != COPY && plan.standby_ends.is_some());
+
+        let (ends, mut checkpoints) =
+            (home.log.extents(&[names.by_player.clone(), names.level_up.clone()]).await?, BTreeMap::new());
+        for (&number, old) in plan.checkpoints.iter().filter(|_| plan.standby_ends.is_some()) {
+            let (input, level_up) = old.topics.unwrap_or_default();
+            for (topic, offset) in [(input, old.input), (level_up, old.level_up)] {
+                held.insert((FORMER.to_owned(), topic, number), offset);
+            }
+            // What these topics hold from an earlier time as the home is in the store, or comes by a drain.
+            let end = |partition| ends.get(&partition).map_or(0, |extent| extent.end);
+            let start = Checkpoint {
+                topics: Some((topics[&names.by_player], topics[&names.level_up])),
+                input: end(home.input(number)),
+                level_up: end(home.output(number)),
+                curve_walked: old.curve_walked,
+                closings_walked: old.closings_walked.clone(),
+                saved_at: old.saved_at,
+                ..Checkpoint::default()
+            };
+            checkpoints.insert(number, start);
+        }
+        store.save_source_offsets(id, &held).await?;
+        store.save_checkpoints(id, &checkpoints).await?;
+        let (from, datacenter) = (plan.standby_ends.map(|_| plan.old_id), store.datacenter().to_owned());
+        Ok(Move {
+            store: id,
+            from,
+            datacenter,
+            topics,
+            left: plan.left.clone(),
+            at: home.now(),
+            read_from: plan.read_from,
+        })
+    }
+
+    /// Every former home that answers, oldest first. On the way back, this cluster is one of them.
+    async fn drain_all(&self, home: &Home<L>, plan: &Plan<L>, moved: &Move) -> Outcome<Vec<String>> {
+        let (store, mut lost) = (self.store, Vec::new());
+        let journal = Journal::copy(store).await?;
+        let gaps = journal.gaps(&home.names, moved.store, &moved.topics).undrained;
+        for (gap, its) in gaps.iter().filter_map(|gap| Some((gap, journal.move_behind(gap)?))) {
+            let Some(former) = clusters::find(&plan.clusters, &its.left) else { continue };
+            let (grants, progress) = (&self.feeds[0].source, self.progress);
+            let drain = Drain { home, store, store_id: moved.store, former, moved: its, grants, progress };
+            let mut drained = drain.run(its == moved).await?;
+            if drained.lost.is_empty() {
+                let closing = Fact::Closed { store: moved.store, gaps: [gap.id].into(), loss: None };
+                journal::record(home, store, &[closing]).await?;
+            }
+            lost.append(&mut drained.lost);
+        }
+        Ok(lost)
+    }
+}

@@ -1,0 +1,212 @@
+//! Route: checks a source's records, splits them by player, and only then commits their offsets.
+//! It is stateless and at least once; Apply absorbs the repeats. After a broker's restart, in the source's cluster
+//! or the home's, it goes back to what both had on disk.
+
+pub mod lockstep;
+pub mod note;
+pub mod pack;
+mod start;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use futures::future::{BoxFuture, Shared};
+pub use start::deleted_unread;
+use tokio::time::Instant;
+
+use self::note::{Note, Routed};
+use crate::control::durable::Unflushed;
+use crate::control::journal::{MOVE_UNDER_WAY, Watch};
+use crate::control::{Home, letters};
+use crate::group::membership::{Part, Term};
+use crate::group::{IDLE_WAIT, poll_wait};
+use crate::ports::{
+    Chunk, Committed, Fault, Fingerprint, Interruption, Log, Member, Offsets, Outcome, Positions, Record, Server,
+    Store, TopicEpochs, TopicIds, TopicPartition,
+};
+use crate::route::lockstep::Lockstep;
+use crate::route::pack::pack;
+use crate::telemetry;
+use crate::wire::input::Source;
+
+const CHUNK_BYTES: usize = 1 << 20;
+/// A backlog is over when no chunk has been full for this long.
+const LULL: Duration = Duration::from_millis(200);
+const COMMIT_EVERY: Duration = Duration::from_millis(500);
+/// A commit that timed out may land after a later one, and would make an idle source seem to lag.
+/// This is also how often the source's topics and the epochs are checked to be the same ones, and the journal is read.
+const COMMIT_AGAIN: Duration = Duration::from_secs(5);
+
+type Progress = BTreeMap<TopicPartition, Routed>;
+
+/// Where Route starts in each partition, and where it goes back to if a broker restarts.
+#[derive(Default)]
+struct Start {
+    routed: Progress,
+    durable: Progress,
+}
+
+/// A source, and the cluster that holds it.
+#[derive(Clone)]
+pub struct Feed<L> {
+    pub source: Source,
+    pub log: L,
+}
+
+impl<L: Log> Feed<L> {
+    /// The ids of the topics of these partitions.
+    pub async fn topic_ids(&self, partitions: impl Iterator<Item = &TopicPartition> + Send) -> Outcome<TopicIds> {
+        let names: BTreeSet<String> = partitions.map(|partition| partition.topic.to_string()).collect();
+        self.log.topic_ids(&Vec::from_iter(names)).await
+    }
+
+    /// For each of these topics, its epoch plus the home's.
+    pub async fn epochs(&self, home: &Home<L>, topics: &TopicIds) -> Outcome<TopicEpochs> {
+        let names = Vec::from_iter(topics.keys().cloned());
+        let (mut epochs, of_home) = futures::try_join!(self.log.epochs(&names), home.epoch())?;
+        epochs.values_mut().for_each(|epoch| *epoch += of_home);
+        Ok(epochs)
+    }
+
+    /// A sentence for each of the source's patterns that matches no topic.
+    pub async fn idle_patterns(&self) -> Outcome<Vec<String>> {
+        let mut problems = Vec::new();
+        for pattern in self.source.topics.iter().filter(|topic| topic.starts_with('^')) {
+            if self.log.extents(std::slice::from_ref(pattern)).await?.is_empty() {
+                problems.push(format!("the pattern {pattern} of source {} matches no topic", self.source.name));
+            }
+        }
+        Ok(problems)
+    }
+}
+
+pub struct Route<L, S> {
+    pub home: Home<L>,
+    pub feed: Feed<L>,
+    /// Only awaited when the group's offsets have expired. Route goes on without it.
+    pub store: Shared<BoxFuture<'static, Outcome<S>>>,
+    pub watch: Watch,
+}
+
+impl<L: Log, S: Store> Part<L> for Route<L, S> {
+    fn join(&self) -> Outcome<L::Member> {
+        telemetry::source_started(&self.feed.source.name);
+        self.feed.log.join(&self.home.route_group(&self.feed.source), &self.feed.source.topics)
+    }
+
+    async fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> Outcome<()> {
+        member.read_from(&Positions::new()).await?;
+        member.poll(0, Duration::ZERO).await?;
+        let Some((partitions, _)) = member.assignment() else {
+            term.nothing_to_do(false);
+            return member.poll(0, IDLE_WAIT).await.map(drop);
+        };
+        self.follow_journal().await?;
+        let topics = self.feed.topic_ids(partitions.iter()).await?;
+        let epochs = self.feed.epochs(&self.home, &topics).await?;
+        let Start { mut routed, mut durable } = self.starting_points(&partitions, &topics, &epochs).await?;
+        let mut committed = noted(&routed, &durable, &topics, &epochs);
+        member.commit(&committed).await?;
+        member
+            .read_from(&routed.iter().map(|(partition, routed)| (partition.clone(), routed.offset)).collect())
+            .await?;
+        let mut unflushed = Unflushed::new(term.timing.flush_time);
+        let mut committed_at = Instant::now();
+        let mut checked_at = Instant::now();
+        let (mut lockstep, mut backlog_until, mut busy) = (Lockstep::default(), Instant::now(), false);
+        while !term.stop.is_cancelled() {
+            let draining = !lockstep.is_empty() && backlog_until <= Instant::now();
+            let chunk = member.poll(CHUNK_BYTES, if draining { Duration::ZERO } else { poll_wait(busy) }).await?;
+            if chunk.full {
+                backlog_until = Instant::now() + LULL;
+            }
+            let chunk = lockstep.pass(chunk, Instant::now() < backlog_until);
+            busy = !chunk.records.is_empty() || !lockstep.is_empty();
+            let refused_some = self.route(&chunk.records, term).await?;
+            advance(&mut routed, &chunk);
+            term.progress();
+
+            // Committing at once keeps a restart from writing a dead letter again.
+            let due = !busy || refused_some || committed_at.elapsed() >= COMMIT_EVERY || term.stop.is_cancelled();
+            if due || committed_at.elapsed() >= COMMIT_AGAIN {
+                let offsets = noted(&routed, &durable, &topics, &epochs);
+                if offsets != committed || committed_at.elapsed() >= COMMIT_AGAIN {
+                    member.commit(&offsets).await?;
+                    committed = offsets;
+                    committed_at = Instant::now();
+                }
+            }
+            if checked_at.elapsed() >= COMMIT_AGAIN {
+                checked_at = Instant::now();
+                let flushed = unflushed.advance(routed.clone());
+                self.follow_journal().await?;
+                if self.feed.topic_ids(partitions.iter()).await? != topics {
+                    return Err(Fault::Interrupted(Interruption::TopicChanged));
+                }
+                if self.feed.epochs(&self.home, &topics).await? != epochs {
+                    return Err(Fault::Interrupted(Interruption::ServerRestarted));
+                }
+                durable = flushed.unwrap_or(durable);
+            }
+        }
+        Ok(())
+    }
+
+    async fn probe(&self) -> Outcome<()> {
+        self.home.topic_ids().await?;
+        self.feed.log.extents(&self.feed.source.topics).await.map(drop)
+    }
+}
+
+impl<L: Log, S: Store> Route<L, S> {
+    /// It may hear late: owners send on what was packed under a lower count, and a new home's groups
+    /// read again what went to a former one.
+    async fn follow_journal(&mut self) -> Outcome<()> {
+        let current = self.watch.look(&self.home).await?;
+        if self.watch.journal.unfinished_move().is_some() {
+            return Err(Fault::Unavailable(Server::Kafka, MOVE_UNDER_WAY.into()));
+        }
+        // Such topics may be those of a take-over that was given up, and the sources' groups another home's.
+        if self.watch.journal.newest_store().is_none() {
+            return Err(Fault::Unavailable(Server::Kafka, format!("{} is empty: run init", self.home.names.journal)));
+        }
+        let has_moved = current.past.moved != self.home.past.moved;
+        self.home = current;
+        if has_moved { Err(Fault::Interrupted(Interruption::Rearranged)) } else { Ok(()) }
+    }
+
+    /// Says whether it refused any.
+    async fn route(&self, records: &[Record], term: &Term<'_>) -> Outcome<bool> {
+        let (home, source) = (&self.home, &self.feed.source);
+        let packed = pack(home, source, records, false);
+        let refused = packed.letters(source);
+        term.patience().retry(|| home.log.send(&packed.parcels)).await?;
+        term.patience().retry(|| letters::send(home, &refused)).await?;
+        telemetry::routed(&source.name, &packed.event_times, packed.skipped, home.now());
+        refused.iter().for_each(telemetry::dead_letter);
+        Ok(!refused.is_empty())
+    }
+}
+
+fn advance(progress: &mut Progress, chunk: &Chunk) {
+    for record in &chunk.records {
+        if let Some(routed) = progress.get_mut(&record.partition) {
+            routed.last_read = Some(Fingerprint::of(record));
+        }
+    }
+    for (partition, &offset) in &chunk.positions {
+        progress.entry(partition.clone()).or_insert(Routed { offset, last_read: None }).offset = offset;
+    }
+}
+
+fn noted(routed: &Progress, durable: &Progress, topics: &TopicIds, epochs: &TopicEpochs) -> Offsets {
+    let note = |partition: &TopicPartition| {
+        let name = partition.topic.as_str();
+        Some(Note { topic: *topics.get(name)?, epoch: epochs.get(name).copied(), durable: *durable.get(partition)? })
+    };
+    let committed = |(partition, routed): (&TopicPartition, &Routed)| {
+        let metadata = note(partition).map(|note| note.to_string()).unwrap_or_default();
+        (partition.clone(), Committed { offset: routed.offset, metadata })
+    };
+    routed.iter().map(committed).collect()
+}
