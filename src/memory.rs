@@ -12,7 +12,7 @@ use crate::curves::Curves;
 use crate::ledger::{Erasure, Event, Head, Marks, Row, StoreId, Sum, SumTree, Write};
 use crate::ports::{
     Checkpoint, Contact, Cursor, Epoch, Fingerprint, GrantPart, LastEvent, Nodes, Notice, Offset, Order, OutboxEntry,
-    Outcome, Page, PartitionId, PlayerPage, RowKey, SourceOffsets, Store, Token,
+    Page, PartitionId, PlayerPage, Result, RowKey, SourceOffsets, Store, Token,
 };
 use crate::primitives::{EventId, MiniId, Period, PlayerId, Time};
 use crate::wire::activity::{Activity, month_of};
@@ -56,11 +56,11 @@ impl Memory {
 }
 
 impl Store for Memory {
-    async fn id(&self) -> Outcome<Option<StoreId>> {
+    async fn id(&self) -> Result<Option<StoreId>> {
         Ok(self.tables().id)
     }
 
-    async fn give_id(&self, id: StoreId, old: Option<StoreId>, _: u32) -> Outcome<()> {
+    async fn give_id(&self, id: StoreId, old: Option<StoreId>, _: u32) -> Result<()> {
         let stored = &mut self.tables().id;
         if *stored == old {
             *stored = Some(id);
@@ -69,7 +69,7 @@ impl Store for Memory {
     }
 
     /// It cannot restart without its process.
-    async fn nodes(&self) -> Outcome<Nodes> {
+    async fn nodes(&self) -> Result<Nodes> {
         Ok(Nodes::default())
     }
 
@@ -77,46 +77,46 @@ impl Store for Memory {
         ""
     }
 
-    async fn home_datacenter(&self) -> Outcome<Option<String>> {
+    async fn home_datacenter(&self) -> Result<Option<String>> {
         let tables = self.tables();
         Ok(tables.id.map(|_| tables.home_datacenter.clone()))
     }
 
-    async fn standbys(&self) -> Outcome<Vec<String>> {
+    async fn standbys(&self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
-    async fn reach_standbys(&self) -> Outcome<()> {
+    async fn reach_standbys(&self) -> Result<()> {
         Ok(())
     }
 
-    async fn contact(&self) -> Outcome<Contact> {
+    async fn contact(&self) -> Result<Contact> {
         Ok(self.tables().contact)
     }
 
-    async fn save_contact(&self, contact: Contact) -> Outcome<()> {
+    async fn save_contact(&self, contact: Contact) -> Result<()> {
         let stored = &mut self.tables().contact;
         *stored = Contact { repaired_at: stored.repaired_at, ..contact };
         Ok(())
     }
 
-    async fn save_repair(&self, at: Time) -> Outcome<()> {
+    async fn save_repair(&self, at: Time) -> Result<()> {
         self.tables().contact.repaired_at = Some(at);
         Ok(())
     }
 
-    async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
+    async fn heads(&self, players: &[PlayerId]) -> Result<Vec<(PlayerId, Head)>> {
         let tables = self.tables();
         Ok(players.iter().filter_map(|player| Some((player.clone(), tables.sums.get(player)?.0.clone()))).collect())
     }
 
-    async fn rows(&self, player: &PlayerId, span: Range<Time>, _: Option<&Cursor>) -> Outcome<Page<Row>> {
+    async fn rows(&self, player: &PlayerId, span: Range<Time>, _: Option<&Cursor>) -> Result<Page<Row>> {
         let tables = self.tables();
         let rows = tables.ledger.get(player).into_iter().flat_map(BTreeMap::values);
         Ok(Page { items: rows.filter(|row| span.contains(&row.event.time)).cloned().collect(), next: None })
     }
 
-    async fn rows_from(&self, player: &PlayerId, key: &RowKey, order: Order, _: Option<&Cursor>) -> Outcome<Page<Row>> {
+    async fn rows_from(&self, player: &PlayerId, key: &RowKey, order: Order, _: Option<&Cursor>) -> Result<Page<Row>> {
         let mut page = self.rows(player, Time::MIN..Time::MAX, None).await?;
         let place = |Row { event, .. }: &Row| (event.time, event.kind, event.id.as_str()).cmp(&(key.0, key.1, &key.2));
         page.items.retain(|row| if order == Order::OldestFirst { place(row).is_ge() } else { place(row).is_le() });
@@ -131,20 +131,20 @@ impl Store for Memory {
         tokens: RangeInclusive<Token>,
         span: Range<Time>,
         _: Option<&Cursor>,
-    ) -> Outcome<Page<(PlayerId, Row)>> {
+    ) -> Result<Page<(PlayerId, Row)>> {
         let tables = self.tables();
         let players = tables.ledger.iter().filter(|(player, _)| tokens.contains(&token(player)));
         let rows = players.flat_map(|(player, rows)| rows.values().map(move |row| (player.clone(), row.clone())));
         Ok(Page { items: rows.filter(|(_, row)| span.contains(&row.event.time)).collect(), next: None })
     }
 
-    async fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> Outcome<SumTree> {
+    async fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> Result<SumTree> {
         let mut tree = self.tables().sums.get(player).map(|(_, tree)| tree.clone()).unwrap_or_default();
         tree.0.retain(|period, _| branches.is_none_or(|branches| branches.contains(&period.parent())));
         Ok(tree)
     }
 
-    async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
+    async fn write(&self, writes: &[(PlayerId, Write)]) -> Result<()> {
         let Tables { ledger, sums, corrections, tombstones, .. } = &mut *self.tables();
         for (player, write) in writes.iter().filter(|(player, _)| !tombstones.contains(player)) {
             for row in &write.rows {
@@ -174,7 +174,7 @@ impl Store for Memory {
         Ok(())
     }
 
-    async fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> Outcome<()> {
+    async fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> Result<()> {
         let Tables { sums, tombstones, .. } = &mut *self.tables();
         for (player, marks) in
             marks.iter().filter(|(player, marks)| !marks.0.is_empty() && !tombstones.contains(player))
@@ -184,19 +184,19 @@ impl Store for Memory {
         Ok(())
     }
 
-    fn token(&self, player: &PlayerId) -> Outcome<Token> {
+    fn token(&self, player: &PlayerId) -> Result<Token> {
         Ok(token(player))
     }
 
-    async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
+    async fn players(&self, from: Token, limit: usize) -> Result<PlayerPage> {
         Ok(page(self.tables().ledger.keys(), from, limit))
     }
 
-    async fn players_with_heads(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
+    async fn players_with_heads(&self, from: Token, limit: usize) -> Result<PlayerPage> {
         Ok(page(self.tables().sums.keys(), from, limit))
     }
 
-    async fn erase(&self, players: &[(PlayerId, Erasure)]) -> Outcome<()> {
+    async fn erase(&self, players: &[(PlayerId, Erasure)]) -> Result<()> {
         let mut tables = self.tables();
         for (player, erasure) in players {
             tables.erasures.insert(*erasure);
@@ -208,36 +208,36 @@ impl Store for Memory {
         Ok(())
     }
 
-    async fn erasures(&self, _: Option<&Cursor>) -> Outcome<Page<Erasure>> {
+    async fn erasures(&self, _: Option<&Cursor>) -> Result<Page<Erasure>> {
         Ok(Page { items: self.tables().erasures.iter().copied().collect(), next: None })
     }
 
-    async fn save_erasures(&self, erasures: &[Erasure]) -> Outcome<()> {
+    async fn save_erasures(&self, erasures: &[Erasure]) -> Result<()> {
         self.tables().erasures.extend(erasures);
         Ok(())
     }
 
     /// It never purges them.
-    async fn tombstones_last_until(&self, erasure: Erasure) -> Outcome<Option<Time>> {
+    async fn tombstones_last_until(&self, erasure: Erasure) -> Result<Option<Time>> {
         Ok(self.tables().erasures.contains(&erasure).then_some(Time::MAX))
     }
 
-    async fn checkpoints(&self, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {
+    async fn checkpoints(&self, store: StoreId) -> Result<BTreeMap<i32, Checkpoint>> {
         Ok(self.tables().checkpoints.get(&store).cloned().unwrap_or_default())
     }
 
-    async fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Outcome<()> {
+    async fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Result<()> {
         self.tables().checkpoints.entry(store).or_default().extend(checkpoints.clone());
         Ok(())
     }
 
-    async fn outbox(&self, store: StoreId, partition: PartitionId, past: Offset) -> Outcome<Vec<OutboxEntry>> {
+    async fn outbox(&self, store: StoreId, partition: PartitionId, past: Offset) -> Result<Vec<OutboxEntry>> {
         let keys = (store, partition, past + 1, Epoch::MIN, Uuid::nil())
             ..=(store, partition, Offset::MAX, Epoch::MAX, Uuid::max());
         Ok(self.tables().outbox.range(keys).map(|(_, entry)| entry.clone()).collect())
     }
 
-    async fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Outcome<()> {
+    async fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Result<()> {
         let mut tables = self.tables();
         for (partition, entry) in entries {
             tables.outbox.insert((store, *partition, entry.end, entry.epoch, entry.id()), entry.clone());
@@ -245,7 +245,7 @@ impl Store for Memory {
         Ok(())
     }
 
-    async fn trim_outbox(&self, store: StoreId, ends: &[(PartitionId, Offset)]) -> Outcome<()> {
+    async fn trim_outbox(&self, store: StoreId, ends: &[(PartitionId, Offset)]) -> Result<()> {
         let mut tables = self.tables();
         for &(partition, end) in ends {
             let trimmed = (store, partition, Offset::MIN, Epoch::MIN, Uuid::nil())
@@ -260,7 +260,7 @@ impl Store for Memory {
         store: StoreId,
         partition: PartitionId,
         epochs: RangeInclusive<Epoch>,
-    ) -> Outcome<Vec<Fingerprint>> {
+    ) -> Result<Vec<Fingerprint>> {
         let keys = (store, partition, *epochs.start())..=(store, partition, *epochs.end());
         Ok(self.tables().last_reads.iter().filter(|(key, _)| keys.contains(key)).map(|(_, record)| *record).collect())
     }
@@ -270,7 +270,7 @@ impl Store for Memory {
         store: StoreId,
         epoch: Epoch,
         records: &[(PartitionId, Fingerprint)],
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         let mut tables = self.tables();
         for (partition, record) in records {
             keep_greater(tables.last_reads.entry((store, *partition, epoch)).or_insert(*record), record);
@@ -278,96 +278,96 @@ impl Store for Memory {
         Ok(())
     }
 
-    async fn facts(&self) -> Outcome<BTreeSet<Fact>> {
+    async fn facts(&self) -> Result<BTreeSet<Fact>> {
         Ok(self.tables().facts.clone())
     }
 
-    async fn save_facts(&self, facts: &[Fact]) -> Outcome<()> {
+    async fn save_facts(&self, facts: &[Fact]) -> Result<()> {
         self.tables().facts.extend(facts.iter().cloned());
         Ok(())
     }
 
-    async fn source_offsets(&self, store: StoreId) -> Outcome<SourceOffsets> {
+    async fn source_offsets(&self, store: StoreId) -> Result<SourceOffsets> {
         Ok(self.tables().source_offsets.get(&store).cloned().unwrap_or_default())
     }
 
-    async fn save_source_offsets(&self, store: StoreId, offsets: &SourceOffsets) -> Outcome<()> {
+    async fn save_source_offsets(&self, store: StoreId, offsets: &SourceOffsets) -> Result<()> {
         let mut tables = self.tables();
         let stored = tables.source_offsets.entry(store).or_default();
         offsets.iter().for_each(|(key, offset)| keep_greater(stored.entry(key.clone()).or_default(), offset));
         Ok(())
     }
 
-    async fn grant_parts(&self, id: &EventId) -> Outcome<BTreeSet<GrantPart>> {
+    async fn grant_parts(&self, id: &EventId) -> Result<BTreeSet<GrantPart>> {
         Ok(self.tables().grant_parts.get(id).cloned().unwrap_or_default())
     }
 
-    async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Outcome<()> {
+    async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Result<()> {
         let mut tables = self.tables();
         parts.iter().for_each(|(id, part)| tables.grant_parts.entry(id.clone()).or_default().extend([*part]));
         Ok(())
     }
 
-    async fn notices(&self) -> Outcome<Vec<Notice>> {
+    async fn notices(&self) -> Result<Vec<Notice>> {
         let notices = &mut self.tables().notices;
         notices.retain(|_, (notice, saved_at)| !notice.problem.is_empty() && saved_at.elapsed() < Notice::LASTS);
         Ok(notices.values().map(|(notice, _)| notice.clone()).collect())
     }
 
-    async fn save_notice(&self, notice: &Notice) -> Outcome<()> {
+    async fn save_notice(&self, notice: &Notice) -> Result<()> {
         self.tables().notices.insert(notice.instance.clone(), (notice.clone(), Instant::now()));
         Ok(())
     }
 
-    async fn activity(&self, month: Period, before: Uuid, limit: usize) -> Outcome<Vec<Activity>> {
+    async fn activity(&self, month: Period, before: Uuid, limit: usize) -> Result<Vec<Activity>> {
         let tables = self.tables();
         let found = tables.activity.range(..before).rev().filter(|(id, _)| month_of(**id) == month);
         Ok(found.take(limit).map(|(_, activity)| activity.clone()).collect())
     }
 
-    async fn save_activity(&self, activity: &Activity) -> Outcome<()> {
+    async fn save_activity(&self, activity: &Activity) -> Result<()> {
         self.tables().activity.insert(activity.id, activity.clone());
         Ok(())
     }
 
-    async fn activity_record(&self, id: Uuid) -> Outcome<Option<Activity>> {
+    async fn activity_record(&self, id: Uuid) -> Result<Option<Activity>> {
         Ok(self.tables().activity.get(&id).cloned())
     }
 
-    async fn activity_about(&self, subject: Uuid, before: Uuid, limit: usize) -> Outcome<Vec<Uuid>> {
+    async fn activity_about(&self, subject: Uuid, before: Uuid, limit: usize) -> Result<Vec<Uuid>> {
         let tables = self.tables();
         let found = tables.activity_by_subject.range((subject, Uuid::nil())..(subject, before));
         Ok(found.rev().take(limit).map(|(_, id)| *id).collect())
     }
 
-    async fn index_activity(&self, id: Uuid, subjects: &[Uuid]) -> Outcome<()> {
+    async fn index_activity(&self, id: Uuid, subjects: &[Uuid]) -> Result<()> {
         self.tables().activity_by_subject.extend(subjects.iter().map(|subject| (*subject, id)));
         Ok(())
     }
 
-    async fn activity_salts(&self) -> Outcome<BTreeSet<Uuid>> {
+    async fn activity_salts(&self) -> Result<BTreeSet<Uuid>> {
         Ok(self.tables().activity_salts.clone())
     }
 
-    async fn save_activity_salt(&self, salt: Uuid) -> Outcome<()> {
+    async fn save_activity_salt(&self, salt: Uuid) -> Result<()> {
         self.tables().activity_salts.insert(salt);
         Ok(())
     }
 
-    async fn has_session_ended(&self, session: Uuid) -> Outcome<bool> {
+    async fn has_session_ended(&self, session: Uuid) -> Result<bool> {
         Ok(self.tables().ended_sessions.contains(&session))
     }
 
-    async fn end_session(&self, session: Uuid) -> Outcome<()> {
+    async fn end_session(&self, session: Uuid) -> Result<()> {
         self.tables().ended_sessions.insert(session);
         Ok(())
     }
 
-    async fn curves(&self) -> Outcome<Curves> {
+    async fn curves(&self) -> Result<Curves> {
         Ok(self.tables().curves.clone())
     }
 
-    async fn save_curves(&self, curves: &Curves) -> Outcome<()> {
+    async fn save_curves(&self, curves: &Curves) -> Result<()> {
         let stored = &mut self.tables().curves;
         if curves.records().len() >= stored.records().len() {
             stored.clone_from(curves);
@@ -375,11 +375,11 @@ impl Store for Memory {
         Ok(())
     }
 
-    async fn last_events(&self) -> Outcome<BTreeMap<String, LastEvent>> {
+    async fn last_events(&self) -> Result<BTreeMap<String, LastEvent>> {
         Ok(self.tables().last_events.clone())
     }
 
-    async fn save_last_event(&self, source: &str, last: LastEvent) -> Outcome<()> {
+    async fn save_last_event(&self, source: &str, last: LastEvent) -> Result<()> {
         keep_greater(self.tables().last_events.entry(source.to_owned()).or_default(), &last);
         Ok(())
     }

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use backoff::backoff::Backoff;
+use backoff::backoff::Backoff as _;
 use backoff::{ExponentialBackoff, ExponentialBackoffBuilder};
 
-use crate::ports::{Fault, Outcome};
+use crate::ports::{Fault, Result};
 use crate::telemetry;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Patience {
+pub enum RetryPolicy {
     /// For the service at its start, which outlasts any outage.
     Endless,
     /// For an instance that holds partitions, which then lets another try.
@@ -18,17 +18,18 @@ pub enum Patience {
     None,
 }
 
-impl Patience {
+impl RetryPolicy {
     /// For a command, which rides out a hiccup and then names the server.
     pub const BRIEF: Self = Self::For(Duration::from_secs(5));
 
     /// Repeats `call` while its server is unavailable. The call must be safe to repeat.
-    pub async fn retry<T, F: Future<Output = Outcome<T>>>(self, call: impl Fn() -> F) -> Outcome<T> {
-        let mut failing: Option<(Pause, tokio::time::Instant)> = None;
+    pub async fn retry<T, F: Future<Output = Result<T>>>(self, call: impl Fn() -> F) -> Result<T> {
+        let mut failing: Option<(Backoff, tokio::time::Instant)> = None;
         loop {
             match call().await {
                 Err(fault @ Fault::Unavailable(..)) if self != Self::None => {
-                    let (pause, since) = failing.get_or_insert_with(|| (Pause::default(), tokio::time::Instant::now()));
+                    let (pause, since) =
+                        failing.get_or_insert_with(|| (Backoff::default(), tokio::time::Instant::now()));
                     if matches!(self, Self::For(longest) if since.elapsed() > longest) {
                         return Err(fault);
                     }
@@ -41,9 +42,9 @@ impl Patience {
 }
 
 /// The wait between attempts, which doubles while they fail.
-pub struct Pause(ExponentialBackoff);
+pub struct Backoff(ExponentialBackoff);
 
-impl Pause {
+impl Backoff {
     pub fn up_to(longest: Duration) -> Self {
         Self::between(Duration::from_millis(50), longest)
     }
@@ -65,7 +66,7 @@ impl Pause {
     }
 
     /// Reports how an attempt ended, and waits if a server failed it. A fault that will not pass is passed on.
-    pub async fn after(&mut self, attempt: Outcome<()>) -> Outcome<()> {
+    pub async fn after(&mut self, attempt: Result<()>) -> Result<()> {
         telemetry::pulse::beat();
         match attempt {
             Ok(()) => self.0.reset(),
@@ -85,7 +86,7 @@ impl Pause {
     }
 }
 
-impl Default for Pause {
+impl Default for Backoff {
     fn default() -> Self {
         Self::up_to(Duration::from_secs(1))
     }
@@ -99,22 +100,22 @@ mod tests {
     use crate::ports::Server;
 
     /// Whether a call that fails this often comes through, and after how many virtual milliseconds.
-    async fn retried(patience: Patience, fault: Fault, failures: u32) -> (bool, u128) {
+    async fn retried(retry_policy: RetryPolicy, fault: Fault, failures: u32) -> (bool, u128) {
         let (calls, started) = (Cell::new(0), tokio::time::Instant::now());
         let call = || async { if calls.replace(calls.get() + 1) < failures { Err(fault.clone()) } else { Ok(()) } };
-        (patience.retry(call).await.is_ok(), started.elapsed().as_millis())
+        (retry_policy.retry(call).await.is_ok(), started.elapsed().as_millis())
     }
 
     #[tokio::test(start_paused = true)]
     async fn only_the_service_outlasts_an_outage_and_nobody_retries_a_lasting_fault() {
         let down = || Fault::Unavailable(Server::Cassandra, "down".into());
-        assert_eq!(retried(Patience::Endless, down(), 3).await, (true, 50 + 100 + 200));
-        assert!(retried(Patience::Endless, down(), 3600).await.0);
-        assert!(retried(Patience::BRIEF, down(), 8).await.0);
-        assert!(!retried(Patience::BRIEF, down(), 12).await.0);
-        assert_eq!(retried(Patience::None, down(), 1).await, (false, 0));
+        assert_eq!(retried(RetryPolicy::Endless, down(), 3).await, (true, 50 + 100 + 200));
+        assert!(retried(RetryPolicy::Endless, down(), 3600).await.0);
+        assert!(retried(RetryPolicy::BRIEF, down(), 8).await.0);
+        assert!(!retried(RetryPolicy::BRIEF, down(), 12).await.0);
+        assert_eq!(retried(RetryPolicy::None, down(), 1).await, (false, 0));
         for lasting in [Fault::Fatal, Fault::Refused, Fault::Invalid] {
-            assert_eq!(retried(Patience::Endless, lasting("no".into()), 1).await, (false, 0));
+            assert_eq!(retried(RetryPolicy::Endless, lasting("no".into()), 1).await, (false, 0));
         }
     }
 }

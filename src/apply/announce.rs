@@ -17,13 +17,13 @@ use super::owner::Owner;
 use super::partition::Partition;
 use crate::control::durable::Unflushed;
 use crate::control::erasures;
-use crate::control::standby::Lookout;
+use crate::control::standby::TakeoverCheck;
 use crate::curves::Level;
 use crate::group::membership::Term;
 use crate::ledger::{Climb, Erasure, StoreId};
 use crate::ports::{
-    Checkpoint, DurablePoint, Fault, Incarnation, Interruption, LastEvent, Log, Member, Offset, Offsets, Outcome,
-    Outgoing, Positions, StateName, Store, Transactor,
+    Checkpoint, DurablePoint, Fault, Incarnation, Interruption, LastEvent, Log, Member, Offset, Offsets, Outgoing,
+    Positions, Result, StateName, Store, Transactor,
 };
 use crate::primitives::PlayerId;
 use crate::store::load::Loader;
@@ -58,7 +58,7 @@ pub struct Announcer<'a, L: Log, S> {
     pub generation: <L::Member as Member>::Generation,
     /// The most level-ups in one transaction. It outlives the assignment.
     pub at_once: &'a mut usize,
-    pub lookout: &'a mut Lookout,
+    pub takeover_check: &'a mut TakeoverCheck,
     pub outbox: Outbox<'a, L, S>,
     /// What the group has committed.
     pub committed: Offsets,
@@ -79,8 +79,8 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         mut self,
         mut transactor: L::Transactor,
         mut queue: UnboundedReceiver<Queued>,
-    ) -> Outcome<L::Transactor> {
-        let (patience, mut last_events, mut batches) = (self.term.patience(), BTreeMap::new(), Vec::new());
+    ) -> Result<L::Transactor> {
+        let (retry_policy, mut last_events, mut batches) = (self.term.retry_policy(), BTreeMap::new(), Vec::new());
         self.checkpoint(BTreeMap::new()).await?;
         let (mut saved, mut saved_at) = (self.partitions.clone(), Instant::now());
         let (mut ends_seen_at, mut has_announced) = (Instant::now(), false);
@@ -94,7 +94,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             has_announced |= batches.iter().any(|batch| !batch.climbs.is_empty());
             transactor = self.commit(transactor, &batches, &mut ends).await?;
             // A mark raised before the commit would silence an aborted level-up for good.
-            let loader = Loader { store: &self.owner.store, patience };
+            let loader = Loader { store: &self.owner.store, retry_policy };
             marks::raise(
                 &loader,
                 self.incarnation.cassandra,
@@ -136,7 +136,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         &mut self,
         mut transactor: L::Transactor,
         lost: Vec<(i32, v1::LevelUp)>,
-    ) -> Outcome<L::Transactor> {
+    ) -> Result<L::Transactor> {
         let Owner { home, format, .. } = self.owner;
         let record = |(number, message): &(i32, v1::LevelUp)| {
             Outgoing::new(home.output(*number), &message.player_id, level_up::encode(message.clone(), *format))
@@ -151,9 +151,10 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     }
 
     /// A batch may have waited in the queue for as long as a take-over takes.
-    async fn check_home(&mut self) -> Outcome<()> {
+    async fn check_home(&mut self) -> Result<()> {
         let Owner { home, store, .. } = self.owner;
-        if self.lookout.after_silence(home, store, self.term.timing).await? && store.id().await? != Some(self.store_id)
+        if self.takeover_check.after_silence(home, store, self.term.timing).await?
+            && store.id().await? != Some(self.store_id)
         {
             return Err(Fault::Interrupted(Interruption::StoreChanged));
         }
@@ -163,12 +164,12 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     /// Where the level-up topic ends, if that is past what the checkpoints say. Markers and aborted records
     /// lie between, and would look like lost level-ups once retention has taken them. The next commit
     /// proves that there was no other owner yet, whose level-ups could lie there too.
-    async fn true_ends(&self) -> Outcome<Positions> {
+    async fn true_ends(&self) -> Result<Positions> {
         let home = &self.owner.home;
         if home.log.retention().is_none() {
             return Ok(Positions::new());
         }
-        let extents = self.term.patience().retry(|| home.extents(&home.names.level_up)).await?;
+        let extents = self.term.retry_policy().retry(|| home.extents(&home.names.level_up)).await?;
         let further = |partition: &Partition| {
             let (output, is_recovering) = (home.output(partition.number), partition.name() == StateName::Recovering);
             let (end, known) = (extents.get(&output)?.end, self.announced_to.get(&output).copied().unwrap_or(0));
@@ -184,7 +185,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         mut transactor: L::Transactor,
         batches: &[Queued],
         ends: &mut Positions,
-    ) -> Outcome<L::Transactor> {
+    ) -> Result<L::Transactor> {
         let Some(last) = batches.last() else { return Ok(transactor) };
         let climbs: Vec<&Climb> = batches.iter().flat_map(|batch| &batch.climbs).collect();
         let mut records = Vec::new();
@@ -225,7 +226,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         records: Vec<Outgoing>,
         offsets: Offsets,
         ends: &mut Positions,
-    ) -> Outcome<L::Transactor> {
+    ) -> Result<L::Transactor> {
         // If Kafka has lost level-ups, those are to come again before any later one.
         self.outbox.check_epoch().await?;
         let (size, started, limits) = (records.len(), Instant::now(), &self.owner.limits);
@@ -251,7 +252,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     }
 
     /// Moves the durable points on to where the partitions stood a flush ago, and empties the outbox up to there.
-    async fn advance_durable_points(&mut self) -> Outcome<()> {
+    async fn advance_durable_points(&mut self) -> Result<()> {
         let Owner { home, store, .. } = self.owner;
         let reached = |partition: &Partition| {
             let point = partition.reached(self.announced_to(partition), self.incarnation.kafka, home.partitions)?;
@@ -259,22 +260,22 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         };
         let reached = self.partitions.iter().filter_map(reached).collect();
         let Some(flushed) = self.unflushed.advance(reached) else { return Ok(()) };
-        let patience = self.term.patience();
-        if patience.retry(|| home.incarnation(store)).await? != self.incarnation {
+        let retry_policy = self.term.retry_policy();
+        if retry_policy.retry(|| home.incarnation(store)).await? != self.incarnation {
             return Ok(());
         }
         let has_moved = |(number, point): &(&i32, &DurablePoint)| point.level_up > self.durable[number].level_up;
         let ends = flushed.iter().filter(has_moved).map(|(number, point)| ((self.topics.1, *number), point.level_up));
         let ends: Vec<_> = ends.collect();
-        patience.retry(|| store.trim_outbox(self.store_id, &ends)).await?;
+        retry_policy.retry(|| store.trim_outbox(self.store_id, &ends)).await?;
         self.durable.extend(flushed);
         Ok(())
     }
 
-    async fn checkpoint(&mut self, last_events: BTreeMap<String, LastEvent>) -> Outcome<()> {
+    async fn checkpoint(&mut self, last_events: BTreeMap<String, LastEvent>) -> Result<()> {
         self.advance_durable_points().await?;
         let Owner { home, store, .. } = self.owner;
-        let patience = self.term.patience();
+        let retry_policy = self.term.retry_policy();
         let checkpoint = |partition: &Partition| {
             let checkpoint =
                 partition.checkpoint(self.topics, self.incarnation, self.announced_to(partition), home.now());
@@ -282,9 +283,9 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         };
         let checkpoints: BTreeMap<i32, Checkpoint> = self.partitions.iter().map(checkpoint).collect();
         for (source, last) in &last_events {
-            patience.retry(|| store.save_last_event(source, *last)).await?;
+            retry_policy.retry(|| store.save_last_event(source, *last)).await?;
         }
-        patience.retry(|| store.save_checkpoints(self.store_id, &checkpoints)).await
+        retry_policy.retry(|| store.save_checkpoints(self.store_id, &checkpoints)).await
     }
 }
 

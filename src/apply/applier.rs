@@ -20,9 +20,9 @@ use super::marks::PlayersMarks;
 use super::owner::Limits;
 use crate::control::durable::check_nodes;
 use crate::ledger::{Admitted, Climb, Event, Judge, Judged, Planned, Player, Row, StoreId, Tally, Work, Write};
-use crate::ports::{Fault, Interruption, Nodes, Offset, Outcome, Store};
+use crate::ports::{Fault, Interruption, Nodes, Offset, Result, Store};
 use crate::primitives::{PlayerId, Time};
-use crate::store::load::{Loader, side_by_side};
+use crate::store::load::{Loader, run_concurrently};
 use crate::store::requests;
 use crate::telemetry;
 use crate::wire::dead_letter::DeadLetter;
@@ -71,7 +71,7 @@ impl<'a, S: Store> Applier<'a, S> {
 
     /// Adds to `applied` if it succeeds. If it fails, the same tasks can be tried again: it forgets
     /// their players, and so meets them as a successor would.
-    pub async fn apply(&mut self, tasks: &[Task<'_>], applied: &mut Applied) -> Outcome<()> {
+    pub async fn apply(&mut self, tasks: &[Task<'_>], applied: &mut Applied) -> Result<()> {
         let (mut earned, mut tallies) = (Applied::default(), BTreeMap::new());
         for some in tasks.chunks(self.limits.players_at_once) {
             if let Err(fault) = self.apply_some(some, &mut earned, &mut tallies).await {
@@ -101,12 +101,12 @@ impl<'a, S: Store> Applier<'a, S> {
     }
 
     /// Fails unless the store has held all that was written to it, through every read so far.
-    pub async fn check_store(&self) -> Outcome<()> {
-        let Loader { store, patience } = self.loader;
-        if patience.retry(|| store.id()).await? != Some(self.store_id) {
+    pub async fn check_store(&self) -> Result<()> {
+        let Loader { store, retry_policy } = self.loader;
+        if retry_policy.retry(|| store.id()).await? != Some(self.store_id) {
             return Err(Fault::Interrupted(Interruption::StoreChanged));
         }
-        patience.retry(|| check_nodes(store, self.nodes)).await
+        retry_policy.retry(|| check_nodes(store, self.nodes)).await
     }
 
     async fn apply_some(
@@ -114,15 +114,15 @@ impl<'a, S: Store> Applier<'a, S> {
         tasks: &[Task<'_>],
         earned: &mut Applied,
         tallies: &mut BTreeMap<SmolStr, Tally>,
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         let players = self.load(tasks).await?;
         let was_cached: Vec<bool> = players.iter().map(|(_, was_cached)| *was_cached).collect();
         let reads: Vec<_> = tasks.iter().zip(players).map(|(task, (player, _))| self.admit(task, player)).collect();
-        let admitted = side_by_side(reads).await?;
+        let admitted = run_concurrently(reads).await?;
         // A new home's rollup may be replicated before its store id, and before the tail that goes with it.
         // A rollup made from it here would leave that tail out. Asking brings the id, for the check below.
         if self.has_standby && admitted.iter().any(|(admitted, _)| admitted.was_rolled_up_after(self.store_id)) {
-            self.loader.patience.retry(|| self.loader.store.reach_standbys()).await?;
+            self.loader.retry_policy.retry(|| self.loader.store.reach_standbys()).await?;
         }
         // After the reads and before the writes: nothing is ever made from a keyspace that was
         // emptied under us, where every player would look new and unannounced.
@@ -155,7 +155,7 @@ impl<'a, S: Store> Applier<'a, S> {
     }
 
     /// Each player, and whether they came from the cache.
-    async fn load(&mut self, tasks: &[Task<'_>]) -> Outcome<Vec<(Player, bool)>> {
+    async fn load(&mut self, tasks: &[Task<'_>]) -> Result<Vec<(Player, bool)>> {
         let cached: Vec<Option<Player>> = tasks.iter().map(|task| self.cache.take(task.id)).collect();
         let missing = tasks.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
         let missing: Vec<PlayerId> = missing.map(|(task, _)| task.id.clone()).collect();
@@ -173,7 +173,7 @@ impl<'a, S: Store> Applier<'a, S> {
     }
 
     /// Plans, reads what the plan needs, admits the entries, and reads what the judge needs.
-    async fn admit<'t>(&self, task: &Task<'t>, player: Player) -> Outcome<(Admitted<'t>, Vec<Row>)> {
+    async fn admit<'t>(&self, task: &Task<'t>, player: Player) -> Result<(Admitted<'t>, Vec<Row>)> {
         const LOADS_AT_MOST: usize = 3;
         let Task { id, delivery, judge, rollup_id, .. } = *task;
         let (mut in_hand, mut loads) = ((!delivery.share.is_repair()).then_some(player), 1);
@@ -202,12 +202,12 @@ impl<'a, S: Store> Applier<'a, S> {
     ///
     /// A standby, or a node that crashed, may have a rollup and lack an earlier write with sums that it covers. The
     /// next rollup would leave those days out. So a write after a move or a rewind checks the sums, and mends them.
-    async fn read_days(&self, task: &Task<'_>, planned: &mut Planned<'_>) -> Outcome<Vec<Event>> {
-        let Loader { store, patience } = self.loader;
+    async fn read_days(&self, task: &Task<'_>, planned: &mut Planned<'_>) -> Result<Vec<Event>> {
+        let Loader { store, retry_policy } = self.loader;
         let id = task.id;
         let in_doubt_before = if task.follows_a_rewind { Some(StoreId::max()) } else { self.moved };
         if let Some(rollup) = in_doubt_before.and_then(|store| planned.rollup_from_before(store))
-            && !Box::pin(patience.retry(|| store.sums(id, None))).await?.adds_up_to(rollup)
+            && !Box::pin(retry_policy.retry(|| store.sums(id, None))).await?.adds_up_to(rollup)
         {
             let events = Box::pin(self.loader.events(id, Time::MIN..rollup.cutoff.start())).await?;
             planned.sum_again(&events);
@@ -221,10 +221,10 @@ impl<'a, S: Store> Applier<'a, S> {
     }
 
     /// A player's rows, sums and rollup share a partition key, so they share a request unless they are large.
-    async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
-        let Loader { store, patience } = self.loader;
+    async fn write(&self, writes: &[(PlayerId, Write)]) -> Result<()> {
+        let Loader { store, retry_policy } = self.loader;
         let requests = requests::shared(writes, |(_, write)| write.bytes());
-        let calls: Vec<_> = requests.map(|some| patience.retry(move || store.write(some))).collect();
-        side_by_side(calls).await.map(drop)
+        let calls: Vec<_> = requests.map(|some| retry_policy.retry(move || store.write(some))).collect();
+        run_concurrently(calls).await.map(drop)
     }
 }

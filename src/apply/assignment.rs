@@ -12,7 +12,7 @@ use super::announce::Queued;
 use super::applier::{Applied, Applier, Task};
 use super::batch::{Batch, Strays};
 use super::budget::Budget;
-use super::control_state::Outlook;
+use super::control_state::ControlState;
 use super::marks;
 use super::owner::Owner;
 use super::partition::{Event, Partition, State};
@@ -20,7 +20,7 @@ use crate::group::membership::Term;
 use crate::group::poll_wait;
 use crate::group::poller::Poller;
 use crate::ledger::Judge;
-use crate::ports::{Chunk, Extents, Fault, Fingerprint, Log, Outcome, Outgoing, Record, Scan, StateName, Store, Token};
+use crate::ports::{Chunk, Extents, Fault, Fingerprint, Log, Outgoing, Record, Result, Scan, StateName, Store, Token};
 use crate::store::load::Loader;
 use crate::telemetry;
 use crate::telemetry::Owned;
@@ -33,7 +33,7 @@ const QUEUE_ROOM: usize = 100_000;
 pub struct Assignment<'a, L: Log, S> {
     owner: &'a Owner<L, S>,
     term: &'a Term<'a>,
-    outlook: Outlook<'a, L, S>,
+    control: ControlState<'a, L, S>,
     applier: Applier<'a, S>,
     partitions: BTreeMap<i32, Partition>,
     /// The level-ups that the marks lack, for as long as a partition is recovering. It goes to the true
@@ -50,22 +50,22 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     pub fn new(
         owner: &'a Owner<L, S>,
         term: &'a Term<'a>,
-        outlook: Outlook<'a, L, S>,
+        control: ControlState<'a, L, S>,
         partitions: Vec<Partition>,
         queue: mpsc::UnboundedSender<Queued>,
         batches_saved: &'a AtomicUsize,
-    ) -> Outcome<Self> {
+    ) -> Result<Self> {
         let unmarked = partitions.iter().filter_map(|partition| match partition.state {
             State::Recovering { until } => Some((owner.home.output(partition.number), partition.marked_to..until)),
             _ => None,
         });
-        let loader = Loader { store: &owner.store, patience: term.patience() };
+        let loader = Loader { store: &owner.store, retry_policy: term.retry_policy() };
         Ok(Self {
             unmarked: Some(owner.home.log.scan(&unmarked.collect::<Extents>())?),
             applier: Applier::new(
                 loader,
-                outlook.store_id,
-                outlook.incarnation.cassandra,
+                control.store_id,
+                control.incarnation.cassandra,
                 owner.home.past.moved.map(|(store, _)| store),
                 owner.limits,
             ),
@@ -74,13 +74,13 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             room: Arc::new(Semaphore::new(QUEUE_ROOM)),
             owner,
             term,
-            outlook,
+            control,
             queue,
             batches_saved,
         })
     }
 
-    pub async fn run(mut self, poller: &mut Poller<'_, L::Member>, budget: &mut Budget) -> Outcome<()> {
+    pub async fn run(mut self, poller: &mut Poller<'_, L::Member>, budget: &mut Budget) -> Result<()> {
         let (home, mut busy) = (&self.owner.home, true);
         while !self.term.stop.is_cancelled() && !self.queue.is_closed() {
             self.report();
@@ -117,7 +117,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             self.resting.insert(number, Instant::now() + self.term.timing.absence * 3);
         }
         if let Some(partition) = self.partitions.get_mut(&number) {
-            partition.on(event, &self.outlook.situation);
+            partition.on(event, &self.control.shared);
         }
     }
 
@@ -130,41 +130,43 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             curve_walk_due: self
                 .partitions
                 .values()
-                .any(|partition| partition.walked.curve != self.outlook.curves.version),
+                .any(|partition| partition.walked.curve != self.control.curves.version),
         });
     }
 
     /// Takes one chunk, so that a partition with a long way to go holds up no other.
-    async fn catch_up_marks(&mut self) -> Outcome<()> {
+    async fn catch_up_marks(&mut self) -> Result<()> {
         let Some(scan) = &mut self.unmarked else { return Ok(()) };
         let Chunk { records, positions, .. } = scan.next().await?.unwrap_or_default();
-        let loader = Loader { store: &self.owner.store, patience: self.term.patience() };
-        self.outlook.outbox(self.term).save_recent(&records).await?;
-        marks::take_in(&records, &loader, self.outlook.incarnation.cassandra, &self.outlook.erasures.erased).await?;
+        let loader = Loader { store: &self.owner.store, retry_policy: self.term.retry_policy() };
+        self.control.outbox(self.term).save_recent(&records).await?;
+        marks::take_in(&records, &loader, self.control.incarnation.cassandra, &self.control.erasures.erased).await?;
         for partition in self.partitions.values_mut() {
             let reached = positions.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0);
-            partition.on(Event::Marked(reached), &self.outlook.situation);
+            partition.on(Event::Marked(reached), &self.control.shared);
         }
         self.unmarked.take_if(|_| self.partitions.values().all(|partition| partition.name() != StateName::Recovering));
         Ok(())
     }
 
-    async fn apply_chunk(&mut self, Chunk { records, positions, .. }: Chunk, budget: &mut Budget) -> Outcome<()> {
-        if self.outlook.look(!records.is_empty()).await? {
+    async fn apply_chunk(&mut self, Chunk { records, positions, .. }: Chunk, budget: &mut Budget) -> Result<()> {
+        if self.control.look(!records.is_empty()).await? {
             // The news may be that a record is to be skipped.
             self.resting.clear();
         }
-        self.partitions.values_mut().for_each(|partition| partition.on(Event::Looked, &self.outlook.situation));
+        self.partitions.values_mut().for_each(|partition| partition.on(Event::Looked, &self.control.shared));
         let was_committed = |record: &Record| {
-            self.partitions.get(&record.partition.number).is_some_and(|partition| record.offset < partition.inherited)
+            self.partitions
+                .get(&record.partition.number)
+                .is_some_and(|partition| record.offset < partition.committed_at_handover)
         };
         let last_reads: BTreeMap<i32, Fingerprint> =
             records.iter().map(|record| (record.partition.number, Fingerprint::of(record))).collect();
         let bytes: usize = records.iter().map(Record::bytes).sum();
         let count = self.owner.home.partitions;
-        let mut batch = Batch::from_records(records, count, was_committed, |record| self.outlook.skips(record));
+        let mut batch = Batch::from_records(records, count, was_committed, |record| self.control.skips(record));
         if !batch.strays.is_empty() {
-            self.outlook.check_count().await?;
+            self.control.check_count().await?;
         }
         budget.held(bytes, batch.players.len());
         self.save_last_reads(&last_reads).await?;
@@ -182,25 +184,25 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     }
 
     /// Before anything is stored from these records, so that a successor can tell whether Kafka has lost them.
-    async fn save_last_reads(&mut self, last_reads: &BTreeMap<i32, Fingerprint>) -> Outcome<()> {
-        let Outlook { store_id, incarnation, .. } = self.outlook;
-        let topic = self.outlook.topic_pair().0;
+    async fn save_last_reads(&mut self, last_reads: &BTreeMap<i32, Fingerprint>) -> Result<()> {
+        let ControlState { store_id, incarnation, .. } = self.control;
+        let topic = self.control.topic_pair().0;
         let records: Vec<_> = last_reads.iter().map(|(number, record)| ((topic, *number), *record)).collect();
         let store = &self.owner.store;
-        self.term.patience().retry(|| store.save_last_reads(store_id, incarnation.kafka, &records)).await
+        self.term.retry_policy().retry(|| store.save_last_reads(store_id, incarnation.kafka, &records)).await
     }
 
     /// The earliest token at which a partition's walk goes on.
     fn walk_from(&self) -> Option<Token> {
-        self.at_work().filter_map(|partition| partition.walk_from(&self.outlook.situation)).min()
+        self.at_work().filter_map(|partition| partition.walk_from(&self.control.shared)).min()
     }
 
     /// Announces what is owed to players who may never play again.
-    async fn walk_a_page(&mut self) -> Outcome<()> {
+    async fn walk_a_page(&mut self) -> Result<()> {
         let (Some(from), Owner { home, store, limits, .. }) = (self.walk_from(), self.owner) else { return Ok(()) };
-        let walk_from = |partition: &Partition| Some((partition.number, partition.walk_from(&self.outlook.situation)?));
+        let walk_from = |partition: &Partition| Some((partition.number, partition.walk_from(&self.control.shared)?));
         let walking: BTreeMap<i32, Token> = self.at_work().filter_map(walk_from).collect();
-        let page = self.term.patience().retry(|| store.players(from, limits.players_at_once)).await?;
+        let page = self.term.retry_policy().retry(|| store.players(from, limits.players_at_once)).await?;
         let mut batch = Batch::to_walk(page.players.into_iter().filter_map(|(token, player)| {
             let number = player.partition(home.partitions);
             (token >= *walking.get(&number)?).then_some((number, player))
@@ -216,25 +218,25 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     }
 
     /// Also returns the partitions that it had to block, of which nothing is applied.
-    async fn apply(&mut self, batch: &mut Batch) -> Outcome<(Applied, BTreeSet<i32>)> {
+    async fn apply(&mut self, batch: &mut Batch) -> Result<(Applied, BTreeSet<i32>)> {
         self.take_out_erased(batch).await?;
-        let (Outlook { curves, situation, store_id, .. }, now) = (&self.outlook, self.owner.home.now());
+        let (ControlState { curves, shared, store_id, .. }, now) = (&self.control, self.owner.home.now());
         let past = self.owner.home.past;
-        let has_moved = past.moved.is_some() || situation.gaps.was_truncated;
-        let was_rearranged = past.was_rearranged() || situation.gaps.was_truncated;
-        let has_standby = self.outlook.has_standby;
+        let has_moved = past.moved.is_some() || shared.gaps.was_truncated;
+        let was_rearranged = past.was_rearranged() || shared.gaps.was_truncated;
+        let has_standby = self.control.has_standby;
         self.applier.has_standby = has_standby;
         let judge = |partition: &Partition| {
             let curve_is_new = partition.walked.curve != curves.version;
             let judge = Judge { curves, curve_is_new, has_moved, was_rearranged, has_standby, now };
-            (!situation.gaps.holds_back(partition.number)).then_some((partition.number, judge))
+            (!shared.gaps.holds_back(partition.number)).then_some((partition.number, judge))
         };
         let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();
         let tasks = batch.players.iter().map(|(id, delivery)| Task {
             id,
             delivery,
             judge: judges.get(&delivery.partition).copied(),
-            rollup_id: situation.gaps.rollup_id(*store_id, delivery.partition),
+            rollup_id: shared.gaps.rollup_id(*store_id, delivery.partition),
             follows_a_rewind: self
                 .partitions
                 .get(&delivery.partition)
@@ -266,8 +268,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     }
 
     /// An erasure is on its topic before its record is committed, so every later owner knows of it.
-    async fn take_out_erased(&mut self, batch: &mut Batch) -> Outcome<()> {
-        let Outlook { erasures, store_id, .. } = &mut self.outlook;
+    async fn take_out_erased(&mut self, batch: &mut Batch) -> Result<()> {
+        let ControlState { erasures, store_id, .. } = &mut self.control;
         batch.take_out_erased(&erasures.erased, *store_id);
         batch.to_delete.iter().for_each(|(player, _)| self.applier.forget(player));
         batch.dropped.iter().for_each(|(source, entries)| telemetry::dropped_for_erased(source, *entries));
@@ -275,7 +277,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     }
 
     /// Sends the dead letters and the strays, and queues the rest to be committed with the partitions as they now are.
-    async fn enqueue(&mut self, Applied { climbs, marks, letters }: Applied, batch: Batch) -> Outcome<()> {
+    async fn enqueue(&mut self, Applied { climbs, marks, letters }: Applied, batch: Batch) -> Result<()> {
         let (home, last_events, marks) = (&self.owner.home, batch.last_events, Arc::new(marks));
         drop(batch.players);
         let record = |(letter, partition, offset): (DeadLetter, i32, i64)| {
@@ -285,13 +287,13 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         };
         let send_on = |Strays { source, items, were_committed }: Strays| {
             // As another sending, a duplicate is not judged again. In a gap nothing is, and the true time can stay.
-            let as_a_new_sending = were_committed && self.outlook.situation.gaps.open.is_empty();
+            let as_a_new_sending = were_committed && self.control.shared.gaps.open.is_empty();
             home.parcels(Packer::again(home.partitions, &source, &items, as_a_new_sending.then(|| home.now())))
         };
         let strays: Vec<Outgoing> = batch.strays.into_iter().flat_map(send_on).collect();
         let letters: Vec<DeadLetter> = letters.into_iter().map(record).collect();
-        self.term.patience().retry(|| crate::control::letters::send(home, &letters)).await?;
-        self.term.patience().retry(|| home.log.send(&strays)).await?;
+        self.term.retry_policy().retry(|| crate::control::letters::send(home, &letters)).await?;
+        self.term.retry_policy().retry(|| home.log.send(&strays)).await?;
 
         self.applier.queued(marks.clone(), self.batches_saved.load(Ordering::Acquire));
         let weight = (climbs.len() + batch.to_delete.len()).clamp(QUEUE_ROOM / 100, QUEUE_ROOM) as u32;

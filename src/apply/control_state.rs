@@ -7,8 +7,8 @@ use tokio::time::Instant;
 
 use super::outbox::Outbox;
 use super::owner::Owner;
-use super::partition::{Partition, Situation};
-use super::recover::{Basis, Survey};
+use super::partition::{Partition, SharedState};
+use super::recover::{Basis, RecoverySnapshot};
 use super::{regroup, rewind};
 use crate::control::curves::CurveReader;
 use crate::control::erasures::Erasures;
@@ -18,9 +18,9 @@ use crate::curves::CurveVersion;
 use crate::group::membership::Term;
 use crate::ledger::StoreId;
 use crate::ports::{
-    Fault, Incarnation, Interruption, Log, Offsets, Outcome, Record, Server, Store, TopicIds, TopicPartition,
+    Fault, Incarnation, Interruption, Log, Offsets, Record, Result, Server, Store, TopicIds, TopicPartition,
 };
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 use crate::store::load::Loader;
 use crate::telemetry;
 use crate::wire::journal::{Fact, TopicId};
@@ -31,9 +31,9 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// How often the store's copy of the journal is read, which takes all of it.
 const COMPARE_EVERY: Duration = Duration::from_secs(30);
 
-pub struct Outlook<'a, L, S> {
+pub struct ControlState<'a, L, S> {
     owner: &'a Owner<L, S>,
-    patience: Patience,
+    retry_policy: RetryPolicy,
     pub store_id: StoreId,
     pub incarnation: Incarnation,
     pub has_standby: bool,
@@ -42,7 +42,7 @@ pub struct Outlook<'a, L, S> {
     pub erasures: &'a mut Erasures,
     reader: CurveReader,
     pub curves: CurveVersion,
-    pub situation: Situation,
+    pub shared: SharedState,
     looked_at: Instant,
     compared_at: Instant,
 }
@@ -56,26 +56,26 @@ pub struct Recovered {
     pub lost_level_ups: Vec<(i32, v1::LevelUp)>,
 }
 
-impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
+impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
     pub async fn recover(
         owner: &'a Owner<L, S>,
         term: &Term<'_>,
         erasures: &'a mut Erasures,
         inputs: &[TopicPartition],
-    ) -> Outcome<(Self, Recovered)> {
-        let (Owner { home, store, .. }, patience) = (owner, term.patience());
+    ) -> Result<(Self, Recovered)> {
+        let (Owner { home, store, .. }, retry_policy) = (owner, term.retry_policy());
         // First, so that a restart during the reads below is noticed afterwards.
-        let incarnation = patience.retry(|| home.incarnation(store)).await?;
-        let store_id = Loader { store, patience }.store_id().await?;
+        let incarnation = retry_policy.retry(|| home.incarnation(store)).await?;
+        let store_id = Loader { store, retry_policy }.store_id().await?;
         // After the id, so that a new home's id is never taken for a restore of ours. A former home writes nothing.
         standby::check_datacenter(store).await?;
         let topics = home.topic_ids().await?;
         let unread = CurveReader::default();
         let (journal, on_topic) =
             futures::try_join!(Journal::sync(home, store, store_id, &topics), unread.caught_up(home))?;
-        let mut outlook = Self {
+        let mut control = Self {
             owner,
-            patience,
+            retry_policy,
             store_id,
             incarnation,
             has_standby: !store.standbys().await?.is_empty(),
@@ -84,37 +84,37 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             erasures,
             reader: unread,
             curves: CurveVersion::default(),
-            situation: Situation::default(),
+            shared: SharedState::default(),
             looked_at: Instant::now(),
             compared_at: Instant::now(),
         };
         // The journal first: a store that has been replaced is not to be written to.
-        outlook.use_journal(journal.clone()).await?;
-        outlook.use_curves(on_topic.unwrap_or_default()).await?;
+        control.use_journal(journal.clone()).await?;
+        control.use_curves(on_topic.unwrap_or_default()).await?;
         let copy = store.curves().await?;
-        if copy.records().len() > outlook.reader.curves.records().len() {
+        if copy.records().len() > control.reader.curves.records().len() {
             // Kafka has lost the topic's end. The first look reads what is put back, before anyone is judged.
             curves::extend(home, &copy).await?;
         }
 
         let mut basis = Basis { incarnation, store_id, topics, journal };
         if regroup::is_due(&basis.journal, store_id, home.partitions) {
-            let mut all = Survey::take(home, store, basis.clone(), &home.inputs()).await?;
+            let mut all = RecoverySnapshot::take(home, store, basis.clone(), &home.inputs()).await?;
             all.rewind_after_any_change();
-            outlook.sync_erasures().await?;
-            let outbox = outlook.outbox(term);
-            let Self { erasures, situation, .. } = &outlook;
-            let facts = Box::pin(regroup::run(&outbox, &all, &erasures.erased, &situation.goal)).await?;
+            control.sync_erasures().await?;
+            let outbox = control.outbox(term);
+            let Self { erasures, shared, .. } = &control;
+            let facts = Box::pin(regroup::run(&outbox, &all, &erasures.erased, &shared.goal)).await?;
             basis.journal.facts.extend(facts);
         }
-        let mut survey = Survey::take(home, store, basis, inputs).await?;
+        let mut survey = RecoverySnapshot::take(home, store, basis, inputs).await?;
         survey.rewind_after_any_change();
-        outlook.use_journal(survey.journal.clone()).await?;
+        control.use_journal(survey.journal.clone()).await?;
         // After the survey, which waits for a predecessor's commit: its erasures are on the topic by then.
-        outlook.sync_erasures().await?;
-        let repairs = Box::pin(rewind::inspect(home, store, &mut survey, &outlook.erasures.erased)).await?;
+        control.sync_erasures().await?;
+        let repairs = Box::pin(rewind::inspect(home, store, &mut survey, &control.erasures.erased)).await?;
         // What was read under a later incarnation would be taken for a loss that the checkpoints do not explain.
-        outlook.check_incarnation().await?;
+        control.check_incarnation().await?;
         let rewound = inputs.iter().filter(|input| survey.rewound.contains_key(&input.number));
         telemetry::rewound(rewound.count(), repairs.lost_level_ups.len());
         let (partitions, facts): (Vec<Partition>, Vec<Vec<Fact>>) =
@@ -124,13 +124,13 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         let new: Vec<Fact> = facts.filter(|fact| journal.facts.insert(fact.clone())).collect();
         // Before any checkpoint moves past what is missing.
         journal::record(home, store, &new).await?;
-        outlook.use_journal(journal).await?;
-        Ok((outlook, Recovered { partitions, committed: survey.committed, lost_level_ups: repairs.lost_level_ups }))
+        control.use_journal(journal).await?;
+        Ok((control, Recovered { partitions, committed: survey.committed, lost_level_ups: repairs.lost_level_ups }))
     }
 
-    async fn check_incarnation(&self) -> Outcome<()> {
+    async fn check_incarnation(&self) -> Result<()> {
         let Owner { home, store, .. } = self.owner;
-        let is_same = self.patience.retry(|| home.incarnation(store)).await? == self.incarnation;
+        let is_same = self.retry_policy.retry(|| home.incarnation(store)).await? == self.incarnation;
         if is_same { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
     }
 
@@ -156,8 +156,8 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
     /// Call it after a poll. Then a record that was sent after a change of curve is never judged by
     /// the old one, and a record of a new or truncated by-player topic is never taken for the next of the old.
     /// Says whether the journal has grown.
-    pub async fn look(&mut self, has_records: bool) -> Outcome<bool> {
-        let (Owner { home, store, .. }, patience) = (self.owner, self.patience);
+    pub async fn look(&mut self, has_records: bool) -> Result<bool> {
+        let (Owner { home, store, .. }, retry_policy) = (self.owner, self.retry_policy);
         let at_everything = self.looked_at.elapsed() >= LOOK_EVERY;
         let same_topics = || async {
             match (at_everything, has_records) {
@@ -167,7 +167,7 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             }
         };
         let (curves, same_topics) =
-            futures::try_join!(patience.retry(|| self.reader.caught_up(home)), patience.retry(same_topics))?;
+            futures::try_join!(retry_policy.retry(|| self.reader.caught_up(home)), retry_policy.retry(same_topics))?;
         if !same_topics {
             return Err(Fault::Interrupted(Interruption::TopicChanged));
         }
@@ -179,16 +179,16 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
             return Ok(false);
         }
         self.looked_at = Instant::now();
-        self.has_standby = !patience.retry(|| store.standbys()).await?.is_empty();
-        if patience.retry(|| self.erasures.is_behind(home)).await? {
+        self.has_standby = !retry_policy.retry(|| store.standbys()).await?.is_empty();
+        if retry_policy.retry(|| self.erasures.is_behind(home)).await? {
             self.sync_erasures().await?;
         }
         if self.compared_at.elapsed() >= COMPARE_EVERY {
             self.compare_journal_with_its_copy().await?;
         }
-        let Some(journal) = patience.retry(|| self.journal.caught_up(home)).await? else { return Ok(false) };
+        let Some(journal) = retry_policy.retry(|| self.journal.caught_up(home)).await? else { return Ok(false) };
         let new = Vec::from_iter(&journal.facts - &self.journal.facts);
-        patience.retry(|| store.save_facts(&new)).await?;
+        retry_policy.retry(|| store.save_facts(&new)).await?;
         self.use_journal(journal).await?;
         // Whoever filled such a gap has raised marks of our players, which the cache knows nothing of.
         if home.past.was_rearranged() && new.iter().any(|fact| matches!(fact, Fact::Closed { .. })) {
@@ -199,48 +199,48 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
 
     /// Fails if the store alone has a fact: Kafka lost it in a crash, and its copy landed after our recovery.
     /// The next recovery puts it back on the topic.
-    async fn compare_journal_with_its_copy(&mut self) -> Outcome<()> {
+    async fn compare_journal_with_its_copy(&mut self) -> Result<()> {
         let Owner { home, store, .. } = self.owner;
         self.compared_at = Instant::now();
         // The copy first, because a fact is published before it is saved.
-        let copy = self.patience.retry(|| store.facts()).await?;
-        let newer = self.patience.retry(|| self.journal.caught_up(home)).await?;
+        let copy = self.retry_policy.retry(|| store.facts()).await?;
+        let newer = self.retry_policy.retry(|| self.journal.caught_up(home)).await?;
         let is_whole = copy.is_subset(&newer.as_ref().unwrap_or(&self.journal).facts);
         if is_whole { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
     }
 
     /// For an item in another's partition, which Route may have put there because it heard of a repartition first.
     /// Fails if so. Otherwise the item was packed under a lower count, and is to be sent on.
-    pub async fn check_count(&self) -> Outcome<()> {
+    pub async fn check_count(&self) -> Result<()> {
         // Its other news is left to `look`, so that the situation does not change in the middle of a batch.
-        let newer = self.patience.retry(|| self.journal.caught_up(&self.owner.home)).await?;
+        let newer = self.retry_policy.retry(|| self.journal.caught_up(&self.owner.home)).await?;
         newer.map_or(Ok(()), |journal| self.check_arrangement(&journal))
     }
 
-    fn check_arrangement(&self, journal: &Journal) -> Outcome<()> {
+    fn check_arrangement(&self, journal: &Journal) -> Result<()> {
         let home = &self.owner.home;
         let is_unchanged = home.following(journal).is_arranged_like(home);
         if is_unchanged { Ok(()) } else { Err(Fault::Interrupted(Interruption::Rearranged)) }
     }
 
-    async fn sync_erasures(&mut self) -> Outcome<()> {
+    async fn sync_erasures(&mut self) -> Result<()> {
         let Owner { home, store, .. } = self.owner;
         self.erasures.sync(home, store, (self.store_id, self.topics[&home.names.erasures])).await?;
         telemetry::erased_players(self.erasures.erased.count());
         Ok(())
     }
 
-    async fn use_curves(&mut self, reader: CurveReader) -> Outcome<()> {
+    async fn use_curves(&mut self, reader: CurveReader) -> Result<()> {
         let Owner { home, store, .. } = self.owner;
         let missing = || Fault::Unavailable(Server::Kafka, format!("{} holds no curve: run init", home.names.curves));
         self.curves = reader.curves.current().ok_or_else(missing)?.clone();
-        self.patience.retry(|| store.save_curves(&reader.curves)).await?;
-        (self.reader, self.situation) = (reader, Situation::new(&self.curves, self.situation.gaps.clone()));
+        self.retry_policy.retry(|| store.save_curves(&reader.curves)).await?;
+        (self.reader, self.shared) = (reader, SharedState::new(&self.curves, self.shared.gaps.clone()));
         telemetry::curve_in_use(self.curves.version);
         Ok(())
     }
 
-    async fn use_journal(&mut self, journal: Journal) -> Outcome<()> {
+    async fn use_journal(&mut self, journal: Journal) -> Result<()> {
         let Owner { home, store, .. } = self.owner;
         journal.check_home(&self.topics)?;
         if let Some(last) = journal.last_move().filter(|last| last.store > self.store_id) {
@@ -251,17 +251,17 @@ impl<'a, L: Log, S: Store> Outlook<'a, L, S> {
         self.check_arrangement(&journal)?;
         if let Err(replaced) = journal.check_store(self.store_id) {
             // The newer store may well be this very keyspace.
-            let is_elsewhere = self.patience.retry(|| store.id()).await? == Some(self.store_id);
+            let is_elsewhere = self.retry_policy.retry(|| store.id()).await? == Some(self.store_id);
             return Err(if is_elsewhere { replaced } else { Fault::Interrupted(Interruption::StoreChanged) });
         }
         let gaps = journal.gaps(&home.names, self.store_id, &self.topics);
         let held_back = (0..home.partitions as i32).filter(|number| gaps.holds_back(*number)).count();
         telemetry::gaps_open(
             held_back,
-            &journal::describe(gaps.open.iter().filter(|gap| !self.situation.gaps.open.contains(gap))),
+            &journal::describe(gaps.open.iter().filter(|gap| !self.shared.gaps.open.contains(gap))),
         );
         telemetry::arranged(home.partitions, gaps.undrained.len());
-        (self.journal, self.situation) = (journal, Situation::new(&self.curves, gaps));
+        (self.journal, self.shared) = (journal, SharedState::new(&self.curves, gaps));
         Ok(())
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::control::durable::check_nodes;
 use crate::ledger::{Erased, Marks};
-use crate::ports::{Extents, Log, Nodes, Outcome, Record, Scan, Store};
+use crate::ports::{Extents, Log, Nodes, Record, Result, Scan, Store};
 use crate::primitives::PlayerId;
-use crate::store::load::{Loader, side_by_side};
+use crate::store::load::{Loader, run_concurrently};
 use crate::store::requests;
 use crate::telemetry;
 use crate::wire::level_up;
@@ -33,8 +33,8 @@ pub async fn catch_up<L: Log, S: Store>(
     level_ups: &Extents,
     loader: &Loader<'_, S>,
     erased: &Erased,
-) -> Outcome<()> {
-    let nodes = loader.patience.retry(|| loader.store.nodes()).await?;
+) -> Result<()> {
+    let nodes = loader.retry_policy.retry(|| loader.store.nodes()).await?;
     let mut scan = log.scan(level_ups)?;
     while let Some(chunk) = scan.next().await? {
         take_in(&chunk.records, loader, nodes, erased).await?;
@@ -47,7 +47,7 @@ pub async fn take_in<S: Store>(
     loader: &Loader<'_, S>,
     nodes: Nodes,
     erased: &Erased,
-) -> Outcome<()> {
+) -> Result<()> {
     let mut marks = announced(level_ups);
     marks.retain(|player, _| !erased.has(player));
     // A write replaces a mark that was restored or written by schema 7 or before, even a higher one.
@@ -62,19 +62,19 @@ pub async fn take_in<S: Store>(
 /// Succeeds only once the store has every mark: the checkpoint that follows says that it has. It writes nothing
 /// once the nodes are others than these, because a crash may have taken the marks' level-ups from the outbox.
 pub async fn raise<S: Store>(
-    Loader { store, patience }: &Loader<'_, S>,
+    Loader { store, retry_policy }: &Loader<'_, S>,
     nodes: Nodes,
     marks: Vec<(&PlayerId, &Marks)>,
-) -> Outcome<()> {
+) -> Result<()> {
     const BYTES_PER_MARK: usize = 48;
     let bytes =
         |(_, marks): &(&PlayerId, &Marks)| marks.0.keys().map(|mini| mini.as_str().len() + BYTES_PER_MARK).sum();
     let raise = |marks| {
-        patience.retry(move || async move {
+        retry_policy.retry(move || async move {
             check_nodes(*store, nodes).await?;
             store.raise_marks(marks).await
         })
     };
     let calls: Vec<_> = requests::shared(&marks, bytes).map(raise).collect();
-    side_by_side(calls).await.map(drop)
+    run_concurrently(calls).await.map(drop)
 }

@@ -13,7 +13,7 @@ use crate::control::durable::check_nodes;
 use crate::group::membership::Term;
 use crate::ledger::{StoreId, level_up_id};
 use crate::ports::{
-    Fault, Incarnation, Interruption, Log, OutboxEntry, Outcome, Outgoing, Positions, Record, Store, Token,
+    Fault, Incarnation, Interruption, Log, OutboxEntry, Outgoing, Positions, Record, Result, Store, Token,
 };
 use crate::primitives::PlayerId;
 use crate::wire::journal::TopicId;
@@ -45,7 +45,7 @@ pub struct Outbox<'a, L, S> {
 
 impl<L: Log, S: Store> Outbox<'_, L, S> {
     /// Fails if Kafka's epoch has changed. A successor may then have read the outbox already, without these.
-    pub async fn save(&self, published: Published, ends: &Positions) -> Outcome<()> {
+    pub async fn save(&self, published: Published, ends: &Positions) -> Result<()> {
         if published.0.is_empty() {
             return Ok(());
         }
@@ -65,12 +65,12 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
             check_nodes(self.store, self.incarnation.cassandra).await?;
             self.store.save_outbox(self.store_id, &entries).await
         };
-        self.term.patience().retry(save).await?;
+        self.term.retry_policy().retry(save).await?;
         self.check_epoch().await
     }
 
     /// Leaves out another program's records.
-    fn without_player_ids(&self, values: &[Vec<u8>]) -> Outcome<Vec<(Token, Vec<u8>)>> {
+    fn without_player_ids(&self, values: &[Vec<u8>]) -> Result<Vec<(Token, Vec<u8>)>> {
         let mut kept = Vec::with_capacity(values.len());
         for mut message in values.iter().filter_map(|value| level_up::decode(value)) {
             if let Ok(player) = std::mem::take(&mut message.player_id).parse() {
@@ -80,13 +80,13 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
         Ok(kept)
     }
 
-    pub async fn check_epoch(&self) -> Outcome<()> {
-        let is_same = self.term.patience().retry(|| self.home.epoch()).await? == self.incarnation.kafka;
+    pub async fn check_epoch(&self) -> Result<()> {
+        let is_same = self.term.retry_policy().retry(|| self.home.epoch()).await? == self.incarnation.kafka;
         if is_same { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
     }
 
     /// For level-ups that are read from their topic, whose owner may have died between its commit and the outbox.
-    pub async fn save_recent(&self, records: &[Record]) -> Outcome<()> {
+    pub async fn save_recent(&self, records: &[Record]) -> Result<()> {
         // Twice as long, because the stamps are by other machines' clocks.
         let flushed_before = self.home.now().before(self.term.timing.flush_time * 2);
         let mut published = Published::default();
@@ -101,7 +101,7 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
 
 /// Whose level-up of the outbox this is. `None` if the ledger has no rows of theirs: then they are erased, or
 /// Cassandra has lost their marks along with the rows.
-pub async fn find_player<S: Store>(store: &S, token: Token, level_up: &v1::LevelUp) -> Outcome<Option<PlayerId>> {
+pub async fn find_player<S: Store>(store: &S, token: Token, level_up: &v1::LevelUp) -> Result<Option<PlayerId>> {
     /// Two players hardly ever share a token.
     const CANDIDATES: usize = 4;
     let Ok(mini) = level_up.mini_id.parse() else { return Ok(None) };

@@ -12,21 +12,21 @@ use tokio_util::sync::CancellationToken;
 use super::announce::Announcer;
 use super::assignment::Assignment;
 use super::budget::Budget;
-use super::control_state::{Outlook, Recovered};
+use super::control_state::{ControlState, Recovered};
 use super::partition::Partition;
 use crate::control::Home;
 use crate::control::durable::Unflushed;
 use crate::control::erasures::Erasures;
-use crate::control::journal::{Journal, Watch};
-use crate::control::standby::Lookout;
+use crate::control::journal::{Journal, JournalReader};
+use crate::control::standby::TakeoverCheck;
 use crate::group::IDLE_WAIT;
 use crate::group::membership::{Part, Term, Timing};
 use crate::group::poller::Poller;
 use crate::ledger::PlayerLimits;
 use crate::ports::{
-    Epoch, Fault, Interruption, Log, Member, Offsets, Outcome, Positions, StateName, Store, TopicPartition,
+    Epoch, Fault, Interruption, Log, Member, Offsets, Positions, Result, StateName, Store, TopicPartition,
 };
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 use crate::telemetry;
 use crate::telemetry::Owned;
 use crate::wire::Format;
@@ -74,27 +74,27 @@ pub struct Apply<L: Log, S> {
     owner: Owner<L, S>,
     transactor: Option<L::Transactor>,
     erasures: Erasures,
-    lookout: Lookout,
+    takeover_check: TakeoverCheck,
     /// For when it has no partition whose outlook would read the journal.
-    watch: Watch,
+    watch: JournalReader,
     budget: Budget,
     level_ups_at_once: usize,
 }
 
 impl<L: Log, S: Store> Apply<L, S> {
     /// Asks the standbys before it joins the group, so that a wait for them holds up no partition.
-    pub async fn start(owner: Owner<L, S>, timing: Timing) -> Outcome<Self> {
+    pub async fn start(owner: Owner<L, S>, timing: Timing) -> Result<Self> {
         let ask = || async {
-            let mut lookout = Lookout::default();
-            lookout.after_silence(&owner.home, &owner.store, timing).await.map(|_| lookout)
+            let mut takeover_check = TakeoverCheck::default();
+            takeover_check.after_silence(&owner.home, &owner.store, timing).await.map(|_| takeover_check)
         };
-        let (lookout, (erasures, watch)) = (Patience::Endless.retry(ask).await?, Default::default());
+        let (takeover_check, (erasures, watch)) = (RetryPolicy::Endless.retry(ask).await?, Default::default());
         let Limits { batch_bytes, level_ups_at_once, .. } = owner.limits;
         Ok(Self {
             owner,
             transactor: None,
             erasures,
-            lookout,
+            takeover_check,
             watch,
             budget: Budget::new(batch_bytes),
             level_ups_at_once,
@@ -106,11 +106,11 @@ impl<L: Log, S: Store> Apply<L, S> {
         poller: &mut Poller<'_, L::Member>,
         (inputs, generation): (Vec<TopicPartition>, <L::Member as Member>::Generation),
         term: &Term<'_>,
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         let owner = &self.owner;
-        poller.during(self.lookout.after_silence(&owner.home, &owner.store, term.timing)).await?;
-        let (outlook, Recovered { partitions, committed, lost_level_ups }) =
-            poller.during(Outlook::recover(owner, term, &mut self.erasures, &inputs)).await?;
+        poller.during(self.takeover_check.after_silence(&owner.home, &owner.store, term.timing)).await?;
+        let (control, Recovered { partitions, committed, lost_level_ups }) =
+            poller.during(ControlState::recover(owner, term, &mut self.erasures, &inputs)).await?;
         telemetry::recovered(partitions.len(), partitions.iter().map(Partition::to_refill).sum());
         // Only now is it known that this is still the home.
         owner.leads.store(inputs.iter().any(|input| input.number == 0), Ordering::Relaxed);
@@ -120,14 +120,19 @@ impl<L: Log, S: Store> Apply<L, S> {
         let mut announcer = Announcer {
             owner,
             term,
-            store_id: outlook.store_id,
-            incarnation: outlook.incarnation,
-            topics: outlook.topic_pair(),
+            store_id: control.store_id,
+            incarnation: control.incarnation,
+            topics: control.topic_pair(),
             generation,
             at_once: &mut self.level_ups_at_once,
-            lookout: &mut self.lookout,
-            outbox: outlook.outbox(term),
-            committed: as_good_as(committed, &inputs, &partitions, outlook.incarnation.kafka),
+            takeover_check: &mut self.takeover_check,
+            outbox: control.outbox(term),
+            committed: with_zero_offsets_for_empty_partitions(
+                committed,
+                &inputs,
+                &partitions,
+                control.incarnation.kafka,
+            ),
             partitions: partitions.clone(),
             announced_to: Positions::new(),
             batches_saved: &batches_saved,
@@ -139,7 +144,7 @@ impl<L: Log, S: Store> Apply<L, S> {
             self.transactor = Some(poller.during(announcer.republish(transactor, lost_level_ups)).await?);
             return Err(Fault::Interrupted(Interruption::Republished));
         }
-        let assignment = Assignment::new(owner, term, outlook, partitions, queue, &batches_saved)?;
+        let assignment = Assignment::new(owner, term, control, partitions, queue, &batches_saved)?;
 
         // The announcer may finish what is queued, unless the group moves on meanwhile. Then its
         // transactor is dropped, and making the next one settles a commit that was in flight.
@@ -168,9 +173,16 @@ fn owning_nothing() {
 }
 
 /// The group's offsets. A partition with none, and nothing applied or inherited, needs no commit to say so.
-fn as_good_as(mut committed: Offsets, inputs: &[TopicPartition], partitions: &[Partition], epoch: Epoch) -> Offsets {
-    for (input, partition) in
-        inputs.iter().zip(partitions).filter(|(_, partition)| partition.position.max(partition.inherited) == 0)
+fn with_zero_offsets_for_empty_partitions(
+    mut committed: Offsets,
+    inputs: &[TopicPartition],
+    partitions: &[Partition],
+    epoch: Epoch,
+) -> Offsets {
+    for (input, partition) in inputs
+        .iter()
+        .zip(partitions)
+        .filter(|(_, partition)| partition.position.max(partition.committed_at_handover) == 0)
     {
         committed.entry(input.clone()).or_insert_with(|| partition.to_commit(epoch));
     }
@@ -178,12 +190,12 @@ fn as_good_as(mut committed: Offsets, inputs: &[TopicPartition], partitions: &[P
 }
 
 impl<L: Log, S: Store> Part<L> for Apply<L, S> {
-    fn join(&self) -> Outcome<L::Member> {
+    fn join(&self) -> Result<L::Member> {
         let Home { log, names, .. } = &self.owner.home;
         log.join(&names.apply_group(), std::slice::from_ref(&names.by_player))
     }
 
-    async fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> Outcome<()> {
+    async fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> Result<()> {
         let Owner { home, instance, limits, .. } = &self.owner;
         owning_nothing();
         member.read_from(&Positions::new()).await?;
@@ -216,7 +228,7 @@ impl<L: Log, S: Store> Part<L> for Apply<L, S> {
         owned
     }
 
-    async fn probe(&self) -> Outcome<()> {
+    async fn probe(&self) -> Result<()> {
         let (home, store) = (&self.owner.home, &self.owner.store);
         home.topic_ids().await?;
         store.id().await.map(drop)

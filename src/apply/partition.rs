@@ -40,7 +40,7 @@ pub struct Partition {
     /// The next by-player record to apply.
     pub position: Offset,
     /// The records before this were committed when the owner took over.
-    pub inherited: Offset,
+    pub committed_at_handover: Offset,
     /// The end of the topic then. A predecessor may have stored anything before it.
     pub end_at_takeover: Offset,
     /// Recovery has brought the level-ups before this into the marks.
@@ -52,7 +52,7 @@ pub struct Partition {
     /// The players of the records before this may have sums that do not add up.
     pub check_sums_to: Offset,
     /// What every player has been judged under.
-    pub walked: Goal,
+    pub walked: WalkTarget,
     /// The id of a walk, and where its next page starts. It outlives every state.
     pub walk: Option<(Uuid, Token)>,
     /// When the partition was last applied before this owner took over.
@@ -61,15 +61,15 @@ pub struct Partition {
 
 /// A walk is due whenever this differs from what every player was last judged under.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Goal {
+pub struct WalkTarget {
     pub curve: u32,
     pub closings: BTreeSet<Uuid>,
 }
 
 /// What holds for every partition.
 #[derive(Clone, Debug, Default)]
-pub struct Situation {
-    pub goal: Goal,
+pub struct SharedState {
+    pub goal: WalkTarget,
     /// The last version of the curves that could raise a level. Those after it need no walk.
     pub last_easier: u32,
     pub gaps: Gaps,
@@ -90,9 +90,9 @@ pub enum Event {
     },
 }
 
-impl Situation {
+impl SharedState {
     pub fn new(curves: &CurveVersion, gaps: Gaps) -> Self {
-        let goal = Goal { curve: curves.version, closings: gaps.closings.clone() };
+        let goal = WalkTarget { curve: curves.version, closings: gaps.closings.clone() };
         Self { goal, last_easier: curves.last_easier, gaps }
     }
 
@@ -106,7 +106,7 @@ impl Situation {
 
 impl Partition {
     /// The only way in which a partition changes.
-    pub fn on(&mut self, event: Event, now: &Situation) {
+    pub fn on(&mut self, event: Event, now: &SharedState) {
         if (now.last_easier..now.goal.curve).contains(&self.walked.curve) {
             self.walked.curve = now.goal.curve;
         }
@@ -138,8 +138,8 @@ impl Partition {
     }
 
     /// Its state when it is neither recovering nor blocked.
-    fn working_state(&self, now: &Situation) -> State {
-        if self.position < self.inherited {
+    fn working_state(&self, now: &SharedState) -> State {
+        if self.position < self.committed_at_handover {
             State::Refilling
         } else if now.gaps.holds_back(self.number) {
             State::Gapped
@@ -152,18 +152,18 @@ impl Partition {
 
     /// Where the next page of its walk starts, if one may be taken now. The walk waits until the owner
     /// has met all that a predecessor may have stored, or it would take those matches' levels for its own.
-    pub fn walk_from(&self, now: &Situation) -> Option<Token> {
+    pub fn walk_from(&self, now: &SharedState) -> Option<Token> {
         let may_walk = self.working_state(now) == State::Walking && self.is_caught_up();
         may_walk.then(|| self.next_token(now))
     }
 
-    fn next_token(&self, now: &Situation) -> Token {
+    fn next_token(&self, now: &SharedState) -> Token {
         self.walk.filter(|(id, _)| *id == now.walk_id()).map_or(Token::MIN, |(_, next)| next)
     }
 
     /// Records that are committed, but not yet back in the store.
     pub fn to_refill(&self) -> i64 {
-        (self.inherited - self.position).max(0)
+        (self.committed_at_handover - self.position).max(0)
     }
 
     pub fn has_progressed_from(&self, before: &Self) -> bool {
@@ -193,7 +193,7 @@ impl Partition {
     /// The group's offset, which never moves back within an epoch.
     pub fn to_commit(&self, epoch: Epoch) -> Committed {
         let metadata = format!("curve_walked={} epoch={epoch}", self.walked.curve);
-        Committed { offset: self.position.max(self.inherited), metadata }
+        Committed { offset: self.position.max(self.committed_at_handover), metadata }
     }
 
     /// Where it stands, to become its durable point later. `None` while its marks are catching up.
@@ -219,7 +219,7 @@ impl Partition {
         Checkpoint {
             topics: Some(topics),
             input: self.position,
-            refill_to: self.inherited,
+            refill_to: self.committed_at_handover,
             level_up: self.marked_to.max(announced_to),
             curve_walked: self.walked.curve,
             closings_walked: self.walked.closings.clone(),
@@ -257,13 +257,13 @@ mod tests {
         let (topic, problem) = Default::default();
         let gap = Gap { id: Uuid::nil(), kind: GapKind::Input, topic, partition: Some(0), problem };
         let curves = CurveVersion { version: 1, last_easier: 1, ..CurveVersion::default() };
-        let gapped = Situation::new(&curves, Gaps { open: vec![gap], ..Gaps::default() });
-        let closed = Situation::new(&curves, Gaps { closings: [Uuid::max()].into(), ..Gaps::default() });
+        let gapped = SharedState::new(&curves, Gaps { open: vec![gap], ..Gaps::default() });
+        let closed = SharedState::new(&curves, Gaps { closings: [Uuid::max()].into(), ..Gaps::default() });
         let mut partition = Partition {
             number: 0,
             state: State::Recovering { until: 4 },
             position: 3,
-            inherited: 8,
+            committed_at_handover: 8,
             end_at_takeover: 10,
             marked_to: 0,
             last_read: None,

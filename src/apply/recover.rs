@@ -4,15 +4,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::partition::{CommitNote, Goal, Partition, State};
+use super::partition::{CommitNote, Partition, State, WalkTarget};
 use crate::control::Home;
 use crate::control::journal::{Gaps, Journal, identify};
 use crate::ledger::StoreId;
 use crate::ports::{
-    Checkpoint, DurablePoint, Extents, Fault, Incarnation, Interruption, Log, Names, Offset, Offsets, Outcome, Server,
+    Checkpoint, DurablePoint, Extents, Fault, Incarnation, Interruption, Log, Names, Offset, Offsets, Result, Server,
     SourceOffsets, Store, TopicIds, TopicPartition,
 };
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 use crate::store::load::Loader;
 use crate::wire::journal::{Fact, TopicId};
 
@@ -20,7 +20,7 @@ use crate::wire::journal::{Fact, TopicId};
 pub const BACKUP: &str = "held by the backup";
 
 /// What Kafka and the store say of some partitions. An owner resumes from it, and `status` reports it.
-pub struct Survey<'a> {
+pub struct RecoverySnapshot<'a> {
     names: &'a Names,
     pub store_id: StoreId,
     pub topics: TopicIds,
@@ -44,13 +44,13 @@ pub struct Basis {
     pub journal: Journal,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> RecoverySnapshot<'a> {
     pub async fn take<L: Log, S: Store>(
         home: &'a Home<L>,
         store: &S,
         Basis { incarnation, store_id, topics, mut journal }: Basis,
         inputs: &[TopicPartition],
-    ) -> Outcome<Self> {
+    ) -> Result<Self> {
         let names = &*home.names;
         // First, because it waits for a predecessor that is past the point where it can be fenced.
         let committed = home.log.committed(&names.apply_group(), inputs).await?;
@@ -68,7 +68,7 @@ impl<'a> Survey<'a> {
                 Fault::Unavailable(Server::Kafka, format!("{input} or {output} does not exist: run init"))
             })
         };
-        let extents = inputs.iter().map(both).collect::<Outcome<_>>()?;
+        let extents = inputs.iter().map(both).collect::<Result<_>>()?;
         let rewound = BTreeMap::new();
         let mut survey =
             Self { names, store_id, topics, journal, committed, incarnation, checkpoints, rewound, held, extents };
@@ -192,17 +192,19 @@ impl<'a> Survey<'a> {
             committed.offset <= input.end
                 && CommitNote::of(committed).epoch.is_none_or(|epoch| epoch == self.incarnation.kafka)
         });
-        let mut inherited = committed.map_or(0, |committed| committed.offset).max(checkpoint.refill_to.min(input.end));
+        let mut committed_at_handover =
+            committed.map_or(0, |committed| committed.offset).max(checkpoint.refill_to.min(input.end));
         let curve = committed.and_then(|committed| CommitNote::of(committed).curve_walked);
         // With neither offsets nor a checkpoint, nobody knows which records were judged before. Judged again,
         // they could announce levels that were since taken back or paid. So none is, and a walk follows.
         let had_a_store = output.end > 0 || self.journal.had_a_store_before(self.store_id);
         if curve.is_none() && !self.checkpoints.contains_key(&number) && had_a_store && !input.is_empty() {
-            inherited = input.end;
+            committed_at_handover = input.end;
             facts.push(Fact::Closed { store: self.store_id, gaps: Default::default(), loss: None });
         }
         // A checkpoint is ahead of a group that was reset. It is only believed if it names its topic.
-        let stored = if checkpoint.topics.is_some() { checkpoint.input } else { checkpoint.input.min(inherited) };
+        let stored =
+            if checkpoint.topics.is_some() { checkpoint.input } else { checkpoint.input.min(committed_at_handover) };
         let within = |offset: Offset, extent: &Range<Offset>| {
             if offset > extent.end { extent.start } else { offset.max(extent.start) }
         };
@@ -220,13 +222,16 @@ impl<'a> Survey<'a> {
             number,
             state: State::Recovering { until: output.end },
             position,
-            inherited,
+            committed_at_handover,
             end_at_takeover: input.end,
             marked_to,
             last_read: durable.last_read.filter(|record| record.offset < position),
             durable,
             check_sums_to: checkpoint.check_sums_to,
-            walked: Goal { curve: curve.unwrap_or(checkpoint.curve_walked), closings: checkpoint.closings_walked },
+            walked: WalkTarget {
+                curve: curve.unwrap_or(checkpoint.curve_walked),
+                closings: checkpoint.closings_walked,
+            },
             walk: checkpoint.walk,
             last_applied_at: checkpoint.saved_at,
         };
@@ -235,12 +240,12 @@ impl<'a> Survey<'a> {
 }
 
 /// A survey of every partition, for a command. It writes nothing, and fails in a former home.
-pub async fn survey<'a, L: Log, S: Store>(home: &'a Home<L>, store: &S) -> Outcome<Survey<'a>> {
-    let incarnation = Patience::BRIEF.retry(|| home.incarnation(store)).await?;
-    let store_id = Loader { store, patience: Patience::BRIEF }.store_id().await?;
+pub async fn survey<'a, L: Log, S: Store>(home: &'a Home<L>, store: &S) -> Result<RecoverySnapshot<'a>> {
+    let incarnation = RetryPolicy::BRIEF.retry(|| home.incarnation(store)).await?;
+    let store_id = Loader { store, retry_policy: RetryPolicy::BRIEF }.store_id().await?;
     let topics = home.topic_ids().await?;
     let journal = Journal::on_topic(home).await?;
     let inputs = home.following(&journal).inputs();
-    let survey = Survey::take(home, store, Basis { incarnation, store_id, topics, journal }, &inputs).await?;
+    let survey = RecoverySnapshot::take(home, store, Basis { incarnation, store_id, topics, journal }, &inputs).await?;
     survey.journal.check_home(&survey.topics).map(|()| survey)
 }

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 
 use super::marks;
 use super::outbox::Outbox;
-use super::partition::Goal;
-use super::recover::Survey;
+use super::partition::WalkTarget;
+use super::recover::RecoverySnapshot;
 use crate::control::journal;
 use crate::control::journal::Journal;
 use crate::ledger::{Erased, StoreId};
-use crate::ports::{Checkpoint, Extents, Log, Outcome, Scan, Store};
+use crate::ports::{Checkpoint, Extents, Log, Result, Scan, Store};
 use crate::store::load::Loader;
 use crate::wire::journal::Fact;
 
@@ -26,12 +26,12 @@ pub fn is_due(journal: &Journal, store: StoreId, count: u32) -> bool {
 /// The survey is of every partition. Any number of owners may do this at once. Returns what it recorded.
 pub async fn run<L: Log, S: Store>(
     outbox: &Outbox<'_, L, S>,
-    survey: &Survey<'_>,
+    survey: &RecoverySnapshot<'_>,
     erased: &Erased,
-    goal: &Goal,
-) -> Outcome<Vec<Fact>> {
+    goal: &WalkTarget,
+) -> Result<Vec<Fact>> {
     let home = outbox.home;
-    let loader = Loader { store: outbox.store, patience: outbox.term.patience() };
+    let loader = Loader { store: outbox.store, retry_policy: outbox.term.retry_policy() };
     let (store, count) = (survey.store_id, home.partitions);
     // The survey read the journal after the checkpoints, so those are all from before any owner went on.
     if !is_due(&survey.journal, store, count) {

@@ -8,13 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::outbox::find_player;
-use super::recover::Survey;
+use super::recover::RecoverySnapshot;
 use crate::control::Home;
 use crate::control::durable::is_lost;
 use crate::control::journal::identify;
 use crate::ledger::Erased;
-use crate::ports::{Epoch, Extents, Incarnation, Log, Offset, Outcome, Scan, Store};
-use crate::store::load::side_by_side;
+use crate::ports::{Epoch, Extents, Incarnation, Log, Offset, Result, Scan, Store};
+use crate::store::load::run_concurrently;
 use crate::wire::journal::Fact;
 use crate::wire::{level_up, v1};
 
@@ -30,9 +30,9 @@ pub struct Repairs {
 pub async fn inspect<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
-    survey: &mut Survey<'_>,
+    survey: &mut RecoverySnapshot<'_>,
     erased: &Erased,
-) -> Outcome<Repairs> {
+) -> Result<Repairs> {
     let mut repairs = Repairs::default();
     let now = survey.incarnation;
     let store_id = survey.store_id;
@@ -59,7 +59,7 @@ pub async fn inspect<L: Log, S: Store>(
 
 /// Before a repartition a player's records and level-ups were in another owner's partition. If any owner has to
 /// read those again, none may announce until all have finished.
-fn reaches_behind_a_repartition<L: Log>(home: &Home<L>, survey: &Survey<'_>) -> bool {
+fn reaches_behind_a_repartition<L: Log>(home: &Home<L>, survey: &RecoverySnapshot<'_>) -> bool {
     let is_behind = |number: &i32| survey.checkpoints[number].durable.partitions < home.partitions;
     home.past.repartitioned && survey.rewound.keys().any(is_behind)
 }
@@ -69,9 +69,9 @@ fn reaches_behind_a_repartition<L: Log>(home: &Home<L>, survey: &Survey<'_>) -> 
 async fn lost_input<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
-    survey: &mut Survey<'_>,
+    survey: &mut RecoverySnapshot<'_>,
     number: i32,
-) -> Outcome<Vec<Fact>> {
+) -> Result<Vec<Fact>> {
     let input = home.input(number);
     let topic = survey.topic_pair().0;
     let retained = survey.extents[&number].0.clone();
@@ -98,10 +98,10 @@ async fn lost_input<L: Log, S: Store>(
 async fn lost_level_ups<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
-    survey: &Survey<'_>,
+    survey: &RecoverySnapshot<'_>,
     number: i32,
     erased: &Erased,
-) -> Outcome<Vec<(i32, v1::LevelUp)>> {
+) -> Result<Vec<(i32, v1::LevelUp)>> {
     let durable = survey.checkpoint(number).durable;
     let retained = &survey.extents[&number].1;
     if durable.level_up > retained.end {
@@ -126,7 +126,7 @@ async fn lost_level_ups<L: Log, S: Store>(
     missing.sort_by_key(|(_, message)| message.level);
 
     let searches: Vec<_> = missing.iter().map(|(token, message)| find_player(store, *token, message)).collect();
-    let players = side_by_side(searches).await?;
+    let players = run_concurrently(searches).await?;
     let mut lost = Vec::new();
     for ((_, message), player) in missing.into_iter().zip(players) {
         if let Some(player) = player.filter(|player| !erased.has(player)) {
@@ -136,7 +136,7 @@ async fn lost_level_ups<L: Log, S: Store>(
     Ok(lost)
 }
 
-async fn ids_on_topic<L: Log>(home: &Home<L>, number: i32, offsets: Range<Offset>) -> Outcome<BTreeSet<String>> {
+async fn ids_on_topic<L: Log>(home: &Home<L>, number: i32, offsets: Range<Offset>) -> Result<BTreeSet<String>> {
     let mut scan = home.log.scan(&Extents::from([(home.output(number), offsets)]))?;
     let mut ids = BTreeSet::new();
     while let Some(chunk) = scan.next().await? {
@@ -149,9 +149,9 @@ async fn ids_on_topic<L: Log>(home: &Home<L>, number: i32, offsets: Range<Offset
 async fn lost_grants<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
-    survey: &Survey<'_>,
+    survey: &RecoverySnapshot<'_>,
     oldest: Epoch,
-) -> Outcome<Vec<Fact>> {
+) -> Result<Vec<Fact>> {
     let topic = survey.topics[&home.names.grants];
     let mut facts = Vec::new();
     for (partition, retained) in home.extents(&home.names.grants).await? {

@@ -6,7 +6,7 @@ use scylla::statement::prepared::PreparedStatement;
 use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert, damaged};
-use crate::ports::Outcome;
+use crate::ports::Result;
 use crate::primitives::Period;
 use crate::wire::activity::{Activity, month_of};
 
@@ -21,7 +21,7 @@ pub struct ActivityLog {
 }
 
 impl ActivityLog {
-    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+    pub async fn prepare(db: &Connection) -> Result<Self> {
         let read = "SELECT record FROM {keyspace}.activity WHERE month = ? AND id < ? LIMIT ?";
         let read_one = "SELECT record FROM {keyspace}.activity WHERE month = ? AND id = ?";
         let save = "INSERT INTO {keyspace}.activity (month, id, record) VALUES (?, ?, ?)";
@@ -39,37 +39,37 @@ impl ActivityLog {
         })
     }
 
-    pub async fn read(&self, db: &Connection, month: Period, before: Uuid, limit: usize) -> Outcome<Vec<Activity>> {
+    pub async fn read(&self, db: &Connection, month: Period, before: Uuid, limit: usize) -> Result<Vec<Activity>> {
         let pages = db.pages("activity", &self.read, (month.0, before.to_string(), limit as i32)).await?;
         Ok(convert(&pages, |(record,): (&str,)| Ok(Activity::decode(record)))?.into_iter().flatten().collect())
     }
 
-    pub async fn read_one(&self, db: &Connection, id: Uuid) -> Outcome<Option<Activity>> {
+    pub async fn read_one(&self, db: &Connection, id: Uuid) -> Result<Option<Activity>> {
         let pages = db.pages("activity", &self.read_one, (month_of(id).0, id.to_string())).await?;
         Ok(convert(&pages, |(record,): (&str,)| Ok(Activity::decode(record)))?.pop().flatten())
     }
 
-    pub async fn save(&self, db: &Connection, activity: &Activity) -> Outcome<()> {
+    pub async fn save(&self, db: &Connection, activity: &Activity) -> Result<()> {
         db.write("activity", &self.save, (month_of(activity.id).0, activity.id.to_string(), activity.encode())).await
     }
 
-    pub async fn about(&self, db: &Connection, subject: Uuid, before: Uuid, limit: usize) -> Outcome<Vec<Uuid>> {
+    pub async fn about(&self, db: &Connection, subject: Uuid, before: Uuid, limit: usize) -> Result<Vec<Uuid>> {
         let pages = db.pages("activity", &self.about, (subject, before.to_string(), limit as i32)).await?;
         convert(&pages, |(id,): (&str,)| id.parse().map_err(damaged))
     }
 
-    pub async fn index(&self, db: &Connection, id: Uuid, subjects: &[Uuid]) -> Outcome<()> {
+    pub async fn index(&self, db: &Connection, id: Uuid, subjects: &[Uuid]) -> Result<()> {
         let step = |subject: &Uuid| Step::new(&self.index, (*subject, id.to_string()));
         let steps: Vec<Step<'_>> = subjects.iter().map(step).collect();
         db.write_all("activity", &steps).await
     }
 
-    pub async fn salts(&self, db: &Connection) -> Outcome<BTreeSet<Uuid>> {
+    pub async fn salts(&self, db: &Connection) -> Result<BTreeSet<Uuid>> {
         let pages = db.pages("activity", &self.salts, ()).await?;
         Ok(convert(&pages, |(salt,): (Uuid,)| Ok(salt))?.into_iter().collect())
     }
 
-    pub async fn save_salt(&self, db: &Connection, salt: Uuid) -> Outcome<()> {
+    pub async fn save_salt(&self, db: &Connection, salt: Uuid) -> Result<()> {
         db.write("activity", &self.save_salt, (salt,)).await
     }
 }

@@ -10,7 +10,7 @@ use super::connection::{Connection, Step, convert};
 use super::timestamps;
 use crate::ledger::StoreId;
 use crate::ports::{
-    Checkpoint, DurablePoint, Epoch, Fingerprint, Incarnation, Nodes, Offset, Outcome, Report, StateName,
+    Checkpoint, DurablePoint, Epoch, Fingerprint, Incarnation, Nodes, Offset, Report, Result, StateName,
 };
 use crate::primitives::Time;
 
@@ -77,7 +77,7 @@ pub struct Checkpoints {
 }
 
 impl Checkpoints {
-    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+    pub async fn prepare(db: &Connection) -> Result<Self> {
         let read = format!(
             "SELECT {COLUMNS}, gap, writetime(sealed) AS sealed_at FROM {{keyspace}}.checkpoints WHERE store_id = ?"
         );
@@ -91,12 +91,12 @@ impl Checkpoints {
         })
     }
 
-    pub async fn read(&self, db: &Connection, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {
+    pub async fn read(&self, db: &Connection, store: StoreId) -> Result<BTreeMap<i32, Checkpoint>> {
         let pages = db.pages("checkpoint", &self.read, (store,)).await?;
         Ok(convert(&pages, |row| Ok(checkpoint(row)))?.into_iter().flatten().collect())
     }
 
-    pub async fn save(&self, db: &Connection, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Outcome<()> {
+    pub async fn save(&self, db: &Connection, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Result<()> {
         let mut steps = Vec::new();
         for (&partition, checkpoint) in checkpoints {
             steps.push(Step {

@@ -14,7 +14,7 @@ use scylla::statement::batch::{Batch, BatchType};
 use scylla::statement::prepared::PreparedStatement;
 
 use super::{errors, session};
-use crate::ports::{Cursor, Fault, Outcome, Server};
+use crate::ports::{Cursor, Fault, Result, Server};
 use crate::primitives::IdError;
 use crate::store::requests;
 use crate::{config, telemetry};
@@ -49,7 +49,7 @@ impl<'a> Step<'a> {
 }
 
 impl Connection {
-    pub async fn open(config: &config::Cassandra, keyspace: &str) -> Outcome<Self> {
+    pub async fn open(config: &config::Cassandra, keyspace: &str) -> Result<Self> {
         let (session, datacenter) = session::open(config, keyspace).await?;
         let (replicate_to, nodes) = (config.replicate_to.clone(), config.nodes.join(", "));
         Ok(Self { session, keyspace: keyspace.to_owned(), datacenter, replicate_to, nodes })
@@ -69,7 +69,7 @@ impl Connection {
     }
 
     /// Every statement here is safe to repeat, so the driver may take it to another node.
-    pub(super) async fn prepare(&self, name: &str, template: &str) -> Outcome<PreparedStatement> {
+    pub(super) async fn prepare(&self, name: &str, template: &str) -> Result<PreparedStatement> {
         let mut statement = Box::pin(self.session.prepare(self.cql(template))).await.map_err(|error| match &error {
             PrepareError::AllAttemptsFailed {
                 first_attempt: RequestAttemptError::DbError(DbError::Invalid, message),
@@ -87,7 +87,7 @@ impl Connection {
         statement: &PreparedStatement,
         values: impl SerializeRow + Send,
         from: Option<&Cursor>,
-    ) -> Outcome<(QueryRowsResult, Option<Cursor>)> {
+    ) -> Result<(QueryRowsResult, Option<Cursor>)> {
         let (from, started) =
             (from.map_or(PagingState::start(), |cursor| PagingState::new_from_raw_bytes(&cursor[..])), Instant::now());
         let result = Box::pin(self.session.execute_single_page(statement, values, from)).await;
@@ -106,7 +106,7 @@ impl Connection {
         operation: &'static str,
         statement: &PreparedStatement,
         values: impl SerializeRow + Send + Sync,
-    ) -> Outcome<Vec<QueryRowsResult>> {
+    ) -> Result<Vec<QueryRowsResult>> {
         let (mut pages, mut from) = (Vec::new(), None);
         loop {
             let (page, next) = self.page(operation, statement, &values, from.as_ref()).await?;
@@ -119,7 +119,7 @@ impl Connection {
     }
 
     /// Sends the steps in order, in unlogged batches.
-    pub(super) async fn write_all(&self, operation: &'static str, steps: &[Step<'_>]) -> Outcome<()> {
+    pub(super) async fn write_all(&self, operation: &'static str, steps: &[Step<'_>]) -> Result<()> {
         let batches: Vec<_> = requests::cut(steps, WEIGHT_PER_REQUEST, |step| step.weight).collect();
         for steps in batches {
             let mut batch = Batch::new_with_statements(
@@ -140,7 +140,7 @@ impl Connection {
         operation: &'static str,
         statement: &PreparedStatement,
         values: impl SerializeRow + Send + Sync,
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         self.write_all(operation, &[Step::new(statement, values)]).await
     }
 }
@@ -148,8 +148,8 @@ impl Connection {
 /// Converts every row of these pages.
 pub fn convert<'a, R: DeserializeRow<'a, 'a>, T>(
     pages: &'a [QueryRowsResult],
-    each: impl Fn(R) -> Outcome<T>,
-) -> Outcome<Vec<T>> {
+    each: impl Fn(R) -> Result<T>,
+) -> Result<Vec<T>> {
     let mut converted = Vec::new();
     for page in pages {
         for row in page.rows::<R>().map_err(damaged)? {
@@ -159,7 +159,7 @@ pub fn convert<'a, R: DeserializeRow<'a, 'a>, T>(
     Ok(converted)
 }
 
-pub fn id<T: FromStr<Err = IdError>>(text: &str) -> Outcome<T> {
+pub fn id<T: FromStr<Err = IdError>>(text: &str) -> Result<T> {
     text.parse().map_err(|error| damaged(format_args!("an id {error}")))
 }
 

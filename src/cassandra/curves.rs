@@ -6,7 +6,7 @@ use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, convert, damaged};
 use crate::curves::{Curve, CurveChange, CurveRecord, Curves};
-use crate::ports::Outcome;
+use crate::ports::Result;
 use crate::primitives::Time;
 use crate::wire::curve;
 
@@ -24,7 +24,7 @@ pub struct CurveCopies {
 }
 
 impl CurveCopies {
-    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+    pub async fn prepare(db: &Connection) -> Result<Self> {
         const COLUMNS: &str = "xp_to_next, author, note, applied_at";
         const ROWS: &str = "FROM {keyspace}.curves WHERE singleton = 0";
         let save_row =
@@ -41,7 +41,7 @@ impl CurveCopies {
         })
     }
 
-    pub async fn read(&self, db: &Connection) -> Outcome<Curves> {
+    pub async fn read(&self, db: &Connection) -> Result<Curves> {
         let mut stamps: Vec<Stamp> = convert(&db.pages("curves", &self.stamps, ()).await?, Ok)?;
         let (known, mut curves) =
             Some(self.known.lock().clone()).filter(|known| stamps.starts_with(&known.0)).unwrap_or_default();
@@ -59,7 +59,7 @@ impl CurveCopies {
         Ok(curves)
     }
 
-    async fn read_one(&self, db: &Connection, number: i32) -> Outcome<Option<CurveRecord>> {
+    async fn read_one(&self, db: &Connection, number: i32) -> Result<Option<CurveRecord>> {
         type Row = (Option<Vec<i64>>, String, String, CqlTimestamp);
         let rows: Vec<Row> = convert(&db.pages("curves", &self.row, (number,)).await?, Ok)?;
         if let Some((Some(steps), author, note, at)) = rows.into_iter().next() {
@@ -72,7 +72,7 @@ impl CurveCopies {
     }
 
     /// Oldest first, so that the copy never has a hole.
-    pub async fn save(&self, db: &Connection, curves: &Curves) -> Outcome<()> {
+    pub async fn save(&self, db: &Connection, curves: &Curves) -> Result<()> {
         let stored = self.read(db).await?;
         for (index, record) in curves.records().iter().enumerate() {
             let number = index as i32 + 1;

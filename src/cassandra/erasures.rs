@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert};
 use crate::ledger::Erasure;
-use crate::ports::{Cursor, Outcome, Page};
+use crate::ports::{Cursor, Page, Result};
 use crate::primitives::{PlayerId, Time};
 
 /// Greater than the timestamp of any write, so that a tombstone hides one that lands after it too.
@@ -21,7 +21,7 @@ pub struct ErasureCopy {
 }
 
 impl ErasureCopy {
-    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+    pub async fn prepare(db: &Connection) -> Result<Self> {
         let delete =
             |table: &str| format!("DELETE FROM {{keyspace}}.{table} USING TIMESTAMP {LAST_TIMESTAMP} WHERE player = ?");
         let saved_at = "SELECT writetime(salt) FROM {keyspace}.erasures WHERE digest = ?";
@@ -36,12 +36,12 @@ impl ErasureCopy {
         })
     }
 
-    pub async fn all(&self, db: &Connection, from: Option<&Cursor>) -> Outcome<Page<Erasure>> {
+    pub async fn all(&self, db: &Connection, from: Option<&Cursor>) -> Result<Page<Erasure>> {
         let (page, next) = db.page("erasures", &self.all, (), from).await?;
         Ok(Page { items: convert(&[page], |(salt, digest): (Uuid, Uuid)| Ok(Erasure { salt, digest }))?, next })
     }
 
-    pub async fn save(&self, db: &Connection, erasures: &[Erasure]) -> Outcome<()> {
+    pub async fn save(&self, db: &Connection, erasures: &[Erasure]) -> Result<()> {
         let steps: Vec<Step<'_>> = erasures.iter().map(|erasure| self.save_one(erasure)).collect();
         db.write_all("erasures", &steps).await
     }
@@ -50,7 +50,7 @@ impl ErasureCopy {
         Step::new(&self.save, (erasure.salt, erasure.digest))
     }
 
-    pub async fn erase(&self, db: &Connection, players: &[(PlayerId, Erasure)]) -> Outcome<()> {
+    pub async fn erase(&self, db: &Connection, players: &[(PlayerId, Erasure)]) -> Result<()> {
         let mut steps = Vec::new();
         for (player, erasure) in players {
             steps.push(self.save_one(erasure));
@@ -59,7 +59,7 @@ impl ErasureCopy {
         db.write_all("erasures", &steps).await
     }
 
-    pub async fn tombstones_last_until(&self, db: &Connection, erasure: Erasure) -> Outcome<Option<Time>> {
+    pub async fn tombstones_last_until(&self, db: &Connection, erasure: Erasure) -> Result<Option<Time>> {
         let saved = db.pages("erasures", &self.saved_at, (erasure.digest,)).await?;
         let graces = db.pages("erasures", &self.grace, (&db.keyspace,)).await?;
         let grace =

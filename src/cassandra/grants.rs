@@ -6,7 +6,7 @@ use scylla::statement::prepared::PreparedStatement;
 use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert};
-use crate::ports::{GrantPart, Outcome};
+use crate::ports::{GrantPart, Result};
 use crate::primitives::EventId;
 
 pub struct GrantIndex {
@@ -15,7 +15,7 @@ pub struct GrantIndex {
 }
 
 impl GrantIndex {
-    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+    pub async fn prepare(db: &Connection) -> Result<Self> {
         let parts = "SELECT amounts, paid_levels FROM {keyspace}.grant_parts WHERE grant_id = ?";
         let save_part = "INSERT INTO {keyspace}.grant_parts (grant_id, amounts, paid_levels) VALUES (?, ?, ?)";
         Ok(Self {
@@ -24,13 +24,13 @@ impl GrantIndex {
         })
     }
 
-    pub async fn parts(&self, db: &Connection, id: &EventId) -> Outcome<BTreeSet<GrantPart>> {
+    pub async fn parts(&self, db: &Connection, id: &EventId) -> Result<BTreeSet<GrantPart>> {
         let part =
             |(amounts, paid): (Uuid, Uuid)| Ok(GrantPart { amounts: amounts.as_u128(), paid_levels: paid.as_u128() });
         Ok(convert(&db.pages("grants", &self.parts, (id.as_str(),)).await?, part)?.into_iter().collect())
     }
 
-    pub async fn save_parts(&self, db: &Connection, parts: &[(EventId, GrantPart)]) -> Outcome<()> {
+    pub async fn save_parts(&self, db: &Connection, parts: &[(EventId, GrantPart)]) -> Result<()> {
         let step = |(id, part): &(EventId, GrantPart)| {
             Step::new(
                 &self.save_part,

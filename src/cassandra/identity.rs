@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::connection::{Connection, convert};
 use crate::ledger::StoreId;
-use crate::ports::{Fault, Outcome};
+use crate::ports::{Fault, Result};
 
 pub struct Identity {
     read: PreparedStatement,
@@ -14,7 +14,7 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+    pub async fn prepare(db: &Connection) -> Result<Self> {
         let read = "SELECT store_id, home_datacenter, partitions FROM {keyspace}.store WHERE singleton = 0";
         let give = "UPDATE {keyspace}.store SET store_id = ?, home_datacenter = ?, partitions = ? WHERE singleton = 0 IF store_id = ?";
         let mut give = db.prepare("give the store id", give).await?;
@@ -23,7 +23,7 @@ impl Identity {
     }
 
     /// The id, the home datacenter and the partition count.
-    pub async fn read(&self, db: &Connection) -> Outcome<Option<(StoreId, String, i32)>> {
+    pub async fn read(&self, db: &Connection) -> Result<Option<(StoreId, String, i32)>> {
         let pages = db.pages("store_id", &self.read, ()).await?;
         let whole =
             |(id, home, partitions): (Option<Uuid>, Option<String>, Option<i32>)| Ok(id.zip(home).zip(partitions));
@@ -31,12 +31,12 @@ impl Identity {
     }
 
     /// If the condition fails, another `init` has just done the same.
-    pub async fn give(&self, db: &Connection, id: StoreId, old: Option<StoreId>, partitions: u32) -> Outcome<()> {
+    pub async fn give(&self, db: &Connection, id: StoreId, old: Option<StoreId>, partitions: u32) -> Result<()> {
         db.page("store_id", &self.give, (id, &db.datacenter, partitions as i32, old), None).await.map(drop)
     }
 
     /// Fails unless this is the home datacenter. Returns the partition count.
-    pub async fn check(&self, db: &Connection) -> Outcome<u32> {
+    pub async fn check(&self, db: &Connection) -> Result<u32> {
         match self.read(db).await? {
             None => Err(Fault::Fatal("the keyspace has no store id: run init".into())),
             Some((_, home, _)) if home != db.datacenter => Err(Fault::Fatal(format!(

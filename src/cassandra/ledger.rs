@@ -9,7 +9,7 @@ use scylla::value::{CqlTimestamp, MaybeUnset};
 
 use super::connection::{Connection, Step, convert, id};
 use crate::ledger::{Award, Change, Event, Kind, Origin, Row};
-use crate::ports::{Cursor, Fault, Order, Outcome, Page, PlayerPage, RowKey, Token};
+use crate::ports::{Cursor, Fault, Order, Page, PlayerPage, Result, RowKey, Token};
 use crate::primitives::{PlayerId, Time};
 
 /// A key holds at most 64 KiB, and a mini's id may be in it twice.
@@ -50,7 +50,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+    pub async fn prepare(db: &Connection) -> Result<Self> {
         const SPAN: &str = "FROM {keyspace}.ledger WHERE player = ? AND event_time >= ? AND event_time < ?";
         let append = format!(
             "INSERT INTO {{keyspace}}.ledger (player, {EVENT}, {ORIGIN}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -112,7 +112,7 @@ impl Ledger {
         player: &PlayerId,
         span: Range<Time>,
         from: Option<&Cursor>,
-    ) -> Outcome<Page<Row>> {
+    ) -> Result<Page<Row>> {
         let (page, next) = db.page("read_rows", &self.rows, within(player, span), from).await?;
         Ok(Page { items: convert(&[page], row)?, next })
     }
@@ -124,7 +124,7 @@ impl Ledger {
         (time, kind, event_id): &RowKey,
         order: Order,
         from: Option<&Cursor>,
-    ) -> Outcome<Page<Row>> {
+    ) -> Result<Page<Row>> {
         let statement = if order == Order::OldestFirst { &self.forwards } else { &self.backwards };
         let key = (player.as_str(), CqlTimestamp(time.millis()), i8::from(*kind == Kind::Grant), event_id.as_str());
         let (page, next) = db.page("read_rows", statement, key, from).await?;
@@ -137,7 +137,7 @@ impl Ledger {
         tokens: RangeInclusive<Token>,
         span: Range<Time>,
         from: Option<&Cursor>,
-    ) -> Outcome<Page<(PlayerId, Row)>> {
+    ) -> Result<Page<(PlayerId, Row)>> {
         let ((first, last), times) =
             (tokens.into_inner(), [span.start, span.end].map(|time| CqlTimestamp(time.millis())));
         let (page, next) = match self.scan_span.as_ref().filter(|_| span != (Time::MIN..Time::MAX)) {
@@ -155,19 +155,19 @@ impl Ledger {
         player: &PlayerId,
         span: Range<Time>,
         from: Option<&Cursor>,
-    ) -> Outcome<Page<Event>> {
+    ) -> Result<Page<Event>> {
         let (page, next) = db.page("read_rows", &self.events, within(player, span), from).await?;
         Ok(Page { items: convert(&[page], event)?, next })
     }
 
     /// What `token(player)` gives in CQL.
-    pub fn token(&self, player: &PlayerId) -> Outcome<Token> {
+    pub fn token(&self, player: &PlayerId) -> Result<Token> {
         let token = self.rows.calculate_token(&within(player, Time::MIN..Time::MAX)).ok().flatten();
         let unknown = || Fault::Fatal("the driver cannot work out the tokens of the ledger table".into());
         token.map(|token| token.value()).ok_or_else(unknown)
     }
 
-    pub async fn players(&self, db: &Connection, from: Token, limit: usize) -> Outcome<PlayerPage> {
+    pub async fn players(&self, db: &Connection, from: Token, limit: usize) -> Result<PlayerPage> {
         let pages = db.pages("list_players", &self.players, (from, limit as i32 + 1)).await?;
         Ok(PlayerPage::cut(convert(&pages, |(token, player): (Token, &str)| Ok((token, id(player)?)))?, limit))
     }
@@ -191,18 +191,18 @@ fn within(player: &PlayerId, span: Range<Time>) -> (&str, CqlTimestamp, CqlTimes
     (player.as_str(), CqlTimestamp(span.start.millis()), CqlTimestamp(span.end.millis()))
 }
 
-fn event((time, kind, event_id, xp, paid_levels): StoredEvent<'_>) -> Outcome<Event> {
+fn event((time, kind, event_id, xp, paid_levels): StoredEvent<'_>) -> Result<Event> {
     let paid_level = |mini: &str| paid_levels.get(mini).map_or(0, |level| level.cast_unsigned());
     let awards = xp.iter().map(|(mini, xp)| Ok(Award { mini: id(mini)?, xp: *xp, paid_level: paid_level(mini) }));
     Ok(Event {
         time: Time::from_millis(time.0),
         kind: if kind == 0 { Kind::Match } else { Kind::Grant },
         id: id(event_id)?,
-        awards: awards.collect::<Outcome<_>>()?,
+        awards: awards.collect::<Result<_>>()?,
     })
 }
 
-fn row(stored: LedgerRow<'_>) -> Outcome<Row> {
+fn row(stored: LedgerRow<'_>) -> Result<Row> {
     let event = event((stored.event_time, stored.kind, stored.event_id, stored.xp, stored.paid_levels))?;
     let origin = Origin {
         arrived_at: Time::from_millis(stored.arrived_at.map_or(0, |time| time.0)),

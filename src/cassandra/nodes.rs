@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use super::connection::Connection;
-use crate::ports::{Nodes, Outcome};
+use crate::ports::{Nodes, Result};
 
 /// No node dies and is back within this time, so an answer this old still proves that none has restarted.
 const GOOD_FOR: Duration = Duration::from_secs(1);
@@ -22,7 +22,7 @@ const GOOD_FOR: Duration = Duration::from_secs(1);
 pub struct NodeWatch(Mutex<Option<(Instant, Nodes)>>);
 
 impl NodeWatch {
-    pub async fn nodes(&self, db: &Connection) -> Outcome<Nodes> {
+    pub async fn nodes(&self, db: &Connection) -> Result<Nodes> {
         let called_at = Instant::now();
         let mut known = self.0.lock().await;
         if let Some((_, nodes)) = known.filter(|(asked_at, _)| called_at.duration_since(*asked_at) < GOOD_FOR) {
@@ -35,7 +35,7 @@ impl NodeWatch {
     }
 }
 
-async fn ask_all(db: &Connection) -> Outcome<Nodes> {
+async fn ask_all(db: &Connection) -> Result<Nodes> {
     let cluster = db.session.get_cluster_state();
     let local = cluster.get_nodes_info().iter().filter(|node| node.datacenter.as_ref() == Some(&db.datacenter));
     let answers = join_all(local.map(|node| start_of(db, node))).await;
@@ -48,7 +48,7 @@ async fn ask_all(db: &Connection) -> Outcome<Nodes> {
 }
 
 /// A node's gossip generation is the time of its start, and is greater with each one. Every role may read it.
-async fn start_of(db: &Connection, node: &Arc<Node>) -> Outcome<(Uuid, i32)> {
+async fn start_of(db: &Connection, node: &Arc<Node>) -> Result<(Uuid, i32)> {
     let mut statement = Statement::new("SELECT host_id, gossip_generation FROM system.local WHERE key = 'local'");
     statement.set_consistency(Consistency::One);
     let only_this_node = SingleTargetLoadBalancingPolicy::new(NodeIdentifier::Node(node.clone()), None);

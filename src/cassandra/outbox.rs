@@ -9,7 +9,7 @@ use scylla::value::CqlTimestamp;
 use super::connection::{Connection, Step, convert};
 use super::timestamps;
 use crate::ledger::StoreId;
-use crate::ports::{Epoch, Fingerprint, Offset, OutboxEntry, Outcome, PartitionId};
+use crate::ports::{Epoch, Fingerprint, Offset, OutboxEntry, PartitionId, Result};
 use crate::primitives::Time;
 
 pub struct Outbox {
@@ -21,7 +21,7 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+    pub async fn prepare(db: &Connection) -> Result<Self> {
         const PARTITION: &str = "store_id = ? AND topic_id = ? AND partition = ?";
         let read = format!(
             "SELECT end_offset, epoch, level_ups FROM {{keyspace}}.outbox WHERE {PARTITION} AND end_offset > ?"
@@ -48,12 +48,12 @@ impl Outbox {
         store: StoreId,
         (topic, number): PartitionId,
         past: Offset,
-    ) -> Outcome<Vec<OutboxEntry>> {
+    ) -> Result<Vec<OutboxEntry>> {
         let pages = db.pages("outbox", &self.read, (store, topic, number, past)).await?;
         convert(&pages, |(end, epoch, level_ups)| Ok(OutboxEntry { end, epoch, level_ups }))
     }
 
-    pub async fn save(&self, db: &Connection, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Outcome<()> {
+    pub async fn save(&self, db: &Connection, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Result<()> {
         let mut steps = Vec::new();
         for ((topic, number), entry) in entries {
             let values = Box::new((store, topic, number, entry.end, entry.epoch, entry.id(), &entry.level_ups));
@@ -62,7 +62,7 @@ impl Outbox {
         db.write_all("outbox", &steps).await
     }
 
-    pub async fn trim(&self, db: &Connection, store: StoreId, ends: &[(PartitionId, Offset)]) -> Outcome<()> {
+    pub async fn trim(&self, db: &Connection, store: StoreId, ends: &[(PartitionId, Offset)]) -> Result<()> {
         let step = |&((topic, number), end): &(PartitionId, Offset)| Step {
             statement: &self.trim,
             values: Box::new((store, topic, number, end)),
@@ -77,7 +77,7 @@ impl Outbox {
         store: StoreId,
         (topic, number): PartitionId,
         epochs: RangeInclusive<Epoch>,
-    ) -> Outcome<Vec<Fingerprint>> {
+    ) -> Result<Vec<Fingerprint>> {
         let pages =
             db.pages("last_reads", &self.last_reads, (store, topic, number, epochs.start(), epochs.end())).await?;
         convert(&pages, |((offset, stamp),): ((Offset, CqlTimestamp),)| {
@@ -91,7 +91,7 @@ impl Outbox {
         store: StoreId,
         epoch: Epoch,
         records: &[(PartitionId, Fingerprint)],
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         let step = |&((topic, number), Fingerprint { offset, stamped_at }): &(PartitionId, Fingerprint)| {
             let record = (offset, CqlTimestamp(stamped_at.millis()));
             let values = Box::new((timestamps::of_rank(offset), record, store, topic, number, epoch));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::connection::{Connection, convert, damaged};
 use super::session;
 use crate::config::SAFE_REPLICAS;
-use crate::ports::{Fault, Outcome};
+use crate::ports::{Fault, Result};
 
 /// A row of `system_schema.keyspaces`.
 pub(super) struct Replication {
@@ -26,7 +26,7 @@ struct Topology<'a> {
 impl Connection {
     /// A sentence for each setting of the keyspace that would break a promise, with what to change.
     /// There is none while the keyspace is missing.
-    pub async fn concerns(&self) -> Outcome<Vec<String>> {
+    pub async fn concerns(&self) -> Result<Vec<String>> {
         let datacenters = session::datacenters(&self.session).len();
         let topology = Topology { datacenter: &self.datacenter, local_nodes: self.local_nodes(), datacenters };
         let Some(found) = self.replication().await? else { return Ok(Vec::new()) };
@@ -38,18 +38,18 @@ impl Connection {
         Ok(concerns)
     }
 
-    pub async fn has_local_replicas(&self) -> Outcome<bool> {
+    pub async fn has_local_replicas(&self) -> Result<bool> {
         let counts = self.replication().await?.map(|found| found.counts());
         Ok(counts.is_some_and(|counts| counts.is_empty() || counts.contains_key(&self.datacenter)))
     }
 
-    pub(super) async fn standbys(&self) -> Outcome<Vec<String>> {
+    pub(super) async fn standbys(&self) -> Result<Vec<String>> {
         let counts = self.replication().await?.map(|found| found.counts()).unwrap_or_default();
         Ok(counts.into_keys().filter(|datacenter| *datacenter != self.datacenter).collect())
     }
 
     /// The replicas that each configured standby is to have.
-    pub(super) fn wanted_standbys(&self) -> Outcome<Counts> {
+    pub(super) fn wanted_standbys(&self) -> Result<Counts> {
         let count = |datacenter: &String| match self.nodes_in(datacenter) {
             0 => Err(Fault::Fatal(format!(
                 "cassandra.replicate_to names {datacenter}, and the cluster's datacenters are {:?}",
@@ -61,7 +61,7 @@ impl Connection {
     }
 
     /// `None` if there is no keyspace. Every role may read this table, and it needs no replica of ours.
-    pub(super) async fn replication(&self) -> Outcome<Option<Replication>> {
+    pub(super) async fn replication(&self) -> Result<Option<Replication>> {
         let query = "SELECT durable_writes, replication FROM system_schema.keyspaces WHERE keyspace_name = ?";
         let result = Box::pin(self.session.query_unpaged(query, (&self.keyspace,))).await;
         let rows = result.map_err(|error| self.refusal(error))?.into_rows_result().map_err(damaged)?;

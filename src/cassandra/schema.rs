@@ -10,8 +10,8 @@ use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, convert, damaged};
 use super::replication;
-use crate::ports::{Fault, Outcome};
-use crate::retry::Patience;
+use crate::ports::{Fault, Result};
+use crate::retry::RetryPolicy;
 
 struct Migration {
     version: i32,
@@ -44,8 +44,8 @@ impl Connection {
 
     /// Leaves a keyspace that exists as it is. Cassandra would ask for CREATE on all keyspaces even then, which a
     /// role need not have when an administrator has made the keyspace.
-    pub async fn create_keyspace(&self, replicas: u32) -> Outcome<()> {
-        if Patience::BRIEF.retry(|| self.replication()).await?.is_some() {
+    pub async fn create_keyspace(&self, replicas: u32) -> Result<()> {
+        if RetryPolicy::BRIEF.retry(|| self.replication()).await?.is_some() {
             return Ok(());
         }
         let mut counts = self.wanted_standbys()?;
@@ -55,7 +55,7 @@ impl Connection {
     }
 
     /// Safe to repeat, to interrupt and to run twice at once.
-    pub async fn migrate(&self, replicas: u32) -> Outcome<()> {
+    pub async fn migrate(&self, replicas: u32) -> Result<()> {
         self.create_keyspace(replicas).await?;
         let applied = self.migrations().await?;
         if applied.contains_key(&1) && !applied.contains_key(&VERSION) {
@@ -76,7 +76,7 @@ impl Connection {
     }
 
     /// An owner saves a checkpoint every second.
-    async fn check_that_no_owner_runs(&self) -> Outcome<()> {
+    async fn check_that_no_owner_runs(&self) -> Result<()> {
         const WATCH_FOR: Duration = Duration::from_secs(3);
         let query =
             self.prepare("find the last checkpoint", "SELECT max(saved_at) FROM {keyspace}.checkpoints").await?;
@@ -84,9 +84,9 @@ impl Connection {
             let pages = self.pages("checkpoint", &query, ()).await?;
             Ok(convert(&pages, |(saved_at,): (Option<CqlTimestamp>,)| Ok(saved_at))?.pop().flatten())
         };
-        let Some(before) = Patience::BRIEF.retry(last_saved).await? else { return Ok(()) };
+        let Some(before) = RetryPolicy::BRIEF.retry(last_saved).await? else { return Ok(()) };
         tokio::time::sleep(WATCH_FOR).await;
-        if Patience::BRIEF.retry(last_saved).await? == Some(before) {
+        if RetryPolicy::BRIEF.retry(last_saved).await? == Some(before) {
             return Ok(());
         }
         Err(Fault::Fatal(format!(
@@ -96,7 +96,7 @@ impl Connection {
     }
 
     /// Two nodes that create one table at once give it two ids, so every `init` picks the same node.
-    async fn define(&self, template: &str) -> Outcome<()> {
+    async fn define(&self, template: &str) -> Result<()> {
         let mut statement = Statement::new(self.cql(template));
         statement.set_request_timeout(Some(Duration::from_secs(60)));
         let cluster = self.session.get_cluster_state();
@@ -108,11 +108,11 @@ impl Connection {
         let define = || async {
             self.session.query_unpaged(statement.clone(), ()).await.map(drop).map_err(|error| self.refusal(error))
         };
-        Patience::BRIEF.retry(define).await
+        RetryPolicy::BRIEF.retry(define).await
     }
 
     /// Empty if there is no keyspace yet.
-    async fn migrations(&self) -> Outcome<BTreeMap<i32, i32>> {
+    async fn migrations(&self) -> Result<BTreeMap<i32, i32>> {
         let query = self.cql("SELECT migrations FROM {keyspace}.store WHERE singleton = 0");
         match Box::pin(self.session.query_unpaged(query, ())).await {
             Ok(result) => Ok(convert(&[result.into_rows_result().map_err(damaged)?], |(applied,)| Ok(applied))?
@@ -125,7 +125,7 @@ impl Connection {
         }
     }
 
-    pub(super) async fn check_schema(&self) -> Outcome<()> {
+    pub(super) async fn check_schema(&self) -> Result<()> {
         let (applied, keyspace) = (self.migrations().await?, &self.keyspace);
         if !applied.contains_key(&VERSION) {
             return Err(Fault::Fatal(format!(

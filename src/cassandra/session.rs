@@ -17,7 +17,7 @@ use scylla::statement::Consistency;
 use super::tunnels;
 use super::tunnels::Tunnels;
 use crate::config;
-use crate::ports::{Fault, Outcome, Server};
+use crate::ports::{Fault, Result, Server};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(12);
 const DIAL_TIMEOUT: Duration = Duration::from_secs(4);
@@ -29,7 +29,7 @@ const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(5);
 const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Returns the session, and the datacenter to which it sends every request.
-pub async fn open(config: &config::Cassandra, keyspace: &str) -> Outcome<(Session, String)> {
+pub async fn open(config: &config::Cassandra, keyspace: &str) -> Result<(Session, String)> {
     let open = async {
         let builder = builder(config, keyspace)?;
         let (session, datacenter) = connect(config, builder.clone()).await?;
@@ -49,7 +49,7 @@ pub async fn open(config: &config::Cassandra, keyspace: &str) -> Outcome<(Sessio
     tokio::time::timeout(OPEN_TIMEOUT, Box::pin(open)).await.map_err(|_| unavailable(config, "no answer"))?
 }
 
-fn builder(config: &config::Cassandra, keyspace: &str) -> Outcome<SessionBuilder> {
+fn builder(config: &config::Cassandra, keyspace: &str) -> Result<SessionBuilder> {
     let builder = SessionBuilder::new()
         .keyspaces_to_fetch([keyspace])
         .fetch_schema_metadata(false)
@@ -63,7 +63,7 @@ fn builder(config: &config::Cassandra, keyspace: &str) -> Outcome<SessionBuilder
     })
 }
 
-async fn connect(config: &config::Cassandra, builder: SessionBuilder) -> Outcome<(Session, String)> {
+async fn connect(config: &config::Cassandra, builder: SessionBuilder) -> Result<(Session, String)> {
     let profile =
         || ExecutionProfile::builder().consistency(Consistency::LocalQuorum).request_timeout(Some(REQUEST_TIMEOUT));
     let mut handle = profile().build().into_handle();
@@ -89,7 +89,7 @@ pub fn datacenters(session: &Session) -> BTreeSet<String> {
     session.get_cluster_state().get_nodes_info().iter().filter_map(|node| node.datacenter.clone()).collect()
 }
 
-fn choose_datacenter(config: &config::Cassandra, found: &BTreeSet<String>) -> Outcome<String> {
+fn choose_datacenter(config: &config::Cassandra, found: &BTreeSet<String>) -> Result<String> {
     match (&config.datacenter, found.first()) {
         // When its first read of metadata fails, the driver goes on with nodes that have no datacenter.
         (_, None) => Err(unavailable(config, "the list of the cluster's nodes could not be read")),
@@ -108,7 +108,7 @@ fn unavailable(config: &config::Cassandra, cause: impl Display) -> Fault {
     Fault::Unavailable(Server::Cassandra, format!("Cassandra at {}: {cause}", config.nodes.join(", ")))
 }
 
-fn tls(config: &config::Cassandra) -> Outcome<Option<OpenSsl010Config>> {
+fn tls(config: &config::Cassandra) -> Result<Option<OpenSsl010Config>> {
     if !config.tls && config.ca_file.is_none() {
         return Ok(None);
     }

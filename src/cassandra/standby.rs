@@ -5,7 +5,7 @@ use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, convert};
-use crate::ports::{Contact, Outcome};
+use crate::ports::{Contact, Result};
 use crate::primitives::Time;
 
 type Stretch = Option<(CqlTimestamp, CqlTimestamp)>;
@@ -20,7 +20,7 @@ pub struct Standby {
 }
 
 impl Standby {
-    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+    pub async fn prepare(db: &Connection) -> Result<Self> {
         let select = |columns: &str| format!("SELECT {columns} FROM {{keyspace}}.store WHERE singleton = 0");
         let update = |columns: &str| format!("UPDATE {{keyspace}}.store SET {columns} WHERE singleton = 0");
         let mut write_everywhere = db.prepare("probe the standbys", &update("standby_probe = true")).await?;
@@ -49,14 +49,14 @@ impl Standby {
 
     /// The read repairs the replicas that it finds behind, so later reads here see a take-over elsewhere.
     /// Both test the replicas of one row. The scan has no key, so it needs a quorum of every other token range too.
-    pub async fn reach(&self, db: &Connection) -> Outcome<()> {
+    pub async fn reach(&self, db: &Connection) -> Result<()> {
         let write = Box::pin(db.session.execute_unpaged(&self.write_everywhere, ())).await;
         write.map_err(|error| db.failed(error))?;
         db.page("standby", &self.read_everywhere, (), None).await?;
         db.pages("standby", &self.read_whole_ring, ()).await.map(drop)
     }
 
-    pub async fn contact(&self, db: &Connection) -> Outcome<Contact> {
+    pub async fn contact(&self, db: &Connection) -> Result<Contact> {
         let time = |at: CqlTimestamp| Time::from_millis(at.0);
         let stretch = |stretch: Stretch| stretch.map(|(from, to)| (time(from), time(to)));
         let contact = |(reached_at, missed, outage, repaired_at): (Option<_>, Stretch, Stretch, Option<_>)| {
@@ -70,14 +70,14 @@ impl Standby {
         Ok(convert(&db.pages("standby", &self.read, ()).await?, contact)?.pop().unwrap_or_default())
     }
 
-    pub async fn save(&self, db: &Connection, contact: Contact) -> Outcome<()> {
+    pub async fn save(&self, db: &Connection, contact: Contact) -> Result<()> {
         let stamp = |time: Time| CqlTimestamp(time.millis());
         let stretch = |stretch: Option<(Time, Time)>| stretch.map(|(from, to)| (stamp(from), stamp(to)));
         let values = (contact.reached_at.map(stamp), stretch(contact.missed), stretch(contact.outage));
         db.write("standby", &self.save, values).await
     }
 
-    pub async fn save_repair(&self, db: &Connection, at: Time) -> Outcome<()> {
+    pub async fn save_repair(&self, db: &Connection, at: Time) -> Result<()> {
         db.write("standby", &self.save_repair, (CqlTimestamp(at.millis()),)).await
     }
 }

@@ -11,7 +11,7 @@ use super::connection::{Connection, Step, convert, id};
 use super::timestamps;
 use crate::curves::Level;
 use crate::ledger::{Balance, Head, Marks, Rollup, StoreId, Sum, SumTree};
-use crate::ports::{Fault, Outcome, PlayerPage, Token};
+use crate::ports::{Fault, PlayerPage, Result, Token};
 use crate::primitives::{Day, Period, PlayerId};
 
 /// A rollup's rank is its cutoff in these units, plus the entries that it covers.
@@ -36,7 +36,7 @@ pub struct Sums {
 }
 
 impl Sums {
-    pub async fn prepare(db: &Connection) -> Outcome<Self> {
+    pub async fn prepare(db: &Connection) -> Result<Self> {
         const UPDATE: &str = "UPDATE {keyspace}.sums USING TIMESTAMP ? SET";
         const SELECT: &str = "SELECT period, sum FROM {keyspace}.sums WHERE player = ?";
         let players = "SELECT DISTINCT token(player), player FROM {keyspace}.sums WHERE token(player) >= ? LIMIT ?";
@@ -58,7 +58,7 @@ impl Sums {
         })
     }
 
-    pub async fn heads(&self, db: &Connection, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
+    pub async fn heads(&self, db: &Connection, players: &[PlayerId]) -> Result<Vec<(PlayerId, Head)>> {
         let players: Vec<&str> = players.iter().map(PlayerId::as_str).collect();
         let pages = db.pages("read_heads", &self.heads, (players,)).await?;
         convert(&pages, |(player, mut rollups, marks): (&str, Rollups<'_>, BTreeMap<&str, i32>)| {
@@ -69,7 +69,7 @@ impl Sums {
             let marks = marks.into_iter().map(|(mini, level)| Ok((id(mini)?, level.cast_unsigned())));
             Ok((
                 id(player)?,
-                Head { rollup: rollup.transpose()?.unwrap_or_default(), marks: Marks(marks.collect::<Outcome<_>>()?) },
+                Head { rollup: rollup.transpose()?.unwrap_or_default(), marks: Marks(marks.collect::<Result<_>>()?) },
             ))
         })
     }
@@ -79,7 +79,7 @@ impl Sums {
         db: &Connection,
         player: &PlayerId,
         branches: Option<&BTreeSet<Period>>,
-    ) -> Outcome<SumTree> {
+    ) -> Result<SumTree> {
         let pages = match branches {
             Some(branches) => {
                 let parents: Vec<i32> = branches.iter().map(|period| period.0).collect();
@@ -94,7 +94,7 @@ impl Sums {
         Ok(SumTree(sums.into_iter().flatten().collect()))
     }
 
-    pub async fn players(&self, db: &Connection, from: Token, limit: usize) -> Outcome<PlayerPage> {
+    pub async fn players(&self, db: &Connection, from: Token, limit: usize) -> Result<PlayerPage> {
         // One more than a page needs, since one may be the probe's.
         let pages = db.pages("list_players", &self.players, (from, limit as i32 + 2)).await?;
         let player =
@@ -120,7 +120,7 @@ impl Sums {
         Step { statement: &self.set_rollup, values: Box::new(values), weight: sum.minis.len() }
     }
 
-    pub async fn raise_marks(&self, db: &Connection, players: &[(&PlayerId, &Marks)]) -> Outcome<()> {
+    pub async fn raise_marks(&self, db: &Connection, players: &[(&PlayerId, &Marks)]) -> Result<()> {
         let mut steps = Vec::new();
         for (player, marks) in players {
             let mut by_level = BTreeMap::<Level, Vec<&str>>::new();
@@ -142,7 +142,7 @@ impl Sums {
     }
 
     /// Writes a mark, as a guardrail might refuse to.
-    pub async fn probe(&self, db: &Connection) -> Outcome<()> {
+    pub async fn probe(&self, db: &Connection) -> Result<()> {
         match Box::pin(
             db.session.execute_unpaged(
                 &self.raise_marks,
@@ -177,9 +177,9 @@ fn to_cell(sum: &Sum) -> Cell<'_> {
     )
 }
 
-fn from_cell((entries, xp, paid): Cell<'_>) -> Outcome<Sum> {
+fn from_cell((entries, xp, paid): Cell<'_>) -> Result<Sum> {
     let balance = |(mini, xp): (&str, i64)| {
         Ok((id(mini)?, Balance { xp, paid_level: paid.get(mini).map_or(0, |level| level.cast_unsigned()) }))
     };
-    Ok(Sum { entries, minis: xp.into_iter().map(balance).collect::<Outcome<_>>()? })
+    Ok(Sum { entries, minis: xp.into_iter().map(balance).collect::<Result<_>>()? })
 }

@@ -11,12 +11,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::output::Output;
 use crate::cassandra::{Cassandra, Connection};
 use crate::config::Config;
-use crate::control::{Home, Past, journal};
+use crate::control::{Home, TopologyHistory, journal};
 use crate::kafka::Kafka;
 use crate::ledger::Erased;
-use crate::ops::activity::{Deed, Ending, pending};
+use crate::ops::activity::{AuditEntry, Ending, pending};
 use crate::ops::privacy::erased::ErasedCache;
-use crate::ports::{Fault, Names, Outcome};
+use crate::ports::{self, Fault, Names};
 use crate::primitives::Time;
 use crate::route::Feed;
 use crate::wire::activity::Via;
@@ -54,16 +54,16 @@ impl App {
             feeds.push(Feed { log, source: source.clone() });
         }
         let Config { partitions, grace, .. } = config;
-        let home = Home { log, names: names.into(), partitions, past: Past::default(), grace, clock: now };
+        let home = Home { log, names: names.into(), partitions, past: TopologyHistory::default(), grace, clock: now };
         Ok(Self { config, out, home, checked_home: OnceLock::new(), erased: ErasedCache::default(), feeds })
     }
 
-    pub async fn store(&self) -> Outcome<Cassandra> {
+    pub async fn store(&self) -> ports::Result<Cassandra> {
         Cassandra::open(Connection::open(&self.config.cassandra, &self.config.name).await?).await
     }
 
     /// The home as the journal has it, once its topics are known to fit the configuration.
-    pub async fn checked_home(&self) -> Outcome<&Home<Kafka>> {
+    pub async fn checked_home(&self) -> ports::Result<&Home<Kafka>> {
         let checked = journal::check_home(&self.home).await?;
         Ok(self.checked_home.get_or_init(|| checked))
     }
@@ -73,11 +73,12 @@ impl App {
     pub async fn record<T, E, End: Into<Ending>>(
         &self,
         store: Result<&Cassandra, &Fault>,
-        (author, deed): (&str, Deed),
+        (author, audit_entry): (&str, AuditEntry),
         work: impl Future<Output = Result<T, E>>,
         ending: impl FnOnce(&T) -> End,
     ) -> Result<T, E> {
-        let started = async { deed.start(store.map_err(Fault::clone)?, author, Via::Command, now()).await }.await;
+        let started =
+            async { audit_entry.start(store.map_err(Fault::clone)?, author, Via::Command, now()).await }.await;
         let started = started.inspect_err(|fault| self.out.warn(&format!("this is not in the activity log: {fault}")));
         let done = Box::pin(work).await;
         if let Ok(started) = started {
@@ -95,7 +96,7 @@ impl App {
     }
 
     /// For whatever shows records of Kafka, which may name erased players.
-    pub async fn erased(&self) -> Outcome<Arc<Erased>> {
+    pub async fn erased(&self) -> ports::Result<Arc<Erased>> {
         self.erased.current(&self.home, self.store()).await
     }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Verdict;
 use super::app::{App, Author};
 use super::output::{PENDING, count, or_dash, plain};
-use crate::ops::activity::{Deed, Ending};
+use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::dead_letters;
 use crate::ops::dead_letters::{Filter, Listed, Retried};
 use crate::ops::privacy::erased::without_erased;
@@ -98,14 +98,14 @@ pub async fn run(app: &App, command: Command) -> Result<Verdict> {
         Command::Retry { filter, author: Author { author } } => {
             let filter = filter.into();
             let (open, store) = futures::join!(dead_letters::count(home, &filter), app.store());
-            let deed = (author.as_str(), Deed::retry(open?));
+            let audit_entry = (author.as_str(), AuditEntry::retry(open?));
             let erased = app.erased().await?;
             let retry = async {
                 let retried = dead_letters::retry(home, &app.feeds, &filter).await?.without_erased(&erased);
                 let pending = retried.accepted > 0 && app.is_pending(store.as_ref().ok()).await;
                 anyhow::Ok(Retried { pending, ..retried })
             };
-            let retried = app.record(store.as_ref(), deed, retry, |retried| Ending::from(retried)).await?;
+            let retried = app.record(store.as_ref(), audit_entry, retry, |retried| Ending::from(retried)).await?;
             app.out.report(&retried, || {
                 let example: String = retried
                     .first_problem
@@ -131,7 +131,7 @@ pub async fn run(app: &App, command: Command) -> Result<Verdict> {
             }
             let (store, dismiss) = (app.store().await, dead_letters::dismiss(home, &filter));
             let dismissed =
-                app.record(store.as_ref(), (&author, Deed::dismissal(open)), dismiss, |all| *all > 0).await?;
+                app.record(store.as_ref(), (&author, AuditEntry::dismissal(open)), dismiss, |all| *all > 0).await?;
             app.out.report(&json!({ "dismissed": dismissed }), || {
                 format!("dismissed {}", count(dismissed, "dead letter"))
             })?;

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::Verdict;
 use super::app::{App, Author, read_file};
 use super::output::{count, or_dash, plain, table};
-use crate::ops::activity::Deed;
+use crate::ops::activity::AuditEntry;
 use crate::ops::privacy::erase::{Erasing, Plan};
 use crate::ops::privacy::remains::{InTopic, Remains, YOURS_TO_DO};
 use crate::ops::privacy::{erase, remains};
@@ -70,8 +70,8 @@ pub async fn run(app: &App, Args { players, file, sheet, check, dry_run, yes, au
     }
     let progress = out.progress();
     let erase = erase::erase(home, &store, &players, &progress);
-    let deed = (author.author.as_str(), Deed::erasure(&players));
-    let erasing = app.record(Ok(&store), deed, erase, |erasing| plan.ending(&players, erasing)).await?;
+    let audit_entry = (author.author.as_str(), AuditEntry::erasure(&players));
+    let erasing = app.record(Ok(&store), audit_entry, erase, |erasing| plan.ending(&players, erasing)).await?;
     let json = json!({
         "players": players.len(),
         "erased_before": erased_before,

@@ -12,7 +12,7 @@ use super::rows::{Csv, ENTRY_HEADER, inert, or_empty};
 use super::service::stop_on_signal;
 use crate::cassandra::Cassandra;
 use crate::ledger::Kind;
-use crate::ops::activity::{Deed, Ending};
+use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::export::{Export, Part};
 use crate::ops::privacy::copy;
 use crate::ops::read::{MiniView, PlayerView};
@@ -114,7 +114,9 @@ async fn export(app: &App, command: Command) -> Result<()> {
             let store = app.store().await?;
             let copy = copy::write(&app.home, &store, &player, BufWriter::new(stdout()));
             let copy = Completeness::from_flag(allow_incomplete).around(app, &store, copy);
-            return app.record(Ok(&store), (&author.author, Deed::export(&player)), copy, |()| Ending::Done).await;
+            return app
+                .record(Ok(&store), (&author.author, AuditEntry::export(&player)), copy, |()| Ending::Done)
+                .await;
         }
     };
     let kind = kind.map(|kind| if kind == "match" { Kind::Match } else { Kind::Grant });
@@ -124,8 +126,8 @@ async fn export(app: &App, command: Command) -> Result<()> {
     let write =
         async { if is_totals { totals(&export, app.out.json).await } else { entries(&export, app.out.json).await } };
     let write = Completeness::from_flag(allow_incomplete).around(app, &store, write);
-    let deed = Deed::export_of_all(if is_totals { "totals" } else { "entries" });
-    let rows = app.record(Ok(&store), (&author.author, deed), write, |_| Ending::Done).await?;
+    let audit_entry = AuditEntry::export_of_all(if is_totals { "totals" } else { "entries" });
+    let rows = app.record(Ok(&store), (&author.author, audit_entry), write, |_| Ending::Done).await?;
     app.out.remark(&format!("exported {}", super::output::count(rows, "row")));
     Ok(())
 }

@@ -13,7 +13,7 @@ use super::take_over;
 use crate::cassandra::{Cassandra, Connection};
 use crate::config::SAFE_REPLICAS;
 use crate::curves::{CurveChange, CurveEdit, CurveSet};
-use crate::ops::activity::Deed;
+use crate::ops::activity::AuditEntry;
 use crate::ops::init::{Init, Initialized};
 use crate::ops::{init, read};
 use crate::ports::Store;
@@ -85,10 +85,10 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
         CurveChange { edit: first.whole_edit(), author, note, applied_at: home.now(), keep_levels: false };
     let init =
         Init { first_curve, after_restore: args.after_restore, snapshot_at: args.snapshot, new_id: Uuid::now_v7() };
-    let (run, deed) =
-        (init::run(home, &store, app.sources(), &init), Deed::new("restore", "Took in a restored keyspace"));
+    let (run, audit_entry) =
+        (init::run(home, &store, app.sources(), &init), AuditEntry::new("restore", "Took in a restored keyspace"));
     let Initialized { topics_created: created, curves, warnings } = match args.after_restore {
-        true => app.record(Ok(&store), (&init.first_curve.author, deed), run, |_| true).await?,
+        true => app.record(Ok(&store), (&init.first_curve.author, audit_entry), run, |_| true).await?,
         false => run.await?,
     };
     warnings.iter().for_each(|warning| out.warn(warning));

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::app::{App, Author};
-use crate::ops::activity::Deed;
+use crate::ops::activity::AuditEntry;
 use crate::ops::repartition;
 
 #[derive(clap::Args)]
@@ -18,10 +18,10 @@ pub struct Args {
 
 pub async fn run(app: &App, Args { partitions, author }: Args) -> Result<()> {
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let (deed, progress) =
-        (Deed::new("repartition", format!("Raised the partition count to {partitions}")), app.out.progress());
+    let (audit_entry, progress) =
+        (AuditEntry::new("repartition", format!("Raised the partition count to {partitions}")), app.out.progress());
     let raise = repartition::run(home, &store, partitions, &progress);
-    let changed = app.record(Ok(&store), (&author.author, deed), raise, |changed| *changed).await?;
+    let changed = app.record(Ok(&store), (&author.author, audit_entry), raise, |changed| *changed).await?;
     if changed {
         app.out.remark("versions of xpledger that cannot repartition no longer run on this deployment");
     }

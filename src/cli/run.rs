@@ -10,8 +10,8 @@ use super::app::App;
 use super::service::{Service, stop_on_signal};
 use crate::cassandra::Cassandra;
 use crate::config::Http;
-use crate::ports::Outcome;
-use crate::retry::Patience;
+use crate::ports;
+use crate::retry::RetryPolicy;
 use crate::service::Only;
 
 #[derive(clap::Args)]
@@ -40,8 +40,8 @@ pub async fn run(app: App, Args { only }: Args) -> Result<()> {
     }
 
     let (for_kafka, for_store, applies) = (app.clone(), app.clone(), only.is_none_or(|only| only == Only::Apply));
-    let kafka_ready = async move { Patience::Endless.retry(|| check_kafka(&for_kafka)).await };
-    let store_ready = async move { Patience::Endless.retry(|| open_store(&for_store, applies)).await };
+    let kafka_ready = async move { RetryPolicy::Endless.retry(|| check_kafka(&for_kafka)).await };
+    let store_ready = async move { RetryPolicy::Endless.retry(|| open_store(&for_store, applies)).await };
     Service { app, only, listener, is_demo: false, stop }.run(kafka_ready, store_ready).await
 }
 
@@ -63,12 +63,12 @@ fn warn_about_access(http: &Http) {
     }
 }
 
-async fn check_kafka(app: &App) -> Outcome<()> {
+async fn check_kafka(app: &App) -> ports::Result<()> {
     let home = app.checked_home().await?;
     home.log.check_group(&home.names.apply_group(), &home.names.by_player).await
 }
 
-async fn open_store(app: &App, applies: bool) -> Outcome<Cassandra> {
+async fn open_store(app: &App, applies: bool) -> ports::Result<Cassandra> {
     let store = app.store().await?;
     if applies {
         store.check_for_apply(app.config.partitions).await?;

@@ -13,9 +13,9 @@ use uuid::Uuid;
 use super::app::App;
 use crate::apply::owner::Limits;
 use crate::group::membership::{Timing, finish};
-use crate::http::{Desk, Health, Servers, Users};
+use crate::http::{Health, Servers, StaffApi, Users};
 use crate::ops::activity;
-use crate::ports::{Outcome, Store};
+use crate::ports::{self, Store};
 use crate::service::{Only, PROBE_EVERY, until};
 use crate::telemetry::Metrics;
 use crate::{http, service};
@@ -33,8 +33,8 @@ pub struct Service {
 impl Service {
     pub async fn run<S: Store>(
         self,
-        kafka_ready: impl Future<Output = Outcome<()>> + Send + 'static,
-        store_ready: impl Future<Output = Outcome<S>> + Send + 'static,
+        kafka_ready: impl Future<Output = ports::Result<()>> + Send + 'static,
+        store_ready: impl Future<Output = ports::Result<S>> + Send + 'static,
     ) -> Result<()> {
         let Self { app, only, listener, is_demo, stop } = self;
         let (health, metrics) = (Health::default(), Metrics::start(app.config.partitions)?);
@@ -54,8 +54,8 @@ impl Service {
         if let Some(listener) = listener {
             let servers = Servers { home: app.home.clone(), feeds: app.feeds.clone(), store: service.store.clone() };
             let users = Users::new(&app.config.http, &app.config.name, is_demo, app.home.clock);
-            let desk = only.is_none_or(|only| only == Only::Http).then(|| Desk::new(servers, users, stop.clone()));
-            let (router, stop) = (http::router(desk, health, metrics.clone()), stop.clone());
+            let api = only.is_none_or(|only| only == Only::Http).then(|| StaffApi::new(servers, users, stop.clone()));
+            let (router, stop) = (http::router(api, health, metrics.clone()), stop.clone());
             others
                 .push(async move { finish(http::serve(listener, router, stop.clone()).map(Ok), &stop).await }.boxed());
         }

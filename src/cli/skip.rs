@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::app::{App, Author};
-use crate::ops::activity::Deed;
+use crate::ops::activity::AuditEntry;
 use crate::ops::skip;
 use crate::ports::TopicPartition;
 
@@ -20,8 +20,10 @@ pub struct Args {
 
 pub async fn run(app: &App, Args { topic, partition, offset, author }: Args) -> Result<()> {
     let skipped = TopicPartition::new(&topic, partition);
-    let (home, deed) = (app.checked_home().await?, Deed::new("skip", format!("Skipped offset {offset} of {skipped}")));
-    app.record(app.store().await.as_ref(), (&author.author, deed), skip::run(home, &skipped, offset), |_| true).await?;
+    let (home, audit_entry) =
+        (app.checked_home().await?, AuditEntry::new("skip", format!("Skipped offset {offset} of {skipped}")));
+    app.record(app.store().await.as_ref(), (&author.author, audit_entry), skip::run(home, &skipped, offset), |_| true)
+        .await?;
     app.out.report(&json!({ "topic": topic, "partition": partition, "offset": offset }), || {
         format!("the record at offset {offset} of {skipped} is passed over, which opens a gap: run `xpledger replay`")
     })

@@ -9,7 +9,7 @@ use crate::cassandra::{Cassandra, Connection};
 use crate::ops::status;
 use crate::ops::status::{ApplyStatus, Finding, SourceStatus, StandbyStatus, Status};
 use crate::ops::words::span;
-use crate::ports::Outcome;
+use crate::ports;
 use crate::wire::journal::Loss;
 
 pub async fn run(app: &App) -> Result<Verdict> {
@@ -22,7 +22,7 @@ pub async fn run(app: &App) -> Result<Verdict> {
 }
 
 /// If the keyspace does not open, also its concerns, which may be the very reason.
-async fn open_store(app: &App) -> (Outcome<Cassandra>, Vec<String>) {
+async fn open_store(app: &App) -> (ports::Result<Cassandra>, Vec<String>) {
     let connect = async {
         let db = Connection::open(&app.config.cassandra, &app.config.name).await?;
         Ok((db.concerns().await?, db))

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::app::App;
 use crate::cassandra::Cassandra;
 use crate::kafka::Kafka;
-use crate::ops::activity::Deed;
+use crate::ops::activity::AuditEntry;
 use crate::ops::regions::{Plan, TakeOver};
 use crate::ports::Store;
 use crate::primitives::Time;
@@ -40,8 +40,8 @@ pub async fn run(app: &App, store: &Cassandra, author: &str, Args { no_drain, si
     if !yes && out.can_ask() {
         out.confirm("Take over?")?;
     }
-    let deed = Deed::new("take_over", format!("Moved the home to {}", store.datacenter()));
-    for lost in app.record(Ok(store), (author, deed), take_over.run(plan), |_| true).await? {
+    let audit_entry = AuditEntry::new("take_over", format!("Moved the home to {}", store.datacenter()));
+    for lost in app.record(Ok(store), (author, audit_entry), take_over.run(plan), |_| true).await? {
         out.warn(&format!("{lost}: run status"));
     }
     Ok(())

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Verdict;
 use super::app::{App, Author};
 use super::output::{count, plain};
-use crate::ops::activity::Deed;
+use crate::ops::activity::AuditEntry;
 use crate::ops::verify::{Flaw, FlawKind, Verifier};
 use crate::primitives::PlayerId;
 
@@ -31,9 +31,13 @@ pub async fn run(app: &App, Args { player, repair, author }: Args) -> Result<Ver
     let mut found = Found::default();
     let mut note = |finding: Flaw| found.add(finding);
     let verifier = Verifier { home, store: &store, repair, progress: &app.out.progress() };
-    let (verify, deed) = (verifier.run(player, &mut note), Deed::new("repair", "Verified the ledger, with repairs"));
-    let verified =
-        if repair { app.record(Ok(&store), (&author.author, deed), verify, |_| true).await } else { verify.await }?;
+    let (verify, audit_entry) =
+        (verifier.run(player, &mut note), AuditEntry::new("repair", "Verified the ledger, with repairs"));
+    let verified = if repair {
+        app.record(Ok(&store), (&author.author, audit_entry), verify, |_| true).await
+    } else {
+        verify.await
+    }?;
     let Found { listed, harmless_listed, open, repaired, harmless, open_kinds } = found;
     let mut advice: BTreeSet<String> = open_kinds.into_iter().map(|kind| what_to_do(kind, repair).to_owned()).collect();
     if harmless > 0 {

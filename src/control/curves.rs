@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::follow::{obstacle, read_on};
 use super::{Home, journal};
 use crate::curves::{CurveRecord, Curves};
-use crate::ports::{Fault, Log, Offset, Outcome, Outgoing, TopicPartition, Transactor};
+use crate::ports::{Fault, Log, Offset, Outgoing, Result, TopicPartition, Transactor};
 use crate::wire::curve::{Decoder, encode_in_pieces};
 
 /// Every owner waits while such a transaction is open.
@@ -20,7 +20,7 @@ pub struct CurveReader {
 
 impl CurveReader {
     /// The reader at the end of the topic, or `None` if this one is there already.
-    pub async fn caught_up<L: Log>(&self, home: &Home<L>) -> Outcome<Option<Self>> {
+    pub async fn caught_up<L: Log>(&self, home: &Home<L>) -> Result<Option<Self>> {
         let (records, read_to) = read_on(&home.log, &home.names.curves, self.read_to).await?;
         if read_to == self.read_to {
             return Ok(None);
@@ -37,12 +37,12 @@ impl CurveReader {
     }
 }
 
-pub async fn read<L: Log>(home: &Home<L>) -> Outcome<Curves> {
+pub async fn read<L: Log>(home: &Home<L>) -> Result<Curves> {
     Ok(CurveReader::default().caught_up(home).await?.unwrap_or_default().curves)
 }
 
 /// All or nothing. Half of a restored history could start a change that was cancelled.
-pub async fn send<L: Log>(home: &Home<L>, records: &[CurveRecord]) -> Outcome<()> {
+pub async fn send<L: Log>(home: &Home<L>, records: &[CurveRecord]) -> Result<()> {
     let outgoing = |value: Vec<u8>| Outgoing::new(TopicPartition::new(&home.names.curves, 0), "", value);
     let records: Vec<Outgoing> = records.iter().flat_map(encode_in_pieces).map(outgoing).collect();
     if records.len() <= 1 {
@@ -53,7 +53,7 @@ pub async fn send<L: Log>(home: &Home<L>, records: &[CurveRecord]) -> Outcome<()
 }
 
 /// Appends the records that only `other` has. If the two histories have parted, it leaves the topic as it is, and says no.
-pub async fn extend<L: Log>(home: &Home<L>, other: &Curves) -> Outcome<bool> {
+pub async fn extend<L: Log>(home: &Home<L>, other: &Curves) -> Result<bool> {
     let ours = read(home).await?;
     let agree = ours.records().iter().zip(other.records()).all(|(one, other)| do_the_same(one, other));
     if agree {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::follow::read_whole;
-use crate::ports::{Fault, Fingerprint, Interruption, Log, Nodes, Offset, Outcome, Store, TopicPartition};
+use crate::ports::{Fault, Fingerprint, Interruption, Log, Nodes, Offset, Result, Store, TopicPartition};
 
 /// Positions that were reached under one incarnation, oldest first. It holds one for each call within `flush_time`.
 pub struct Unflushed<T> {
@@ -31,7 +31,7 @@ impl<T> Unflushed<T> {
 }
 
 /// Fails if a node has stopped or restarted since these were seen.
-pub async fn check_nodes<S: Store>(store: &S, seen: Nodes) -> Outcome<()> {
+pub async fn check_nodes<S: Store>(store: &S, seen: Nodes) -> Result<()> {
     if store.nodes().await? == seen { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
 }
 
@@ -41,7 +41,7 @@ pub async fn is_lost<L: Log>(
     partition: &TopicPartition,
     retained: &Range<Offset>,
     record: Fingerprint,
-) -> Outcome<bool> {
+) -> Result<bool> {
     if record.offset < retained.start {
         return Ok(false);
     }

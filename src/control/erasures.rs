@@ -7,11 +7,11 @@ use super::journal::identify;
 use super::{Home, journal};
 use crate::ledger::{Erased, Erasure, StoreId};
 use crate::ports::{
-    Epoch, Extents, Fault, Interruption, Log, Offset, Outcome, Outgoing, Record, Scan, Store, TopicPartition,
+    Epoch, Extents, Fault, Interruption, Log, Offset, Outgoing, Record, Result, Scan, Store, TopicPartition,
 };
 use crate::primitives::PlayerId;
-use crate::retry::Patience;
-use crate::store::load::{Loader, side_by_side};
+use crate::retry::RetryPolicy;
+use crate::store::load::{Loader, run_concurrently};
 use crate::store::requests;
 use crate::wire::erasure;
 use crate::wire::journal::{Fact, TopicId};
@@ -33,8 +33,8 @@ pub struct Erasures {
 
 impl Erasures {
     /// All that either side holds. It writes nothing.
-    pub async fn read<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<Erased> {
-        let store_id = Loader { store, patience: Patience::BRIEF }.store_id().await?;
+    pub async fn read<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<Erased> {
+        let store_id = Loader { store, retry_policy: RetryPolicy::BRIEF }.store_id().await?;
         let of = (store_id, home.topic_id(&home.names.erasures).await?);
         let mut erasures = Self { of, only_reads: true, ..Self::default() };
         erasures.sync(home, store, of).await?;
@@ -42,12 +42,12 @@ impl Erasures {
     }
 
     /// Whether the topic has grown since the last [`Self::sync`].
-    pub async fn is_behind<L: Log>(&self, home: &Home<L>) -> Outcome<bool> {
+    pub async fn is_behind<L: Log>(&self, home: &Home<L>) -> Result<bool> {
         Ok(home.log.end(&partition(home)).await? > self.read_to)
     }
 
     /// Reads on to the end of the topic, after which both sides hold it all. It may be dropped at any point.
-    pub async fn sync<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S, of: (StoreId, TopicId)) -> Outcome<()> {
+    pub async fn sync<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S, of: (StoreId, TopicId)) -> Result<()> {
         let held = HeldOffsets::current(home, store, of.0).await?;
         let epoch = held.incarnation.kafka;
         if (self.of, self.epoch) != (of, epoch) {
@@ -68,7 +68,7 @@ impl Erasures {
                 all.extend(some);
             }
             let saves: Vec<_> = to_copy.chunks(100).map(|some| store.save_erasures(some)).collect();
-            side_by_side(saves).await?;
+            run_concurrently(saves).await?;
             self.erased.add(&all);
         }
         // The store may hold more if the two have not met under this incarnation, or the topic has lost its start.
@@ -88,7 +88,7 @@ impl Erasures {
         Ok(())
     }
 
-    async fn add_from_store<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S) -> Outcome<()> {
+    async fn add_from_store<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S) -> Result<()> {
         let mut from = None;
         loop {
             let page = store.erasures(from.as_ref()).await?;
@@ -101,7 +101,7 @@ impl Erasures {
     }
 
     /// Adds all that another home's topic holds.
-    pub async fn add_from_topic<L: Log>(&mut self, home: &Home<L>, other: &Home<L>) -> Outcome<()> {
+    pub async fn add_from_topic<L: Log>(&mut self, home: &Home<L>, other: &Home<L>) -> Result<()> {
         let mut scan = other.log.scan(&other.extents(&other.names.erasures).await?)?;
         while let Some(chunk) = scan.next().await? {
             for record in &chunk.records {
@@ -112,7 +112,7 @@ impl Erasures {
     }
 
     /// Puts those that are new on the topic.
-    pub async fn add<L: Log>(&mut self, home: &Home<L>, mut erasures: Vec<Erasure>) -> Outcome<()> {
+    pub async fn add<L: Log>(&mut self, home: &Home<L>, mut erasures: Vec<Erasure>) -> Result<()> {
         erasures.retain(|erasure| !self.erased.holds(erasure));
         let records = erasure::encode(&erasures).filter(|_| !self.only_reads);
         let records: Vec<Outgoing> = records.map(|value| Outgoing::new(partition(home), "", value)).collect();
@@ -124,19 +124,19 @@ impl Erasures {
 
 /// Deletes players from the store.
 pub async fn delete<S: Store>(
-    Loader { store, patience }: &Loader<'_, S>,
+    Loader { store, retry_policy }: &Loader<'_, S>,
     players: &[(PlayerId, Erasure)],
-) -> Outcome<()> {
+) -> Result<()> {
     let requests = requests::shared(players, |(player, _)| 2 * player.as_str().len());
-    let calls: Vec<_> = requests.map(|some| patience.retry(move || store.erase(some))).collect();
-    side_by_side(calls).await.map(drop)
+    let calls: Vec<_> = requests.map(|some| retry_policy.retry(move || store.erase(some))).collect();
+    run_concurrently(calls).await.map(drop)
 }
 
 fn partition<L>(home: &Home<L>) -> TopicPartition {
     TopicPartition::new(&home.names.erasures, 0)
 }
 
-async fn decode<L: Log>(home: &Home<L>, record: &Record) -> Outcome<Vec<Erasure>> {
+async fn decode<L: Log>(home: &Home<L>, record: &Record) -> Result<Vec<Erasure>> {
     match erasure::decode(&record.value).map_err(|why| obstacle(record, &why)) {
         Err(Some(cause)) if !journal::is_skipped(home, record).await? => Err(Fault::Invalid(cause)),
         decoded => Ok(decoded.unwrap_or_default()),

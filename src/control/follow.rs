@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use crate::ports::{Extents, Log, Offset, Outcome, Record, Scan, TopicPartition};
+use crate::ports::{Extents, Log, Offset, Record, Result, Scan, TopicPartition};
 use crate::telemetry;
 use crate::wire::Unreadable;
 
 /// The records from `from` to the end of the topic, and that end.
-pub async fn read_on<L: Log>(log: &L, topic: &str, from: Offset) -> Outcome<(Vec<Record>, Offset)> {
+pub async fn read_on<L: Log>(log: &L, topic: &str, from: Offset) -> Result<(Vec<Record>, Offset)> {
     let partition = TopicPartition::new(topic, 0);
     let end = log.end(&partition).await?.max(from);
     Ok((read_whole(log, partition, from..end).await?, end))
 }
 
 /// For an extent that is small enough to hold in memory.
-pub async fn read_whole<L: Log>(log: &L, partition: TopicPartition, extent: Range<Offset>) -> Outcome<Vec<Record>> {
+pub async fn read_whole<L: Log>(log: &L, partition: TopicPartition, extent: Range<Offset>) -> Result<Vec<Record>> {
     let mut records = Vec::new();
     if !extent.is_empty() {
         let mut scan = log.scan(&Extents::from([(partition, extent)]))?;

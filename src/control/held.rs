@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::Home;
 use super::durable::Unflushed;
 use crate::ledger::StoreId;
-use crate::ports::{Checkpoint, Incarnation, Log, Outcome, SourceOffsets, Store};
+use crate::ports::{Checkpoint, Incarnation, Log, Result, SourceOffsets, Store};
 
 /// The index of the grants topic keeps its offsets under this name, which no source can have.
 pub const GRANT_INDEX: &str = "grant index";
@@ -25,7 +25,7 @@ pub struct HeldOffsets {
 
 impl HeldOffsets {
     /// Call it before the writes that an offset is to vouch for.
-    pub async fn current<L: Log, S: Store>(home: &Home<L>, store: &S, store_id: StoreId) -> Outcome<Self> {
+    pub async fn current<L: Log, S: Store>(home: &Home<L>, store: &S, store_id: StoreId) -> Result<Self> {
         Ok(Self { store_id, incarnation: home.incarnation(store).await? })
     }
 
@@ -36,7 +36,7 @@ impl HeldOffsets {
     }
 
     /// The durable offsets, raised to the provisional ones.
-    pub async fn read<S: Store>(&self, store: &S) -> Outcome<SourceOffsets> {
+    pub async fn read<S: Store>(&self, store: &S) -> Result<SourceOffsets> {
         let (mut offsets, provisional) =
             futures::try_join!(store.source_offsets(self.store_id), self.provisional(store))?;
         for (key, offset) in provisional {
@@ -46,11 +46,11 @@ impl HeldOffsets {
         Ok(offsets)
     }
 
-    pub async fn provisional<S: Store>(&self, store: &S) -> Outcome<SourceOffsets> {
+    pub async fn provisional<S: Store>(&self, store: &S) -> Result<SourceOffsets> {
         store.source_offsets(self.provisional_key()).await
     }
 
-    pub async fn save<S: Store>(&self, store: &S, offsets: &SourceOffsets) -> Outcome<()> {
+    pub async fn save<S: Store>(&self, store: &S, offsets: &SourceOffsets) -> Result<()> {
         store.save_source_offsets(self.provisional_key(), offsets).await
     }
 
@@ -60,7 +60,7 @@ impl HeldOffsets {
 }
 
 /// All that was noted as held when an owner last ran. It shows what had been read, whatever a server has lost since.
-pub async fn last_noted<S: Store>(store: &S, store_id: StoreId) -> Outcome<SourceOffsets> {
+pub async fn last_noted<S: Store>(store: &S, store_id: StoreId) -> Result<SourceOffsets> {
     HeldOffsets::as_of(store_id, &store.checkpoints(store_id).await?).read(store).await
 }
 
@@ -77,7 +77,7 @@ impl Promoter {
         Self { flush_time, held: HeldOffsets::default(), unflushed: Unflushed::new(flush_time), promoted: [].into() }
     }
 
-    pub async fn step<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S, store_id: StoreId) -> Outcome<()> {
+    pub async fn step<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S, store_id: StoreId) -> Result<()> {
         let held = HeldOffsets::current(home, store, store_id).await?;
         if held != self.held {
             *self = Self { held, ..Self::new(self.flush_time) };

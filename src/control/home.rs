@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::journal::Journal;
 use crate::ledger::StoreId;
 use crate::ports::{
-    Epoch, Extents, Fault, Incarnation, Log, Names, Outcome, Outgoing, Server, Store, TopicIds, TopicPartition,
+    Epoch, Extents, Fault, Incarnation, Log, Names, Outgoing, Result, Server, Store, TopicIds, TopicPartition,
 };
 use crate::primitives::{PlayerId, Time};
 use crate::wire::input::Source;
@@ -19,21 +19,21 @@ pub struct Home<L> {
     pub names: Arc<Names>,
     /// Of the by-player topic, and of the level-up topic.
     pub partitions: u32,
-    pub past: Past,
+    pub past: TopologyHistory,
     pub grace: Duration,
     pub clock: fn() -> Time,
 }
 
 /// What the journal adds to the configuration.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Past {
+pub struct TopologyHistory {
     /// So a player's earlier records may be in any partition.
     pub repartitioned: bool,
     /// The store id and the `read_from` of the last move.
     pub moved: Option<(StoreId, Time)>,
 }
 
-impl Past {
+impl TopologyHistory {
     /// Whether a player may have had an owner in another partition or another home.
     pub fn was_rearranged(&self) -> bool {
         self.repartitioned || self.moved.is_some()
@@ -45,7 +45,7 @@ impl<L: Log> Home<L> {
     pub fn following(&self, journal: &Journal) -> Self {
         let raised_to = journal.repartitions().map(|(count, _)| count).max();
         let moved = journal.last_move().map(|last| (last.store, last.read_from)).max(self.past.moved);
-        let past = Past { repartitioned: self.past.repartitioned || raised_to.is_some(), moved };
+        let past = TopologyHistory { repartitioned: self.past.repartitioned || raised_to.is_some(), moved };
         Self { partitions: self.partitions.max(raised_to.unwrap_or(0)), past, ..self.clone() }
     }
 
@@ -73,7 +73,7 @@ impl<L: Log> Home<L> {
     }
 
     /// The extents of a topic that `init` creates.
-    pub async fn extents(&self, topic: &str) -> Outcome<Extents> {
+    pub async fn extents(&self, topic: &str) -> Result<Extents> {
         let extents = self.log.extents(&[topic.to_owned()]).await?;
         if extents.is_empty() {
             return Err(missing(topic));
@@ -81,28 +81,28 @@ impl<L: Log> Home<L> {
         Ok(extents)
     }
 
-    pub async fn topic_id(&self, topic: &str) -> Outcome<TopicId> {
+    pub async fn topic_id(&self, topic: &str) -> Result<TopicId> {
         self.log.topic_ids(&[topic.to_owned()]).await?.remove(topic).ok_or_else(|| missing(topic))
     }
 
     /// The id of each topic of ours. None is left out.
-    pub async fn topic_ids(&self) -> Outcome<TopicIds> {
+    pub async fn topic_ids(&self) -> Result<TopicIds> {
         let (ids, mut names) = (self.topics_found().await?, self.names.topics(self.partitions).into_iter());
         names.find(|(name, _)| !ids.contains_key(*name)).map_or(Ok(ids), |(name, _)| Err(missing(name)))
     }
 
     /// The id of each topic of ours that exists.
-    pub async fn topics_found(&self) -> Outcome<TopicIds> {
+    pub async fn topics_found(&self) -> Result<TopicIds> {
         self.log.topic_ids(&self.names.topics(self.partitions).map(|(name, _)| name.to_owned())).await
     }
 
     /// Of all our topics together.
-    pub async fn epoch(&self) -> Outcome<Epoch> {
+    pub async fn epoch(&self) -> Result<Epoch> {
         let topics = self.names.topics(self.partitions).map(|(name, _)| name.to_owned());
         Ok(self.log.epochs(&topics).await?.into_values().sum())
     }
 
-    pub async fn incarnation<S: Store>(&self, store: &S) -> Outcome<Incarnation> {
+    pub async fn incarnation<S: Store>(&self, store: &S) -> Result<Incarnation> {
         let (kafka, cassandra) = futures::try_join!(self.epoch(), store.nodes())?;
         Ok(Incarnation { kafka, cassandra })
     }

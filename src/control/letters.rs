@@ -2,14 +2,14 @@
 //! behind it would stop its source on every instance.
 
 use super::Home;
-use crate::ports::{Fault, Log, Outcome, Outgoing, TopicPartition};
+use crate::ports::{Fault, Log, Outgoing, Result, TopicPartition};
 use crate::wire::dead_letter::DeadLetter;
 
 /// For a batch's own header, and for compression that makes random bytes longer.
 const BATCH_OVERHEAD: usize = 256;
 
 /// Safe to repeat, since a letter that is written twice is one letter.
-pub async fn send<L: Log>(home: &Home<L>, letters: &[DeadLetter]) -> Outcome<()> {
+pub async fn send<L: Log>(home: &Home<L>, letters: &[DeadLetter]) -> Result<()> {
     let whole: Vec<Outgoing> = letters.iter().map(|letter| record(home, letter.clone())).collect();
     let refusal = match home.log.send(&whole).await {
         Err(refusal @ Fault::Refused(_)) => refusal,

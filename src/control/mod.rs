@@ -11,4 +11,4 @@ pub mod letters;
 pub mod standby;
 
 pub use follow::read_whole;
-pub use home::{Home, Past};
+pub use home::{Home, TopologyHistory};

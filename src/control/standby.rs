@@ -7,9 +7,9 @@ use tokio::time::Instant;
 use super::journal::{Journal, moved_away};
 use super::{Home, journal};
 use crate::group::membership::Timing;
-use crate::ports::{Contact, Log, Outcome, Store};
+use crate::ports::{Contact, Log, Result, Store};
 use crate::primitives::Time;
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 
 /// Cassandra replicates in no fixed order. A write is taken to reach a standby that answers within this time.
 pub const MARGIN: Duration = Duration::from_secs(300);
@@ -64,7 +64,7 @@ impl Contact {
 }
 
 /// Fails if the keyspace has its home in another datacenter.
-pub async fn check_datacenter<S: Store>(store: &S) -> Outcome<()> {
+pub async fn check_datacenter<S: Store>(store: &S) -> Result<()> {
     let other = store.home_datacenter().await?.filter(|home| home != store.datacenter());
     other.map_or(Ok(()), |home| Err(moved_away(&home)))
 }
@@ -72,33 +72,28 @@ pub async fn check_datacenter<S: Store>(store: &S) -> Outcome<()> {
 /// While an owner is at work, a take-over reaches it through replication. After a silence, its own
 /// datacenter may have been away and missed that, so it asks the standbys before it goes on.
 #[derive(Default)]
-pub struct Lookout {
+pub struct TakeoverCheck {
     at_work_at: Option<Instant>,
 }
 
-impl Lookout {
+impl TakeoverCheck {
     /// Fails if the home has moved. Work beside the owner's calls it before each round of writes.
-    pub async fn check_home<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S, timing: Timing) -> Outcome<()> {
+    pub async fn check_home<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S, timing: Timing) -> Result<()> {
         self.after_silence(home, store, timing).await?;
         check_datacenter(store).await?;
         journal::current(home).await.map(drop)
     }
 
     /// Says whether it asked, and so whether the store's id may have changed.
-    pub async fn after_silence<L: Log, S: Store>(
-        &mut self,
-        home: &Home<L>,
-        store: &S,
-        timing: Timing,
-    ) -> Outcome<bool> {
+    pub async fn after_silence<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S, timing: Timing) -> Result<bool> {
         let was_silent = self.at_work_at.is_none_or(|at| at.elapsed() > timing.silence());
         let asks = was_silent && !store.standbys().await?.is_empty();
         if asks {
             let just_moved =
                 Journal::copy(store).await?.last_move().is_some_and(|last| home.now().since(last.at) < JUST_MOVED);
             // Nodes that have just started take a moment to find the others. A standby that is down stops nothing.
-            let patience = if just_moved { Patience::None } else { Patience::For(timing.patience / 3) };
-            patience.retry(|| store.reach_standbys()).await.ok();
+            let retry_policy = if just_moved { RetryPolicy::None } else { RetryPolicy::For(timing.retry_policy / 3) };
+            retry_policy.retry(|| store.reach_standbys()).await.ok();
             check_datacenter(store).await?;
         }
         self.at_work_at = Some(Instant::now());

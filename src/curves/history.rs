@@ -65,7 +65,7 @@ pub struct Curves {
     versions: Vec<CurveVersion>,
     scheduled: Option<Scheduled>,
     schedules: u32,
-    unkept: BTreeSet<u32>,
+    versions_owing_a_grant: BTreeSet<u32>,
 }
 
 impl Curves {
@@ -83,7 +83,7 @@ impl Curves {
                 true
             }),
             CurveRecord::Schedule(scheduled) => self.schedule(scheduled),
-            CurveRecord::Kept { version } => self.unkept.remove(version),
+            CurveRecord::Kept { version } => self.versions_owing_a_grant.remove(version),
         };
         self.records.extend(counts.then_some(record));
     }
@@ -109,7 +109,7 @@ impl Curves {
             keeps_levels: *keep_levels,
         });
         if *keep_levels {
-            self.unkept.insert(version);
+            self.versions_owing_a_grant.insert(version);
         }
         true
     }
@@ -156,8 +156,8 @@ impl Curves {
     }
 
     /// Versions that were made to keep levels, and whose grant is still owed.
-    pub fn unkept(&self) -> &BTreeSet<u32> {
-        &self.unkept
+    pub fn versions_owing_a_grant(&self) -> &BTreeSet<u32> {
+        &self.versions_owing_a_grant
     }
 }
 

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::ports::{Call, Fault, Interruption, Log, Member, Outcome};
-use crate::retry::{Patience, Pause};
+use crate::ports::{Call, Fault, Interruption, Log, Member, Result};
+use crate::retry::{Backoff, RetryPolicy};
 use crate::telemetry::health::PartHealth;
 use crate::telemetry::pulse;
 
@@ -21,7 +21,7 @@ const TIME_TO_LEAVE: Duration = Duration::from_secs(3);
 
 /// Route for one source, or Apply.
 pub trait Part<L: Log>: Send {
-    fn join(&self) -> Outcome<L::Member>;
+    fn join(&self) -> Result<L::Member>;
 
     /// Works through one assignment, or waits a moment for one.
     fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> impl Call<()>;
@@ -33,7 +33,7 @@ pub trait Part<L: Log>: Send {
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
     /// How long a member may go without progress before it yields.
-    pub patience: Duration,
+    pub retry_policy: Duration,
     /// How long it then stays away. This doubles each time, up to 30 times as long.
     pub absence: Duration,
     /// How long a server may take to put an acknowledged write on disk.
@@ -45,7 +45,7 @@ impl Default for Timing {
     /// commit log every 10 s, and Linux writes Kafka's pages out within 35 s.
     fn default() -> Self {
         Self {
-            patience: Duration::from_secs(45),
+            retry_policy: Duration::from_secs(45),
             absence: Duration::from_secs(10),
             flush_time: Duration::from_secs(45),
         }
@@ -55,7 +55,7 @@ impl Default for Timing {
 impl Timing {
     /// A Cassandra node or a region that has been out of touch for this long may have restarted, or been replaced.
     pub fn silence(&self) -> Duration {
-        self.patience / 4
+        self.retry_policy / 4
     }
 }
 
@@ -83,8 +83,8 @@ impl Term<'_> {
         }
     }
 
-    pub fn patience(&self) -> Patience {
-        Patience::For(self.timing.patience)
+    pub fn retry_policy(&self) -> RetryPolicy {
+        RetryPolicy::For(self.timing.retry_policy)
     }
 }
 
@@ -94,9 +94,9 @@ pub async fn run<L: Log>(
     timing: Timing,
     health: &PartHealth,
     stop: &CancellationToken,
-) -> Outcome<()> {
+) -> Result<()> {
     let longest = timing.absence * 30;
-    let mut absence = Pause::between(timing.absence, longest);
+    let mut absence = Backoff::between(timing.absence, longest);
     loop {
         let (mut member, joined_at) = (part.join()?, Instant::now());
         let term = Term { stop, timing, health, progressed_at: joined_at.into() };
@@ -108,7 +108,7 @@ pub async fn run<L: Log>(
             Err(fault) => health.yielding(&fault.to_string()),
         }
         if joined_at.elapsed() > longest {
-            absence = Pause::between(timing.absence, longest);
+            absence = Backoff::between(timing.absence, longest);
         }
         // Each return makes the whole group rebalance, so it is not tried while a server is down.
         let stay_away = async {
@@ -126,12 +126,14 @@ pub async fn run<L: Log>(
     }
 }
 
-async fn serve_until_stuck<L: Log>(part: &mut impl Part<L>, member: &mut L::Member, term: &Term<'_>) -> Outcome<()> {
-    let mut pause = Pause::default();
+async fn serve_until_stuck<L: Log>(part: &mut impl Part<L>, member: &mut L::Member, term: &Term<'_>) -> Result<()> {
+    let mut pause = Backoff::default();
     while !term.stop.is_cancelled() {
         match part.serve(member, term).await {
-            Err(Fault::Unavailable(server, cause)) if term.progressed_at.lock().elapsed() > term.timing.patience => {
-                let seconds = term.timing.patience.as_secs();
+            Err(Fault::Unavailable(server, cause))
+                if term.progressed_at.lock().elapsed() > term.timing.retry_policy =>
+            {
+                let seconds = term.timing.retry_policy.as_secs();
                 return Err(Fault::Unavailable(server, format!("no progress for {seconds} s: {cause}")));
             }
             rearranged @ Err(Fault::Interrupted(Interruption::Rearranged)) => return rearranged,
@@ -142,7 +144,7 @@ async fn serve_until_stuck<L: Log>(part: &mut impl Part<L>, member: &mut L::Memb
 }
 
 /// Gives work that watches `stop` a little time to end by itself.
-pub async fn finish(work: impl Future<Output = Outcome<()>>, stop: &CancellationToken) -> Outcome<()> {
+pub async fn finish(work: impl Future<Output = Result<()>>, stop: &CancellationToken) -> Result<()> {
     tokio::select! {
         biased;
         ended = work => ended,

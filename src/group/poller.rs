@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use crate::ports::{Chunk, Member, Outcome, Positions};
+use crate::ports::{Chunk, Member, Positions, Result};
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
 
@@ -27,7 +27,7 @@ impl<'a, M: Member> Poller<'a, M> {
     }
 
     /// Reads these partitions and no others. One whose last chunk was not used up goes back to where it is wanted.
-    pub async fn read(&mut self, mut wanted: Positions) -> Outcome<()> {
+    pub async fn read(&mut self, mut wanted: Positions) -> Result<()> {
         if wanted == self.given {
             return Ok(());
         }
@@ -40,14 +40,14 @@ impl<'a, M: Member> Poller<'a, M> {
     }
 
     /// The chunk has a position for each partition being read.
-    pub async fn poll(&mut self, max_bytes: usize, wait: Duration) -> Outcome<Chunk> {
+    pub async fn poll(&mut self, max_bytes: usize, wait: Duration) -> Result<Chunk> {
         self.hold(max_bytes, if self.held.records.is_empty() { wait } else { Duration::ZERO }).await?;
         self.given.clone_from(&self.reading);
         Ok(Chunk { positions: self.reading.clone(), ..std::mem::take(&mut self.held) })
     }
 
     /// Runs work that may wait long for a server. A rebalance abandons it, which is as safe as a crash.
-    pub async fn during<T>(&mut self, work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    pub async fn during<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let mut work = pin!(work);
         loop {
             match timeout(POLL_EVERY, &mut work).await {
@@ -57,7 +57,7 @@ impl<'a, M: Member> Poller<'a, M> {
         }
     }
 
-    async fn hold(&mut self, max_bytes: usize, wait: Duration) -> Outcome<()> {
+    async fn hold(&mut self, max_bytes: usize, wait: Duration) -> Result<()> {
         let Chunk { records, positions, .. } = self.member.poll(max_bytes, wait).await?;
         self.held.records.extend(records.into_iter().filter(|record| self.reading.contains_key(&record.partition)));
         for (partition, polled) in &mut self.reading {

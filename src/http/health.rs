@@ -61,13 +61,13 @@ mod tests {
 
     use super::*;
     use crate::ports::{Fault, Server};
-    use crate::retry::Patience;
+    use crate::retry::RetryPolicy;
 
     #[tokio::test(start_paused = true)]
     async fn a_stuck_loop_is_unhealthy_and_one_that_waits_for_a_server_is_not() {
         let health = Health::default();
         let down = || async { Err::<(), _>(Fault::Unavailable(Server::Cassandra, "down".into())) };
-        tokio::spawn(health.part("apply", "apply".into()).pulse.watch(Patience::Endless.retry(down)));
+        tokio::spawn(health.part("apply", "apply".into()).pulse.watch(RetryPolicy::Endless.retry(down)));
         tokio::time::sleep(Duration::from_secs(3600)).await;
         assert_eq!(alive(State(health.clone())).await.0, StatusCode::OK);
 

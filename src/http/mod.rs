@@ -1,9 +1,9 @@
 //! HTTP: reads for game servers, the routes and pages of the console, probes and metrics.
 //! Each route is an [`Endpoint`], from which both the router and the OpenAPI document are made.
 
+mod concurrency;
 mod connection;
 mod cookie;
-mod desk;
 mod endpoint;
 mod error;
 mod guesses;
@@ -13,10 +13,10 @@ mod matches;
 mod openapi;
 mod pages;
 mod reads;
-mod room;
 mod server;
 mod session;
 mod staff;
+mod staff_api;
 mod users;
 
 use std::sync::Arc;
@@ -29,11 +29,11 @@ use axum::http::header::CONTENT_TYPE;
 use axum::middleware::{Next, from_fn, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-pub use desk::{Desk, Servers};
 use endpoint::Endpoint;
 use error::ApiError;
 pub use health::Health;
 pub use server::serve;
+pub use staff_api::{Servers, StaffApi};
 pub use users::Users;
 
 use crate::ports::{Log, Store};
@@ -41,19 +41,18 @@ use crate::telemetry;
 use crate::telemetry::Metrics;
 
 /// Without a desk, only probes and metrics are served.
-pub fn router<L: Log, S: Store>(desk: Option<Desk<L, S>>, health: Health, metrics: Metrics) -> Router {
+pub fn router<L: Log, S: Store>(api: Option<StaffApi<L, S>>, health: Health, metrics: Metrics) -> Router {
     let probes = health::endpoints(health, metrics);
     let mut router = endpoint::router(&probes);
-    if let Some(desk) = desk.map(Arc::new) {
-        let (reads, for_users) =
-            (reads::endpoints(&desk), [session::endpoints(&desk), staff::endpoints(&desk)].concat());
+    if let Some(api) = api.map(Arc::new) {
+        let (reads, for_users) = (reads::endpoints(&api), [session::endpoints(&api), staff::endpoints(&api)].concat());
         let itself =
             Endpoint::get("/openapi.json", "This document.", Default::default()).gives_other("application/json");
         let document = Bytes::from(openapi::document(reads.iter().chain(&for_users).chain(&probes).chain([&itself])));
         let mut measured = endpoint::router(&reads)
             .route(itself.path, get(async move || ([(CONTENT_TYPE, "application/json")], document)));
-        if desk.users.are_any() {
-            measured = measured.merge(endpoint::router(&for_users)).merge(pages::router(&desk));
+        if api.users.are_any() {
+            measured = measured.merge(endpoint::router(&for_users)).merge(pages::router(&api));
         }
         router = router.merge(measured.route_layer(from_fn(measure)));
     }

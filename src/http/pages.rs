@@ -15,12 +15,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use super::desk::{Call, Desk, Size};
 use super::error::{ApiError, Failure};
 use super::input::{parameters, parse};
 use super::staff;
 use super::staff::Nothing;
-use super::users::Proof;
+use super::staff_api::{Call, Size, StaffApi};
+use super::users::AuthMethod;
 use crate::config::Role;
 use crate::console;
 use crate::console::{
@@ -45,7 +45,7 @@ const ENTRIES_SHOWN: usize = 25;
 
 type Page = Result<Markup, Failure>;
 
-pub fn router<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> Router {
+pub fn router<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Router {
     let file =
         |content_type: &'static str, text: &'static str| get(async move || reply(StatusCode::OK, content_type, text));
     let routes = [
@@ -53,51 +53,49 @@ pub fn router<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> Router {
         ("/console/style.css", file("text/css", console::STYLE)),
         ("/console/script.js", file("text/javascript", console::SCRIPT)),
         ("/console/icon.svg", file("image/svg+xml", console::ICON)),
-        (OVERVIEW.path, serve(desk, Some(OVERVIEW), async |_, _: Nothing| Ok(overview::page()))),
-        ("/console/parts/status", serve(desk, None, status)),
-        ("/console/parts/level-ups", serve(desk, None, level_ups)),
-        (PLAYERS.path, serve(desk, Some(PLAYERS), one_player)),
-        (letters::OF_PLAYER, serve(desk, None, refused)),
-        (CURVES.path, serve(desk, Some(CURVES), levels)),
+        (OVERVIEW.path, serve(api, Some(OVERVIEW), async |_, _: Nothing| Ok(overview::page()))),
+        ("/console/parts/status", serve(api, None, status)),
+        ("/console/parts/level-ups", serve(api, None, level_ups)),
+        (PLAYERS.path, serve(api, Some(PLAYERS), one_player)),
+        (letters::OF_PLAYER, serve(api, None, refused)),
+        (CURVES.path, serve(api, Some(CURVES), levels)),
         (
             curves::ASSIGNMENT,
-            serve(desk, Some(CURVES), async |call, _: Nothing| {
-                of_curves(call, |pages, _| Ok(pages.assignment())).await
-            }),
+            serve(api, Some(CURVES), async |call, _: Nothing| of_curves(call, |pages, _| Ok(pages.assignment())).await),
         ),
         (
             curves::UPLOAD,
-            serve(desk, Some(CURVES), async |call, _: Nothing| of_curves(call, |pages, _| Ok(pages.upload())).await),
+            serve(api, Some(CURVES), async |call, _: Nothing| of_curves(call, |pages, _| Ok(pages.upload())).await),
         ),
-        (versions::PATH, serve(desk, Some(CURVES), all_versions)),
-        (versions::COMPARE, serve(desk, Some(CURVES), compare)),
+        (versions::PATH, serve(api, Some(CURVES), all_versions)),
+        (versions::COMPARE, serve(api, Some(CURVES), compare)),
         (
             GRANTS.path,
-            serve(desk, Some(GRANTS), async |call, asked: Search| Ok(grants::page(call.person.role, &asked.search))),
+            serve(api, Some(GRANTS), async |call, asked: Search| Ok(grants::page(call.person.role, &asked.search))),
         ),
-        (grants::LIST, serve(desk, None, past_grants)),
-        (grants::ONE, serve(desk, Some(GRANTS), one_grant)),
-        (LETTERS.path, serve(desk, Some(LETTERS), letter_filter)),
-        (letters::LIST, serve(desk, None, letter_list)),
-        (ACTIVITY.path, serve(desk, Some(ACTIVITY), activity_log)),
+        (grants::LIST, serve(api, None, past_grants)),
+        (grants::ONE, serve(api, Some(GRANTS), one_grant)),
+        (LETTERS.path, serve(api, Some(LETTERS), letter_filter)),
+        (letters::LIST, serve(api, None, letter_list)),
+        (ACTIVITY.path, serve(api, Some(ACTIVITY), activity_log)),
     ];
     routes.into_iter().fold(Router::new(), |router, (path, route)| router.route(path, route))
 }
 
 /// With no section it is a part, which a page fetches and puts into itself.
 fn serve<L: Log, S: Store, In: DeserializeOwned>(
-    desk: &Arc<Desk<L, S>>,
+    api: &Arc<StaffApi<L, S>>,
     section: Option<Section>,
     render: impl AsyncFn(&Call<L, S>, In) -> Page + Copy + Send + Sync + 'static,
 ) -> MethodRouter {
-    let desk = desk.clone();
+    let api = api.clone();
     get(move |request: Request| async move {
         let mut head = request.into_parts().0;
-        let person = match desk.identify(&head).await {
+        let person = match api.identify(&head).await {
             Ok(person) => person,
             Err(error) => return reply(error.parts().0, HTML, turned_away(&error, section).into_string()),
         };
-        let rendered = match desk.clone().admit(person.clone(), &mut head, Role::Viewer, Size::Quick).await {
+        let rendered = match api.clone().admit(person.clone(), &mut head, Role::Viewer, Size::Quick).await {
             Ok(call) => call.start(async move |call| render(call, parameters(&head.uri)?).await).outcome().await,
             Err(error) => Err(error),
         };
@@ -108,7 +106,7 @@ fn serve<L: Log, S: Store, In: DeserializeOwned>(
             if !status.is_success() {
                 content = html! { (widgets::heading(section.title, "This page cannot be shown.", html! {})) (content) };
             }
-            let (deployment, can_sign_out) = (&desk.users.deployment, person.proof == Proof::Session);
+            let (deployment, can_sign_out) = (&api.users.deployment, person.auth_method == AuthMethod::Session);
             content =
                 Frame { deployment, section, user: &person.name, role: person.role, can_sign_out }.around(content);
         }

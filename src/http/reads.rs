@@ -12,12 +12,12 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::concurrency::ConcurrencyLimit;
 use super::endpoint::{Access, Endpoint};
 use super::error::{ApiError, ErrorBody};
 use super::input::{Parameters, accepted, optional, parse};
 use super::matches::MatchParameters;
-use super::room::Room;
-use super::{Desk, matches};
+use super::{StaffApi, matches};
 use crate::curves::Curves;
 use crate::ops::curve::view::{CurveView, CurvesView, ScheduledView};
 use crate::ops::history::{DEFAULT_LIMIT, History, MAX_LIMIT};
@@ -25,7 +25,7 @@ use crate::ops::read::{MatchView, PlayerView};
 use crate::ops::{history, read};
 use crate::ports::{Log, Order, Store};
 use crate::primitives::{CurveName, MiniPattern, PlayerId, Time};
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 use crate::store::load::Loader;
 
 const CURVES_FRESH_FOR: Duration = Duration::from_millis(250);
@@ -37,17 +37,18 @@ const READ_TIMEOUT: Duration = Duration::from_secs(5);
 pub type Reply<T> = Result<Json<T>, ApiError>;
 type Id = Result<Path<String>, PathRejection>;
 
-pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> [Endpoint; 6] {
-    let state = Arc::new(Reads { store: desk.servers.store.clone(), curves: Mutex::default() });
-    let (reads, waiters) = (Room::new(MAX_READS_AT_ONCE, "reads"), Room::new(MAX_WAITERS, "waits for a match"));
+pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> [Endpoint; 6] {
+    let state = Arc::new(Reads { store: api.servers.store.clone(), curves: Mutex::default() });
+    let (reads, waiters) =
+        (ConcurrencyLimit::new(MAX_READS_AT_ONCE, "reads"), ConcurrencyLimit::new(MAX_WAITERS, "waits for a match"));
     let read = |route: MethodRouter<Arc<Reads<S>>>| reads.holds(route.with_state(state.clone()), READ_TIMEOUT);
     let guarded = |path: &'static str, summary: &'static str, route: MethodRouter| {
-        let desk = desk.clone();
+        let api = api.clone();
         let authorize = from_fn(move |request: Request, next: Next| {
-            let desk = desk.clone();
+            let api = api.clone();
             async move {
                 let (head, body) = request.into_parts();
-                desk.check_reader(&head).await?;
+                api.check_reader(&head).await?;
                 Ok::<_, ApiError>(next.run(Request::from_parts(head, body)).await)
             }
         });
@@ -87,7 +88,7 @@ pub struct Reads<S> {
 
 impl<S: Store> Reads<S> {
     pub fn loader(&self) -> Result<Loader<'_, S>, ApiError> {
-        Ok(Loader { store: self.store.get().ok_or(ApiError::Unavailable)?, patience: Patience::None })
+        Ok(Loader { store: self.store.get().ok_or(ApiError::Unavailable)?, retry_policy: RetryPolicy::None })
     }
 
     pub async fn curves(&self) -> Result<Arc<Curves>, ApiError> {

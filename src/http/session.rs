@@ -15,13 +15,13 @@ use serde_json::{Map, Value};
 use tokio::time::timeout;
 
 use super::cookie::{SESSION_LASTS, Session};
-use super::desk::Desk;
 use super::endpoint::Endpoint;
 use super::error::ApiError;
 use super::input::{decode, read_body};
-use super::users::{Person, Proof, Users, check_not_forged, text};
+use super::staff_api::StaffApi;
+use super::users::{AuthMethod, Person, Users, check_not_forged, text};
 use crate::ledger::StoreId;
-use crate::ports::{Fault, Log, Outcome, Server, Store};
+use crate::ports::{Fault, Log, Result, Server, Store};
 use crate::telemetry;
 
 const PATH: &str = "/v1/session";
@@ -36,9 +36,9 @@ struct SignIn {
 
 /// These have no limit on requests at once, because guessers would fill it and keep everybody else out.
 /// The limit on connections bounds them.
-pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> Vec<Endpoint> {
-    let sign_in = post(sign_in).with_state(desk.clone());
-    let sign_out = delete(sign_out).with_state(desk.clone());
+pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Vec<Endpoint> {
+    let sign_in = post(sign_in).with_state(api.clone());
+    let sign_out = delete(sign_out).with_state(api.clone());
     vec![
         Endpoint::new(Method::POST, PATH, "Gives a browser a session of 12 hours for a user's token.", sign_in)
             .body::<SignIn>()
@@ -51,48 +51,48 @@ pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> Vec<Endpoint> {
 }
 
 async fn sign_in<L: Log, S: Store>(
-    State(desk): State<Arc<Desk<L, S>>>,
+    State(api): State<Arc<StaffApi<L, S>>>,
     request: Request,
 ) -> Result<impl IntoResponse, ApiError> {
     let (head, body) = request.into_parts();
-    check_not_forged(&head.headers, Proof::Session)?;
+    check_not_forged(&head.headers, AuthMethod::Session)?;
     let SignIn { token } = decode(&read_body(&head.headers, body, MAX_BODY_BYTES).await?)?;
-    let user = desk.users.with_token(&head, token.trim()).await.ok_or(ApiError::Unauthorized)?;
-    let store = ask_store("nobody can sign in", async { store_id(desk.servers.store()?).await }).await?;
-    let session = desk.users.new_session(user, store).ok_or(ApiError::Unauthorized)?;
-    let cookie = set_cookie(&desk.users, &head.headers, &session, SESSION_LASTS);
-    Ok(([(SET_COOKIE, cookie)], Json(Person::of(user, Proof::Session))))
+    let user = api.users.with_token(&head, token.trim()).await.ok_or(ApiError::Unauthorized)?;
+    let store = ask_store("nobody can sign in", async { store_id(api.servers.store()?).await }).await?;
+    let session = api.users.new_session(user, store).ok_or(ApiError::Unauthorized)?;
+    let cookie = set_cookie(&api.users, &head.headers, &session, SESSION_LASTS);
+    Ok(([(SET_COOKIE, cookie)], Json(Person::of(user, AuthMethod::Session))))
 }
 
 /// If this fails, the browser keeps its cookie, so that it can try again.
 async fn sign_out<L: Log, S: Store>(
-    State(desk): State<Arc<Desk<L, S>>>,
+    State(api): State<Arc<StaffApi<L, S>>>,
     request: Request,
 ) -> Result<impl IntoResponse, ApiError> {
     let (head, _) = request.into_parts();
-    check_not_forged(&head.headers, Proof::Session)?;
-    if let Some(session) = desk.users.session(&head).await {
-        ask_store("you are not signed out", async { desk.servers.store()?.end_session(session.id).await }).await?;
+    check_not_forged(&head.headers, AuthMethod::Session)?;
+    if let Some(session) = api.users.session(&head).await {
+        ask_store("you are not signed out", async { api.servers.store()?.end_session(session.id).await }).await?;
     }
-    Ok(([(SET_COOKIE, set_cookie(&desk.users, &head.headers, "", Duration::ZERO))], Json(Map::new())))
+    Ok(([(SET_COOKIE, set_cookie(&api.users, &head.headers, "", Duration::ZERO))], Json(Map::new())))
 }
 
 /// While the store cannot say whether a session has ended, the session opens nothing.
-pub async fn check_not_ended<L: Log, S: Store>(desk: &Desk<L, S>, session: &Session) -> Result<(), ApiError> {
+pub async fn check_not_ended<L: Log, S: Store>(api: &StaffApi<L, S>, session: &Session) -> Result<(), ApiError> {
     let has_ended = async {
-        let store = desk.servers.store()?;
+        let store = api.servers.store()?;
         let (id, is_signed_out) = futures::try_join!(store_id(store), store.has_session_ended(session.id))?;
         Ok(is_signed_out || id != session.store)
     };
     if ask_store("your session cannot be checked", has_ended).await? { Err(ApiError::Unauthorized) } else { Ok(()) }
 }
 
-async fn store_id<S: Store>(store: &S) -> Outcome<StoreId> {
+async fn store_id<S: Store>(store: &S) -> Result<StoreId> {
     store.id().await?.ok_or_else(|| Fault::Unavailable(Server::Cassandra, "the keyspace awaits init".into()))
 }
 
 /// The caller may be nobody, so the cause, which names our servers, goes to the log.
-async fn ask_store<T>(consequence: &'static str, call: impl Future<Output = Outcome<T>>) -> Result<T, ApiError> {
+async fn ask_store<T>(consequence: &'static str, call: impl Future<Output = Result<T>>) -> Result<T, ApiError> {
     let late = |_| Err(Fault::Unavailable(Server::Cassandra, format!("no answer within {STORE_ANSWERS_WITHIN:?}")));
     timeout(STORE_ANSWERS_WITHIN, call).await.unwrap_or_else(late).map_err(|fault| {
         telemetry::read_failed(&fault);

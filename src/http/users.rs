@@ -49,12 +49,12 @@ pub struct Person {
     pub name: String,
     pub role: Role,
     #[serde(skip)]
-    pub proof: Proof,
+    pub auth_method: AuthMethod,
 }
 
 /// A browser sends any of these but a token by itself, whichever site asks it to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Proof {
+pub enum AuthMethod {
     Token,
     Session,
     Proxy,
@@ -119,7 +119,7 @@ impl<'a> Check<'a> {
         let vouched_for = self.vouched_for(headers);
         let name = vouched_for.map(str::to_lowercase);
         if let Some(user) = name.and_then(|name| config.user.iter().find(|user| user.name.to_lowercase() == name)) {
-            return Caller::User(Person::of(user, Proof::Proxy));
+            return Caller::User(Person::of(user, AuthMethod::Proxy));
         }
         if let Some(token) = bearer(headers) {
             if config.token.as_ref().is_some_and(|ours| same(token, ours)) {
@@ -127,17 +127,17 @@ impl<'a> Check<'a> {
                 return Caller::GameServer;
             }
             if let Some(user) = self.user_with_token(token) {
-                return Caller::User(Person::of(user, Proof::Token));
+                return Caller::User(Person::of(user, AuthMethod::Token));
             }
         }
         if let Some(name) = vouched_for {
             return Caller::Unlisted(name.to_owned());
         }
         if let Some((user, session)) = self.session(headers) {
-            return Caller::InSession(Person::of(user, Proof::Session), session);
+            return Caller::InSession(Person::of(user, AuthMethod::Session), session);
         }
         if self.users.is_open && !headers.contains_key(AUTHORIZATION) && names_loopback(headers) {
-            return Caller::User(Person { name: "demo".into(), role: Role::Admin, proof: Proof::Loopback });
+            return Caller::User(Person { name: "demo".into(), role: Role::Admin, auth_method: AuthMethod::Loopback });
         }
         Caller::Nobody
     }
@@ -187,14 +187,14 @@ impl<'a> Check<'a> {
 }
 
 impl Person {
-    pub fn of(User { name, role, .. }: &User, proof: Proof) -> Self {
-        Self { name: name.clone(), role: *role, proof }
+    pub fn of(User { name, role, .. }: &User, auth_method: AuthMethod) -> Self {
+        Self { name: name.clone(), role: *role, auth_method }
     }
 }
 
 /// For a request that changes something. A browser says where a request comes from. One too old for that still
 /// sends no JSON to another site without asking first, and we never say yes.
-pub fn check_not_forged(headers: &HeaderMap, proof: Proof) -> Result<(), ApiError> {
+pub fn check_not_forged(headers: &HeaderMap, auth_method: AuthMethod) -> Result<(), ApiError> {
     let is_our_host = |origin: &str| {
         let host = origin.split_once("://").map(|(_, host)| host);
         host.is_some() && [text(headers, HOST), text(headers, "x-forwarded-host")].contains(&host)
@@ -202,7 +202,7 @@ pub fn check_not_forged(headers: &HeaderMap, proof: Proof) -> Result<(), ApiErro
     let is_ours = text(headers, "sec-fetch-site")
         .map_or_else(|| text(headers, ORIGIN).is_none_or(is_our_host), |site| site == "same-origin");
     let is_json = text(headers, CONTENT_TYPE).is_some_and(|kind| kind.split(';').next() == Some("application/json"));
-    match (is_ours, is_json || proof == Proof::Token) {
+    match (is_ours, is_json || auth_method == AuthMethod::Token) {
         (true, true) => Ok(()),
         (false, _) => Err(ApiError::Forbidden("this request comes from another site".into())),
         (_, false) => {

@@ -14,7 +14,7 @@ use super::retention::setting;
 use super::settings::Role;
 use super::{Kafka, TIMEOUT};
 use crate::config::SAFE_REPLICAS;
-use crate::ports::{Fault, Log, Names, Outcome, TopicPartition};
+use crate::ports::{Fault, Log, Names, Result, TopicPartition};
 
 pub type Admin = Client<AdminClient<Context>>;
 
@@ -23,13 +23,13 @@ const KEPT_FOR_EVER: [(&str, &str); 3] =
 
 impl Kafka {
     /// How many replicas a new topic gets.
-    pub async fn replicas(&self) -> Outcome<u32> {
+    pub async fn replicas(&self) -> Result<u32> {
         let brokers = self
             .ask(None, "its brokers".into(), |reader| Ok(reader.fetch_metadata(None, TIMEOUT)?.brokers().len() as u32));
         Ok(self.0.replicas.unwrap_or(brokers.await?.min(SAFE_REPLICAS)))
     }
 
-    pub(super) async fn create_missing(&self, topics: &[(&str, u32)], ours: bool) -> Outcome<Vec<String>> {
+    pub(super) async fn create_missing(&self, topics: &[(&str, u32)], ours: bool) -> Result<Vec<String>> {
         let replicas = self.replicas().await?;
         let mut missing = Vec::new();
         for &(name, partitions) in topics {
@@ -57,7 +57,7 @@ impl Kafka {
         Ok(created)
     }
 
-    pub(super) async fn add_partitions(&self, topic: &str, partitions: u32) -> Outcome<()> {
+    pub(super) async fn add_partitions(&self, topic: &str, partitions: u32) -> Result<()> {
         if self.partitions(topic).await? >= partitions {
             return Ok(());
         }
@@ -75,7 +75,7 @@ impl Kafka {
     }
 
     /// Every player's partition must exist, and the topics that are the record may forget only as configured.
-    pub(super) async fn check_ours(&self, names: &Names, partitions: u32) -> Outcome<()> {
+    pub(super) async fn check_ours(&self, names: &Names, partitions: u32) -> Result<()> {
         for (name, wanted) in names.topics(partitions) {
             match self.partitions(name).await? {
                 0 => return Err(Fault::Fatal(format!("topic {name} does not exist: run init"))),
@@ -107,7 +107,7 @@ impl Kafka {
         Ok(())
     }
 
-    pub(super) async fn settings_of(&self, topic: &str) -> Outcome<ConfigResource> {
+    pub(super) async fn settings_of(&self, topic: &str) -> Result<ConfigResource> {
         let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
         let described = self.admin()?.describe_configs(&[ResourceSpecifier::Topic(topic)], &options).await;
         let described = described.map_err(|error| self.fault(error))?.into_iter().flatten();
@@ -115,7 +115,7 @@ impl Kafka {
         described.ok_or_else(|| lacks_permission(&format!("DescribeConfigs on topic {topic}")))
     }
 
-    pub async fn check_group(&self, group: &str, topic: &str) -> Outcome<()> {
+    pub async fn check_group(&self, group: &str, topic: &str) -> Result<()> {
         match self.committed(group, &[TopicPartition::new(topic, 0)]).await {
             Err(fault) if fault.to_string().contains("GroupAuthorizationFailed") => {
                 Err(lacks_permission(&format!("Read on group {group}")))
@@ -125,7 +125,7 @@ impl Kafka {
         }
     }
 
-    async fn partitions(&self, topic: &str) -> Outcome<u32> {
+    async fn partitions(&self, topic: &str) -> Result<u32> {
         let name = topic.to_owned();
         let count = self.ask(None, format!("topic {topic}"), move |reader| {
             let metadata = reader.fetch_metadata(Some(&name), TIMEOUT)?;
@@ -139,7 +139,7 @@ impl Kafka {
         count.await?.ok_or_else(|| lacks_permission(&format!("Read, Write and DescribeConfigs on topic {topic}")))
     }
 
-    pub(super) fn admin(&self) -> Outcome<Arc<Admin>> {
+    pub(super) fn admin(&self) -> Result<Arc<Admin>> {
         let mut shared = self.0.admin.lock();
         if let Some(admin) = shared.upgrade() {
             return Ok(admin);

@@ -8,7 +8,7 @@ use rdkafka::consumer::Consumer;
 
 use super::{Kafka, TIMEOUT};
 use crate::config::SAFE_REPLICAS;
-use crate::ports::{Names, Outcome};
+use crate::ports::{Names, Result};
 
 /// The largest record that is written: a dead letter that holds 900 KiB of a message.
 const LARGEST_RECORD: i64 = 1_000_000;
@@ -28,7 +28,7 @@ struct Topic<'a> {
 }
 
 impl Kafka {
-    pub(super) async fn find_concerns(&self, topics: &[String], ours: bool) -> Outcome<Vec<String>> {
+    pub(super) async fn find_concerns(&self, topics: &[String], ours: bool) -> Result<Vec<String>> {
         if topics.is_empty() || self.0.is_mock {
             return Ok(Vec::new());
         }

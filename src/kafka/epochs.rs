@@ -9,7 +9,7 @@ use rdkafka::consumer::Consumer;
 
 use super::offsets::partitions_of;
 use super::{Kafka, TIMEOUT, client, native};
-use crate::ports::{Outcome, TopicEpochs};
+use crate::ports::{Result, TopicEpochs};
 
 /// No partition has a new leader within this time of its leader's crash, so an answer this old still proves that
 /// none has lost a record.
@@ -20,7 +20,7 @@ const GOOD_FOR: Duration = Duration::from_secs(1);
 pub struct RecentEpochs(Mutex<BTreeMap<Vec<String>, (Instant, TopicEpochs)>>);
 
 impl Kafka {
-    pub(super) async fn find_epochs(&self, topics: &[String]) -> Outcome<TopicEpochs> {
+    pub(super) async fn find_epochs(&self, topics: &[String]) -> Result<TopicEpochs> {
         let recent = &self.0.epochs.0;
         recent.lock().retain(|_, (asked_at, _)| asked_at.elapsed() < GOOD_FOR);
         if let Some((_, epochs)) = recent.lock().get(topics) {

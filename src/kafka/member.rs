@@ -14,7 +14,7 @@ use super::context::Generation;
 use super::offsets::partitions_of;
 use super::settings::Role;
 use super::{Kafka, client};
-use crate::ports::{Chunk, Fault, Interruption, Member, Offsets, Outcome, Positions, TopicPartition};
+use crate::ports::{Chunk, Fault, Interruption, Member, Offsets, Positions, Result, TopicPartition};
 
 /// Under steady light load, polls come no closer than this. A chunk costs a request for each
 /// partition however little it holds, and busier servers would add more delay than this does.
@@ -39,7 +39,7 @@ struct Patterns {
 }
 
 impl GroupMember {
-    pub fn join(kafka: &Kafka, group: &str, topics: &[String]) -> Outcome<Self> {
+    pub fn join(kafka: &Kafka, group: &str, topics: &[String]) -> Result<Self> {
         let reader = kafka.reader(Role::Member { group, routes: kafka.source().is_some() })?;
         let has_patterns = topics.iter().any(|topic| topic.starts_with('^'));
         let patterns = has_patterns.then(|| Patterns {
@@ -55,7 +55,7 @@ impl GroupMember {
         Ok(Self { kafka: kafka.clone(), reader, reading: false, next_poll: Instant::now(), patterns })
     }
 
-    async fn look_for_topics(&mut self) -> Outcome<()> {
+    async fn look_for_topics(&mut self) -> Result<()> {
         let Some(patterns) = self.patterns.as_mut().filter(|patterns| patterns.next_look <= Instant::now()) else {
             return Ok(());
         };
@@ -78,7 +78,7 @@ impl GroupMember {
         &self,
         list: KafkaResult<TopicPartitionList>,
         call: fn(&Reader, &TopicPartitionList) -> KafkaResult<()>,
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         let reader = self.reader.clone();
         self.kafka
             .blocking(move |kafka| {
@@ -88,7 +88,7 @@ impl GroupMember {
     }
 }
 
-fn subscribe<'a>(reader: &Reader, topics: impl IntoIterator<Item = &'a String>) -> Outcome<()> {
+fn subscribe<'a>(reader: &Reader, topics: impl IntoIterator<Item = &'a String>) -> Result<()> {
     let names: Vec<&str> = topics.into_iter().map(String::as_str).collect();
     reader.subscribe(&names).map_err(|error| Fault::Fatal(format!("cannot subscribe to {names:?}: {error}")))
 }
@@ -96,7 +96,7 @@ fn subscribe<'a>(reader: &Reader, topics: impl IntoIterator<Item = &'a String>) 
 impl Member for GroupMember {
     type Generation = Generation;
 
-    async fn poll(&mut self, max_bytes: usize, wait: Duration) -> Outcome<Chunk> {
+    async fn poll(&mut self, max_bytes: usize, wait: Duration) -> Result<Chunk> {
         self.look_for_topics().await?;
         if !wait.is_zero() {
             sleep_until(self.next_poll).await;
@@ -124,7 +124,7 @@ impl Member for GroupMember {
         self.reader.context().membership.lock().assignment.clone()
     }
 
-    async fn read_from(&mut self, positions: &Positions) -> Outcome<()> {
+    async fn read_from(&mut self, positions: &Positions) -> Result<()> {
         // Out of turn, a call to assign would be taken for the answer to a rebalance still in the queue.
         let was_reading = std::mem::replace(&mut self.reading, !positions.is_empty());
         if self.assignment().is_none() || !(was_reading || self.reading) {
@@ -134,7 +134,7 @@ impl Member for GroupMember {
         self.call(list, |reader, list| reader.assign(list)).await
     }
 
-    async fn commit(&mut self, offsets: &Offsets) -> Outcome<()> {
+    async fn commit(&mut self, offsets: &Offsets) -> Result<()> {
         if offsets.is_empty() {
             return Ok(());
         }

@@ -32,7 +32,7 @@ use settings::{Role, Settings};
 
 use crate::config::Cluster;
 use crate::ports::{
-    Extents, Fault, Log, Names, Offset, Offsets, Outcome, Outgoing, Server, TopicEpochs, TopicIds, TopicPartition,
+    Extents, Fault, Log, Names, Offset, Offsets, Outgoing, Result, Server, TopicEpochs, TopicIds, TopicPartition,
 };
 use crate::primitives::Time;
 use crate::telemetry;
@@ -67,7 +67,7 @@ struct Shared {
 
 impl Kafka {
     /// Without a source, it is the home cluster.
-    pub fn new(cluster: &Cluster, name: &str, source: Option<&str>) -> Outcome<Self> {
+    pub fn new(cluster: &Cluster, name: &str, source: Option<&str>) -> Result<Self> {
         let settings =
             if source.is_none() { Settings::for_home(cluster, name)? } else { Settings::new(cluster, name)? };
         let shared = Shared {
@@ -99,7 +99,7 @@ impl Kafka {
         Context::new(&self.0.settings.brokers, self.1.clone(), self.0.trouble.clone())
     }
 
-    fn reader(&self, role: Role<'_>) -> Outcome<Reader> {
+    fn reader(&self, role: Role<'_>) -> Result<Reader> {
         Ok(Arc::new(Client::new(self.0.settings.create(role, self.context())?)))
     }
 
@@ -130,12 +130,12 @@ impl Kafka {
     }
 
     /// Runs a call that blocks on a thread that may.
-    async fn blocking<T: Send + 'static>(&self, call: impl FnOnce(&Self) -> Outcome<T> + Send + 'static) -> Outcome<T> {
+    async fn blocking<T: Send + 'static>(&self, call: impl FnOnce(&Self) -> Result<T> + Send + 'static) -> Result<T> {
         let kafka = self.clone();
         tokio::task::spawn_blocking(move || call(&kafka)).await.map_err(|error| self.fault(error))?
     }
 
-    fn producer(&self) -> Outcome<FutureProducer<Context>> {
+    fn producer(&self) -> Result<FutureProducer<Context>> {
         let mut slot = self.0.producer.lock();
         let producer = match slot.take().filter(|producer| producer.client().fatal_error().is_none()) {
             Some(producer) => producer,
@@ -150,7 +150,7 @@ impl Log for Kafka {
     type Scan = scan::TopicScan;
     type Transactor = transaction::Transactions;
 
-    async fn send(&self, records: &[Outgoing]) -> Outcome<()> {
+    async fn send(&self, records: &[Outgoing]) -> Result<()> {
         if records.is_empty() {
             return Ok(());
         }
@@ -175,23 +175,23 @@ impl Log for Kafka {
         Ok(())
     }
 
-    async fn extents(&self, topics: &[String]) -> Outcome<Extents> {
+    async fn extents(&self, topics: &[String]) -> Result<Extents> {
         self.find_extents(None, topics).await
     }
 
-    async fn topic_ids(&self, topics: &[String]) -> Outcome<TopicIds> {
+    async fn topic_ids(&self, topics: &[String]) -> Result<TopicIds> {
         self.find_topic_ids(topics.to_vec()).await
     }
 
-    async fn epochs(&self, topics: &[String]) -> Outcome<TopicEpochs> {
+    async fn epochs(&self, topics: &[String]) -> Result<TopicEpochs> {
         self.find_epochs(topics).await
     }
 
-    async fn create_topics(&self, topics: &[(&str, u32)], ours: bool) -> Outcome<Vec<String>> {
+    async fn create_topics(&self, topics: &[(&str, u32)], ours: bool) -> Result<Vec<String>> {
         self.create_missing(topics, ours).await
     }
 
-    async fn grow_topic(&self, topic: &str, partitions: u32) -> Outcome<()> {
+    async fn grow_topic(&self, topic: &str, partitions: u32) -> Result<()> {
         self.add_partitions(topic, partitions).await
     }
 
@@ -199,52 +199,52 @@ impl Log for Kafka {
         self.0.retention
     }
 
-    async fn apply_retention(&self, names: &Names) -> Outcome<()> {
+    async fn apply_retention(&self, names: &Names) -> Result<()> {
         self.set_retention(names).await
     }
 
-    async fn lifetime(&self, topic: &str) -> Outcome<Option<Duration>> {
+    async fn lifetime(&self, topic: &str) -> Result<Option<Duration>> {
         if self.0.is_mock { Ok(None) } else { self.find_lifetime(topic).await }
     }
 
-    async fn largest_batch(&self, topic: &str) -> Outcome<Option<usize>> {
+    async fn largest_batch(&self, topic: &str) -> Result<Option<usize>> {
         let settings = self.settings_of(topic).await?;
         Ok(retention::setting(&settings, "max.message.bytes").and_then(|bytes| bytes.parse().ok()))
     }
 
-    async fn check_topics(&self, names: &Names, partitions: u32) -> Outcome<()> {
+    async fn check_topics(&self, names: &Names, partitions: u32) -> Result<()> {
         if self.0.is_mock { Ok(()) } else { self.check_ours(names, partitions).await }
     }
 
-    async fn concerns(&self, topics: &[String], ours: bool) -> Outcome<Vec<String>> {
+    async fn concerns(&self, topics: &[String], ours: bool) -> Result<Vec<String>> {
         self.find_concerns(topics, ours).await
     }
 
-    async fn open_transactions(&self, extents: &Extents) -> Outcome<Vec<(TopicPartition, Offset, Time)>> {
+    async fn open_transactions(&self, extents: &Extents) -> Result<Vec<(TopicPartition, Offset, Time)>> {
         self.find_open_transactions(extents).await
     }
 
-    async fn end(&self, partition: &TopicPartition) -> Outcome<Offset> {
+    async fn end(&self, partition: &TopicPartition) -> Result<Offset> {
         self.find_end(partition.clone()).await
     }
 
-    async fn since(&self, extents: Extents, time: Time) -> Outcome<Extents> {
+    async fn since(&self, extents: Extents, time: Time) -> Result<Extents> {
         self.cut_extents(extents, time).await
     }
 
-    async fn committed(&self, group: &str, partitions: &[TopicPartition]) -> Outcome<Offsets> {
+    async fn committed(&self, group: &str, partitions: &[TopicPartition]) -> Result<Offsets> {
         self.find_committed(group, partitions.to_vec()).await
     }
 
-    fn scan(&self, extents: &Extents) -> Outcome<Self::Scan> {
+    fn scan(&self, extents: &Extents) -> Result<Self::Scan> {
         scan::TopicScan::start(self, extents)
     }
 
-    fn join(&self, group: &str, topics: &[String]) -> Outcome<Self::Member> {
+    fn join(&self, group: &str, topics: &[String]) -> Result<Self::Member> {
         member::GroupMember::join(self, group, topics)
     }
 
-    async fn transactor(&self, id: &str, timeout: Duration) -> Outcome<Self::Transactor> {
+    async fn transactor(&self, id: &str, timeout: Duration) -> Result<Self::Transactor> {
         transaction::Transactions::start(self, id, timeout).await
     }
 }

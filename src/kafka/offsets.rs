@@ -12,7 +12,7 @@ use regex::Regex;
 use super::client::Reader;
 use super::settings::Role;
 use super::{Kafka, TIMEOUT, client, native};
-use crate::ports::{Committed, Extents, Offsets, Outcome, Positions, TopicIds, TopicPartition};
+use crate::ports::{Committed, Extents, Offsets, Positions, Result, TopicIds, TopicPartition};
 use crate::primitives::Time;
 
 /// Every batch waits for the ids of topics, so a broker that is silent for this long is passed over for the next.
@@ -21,7 +21,7 @@ const MOST_BROKERS_ASKED: usize = 3;
 
 impl Kafka {
     /// The extents that can be read without waiting for an open transaction.
-    pub async fn stable_extents(&self, topic: &str) -> Outcome<Extents> {
+    pub async fn stable_extents(&self, topic: &str) -> Result<Extents> {
         self.find_extents(Some(&self.0.settings.reader_group()), &[topic.to_owned()]).await
     }
 
@@ -30,7 +30,7 @@ impl Kafka {
         group: Option<&str>,
         about: String,
         question: impl FnOnce(&Reader) -> KafkaResult<T> + Send + 'static,
-    ) -> Outcome<T> {
+    ) -> Result<T> {
         let member = group.and_then(|group| self.0.members.lock().get(group)?.upgrade());
         let (is_member, reader) = (member.is_some(), member.map_or_else(|| self.query_client(group), Ok)?);
         let ask = move |kafka: &Self| {
@@ -44,7 +44,7 @@ impl Kafka {
         self.blocking(ask).await
     }
 
-    fn query_client(&self, group: Option<&str>) -> Outcome<Reader> {
+    fn query_client(&self, group: Option<&str>) -> Result<Reader> {
         let mut query_clients = self.0.query_clients.lock();
         let key = group.map(str::to_owned);
         if let Some(client) = query_clients.get(&key) {
@@ -54,7 +54,7 @@ impl Kafka {
         Ok(query_clients.entry(key).or_insert(client).clone())
     }
 
-    pub(super) async fn find_extents(&self, group: Option<&str>, topics: &[String]) -> Outcome<Extents> {
+    pub(super) async fn find_extents(&self, group: Option<&str>, topics: &[String]) -> Result<Extents> {
         let topics = topics.to_vec();
         self.ask(group, topics.join(", "), move |reader| {
             let mut partitions = Vec::new();
@@ -73,7 +73,7 @@ impl Kafka {
         .await
     }
 
-    pub(super) async fn find_topic_ids(&self, topics: Vec<String>) -> Outcome<TopicIds> {
+    pub(super) async fn find_topic_ids(&self, topics: Vec<String>) -> Result<TopicIds> {
         let (Some(first), known) = (topics.first().cloned(), self.0.describers.lock().clone()) else {
             return Ok(TopicIds::new());
         };
@@ -87,13 +87,13 @@ impl Kafka {
         Ok(answer?.1)
     }
 
-    pub(super) async fn find_end(&self, partition: TopicPartition) -> Outcome<i64> {
+    pub(super) async fn find_end(&self, partition: TopicPartition) -> Result<i64> {
         let missing = format!("{partition} does not exist: run init");
         let ends = self.ask(None, partition.to_string(), |reader| look_up(reader, &[partition], Offset::End)).await?;
         ends.into_values().next().ok_or_else(|| self.fault(missing))
     }
 
-    pub(super) async fn cut_extents(&self, mut extents: Extents, time: Time) -> Outcome<Extents> {
+    pub(super) async fn cut_extents(&self, mut extents: Extents, time: Time) -> Result<Extents> {
         let partitions: Vec<TopicPartition> = extents.keys().cloned().collect();
         let starts = self
             .ask(None, time.to_string(), move |reader| look_up(reader, &partitions, Offset::Offset(time.millis())))
@@ -104,7 +104,7 @@ impl Kafka {
         Ok(extents)
     }
 
-    pub(super) async fn find_committed(&self, group: &str, partitions: Vec<TopicPartition>) -> Outcome<Offsets> {
+    pub(super) async fn find_committed(&self, group: &str, partitions: Vec<TopicPartition>) -> Result<Offsets> {
         if partitions.is_empty() {
             return Ok(BTreeMap::new());
         }

@@ -8,11 +8,11 @@ use rdkafka::{Message, Offset};
 
 use super::settings::Role;
 use super::{Kafka, TIMEOUT, client};
-use crate::ports::{Extents, Outcome, TopicPartition};
+use crate::ports::{Extents, Result, TopicPartition};
 use crate::primitives::Time;
 
 impl Kafka {
-    pub(super) async fn find_open_transactions(&self, extents: &Extents) -> Outcome<Vec<(TopicPartition, i64, Time)>> {
+    pub(super) async fn find_open_transactions(&self, extents: &Extents) -> Result<Vec<(TopicPartition, i64, Time)>> {
         let mut topics: Vec<String> = extents
             .iter()
             .filter(|(_, extent)| !extent.is_empty())

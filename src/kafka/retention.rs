@@ -5,15 +5,15 @@ use std::time::Duration;
 use rdkafka::admin::{AdminOptions, AlterConfig, ConfigResource, ConfigSource, ResourceSpecifier};
 
 use super::{Kafka, TIMEOUT};
-use crate::ports::{Fault, Names, Outcome, Server};
-use crate::retry::Patience;
+use crate::ports::{Fault, Names, Result, Server};
+use crate::retry::RetryPolicy;
 
 /// Kafka deletes whole segments, so a record outlives the retention by as long as its segment was open.
 const SEGMENT_AT_MOST: Duration = Duration::from_secs(86_400);
 const SEGMENT_AT_LEAST: Duration = Duration::from_secs(60);
 
 impl Kafka {
-    pub(super) async fn set_retention(&self, names: &Names) -> Outcome<()> {
+    pub(super) async fn set_retention(&self, names: &Names) -> Result<()> {
         let Some(retention) = self.0.retention else { return Ok(()) };
         let wanted = [("retention.ms", retention), ("segment.ms", retention.clamp(SEGMENT_AT_LEAST, SEGMENT_AT_MOST))];
         let wanted = wanted.map(|(key, time)| (key, time.as_millis().to_string()));
@@ -37,12 +37,12 @@ impl Kafka {
             // Brokers hear of the change a moment after the controller has made it.
             let not_yet = || Fault::Unavailable(Server::Kafka, format!("topic {topic} has not taken its retention"));
             let has_changed = || async { is_set(&self.settings_of(topic).await?).then_some(()).ok_or_else(not_yet) };
-            Patience::BRIEF.retry(has_changed).await?;
+            RetryPolicy::BRIEF.retry(has_changed).await?;
         }
         Ok(())
     }
 
-    pub(super) async fn find_lifetime(&self, topic: &str) -> Outcome<Option<Duration>> {
+    pub(super) async fn find_lifetime(&self, topic: &str) -> Result<Option<Duration>> {
         let found = self.settings_of(topic).await?;
         let time = |key: &str| setting(&found, key)?.parse().ok().map(Duration::from_millis);
         let deletes = setting(&found, "cleanup.policy").is_none_or(|policy| policy.contains("delete"));

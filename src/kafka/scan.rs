@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::client::Reader;
 use super::settings::Role;
 use super::{Kafka, client};
-use crate::ports::{Chunk, Extents, Outcome, Positions, Scan};
+use crate::ports::{Chunk, Extents, Positions, Result, Scan};
 
 const CHUNK_BYTES: usize = 4 << 20;
 /// A marker at the end of a partition wakes nobody, so the position is looked at this often.
@@ -27,7 +27,7 @@ pub struct TopicScan {
 }
 
 impl TopicScan {
-    pub fn start(kafka: &Kafka, extents: &Extents) -> Outcome<Self> {
+    pub fn start(kafka: &Kafka, extents: &Extents) -> Result<Self> {
         let mut unread = extents.clone();
         unread.retain(|_, extent| !extent.is_empty());
         let reader = (!unread.is_empty()).then(|| kafka.reader(Role::Scan)).transpose()?;
@@ -41,7 +41,7 @@ impl TopicScan {
 }
 
 impl Scan for TopicScan {
-    async fn next(&mut self) -> Outcome<Option<Chunk>> {
+    async fn next(&mut self) -> Result<Option<Chunk>> {
         let (Some(reader), Some((waiting_for, _))) = (self.reader.clone(), self.unread.first_key_value()) else {
             return Ok(None);
         };

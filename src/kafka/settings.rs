@@ -14,7 +14,7 @@ use rdkafka::types::RDKafkaType;
 use rdkafka::{ClientConfig, ClientContext};
 
 use crate::config::Cluster;
-use crate::ports::{Fault, Outcome};
+use crate::ports::{Fault, Result};
 
 /// The shortest that any transaction is given, and so the hardest for a user's timeouts to fit.
 const TRIAL_TRANSACTION_TIMEOUT: Duration = Duration::from_secs(3);
@@ -54,12 +54,12 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn new(cluster: &Cluster, name: &str) -> Outcome<Self> {
+    pub fn new(cluster: &Cluster, name: &str) -> Result<Self> {
         Self::checked(cluster, name, SILENCE_ELSEWHERE)
     }
 
     /// Also checks the clients that only the home cluster has.
-    pub fn for_home(cluster: &Cluster, name: &str) -> Outcome<Self> {
+    pub fn for_home(cluster: &Cluster, name: &str) -> Result<Self> {
         let settings = Self::checked(cluster, name, SILENCE_AT_HOME)?;
         settings.try_out(Role::Producer, RDKafkaType::RD_KAFKA_PRODUCER)?;
         let transactor = Role::Transactor { id: name, timeout: TRIAL_TRANSACTION_TIMEOUT };
@@ -67,7 +67,7 @@ impl Settings {
         Ok(settings)
     }
 
-    fn checked(cluster: &Cluster, name: &str, silence: Duration) -> Outcome<Self> {
+    fn checked(cluster: &Cluster, name: &str, silence: Duration) -> Result<Self> {
         let properties = properties::from_user(&cluster.properties)?;
         let settings = Self { brokers: cluster.brokers.clone(), properties, name: name.to_owned(), silence };
         settings.config(Role::Admin).create_native_config().map_err(refused)?;
@@ -77,7 +77,7 @@ impl Settings {
 
     /// librdkafka holds properties against each other only when it makes a client, which may be long after the start.
     /// This one has no brokers and no credentials, so it reaches nothing.
-    fn try_out(&self, role: Role<'_>, kind: RDKafkaType) -> Outcome<()> {
+    fn try_out(&self, role: Role<'_>, kind: RDKafkaType) -> Result<()> {
         let connects = |key: &str| {
             ["bootstrap.", "security.", "ssl.", "sasl.", "https.", "debug"].iter().any(|start| key.starts_with(start))
         };
@@ -96,7 +96,7 @@ impl Settings {
         format!("{}.reader", self.name)
     }
 
-    pub fn create<T: FromClientConfigAndContext<C>, C: ClientContext>(&self, role: Role<'_>, context: C) -> Outcome<T> {
+    pub fn create<T: FromClientConfigAndContext<C>, C: ClientContext>(&self, role: Role<'_>, context: C) -> Result<T> {
         self.config(role).create_with_context(context).map_err(refused)
     }
 

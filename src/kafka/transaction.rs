@@ -13,7 +13,7 @@ use super::client::Client;
 use super::context::{Context, Generation};
 use super::settings::Role;
 use super::{Kafka, TIMEOUT, client};
-use crate::ports::{Fault, Offsets, Outcome, Outgoing, Positions, TopicPartition, Transactor};
+use crate::ports::{Fault, Offsets, Outgoing, Positions, Result, TopicPartition, Transactor};
 use crate::telemetry;
 
 pub struct Transactions {
@@ -57,7 +57,7 @@ impl ProducerContext for Deliveries {
 }
 
 impl Transactions {
-    pub async fn start(kafka: &Kafka, id: &str, timeout: Duration) -> Outcome<Self> {
+    pub async fn start(kafka: &Kafka, id: &str, timeout: Duration) -> Result<Self> {
         let deliveries = Deliveries { context: kafka.context(), ends: Mutex::default(), failure: Mutex::default() };
         let producer = Client::new(kafka.0.settings.create(Role::Transactor { id, timeout }, deliveries)?);
         let (transactions, id) = (Self { kafka: kafka.clone(), producer, timeout, is_open: false }, id.to_owned());
@@ -139,7 +139,7 @@ impl Transactions {
 impl Transactor for Transactions {
     type Generation = Generation;
 
-    async fn send_ahead(mut self, records: Vec<Outgoing>) -> Outcome<Self> {
+    async fn send_ahead(mut self, records: Vec<Outgoing>) -> Result<Self> {
         let kafka = self.kafka.clone();
         let send = move |_: &Kafka| {
             self.hear_all_deliveries();
@@ -153,7 +153,7 @@ impl Transactor for Transactions {
         mut self,
         records: Vec<Outgoing>,
         offsets: Option<(&Generation, &Offsets)>,
-    ) -> Outcome<(Self, Positions)> {
+    ) -> Result<(Self, Positions)> {
         let offsets: KafkaResult<_> =
             offsets.map(|(generation, offsets)| Ok((generation.clone(), client::to_commit(offsets)?))).transpose();
         let kafka = self.kafka.clone();

@@ -11,9 +11,9 @@ use crate::control::journal::{Journal, MOVE_UNDER_WAY};
 use crate::control::{Home, journal};
 use crate::curves::{CurveChange, Curves};
 use crate::ledger::{STORE_ID_STEP, StoreId};
-use crate::ports::{Fault, Log, Outcome, Store};
+use crate::ports::{Fault, Log, Result, Store};
 use crate::primitives::Time;
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 use crate::route::Feed;
 use crate::wire::journal::{Fact, TopicId};
 
@@ -36,12 +36,7 @@ pub struct Initialized {
 }
 
 /// The store's tables must exist. Its id comes after the topics and curves, because owners wait for it.
-pub async fn run<L: Log, S: Store>(
-    home: &Home<L>,
-    store: &S,
-    sources: &[Feed<L>],
-    init: &Init,
-) -> Outcome<Initialized> {
+pub async fn run<L: Log, S: Store>(home: &Home<L>, store: &S, sources: &[Feed<L>], init: &Init) -> Result<Initialized> {
     let (old_id, mut warnings) = (store.id().await?, Vec::new());
     if old_id.is_some() {
         note_topics_lost_before_the_journal(home, store).await?;
@@ -60,9 +55,9 @@ pub async fn run<L: Log, S: Store>(
         }
     }
 
-    let journal = Patience::BRIEF.retry(|| Journal::read(home, store)).await?;
+    let journal = RetryPolicy::BRIEF.retry(|| Journal::read(home, store)).await?;
     journal.check_partitions(home.partitions)?;
-    journal.check_home(&Patience::BRIEF.retry(|| home.topic_ids()).await?)?;
+    journal.check_home(&RetryPolicy::BRIEF.retry(|| home.topic_ids()).await?)?;
     if journal.unfinished_move().zip(old_id).is_some_and(|(last, old_id)| last.store > old_id) {
         return Err(Fault::Fatal(MOVE_UNDER_WAY.into()));
     }
@@ -76,7 +71,7 @@ pub async fn run<L: Log, S: Store>(
     }
     let kept_id = old_id.filter(|_| !init.after_restore);
     kept_id.map_or(Ok(()), |id| journal.check_store(id))?;
-    let curves = Patience::BRIEF.retry(|| curve::init(home, store, init.first_curve.clone())).await?;
+    let curves = RetryPolicy::BRIEF.retry(|| curve::init(home, store, init.first_curve.clone())).await?;
     if kept_id.is_none() {
         let (newest, id) = (journal.newest_store().max(old_id), next_id(init.new_id, &journal, old_id));
         // Before the id, so that no instance serves a player whom a backup has brought back.
@@ -89,14 +84,14 @@ pub async fn run<L: Log, S: Store>(
                 format!("what has expired from Kafka is a gap in spite of the snapshot, because {doubt}")
             }));
         }
-        Patience::BRIEF.retry(|| store.give_id(id, old_id, home.partitions)).await?;
+        RetryPolicy::BRIEF.retry(|| store.give_id(id, old_id, home.partitions)).await?;
         warnings.extend(newest.filter(|newest| Some(*newest) != old_id).map(|newest| {
             format!("this keyspace replaces store {newest}: if that still exists on other nodes, instances that use it will stop applying")
         }));
     }
 
-    let (id, topics) = (loader(store).store_id().await?, Patience::BRIEF.retry(|| home.topic_ids()).await?);
-    let journal = Patience::BRIEF.retry(|| Journal::sync(home, store, id, &topics)).await?;
+    let (id, topics) = (loader(store).store_id().await?, RetryPolicy::BRIEF.retry(|| home.topic_ids()).await?);
+    let journal = RetryPolicy::BRIEF.retry(|| Journal::sync(home, store, id, &topics)).await?;
     Erasures::default().sync(home, store, (id, topics[&home.names.erasures])).await?;
     warnings.extend(let_topics_expire(home, store).await?);
     let ours = home.names.topics(home.partitions).map(|(topic, _)| topic.to_owned());
@@ -121,7 +116,7 @@ async fn note_an_earlier_deployment<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
     was_read: Option<&String>,
-) -> Outcome<Option<String>> {
+) -> Result<Option<String>> {
     let topic = &home.names.by_player;
     let Some(source) = was_read else { return Ok(None) };
     // The first release kept no journal, and its by-player topic refills a lost keyspace.
@@ -135,7 +130,7 @@ async fn note_an_earlier_deployment<L: Log, S: Store>(
 }
 
 /// Returns what to say of it. What only those topics know is noted first, since old records may go at once.
-async fn let_topics_expire<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<Option<String>> {
+async fn let_topics_expire<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<Option<String>> {
     let Some(retention) = home.log.retention().map(humantime::format_duration) else { return Ok(None) };
     grant::index::catch_up(home, store).await?;
     dead_letters::note_closed(home).await?;
@@ -147,7 +142,7 @@ async fn let_topics_expire<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outco
 
 /// A store of schema 1 knows no topic ids. If a topic is missing already, its id can never be learnt,
 /// and the nil id stands for it.
-async fn note_topics_lost_before_the_journal<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()> {
+async fn note_topics_lost_before_the_journal<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<()> {
     let names = home.names.topics(home.partitions).map(|(name, _)| name.to_owned());
     let (present, journal) = futures::try_join!(home.topics_found(), Journal::copy(store))?;
     let came_later = [&home.names.journal, &home.names.erasures];
@@ -157,7 +152,7 @@ async fn note_topics_lost_before_the_journal<L: Log, S: Store>(home: &Home<L>, s
 }
 
 /// With no store and no journal, only the by-player topic can tell what the partition count was.
-async fn check_count_against_records<L: Log>(home: &Home<L>) -> Outcome<()> {
+async fn check_count_against_records<L: Log>(home: &Home<L>) -> Result<()> {
     let (topic, configured) = (&home.names.by_player, home.partitions);
     let extents = home.extents(topic).await?;
     if extents.iter().any(|(partition, extent)| partition.number >= configured as i32 && extent.end > 0) {

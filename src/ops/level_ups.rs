@@ -6,7 +6,7 @@ use tokio::time::timeout;
 
 use super::privacy::erase::erased_among;
 use crate::control::Home;
-use crate::ports::{Log, Outcome, Scan, Store};
+use crate::ports::{Log, Result, Scan, Store};
 use crate::primitives::PlayerId;
 use crate::wire::level_up;
 
@@ -14,7 +14,7 @@ use crate::wire::level_up;
 const WAIT: Duration = Duration::from_secs(2);
 
 /// Newest first, without those of erased players. It reads only the last records of each partition.
-pub async fn latest<L: Log, S: Store>(home: &Home<L>, store: &S, limit: usize) -> Outcome<Vec<level_up::Json>> {
+pub async fn latest<L: Log, S: Store>(home: &Home<L>, store: &S, limit: usize) -> Result<Vec<level_up::Json>> {
     let mut extents = home.extents(&home.names.level_up).await?;
     // Transaction markers take up offsets too.
     extents.values_mut().for_each(|extent| extent.start = extent.start.max(extent.end - 4 * limit as i64));
@@ -25,7 +25,7 @@ pub async fn latest<L: Log, S: Store>(home: &Home<L>, store: &S, limit: usize) -
             records.sort_by_key(|record| std::cmp::Reverse((record.stamped_at, record.offset)));
             records.truncate(limit);
         }
-        Outcome::Ok(())
+        Result::<_>::Ok(())
     };
     timeout(WAIT, read).await.ok().transpose()?;
     let mut found = Vec::from_iter(records.iter().filter_map(|record| level_up::decode(&record.value)));

@@ -27,12 +27,12 @@ pub mod verify;
 pub mod wait;
 pub mod words;
 
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 use crate::store::load::Loader;
 
 /// Hears how long work is going: what it is doing, and the share of that which is done.
 pub type OnProgress<'a> = &'a (dyn Fn(&'static str, f64) + Sync);
 
 pub fn loader<S>(store: &S) -> Loader<'_, S> {
-    Loader { store, patience: Patience::BRIEF }
+    Loader { store, retry_policy: RetryPolicy::BRIEF }
 }

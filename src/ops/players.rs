@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use super::OnProgress;
 use crate::control::Home;
 use crate::ledger::{Item, Work};
-use crate::ports::{Log, Outcome, Store, Token};
+use crate::ports::{Log, Result, Store, Token};
 use crate::primitives::{Day, PlayerId};
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 use crate::wire::parcel::Packer;
 
 const PAGE: usize = 1000;
@@ -31,11 +31,11 @@ impl<'a, S: Store> Players<'a, S> {
         Self { store, from: *tokens.start(), tokens, left: usize::MAX, seen: 0.0 }
     }
 
-    pub async fn next(&mut self) -> Outcome<Option<Vec<PlayerId>>> {
+    pub async fn next(&mut self) -> Result<Option<Vec<PlayerId>>> {
         if self.left == 0 {
             return Ok(None);
         }
-        let page = Patience::BRIEF.retry(|| self.store.players(self.from, self.left.min(PAGE))).await?;
+        let page = RetryPolicy::BRIEF.retry(|| self.store.players(self.from, self.left.min(PAGE))).await?;
         let next = page.next.filter(|next| self.tokens.contains(next));
         self.left = if next.is_some() { self.left.saturating_sub(page.players.len()) } else { 0 };
         self.from = next.unwrap_or(*self.tokens.end());
@@ -51,7 +51,7 @@ pub fn share_before(token: Token, tokens: &RangeInclusive<Token>) -> f64 {
 }
 
 /// Sends items to their players' owners.
-pub async fn tell_owners<L: Log>(home: &Home<L>, items: impl Iterator<Item = Item>) -> Outcome<()> {
+pub async fn tell_owners<L: Log>(home: &Home<L>, items: impl Iterator<Item = Item>) -> Result<()> {
     let mut packer = Packer::new(home.partitions, "", home.now(), true);
     items.for_each(|item| packer.add(&item));
     home.log.send(&home.parcels(packer)).await
@@ -63,7 +63,7 @@ pub async fn roll_up<L: Log, S: Store>(
     store: &S,
     cutoff: Day,
     progress: OnProgress<'_>,
-) -> Outcome<usize> {
+) -> Result<usize> {
     let (mut players, mut count) = (Players::new(store, None), 0);
     while let Some(page) = players.next().await? {
         count += page.len();

@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use crate::curves::{CurveSet, CurveVersion, Curves, Level, Progress};
 use crate::ledger::{Balance, Book, Change, Event, Player, Sum, SumTree, match_effect};
-use crate::ports::{Fault, Outcome, Server, Store};
+use crate::ports::{Fault, Result, Server, Store};
 use crate::primitives::{CurveName, Day, EventId, MiniId, MiniPattern, PlayerId, Time};
-use crate::store::load::{Loader, side_by_side};
+use crate::store::load::{Loader, run_concurrently};
 use crate::wire::input::MAX_AHEAD;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -66,7 +66,7 @@ pub async fn player<S: Store>(
     curves: &Curves,
     id: PlayerId,
     query: &Query,
-) -> Outcome<PlayerView> {
+) -> Result<PlayerView> {
     view(loader, curves, &id, loader.player(&id).await?, query).await
 }
 
@@ -76,10 +76,10 @@ pub async fn players<S: Store>(
     curves: &Curves,
     ids: &[PlayerId],
     query: &Query,
-) -> Outcome<Vec<PlayerView>> {
+) -> Result<Vec<PlayerView>> {
     let distinct = Vec::from_iter(BTreeSet::from_iter(ids.iter().cloned()));
     let loaded = distinct.iter().zip(loader.players(&distinct).await?);
-    let views = side_by_side(loaded.map(|(id, player)| view(loader, curves, id, player, query)).collect()).await?;
+    let views = run_concurrently(loaded.map(|(id, player)| view(loader, curves, id, player, query)).collect()).await?;
     Ok(ids.iter().filter_map(|id| Some(views[distinct.binary_search(id).ok()?].clone())).collect())
 }
 
@@ -89,7 +89,7 @@ async fn view<S: Store>(
     id: &PlayerId,
     player: Player,
     Query { as_of, minis }: &Query,
-) -> Outcome<PlayerView> {
+) -> Result<PlayerView> {
     let totals = match as_of {
         None => player.totals(),
         Some(time) => totals_as_of(loader, id, *time).await?,
@@ -97,20 +97,20 @@ async fn view<S: Store>(
     Ok(PlayerView::new(id.clone(), &player, totals, in_force(curves, *as_of)?, minis))
 }
 
-pub fn in_force(curves: &Curves, as_of: Option<Time>) -> Outcome<&CurveVersion> {
+pub fn in_force(curves: &Curves, as_of: Option<Time>) -> Result<&CurveVersion> {
     let curve = as_of.map_or(curves.current(), |time| curves.in_force_at(time));
     curve.ok_or_else(|| Fault::Unavailable(Server::Cassandra, "there is no curve: run init".into()))
 }
 
 /// The sum of the entries whose event time is not after `time`, whenever they arrived.
-pub async fn totals_as_of<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, time: Time) -> Outcome<Sum> {
+pub async fn totals_as_of<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, time: Time) -> Result<Sum> {
     let (mut totals, events) = up_to_day(loader, id, time.day(), time.next()).await?;
     totals.add(events.iter().collect::<Book>().sum());
     Ok(totals)
 }
 
 /// As [`totals_as_of`], with the entries that had arrived by then from a clock that is ahead. They counted already.
-pub async fn totals_held_at<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, time: Time) -> Outcome<Sum> {
+pub async fn totals_held_at<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, time: Time) -> Result<Sum> {
     let span = time.day().start()..time.after(MAX_AHEAD).next();
     let (mut totals, mut rows) = futures::try_join!(before_day(loader, id, time.day()), loader.rows(id, span))?;
     rows.retain(|row| row.event.time <= time || row.origin.arrived_at <= time);
@@ -121,11 +121,11 @@ pub async fn totals_held_at<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, tim
 }
 
 /// The sum of the days before `day`, and that day's events before `end`.
-async fn up_to_day<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, day: Day, end: Time) -> Outcome<(Sum, Vec<Event>)> {
+async fn up_to_day<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, day: Day, end: Time) -> Result<(Sum, Vec<Event>)> {
     futures::try_join!(before_day(loader, id, day), loader.events(id, day.start()..end))
 }
 
-async fn before_day<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, day: Day) -> Outcome<Sum> {
+async fn before_day<S: Store>(loader: &Loader<'_, S>, id: &PlayerId, day: Day) -> Result<Sum> {
     let head = loader.head(id).await?;
     Ok(match head.rollup.cutoff.cmp(&day) {
         Ordering::Equal => head.rollup.sum,
@@ -168,7 +168,7 @@ pub async fn match_changes<S: Store>(
     player: &PlayerId,
     id: &EventId,
     day: Day,
-) -> Outcome<BTreeMap<MiniId, Change>> {
+) -> Result<BTreeMap<MiniId, Change>> {
     let (before, events) = up_to_day(loader, player, day, day.end()).await?;
     Ok(match_effect(&before, &events, id))
 }

@@ -6,11 +6,11 @@ use crate::apply::recover::survey;
 use crate::config::MAX_PARTITIONS;
 use crate::control::journal::{GapKind, Gaps, Journal};
 use crate::control::{Home, journal, standby};
-use crate::ports::{Checkpoint, Fault, Log, Outcome, Store};
+use crate::ports::{Checkpoint, Fault, Log, Result, Store};
 use crate::wire::journal::Fact;
 
 /// Returns once owners are applying under the new count, and says whether it was lower before.
-pub async fn run<L: Log, S: Store>(home: &Home<L>, store: &S, count: u32, progress: OnProgress<'_>) -> Outcome<bool> {
+pub async fn run<L: Log, S: Store>(home: &Home<L>, store: &S, count: u32, progress: OnProgress<'_>) -> Result<bool> {
     let refuse = |why: String| Err(Fault::Fatal(format!("nothing was changed, because {why}")));
     standby::check_datacenter(store).await?;
     let before = survey(home, store).await?;
@@ -43,7 +43,7 @@ pub async fn run<L: Log, S: Store>(home: &Home<L>, store: &S, count: u32, progre
 
 /// Closes the gap of a store that was made after a repartition. Its refill meets players' records and level-ups
 /// in partitions that are no longer theirs, so no owner's totals and marks are whole until all have finished.
-pub async fn close_gap<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Outcome<Option<Fact>> {
+pub async fn close_gap<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Result<Option<Fact>> {
     let (store_id, journal) = (loader(store).store_id().await?, Journal::copy(store).await?);
     let gaps = journal.gaps(&home.names, store_id, &Default::default()).open;
     let gaps: Vec<_> = gaps.iter().filter(|gap| gap.kind == GapKind::Regrouping).map(|gap| gap.id).collect();

@@ -12,9 +12,9 @@ use super::history::{Line, lines};
 use super::players::share_before;
 use super::read::is_among;
 use crate::ledger::{Kind, Row};
-use crate::ports::{Cursor, Outcome, Store, Token};
+use crate::ports::{Cursor, Result, Store, Token};
 use crate::primitives::{MiniPattern, PlayerId, Time};
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 
 const SIDE_BY_SIDE: usize = 4;
 /// Few enough that a request which finds none of their rows in its days still answers in time.
@@ -107,14 +107,14 @@ pub struct LedgerScan<'a, S> {
     /// The first token of the next range.
     unread: Option<Token>,
     range_width: u64,
-    in_flight: FuturesUnordered<BoxFuture<'a, Outcome<Reading>>>,
+    in_flight: FuturesUnordered<BoxFuture<'a, Result<Reading>>>,
     /// Whether or not the filter admitted them.
     pub entries_read: u64,
 }
 
 impl<'a, S: Store> LedgerScan<'a, S> {
-    pub async fn start(store: &'a S, filter: &'a Filter, tokens: RangeInclusive<Token>) -> Outcome<Self> {
-        let first = Patience::BRIEF.retry(|| store.players(Token::MIN, PLAYERS_IN_A_RANGE)).await?;
+    pub async fn start(store: &'a S, filter: &'a Filter, tokens: RangeInclusive<Token>) -> Result<Self> {
+        let first = RetryPolicy::BRIEF.retry(|| store.players(Token::MIN, PLAYERS_IN_A_RANGE)).await?;
         let range_width = first.next.unwrap_or(Token::MAX).abs_diff(Token::MIN).min(u64::MAX / FEWEST_RANGES);
         let (unread, in_flight) = (Some(*tokens.start()), FuturesUnordered::new());
         Ok(Self { store, filter, tokens, unread, range_width, in_flight, entries_read: 0 })
@@ -125,7 +125,7 @@ impl<'a, S: Store> LedgerScan<'a, S> {
     }
 
     /// A player's days come oldest first, and players in no order.
-    pub async fn next(&mut self) -> Outcome<Option<Vec<Found>>> {
+    pub async fn next(&mut self) -> Result<Option<Vec<Found>>> {
         while let Some(first) = self.unread.filter(|_| self.in_flight.len() < SIDE_BY_SIDE) {
             let last = first.saturating_add_unsigned(self.range_width).min(*self.tokens.end());
             self.unread = last.checked_add(1).filter(|next| self.tokens.contains(next));
@@ -157,8 +157,9 @@ impl<'a, S: Store> LedgerScan<'a, S> {
         let (store, days) = (self.store, self.filter.days());
         let read = async move {
             let Reading { tokens, next_page, .. } = &reading;
-            let page =
-                Patience::BRIEF.retry(|| store.rows_of_all(tokens.clone(), days.clone(), next_page.as_ref())).await?;
+            let page = RetryPolicy::BRIEF
+                .retry(|| store.rows_of_all(tokens.clone(), days.clone(), next_page.as_ref()))
+                .await?;
             reading.rows.extend(page.items);
             Ok(Reading { next_page: page.next, ..reading })
         };

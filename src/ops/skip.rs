@@ -2,12 +2,12 @@
 
 use crate::control::journal::identify;
 use crate::control::{Home, journal, read_whole};
-use crate::ports::{Fault, Log, Offset, Outcome, TopicPartition};
+use crate::ports::{Fault, Log, Offset, Result, TopicPartition};
 use crate::wire::journal::Fact;
 use crate::wire::{Unreadable, curve, erasure, parcel};
 
 /// Has every reader pass over the record. That opens a gap, since what it held is then missing.
-pub async fn run<L: Log>(home: &Home<L>, partition: &TopicPartition, offset: Offset) -> Outcome<()> {
+pub async fn run<L: Log>(home: &Home<L>, partition: &TopicPartition, offset: Offset) -> Result<()> {
     let names = &home.names;
     let read: fn(&[u8]) -> Option<Unreadable> = match partition.topic.as_str() {
         topic if topic == names.by_player => |value| parcel::decode(value).err(),

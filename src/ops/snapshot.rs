@@ -11,7 +11,7 @@ use crate::control::held::GRANT_INDEX;
 use crate::control::journal::{Gap, GapKind, Journal};
 use crate::control::{Home, held, journal};
 use crate::ledger::StoreId;
-use crate::ports::{Checkpoint, Log, Outcome, SourceOffsets, Store};
+use crate::ports::{Checkpoint, Log, Result, SourceOffsets, Store};
 use crate::primitives::Time;
 use crate::wire::journal::Fact;
 
@@ -26,7 +26,7 @@ pub async fn note_held<L: Log, S: Store>(
     store: &S,
     new: StoreId,
     taken_at: Time,
-) -> Outcome<Option<String>> {
+) -> Result<Option<String>> {
     let (journal, topics, names) = (Journal::copy(store).await?, home.topic_ids().await?, &home.names);
     // Checkpoints of any earlier store may be strays, or be left from a restore of tables of different days.
     let Some(old) = journal.newest_store() else { return Ok(Some(NO_CHECKPOINT.into())) };

@@ -9,7 +9,7 @@ use crate::control::Home;
 use crate::control::held::HeldOffsets;
 use crate::control::journal::Journal;
 use crate::ports::{
-    Extents, Log, Offset, Offsets, Outcome, SourceOffsets, Store, TopicEpochs, TopicIds, TopicPartition,
+    Extents, Log, Offset, Offsets, Result, SourceOffsets, Store, TopicEpochs, TopicIds, TopicPartition,
 };
 use crate::route::Feed;
 use crate::route::note::resume_at;
@@ -24,19 +24,19 @@ pub struct Topics {
 }
 
 impl Topics {
-    pub async fn of<L: Log>(feed: &Feed<L>) -> Outcome<Self> {
+    pub async fn of<L: Log>(feed: &Feed<L>) -> Result<Self> {
         let extents = feed.log.extents(&feed.source.topics).await?;
         Ok(Self { ids: feed.topic_ids(extents.keys()).await?, extents })
     }
 
     /// What Route has committed in these topics, without what it did in earlier ones of the same names, and
     /// without what it is about to route again after a broker's restart.
-    pub async fn routed<L: Log>(&self, home: &Home<L>, feed: &Feed<L>) -> Outcome<Offsets> {
+    pub async fn routed<L: Log>(&self, home: &Home<L>, feed: &Feed<L>) -> Result<Offsets> {
         self.routed_under(home, feed, &feed.epochs(home, &self.ids).await?).await
     }
 
     /// As [`Self::routed`]. A topic with no epoch among these has its offsets taken as they were committed.
-    pub async fn routed_under<L: Log>(&self, home: &Home<L>, feed: &Feed<L>, epochs: &TopicEpochs) -> Outcome<Offsets> {
+    pub async fn routed_under<L: Log>(&self, home: &Home<L>, feed: &Feed<L>, epochs: &TopicEpochs) -> Result<Offsets> {
         let partitions: Vec<TopicPartition> = self.extents.keys().cloned().collect();
         let mut committed = feed.log.committed(&home.route_group(&feed.source), &partitions).await?;
         committed.retain(|partition, committed| {
@@ -56,7 +56,7 @@ pub async fn note<L: Log, S: Store>(
     store: &S,
     feeds: &[Feed<L>],
     noted: &mut Option<(HeldOffsets, SourceOffsets)>,
-) -> Outcome<()> {
+) -> Result<()> {
     let (store_id, journal) = (loader(store).store_id().await?, Journal::copy(store).await?);
     let home = &home.following(&journal);
     let held = HeldOffsets::current(home, store, store_id).await?;
@@ -78,7 +78,7 @@ pub async fn note<L: Log, S: Store>(
     Ok(())
 }
 
-async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, journal: &Journal) -> Outcome<SourceOffsets> {
+async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, journal: &Journal) -> Result<SourceOffsets> {
     let (topics, name) = (Topics::of(feed).await?, &feed.source.name);
     let ids = &topics.ids;
     // An offset with no note may be of an earlier topic, which is not good enough to call it held.

@@ -5,16 +5,11 @@ use std::time::Duration;
 use crate::control::journal::Journal;
 use crate::control::{Home, journal, standby};
 use crate::group::membership::Timing;
-use crate::ports::{Fault, Log, Outcome, Store};
+use crate::ports::{Fault, Log, Result, Store};
 use crate::telemetry;
 
 /// Has the standbys take a write, and notes whether they did. `published` is for the next call.
-pub async fn probe<L: Log, S: Store>(
-    home: &Home<L>,
-    store: &S,
-    timing: Timing,
-    published: &mut Journal,
-) -> Outcome<()> {
+pub async fn probe<L: Log, S: Store>(home: &Home<L>, store: &S, timing: Timing, published: &mut Journal) -> Result<()> {
     if store.standbys().await?.is_empty() {
         telemetry::standby_seen(Duration::ZERO, None);
         return Ok(());
@@ -30,7 +25,7 @@ pub async fn probe<L: Log, S: Store>(
 }
 
 /// Replication can bring a former home's last facts at any time, and an owner at work reads only the topic.
-async fn publish_late_facts<L: Log, S: Store>(home: &Home<L>, store: &S, published: &mut Journal) -> Outcome<()> {
+async fn publish_late_facts<L: Log, S: Store>(home: &Home<L>, store: &S, published: &mut Journal) -> Result<()> {
     let copy = Journal::copy(store).await?;
     let is_the_new_home = copy.last_move().is_some_and(|last| last.datacenter == store.datacenter());
     if is_the_new_home && copy.unfinished_move().is_none() && copy.facts != published.facts {
@@ -42,7 +37,7 @@ async fn publish_late_facts<L: Log, S: Store>(home: &Home<L>, store: &S, publish
 }
 
 /// Takes a person's word that the standbys were repaired after their last outage. Says whether a repair was due.
-pub async fn confirm_repair<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<bool> {
+pub async fn confirm_repair<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<bool> {
     if store.standbys().await?.is_empty() {
         return Err(Fault::Fatal("the keyspace has no standby".into()));
     }

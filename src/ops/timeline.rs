@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ledger::{Book, Sum};
-use crate::ports::{Outcome, Store};
+use crate::ports::{Result, Store};
 use crate::primitives::{Day, MiniId, Period, PlayerId, Time};
 use crate::store::load::Loader;
 
@@ -30,7 +30,7 @@ pub struct Point {
 }
 
 /// Of one mini, or of all together.
-pub async fn read<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, mini: Option<&MiniId>) -> Outcome<Timeline> {
+pub async fn read<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, mini: Option<&MiniId>) -> Result<Timeline> {
     let below = async |periods: BTreeSet<Period>| match periods.is_empty() {
         true => Ok(BTreeMap::new()),
         false => loader.sums(player, &periods).await.map(|tree| tree.0),

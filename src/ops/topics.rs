@@ -2,8 +2,8 @@
 
 use super::source_offsets::Topics;
 use crate::control::Home;
-use crate::ports::{Fault, Log, Outcome, Server};
-use crate::retry::Patience;
+use crate::ports::{Fault, Log, Result, Server};
+use crate::retry::RetryPolicy;
 use crate::route::Feed;
 
 pub(super) struct SourceSetUp {
@@ -14,7 +14,7 @@ pub(super) struct SourceSetUp {
     pub is_routed: bool,
 }
 
-pub(super) async fn set_up_source<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<SourceSetUp> {
+pub(super) async fn set_up_source<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Result<SourceSetUp> {
     let named = Vec::from_iter(feed.source.named_topics().map(|topic| (topic, home.partitions)));
     let created = create(&feed.log, &named, false).await?;
     let topics = Topics::of(feed).await?;
@@ -25,12 +25,12 @@ pub(super) async fn set_up_source<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Out
     Ok(SourceSetUp { created, concerns, is_routed })
 }
 
-pub(super) async fn create_ours<L: Log>(home: &Home<L>) -> Outcome<Vec<String>> {
+pub(super) async fn create_ours<L: Log>(home: &Home<L>) -> Result<Vec<String>> {
     create(&home.log, &home.names.topics(home.partitions), true).await
 }
 
 /// Gives the two topics that are split by player this many partitions.
-pub(super) async fn grow<L: Log>(home: &Home<L>, partitions: u32) -> Outcome<()> {
+pub(super) async fn grow<L: Log>(home: &Home<L>, partitions: u32) -> Result<()> {
     for topic in [&home.names.level_up, &home.names.by_player] {
         home.log.grow_topic(topic, partitions).await?;
         wait_for_leaders(&home.log, topic, partitions).await?;
@@ -38,7 +38,7 @@ pub(super) async fn grow<L: Log>(home: &Home<L>, partitions: u32) -> Outcome<()>
     Ok(())
 }
 
-async fn create<L: Log>(log: &L, topics: &[(&str, u32)], ours: bool) -> Outcome<Vec<String>> {
+async fn create<L: Log>(log: &L, topics: &[(&str, u32)], ours: bool) -> Result<Vec<String>> {
     let created = log.create_topics(topics, ours).await?;
     for (topic, _) in topics {
         wait_for_leaders(log, topic, 1).await?;
@@ -47,8 +47,8 @@ async fn create<L: Log>(log: &L, topics: &[(&str, u32)], ours: bool) -> Outcome<
 }
 
 /// A thousand partitions have leaders a good while after they exist.
-async fn wait_for_leaders<L: Log>(log: &L, topic: &str, at_least: u32) -> Outcome<()> {
-    const LEADERS_WITHIN: Patience = Patience::For(std::time::Duration::from_secs(120));
+async fn wait_for_leaders<L: Log>(log: &L, topic: &str, at_least: u32) -> Result<()> {
+    const LEADERS_WITHIN: RetryPolicy = RetryPolicy::For(std::time::Duration::from_secs(120));
     let has_leaders = || async move {
         let is_there = log.extents(&[topic.to_owned()]).await?.len() >= at_least as usize;
         is_there

@@ -11,8 +11,8 @@ use crate::apply::recover::survey;
 use crate::control::journal::Journal;
 use crate::control::{Home, journal};
 use crate::ledger::StoreId;
-use crate::ports::{Extents, Fault, Incarnation, Interruption, Log, Offset, Outcome, StateName, Store, TopicPartition};
-use crate::retry::Patience;
+use crate::ports::{Extents, Fault, Incarnation, Interruption, Log, Offset, Result, StateName, Store, TopicPartition};
+use crate::retry::RetryPolicy;
 use crate::route::Feed;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -31,7 +31,7 @@ impl From<Stuck> for Fault {
 }
 
 /// Returns once everything now in the by-player topic is applied and committed, and says in which store.
-pub async fn applied<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Outcome<StoreId> {
+pub async fn applied<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Result<StoreId> {
     Ok(applied_or_stuck(home, store, progress).await??)
 }
 
@@ -39,7 +39,7 @@ pub async fn applied_or_stuck<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
     progress: OnProgress<'_>,
-) -> Outcome<Result<StoreId, Stuck>> {
+) -> Result<Result<StoreId, Stuck>> {
     // After a repartition, an owner may have sent a record on to another, past the end that was waited for.
     let mut count_before = None;
     loop {
@@ -52,8 +52,8 @@ pub async fn applied_or_stuck<L: Log, S: Store>(
     }
 }
 
-async fn following<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<Home<L>> {
-    Ok(home.following(&Patience::BRIEF.retry(|| Journal::copy(store)).await?))
+async fn following<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<Home<L>> {
+    Ok(home.following(&RetryPolicy::BRIEF.retry(|| Journal::copy(store)).await?))
 }
 
 /// A store that was whole when a reading of it began.
@@ -69,14 +69,14 @@ pub async fn whole_totals<L: Log, S: Store>(
     store: &S,
     grants: &Feed<L>,
     progress: OnProgress<'_>,
-) -> Outcome<WholeStore> {
-    let incarnation = Patience::BRIEF.retry(|| home.incarnation(store)).await?;
+) -> Result<WholeStore> {
+    let incarnation = RetryPolicy::BRIEF.retry(|| home.incarnation(store)).await?;
     routed(home, grants, progress).await?;
     still_whole(home, store, WholeStore { id: applied(home, store, progress).await?, incarnation }).await
 }
 
 /// Fails unless the store holds all that was ever applied: a grant worked out from less would be wrong for good.
-pub async fn whole_store<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<WholeStore> {
+pub async fn whole_store<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<WholeStore> {
     let survey = survey(home, store).await?;
     survey.journal.check_store(survey.store_id)?;
     if survey.to_refill() > 0 || !survey.rewound.is_empty() || !survey.gaps().open.is_empty() {
@@ -86,7 +86,7 @@ pub async fn whole_store<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome
 }
 
 /// Call it after reading from a whole store, which may have been replaced or have lost its last writes meanwhile.
-pub async fn still_whole<L: Log, S: Store>(home: &Home<L>, store: &S, read_from: WholeStore) -> Outcome<WholeStore> {
+pub async fn still_whole<L: Log, S: Store>(home: &Home<L>, store: &S, read_from: WholeStore) -> Result<WholeStore> {
     let now = whole_store(home, store).await?;
     if now.id != read_from.id {
         return Err(Fault::Interrupted(Interruption::StoreChanged));
@@ -98,12 +98,12 @@ pub async fn still_whole<L: Log, S: Store>(home: &Home<L>, store: &S, read_from:
 }
 
 /// Returns once every partition has had an owner, which has recorded its gaps.
-pub async fn recovered<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Outcome<StoreId> {
+pub async fn recovered<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Result<StoreId> {
     Ok(owners(home, store, Until::Recovered, progress).await??)
 }
 
 /// Returns once every partition's marks have caught up with its level-ups.
-pub async fn marked<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Outcome<StoreId> {
+pub async fn marked<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Result<StoreId> {
     Ok(owners(home, store, Until::Marked, progress).await??)
 }
 
@@ -113,7 +113,7 @@ pub async fn walked<L: Log, S: Store>(
     store: &S,
     closing: Uuid,
     progress: OnProgress<'_>,
-) -> Outcome<StoreId> {
+) -> Result<StoreId> {
     Ok(owners(home, store, Until::Walked(closing), progress).await??)
 }
 
@@ -130,22 +130,22 @@ async fn owners<L: Log, S: Store>(
     store: &S,
     until: Until,
     progress: OnProgress<'_>,
-) -> Outcome<Result<StoreId, Stuck>> {
+) -> Result<Result<StoreId, Stuck>> {
     let mut countdown = match until {
         Until::Applied => Countdown::new("applying", "records", progress),
         Until::Recovered | Until::Marked => Countdown::new("applying", "partitions", progress),
         Until::Walked(_) => Countdown::new("announcing", "partitions", progress),
     };
     let home = &following(home, store).await?;
-    let topics = || Patience::BRIEF.retry(|| home.topic_ids());
-    let epoch = Patience::BRIEF.retry(|| home.epoch()).await?;
+    let topics = || RetryPolicy::BRIEF.retry(|| home.topic_ids());
+    let epoch = RetryPolicy::BRIEF.retry(|| home.epoch()).await?;
     let (known, ends) = (topics().await?, home.extents(&home.names.by_player).await?);
     let pair = (known[&home.names.by_player], known[&home.names.level_up]);
     for look in 1.. {
         let id = loader(store).store_id().await?;
-        let mut checkpoints = Patience::BRIEF.retry(|| store.checkpoints(id)).await?;
+        let mut checkpoints = RetryPolicy::BRIEF.retry(|| store.checkpoints(id)).await?;
         checkpoints.retain(|_, checkpoint| checkpoint.topics.is_none_or(|topics| topics == pair));
-        let incarnation = Patience::BRIEF.retry(|| home.incarnation(store)).await?;
+        let incarnation = RetryPolicy::BRIEF.retry(|| home.incarnation(store)).await?;
         if incarnation.kafka != epoch {
             // What is waited for may be lost.
             return Err(Fault::Interrupted(Interruption::ServerRestarted));
@@ -191,7 +191,7 @@ async fn owners<L: Log, S: Store>(
 }
 
 /// Returns once everything now in the source has been routed.
-pub async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, progress: OnProgress<'_>) -> Outcome<()> {
+pub async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, progress: OnProgress<'_>) -> Result<()> {
     let home = &journal::current(home).await?;
     let (topics, mut countdown) = (Topics::of(feed).await?, Countdown::new("routing", "records", progress));
     loop {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use smol_str::SmolStr;
 
-use super::{Call, Names, Outcome, TopicEpochs};
+use super::{Call, Names, Result, TopicEpochs};
 use crate::primitives::Time;
 use crate::wire::journal::TopicId;
 
@@ -78,9 +78,9 @@ pub trait Log: Clone + Send + Sync + 'static {
     /// A group's offsets, once no open transaction can change them.
     fn committed(&self, group: &str, partitions: &[TopicPartition]) -> impl Call<Offsets>;
 
-    fn scan(&self, extents: &Extents) -> Outcome<Self::Scan>;
+    fn scan(&self, extents: &Extents) -> Result<Self::Scan>;
 
-    fn join(&self, group: &str, topics: &[String]) -> Outcome<Self::Member>;
+    fn join(&self, group: &str, topics: &[String]) -> Result<Self::Member>;
 
     /// Ends any transaction under `id`, and fences whoever held it.
     fn transactor(&self, id: &str, timeout: Duration) -> impl Call<Self::Transactor>;

@@ -19,11 +19,11 @@ pub use store::{
     SourceOffsets, Store, Token,
 };
 
-pub type Outcome<T> = Result<T, Fault>;
+pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
 /// The result of a call to a server, from a future that can move between threads.
-pub trait Call<T>: Future<Output = Outcome<T>> + Send {}
-impl<T, F: Future<Output = Outcome<T>> + Send> Call<T> for F {}
+pub trait Call<T>: Future<Output = Result<T>> + Send {}
+impl<T, F: Future<Output = Result<T>> + Send> Call<T> for F {}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {

@@ -9,7 +9,7 @@ use futures::TryFutureExt;
 use smol_str::SmolStr;
 use uuid::Uuid;
 
-use super::{Call, Checkpoint, Epoch, Fingerprint, Nodes, Offset, Outcome};
+use super::{Call, Checkpoint, Epoch, Fingerprint, Nodes, Offset, Result};
 use crate::curves::Curves;
 use crate::ledger::{Erasure, Event, Head, Kind, Marks, Row, StoreId, SumTree, Write};
 use crate::primitives::{EventId, Period, PlayerId, Time};
@@ -88,7 +88,7 @@ pub trait Store: Clone + Send + Sync + 'static {
     /// Keeps the higher of each mark. Several players' marks must be small together too.
     fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> impl Call<()>;
 
-    fn token(&self, player: &PlayerId) -> Outcome<Token>;
+    fn token(&self, player: &PlayerId) -> Result<Token>;
 
     /// Players with ledger rows, from this token on. The order has nothing to do with their play, so
     /// the first few are a fair sample.

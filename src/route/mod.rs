@@ -16,13 +16,13 @@ use tokio::time::Instant;
 
 use self::note::{Note, Routed};
 use crate::control::durable::Unflushed;
-use crate::control::journal::{MOVE_UNDER_WAY, Watch};
+use crate::control::journal::{JournalReader, MOVE_UNDER_WAY};
 use crate::control::{Home, letters};
 use crate::group::membership::{Part, Term};
 use crate::group::{IDLE_WAIT, poll_wait};
 use crate::ports::{
-    Chunk, Committed, Fault, Fingerprint, Interruption, Log, Member, Offsets, Outcome, Positions, Record, Server,
-    Store, TopicEpochs, TopicIds, TopicPartition,
+    Chunk, Committed, Fault, Fingerprint, Interruption, Log, Member, Offsets, Positions, Record, Result, Server, Store,
+    TopicEpochs, TopicIds, TopicPartition,
 };
 use crate::route::lockstep::Lockstep;
 use crate::route::pack::pack;
@@ -55,13 +55,13 @@ pub struct Feed<L> {
 
 impl<L: Log> Feed<L> {
     /// The ids of the topics of these partitions.
-    pub async fn topic_ids(&self, partitions: impl Iterator<Item = &TopicPartition> + Send) -> Outcome<TopicIds> {
+    pub async fn topic_ids(&self, partitions: impl Iterator<Item = &TopicPartition> + Send) -> Result<TopicIds> {
         let names: BTreeSet<String> = partitions.map(|partition| partition.topic.to_string()).collect();
         self.log.topic_ids(&Vec::from_iter(names)).await
     }
 
     /// For each of these topics, its epoch plus the home's.
-    pub async fn epochs(&self, home: &Home<L>, topics: &TopicIds) -> Outcome<TopicEpochs> {
+    pub async fn epochs(&self, home: &Home<L>, topics: &TopicIds) -> Result<TopicEpochs> {
         let names = Vec::from_iter(topics.keys().cloned());
         let (mut epochs, of_home) = futures::try_join!(self.log.epochs(&names), home.epoch())?;
         epochs.values_mut().for_each(|epoch| *epoch += of_home);
@@ -69,7 +69,7 @@ impl<L: Log> Feed<L> {
     }
 
     /// A sentence for each of the source's patterns that matches no topic.
-    pub async fn idle_patterns(&self) -> Outcome<Vec<String>> {
+    pub async fn idle_patterns(&self) -> Result<Vec<String>> {
         let mut problems = Vec::new();
         for pattern in self.source.topics.iter().filter(|topic| topic.starts_with('^')) {
             if self.log.extents(std::slice::from_ref(pattern)).await?.is_empty() {
@@ -84,17 +84,17 @@ pub struct Route<L, S> {
     pub home: Home<L>,
     pub feed: Feed<L>,
     /// Only awaited when the group's offsets have expired. Route goes on without it.
-    pub store: Shared<BoxFuture<'static, Outcome<S>>>,
-    pub watch: Watch,
+    pub store: Shared<BoxFuture<'static, Result<S>>>,
+    pub watch: JournalReader,
 }
 
 impl<L: Log, S: Store> Part<L> for Route<L, S> {
-    fn join(&self) -> Outcome<L::Member> {
+    fn join(&self) -> Result<L::Member> {
         telemetry::source_started(&self.feed.source.name);
         self.feed.log.join(&self.home.route_group(&self.feed.source), &self.feed.source.topics)
     }
 
-    async fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> Outcome<()> {
+    async fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> Result<()> {
         member.read_from(&Positions::new()).await?;
         member.poll(0, Duration::ZERO).await?;
         let Some((partitions, _)) = member.assignment() else {
@@ -152,7 +152,7 @@ impl<L: Log, S: Store> Part<L> for Route<L, S> {
         Ok(())
     }
 
-    async fn probe(&self) -> Outcome<()> {
+    async fn probe(&self) -> Result<()> {
         self.home.topic_ids().await?;
         self.feed.log.extents(&self.feed.source.topics).await.map(drop)
     }
@@ -161,7 +161,7 @@ impl<L: Log, S: Store> Part<L> for Route<L, S> {
 impl<L: Log, S: Store> Route<L, S> {
     /// It may hear late: owners send on what was packed under a lower count, and a new home's groups
     /// read again what went to a former one.
-    async fn follow_journal(&mut self) -> Outcome<()> {
+    async fn follow_journal(&mut self) -> Result<()> {
         let current = self.watch.look(&self.home).await?;
         if self.watch.journal.unfinished_move().is_some() {
             return Err(Fault::Unavailable(Server::Kafka, MOVE_UNDER_WAY.into()));
@@ -176,12 +176,12 @@ impl<L: Log, S: Store> Route<L, S> {
     }
 
     /// Says whether it refused any.
-    async fn route(&self, records: &[Record], term: &Term<'_>) -> Outcome<bool> {
+    async fn route(&self, records: &[Record], term: &Term<'_>) -> Result<bool> {
         let (home, source) = (&self.home, &self.feed.source);
         let packed = pack(home, source, records, false);
         let refused = packed.letters(source);
-        term.patience().retry(|| home.log.send(&packed.parcels)).await?;
-        term.patience().retry(|| letters::send(home, &refused)).await?;
+        term.retry_policy().retry(|| home.log.send(&packed.parcels)).await?;
+        term.retry_policy().retry(|| letters::send(home, &refused)).await?;
         telemetry::routed(&source.name, &packed.event_times, packed.skipped, home.now());
         refused.iter().for_each(telemetry::dead_letter);
         Ok(!refused.is_empty())

@@ -11,8 +11,8 @@ use super::{Feed, Route, Start};
 use crate::control::durable::is_lost;
 use crate::control::journal::Journal;
 use crate::control::{held, journal, letters};
-use crate::ports::{Log, Offset, Outcome, SourceOffsets, Store, TopicEpochs, TopicIds, TopicPartition};
-use crate::retry::Patience;
+use crate::ports::{Log, Offset, Result, SourceOffsets, Store, TopicEpochs, TopicIds, TopicPartition};
+use crate::retry::RetryPolicy;
 use crate::telemetry;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
@@ -27,7 +27,7 @@ impl<L: Log, S: Store> Route<L, S> {
         partitions: &[TopicPartition],
         topics: &TopicIds,
         epochs: &TopicEpochs,
-    ) -> Outcome<Start> {
+    ) -> Result<Start> {
         let (home, Feed { source, log }) = (&self.home, &self.feed);
         let committed = log.committed(&home.route_group(source), partitions).await?;
         let (all, mut journal, mut held) = (log.extents(&source.topics).await?, None, None);
@@ -99,8 +99,8 @@ impl<L: Log, S: Store> Route<L, S> {
         const LONGEST_WAIT: Duration = Duration::from_secs(15);
         let read = async {
             let store = self.store.clone().await.ok()?;
-            let id = Patience::Endless.retry(|| store.id()).await.ok()??;
-            Patience::Endless.retry(|| held::last_noted(&store, id)).await.ok()
+            let id = RetryPolicy::Endless.retry(|| store.id()).await.ok()??;
+            RetryPolicy::Endless.retry(|| held::last_noted(&store, id)).await.ok()
         };
         timeout(LONGEST_WAIT, read).await.ok().flatten().unwrap_or_default()
     }

@@ -13,15 +13,15 @@ use tokio_util::sync::CancellationToken;
 use crate::apply::owner::{Apply, Limits, Owner};
 use crate::control::Home;
 use crate::control::held::Promoter;
-use crate::control::journal::{Journal, Watch};
-use crate::control::standby::Lookout;
+use crate::control::journal::{Journal, JournalReader};
+use crate::control::standby::TakeoverCheck;
 use crate::group::membership;
 use crate::group::membership::Timing;
-use crate::ops::curve::keep_levels::{Backoff, Keeper};
+use crate::ops::curve::keep_levels::{Keeper, KeeperBackoff};
 use crate::ops::curve::timer::Timer;
 use crate::ops::{grant, loader, repartition, source_offsets, standby};
-use crate::ports::{Fault, Log, Notice, Outcome, Server, Store, TopicPartition};
-use crate::retry::Patience;
+use crate::ports::{Fault, Log, Notice, Result, Server, Store, TopicPartition};
+use crate::retry::RetryPolicy;
 use crate::route::{Feed, Route};
 use crate::telemetry;
 use crate::telemetry::health::Health;
@@ -60,17 +60,17 @@ impl<L: Log, S: Store> Service<L, S> {
     /// `others` are the caller's own tasks, which must end soon after `stop`.
     pub async fn run(
         self,
-        kafka_ready: impl Future<Output = Outcome<()>> + Send + 'static,
-        store_ready: impl Future<Output = Outcome<S>> + Send + 'static,
-        others: Vec<BoxFuture<'static, Outcome<()>>>,
-    ) -> Outcome<()> {
+        kafka_ready: impl Future<Output = Result<()>> + Send + 'static,
+        store_ready: impl Future<Output = Result<S>> + Send + 'static,
+        others: Vec<BoxFuture<'static, Result<()>>>,
+    ) -> Result<()> {
         let home = self.home.clone();
         let look = move |()| async move {
             let look = || async {
-                let mut watch = Watch::default();
+                let mut watch = JournalReader::default();
                 watch.look(&home).await.map(|_| watch)
             };
-            Patience::Endless.retry(look).await
+            RetryPolicy::Endless.retry(look).await
         };
         let (watch, store_ready) = (kafka_ready.and_then(look).boxed().shared(), store_ready.boxed().shared());
         let kafka_ready = watch.clone().map_ok(drop).boxed().shared();
@@ -119,9 +119,9 @@ impl<L: Log, S: Store> Service<L, S> {
     async fn route(
         self: Arc<Self>,
         feed: Feed<L>,
-        ready: impl Future<Output = Outcome<Watch>>,
-        store: Shared<BoxFuture<'static, Outcome<S>>>,
-    ) -> Outcome<()> {
+        ready: impl Future<Output = Result<JournalReader>>,
+        store: Shared<BoxFuture<'static, Result<S>>>,
+    ) -> Result<()> {
         let Some(watch) = self.stop.run_until_cancelled(ready).await.transpose()? else { return Ok(()) };
         let health = self.health.part("route", format!("route {}", feed.source.name));
         let route = Route { home: self.home.following(&watch.journal), feed, store, watch };
@@ -130,10 +130,10 @@ impl<L: Log, S: Store> Service<L, S> {
 
     async fn apply(
         self: Arc<Self>,
-        ready: impl Future<Output = Outcome<(Watch, S)>>,
+        ready: impl Future<Output = Result<(JournalReader, S)>>,
         leads: Arc<AtomicBool>,
-    ) -> Outcome<()> {
-        let start = |(watch, store): (Watch, S)| {
+    ) -> Result<()> {
+        let start = |(watch, store): (JournalReader, S)| {
             let (home, instance) = (self.home.following(&watch.journal), self.instance.clone());
             Apply::start(Owner { home, store, instance, format: self.format, limits: self.limits, leads }, self.timing)
         };
@@ -145,12 +145,12 @@ impl<L: Log, S: Store> Service<L, S> {
     }
 
     /// This is also how a home that was cut off hears of a take-over within seconds of the link's return.
-    async fn watch_standbys(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
+    async fn watch_standbys(self: Arc<Self>, ready: impl Future<Output = Result<S>>) -> Result<()> {
         let (store, mut published) = (ready.await?, Journal::default());
-        let mut lookout = Lookout::default();
+        let mut takeover_check = TakeoverCheck::default();
         loop {
             let probe = async {
-                lookout.after_silence(&self.home, &store, self.timing).await?;
+                takeover_check.after_silence(&self.home, &store, self.timing).await?;
                 standby::probe(&self.home, &store, self.timing, &mut published).await
             };
             if let Err(fault) = probe.await {
@@ -163,12 +163,12 @@ impl<L: Log, S: Store> Service<L, S> {
     /// Sends the grants that changes of curve owe. Each reads every player, so one instance does it.
     async fn keep_levels(
         self: Arc<Self>,
-        ready: impl Future<Output = Outcome<S>>,
+        ready: impl Future<Output = Result<S>>,
         leads: Arc<AtomicBool>,
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         let store = ready.await?;
         let keeper = Keeper { home: &self.home, store: &store, grants: &self.feeds[0], progress: &|_, _| () };
-        let mut backoff = Backoff::default();
+        let mut backoff = KeeperBackoff::default();
         loop {
             sleep(PROBE_EVERY).await;
             if leads.load(Ordering::Relaxed)
@@ -181,13 +181,13 @@ impl<L: Log, S: Store> Service<L, S> {
 
     /// Keeps two copies in the store up to date, each of which is true however far behind it is, and closes
     /// the one kind of gap that needs no person.
-    async fn do_chores(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
+    async fn do_chores(self: Arc<Self>, ready: impl Future<Output = Result<S>>) -> Result<()> {
         let (store, mut noted) = (ready.await?, None);
-        let mut lookout = Lookout::default();
+        let mut takeover_check = TakeoverCheck::default();
         let mut promoter = Promoter::new(self.timing.flush_time);
         loop {
             sleep(CHORES_EVERY).await;
-            if let Err(fault) = lookout.check_home(&self.home, &store, self.timing).await {
+            if let Err(fault) = takeover_check.check_home(&self.home, &store, self.timing).await {
                 telemetry::chore_failed("check that this is the home", &fault);
                 continue;
             }
@@ -207,7 +207,7 @@ impl<L: Log, S: Store> Service<L, S> {
         }
     }
 
-    async fn watch_kafka(self: Arc<Self>, ready: impl Future<Output = Outcome<()>>) -> Outcome<()> {
+    async fn watch_kafka(self: Arc<Self>, ready: impl Future<Output = Result<()>>) -> Result<()> {
         ready.await?;
         let curves = TopicPartition::new(&self.home.names.curves, 0);
         loop {
@@ -217,7 +217,7 @@ impl<L: Log, S: Store> Service<L, S> {
     }
 
     /// Also tells `status` of a part that has yielded.
-    async fn watch_store(self: Arc<Self>, ready: impl Future<Output = Outcome<S>>) -> Outcome<()> {
+    async fn watch_store(self: Arc<Self>, ready: impl Future<Output = Result<S>>) -> Result<()> {
         let opened = ready.await?;
         let (store, mut has_told) = (self.store.get_or_init(|| opened), false);
         loop {
@@ -232,6 +232,6 @@ impl<L: Log, S: Store> Service<L, S> {
     }
 }
 
-pub async fn until(stop: CancellationToken, work: impl Future<Output = Outcome<()>>) -> Outcome<()> {
+pub async fn until(stop: CancellationToken, work: impl Future<Output = Result<()>>) -> Result<()> {
     stop.run_until_cancelled(work).await.unwrap_or(Ok(()))
 }

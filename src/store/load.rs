@@ -6,9 +6,9 @@ use std::ops::Range;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::ledger::{Event, Head, Player, Row, StoreId, SumTree};
-use crate::ports::{Cursor, Fault, Outcome, Page, Server, Store};
+use crate::ports::{Cursor, Fault, Page, Result, Server, Store};
 use crate::primitives::{Period, PlayerId, Time};
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 
 /// Requests in flight from one caller.
 const IN_FLIGHT: usize = 64;
@@ -18,7 +18,7 @@ const HEADS_PER_READ: usize = 20;
 const OWNERS_READS: usize = 4;
 
 /// Runs calls side by side, and keeps their order.
-pub async fn side_by_side<T>(calls: Vec<impl Future<Output = Outcome<T>>>) -> Outcome<Vec<T>> {
+pub async fn run_concurrently<T>(calls: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
     stream::iter(calls).buffered(IN_FLIGHT).try_collect().await
 }
 
@@ -31,50 +31,50 @@ struct Pages<T> {
 /// A store whose reads are retried.
 pub struct Loader<'a, S> {
     pub store: &'a S,
-    pub patience: Patience,
+    pub retry_policy: RetryPolicy,
 }
 
 impl<S: Store> Loader<'_, S> {
     /// The rollup, the marks and then the tail of each player. A new player costs no read of the ledger.
-    pub async fn players(&self, ids: &[PlayerId]) -> Outcome<Vec<Player>> {
+    pub async fn players(&self, ids: &[PlayerId]) -> Result<Vec<Player>> {
         self.with_tails(ids, 1).await
     }
 
     /// As [`Self::players`], with each tail as it stood at one moment. A zombie's write between two pages shows its
     /// later entries without its earlier ones, and levels judged from that would name the wrong match.
-    pub async fn players_to_judge(&self, ids: &[PlayerId]) -> Outcome<Vec<Player>> {
+    pub async fn players_to_judge(&self, ids: &[PlayerId]) -> Result<Vec<Player>> {
         self.with_tails(ids, OWNERS_READS).await
     }
 
-    pub async fn heads(&self, ids: &[PlayerId]) -> Outcome<BTreeMap<PlayerId, Head>> {
-        let reads = ids.chunks(HEADS_PER_READ).map(|ids| self.patience.retry(move || self.store.heads(ids)));
+    pub async fn heads(&self, ids: &[PlayerId]) -> Result<BTreeMap<PlayerId, Head>> {
+        let reads = ids.chunks(HEADS_PER_READ).map(|ids| self.retry_policy.retry(move || self.store.heads(ids)));
         let reads: Vec<_> = reads.collect();
-        Ok(side_by_side(reads).await?.into_iter().flatten().collect())
+        Ok(run_concurrently(reads).await?.into_iter().flatten().collect())
     }
 
     /// As [`Self::players`], but reads the ledger even where the head is missing.
-    pub async fn player(&self, id: &PlayerId) -> Outcome<Player> {
+    pub async fn player(&self, id: &PlayerId) -> Result<Player> {
         self.with_tail(id, Some(self.head(id).await?), 1).await
     }
 
     /// As [`Self::players_to_judge`], but reads the ledger even where the head is missing.
-    pub async fn player_to_judge(&self, id: &PlayerId) -> Outcome<Player> {
+    pub async fn player_to_judge(&self, id: &PlayerId) -> Result<Player> {
         self.with_tail(id, Some(self.head(id).await?), OWNERS_READS).await
     }
 
-    pub async fn head(&self, id: &PlayerId) -> Outcome<Head> {
-        let mut heads = self.patience.retry(|| self.store.heads(std::slice::from_ref(id))).await?;
+    pub async fn head(&self, id: &PlayerId) -> Result<Head> {
+        let mut heads = self.retry_policy.retry(|| self.store.heads(std::slice::from_ref(id))).await?;
         Ok(heads.pop().map(|(_, head)| head).unwrap_or_default())
     }
 
-    async fn with_tails(&self, ids: &[PlayerId], reads_at_most: usize) -> Outcome<Vec<Player>> {
+    async fn with_tails(&self, ids: &[PlayerId], reads_at_most: usize) -> Result<Vec<Player>> {
         let mut heads = self.heads(ids).await?;
         let reads: Vec<_> = ids.iter().map(|id| self.with_tail(id, heads.remove(id), reads_at_most)).collect();
-        side_by_side(reads).await
+        run_concurrently(reads).await
     }
 
     /// A tail of several pages is read again until it has not grown. Rows are only ever added, so it is then whole.
-    async fn with_tail(&self, id: &PlayerId, head: Option<Head>, reads_at_most: usize) -> Outcome<Player> {
+    async fn with_tail(&self, id: &PlayerId, head: Option<Head>, reads_at_most: usize) -> Result<Player> {
         let Some(head) = head else { return Ok(Player::default()) };
         let (mut reads, mut rows_before) = (1, None);
         loop {
@@ -86,27 +86,27 @@ impl<S: Store> Loader<'_, S> {
         }
     }
 
-    pub async fn events(&self, id: &PlayerId, span: Range<Time>) -> Outcome<Vec<Event>> {
+    pub async fn events(&self, id: &PlayerId, span: Range<Time>) -> Result<Vec<Event>> {
         Ok(self.event_pages(id, span).await?.items)
     }
 
-    async fn event_pages(&self, id: &PlayerId, span: Range<Time>) -> Outcome<Pages<Event>> {
+    async fn event_pages(&self, id: &PlayerId, span: Range<Time>) -> Result<Pages<Event>> {
         let span = &span;
         self.all_pages(|from| async move { self.store.events(id, span.clone(), from.as_ref()).await }).await
     }
 
-    pub async fn rows(&self, id: &PlayerId, span: Range<Time>) -> Outcome<Vec<Row>> {
+    pub async fn rows(&self, id: &PlayerId, span: Range<Time>) -> Result<Vec<Row>> {
         let span = &span;
         Ok(self.all_pages(|from| async move { self.store.rows(id, span.clone(), from.as_ref()).await }).await?.items)
     }
 
-    async fn all_pages<T, F: Future<Output = Outcome<Page<T>>>>(
+    async fn all_pages<T, F: Future<Output = Result<Page<T>>>>(
         &self,
         read: impl Fn(Option<Cursor>) -> F,
-    ) -> Outcome<Pages<T>> {
+    ) -> Result<Pages<T>> {
         let (mut pages, mut from) = (Pages { items: Vec::new(), count: 0 }, None);
         loop {
-            let page = self.patience.retry(|| read(from.clone())).await?;
+            let page = self.retry_policy.retry(|| read(from.clone())).await?;
             pages.items.extend(page.items);
             pages.count += 1;
             from = page.next;
@@ -116,15 +116,15 @@ impl<S: Store> Loader<'_, S> {
         }
     }
 
-    pub async fn sums(&self, id: &PlayerId, branches: &BTreeSet<Period>) -> Outcome<SumTree> {
+    pub async fn sums(&self, id: &PlayerId, branches: &BTreeSet<Period>) -> Result<SumTree> {
         if branches.is_empty() {
             return Ok(SumTree::default());
         }
-        self.patience.retry(|| self.store.sums(id, Some(branches))).await
+        self.retry_policy.retry(|| self.store.sums(id, Some(branches))).await
     }
 
-    pub async fn store_id(&self) -> Outcome<StoreId> {
+    pub async fn store_id(&self) -> Result<StoreId> {
         let missing = || Fault::Unavailable(Server::Cassandra, "the keyspace has no store id: run init".into());
-        self.patience.retry(|| self.store.id()).await?.ok_or_else(missing)
+        self.retry_policy.retry(|| self.store.id()).await?.ok_or_else(missing)
     }
 }

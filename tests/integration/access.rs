@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use xpledger::cassandra::{Cassandra, Connection};
 use xpledger::config::Config;
-use xpledger::control::{Home, Past};
+use xpledger::control::{Home, TopologyHistory};
 use xpledger::http;
-use xpledger::http::{Desk, Health, Servers, Users};
+use xpledger::http::{Health, Servers, StaffApi, Users};
 use xpledger::kafka::Kafka;
 use xpledger::ports::Names;
 use xpledger::primitives::Time;
@@ -52,14 +52,14 @@ fn serve(config: &Config, store: &Cassandra, metrics: &Metrics) -> (String, Drop
         log: Kafka::new(&config.home, &config.name, None).unwrap(),
         names: Names::new(&config.name).into(),
         partitions: config.partitions,
-        past: Past::default(),
+        past: TopologyHistory::default(),
         grace: config.grace,
         clock,
     };
     let servers = Servers { home, feeds: Vec::new(), store: Arc::new(OnceLock::from(store.clone())) };
     let stop = CancellationToken::new();
-    let desk = Desk::new(servers, Users::new(&config.http, &config.name, false, clock), stop.clone());
-    let router = http::router(Some(desk), Health::default(), metrics.clone());
+    let api = StaffApi::new(servers, Users::new(&config.http, &config.name, false, clock), stop.clone());
+    let router = http::router(Some(api), Health::default(), metrics.clone());
     let address = block_on(async {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap().to_string();

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
 use proptest::prelude::*;
+use xpledger::curves::*;
 use xpledger::ledger::*;
+use xpledger::primitives::*;
 
 /// Every text of up to three of these letters. The last two share their first byte.
 fn minis() -> Vec<MiniId> {
@@ -99,7 +101,7 @@ fn a_scheduled_change_starts_once_and_nothing_takes_its_curve_away_meanwhile() {
         curves.push(record.clone());
         assert_eq!(curves.records().len() > before, counts, "{record:?}");
     }
-    assert_eq!((curves.current().unwrap().applied_at.millis(), curves.unkept()), (51, &[3].into()));
+    assert_eq!((curves.current().unwrap().applied_at.millis(), curves.versions_owing_a_grant()), (51, &[3].into()));
     assert_eq!(Curves::from_iter([curves.records(), curves.records()].concat()), curves);
 }
 

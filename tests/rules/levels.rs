@@ -1,5 +1,7 @@
 use proptest::prelude::*;
+use xpledger::curves::*;
 use xpledger::ledger::*;
+use xpledger::primitives::*;
 
 fn steps() -> impl Strategy<Value = Vec<i64>> {
     prop::collection::vec(1..20_i64, 1..12)

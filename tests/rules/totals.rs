@@ -3,10 +3,12 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use proptest::prelude::*;
+use xpledger::curves::*;
 use xpledger::ledger::*;
 use xpledger::memory::Memory;
 use xpledger::ports::Store;
-use xpledger::retry::Patience;
+use xpledger::primitives::*;
+use xpledger::retry::RetryPolicy;
 use xpledger::store::load::Loader;
 
 /// An event's id, its hour from 2025-11-28, a mini and XP.
@@ -41,7 +43,7 @@ fn step(player: Player, copies: &[Copy]) -> Judged {
 /// Applies batches to a player who is loaded afresh for each, and returns what a reader then sees.
 fn applied(copies: &[Copy], batch: usize) -> (BTreeMap<String, i64>, Tally) {
     let (store, mut tally) = (Memory::default(), Tally::default());
-    let loader = Loader { store: &store, patience: Patience::None };
+    let loader = Loader { store: &store, retry_policy: RetryPolicy::None };
     let apply = async {
         for share in copies.chunks(batch).map(share) {
             let (planned, mut unread) = (loader.player(&ana()).await.unwrap().plan(&share, STORE), Vec::new());

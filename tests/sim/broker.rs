@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::time::Instant;
-use xpledger::ports::{Committed, Epoch, Offset, Offsets, Outcome, Outgoing, Record, Server, TopicIds, TopicPartition};
+use xpledger::ports::{Committed, Epoch, Offset, Offsets, Outgoing, Record, Result, Server, TopicIds, TopicPartition};
 use xpledger::primitives::Time;
 use xpledger::route::note::Note;
 use xpledger::wire::journal::TopicId;
@@ -83,7 +83,7 @@ impl Cluster {
     }
 
     /// Its readers are given the new partitions at once.
-    pub fn grow(&mut self, topic: &str, partitions: u32) -> Outcome<()> {
+    pub fn grow(&mut self, topic: &str, partitions: u32) -> Result<()> {
         self.extent(&TopicPartition::new(topic, 0))?;
         let before = self.partitions.len();
         (0..partitions as i32)
@@ -145,7 +145,7 @@ impl Cluster {
         }
     }
 
-    pub fn extent(&self, partition: &TopicPartition) -> Outcome<Range<Offset>> {
+    pub fn extent(&self, partition: &TopicPartition) -> Result<Range<Offset>> {
         let found = self.partitions.get(partition).ok_or_else(|| unavailable(Server::Kafka, "unknown topic"))?;
         Ok(found.start..found.entries.len() as Offset)
     }
@@ -181,7 +181,7 @@ impl Cluster {
         &mut self,
         Outgoing { partition, key, value, headers }: Outgoing,
         transaction: Option<usize>,
-    ) -> Outcome<Offset> {
+    ) -> Result<Offset> {
         let offset = self.extent(&partition)?.end;
         transaction.into_iter().for_each(|index| self.transactions[index].partitions.push(partition.clone()));
         let record = Record {
@@ -258,7 +258,7 @@ impl Cluster {
     }
 
     /// The open transaction under `id`, which is begun if there is none.
-    pub fn transaction(&mut self, id: &str, epoch: u32, timeout: Duration) -> Outcome<usize> {
+    pub fn transaction(&mut self, id: &str, epoch: u32, timeout: Duration) -> Result<usize> {
         if self.epochs[id] != epoch {
             return Err(unavailable(Server::Kafka, "fenced"));
         }
@@ -277,13 +277,13 @@ impl Cluster {
     }
 
     /// The only place where the generation is checked: a member that is evicted later still commits.
-    pub fn add_offsets(&mut self, index: usize, generation: Generation, offsets: Offsets) -> Outcome<()> {
+    pub fn add_offsets(&mut self, index: usize, generation: Generation, offsets: Offsets) -> Result<()> {
         self.check(&generation)?;
         self.transactions[index].offsets = Some((generation.group, offsets));
         Ok(())
     }
 
-    pub fn check(&self, generation: &Generation) -> Outcome<()> {
+    pub fn check(&self, generation: &Generation) -> Result<()> {
         if self.groups[&generation.group].generation == generation.number {
             Ok(())
         } else {

@@ -76,7 +76,7 @@ impl TwinMember {
         Self { log: log.clone(), id, group: group.to_owned(), assignment: None, positions }
     }
 
-    fn fetch(&mut self) -> Outcome<Chunk> {
+    fn fetch(&mut self) -> Result<Chunk> {
         self.log.reach()?;
         if self.log.link.is_deaf.load(Relaxed) {
             return Ok(Chunk { positions: self.positions.clone(), ..Chunk::default() });
@@ -121,7 +121,7 @@ impl TwinMember {
 impl Member for TwinMember {
     type Generation = Generation;
 
-    async fn poll(&mut self, _: usize, wait: Duration) -> Outcome<Chunk> {
+    async fn poll(&mut self, _: usize, wait: Duration) -> Result<Chunk> {
         self.log.link.step().await;
         let before = self.positions.clone();
         let chunk = self.fetch()?;
@@ -140,12 +140,12 @@ impl Member for TwinMember {
         self.assignment.clone()
     }
 
-    async fn read_from(&mut self, positions: &Positions) -> Outcome<()> {
+    async fn read_from(&mut self, positions: &Positions) -> Result<()> {
         self.positions = positions.clone();
         Ok(())
     }
 
-    async fn commit(&mut self, offsets: &Offsets) -> Outcome<()> {
+    async fn commit(&mut self, offsets: &Offsets) -> Result<()> {
         let (generation, offsets) = (self.assignment.clone().unwrap().1, offsets.clone());
         let commit = move |cluster: &mut Cluster| {
             cluster.check(&generation)?;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
-use xpledger::ports::{Fault, Outcome, Server};
+use xpledger::ports::{Fault, Result, Server};
 use xpledger::primitives::Time;
 
 thread_local! {
@@ -141,7 +141,7 @@ impl Link {
     }
 
     /// Whether the call is to time out.
-    async fn reach(&self, server: Server, share_of_timeouts: f32) -> Outcome<bool> {
+    async fn reach(&self, server: Server, share_of_timeouts: f32) -> Result<bool> {
         self.step().await;
         let mut weather = self.weather.get();
         if weather.outage.is_some_and(|(down, until)| down == server && until > Instant::now()) {
@@ -152,13 +152,13 @@ impl Link {
     }
 
     /// Reads time out less often than writes: a recovery makes dozens, and would seldom get through.
-    pub async fn read<T>(&self, server: Server, read: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    pub async fn read<T>(&self, server: Server, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let answer = if self.reach(server, 0.25).await? { Err(unavailable(server, "timed out")) } else { read() };
         self.step().await;
         answer
     }
 
-    pub async fn write<T>(&self, server: Server, write: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
+    pub async fn write<T>(&self, server: Server, write: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         if !self.reach(server, 1.0).await? {
             let answer = write();
             self.step().await;

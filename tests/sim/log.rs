@@ -22,16 +22,16 @@ pub struct TwinLog {
 }
 
 impl TwinLog {
-    pub fn reach(&self) -> Outcome<()> {
+    pub fn reach(&self) -> Result<()> {
         let is_cut = self.wire.as_ref().is_some_and(|wire| wire.get().is_cut);
         if is_cut { Err(unavailable(Server::Kafka, "cut off")) } else { Ok(()) }
     }
 
-    async fn read<T>(&self, read: impl FnOnce(&mut Cluster) -> Outcome<T>) -> Outcome<T> {
+    async fn read<T>(&self, read: impl FnOnce(&mut Cluster) -> Result<T>) -> Result<T> {
         self.link.read(Server::Kafka, || self.reach().and_then(|()| read(&mut self.broker.get()))).await
     }
 
-    pub async fn write<T>(&self, write: impl FnOnce(&mut Cluster) -> Outcome<T> + Send + 'static) -> Outcome<T> {
+    pub async fn write<T>(&self, write: impl FnOnce(&mut Cluster) -> Result<T> + Send + 'static) -> Result<T> {
         let log = self.clone();
         self.link.write(Server::Kafka, move || log.reach().and_then(|()| write(&mut log.broker.get()))).await
     }
@@ -46,14 +46,14 @@ impl Log for TwinLog {
     type Scan = TwinScan;
     type Transactor = TwinTransactor;
 
-    async fn send(&self, records: &[Outgoing]) -> Outcome<()> {
+    async fn send(&self, records: &[Outgoing]) -> Result<()> {
         for record in records.iter().cloned() {
             self.write(|cluster| cluster.append(record, None)).await?;
         }
         Ok(())
     }
 
-    async fn extents(&self, topics: &[String]) -> Outcome<Extents> {
+    async fn extents(&self, topics: &[String]) -> Result<Extents> {
         self.read(|cluster| {
             let with_extent = |partition| cluster.extent(&partition).map(|extent| (partition, extent));
             cluster.partitions(topics).into_iter().map(with_extent).collect()
@@ -61,7 +61,7 @@ impl Log for TwinLog {
         .await
     }
 
-    async fn topic_ids(&self, topics: &[String]) -> Outcome<TopicIds> {
+    async fn topic_ids(&self, topics: &[String]) -> Result<TopicIds> {
         self.read(|cluster| {
             Ok(topics.iter().filter_map(|name| Some((name.clone(), *cluster.topics.get(name)?))).collect())
         })
@@ -69,14 +69,14 @@ impl Log for TwinLog {
     }
 
     /// Without the link, since the real adapter nearly always answers from memory.
-    async fn epochs(&self, topics: &[String]) -> Outcome<TopicEpochs> {
+    async fn epochs(&self, topics: &[String]) -> Result<TopicEpochs> {
         self.reach()?;
         let cluster = self.broker.get();
         let found = topics.iter().filter(|topic| cluster.topics.contains_key(*topic));
         Ok(found.map(|topic| (topic.clone(), cluster.leader_epoch)).collect())
     }
 
-    async fn create_topics(&self, topics: &[(&str, u32)], _: bool) -> Outcome<Vec<String>> {
+    async fn create_topics(&self, topics: &[(&str, u32)], _: bool) -> Result<Vec<String>> {
         self.read(|cluster| {
             let missing: Vec<_> = topics.iter().filter(|(topic, _)| !cluster.topics.contains_key(*topic)).collect();
             missing.iter().for_each(|(topic, partitions)| cluster.create(topic, *partitions));
@@ -85,7 +85,7 @@ impl Log for TwinLog {
         .await
     }
 
-    async fn grow_topic(&self, topic: &str, partitions: u32) -> Outcome<()> {
+    async fn grow_topic(&self, topic: &str, partitions: u32) -> Result<()> {
         let topic = topic.to_owned();
         self.write(move |cluster| cluster.grow(&topic, partitions)).await
     }
@@ -94,15 +94,15 @@ impl Log for TwinLog {
         self.broker.get().retention
     }
 
-    async fn apply_retention(&self, _: &Names) -> Outcome<()> {
+    async fn apply_retention(&self, _: &Names) -> Result<()> {
         Ok(())
     }
 
-    async fn lifetime(&self, _: &str) -> Outcome<Option<Duration>> {
+    async fn lifetime(&self, _: &str) -> Result<Option<Duration>> {
         Ok(self.retention())
     }
 
-    async fn check_topics(&self, names: &Names, partitions: u32) -> Outcome<()> {
+    async fn check_topics(&self, names: &Names, partitions: u32) -> Result<()> {
         self.read(|cluster| {
             let exists = |(topic, _): &(&str, u32)| cluster.extent(&TopicPartition::new(topic, 0)).map(drop);
             names.topics(partitions).iter().try_for_each(exists)
@@ -111,11 +111,11 @@ impl Log for TwinLog {
     }
 
     /// The twin's topics have no settings.
-    async fn concerns(&self, _: &[String], _: bool) -> Outcome<Vec<String>> {
+    async fn concerns(&self, _: &[String], _: bool) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
-    async fn open_transactions(&self, extents: &Extents) -> Outcome<Vec<(TopicPartition, Offset, Time)>> {
+    async fn open_transactions(&self, extents: &Extents) -> Result<Vec<(TopicPartition, Offset, Time)>> {
         self.read(|cluster| {
             let open = extents.iter().filter_map(|(partition, extent)| {
                 cluster.first_open(partition, extent.clone()).map(|(offset, since)| (partition.clone(), offset, since))
@@ -125,11 +125,11 @@ impl Log for TwinLog {
         .await
     }
 
-    async fn end(&self, partition: &TopicPartition) -> Outcome<Offset> {
+    async fn end(&self, partition: &TopicPartition) -> Result<Offset> {
         self.read(|cluster| Ok(cluster.extent(partition)?.end)).await
     }
 
-    async fn since(&self, mut extents: Extents, time: Time) -> Outcome<Extents> {
+    async fn since(&self, mut extents: Extents, time: Time) -> Result<Extents> {
         self.read(|cluster| {
             for (partition, extent) in &mut extents {
                 let mut records = Vec::new();
@@ -142,7 +142,7 @@ impl Log for TwinLog {
         .await
     }
 
-    async fn committed(&self, group: &str, partitions: &[TopicPartition]) -> Outcome<Offsets> {
+    async fn committed(&self, group: &str, partitions: &[TopicPartition]) -> Result<Offsets> {
         let stable = |cluster: &mut Cluster| {
             let mut offsets = cluster.groups.get(group).map(|group| group.offsets.clone()).unwrap_or_default();
             offsets.retain(|partition, _| partitions.contains(partition));
@@ -156,15 +156,15 @@ impl Log for TwinLog {
         }
     }
 
-    fn scan(&self, extents: &Extents) -> Outcome<TwinScan> {
+    fn scan(&self, extents: &Extents) -> Result<TwinScan> {
         Ok(TwinScan { log: self.clone(), unread: extents.clone() })
     }
 
-    fn join(&self, group: &str, topics: &[String]) -> Outcome<TwinMember> {
+    fn join(&self, group: &str, topics: &[String]) -> Result<TwinMember> {
         Ok(TwinMember::new(self, group, topics))
     }
 
-    async fn transactor(&self, id: &str, timeout: Duration) -> Outcome<TwinTransactor> {
+    async fn transactor(&self, id: &str, timeout: Duration) -> Result<TwinTransactor> {
         let name = id.to_owned();
         // Shorter, as the session is, so that schedules are short.
         let timeout = timeout.min(Duration::from_secs(1));
@@ -183,7 +183,7 @@ pub struct TwinScan {
 }
 
 impl Scan for TwinScan {
-    async fn next(&mut self) -> Outcome<Option<Chunk>> {
+    async fn next(&mut self) -> Result<Option<Chunk>> {
         self.unread.retain(|_, extent| !extent.is_empty());
         if self.unread.is_empty() {
             return Ok(None);
@@ -225,7 +225,7 @@ pub struct TwinTransactor {
 }
 
 impl TwinTransactor {
-    async fn step<T>(&self, step: impl FnOnce(&mut Cluster, usize) -> Outcome<T> + Send + 'static) -> Outcome<T> {
+    async fn step<T>(&self, step: impl FnOnce(&mut Cluster, usize) -> Result<T> + Send + 'static) -> Result<T> {
         let (id, epoch, timeout) = (self.id.clone(), self.epoch, self.timeout);
         self.log
             .write(move |cluster| cluster.transaction(&id, epoch, timeout).and_then(|index| step(cluster, index)))
@@ -236,7 +236,7 @@ impl TwinTransactor {
 impl Transactor for TwinTransactor {
     type Generation = Generation;
 
-    async fn send_ahead(self, records: Vec<Outgoing>) -> Outcome<Self> {
+    async fn send_ahead(self, records: Vec<Outgoing>) -> Result<Self> {
         let append = |cluster: &mut Cluster, index: usize| {
             records.into_iter().try_for_each(|record| cluster.append(record, Some(index)).map(drop))
         };
@@ -247,11 +247,11 @@ impl Transactor for TwinTransactor {
         self,
         mut records: Vec<Outgoing>,
         offsets: Option<(&Generation, &Offsets)>,
-    ) -> Outcome<(Self, Positions)> {
+    ) -> Result<(Self, Positions)> {
         let append = |records: Vec<Outgoing>| {
             move |cluster: &mut Cluster, index: usize| {
                 let append = |record: Outgoing| Ok((record.partition.clone(), cluster.append(record, Some(index))?));
-                records.into_iter().map(append).collect::<Outcome<Positions>>()
+                records.into_iter().map(append).collect::<Result<Positions>>()
             }
         };
         let takes = self.log.broker.get().record_takes * records.len() as u32;

@@ -16,7 +16,7 @@ use xpledger::ops::regions::{Plan, TakeOver};
 use xpledger::ops::replay::{Replay, Report, Scope};
 use xpledger::ops::status::Status;
 use xpledger::ops::{init, repartition, status};
-use xpledger::ports::{Fault, Outcome};
+use xpledger::ports::{Fault, Result};
 use xpledger::primitives::Time;
 
 use super::link::{Link, Odds, now};
@@ -31,7 +31,7 @@ const FAULTS_LAST: Duration = Duration::from_secs(600);
 impl World {
     /// Runs a command again after each crash or failure. Each try meets fewer faults than the last, or a
     /// command of many steps would never get through.
-    pub fn command<T: Send + 'static, F: Future<Output = Outcome<T>> + Send>(
+    pub fn command<T: Send + 'static, F: Future<Output = Result<T>> + Send>(
         &self,
         command: impl Fn(Process) -> F + Send + 'static,
     ) -> JoinHandle<T> {
@@ -90,24 +90,24 @@ impl Process {
         status::status(&self.home, Ok(self.store.clone()), &self.feeds).await
     }
 
-    pub async fn replay(self, accept_loss: bool) -> Outcome<Report> {
+    pub async fn replay(self, accept_loss: bool) -> Result<Report> {
         let scope = Scope::Whole { loss_accepted_by: accept_loss.then(|| "ops".into()) };
         Replay { home: &self.home, store: &self.store, feeds: &self.feeds, scope, progress: &|_, _| () }.run().await
     }
 
-    pub async fn change_curves(self, edit: CurveEdit, keep_levels: bool, after_ms: Option<i64>) -> Outcome<Changed> {
+    pub async fn change_curves(self, edit: CurveEdit, keep_levels: bool, after_ms: Option<i64>) -> Result<Changed> {
         let Self { home, store, feeds } = &self;
         let at = after_ms.map(|after| Time::from_millis(home.now().millis() + after));
         let change = Change { home, store, grants: &feeds[0], keep_levels, at, based_on: None, progress: &|_, _| () };
         change.prepare(edit, 0).await?.apply(String::new(), String::new()).await
     }
 
-    pub async fn repartition(self, count: u32) -> Outcome<bool> {
+    pub async fn repartition(self, count: u32) -> Result<bool> {
         repartition::run(&self.home, &self.store, count, &|_, _| ()).await
     }
 
     /// Says whether the former home was drained, or `None` if this was the home already.
-    pub async fn take_over(self, since: Option<Time>, must_drain: bool) -> Outcome<Option<bool>> {
+    pub async fn take_over(self, since: Option<Time>, must_drain: bool) -> Result<Option<bool>> {
         let (Self { home, store, feeds }, new_id) = (&self, StoreId::from_u128(1));
         let take_over = TakeOver { home, store, feeds, drains: true, since, new_id, progress: &|_, _| () };
         let plan = take_over.plan().await?;
@@ -122,7 +122,7 @@ impl Process {
         init::run(home, store, &feeds[1..], &init).await.map(|_| drains)
     }
 
-    pub async fn erase(self, player: &str) -> Outcome<()> {
+    pub async fn erase(self, player: &str) -> Result<()> {
         match erase::erase(&self.home, &self.store, &[player.parse().unwrap()], &|_, _| ()).await? {
             erase::Erasing::Done => Ok(()),
             erase::Erasing::Pending { why, .. } => Err(Fault::Fatal(why)),
@@ -135,13 +135,13 @@ impl Process {
     }
 
     /// Of every match.
-    pub async fn adjust(self, id: String, factor: String) -> Outcome<()> {
+    pub async fn adjust(self, id: String, factor: String) -> Result<()> {
         let (corrector, terms) =
             (self.corrector(), Terms { factor: factor.parse().unwrap(), filter: Default::default() });
         corrector.send(&corrector.adjust(&id.parse().unwrap(), terms).await?).await.map(drop)
     }
 
-    pub async fn undo(self, id: String) -> Outcome<()> {
+    pub async fn undo(self, id: String) -> Result<()> {
         let corrector = self.corrector();
         corrector.send(&corrector.undo(&id.parse().unwrap()).await?).await.map(drop)
     }

@@ -52,7 +52,7 @@ pub struct Cost {
 }
 
 impl Keyspace {
-    fn open(&self) -> Outcome<&Memory> {
+    fn open(&self) -> Result<&Memory> {
         if self.dropped.load(Relaxed) { Err(unavailable(Server::Cassandra, "no keyspace")) } else { Ok(&self.memory) }
     }
 
@@ -116,13 +116,13 @@ fn set_home(memory: &Memory, id: Option<StoreId>, datacenter: &str) {
 }
 
 impl TwinStore {
-    fn check_clock(&self) -> Outcome<()> {
+    fn check_clock(&self) -> Result<()> {
         if self.link.refused.load(Relaxed) { Err(Fault::Refused("the clock is ahead".into())) } else { Ok(()) }
     }
 
     /// For a write that dies with its connection, and so does not land after a restart. Other writes may, as those of
     /// a process that was frozen just before it sent them. For marks and the outbox that is a known limit.
-    async fn write_before_any_restart(&self, mutation: impl FnOnce(&Memory) + Clone + Send + 'static) -> Outcome<()> {
+    async fn write_before_any_restart(&self, mutation: impl FnOnce(&Memory) + Clone + Send + 'static) -> Result<()> {
         let keyspace = self.keyspace.clone();
         let restarts = keyspace.restarts.load(Relaxed);
         let write = move || {
@@ -137,7 +137,7 @@ impl TwinStore {
     }
 
     /// Cut in two at any place, as a large write is.
-    async fn write_one(&self, player: &PlayerId, write: &Write) -> Outcome<()> {
+    async fn write_one(&self, player: &PlayerId, write: &Write) -> Result<()> {
         self.check_clock()?;
         if self.keyspace.poisoned.lock().unwrap().as_ref() == Some(player) {
             return Err(Fault::Invalid("the mutation is too large".into()));
@@ -157,12 +157,12 @@ impl TwinStore {
 }
 
 impl Store for TwinStore {
-    async fn id(&self) -> Outcome<Option<StoreId>> {
+    async fn id(&self) -> Result<Option<StoreId>> {
         call!(self.read, id())
     }
 
     /// It is a conditional write, which is settled before the next read.
-    async fn give_id(&self, id: StoreId, old: Option<StoreId>, partitions: u32) -> Outcome<()> {
+    async fn give_id(&self, id: StoreId, old: Option<StoreId>, partitions: u32) -> Result<()> {
         let give = || {
             let Keyspace { memory, datacenter, .. } = self.keyspace.clone();
             self.keyspace.open()?.give_id(id, old, partitions).now_or_never().unwrap()?;
@@ -176,7 +176,7 @@ impl Store for TwinStore {
     }
 
     /// Without the link, since the real adapter nearly always answers from memory.
-    async fn nodes(&self) -> Outcome<Nodes> {
+    async fn nodes(&self) -> Result<Nodes> {
         let restarts = self.keyspace.restarts.load(Relaxed);
         Ok(Nodes { digest: uuid::Uuid::from_u128(restarts as u128), last_start: restarts })
     }
@@ -185,17 +185,17 @@ impl Store for TwinStore {
         self.keyspace.datacenter
     }
 
-    async fn home_datacenter(&self) -> Outcome<Option<String>> {
+    async fn home_datacenter(&self) -> Result<Option<String>> {
         call!(self.read, home_datacenter())
     }
 
     /// Without the link, so that a schedule with one region spends no steps on it.
-    async fn standbys(&self) -> Outcome<Vec<String>> {
+    async fn standbys(&self) -> Result<Vec<String>> {
         let standbys = self.keyspace.standby.iter().filter(|_| !self.keyspace.hides_standby.load(Relaxed));
         Ok(standbys.map(|(datacenter, ..)| datacenter.to_string()).collect())
     }
 
-    async fn reach_standbys(&self) -> Outcome<()> {
+    async fn reach_standbys(&self) -> Result<()> {
         let Some((_, replicas, wire)) = &self.keyspace.standby else { return Ok(()) };
         let reach = || {
             if wire.get().is_cut {
@@ -210,23 +210,23 @@ impl Store for TwinStore {
         self.link.read(Server::Cassandra, reach).await
     }
 
-    async fn contact(&self) -> Outcome<Contact> {
+    async fn contact(&self) -> Result<Contact> {
         call!(self.read, contact())
     }
 
-    async fn save_contact(&self, contact: Contact) -> Outcome<()> {
+    async fn save_contact(&self, contact: Contact) -> Result<()> {
         call!(self.write, save_contact(contact))
     }
 
-    async fn save_repair(&self, at: Time) -> Outcome<()> {
+    async fn save_repair(&self, at: Time) -> Result<()> {
         call!(self.write, save_repair(at))
     }
 
-    async fn heads(&self, players: &[PlayerId]) -> Outcome<Vec<(PlayerId, Head)>> {
+    async fn heads(&self, players: &[PlayerId]) -> Result<Vec<(PlayerId, Head)>> {
         call!(self.read, heads(players)).inspect(|heads| self.keyspace.count_read(heads.len()))
     }
 
-    async fn rows(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Outcome<Page<Row>> {
+    async fn rows(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Result<Page<Row>> {
         let between_pages = self.keyspace.between_pages.lock().unwrap().take_if(|_| from.is_some());
         if let Some(write) = between_pages {
             self.keyspace.memory.write(&[write]).await?;
@@ -246,7 +246,7 @@ impl Store for TwinStore {
         key: &RowKey,
         order: Order,
         from: Option<&Cursor>,
-    ) -> Outcome<Page<Row>> {
+    ) -> Result<Page<Row>> {
         let rows = call!(self.read, rows_from(player, key, order, None))?.items;
         Ok(self.keyspace.page(rows, from, key_of))
     }
@@ -256,21 +256,21 @@ impl Store for TwinStore {
         tokens: RangeInclusive<Token>,
         span: Range<Time>,
         from: Option<&Cursor>,
-    ) -> Outcome<Page<(PlayerId, Row)>> {
+    ) -> Result<Page<(PlayerId, Row)>> {
         let rows = call!(self.read, rows_of_all(tokens, span, None))?.items;
         Ok(self.keyspace.page(rows, from, |(player, row)| [player.as_str().as_bytes(), &key_of(row)].concat()))
     }
 
-    async fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> Outcome<SumTree> {
+    async fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> Result<SumTree> {
         call!(self.read, sums(player, branches)).inspect(|tree| self.keyspace.count_read(tree.0.len()))
     }
 
-    async fn write(&self, writes: &[(PlayerId, Write)]) -> Outcome<()> {
+    async fn write(&self, writes: &[(PlayerId, Write)]) -> Result<()> {
         self.keyspace.cost.writes.fetch_add(1, Relaxed);
         try_join_all(writes.iter().map(|(player, write)| self.write_one(player, write))).await.map(drop)
     }
 
-    async fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> Outcome<()> {
+    async fn raise_marks(&self, marks: &[(&PlayerId, &Marks)]) -> Result<()> {
         let nodes = self.nodes().await?;
         for (player, marks) in marks {
             check_nodes(self, nodes).await?;
@@ -282,62 +282,62 @@ impl Store for TwinStore {
         Ok(())
     }
 
-    fn token(&self, player: &PlayerId) -> Outcome<Token> {
+    fn token(&self, player: &PlayerId) -> Result<Token> {
         self.keyspace.memory.token(player)
     }
 
-    async fn players(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
+    async fn players(&self, from: Token, limit: usize) -> Result<PlayerPage> {
         call!(self.read, players(from, limit))
             .inspect(|page| _ = self.keyspace.cost.listed.fetch_add(page.players.len(), Relaxed))
     }
 
-    async fn players_with_heads(&self, from: Token, limit: usize) -> Outcome<PlayerPage> {
+    async fn players_with_heads(&self, from: Token, limit: usize) -> Result<PlayerPage> {
         call!(self.read, players_with_heads(from, limit))
     }
 
-    async fn erase(&self, players: &[(PlayerId, Erasure)]) -> Outcome<()> {
+    async fn erase(&self, players: &[(PlayerId, Erasure)]) -> Result<()> {
         for player in players.iter().cloned() {
             call!(self.write, erase(&[player]))?;
         }
         Ok(())
     }
 
-    async fn erasures(&self, _: Option<&Cursor>) -> Outcome<Page<Erasure>> {
+    async fn erasures(&self, _: Option<&Cursor>) -> Result<Page<Erasure>> {
         call!(self.read, erasures(None))
     }
 
-    async fn save_erasures(&self, erasures: &[Erasure]) -> Outcome<()> {
+    async fn save_erasures(&self, erasures: &[Erasure]) -> Result<()> {
         for erasure in erasures.iter().copied() {
             call!(self.write, save_erasures(&[erasure]))?;
         }
         Ok(())
     }
 
-    async fn tombstones_last_until(&self, erasure: Erasure) -> Outcome<Option<Time>> {
+    async fn tombstones_last_until(&self, erasure: Erasure) -> Result<Option<Time>> {
         call!(self.read, tombstones_last_until(erasure))
     }
 
-    async fn checkpoints(&self, store: StoreId) -> Outcome<BTreeMap<i32, Checkpoint>> {
+    async fn checkpoints(&self, store: StoreId) -> Result<BTreeMap<i32, Checkpoint>> {
         call!(self.read, checkpoints(store))
     }
 
-    async fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Outcome<()> {
+    async fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Result<()> {
         self.check_clock()?;
         let checkpoints = checkpoints.clone();
         call!(self.write, save_checkpoints(store, &checkpoints))
     }
 
-    async fn outbox(&self, store: StoreId, partition: PartitionId, past: Offset) -> Outcome<Vec<OutboxEntry>> {
+    async fn outbox(&self, store: StoreId, partition: PartitionId, past: Offset) -> Result<Vec<OutboxEntry>> {
         call!(self.read, outbox(store, partition, past))
     }
 
-    async fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Outcome<()> {
+    async fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Result<()> {
         let entries = entries.to_vec();
         let save = move |memory: &Memory| memory.save_outbox(store, &entries).now_or_never().unwrap().unwrap();
         self.write_before_any_restart(save).await
     }
 
-    async fn trim_outbox(&self, store: StoreId, ends: &[(PartitionId, Offset)]) -> Outcome<()> {
+    async fn trim_outbox(&self, store: StoreId, ends: &[(PartitionId, Offset)]) -> Result<()> {
         let ends = ends.to_vec();
         if ends.is_empty() { Ok(()) } else { call!(self.write, trim_outbox(store, &ends)) }
     }
@@ -347,7 +347,7 @@ impl Store for TwinStore {
         store: StoreId,
         partition: PartitionId,
         epochs: RangeInclusive<Epoch>,
-    ) -> Outcome<Vec<Fingerprint>> {
+    ) -> Result<Vec<Fingerprint>> {
         call!(self.read, last_reads(store, partition, epochs))
     }
 
@@ -356,101 +356,101 @@ impl Store for TwinStore {
         store: StoreId,
         epoch: Epoch,
         records: &[(PartitionId, Fingerprint)],
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         let records = records.to_vec();
         if records.is_empty() { Ok(()) } else { call!(self.write, save_last_reads(store, epoch, &records)) }
     }
 
-    async fn facts(&self) -> Outcome<BTreeSet<Fact>> {
+    async fn facts(&self) -> Result<BTreeSet<Fact>> {
         call!(self.read, facts())
     }
 
-    async fn save_facts(&self, facts: &[Fact]) -> Outcome<()> {
+    async fn save_facts(&self, facts: &[Fact]) -> Result<()> {
         for fact in facts.iter().cloned() {
             call!(self.write, save_facts(&[fact]))?;
         }
         Ok(())
     }
 
-    async fn source_offsets(&self, store: StoreId) -> Outcome<SourceOffsets> {
+    async fn source_offsets(&self, store: StoreId) -> Result<SourceOffsets> {
         call!(self.read, source_offsets(store))
     }
 
-    async fn save_source_offsets(&self, store: StoreId, offsets: &SourceOffsets) -> Outcome<()> {
+    async fn save_source_offsets(&self, store: StoreId, offsets: &SourceOffsets) -> Result<()> {
         let offsets = offsets.clone();
         call!(self.write, save_source_offsets(store, &offsets))
     }
 
-    async fn grant_parts(&self, id: &EventId) -> Outcome<BTreeSet<GrantPart>> {
+    async fn grant_parts(&self, id: &EventId) -> Result<BTreeSet<GrantPart>> {
         call!(self.read, grant_parts(id))
     }
 
-    async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Outcome<()> {
+    async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Result<()> {
         let parts = parts.to_vec();
         call!(self.write, save_grant_parts(&parts))
     }
 
-    async fn notices(&self) -> Outcome<Vec<Notice>> {
+    async fn notices(&self) -> Result<Vec<Notice>> {
         call!(self.read, notices())
     }
 
-    async fn save_notice(&self, notice: &Notice) -> Outcome<()> {
+    async fn save_notice(&self, notice: &Notice) -> Result<()> {
         let notice = notice.clone();
         call!(self.write, save_notice(&notice))
     }
 
-    async fn activity(&self, month: Period, before: Uuid, limit: usize) -> Outcome<Vec<Activity>> {
+    async fn activity(&self, month: Period, before: Uuid, limit: usize) -> Result<Vec<Activity>> {
         call!(self.read, activity(month, before, limit))
     }
 
-    async fn save_activity(&self, activity: &Activity) -> Outcome<()> {
+    async fn save_activity(&self, activity: &Activity) -> Result<()> {
         let activity = activity.clone();
         call!(self.write, save_activity(&activity))
     }
 
-    async fn activity_record(&self, id: Uuid) -> Outcome<Option<Activity>> {
+    async fn activity_record(&self, id: Uuid) -> Result<Option<Activity>> {
         call!(self.read, activity_record(id))
     }
 
-    async fn activity_about(&self, subject: Uuid, before: Uuid, limit: usize) -> Outcome<Vec<Uuid>> {
+    async fn activity_about(&self, subject: Uuid, before: Uuid, limit: usize) -> Result<Vec<Uuid>> {
         call!(self.read, activity_about(subject, before, limit))
     }
 
-    async fn index_activity(&self, id: Uuid, subjects: &[Uuid]) -> Outcome<()> {
+    async fn index_activity(&self, id: Uuid, subjects: &[Uuid]) -> Result<()> {
         let subjects = subjects.to_vec();
         call!(self.write, index_activity(id, &subjects))
     }
 
-    async fn activity_salts(&self) -> Outcome<BTreeSet<Uuid>> {
+    async fn activity_salts(&self) -> Result<BTreeSet<Uuid>> {
         call!(self.read, activity_salts())
     }
 
-    async fn save_activity_salt(&self, salt: Uuid) -> Outcome<()> {
+    async fn save_activity_salt(&self, salt: Uuid) -> Result<()> {
         call!(self.write, save_activity_salt(salt))
     }
 
-    async fn has_session_ended(&self, session: Uuid) -> Outcome<bool> {
+    async fn has_session_ended(&self, session: Uuid) -> Result<bool> {
         call!(self.read, has_session_ended(session))
     }
 
-    async fn end_session(&self, session: Uuid) -> Outcome<()> {
+    async fn end_session(&self, session: Uuid) -> Result<()> {
         call!(self.write, end_session(session))
     }
 
-    async fn curves(&self) -> Outcome<Curves> {
+    async fn curves(&self) -> Result<Curves> {
         call!(self.read, curves())
     }
 
-    async fn save_curves(&self, curves: &Curves) -> Outcome<()> {
+    async fn save_curves(&self, curves: &Curves) -> Result<()> {
         let curves = curves.clone();
         call!(self.write, save_curves(&curves))
     }
 
-    async fn last_events(&self) -> Outcome<BTreeMap<String, LastEvent>> {
+    async fn last_events(&self) -> Result<BTreeMap<String, LastEvent>> {
         call!(self.read, last_events())
     }
 
-    async fn save_last_event(&self, source: &str, heard: LastEvent) -> Outcome<()> {
+    async fn save_last_event(&self, source: &str, heard: LastEvent) -> Result<()> {
         let source = source.to_owned();
         call!(self.write, save_last_event(&source, heard))
     }

@@ -12,12 +12,12 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use xpledger::apply::owner::Limits;
 use xpledger::control::journal::Journal;
-use xpledger::control::{Home, Past};
+use xpledger::control::{Home, TopologyHistory};
 use xpledger::curves::{Curve, Curves};
 use xpledger::group::membership::Timing;
 use xpledger::ledger::{Kind, PlayerLimits};
 use xpledger::memory::Tables;
-use xpledger::ports::{Checkpoint, Names, Outcome, Outgoing, Record, StateName, TopicPartition};
+use xpledger::ports::{Checkpoint, Names, Outgoing, Record, Result, StateName, TopicPartition};
 use xpledger::primitives::Time;
 use xpledger::route::Feed;
 use xpledger::service::{Only, Service};
@@ -37,7 +37,7 @@ pub const RETENTION: Duration = Duration::from_secs(30 * 86_400);
 pub const MOST_MINIS: usize = 3;
 /// Shorter than the shipped times, as the twin's session is, so that schedules are short.
 pub const TIMING: Timing = Timing {
-    patience: Duration::from_secs(3),
+    retry_policy: Duration::from_secs(3),
     absence: Duration::from_millis(500),
     flush_time: Duration::from_secs(2),
 };
@@ -115,7 +115,7 @@ impl World {
             source: Source::new(name, MATCHES, Kind::Match),
             log: TwinLog { broker, link: link.clone(), wire },
         }));
-        let (names, past) = (self.names.clone(), Past::default());
+        let (names, past) = (self.names.clone(), TopologyHistory::default());
         let home = Home { log, names, partitions: PARTITIONS, past, grace, clock: now };
         Process { home, store: TwinStore { keyspace: self.keyspace.clone(), link }, feeds }
     }
@@ -139,8 +139,14 @@ impl World {
         journal.facts.extend(tables.facts.iter().filter(tells).cloned());
         let (log, names) =
             (TwinLog { broker: self.broker.clone(), link: self.weather.link(), wire: None }, self.names.clone());
-        let home =
-            Home { log, names, partitions: PARTITIONS, past: Past::default(), grace: Duration::ZERO, clock: now };
+        let home = Home {
+            log,
+            names,
+            partitions: PARTITIONS,
+            past: TopologyHistory::default(),
+            grace: Duration::ZERO,
+            clock: now,
+        };
         home.following(&journal)
     }
 
@@ -222,7 +228,7 @@ impl World {
     }
 
     /// The first step of `repartition`, which starts a rebalance.
-    pub fn grow_topics(&self, count: u32) -> Outcome<()> {
+    pub fn grow_topics(&self, count: u32) -> Result<()> {
         [&self.names.level_up, &self.names.by_player].iter().try_for_each(|topic| self.broker.get().grow(topic, count))
     }
 
@@ -286,7 +292,7 @@ impl World {
             xpledger::wire::curve::decode(&record.value).into_iter().for_each(|record| known.1.push(record));
         }
         let curves = &known.1;
-        if curves.scheduled().is_some() || !curves.unkept().is_empty() {
+        if curves.scheduled().is_some() || !curves.versions_owing_a_grant().is_empty() {
             return false;
         }
         let topics = cluster.topics.get(&self.names.by_player).zip(cluster.topics.get(&self.names.level_up));

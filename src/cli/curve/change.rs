@@ -8,7 +8,7 @@ use super::show::describe_scheduled;
 use crate::cli::app::{App, Author, text};
 use crate::cli::output::count;
 use crate::curves::CurveEdit;
-use crate::ops::activity::Deed;
+use crate::ops::activity::AuditEntry;
 use crate::ops::curve;
 use crate::ops::curve::keep_levels::{Keeping, Kept};
 use crate::ops::curve::{Changed, MAX_NOTE_BYTES, SAMPLE, schedule};
@@ -71,9 +71,9 @@ pub async fn apply(
             out.confirm(if at.is_some() { "Schedule this change?" } else { "Apply this change?" })?;
         }
     }
-    let deed = (author.author.as_str(), prepared.deed().back_to(rolls_back_to));
+    let audit_entry = (author.author.as_str(), prepared.audit_entry().back_to(rolls_back_to));
     let apply = prepared.apply(author.author.clone(), note.unwrap_or_default());
-    let done = app.record(Ok(&store), deed, apply, Changed::did_anything).await?;
+    let done = app.record(Ok(&store), audit_entry, apply, Changed::did_anything).await?;
     let (Changed { version, changed, .. }, granted) = (&done, done.kept_levels());
     out.say(&match (at, changed) {
         (Some(at), true) => format!("scheduled for {at}; until then, curve version {version} stays in force"),
@@ -103,7 +103,7 @@ pub async fn apply(
 pub async fn cancel(app: &App, Author { author }: Author) -> Result<()> {
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
     let cancel = schedule::cancel(home, &store, None);
-    let cancelled = app.record(Ok(&store), (&author, Deed::cancellation()), cancel, Option::is_some).await?;
+    let cancelled = app.record(Ok(&store), (&author, AuditEntry::cancellation()), cancel, Option::is_some).await?;
     let was_due = cancelled.map(|scheduled| scheduled.change.applied_at);
     app.out.report(&json!({ "cancelled": was_due.is_some(), "scheduled_for": was_due }), || match was_due {
         Some(at) => format!("withdrew the change that was scheduled for {at}"),

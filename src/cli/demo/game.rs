@@ -13,7 +13,7 @@ use crate::cli::send;
 use crate::curves::{Curve, CurveEdit, CurveSet, Level};
 use crate::ledger::Erased;
 use crate::memory::Memory;
-use crate::ops::activity::Deed;
+use crate::ops::activity::AuditEntry;
 use crate::ops::curve::Change;
 use crate::ops::grant::{Amount, Grant, Paid, summary};
 use crate::ops::wait;
@@ -155,14 +155,14 @@ impl Game<'_> {
                 .insert((player(number).parse()?, "account".parse()?), Amount { xp: 150, paid: Paid::Nothing });
         }
         let nobody = Erased::default();
-        let started = Deed::grant(&grant, &nobody).start(store, &grant.author, Via::Console, home.now()).await?;
+        let started = AuditEntry::grant(&grant, &nobody).start(store, &grant.author, Via::Console, home.now()).await?;
         started.end(Some(summary::give(home, Some(store), &grant, &nobody).await?.sent.into())).await;
 
         let (grants, edit) =
             (self.app.grants(), CurveEdit { curves: [("account".parse()?, account(50.0)?)].into(), rules: None });
         let change = Change { home, store, grants, keep_levels: false, at: None, based_on: None, progress: &|_, _| () };
         let (prepared, author) = (change.prepare(edit, 0).await?, "design-team");
-        let started = prepared.deed().start(store, author, Via::Console, home.now()).await?;
+        let started = prepared.audit_entry().start(store, author, Via::Console, home.now()).await?;
         started.end(Some(prepared.apply(author.into(), "A quicker start".into()).await?.changed.into())).await;
         Ok(())
     }

@@ -7,7 +7,7 @@ use crate::cli::app::{App, Author, text};
 use crate::cli::export::FilterArgs;
 use crate::cli::output::{count, plain};
 use crate::ledger::{Erased, Factor};
-use crate::ops::activity::{Deed, Ending};
+use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::grant::correction::{Correction, Corrector, Terms};
 use crate::primitives::EventId;
 use crate::wire::input::MAX_REASON_BYTES;
@@ -75,13 +75,13 @@ async fn run(app: &App, what: What, Common { reason, dry_run, csv, yes, author }
     let report = if dry_run {
         corrector.dry_run(&correction).await?
     } else {
-        let deed = (corrector.author.as_str(), Deed::grant(round, &Erased::default()));
+        let audit_entry = (corrector.author.as_str(), AuditEntry::grant(round, &Erased::default()));
         let send = async {
             let mut report = correction.report(Some(corrector.send(&correction).await?));
             report.summary.pending = report.summary.sent && app.is_pending(Some(&store)).await;
             anyhow::Ok(report)
         };
-        app.record(Ok(&store), deed, send, |report| Ending::from(&report.summary)).await?
+        app.record(Ok(&store), audit_entry, send, |report| Ending::from(&report.summary)).await?
     };
     let text = match report.summary.sent_before {
         true => plain(&format!("{id} has sent all that is due, so nothing is sent now")),

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use super::app::{App, Author, read_file, text};
 use super::output::plain;
 use crate::curves::MAX_XP;
-use crate::ops::activity::{Deed, Ending};
+use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::grant;
 use crate::ops::grant::summary::Summary;
 use crate::ops::grant::{Amount, Amounts, Grant, Paid, Purpose};
@@ -107,8 +107,8 @@ async fn send(app: &App, grant: Grant, dry_run: bool) -> Result<()> {
             let pending = summary.sent && app.is_pending(store.as_ref().ok()).await;
             anyhow::Ok(Summary { pending, ..summary })
         };
-        let deed = (grant.author.as_str(), Deed::grant(&grant, &erased));
-        app.record(store.as_ref(), deed, give, |summary| Ending::from(summary)).await?
+        let audit_entry = (grant.author.as_str(), AuditEntry::grant(&grant, &erased));
+        app.record(store.as_ref(), audit_entry, give, |summary| Ending::from(summary)).await?
     };
     for twin in &summary.same_rows_as {
         app.out.warn(&format!("the same rows were sent as {twin}, and would be paid again"));

@@ -10,13 +10,13 @@ use std::collections::BTreeSet;
 
 pub use gaps::{Gap, GapKind, Gaps, describe};
 pub use moves::{MOVE_UNDER_WAY, moved_away, other_count};
-pub use watch::{Watch, check_home, current};
+pub use watch::{JournalReader, check_home, current};
 
 use super::Home;
 use super::follow::{obstacle, read_on};
 use crate::ledger::StoreId;
 use crate::ports::{
-    Extents, Fault, Log, Offset, Outcome, Outgoing, Record, SourceOffsets, Store, TopicIds, TopicPartition,
+    Extents, Fault, Log, Offset, Outgoing, Record, Result, SourceOffsets, Store, TopicIds, TopicPartition,
 };
 use crate::wire::journal::{Fact, Loss, Partition, TopicId};
 
@@ -29,24 +29,24 @@ pub struct Journal {
 
 impl Journal {
     /// The store's copy alone. It has every gap that an owner has acted on.
-    pub async fn copy<S: Store>(store: &S) -> Outcome<Self> {
+    pub async fn copy<S: Store>(store: &S) -> Result<Self> {
         Ok(Self { facts: store.facts().await?, read_to: 0 })
     }
 
     /// The topic alone.
-    pub async fn on_topic<L: Log>(home: &Home<L>) -> Outcome<Self> {
+    pub async fn on_topic<L: Log>(home: &Home<L>) -> Result<Self> {
         Ok(Self::default().caught_up(home).await?.unwrap_or_default())
     }
 
     /// All that either side holds. It writes nothing.
-    pub async fn read<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<Self> {
+    pub async fn read<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<Self> {
         let (mut journal, copy) = futures::try_join!(Self::on_topic(home), store.facts())?;
         journal.facts.extend(copy);
         Ok(journal)
     }
 
     /// As [`Self::read`], after which both sides hold it all, with the present store and topics too.
-    pub async fn sync<L: Log, S: Store>(home: &Home<L>, store: &S, id: StoreId, topics: &TopicIds) -> Outcome<Self> {
+    pub async fn sync<L: Log, S: Store>(home: &Home<L>, store: &S, id: StoreId, topics: &TopicIds) -> Result<Self> {
         let (mut journal, copy) = futures::try_join!(Self::on_topic(home), store.facts())?;
         let present = topics.iter().map(|(name, id)| Fact::Topic { name: name.clone(), id: *id });
         let mut all = &journal.facts | &copy;
@@ -62,7 +62,7 @@ impl Journal {
     }
 
     /// The journal with what has come on the topic since it was read, or `None` if nothing has.
-    pub async fn caught_up<L: Log>(&self, home: &Home<L>) -> Outcome<Option<Self>> {
+    pub async fn caught_up<L: Log>(&self, home: &Home<L>) -> Result<Option<Self>> {
         let (records, read_to) = read_on(&home.log, &home.names.journal, self.read_to).await?;
         if read_to == self.read_to {
             return Ok(None);
@@ -129,7 +129,7 @@ impl Journal {
     }
 
     /// Two stores under one name would each get some of the awards, and announce from half a ledger.
-    pub fn check_store(&self, ours: StoreId) -> Outcome<()> {
+    pub fn check_store(&self, ours: StoreId) -> Result<()> {
         match self.newest_store().filter(|newest| *newest > ours) {
             None => Ok(()),
             Some(newest) => Err(Fault::Refused(format!(
@@ -157,16 +157,16 @@ pub fn first_sight(source: &str, topic: &str, id: TopicId, extents: &Extents) ->
 }
 
 /// For a process that has no store. An owner copies them there.
-pub async fn publish<L: Log>(home: &Home<L>, facts: &[Fact]) -> Outcome<()> {
+pub async fn publish<L: Log>(home: &Home<L>, facts: &[Fact]) -> Result<()> {
     let record = |fact: &Fact| Outgoing::new(TopicPartition::new(&home.names.journal, 0), "", fact.encode());
     home.log.send(&facts.iter().map(record).collect::<Vec<_>>()).await
 }
 
-pub async fn record<L: Log, S: Store>(home: &Home<L>, store: &S, facts: &[Fact]) -> Outcome<()> {
+pub async fn record<L: Log, S: Store>(home: &Home<L>, store: &S, facts: &[Fact]) -> Result<()> {
     publish(home, facts).await?;
     store.save_facts(facts).await
 }
 
-pub async fn is_skipped<L: Log>(home: &Home<L>, record: &Record) -> Outcome<bool> {
+pub async fn is_skipped<L: Log>(home: &Home<L>, record: &Record) -> Result<bool> {
     Ok(Journal::on_topic(home).await?.skips(record, home.topic_id(&record.partition.topic).await?))
 }

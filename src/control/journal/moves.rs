@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Journal;
 use crate::ledger::StoreId;
-use crate::ports::{Fault, Outcome, TopicIds};
+use crate::ports::{Fault, Result, TopicIds};
 use crate::wire::journal::{Fact, Move, TopicId};
 
 pub const MOVE_UNDER_WAY: &str = "a take-over is under way: if it was interrupted, run `init --take-over` again";
@@ -38,7 +38,7 @@ impl Journal {
     }
 
     /// Fails if these topics are those of a former home.
-    pub fn check_home(&self, topics: &TopicIds) -> Outcome<()> {
+    pub fn check_home(&self, topics: &TopicIds) -> Result<()> {
         let last = self.last_move().filter(|_| topics.values().any(|id| self.was_left(*id)));
         last.map_or(Ok(()), |last| Err(moved_away(&last.datacenter)))
     }
@@ -53,7 +53,7 @@ impl Journal {
 
     /// With another count, a player's entries would go to an owner that is not theirs. After a repartition
     /// any count that there has been will do, because the journal then says which is in use.
-    pub fn check_partitions(&self, configured: u32) -> Outcome<()> {
+    pub fn check_partitions(&self, configured: u32) -> Result<()> {
         let count = |fact: &Fact| if let Fact::Partitions { count } = fact { Some(*count) } else { None };
         let mut counts: BTreeSet<u32> = self.facts.iter().filter_map(count).collect();
         counts.extend(self.repartitions().map(|(count, _)| count));

@@ -19,11 +19,11 @@ use tokio::time::timeout;
 
 use crate::config::Role;
 use crate::console::widgets::failure;
-use crate::http::desk::{Call, Desk, Running, Size};
 use crate::http::endpoint::{Access, Endpoint};
 use crate::http::error::{ApiError, Failure};
 use crate::http::input::{MAX_BODY_BYTES, decode, parameters, read_body};
-use crate::http::users::{Proof, text};
+use crate::http::staff_api::{Call, Running, Size, StaffApi};
+use crate::http::users::{AuthMethod, text};
 use crate::ports::{Log, Store};
 
 const LINES: &str = "application/x-ndjson";
@@ -49,17 +49,17 @@ impl<T> Answer<T> {
 
 /// A GET, for any user.
 pub fn look<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serialize + JsonSchema>(
-    desk: &Arc<Desk<L, S>>,
+    api: &Arc<StaffApi<L, S>>,
     path: &'static str,
     size: Size,
     work: impl AsyncFn(&Call<L, S>, In) -> Result<Out, Failure> + Copy + Send + Sync + 'static,
     summary: &'static str,
 ) -> Endpoint {
-    let desk = desk.clone();
+    let api = api.clone();
     let handler = move |request: Request| async move {
         let mut head = request.into_parts().0;
-        let person = desk.identify(&head).await?;
-        let call = desk.admit(person, &mut head, Role::Viewer, size).await?;
+        let person = api.identify(&head).await?;
+        let call = api.admit(person, &mut head, Role::Viewer, size).await?;
         let mut running = call.start(async move |call| {
             let found = work(call, parameters(&head.uri)?).await?;
             Ok(serde_json::to_vec(&found).unwrap_or_default())
@@ -74,23 +74,24 @@ pub fn look<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serialize 
 }
 
 pub fn change<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serialize + JsonSchema>(
-    desk: &Arc<Desk<L, S>>,
+    api: &Arc<StaffApi<L, S>>,
     path: &'static str,
     (role, size): (Role, Size),
     work: impl AsyncFn(&Call<L, S>, In) -> Result<Answer<Out>, Failure> + Copy + Send + Sync + 'static,
     summary: &'static str,
 ) -> Endpoint {
-    let (desk, limit) = (desk.clone(), if size == Size::Job { MAX_BODY_BYTES } else { SMALL_BODY_BYTES });
+    let (api, limit) = (api.clone(), if size == Size::Job { MAX_BODY_BYTES } else { SMALL_BODY_BYTES });
     let handler = move |request: Request| async move {
         let (mut head, body) = request.into_parts();
-        let person = desk.identify(&head).await?;
-        let call = desk.admit(person, &mut head, role, size).await?;
+        let person = api.identify(&head).await?;
+        let call = api.admit(person, &mut head, role, size).await?;
         // Or `?dry_run=true` would be passed over, and the change made.
         if head.uri.query().is_some_and(|query| !query.is_empty()) {
             return Err(ApiError::BadRequest("this route takes no parameters: put them in the body".into()));
         }
-        let (body, is_a_browser) = (read_body(&head.headers, body, limit).await?, call.person.proof != Proof::Token);
-        let place = (body.len() > SMALL_BODY_BYTES).then(|| call.desk.large_bodies.enter()).transpose()?;
+        let (body, is_a_browser) =
+            (read_body(&head.headers, body, limit).await?, call.person.auth_method != AuthMethod::Token);
+        let place = (body.len() > SMALL_BODY_BYTES).then(|| call.api.large_bodies.enter()).transpose()?;
         let mut running = call.start(async move |call| {
             let _place = place;
             let Answer { status, body, html } = work(call, decode(&body)?).await?;

@@ -8,9 +8,9 @@ use crate::console::curves as page;
 use crate::console::curves::Proposal;
 use crate::control::curves;
 use crate::curves::{CurveEdit, Curves};
-use crate::http::desk::Call;
 use crate::http::error::{ApiError, Failure};
-use crate::ops::activity::Deed;
+use crate::http::staff_api::Call;
+use crate::ops::activity::AuditEntry;
 use crate::ops::curve::keep_levels::Kept;
 use crate::ops::curve::report::Report;
 use crate::ops::curve::view::{CurvesView, EditView, PastVersion, ScheduledView};
@@ -154,8 +154,8 @@ async fn change<L: Log, S: Store>(
                 .render();
         return Ok(Answer::new(html, CurveChange { version, effect, ..reply }));
     }
-    let deed = prepared.deed().back_to(rolls_back_to);
-    let done = call.record(deed, prepared.apply(call.person.name.clone(), note), Changed::did_anything).await?;
+    let audit_entry = prepared.audit_entry().back_to(rolls_back_to);
+    let done = call.record(audit_entry, prepared.apply(call.person.name.clone(), note), Changed::did_anything).await?;
     let reply = CurveChange {
         version: done.version,
         changed: done.changed,
@@ -190,6 +190,6 @@ pub async fn cancel<L: Log, S: Store>(
         return Ok(Answer::new(page::cancellation(scheduled.as_ref()), Cancelled { cancelled: false }));
     }
     let withdrawn =
-        call.record(Deed::cancellation(), schedule::cancel(&home, store, Some(at)), Option::is_some).await?;
+        call.record(AuditEntry::cancellation(), schedule::cancel(&home, store, Some(at)), Option::is_some).await?;
     Ok(Answer::new(page::cancelled(withdrawn.is_some()), Cancelled { cancelled: withdrawn.is_some() }))
 }

@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 use super::{Answer, Nothing, Sheet, bad, check_length};
 use crate::console::grants;
 use crate::curves::MAX_XP;
-use crate::http::desk::Call;
 use crate::http::error::{ApiError, Failure};
 use crate::http::input::parse;
+use crate::http::staff_api::Call;
 use crate::ledger::{Erased, Factor};
-use crate::ops::activity::{Deed, Ending};
+use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::grant;
 use crate::ops::grant::catalog::{Listed, Row, Shown};
 use crate::ops::grant::correction::{Correction, Corrector, Report, Terms};
 use crate::ops::grant::summary::Summary;
 use crate::ops::grant::{Amount, Amounts, Grant, Paid, catalog, summary};
 use crate::ops::scan::Filter;
-use crate::ports::{Log, Outcome, Store};
+use crate::ports::{Log, Result, Store};
 use crate::primitives::{EventId, MiniPattern, Time};
 use crate::sheet;
 use crate::wire::input::MAX_REASON_BYTES;
@@ -112,13 +112,13 @@ async fn send<L: Log, S: Store>(
     let summary = if dry_run {
         summary::dry_run(&home, store, grant, &erased, &call.progress()).await?
     } else {
-        let turn = call.desk.granting.lock().await;
+        let turn = call.api.granting.lock().await;
         let give = async {
             let summary = summary::give(&home, Some(store), grant, &erased).await?;
             drop(turn);
-            Outcome::Ok(Summary { pending: summary.sent && call.is_pending().await?, ..summary })
+            Result::<_>::Ok(Summary { pending: summary.sent && call.is_pending().await?, ..summary })
         };
-        call.record(Deed::grant(grant, &erased), give, |summary| Ending::from(summary)).await?
+        call.record(AuditEntry::grant(grant, &erased), give, |summary| Ending::from(summary)).await?
     };
     let sent = summary.sent;
     Ok(Answer::new(grants::outcome(&summary, &warnings), Granted { summary, warnings }).created_if(sent))
@@ -172,7 +172,7 @@ async fn correct<L: Log, S: Store>(
     call: &Call<L, S>,
     reason: String,
     dry_run: bool,
-    work_out: impl AsyncFnOnce(&Corrector<'_, L, S>) -> Outcome<Correction>,
+    work_out: impl AsyncFnOnce(&Corrector<'_, L, S>) -> Result<Correction>,
 ) -> Result<Answer<Report>, Failure> {
     check_length("reason", &reason, MAX_REASON_BYTES)?;
     let ((home, store), author, progress) = (call.begin(dry_run).await?, call.person.name.clone(), &call.progress());
@@ -181,15 +181,15 @@ async fn correct<L: Log, S: Store>(
     let report = if dry_run {
         corrector.dry_run(&correction).await?
     } else {
-        let turn = call.desk.granting.lock().await;
+        let turn = call.api.granting.lock().await;
         let send = async {
             let mut report = correction.report(Some(corrector.send(&correction).await?));
             drop(turn);
             report.summary.pending = report.summary.sent && call.is_pending().await?;
-            Outcome::Ok(report)
+            Result::<_>::Ok(report)
         };
-        let deed = Deed::grant(&correction.round, &Erased::default());
-        call.record(deed, send, |report| Ending::from(&report.summary)).await?
+        let audit_entry = AuditEntry::grant(&correction.round, &Erased::default());
+        call.record(audit_entry, send, |report| Ending::from(&report.summary)).await?
     };
     let sent = report.summary.sent;
     Ok(Answer::new(grants::correction(&report), report).created_if(sent))

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use super::Answer;
 use crate::console::letters;
 use crate::control::Home;
-use crate::http::desk::Call;
 use crate::http::error::Failure;
-use crate::ops::activity::{Deed, Ending};
+use crate::http::staff_api::Call;
+use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::dead_letters;
 use crate::ops::dead_letters::{Filter, List, Retried};
-use crate::ports::{Log, Outcome, Store};
+use crate::ports::{Log, Result, Store};
 use crate::primitives::Time;
 
 const LISTED: usize = 100;
@@ -33,7 +33,7 @@ pub struct Which {
 
 impl Which {
     /// Ends the filter at the present, so that what is counted is what is closed. Returns that end, and the count.
-    async fn count<L: Log>(&mut self, home: &Home<L>) -> Outcome<(Time, usize)> {
+    async fn count<L: Log>(&mut self, home: &Home<L>) -> Result<(Time, usize)> {
         let until = *self.filter.until.get_or_insert(home.now());
         Ok((until, dead_letters::count(home, &self.filter).await?))
     }
@@ -56,9 +56,9 @@ pub async fn retry<L: Log, S: Store>(call: &Call<L, S>, mut which: Which) -> Res
     let erased = call.erased().await?;
     let retry = async {
         let retried = dead_letters::retry(&home, call.feeds(), &which.filter).await?.without_erased(&erased);
-        Outcome::Ok(Retried { pending: retried.accepted > 0 && call.is_pending().await?, ..retried })
+        Result::<_>::Ok(Retried { pending: retried.accepted > 0 && call.is_pending().await?, ..retried })
     };
-    let retried = call.record(Deed::retry(open), retry, |retried| Ending::from(retried)).await?;
+    let retried = call.record(AuditEntry::retry(open), retry, |retried| Ending::from(retried)).await?;
     Ok(Answer::new(letters::retried(&retried), RetriedLetters { open, retried }))
 }
 
@@ -76,6 +76,6 @@ pub async fn dismiss<L: Log, S: Store>(call: &Call<L, S>, mut which: Which) -> R
         return Ok(Answer::new(letters::ask(open, until, true), Dismissed { open, dismissed: 0 }));
     }
     let dismissed =
-        call.record(Deed::dismissal(open), dead_letters::dismiss(&home, &which.filter), |all| *all > 0).await?;
+        call.record(AuditEntry::dismissal(open), dead_letters::dismiss(&home, &which.filter), |all| *all > 0).await?;
     Ok(Answer::new(letters::dismissed(dismissed), Dismissed { open, dismissed }))
 }

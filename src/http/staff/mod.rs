@@ -16,69 +16,51 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::desk::Desk;
-use super::desk::Size::{Job, Quick};
 use super::endpoint::Endpoint;
 use super::error::{ApiError, Failure};
+use super::staff_api::Size::{Job, Quick};
+use super::staff_api::StaffApi;
 use crate::config::Role::{Admin, Designer, Support};
 use crate::ops::grant::correction::Report;
 use crate::ports::{Log, Store};
 
-pub fn endpoints<L: Log, S: Store>(desk: &Arc<Desk<L, S>>) -> Vec<Endpoint> {
+pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Vec<Endpoint> {
     const SENT: &str = "It was sent now.";
     vec![
-        look(desk, "/v1/status", Quick, overview::status, "Whether all is well and, if not, what to do."),
-        look(desk, "/v1/level-ups", Quick, overview::level_ups, "The latest level-ups."),
-        look(desk, "/v1/activity", Quick, overview::activity, "Who did what, and when, newest first."),
-        look(desk, "/v1/players/{id}/timeline", Quick, players::timeline, "A player's XP over time."),
-        look(desk, "/v1/players/{id}/export", Job, players::export, "All that is held on a player."),
-        look(desk, "/v1/curves/versions", Quick, curves::versions, "The versions of the curves, oldest first."),
-        look(desk, "/v1/curves/versions/{id}", Quick, curves::version, "Every curve and rule of one version.")
+        look(api, "/v1/status", Quick, overview::status, "Whether all is well and, if not, what to do."),
+        look(api, "/v1/level-ups", Quick, overview::level_ups, "The latest level-ups."),
+        look(api, "/v1/activity", Quick, overview::activity, "Who did what, and when, newest first."),
+        look(api, "/v1/players/{id}/timeline", Quick, players::timeline, "A player's XP over time."),
+        look(api, "/v1/players/{id}/export", Job, players::export, "All that is held on a player."),
+        look(api, "/v1/curves/versions", Quick, curves::versions, "The versions of the curves, oldest first."),
+        look(api, "/v1/curves/versions/{id}", Quick, curves::version, "Every curve and rule of one version.")
             .fails(&[404]),
-        look(desk, "/v1/grants", Quick, grants::list, "Past grants, imports, adjustments and undos, oldest first."),
-        look(desk, "/v1/grants/{id}", Quick, grants::one, "One of them, with its first 1,000 rows.").fails(&[404]),
-        look(desk, "/v1/dead-letters", Quick, letters::list, "The oldest 100 open dead letters."),
-        change(desk, "/v1/grants", (Support, Quick), grants::give, "Adds or takes back XP, once for each id.")
+        look(api, "/v1/grants", Quick, grants::list, "Past grants, imports, adjustments and undos, oldest first."),
+        look(api, "/v1/grants/{id}", Quick, grants::one, "One of them, with its first 1,000 rows.").fails(&[404]),
+        look(api, "/v1/dead-letters", Quick, letters::list, "The oldest 100 open dead letters."),
+        change(api, "/v1/grants", (Support, Quick), grants::give, "Adds or takes back XP, once for each id.")
             .reply::<grants::Granted>(201, SENT),
-        change(desk, "/v1/grant-sheets", (Support, Job), grants::give_sheet, "The same, from a sheet.")
+        change(api, "/v1/grant-sheets", (Support, Job), grants::give_sheet, "The same, from a sheet.")
             .reply::<grants::Granted>(201, SENT),
-        change(desk, "/v1/undos", (Support, Job), grants::undo, "Takes back exactly what a grant gave, once.")
+        change(api, "/v1/undos", (Support, Job), grants::undo, "Takes back exactly what a grant gave, once.")
             .reply::<Report>(201, SENT),
         change(
-            desk,
+            api,
             "/v1/adjustments",
             (Support, Job),
             grants::adjust,
             "Makes the matches of a period count more or less.",
         )
         .reply::<Report>(201, SENT),
-        change(
-            desk,
-            "/v1/dead-letters/retry",
-            (Support, Job),
-            letters::retry,
-            "Counts and closes those that now pass.",
-        ),
-        change(
-            desk,
-            "/v1/dead-letters/dismiss",
-            (Support, Job),
-            letters::dismiss,
-            "Closes them without counting them.",
-        ),
-        change(
-            desk,
-            "/v1/curves",
-            (Designer, Job),
-            curves::apply,
-            "Previews, applies or schedules a change of curves.",
-        ),
-        change(desk, "/v1/curves/rollback", (Designer, Job), curves::roll_back, "Brings an earlier version back."),
-        change(desk, "/v1/curves/cancel", (Designer, Quick), curves::cancel, "Withdraws the scheduled change."),
-        change(desk, "/v1/erasures", (Admin, Job), players::erase, "Erases players for good.")
+        change(api, "/v1/dead-letters/retry", (Support, Job), letters::retry, "Counts and closes those that now pass."),
+        change(api, "/v1/dead-letters/dismiss", (Support, Job), letters::dismiss, "Closes them without counting them."),
+        change(api, "/v1/curves", (Designer, Job), curves::apply, "Previews, applies or schedules a change of curves."),
+        change(api, "/v1/curves/rollback", (Designer, Job), curves::roll_back, "Brings an earlier version back."),
+        change(api, "/v1/curves/cancel", (Designer, Quick), curves::cancel, "Withdraws the scheduled change."),
+        change(api, "/v1/erasures", (Admin, Job), players::erase, "Erases players for good.")
             .reply::<players::Erased>(202, "It is pending, and happens when an instance applies it."),
         change(
-            desk,
+            api,
             "/v1/erasures/check",
             (Admin, Job),
             players::check,

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Nothing;
-use crate::http::desk::Call;
 use crate::http::error::Failure;
+use crate::http::staff_api::Call;
 use crate::ops::activity::search::{ActivityPage, Query, Search};
 use crate::ops::status::Status;
 use crate::ops::{level_ups, status};

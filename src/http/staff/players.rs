@@ -10,10 +10,10 @@ use serde_json::value::RawValue;
 
 use super::{Answer, Nothing, bad};
 use crate::console::privacy;
-use crate::http::desk::Call;
 use crate::http::error::{ApiError, Failure};
 use crate::http::input::parse;
-use crate::ops::activity::{Deed, Ending};
+use crate::http::staff_api::Call;
+use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::privacy::erase::Erasing;
 use crate::ops::privacy::remains::Remains;
 use crate::ops::privacy::{copy, erase, remains};
@@ -43,9 +43,11 @@ pub async fn export<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<B
         copy::write(call.home(), call.store()?, &player, &mut document).await?;
         anyhow::Ok(serde_json::from_slice(&document.0)?)
     };
-    call.record(Deed::export(&player), write, |_| Ending::Done).await.map_err(|error| match error.downcast::<Fault>() {
-        Ok(fault) => fault.into(),
-        Err(error) => ApiError::Refused(error.to_string()).into(),
+    call.record(AuditEntry::export(&player), write, |_| Ending::Done).await.map_err(|error| {
+        match error.downcast::<Fault>() {
+            Ok(fault) => fault.into(),
+            Err(error) => ApiError::Refused(error.to_string()).into(),
+        }
     })
 }
 
@@ -110,7 +112,7 @@ pub async fn erase<L: Log, S: Store>(
         return Ok(Answer::new(privacy::plan(&players, &plan), Erased { unknown_players: plan.unknown, ..reply }));
     }
     let erase = erase::erase(&home, store, &players, &progress);
-    let erasing = call.record(Deed::erasure(&players), erase, |erasing| plan.ending(&players, erasing)).await?;
+    let erasing = call.record(AuditEntry::erasure(&players), erase, |erasing| plan.ending(&players, erasing)).await?;
     let html = privacy::erased(players.len(), &erasing);
     Ok(match erasing {
         Erasing::Done => Answer::new(html, reply),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ports::{Fault, Outcome};
+use crate::ports::{Fault, Result};
 
 /// By their main names. The client applies properties in no fixed order, so of two names either could win.
 pub type Properties = BTreeMap<String, String>;
@@ -44,7 +44,7 @@ const RESERVED: [(&str, &[&str], &str); 18] = [
     ("metadata.broker.list", &[], "that is what `brokers` is for"),
 ];
 
-pub fn from_user(given: &BTreeMap<String, String>) -> Outcome<Properties> {
+pub fn from_user(given: &BTreeMap<String, String>) -> Result<Properties> {
     for (key, same_as_ours, reason) in RESERVED {
         // librdkafka also takes a topic's properties with this prefix.
         let mut values = [key.to_owned(), format!("topic.{key}")].into_iter().filter_map(|key| given.get(&key));

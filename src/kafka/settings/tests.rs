@@ -7,7 +7,7 @@ fn cluster(properties: &[(&str, &str)]) -> Cluster {
     Cluster { properties, ..Cluster::default() }
 }
 
-fn for_source(properties: &[(&str, &str)]) -> Outcome<Settings> {
+fn for_source(properties: &[(&str, &str)]) -> Result<Settings> {
     Settings::new(&cluster(properties), "xp")
 }
 

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::search::latest;
 use super::subjects::{Salts, Subject};
-use super::{Deed, KEPT_FOR, Origin, describe_grant, name_of_grant};
+use super::{AuditEntry, KEPT_FOR, Origin, describe_grant, name_of_grant};
 use crate::control::Home;
 use crate::control::held::HeldOffsets;
 use crate::ledger::Erased;
@@ -16,9 +16,9 @@ use crate::ops::grant::messages::{Message, Messages};
 use crate::ops::grant::refusals::Refusals;
 use crate::ops::grant::summary::Summary;
 use crate::ops::loader;
-use crate::ports::{Log, Outcome, Record, Scan, SourceOffsets, Store};
+use crate::ports::{Log, Record, Result, Scan, SourceOffsets, Store};
 use crate::primitives::{Day, MiniId, PlayerId, Time};
-use crate::store::load::side_by_side;
+use crate::store::load::run_concurrently;
 use crate::wire::activity::{Activity, State, Via, first_id_at};
 use crate::wire::journal::TopicId;
 use crate::wire::redact;
@@ -31,7 +31,7 @@ const NEAR: Duration = Duration::from_secs(3600);
 const MAX_ATTEMPTS: usize = 1000;
 
 /// Brings the log to the end of the topic. Several processes may do so at once, since they write the same.
-pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()> {
+pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<()> {
     let held = HeldOffsets::current(home, store, loader(store).store_id().await?).await?;
     let topic = home.topic_id(&home.names.grants).await?;
     let copied = held.read(store).await?;
@@ -67,7 +67,7 @@ struct Copier<'a, S> {
 }
 
 impl<S: Store> Copier<'_, S> {
-    async fn copy(&self, record: &Record, message: &Message) -> Outcome<()> {
+    async fn copy(&self, record: &Record, message: &Message) -> Result<()> {
         let id = self.id_for(record);
         let mut entries = self.recorded(message).await?;
         if entries.is_empty() {
@@ -76,7 +76,7 @@ impl<S: Store> Copier<'_, S> {
                 None => {
                     let origin =
                         Origin { author: &message.accepted.origin.author, via: Via::Topic, at: record.stamped_at };
-                    deed(message).save(self.store, id, origin, State::Pending).await?
+                    audit_entry(message).save(self.store, id, origin, State::Pending).await?
                 }
             };
             entries.push(entry);
@@ -99,10 +99,10 @@ impl<S: Store> Copier<'_, S> {
     }
 
     /// The record that sent the message or, while that is not known, each one that may have.
-    async fn recorded(&self, message: &Message) -> Outcome<Vec<Activity>> {
+    async fn recorded(&self, message: &Message) -> Result<Vec<Activity>> {
         let grant = [Subject::Grant(message.round.clone())];
         let ids = self.salts.find(self.store, &grant, Uuid::max(), MAX_ATTEMPTS).await?;
-        let found = side_by_side(ids.iter().map(|id| self.store.activity_record(*id)).collect()).await?;
+        let found = run_concurrently(ids.iter().map(|id| self.store.activity_record(*id)).collect()).await?;
         let mut entries = Vec::from_iter(found.into_iter().flatten());
         entries.retain(|entry| entry.author == message.accepted.origin.author && entry.state != State::Unchanged);
         let has_sent = |entry: &Activity| matches!(entry.state, State::Pending | State::Done);
@@ -114,7 +114,7 @@ impl<S: Store> Copier<'_, S> {
 
     /// Versions before schema 7 kept no index, and some of their records lack the grant's id too. Such a record is
     /// the one nearest in time that has the message's author and kind.
-    async fn link_unindexed(&self, stamped_at: Time, message: &Message) -> Outcome<Option<Activity>> {
+    async fn link_unindexed(&self, stamped_at: Time, message: &Message) -> Result<Option<Activity>> {
         const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(1);
         const SEARCHED: usize = 100;
         let before = first_id_at(stamped_at.after(CLOCKS_DIFFER_BY));
@@ -140,15 +140,15 @@ impl<S: Store> Copier<'_, S> {
     }
 
     /// The entry has the figures of its first message alone. Adding to them would not be safe to repeat.
-    async fn note_further_message(&self, entry: Activity, message: &Message) -> Outcome<()> {
+    async fn note_further_message(&self, entry: Activity, message: &Message) -> Result<()> {
         let summary = format!("{}, in several messages", name_of_grant(&message.round, &message.purpose).0);
-        let grant_id = entry.grant_id.clone().filter(|_| deed(message).grant_id.is_some());
+        let grant_id = entry.grant_id.clone().filter(|_| audit_entry(message).grant_id.is_some());
         let changed = Activity { summary, grant_id, ..entry.clone() };
         if changed == entry { Ok(()) } else { self.store.save_activity(&changed).await }
     }
 }
 
-fn deed(message: &Message) -> Deed {
+fn audit_entry(message: &Message) -> AuditEntry {
     let amounts = message.awards().map(|(player, award)| (player, award.xp));
     describe_grant(
         &message.round,
@@ -176,7 +176,7 @@ pub async fn details<L: Log, S: Store>(
     records: &[Activity],
     player: Option<&PlayerId>,
     erased: &Erased,
-) -> Outcome<BTreeMap<Uuid, Details>> {
+) -> Result<BTreeMap<Uuid, Details>> {
     let of_grants = Vec::from_iter(records.iter().filter(|record| record.grant_hash.is_some()));
     let Some(oldest) = of_grants.iter().map(|record| record.at).min() else { return Ok(BTreeMap::new()) };
     let salts = Salts::read(store).await?;

@@ -18,7 +18,7 @@ use super::grant::{Grant, Purpose};
 use super::words::{count, thousands};
 use crate::control::Home;
 use crate::ledger::Erased;
-use crate::ports::{Log, Outcome, Store};
+use crate::ports::{Log, Result, Store};
 use crate::primitives::{EventId, PlayerId, Time};
 use crate::route::Feed;
 use crate::telemetry;
@@ -31,7 +31,7 @@ const ERASURE: &str = "erasure";
 const EXPORT: &str = "export";
 
 /// A change, in words that name no player. Reasons and notes are left out, because people name players in them.
-pub struct Deed {
+pub struct AuditEntry {
     action: &'static str,
     summary: String,
     grant_id: Option<String>,
@@ -39,7 +39,7 @@ pub struct Deed {
     subjects: Vec<Subject>,
 }
 
-impl Deed {
+impl AuditEntry {
     pub fn new(action: &'static str, summary: impl Into<String>) -> Self {
         Self { action, summary: summary.into(), grant_id: None, subjects: Vec::new() }
     }
@@ -95,13 +95,13 @@ impl Deed {
         }
     }
 
-    pub async fn start<S: Store>(self, store: &S, author: &str, via: Via, at: Time) -> Outcome<Started<S>> {
+    pub async fn start<S: Store>(self, store: &S, author: &str, via: Via, at: Time) -> Result<Started<S>> {
         let record = self.save(store, Uuid::now_v7(), Origin { author, via, at }, State::Started).await?;
         Ok(Started { store: store.clone(), record })
     }
 
     /// The index is written first, so that there is no record which a search misses.
-    async fn save<S: Store>(self, store: &S, id: Uuid, origin: Origin<'_>, state: State) -> Outcome<Activity> {
+    async fn save<S: Store>(self, store: &S, id: Uuid, origin: Origin<'_>, state: State) -> Result<Activity> {
         let mut grant_hash = None;
         if !self.subjects.is_empty() {
             let salts = Salts::read(store).await?;
@@ -137,13 +137,13 @@ fn describe_grant<'a>(
     purpose: &Purpose,
     mut players: impl Iterator<Item = &'a PlayerId>,
     figures: &Summary,
-) -> Deed {
+) -> AuditEntry {
     let (what, id) = name_of_grant(round, purpose);
     let added = thousands(figures.xp_added);
     let taken = thousands(figures.xp_taken_back);
     let whom = count(thousands(figures.players), "player");
     let names_a_player = players.any(|player| id.contains(player.as_str()));
-    Deed {
+    AuditEntry {
         action: purpose.kind(),
         summary: format!("{what}: {added} XP added and {taken} taken back, for {whom}"),
         grant_id: (!names_a_player).then(|| id.to_owned()),

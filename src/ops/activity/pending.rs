@@ -11,9 +11,9 @@ use super::search::latest;
 use crate::control::Home;
 use crate::ledger::Erased;
 use crate::ops::{loader, wait};
-use crate::ports::{Log, Outcome, Store};
+use crate::ports::{Log, Result, Store};
 use crate::route::Feed;
-use crate::store::load::side_by_side;
+use crate::store::load::run_concurrently;
 use crate::wire::activity::{Activity, SentTo, State, Via};
 
 /// Enough for Route's commit and then an owner's checkpoint.
@@ -29,7 +29,7 @@ const RECORDS_AT_ONCE: usize = 100;
 /// Whether every grant and every by-player record that has been sent is applied, after a short wait for it.
 /// A server that fails leaves that unknown, which is a no.
 pub async fn is_all_applied<L: Log, S: Store>(home: &Home<L>, store: &S, grants: &Feed<L>) -> bool {
-    let patience = match timeout(WAIT_FOR_OWNERS, has_owners(home, store)).await {
+    let retry_policy = match timeout(WAIT_FOR_OWNERS, has_owners(home, store)).await {
         Ok(Ok(true)) => WAIT_FOR_OWNERS,
         Ok(Ok(false)) => ONE_LOOK,
         Ok(Err(_)) | Err(_) => return false,
@@ -38,23 +38,23 @@ pub async fn is_all_applied<L: Log, S: Store>(home: &Home<L>, store: &S, grants:
         wait::routed(home, grants, &|_, _| ()).await?;
         wait::applied(home, store, &|_, _| ()).await
     };
-    matches!(timeout(patience, applied).await, Ok(Ok(_)))
+    matches!(timeout(retry_policy, applied).await, Ok(Ok(_)))
 }
 
-async fn has_owners<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<bool> {
+async fn has_owners<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<bool> {
     let checkpoints = store.checkpoints(loader(store).store_id().await?).await?;
     Ok(checkpoints.values().any(|checkpoint| home.now().since(checkpoint.saved_at) < OWNER_IS_GONE_AFTER))
 }
 
 /// Where records that are sent to the by-player topic from now on will be.
-pub async fn next_in_by_player<L: Log>(home: &Home<L>) -> Outcome<SentTo> {
+pub async fn next_in_by_player<L: Log>(home: &Home<L>) -> Result<SentTo> {
     let topic = home.topic_id(&home.names.by_player).await?;
     let extents = home.extents(&home.names.by_player).await?;
     Ok(SentTo { topic, ends: extents.into_iter().map(|(partition, extent)| (partition.number, extent.end)).collect() })
 }
 
 /// Whether the topic still has all that was sent there, so that an owner who is past it has not missed it.
-pub async fn is_retained<L: Log>(home: &Home<L>, SentTo { topic, ends }: &SentTo) -> Outcome<bool> {
+pub async fn is_retained<L: Log>(home: &Home<L>, SentTo { topic, ends }: &SentTo) -> Result<bool> {
     let now = home.extents(&home.names.by_player).await?;
     let are_kept = ends.iter().all(|(number, end)| now.get(&home.input(*number)).is_some_and(|now| now.start <= *end));
     Ok(are_kept && home.topic_id(&home.names.by_player).await? == *topic)
@@ -66,7 +66,7 @@ pub(super) async fn settle<L: Log, S: Store>(
     store: &S,
     grants: &Feed<L>,
     records: &mut [Activity],
-) -> Outcome<()> {
+) -> Result<()> {
     let mut pending: Vec<_> = records.iter_mut().filter(|record| record.state == State::Pending).collect();
     if pending.is_empty() || !is_all_applied(home, store, grants).await {
         return Ok(());
@@ -82,11 +82,11 @@ pub(super) async fn settle<L: Log, S: Store>(
             _ => State::Done,
         };
     }
-    side_by_side(pending.iter().map(|record| store.save_activity(record)).collect()).await.map(drop)
+    run_concurrently(pending.iter().map(|record| store.save_activity(record)).collect()).await.map(drop)
 }
 
 /// Goes back through the log for as long as it finds records that are pending.
-pub(super) async fn settle_latest<L: Log, S: Store>(home: &Home<L>, store: &S, grants: &Feed<L>) -> Outcome<()> {
+pub(super) async fn settle_latest<L: Log, S: Store>(home: &Home<L>, store: &S, grants: &Feed<L>) -> Result<()> {
     let mut before = Uuid::max();
     loop {
         let now = home.now();

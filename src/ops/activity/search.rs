@@ -14,10 +14,10 @@ use super::{ERASURE, EXPORT, KEPT_FOR, grants, pending};
 use crate::control::Home;
 use crate::ledger::Erased;
 use crate::ops::privacy::erase::erased_among;
-use crate::ports::{Log, Outcome, Store};
+use crate::ports::{Log, Result, Store};
 use crate::primitives::{Day, PlayerId, Time};
 use crate::route::Feed;
-use crate::store::load::side_by_side;
+use crate::store::load::run_concurrently;
 use crate::wire::activity::{Activity, State, Via, first_id_at, month_of, time_of};
 
 const RECORDS_AT_ONCE: usize = 1000;
@@ -85,9 +85,9 @@ impl<L: Log, S: Store> Search<'_, L, S> {
     pub async fn page(
         &self,
         query: &Query,
-        erased: impl Future<Output = Outcome<Arc<Erased>>>,
+        erased: impl Future<Output = Result<Arc<Erased>>>,
         limit: usize,
-    ) -> Outcome<ActivityPage> {
+    ) -> Result<ActivityPage> {
         let Self { home, store, grants } = *self;
         let mut warnings = Vec::new();
         if !matches!(timeout(KAFKA_ANSWERS_WITHIN, grants::catch_up(home, store)).await, Ok(Ok(()))) {
@@ -128,7 +128,7 @@ pub async fn find<S: Store>(
     now: Time,
     query: &Query,
     limit: usize,
-) -> Outcome<(Vec<Activity>, Option<Uuid>)> {
+) -> Result<(Vec<Activity>, Option<Uuid>)> {
     let since = now.before(KEPT_FOR).max(query.since.unwrap_or(Time::MIN));
     let mut before = query.cursor.unwrap_or(Uuid::max()).min(query.until.map_or(Uuid::max(), first_id_at));
     let is_of_erased_player = !erased_among(store, query.player.as_slice()).await?.is_empty();
@@ -165,10 +165,10 @@ pub async fn find<S: Store>(
 }
 
 /// Some records that concern the player, newest first, and the last id that was read if there may be more.
-async fn about<S: Store>(store: &S, player: &PlayerId, before: Uuid) -> Outcome<(Vec<Activity>, Option<Uuid>)> {
+async fn about<S: Store>(store: &S, player: &PlayerId, before: Uuid) -> Result<(Vec<Activity>, Option<Uuid>)> {
     let subjects = [Subject::Player(player.clone()), Subject::EveryPlayer];
     let ids = Salts::read(store).await?.find(store, &subjects, before, RECORDS_AT_ONCE).await?;
-    let records = side_by_side(ids.iter().map(|id| store.activity_record(*id)).collect()).await?;
+    let records = run_concurrently(ids.iter().map(|id| store.activity_record(*id)).collect()).await?;
     Ok((records.into_iter().flatten().collect(), ids.get(RECORDS_AT_ONCE - 1).copied()))
 }
 
@@ -178,7 +178,7 @@ pub(super) async fn latest<S: Store>(
     span: Range<Time>,
     before: Uuid,
     limit: usize,
-) -> Outcome<Vec<Activity>> {
+) -> Result<Vec<Activity>> {
     // From the next day's month, because an author's clock may be ahead of ours.
     let days = span.start.day().number()..=span.end.day().number() + 1;
     let mut months = Vec::from_iter(days.rev().map(|day| Day::from_number(day).period().parent()));

@@ -3,9 +3,9 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use uuid::Uuid;
 
-use crate::ports::{Outcome, Store};
+use crate::ports::{Result, Store};
 use crate::primitives::{EventId, PlayerId};
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 
 const SUBJECTS_PER_CALL: usize = 50;
 /// Few, because each call writes to many partitions, and Apply shares the nodes.
@@ -28,7 +28,7 @@ pub struct Salts {
 
 impl Salts {
     /// Makes one if there is none.
-    pub async fn read<S: Store>(store: &S) -> Outcome<Self> {
+    pub async fn read<S: Store>(store: &S) -> Result<Self> {
         let mut salts = store.activity_salts().await?;
         if let Some(first) = salts.pop_first() {
             return Ok(Self { first, others: salts.into_iter().collect() });
@@ -48,10 +48,10 @@ impl Salts {
         [self.first].iter().chain(&self.others).map(|salt| subject.hash(*salt)).collect()
     }
 
-    pub async fn index<S: Store>(&self, store: &S, record: Uuid, subjects: &[Subject]) -> Outcome<()> {
+    pub async fn index<S: Store>(&self, store: &S, record: Uuid, subjects: &[Subject]) -> Result<()> {
         let hashes: Vec<Uuid> = subjects.iter().map(|subject| self.hash(subject)).collect();
         let writes = hashes.chunks(SUBJECTS_PER_CALL);
-        let write = |some| Patience::BRIEF.retry(move || store.index_activity(record, some));
+        let write = |some| RetryPolicy::BRIEF.retry(move || store.index_activity(record, some));
         stream::iter(Vec::from_iter(writes.map(write))).buffer_unordered(CALLS_AT_ONCE).try_collect().await
     }
 
@@ -62,7 +62,7 @@ impl Salts {
         subjects: &[Subject],
         before: Uuid,
         limit: usize,
-    ) -> Outcome<Vec<Uuid>> {
+    ) -> Result<Vec<Uuid>> {
         let mut ids = Vec::new();
         for hash in subjects.iter().flat_map(|subject| self.hashes(subject)).collect::<Vec<_>>() {
             ids.extend(store.activity_about(hash, before, limit).await?);

@@ -5,11 +5,11 @@ use super::{numbered, publish, report, schedule, view};
 use crate::control::{Home, curves};
 use crate::curves::{CurveChange, CurveEdit, CurveRecord, CurveSet, CurveSetError, CurveVersion, Curves};
 use crate::ledger::Preview;
-use crate::ops::activity::Deed;
+use crate::ops::activity::AuditEntry;
 use crate::ops::players::Players;
 use crate::ops::read::in_force;
 use crate::ops::{OnProgress, grant, loader};
-use crate::ports::{Fault, Log, Outcome, Store};
+use crate::ports::{Fault, Log, Result, Store};
 use crate::primitives::Time;
 use crate::route::Feed;
 use crate::wire;
@@ -77,7 +77,7 @@ impl<'a, L: Log, S: Store> Change<'a, L, S> {
     }
 
     /// Changes nothing. The preview reads `sample` players, or with `keep_levels` all of them.
-    pub async fn prepare(self, edit: CurveEdit, sample: usize) -> Outcome<Prepared<'a, L, S>> {
+    pub async fn prepare(self, edit: CurveEdit, sample: usize) -> Result<Prepared<'a, L, S>> {
         let Self { home, store, keep_levels, at, based_on, progress, .. } = self;
         let curves = curves::read(home).await?;
         let current = in_force(&curves, None)?.clone();
@@ -99,7 +99,7 @@ impl<'a, L: Log, S: Store> Change<'a, L, S> {
 }
 
 /// The repeat of a change that was made passes, so that it can finish what the first run left.
-fn check_base(curves: &Curves, based_on: u32, edit: &CurveEdit, at: Option<Time>) -> Outcome<()> {
+fn check_base(curves: &Curves, based_on: u32, edit: &CurveEdit, at: Option<Time>) -> Result<()> {
     let (base, current) = (numbered(curves, based_on)?, in_force(curves, None)?);
     let is_repeat = current.version == based_on + 1 && base.set.edited(edit).is_ok_and(|new| new == *current.set);
     let overlaps = |other: &CurveEdit| {
@@ -131,14 +131,14 @@ impl<L: Log, S: Store> Prepared<'_, L, S> {
 
     /// Whether the version in force has yet to get its grant, which a repeat of its change then sends.
     pub fn owes_a_grant(&self) -> bool {
-        self.curves.unkept().contains(&self.current.version)
+        self.curves.versions_owing_a_grant().contains(&self.current.version)
     }
 
-    pub fn deed(&self) -> Deed {
+    pub fn audit_entry(&self) -> AuditEntry {
         let Change { at, keep_levels, .. } = self.change;
         match self.current.set.edit_to(&self.new) {
-            edit if edit == CurveEdit::default() => Deed::curve_change(&(&self.edit).into(), at, keep_levels),
-            edit => Deed::curve_change(&(&edit).into(), at, keep_levels),
+            edit if edit == CurveEdit::default() => AuditEntry::curve_change(&(&self.edit).into(), at, keep_levels),
+            edit => AuditEntry::curve_change(&(&edit).into(), at, keep_levels),
         }
     }
 
@@ -157,7 +157,7 @@ impl<L: Log, S: Store> Prepared<'_, L, S> {
         view::ScheduledView::of(&self.curves)
     }
 
-    pub async fn apply(self, author: String, note: String) -> Outcome<Changed> {
+    pub async fn apply(self, author: String, note: String) -> Result<Changed> {
         let Change { home, store, keep_levels, at, based_on, .. } = self.change;
         if let Some(applied_at) = at {
             let change = CurveChange { edit: self.edit, author, note, applied_at, keep_levels };
@@ -207,7 +207,7 @@ pub async fn preview<S: Store>(
     new: &CurveSet,
     sample: Option<usize>,
     progress: OnProgress<'_>,
-) -> Outcome<(Preview, f64)> {
+) -> Result<(Preview, f64)> {
     let (mut preview, mut players) = (Preview::of(new), Players::new(store, sample));
     while let Some(page) = players.next().await? {
         for player in loader(store).players(&page).await? {

@@ -20,11 +20,11 @@ use crate::ops::grant::{Amount, Earlier, Grant, Paid, Purpose};
 use crate::ops::players::Players;
 use crate::ops::read::{in_force, totals_held_at};
 use crate::ops::{OnProgress, grant, loader, wait};
-use crate::ports::{Fault, Log, Outcome, Store};
+use crate::ports::{Fault, Log, Result, Store};
 use crate::primitives::EventId;
-use crate::retry::{Patience, Pause};
+use crate::retry::{Backoff, RetryPolicy};
 use crate::route::Feed;
-use crate::store::load::side_by_side;
+use crate::store::load::run_concurrently;
 
 /// Twice what a takeover may take.
 const OWNERS_SHOW_WITHIN: Duration = Duration::from_secs(30);
@@ -72,23 +72,23 @@ pub struct Keeper<'a, L, S> {
 }
 
 /// When an instance may next work a grant out. That reads every player, so it waits longer after each failure.
-pub struct Backoff {
-    pause: Pause,
+pub struct KeeperBackoff {
+    pause: Backoff,
     not_before: Instant,
 }
 
-impl Default for Backoff {
+impl Default for KeeperBackoff {
     fn default() -> Self {
-        Self { pause: Pause::between(FIRST_BACKOFF, LONGEST_BACKOFF), not_before: Instant::now() }
+        Self { pause: Backoff::between(FIRST_BACKOFF, LONGEST_BACKOFF), not_before: Instant::now() }
     }
 }
 
 impl<L: Log, S: Store> Keeper<'_, L, S> {
     /// Fails unless a grant could be worked out and applied now.
-    pub async fn check_ready(&self) -> Outcome<()> {
+    pub async fn check_ready(&self) -> Result<()> {
         let store_id = self.whole_totals().await?.id;
         // With nothing waiting, the totals are whole though nobody is running. Every owner saves a checkpoint a second.
-        let checkpoints = || Patience::BRIEF.retry(|| self.store.checkpoints(store_id));
+        let checkpoints = || RetryPolicy::BRIEF.retry(|| self.store.checkpoints(store_id));
         let deadline = Instant::now() + OWNERS_SHOW_WITHIN;
         let before = checkpoints().await?;
         while Instant::now() < deadline {
@@ -104,18 +104,18 @@ impl<L: Log, S: Store> Keeper<'_, L, S> {
     }
 
     /// Returns once the grant of this version is applied, whoever sent it.
-    pub async fn settle(&self, version: u32) -> Outcome<Kept> {
-        match self.settle_up_to(version, &mut Backoff::default()).await? {
+    pub async fn settle(&self, version: u32) -> Result<Kept> {
+        match self.settle_up_to(version, &mut KeeperBackoff::default()).await? {
             Some(kept) if kept.id == grant_id(version) => Ok(kept),
             _ => self.sent_by_another(version).await,
         }
     }
 
     /// For an instance, which calls it every few seconds.
-    pub async fn settle_all(&self, backoff: &mut Backoff) -> Outcome<()> {
+    pub async fn settle_all(&self, backoff: &mut KeeperBackoff) -> Result<()> {
         // The copy costs less to look at than the topic. If it cannot be read, Apply says so.
-        if self.store.curves().await.unwrap_or_default().unkept().is_empty() {
-            *backoff = Backoff::default();
+        if self.store.curves().await.unwrap_or_default().versions_owing_a_grant().is_empty() {
+            *backoff = KeeperBackoff::default();
         } else if backoff.not_before <= Instant::now() {
             self.settle_up_to(u32::MAX, backoff).await?;
         }
@@ -124,8 +124,8 @@ impl<L: Log, S: Store> Keeper<'_, L, S> {
 
     /// Oldest first, because each grant is among the totals that the next one is worked out from. Returns what it
     /// sent for the last of them.
-    async fn settle_up_to(&self, last: u32, backoff: &mut Backoff) -> Outcome<Option<Kept>> {
-        let owed = curves::read(self.home).await?.unkept().clone();
+    async fn settle_up_to(&self, last: u32, backoff: &mut KeeperBackoff) -> Result<Option<Kept>> {
+        let owed = curves::read(self.home).await?.versions_owing_a_grant().clone();
         let mut sent = None;
         for &version in owed.range(..=last) {
             self.whole_totals().await?;
@@ -138,13 +138,13 @@ impl<L: Log, S: Store> Keeper<'_, L, S> {
         Ok(sent)
     }
 
-    async fn whole_totals(&self) -> Outcome<wait::WholeStore> {
+    async fn whole_totals(&self) -> Result<wait::WholeStore> {
         wait::whole_totals(self.home, self.store, self.grants, self.progress).await
     }
 
     /// Sends the grant that holds every level through `version`, from the totals at that change. What a later version
     /// has given back is left out. Returns `None` if somebody else has sent it.
-    async fn send(&self, version: u32) -> Outcome<Option<Kept>> {
+    async fn send(&self, version: u32) -> Result<Option<Kept>> {
         let Self { home, store, progress, .. } = *self;
         let curves = curves::read(home).await?;
         let new = numbered(&curves, version)?;
@@ -165,7 +165,7 @@ impl<L: Log, S: Store> Keeper<'_, L, S> {
         let mut players = Players::new(store, None);
         while let Some(page) = players.next().await? {
             let reads: Vec<_> = page.iter().map(|id| totals_held_at(&loader, id, new.applied_at)).collect();
-            for (id, totals) in page.iter().zip(side_by_side(reads).await?) {
+            for (id, totals) in page.iter().zip(run_concurrently(reads).await?) {
                 for (mini, balance) in totals.minis {
                     let needed =
                         |under: &CurveVersion| xp_to_keep_level(balance.xp, old.set.of(&mini), under.set.of(&mini));
@@ -184,7 +184,7 @@ impl<L: Log, S: Store> Keeper<'_, L, S> {
         Ok(is_ours.then_some(kept))
     }
 
-    async fn sent_by_another(&self, version: u32) -> Outcome<Kept> {
+    async fn sent_by_another(&self, version: u32) -> Result<Kept> {
         let id = grant_id(version);
         let mut kept = Kept::nothing(version);
         let add = |message: &Message| {
@@ -197,7 +197,7 @@ impl<L: Log, S: Store> Keeper<'_, L, S> {
 }
 
 /// The grants that kept levels through the versions after this one. A rollback to it leaves them in place.
-pub async fn sent_after<L: Log>(home: &Home<L>, curves: &Curves, version: u32) -> Outcome<Vec<EventId>> {
+pub async fn sent_after<L: Log>(home: &Home<L>, curves: &Curves, version: u32) -> Result<Vec<EventId>> {
     let ids = BTreeSet::from_iter(curves.versions().iter().skip(version as usize).map(|later| grant_id(later.version)));
     let listed = grant::catalog::list(home, |message| ids.contains(&message.id), |_| Ok(())).await?;
     Ok(listed.into_iter().filter(|grant| grant.undone_by.is_none()).map(|grant| grant.id).collect())

@@ -11,10 +11,10 @@ pub use change::{Change, Changed, MAX_NOTE_BYTES, SAMPLE, preview};
 
 use crate::control::{Home, curves, journal};
 use crate::curves::{CurveChange, CurveRecord, CurveVersion, Curves};
-use crate::ports::{Fault, Interruption, Log, Outcome, Store};
+use crate::ports::{Fault, Interruption, Log, Result, Store};
 
 /// Restores the topic from Cassandra's copy or the copy from the topic. With neither, stores `first`.
-pub async fn init<L: Log, S: Store>(home: &Home<L>, store: &S, first: CurveChange) -> Outcome<Curves> {
+pub async fn init<L: Log, S: Store>(home: &Home<L>, store: &S, first: CurveChange) -> Result<Curves> {
     let on_topic = curves::read(home).await?.records().len();
     let mut wanted = store.curves().await?.records().to_vec();
     if wanted.is_empty() {
@@ -24,7 +24,7 @@ pub async fn init<L: Log, S: Store>(home: &Home<L>, store: &S, first: CurveChang
 }
 
 /// As [`curves::extend`], and the copy follows.
-pub async fn extend<L: Log, S: Store>(home: &Home<L>, store: &S, other: &Curves) -> Outcome<bool> {
+pub async fn extend<L: Log, S: Store>(home: &Home<L>, store: &S, other: &Curves) -> Result<bool> {
     let agree = curves::extend(home, other).await?;
     if agree {
         store.save_curves(&curves::read(home).await?).await?;
@@ -33,7 +33,7 @@ pub async fn extend<L: Log, S: Store>(home: &Home<L>, store: &S, other: &Curves)
 }
 
 /// The topic decides which records count, so the copy is made from what it gives back.
-async fn publish<L: Log, S: Store>(home: &Home<L>, store: &S, records: &[CurveRecord]) -> Outcome<Curves> {
+async fn publish<L: Log, S: Store>(home: &Home<L>, store: &S, records: &[CurveRecord]) -> Result<Curves> {
     let epoch = home.epoch().await?;
     curves::send(home, records).await?;
     // A drain that came first has not seen them, and the copy is the new home's now.
@@ -47,7 +47,7 @@ async fn publish<L: Log, S: Store>(home: &Home<L>, store: &S, records: &[CurveRe
     Ok(curves)
 }
 
-pub fn numbered(curves: &Curves, version: u32) -> Outcome<&CurveVersion> {
+pub fn numbered(curves: &Curves, version: u32) -> Result<&CurveVersion> {
     let missing = || Fault::Fatal(format!("there is no version {version}, only 1 to {}", curves.versions().len()));
     curves.version(version).ok_or_else(missing)
 }

@@ -3,16 +3,11 @@
 use super::publish;
 use crate::control::{Home, curves};
 use crate::curves::{CurveChange, CurveEdit, CurveRecord, CurveSet, Curves, Scheduled};
-use crate::ports::{Fault, Log, Outcome, Store};
+use crate::ports::{Fault, Log, Result, Store};
 use crate::primitives::Time;
 
 /// Whether `new` may be made now or, with `later`, scheduled for a time, by an edit, and keeping levels or not.
-pub(super) fn check(
-    curves: &Curves,
-    new: &CurveSet,
-    later: Option<(Time, &CurveEdit, bool)>,
-    now: Time,
-) -> Outcome<()> {
+pub(super) fn check(curves: &Curves, new: &CurveSet, later: Option<(Time, &CurveEdit, bool)>, now: Time) -> Result<()> {
     let problem = match (curves.scheduled(), later) {
         (Some(Scheduled { change, .. }), Some(later)) => {
             let is_another = later != (change.applied_at, &change.edit, change.keep_levels);
@@ -36,7 +31,7 @@ pub(super) async fn add<L: Log, S: Store>(
     before: &Curves,
     change: CurveChange,
     based_on: Option<u32>,
-) -> Outcome<bool> {
+) -> Result<bool> {
     if before.scheduled().is_some() {
         return publish(home, store, &[]).await.map(|_| false);
     }
@@ -54,7 +49,7 @@ pub(super) async fn add<L: Log, S: Store>(
 }
 
 /// Returns the change that it withdrew, if there was one. With `due_at`, it withdraws no change of another time.
-pub async fn cancel<L: Log, S: Store>(home: &Home<L>, store: &S, due_at: Option<Time>) -> Outcome<Option<Scheduled>> {
+pub async fn cancel<L: Log, S: Store>(home: &Home<L>, store: &S, due_at: Option<Time>) -> Result<Option<Scheduled>> {
     let scheduled = curves::read(home).await?.scheduled().cloned();
     if let Some((Scheduled { change, .. }, due_at)) = scheduled.as_ref().zip(due_at)
         && change.applied_at != due_at

@@ -9,10 +9,10 @@ use tokio::time::sleep;
 use super::publish;
 use crate::control::Home;
 use crate::control::curves::{CurveReader, send};
-use crate::control::standby::Lookout;
+use crate::control::standby::TakeoverCheck;
 use crate::curves::{CurveRecord, Curves, Scheduled};
 use crate::group::membership::Timing;
-use crate::ports::{Log, Outcome, Store};
+use crate::ports::{Log, Result, Store};
 use crate::telemetry;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -21,15 +21,15 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 pub struct Timer<L, S> {
     pub home: Home<L>,
     /// It tells whether this is still the home, and holds the copy that reads use, should no owner be running.
-    pub store: Shared<BoxFuture<'static, Outcome<S>>>,
+    pub store: Shared<BoxFuture<'static, Result<S>>>,
     pub timing: Timing,
 }
 
 impl<L: Log, S: Store> Timer<L, S> {
-    pub async fn run(self) -> Outcome<()> {
+    pub async fn run(self) -> Result<()> {
         let mut reader = CurveReader::default();
         let mut read_under = None;
-        let mut lookout = Lookout::default();
+        let mut takeover_check = TakeoverCheck::default();
         loop {
             let look = async {
                 // A reader's place means nothing in another topic of the same name, or in one that has lost its end.
@@ -40,7 +40,7 @@ impl<L: Log, S: Store> Timer<L, S> {
                 if let Some(newer) = reader.caught_up(&self.home).await? {
                     reader = newer;
                 }
-                self.start_if_due(&reader.curves, &mut lookout).await
+                self.start_if_due(&reader.curves, &mut takeover_check).await
             };
             let pause = look.await.inspect_err(|fault| telemetry::chore_failed("look at the schedule", fault));
             sleep(pause.unwrap_or(LOOK_EVERY)).await;
@@ -48,19 +48,19 @@ impl<L: Log, S: Store> Timer<L, S> {
     }
 
     /// Returns the time until the next look.
-    async fn start_if_due(&self, curves: &Curves, lookout: &mut Lookout) -> Outcome<Duration> {
+    async fn start_if_due(&self, curves: &Curves, takeover_check: &mut TakeoverCheck) -> Result<Duration> {
         let time_left = |scheduled: &Scheduled| scheduled.change.applied_at.since(self.home.now());
         let is_due = |scheduled: &Scheduled| time_left(scheduled).is_zero();
-        telemetry::schedule_seen(curves.scheduled().is_some_and(is_due) || !curves.unkept().is_empty());
+        telemetry::schedule_seen(curves.scheduled().is_some_and(is_due) || !curves.versions_owing_a_grant().is_empty());
         let Some(scheduled) = curves.scheduled() else { return Ok(LOOK_EVERY) };
         let store = self.store.clone().await?;
         // At every look, so that a wait for a standby that is down is over before the change falls due.
-        lookout.after_silence(&self.home, &store, self.timing).await?;
+        takeover_check.after_silence(&self.home, &store, self.timing).await?;
         if !is_due(scheduled) {
             return Ok(time_left(scheduled).min(LOOK_EVERY));
         }
         // A region that returns may have been replaced as the home, and the new one has made the change.
-        lookout.check_home(&self.home, &store, self.timing).await?;
+        takeover_check.check_home(&self.home, &store, self.timing).await?;
         send(&self.home, &[CurveRecord::Start { number: scheduled.number, at: self.home.now() }]).await?;
         publish(&self.home, &store, &[]).await?;
         Ok(LOOK_EVERY)

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::open::{Filter, Open, check_count};
 use crate::control::Home;
-use crate::ports::{Log, Outcome, Outgoing, Record, Scan, TopicPartition};
+use crate::ports::{Log, Outgoing, Record, Result, Scan, TopicPartition};
 use crate::wire::dead_letter::DeadLetter;
 
 /// In rising order of precedence: XP that a retry has counted stays counted, though somebody dismissed the letter at
@@ -40,7 +40,7 @@ pub struct Fates(HashMap<Uuid, Fate>);
 
 impl Fates {
     /// `each` hears of every letter that the dead-letter topic holds.
-    pub async fn read<L: Log>(home: &Home<L>, mut each: impl FnMut(&DeadLetter, Fate)) -> Outcome<Self> {
+    pub async fn read<L: Log>(home: &Home<L>, mut each: impl FnMut(&DeadLetter, Fate)) -> Result<Self> {
         let mut fates = Self::of_closed(home).await?;
         let mut all = Open::and_closed(home, &Filter::NONE).await?;
         while let Some(letters) = all.next().await? {
@@ -52,7 +52,7 @@ impl Fates {
         Ok(fates)
     }
 
-    async fn of_closed<L: Log>(home: &Home<L>) -> Outcome<Self> {
+    async fn of_closed<L: Log>(home: &Home<L>) -> Result<Self> {
         let mut fates = Self::default();
         let mut scan = home.log.scan(&home.extents(&home.names.closed_letter).await?)?;
         while let Some(chunk) = scan.next().await? {
@@ -82,7 +82,7 @@ impl Fates {
     }
 }
 
-pub async fn close<L: Log>(home: &Home<L>, ids: &[impl ToString], closing: Closing) -> Outcome<()> {
+pub async fn close<L: Log>(home: &Home<L>, ids: &[impl ToString], closing: Closing) -> Result<()> {
     let partition = TopicPartition::new(&home.names.closed_letter, 0);
     let records: Vec<Outgoing> =
         ids.iter().map(|id| Outgoing::new(partition.clone(), &id.to_string(), closing.code().into())).collect();
@@ -90,7 +90,7 @@ pub async fn close<L: Log>(home: &Home<L>, ids: &[impl ToString], closing: Closi
 }
 
 /// Closes in this home what was closed in a former one.
-pub(super) async fn copy_closings<L: Log>(former: &Home<L>, home: &Home<L>) -> Outcome<()> {
+pub(super) async fn copy_closings<L: Log>(former: &Home<L>, home: &Home<L>) -> Result<()> {
     const IDS_AT_ONCE: usize = 10_000;
     let theirs = Fates::of_closed(former).await?;
     let ours = Fates::of_closed(home).await?;

@@ -8,7 +8,7 @@ use super::{Filter, Open};
 use crate::control::Home;
 use crate::ledger::Erased;
 use crate::ops::privacy::erased::{is_erased, without_erased};
-use crate::ports::{Log, Outcome};
+use crate::ports::{Log, Result};
 use crate::wire::dead_letter::DeadLetter;
 
 const VALUE_BYTES_SHOWN: usize = 200;
@@ -52,7 +52,7 @@ pub async fn list<L: Log>(
     filter: &Filter,
     limit: usize,
     mut room: usize,
-) -> Outcome<List> {
+) -> Result<List> {
     if filter.player.as_ref().is_some_and(|player| is_erased(erased, player)) {
         return Ok(List { open: 0, dead_letters: Vec::new() });
     }

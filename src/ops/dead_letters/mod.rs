@@ -15,19 +15,19 @@ use serde::Serialize;
 use super::privacy::erased::is_erased;
 use crate::control::{Home, letters, read_whole};
 use crate::ledger::Erased;
-use crate::ports::{Log, Outcome, Record, TopicPartition};
+use crate::ports::{Log, Record, Result, TopicPartition};
 use crate::primitives::Time;
 use crate::route::Feed;
 use crate::route::pack::pack;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::{Reason, redact};
 
-pub async fn count<L: Log>(home: &Home<L>, filter: &Filter) -> Outcome<usize> {
+pub async fn count<L: Log>(home: &Home<L>, filter: &Filter) -> Result<usize> {
     Ok(count_and_oldest(home, filter).await?.0)
 }
 
 /// Also says when the oldest was written.
-pub async fn count_and_oldest<L: Log>(home: &Home<L>, filter: &Filter) -> Outcome<(usize, Option<Time>)> {
+pub async fn count_and_oldest<L: Log>(home: &Home<L>, filter: &Filter) -> Result<(usize, Option<Time>)> {
     let (mut open, mut count, mut oldest) = (Open::start(home, filter).await?, 0, None);
     while let Some(letters) = open.next().await? {
         count += letters.len();
@@ -37,7 +37,7 @@ pub async fn count_and_oldest<L: Log>(home: &Home<L>, filter: &Filter) -> Outcom
 }
 
 /// Returns how many it closed.
-pub async fn dismiss<L: Log>(home: &Home<L>, filter: &Filter) -> Outcome<usize> {
+pub async fn dismiss<L: Log>(home: &Home<L>, filter: &Filter) -> Result<usize> {
     let (mut open, mut count) = (Open::start(home, filter).await?, 0);
     while let Some(letters) = open.next().await? {
         count += letters.len();
@@ -66,7 +66,7 @@ impl Retried {
 }
 
 /// Reads letters again under today's configuration. One that is still bad is left as it is.
-pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -> Outcome<Retried> {
+pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -> Result<Retried> {
     let (mut open, mut retried) = (Open::start(home, filter).await?, Retried::default());
     let mut stays_open = |problem: String| {
         retried.still_open += 1;
@@ -102,7 +102,7 @@ pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -
 }
 
 /// The record that was refused, keyed by its letter's id, or why it cannot be had.
-pub async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Outcome<Result<Record, String>> {
+pub async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Result<Result<Record, String>> {
     let (partition, offset) = (TopicPartition::new(&letter.topic, letter.partition), letter.offset);
     if let Some(why) = holds_nothing(letter) {
         return Ok(Err(why));
@@ -133,7 +133,7 @@ fn holds_nothing(letter: &DeadLetter) -> Option<String> {
 }
 
 /// Brings a former home's open letters to this one, and its word on those that were closed.
-pub async fn carry_over<L: Log>(former: &Home<L>, home: &Home<L>) -> Outcome<()> {
+pub async fn carry_over<L: Log>(former: &Home<L>, home: &Home<L>) -> Result<()> {
     let mut open = Open::start(former, &Filter::NONE).await?;
     while let Some(open) = open.next().await? {
         letters::send(home, &open).await?;

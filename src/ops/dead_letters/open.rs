@@ -11,7 +11,7 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::control::Home;
-use crate::ports::{Fault, Log, Offset, Outcome, Outgoing, Record, Scan, TopicPartition};
+use crate::ports::{Fault, Log, Offset, Outgoing, Record, Result, Scan, TopicPartition};
 use crate::primitives::Time;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::{Reason, Rejection, search};
@@ -66,7 +66,7 @@ pub struct Open<'a, L: Log> {
 }
 
 impl<'a, L: Log> Open<'a, L> {
-    pub async fn start(home: &Home<L>, filter: &'a Filter) -> Outcome<Self> {
+    pub async fn start(home: &Home<L>, filter: &'a Filter) -> Result<Self> {
         let (mut open, start) = Self::begin(home, filter).await?;
         let mut closed = home.log.scan(&home.extents(&home.names.closed_letter).await?)?;
         while let Some(chunk) = closed.next().await? {
@@ -86,12 +86,12 @@ impl<'a, L: Log> Open<'a, L> {
     }
 
     /// Every letter that the topic holds.
-    pub async fn and_closed(home: &Home<L>, filter: &'a Filter) -> Outcome<Self> {
+    pub async fn and_closed(home: &Home<L>, filter: &'a Filter) -> Result<Self> {
         Ok(Self::begin(home, filter).await?.0)
     }
 
     /// Also gives the offset at which the topic starts.
-    async fn begin(home: &Home<L>, filter: &'a Filter) -> Outcome<(Self, Offset)> {
+    async fn begin(home: &Home<L>, filter: &'a Filter) -> Result<(Self, Offset)> {
         let topic = &home.names.dead_letter;
         let (note_key, extents) =
             (format!("closed in {} before", home.topic_id(topic).await?), home.extents(topic).await?);
@@ -103,7 +103,7 @@ impl<'a, L: Log> Open<'a, L> {
         ))
     }
 
-    pub async fn next(&mut self) -> Outcome<Option<Vec<DeadLetter>>> {
+    pub async fn next(&mut self) -> Result<Option<Vec<DeadLetter>>> {
         let mut letters = Vec::from_iter(self.expired.take());
         if letters.is_empty() {
             let Some(chunk) = self.scan.next().await? else { return Ok(None) };
@@ -118,14 +118,14 @@ impl<'a, L: Log> Open<'a, L> {
         Ok(Some(letters))
     }
 
-    fn unseen(&mut self, mut records: Vec<Record>) -> Outcome<Vec<Record>> {
+    fn unseen(&mut self, mut records: Vec<Record>) -> Result<Vec<Record>> {
         records.retain(|record| Uuid::try_parse_ascii(&record.key).is_ok_and(|id| self.done.insert(id)));
         check_count(self.done.len())?;
         Ok(records)
     }
 }
 
-pub(super) fn check_count(letters: usize) -> Outcome<()> {
+pub(super) fn check_count(letters: usize) -> Result<()> {
     if letters > MAX_LETTERS {
         let fix = "delete the oldest records of the dead-letter and closed-letter topics";
         return Err(Fault::Fatal(format!("there are more than {MAX_LETTERS} dead letters: {fix}")));
@@ -134,7 +134,7 @@ pub(super) fn check_count(letters: usize) -> Outcome<()> {
 }
 
 /// Notes how far every letter is closed, so that those may expire in silence.
-pub async fn note_closed<L: Log>(home: &Home<L>) -> Outcome<()> {
+pub async fn note_closed<L: Log>(home: &Home<L>) -> Result<()> {
     let mut open = Open::start(home, &Filter::NONE).await?;
     if open.expired.is_some() {
         return Ok(());

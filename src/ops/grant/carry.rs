@@ -11,16 +11,11 @@ use super::{Amount, Grant, Paid, Purpose, TRANSACTION_TIMEOUT, catalog, commit};
 use crate::control::Home;
 use crate::curves::CurveSet;
 use crate::ledger::Erased;
-use crate::ports::{Log, Outcome, Store};
+use crate::ports::{Log, Result, Store};
 use crate::primitives::EventId;
 
 /// Copies each round of an adjustment, or of its undo, that this home's topic lacks. Safe to repeat.
-pub async fn adjustments<L: Log, S: Store>(
-    former: &Home<L>,
-    home: &Home<L>,
-    store: &S,
-    erased: &Erased,
-) -> Outcome<()> {
+pub async fn adjustments<L: Log, S: Store>(former: &Home<L>, home: &Home<L>, store: &S, erased: &Erased) -> Result<()> {
     let mut wanted = BTreeSet::new();
     for (id, rounds) in rounds_on_topic(former).await? {
         if catalog::is_retained(former, store, &id, &rounds).await? {
@@ -62,7 +57,7 @@ pub async fn adjustments<L: Log, S: Store>(
 }
 
 /// Of each adjustment, and of each undo of one.
-async fn rounds_on_topic<L: Log>(home: &Home<L>) -> Outcome<BTreeMap<EventId, Rounds>> {
+async fn rounds_on_topic<L: Log>(home: &Home<L>) -> Result<BTreeMap<EventId, Rounds>> {
     let mut found = BTreeMap::<EventId, Rounds>::new();
     let mut messages = Messages::start(home).await?;
     while let Some(chunk) = messages.next().await? {

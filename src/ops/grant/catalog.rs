@@ -15,7 +15,7 @@ use super::{Grant, Purpose, check_size, index};
 use crate::control::Home;
 use crate::curves::CurveSet;
 use crate::ledger::{Award, Erased};
-use crate::ports::{GrantPart, Log, Outcome, Store};
+use crate::ports::{GrantPart, Log, Result, Store};
 use crate::primitives::{Day, EventId, MiniId, PlayerId, Time};
 use crate::wire::input::Accepted;
 use crate::wire::redact;
@@ -57,13 +57,13 @@ struct PartlyRead {
 pub async fn list<L: Log>(
     home: &Home<L>,
     wanted: impl Fn(&Message) -> bool,
-    each: impl FnMut(&Message) -> Outcome<()>,
-) -> Outcome<Vec<Listed>> {
+    each: impl FnMut(&Message) -> Result<()>,
+) -> Result<Vec<Listed>> {
     list_without(home, &Refusals::read(home).await?, &Erased::default(), wanted, each).await
 }
 
 /// Every grant as people may see it, which is without the rows of erased players.
-pub async fn list_to_show<L: Log>(home: &Home<L>, erased: &Erased) -> Outcome<Vec<Listed>> {
+pub async fn list_to_show<L: Log>(home: &Home<L>, erased: &Erased) -> Result<Vec<Listed>> {
     list_without(home, &Refusals::read(home).await?, erased, |_| true, |_| Ok(())).await
 }
 
@@ -72,8 +72,8 @@ pub async fn list_to_show<L: Log>(home: &Home<L>, erased: &Erased) -> Outcome<Ve
 pub async fn list_sent<L: Log>(
     home: &Home<L>,
     wanted: impl Fn(&Message) -> bool,
-    each: impl FnMut(&Message) -> Outcome<()>,
-) -> Outcome<Vec<Listed>> {
+    each: impl FnMut(&Message) -> Result<()>,
+) -> Result<Vec<Listed>> {
     list_without(home, &Refusals::default(), &Erased::default(), wanted, each).await
 }
 
@@ -82,8 +82,8 @@ async fn list_without<L: Log>(
     refusals: &Refusals,
     erased: &Erased,
     wanted: impl Fn(&Message) -> bool,
-    mut each: impl FnMut(&Message) -> Outcome<()>,
-) -> Outcome<Vec<Listed>> {
+    mut each: impl FnMut(&Message) -> Result<()>,
+) -> Result<Vec<Listed>> {
     let (mut grants, hasher) = (LinkedHashMap::<EventId, PartlyRead>::new(), RandomState::new());
     let mut note = |mut message: Message| {
         if let Purpose::Undo { undoes, .. } = &message.purpose
@@ -188,7 +188,7 @@ pub struct Sent {
 }
 
 impl Sent {
-    pub fn add(&mut self, message: &Message) -> Outcome<()> {
+    pub fn add(&mut self, message: &Message) -> Result<()> {
         self.rounds.entry(message.round.clone()).or_default().insert(message.digest());
         self.days.insert(message.accepted.time.day());
         for (player, award) in message.awards() {
@@ -201,7 +201,7 @@ impl Sent {
 
 /// Whether the topic still holds all that the index has under this id and its rounds. Worked out from only a part of
 /// what was sent, a correction would repeat the rest or miss it.
-pub async fn is_retained<L: Log, S: Store>(home: &Home<L>, store: &S, id: &EventId, rounds: &Rounds) -> Outcome<bool> {
+pub async fn is_retained<L: Log, S: Store>(home: &Home<L>, store: &S, id: &EventId, rounds: &Rounds) -> Result<bool> {
     if home.extents(&home.names.grants).await?.values().all(|extent| extent.start == 0) {
         return Ok(true);
     }
@@ -214,7 +214,7 @@ pub async fn is_retained<L: Log, S: Store>(home: &Home<L>, store: &S, id: &Event
 }
 
 /// Without the rows of erased players.
-pub async fn find<L: Log>(home: &Home<L>, erased: &Erased, id: &EventId) -> Outcome<Option<(Listed, Sent)>> {
+pub async fn find<L: Log>(home: &Home<L>, erased: &Erased, id: &EventId) -> Result<Option<(Listed, Sent)>> {
     let mut sent = Sent::default();
     let is_its = |message: &Message| message.id == *id || message.round == *id;
     let refusals = Refusals::read(home).await?;
@@ -251,7 +251,7 @@ impl Shown {
 }
 
 /// The ids under which the very same rows have been sent.
-pub async fn twins<L: Log>(home: &Home<L>, grant: &Grant, curves: &CurveSet) -> Outcome<Vec<EventId>> {
+pub async fn twins<L: Log>(home: &Home<L>, grant: &Grant, curves: &CurveSet) -> Result<Vec<EventId>> {
     let is_in_grant = |(player, award): (&PlayerId, &Award)| {
         grant.amounts.get(&(player.clone(), award.mini.clone())).is_some_and(|amount| amount.xp == award.xp)
     };

@@ -24,10 +24,10 @@ use crate::ops::history::lines;
 use crate::ops::read::in_force;
 use crate::ops::scan::{Filter, LedgerScan};
 use crate::ops::{OnProgress, loader, wait};
-use crate::ports::{Fault, Log, Outcome, Store, Token};
+use crate::ports::{Fault, Log, Result, Store, Token};
 use crate::primitives::{Day, EventId, MiniId, PlayerId};
 use crate::route::Feed;
-use crate::store::load::side_by_side;
+use crate::store::load::run_concurrently;
 
 /// Which matches an adjustment concerns, and how many times they are to count.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -85,7 +85,7 @@ type Due = BTreeMap<(PlayerId, MiniId), i64>;
 
 impl<L: Log, S: Store> Corrector<'_, L, S> {
     /// Changes nothing.
-    pub async fn adjust(&self, id: &EventId, mut terms: Terms) -> Outcome<Correction> {
+    pub async fn adjust(&self, id: &EventId, mut terms: Terms) -> Result<Correction> {
         let Self { home, store, progress, .. } = *self;
         terms.filter.kind = Some(Kind::Match);
         // The same terms must be known for the same, however the minis were listed.
@@ -121,7 +121,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
     }
 
     /// Changes nothing. It takes back what the grant gave in the ledger, which may be less than was sent.
-    pub async fn undo(&self, target: &EventId) -> Outcome<Correction> {
+    pub async fn undo(&self, target: &EventId) -> Result<Correction> {
         let Self { home, store, grants, progress, .. } = *self;
         let id = derived_id("undo:", target, "");
         let purpose = Purpose::Undo { id: id.to_string(), undoes: target.to_string() };
@@ -153,7 +153,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         for (index, page) in players.chunks(1000).enumerate() {
             for span in Day::spans(given.days.iter().copied()) {
                 let reads: Vec<_> = page.iter().map(|player| loader.rows(player, span.clone())).collect();
-                for (player, mut rows) in page.iter().zip(side_by_side(reads).await?) {
+                for (player, mut rows) in page.iter().zip(run_concurrently(reads).await?) {
                     rows.retain(|row| row.event.kind == Kind::Grant && given.rounds.contains_key(&row.event.id));
                     let days = rows.chunk_by(|row, next| row.event.time.day() == next.event.time.day());
                     for line in days.flat_map(|day| lines(day).1).filter(|line| line.counted) {
@@ -173,7 +173,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         Ok(Correction { ends_an_adjustment: listed.iter().any(stands), ..correction })
     }
 
-    async fn check_retained(&self, id: &EventId, sent: &Sent) -> Outcome<()> {
+    async fn check_retained(&self, id: &EventId, sent: &Sent) -> Result<()> {
         if catalog::is_retained(self.home, self.store, id, &sent.rounds).await? {
             return Ok(());
         }
@@ -191,7 +191,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         mut due: Due,
         sent: Sent,
         entries: u64,
-    ) -> Outcome<Correction> {
+    ) -> Result<Correction> {
         sent.amounts.iter().for_each(|((player, mini), xp)| add(&mut due, player, mini, xp.saturating_neg()));
         // Their ledger is gone, and their id must not go on the grants topic anew.
         let erased = Erasures::read(self.home, self.store).await?;
@@ -206,7 +206,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
     }
 
     /// With its effect on the players.
-    pub async fn dry_run(&self, correction: &Correction) -> Outcome<Report> {
+    pub async fn dry_run(&self, correction: &Correction) -> Result<Report> {
         let (mut report, curves) = (correction.report(None), curves::read(self.home).await?);
         let curves = &in_force(&curves, None)?.set;
         report.summary.effect =
@@ -215,7 +215,7 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
     }
 
     /// Says whether it sent anything.
-    pub async fn send(&self, Correction { round, ends_an_adjustment, .. }: &Correction) -> Outcome<bool> {
+    pub async fn send(&self, Correction { round, ends_an_adjustment, .. }: &Correction) -> Result<bool> {
         if round.amounts.is_empty() && !ends_an_adjustment {
             return Ok(false);
         }
@@ -237,7 +237,7 @@ fn add(due: &mut Due, player: &PlayerId, mini: &MiniId, xp: i64) {
     *sum = sum.saturating_add(xp);
 }
 
-fn check_id(earlier: Option<&Listed>, purpose: &Purpose) -> Outcome<()> {
+fn check_id(earlier: Option<&Listed>, purpose: &Purpose) -> Result<()> {
     let problem = match earlier {
         Some(Listed { id, purpose: its, .. }) if its != purpose => {
             format!("the id {id} was used before, for something else")
@@ -249,7 +249,7 @@ fn check_id(earlier: Option<&Listed>, purpose: &Purpose) -> Outcome<()> {
 }
 
 /// Another adjustment may have taken the place of one that was undone, and the two would then overlap.
-fn check_revives_no_adjustment(listed: &[Listed], target: &EventId) -> Outcome<()> {
+fn check_revives_no_adjustment(listed: &[Listed], target: &EventId) -> Result<()> {
     let is_revived = |grant: &&Listed| {
         matches!(grant.purpose, Purpose::Adjustment { .. }) && grant.undone_by.as_ref() == Some(target)
     };

@@ -10,7 +10,7 @@ use super::Grant;
 use crate::curves::{CurveSet, Level};
 use crate::ledger::Erased;
 use crate::ops::{OnProgress, loader};
-use crate::ports::{Outcome, Store};
+use crate::ports::{Result, Store};
 use crate::primitives::{MiniId, PlayerId};
 
 const MOST_LISTED: usize = 10;
@@ -47,7 +47,7 @@ pub async fn effect<S: Store>(
     curves: &CurveSet,
     erased: &Erased,
     progress: OnProgress<'_>,
-) -> Outcome<Effect> {
+) -> Result<Effect> {
     let (mut effect, mut amounts) = (Effect::default(), grant.amounts.iter().peekable());
     let mut is_known = BTreeMap::<&MiniId, bool>::new();
     for page in grant.players().chunks(1000) {

@@ -12,7 +12,7 @@ use crate::control::{Home, journal};
 use crate::curves::Level;
 use crate::ops::loader;
 use crate::ports::{
-    Extents, Fault, Fingerprint, GrantPart, Interruption, Log, Outcome, Positions, Record, Scan, SourceOffsets, Store,
+    Extents, Fault, Fingerprint, GrantPart, Interruption, Log, Positions, Record, Result, Scan, SourceOffsets, Store,
 };
 use crate::primitives::{EventId, MiniId, PlayerId, Time};
 use crate::wire::journal::{Fact, TopicId};
@@ -43,7 +43,7 @@ pub fn total(parts: impl Iterator<Item = GrantPart>) -> GrantPart {
 }
 
 /// Reads the index, and then the topic from where the index ends. With no store it reads the whole topic.
-pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &EventId) -> Outcome<Found> {
+pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &EventId) -> Result<Found> {
     let (names, topics) = (&home.names, home.topic_ids().await?);
     let (topic, mut extents) = (topics[&names.grants], home.extents(&names.grants).await?);
     let (indexed, mut parts, gap) = match store {
@@ -85,7 +85,7 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
 }
 
 /// Brings the index to the end of the topic.
-pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Outcome<()> {
+pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<()> {
     let (store_id, topic) = (loader(store).store_id().await?, home.topic_id(&home.names.grants).await?);
     let held = HeldOffsets::current(home, store, store_id).await?;
     let mut extents = home.extents(&home.names.grants).await?;

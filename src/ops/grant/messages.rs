@@ -3,7 +3,7 @@
 use super::{Purpose, index};
 use crate::control::Home;
 use crate::ledger::Award;
-use crate::ports::{GrantPart, Log, Outcome, Record, Scan};
+use crate::ports::{GrantPart, Log, Record, Result, Scan};
 use crate::primitives::{EventId, PlayerId, Time};
 use crate::wire::input::{Accepted, Source};
 use crate::wire::{input, v1};
@@ -57,14 +57,14 @@ pub struct Messages<L: Log> {
 }
 
 impl<L: Log> Messages<L> {
-    pub async fn start(home: &Home<L>) -> Outcome<Self> {
+    pub async fn start(home: &Home<L>) -> Result<Self> {
         let scan = home.log.scan(&home.extents(&home.names.grants).await?)?;
         Ok(Self { source: home.names.grants_source(), scan })
     }
 
     /// From the first record that was stamped at or after this time, or from the start if the broker finds none,
     /// as the demo's never does.
-    pub async fn since(home: &Home<L>, time: Time) -> Outcome<Self> {
+    pub async fn since(home: &Home<L>, time: Time) -> Result<Self> {
         let whole = home.extents(&home.names.grants).await?;
         let latest = home.log.since(whole.clone(), time).await?;
         let extents = if latest.values().all(|extent| extent.is_empty()) { whole } else { latest };
@@ -72,7 +72,7 @@ impl<L: Log> Messages<L> {
     }
 
     /// Each with the record that it was read from.
-    pub async fn next(&mut self) -> Outcome<Option<Vec<(Record, Message)>>> {
+    pub async fn next(&mut self) -> Result<Option<Vec<(Record, Message)>>> {
         let Some(chunk) = self.scan.next().await? else { return Ok(None) };
         let read = |record: Record| Message::read(&self.source, &record.value).map(|message| (record, message));
         Ok(Some(chunk.records.into_iter().filter_map(read).collect()))

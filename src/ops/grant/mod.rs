@@ -23,9 +23,9 @@ use super::dead_letters;
 use super::dead_letters::Closing;
 use crate::control::Home;
 use crate::curves::{Curve, CurveSet, Level};
-use crate::ports::{Fault, Log, Outcome, Outgoing, Store, TopicPartition, Transactor};
+use crate::ports::{Fault, Log, Outgoing, Result, Store, TopicPartition, Transactor};
 use crate::primitives::{EventId, MiniId, PlayerId, Time};
-use crate::retry::Pause;
+use crate::retry::Backoff;
 use crate::wire::input::{MAX_AWARDS, Source};
 use crate::wire::{timestamp, v1, xp_parts};
 
@@ -103,7 +103,7 @@ impl Grant {
 }
 
 /// For a grant that is being worked out.
-pub fn check_size(minis: usize) -> Outcome<()> {
+pub fn check_size(minis: usize) -> Result<()> {
     let too_many =
         || Fault::Fatal(format!("it concerns more than {MAX_GRANT_AWARDS} minis, which is too many for one grant"));
     (minis <= MAX_GRANT_AWARDS).then_some(()).ok_or_else(too_many)
@@ -113,7 +113,7 @@ pub fn check_size(minis: usize) -> Outcome<()> {
 pub fn check_amounts<'a>(
     source: &Source,
     mut amounts: impl Iterator<Item = (&'a (PlayerId, MiniId), &'a Amount)>,
-) -> Outcome<()> {
+) -> Result<()> {
     amounts.try_for_each(|((player, mini), amount)| {
         let too_much = |why| Fault::Fatal(format!("nothing was sent, because for {player}, {why}"));
         source.check_grant_xp(mini, amount.xp).map_err(too_much)
@@ -158,8 +158,8 @@ pub async fn send<L: Log, S: Store>(
     store: Option<&S>,
     grant: &Grant,
     curves: &CurveSet,
-) -> Outcome<Earlier> {
-    let mut pause = Pause::up_to(Duration::from_secs(30));
+) -> Result<Earlier> {
+    let mut pause = Backoff::up_to(Duration::from_secs(30));
     let mut attempts = 0;
     loop {
         // One fixed id: from here on, whoever else is sending a grant cannot commit it unseen.
@@ -193,7 +193,7 @@ async fn commit<L: Log>(
     mut transactor: L::Transactor,
     grant: &Grant,
     curves: &CurveSet,
-) -> Outcome<L::Transactor> {
+) -> Result<L::Transactor> {
     let partition = TopicPartition::new(&home.names.grants, 0);
     let record = |message: v1::XpGranted| Outgoing::new(partition.clone(), grant.id.as_str(), message.encode_to_vec());
     let mut records = messages(grant, curves, grant.at.unwrap_or(home.now())).map(record);
@@ -211,7 +211,7 @@ pub async fn find<L: Log, S: Store>(
     store: Option<&S>,
     grant: &Grant,
     curves: &CurveSet,
-) -> Outcome<Earlier> {
+) -> Result<Earlier> {
     Ok(look(home, store, grant, curves).await?.0)
 }
 
@@ -221,7 +221,7 @@ async fn look<L: Log, S: Store>(
     store: Option<&S>,
     grant: &Grant,
     curves: &CurveSet,
-) -> Outcome<(Earlier, Unpaid)> {
+) -> Result<(Earlier, Unpaid)> {
     let index::Found { mut parts, doubt } = index::look(home, store, &grant.id).await?;
     let refused = if parts.is_empty() { Unpaid::default() } else { refusals::unpaid(home, store, &grant.id).await? };
     parts.retain(|part| !refused.parts.contains(part));

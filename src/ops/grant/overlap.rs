@@ -9,9 +9,9 @@ use super::{Purpose, catalog};
 use crate::control::Home;
 use crate::control::journal::Journal;
 use crate::ledger::StoreId;
-use crate::ports::{Fault, Log, Outcome, Store};
+use crate::ports::{Fault, Log, Result, Store};
 
-pub async fn check<L: Log>(home: &Home<L>, id: &str, terms: &Terms) -> Outcome<()> {
+pub async fn check<L: Log>(home: &Home<L>, id: &str, terms: &Terms) -> Result<()> {
     let overlaps = |purpose: &Purpose| match purpose {
         Purpose::Adjustment { id: other, terms: its } => other != id && its.filter.overlaps(&terms.filter),
         _ => false,
@@ -33,7 +33,7 @@ pub async fn check_all_are_known<L: Log, S: Store>(
     store: &S,
     store_id: StoreId,
     terms: &Terms,
-) -> Outcome<()> {
+) -> Result<()> {
     let journal = Journal::copy(store).await?;
     let undrained = journal.gaps(&home.names, store_id, &home.topic_ids().await?).undrained;
     let left_at = undrained.iter().filter_map(|gap| journal.move_behind(gap)).map(|moved| moved.at).max();

@@ -13,7 +13,7 @@ use crate::control::Home;
 use crate::ledger::Event;
 use crate::ops::dead_letters::{Closing, Fate, Fates};
 use crate::ops::{loader, wait};
-use crate::ports::{Fault, GrantPart, Log, Outcome, Record, Store};
+use crate::ports::{Fault, GrantPart, Log, Record, Result, Store};
 use crate::primitives::{EventId, PlayerId, Time};
 use crate::wire::input::Source;
 
@@ -29,7 +29,7 @@ pub struct Refusals {
 type ShareKey = (EventId, Time, GrantPart);
 
 impl Refusals {
-    pub async fn read<L: Log>(home: &Home<L>) -> Outcome<Self> {
+    pub async fn read<L: Log>(home: &Home<L>) -> Result<Self> {
         let source = home.names.grants_source();
         let mut has_letters = false;
         let mut shares = BTreeSet::new();
@@ -83,7 +83,7 @@ pub struct Unpaid {
     pub open_letters: Vec<Uuid>,
 }
 
-pub async fn unpaid<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &EventId) -> Outcome<Unpaid> {
+pub async fn unpaid<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &EventId) -> Result<Unpaid> {
     let refusals = Refusals::read(home).await?;
     let mut unpaid = Unpaid::default();
     if !refusals.has_letters {
@@ -109,7 +109,7 @@ pub async fn unpaid<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Ev
 }
 
 /// A message that counted gets a letter too, if it is read again under a lower limit.
-async fn is_in_ledger<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, message: &Message) -> Outcome<bool> {
+async fn is_in_ledger<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, message: &Message) -> Result<bool> {
     let Some(store) = store else {
         let problem = format!("a grant {} was refused, and only Cassandra knows whether it had counted", message.round);
         return Err(Fault::Fatal(format!("{problem}: try again when that can be reached, or choose a new id")));

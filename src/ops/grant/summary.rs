@@ -9,7 +9,7 @@ use crate::control::{Home, curves};
 use crate::ledger::Erased;
 use crate::ops::OnProgress;
 use crate::ops::read::in_force;
-use crate::ports::{Fault, Log, Outcome, Store};
+use crate::ports::{Fault, Log, Result, Store};
 use crate::primitives::{EventId, PlayerId};
 
 #[derive(Serialize, JsonSchema)]
@@ -77,7 +77,7 @@ pub async fn give<L: Log, S: Store>(
     store: Option<&S>,
     grant: &Grant,
     erased: &Erased,
-) -> Outcome<Summary> {
+) -> Result<Summary> {
     let earlier = send(home, store, grant, &in_force(&curves::read(home).await?, None)?.set).await?;
     summary(grant, earlier, erased).map(|summary| Summary { sent: !summary.sent_before, ..summary })
 }
@@ -89,7 +89,7 @@ pub async fn dry_run<L: Log, S: Store>(
     grant: &Grant,
     erased: &Erased,
     progress: OnProgress<'_>,
-) -> Outcome<Summary> {
+) -> Result<Summary> {
     let curves = in_force(&curves::read(home).await?, None)?.set.clone();
     progress("looking for the id", 0.5);
     let mut summary = summary(grant, find(home, Some(store), grant, &curves).await?, erased)?;
@@ -103,7 +103,7 @@ pub async fn dry_run<L: Log, S: Store>(
     Ok(summary)
 }
 
-fn summary(grant: &Grant, earlier: Earlier, erased: &Erased) -> Outcome<Summary> {
+fn summary(grant: &Grant, earlier: Earlier, erased: &Erased) -> Result<Summary> {
     let Grant { id, .. } = grant;
     if earlier == Earlier::Another {
         let problem = format!("the id {id} was used before, with other rows: nothing was sent, so choose a new id");

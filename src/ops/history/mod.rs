@@ -12,7 +12,7 @@ pub use rows::Rows;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ports::{Order, Outcome, Store};
+use crate::ports::{Order, Result, Store};
 use crate::primitives::{Day, MiniId, PlayerId, Time};
 use crate::store::load::Loader;
 
@@ -53,7 +53,7 @@ pub struct History {
     pub next_cursor: Option<String>,
 }
 
-pub async fn page<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, query: &Query) -> Outcome<History> {
+pub async fn page<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, query: &Query) -> Result<History> {
     let (mut lines, mut scanned, mut last) = (Lines::new(loader, player, query), 0, None);
     let mut page = History { player_id: player.clone(), entries: Vec::new(), next_cursor: None };
     while let Some(some) = lines.next().await? {
@@ -95,7 +95,7 @@ impl<'a, S: Store> Lines<'a, S> {
         Self { rows, query, last, day: resumed.and_then(|after| after.day.clone()), resumes: resumed.is_some() }
     }
 
-    pub async fn next(&mut self) -> Outcome<Option<Vec<Line>>> {
+    pub async fn next(&mut self) -> Result<Option<Vec<Line>>> {
         let Some(day) = self.rows.day_ahead().await?.filter(|day| self.query.days().contains(day)) else {
             return Ok(None);
         };

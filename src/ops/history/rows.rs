@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::ledger::{Event, Kind, Row};
-use crate::ports::{Cursor, Order, Outcome, RowKey, Store};
+use crate::ports::{Cursor, Order, Result, RowKey, Store};
 use crate::primitives::{Day, PlayerId};
 use crate::store::load::Loader;
 
@@ -38,24 +38,24 @@ impl<'a, S: Store> Rows<'a, S> {
     }
 
     /// The day of the next row.
-    pub async fn day_ahead(&mut self) -> Outcome<Option<Day>> {
+    pub async fn day_ahead(&mut self) -> Result<Option<Day>> {
         while self.more && self.ahead.is_empty() {
             self.read_page().await?;
         }
         Ok(self.ahead.front().map(|row| row.event.time.day()))
     }
 
-    pub async fn next_day(&mut self) -> Outcome<Option<(Day, Vec<Row>)>> {
+    pub async fn next_day(&mut self) -> Result<Option<(Day, Vec<Row>)>> {
         let rows = self.next_run(|one, other| one.time.day() == other.time.day()).await?;
         Ok(rows.first().map(|row| row.event.time.day()).map(|day| (day, rows)))
     }
 
     /// The rows that share the next time, kind and id.
-    pub async fn next_event(&mut self) -> Outcome<Vec<Row>> {
+    pub async fn next_event(&mut self) -> Result<Vec<Row>> {
         self.next_run(|one, other| (one.time, one.kind, &one.id) == (other.time, other.kind, &other.id)).await
     }
 
-    async fn next_run(&mut self, together: fn(&Event, &Event) -> bool) -> Outcome<Vec<Row>> {
+    async fn next_run(&mut self, together: fn(&Event, &Event) -> bool) -> Result<Vec<Row>> {
         let length = |rows: &VecDeque<Row>| rows.partition_point(|row| together(&rows[0].event, &row.event));
         while self.more && length(&self.ahead) == self.ahead.len() {
             self.read_page().await?;
@@ -63,9 +63,9 @@ impl<'a, S: Store> Rows<'a, S> {
         Ok(self.ahead.drain(..length(&self.ahead)).collect())
     }
 
-    async fn read_page(&mut self) -> Outcome<()> {
+    async fn read_page(&mut self) -> Result<()> {
         let read = || self.loader.store.rows_from(self.player, &self.start, self.order, self.next_page.as_ref());
-        let page = self.loader.patience.retry(read).await?;
+        let page = self.loader.retry_policy.retry(read).await?;
         self.ahead.extend(page.items);
         (self.more, self.next_page) = (page.next.is_some(), page.next);
         Ok(())

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::control::{Home, journal};
 use crate::ops::dead_letters::{Filter, Open};
-use crate::ports::{Log, Outcome, Scan};
+use crate::ports::{Log, Result, Scan};
 use crate::primitives::{PlayerId, Time};
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::{level_up, search};
@@ -16,14 +16,14 @@ pub struct LevelUps<'a, L: Log> {
 }
 
 impl<'a, L: Log> LevelUps<'a, L> {
-    pub async fn start(home: &Home<L>, player: &'a PlayerId) -> Outcome<Self> {
+    pub async fn start(home: &Home<L>, player: &'a PlayerId) -> Result<Self> {
         let home = &journal::current(home).await?;
         let mut extents = home.extents(&home.names.level_up).await?;
         extents.retain(|partition, _| home.may_hold(partition.number, player));
         Ok(Self { scan: home.log.scan(&extents)?, player })
     }
 
-    pub async fn next(&mut self) -> Outcome<Option<Vec<level_up::Json>>> {
+    pub async fn next(&mut self) -> Result<Option<Vec<level_up::Json>>> {
         let Some(chunk) = self.scan.next().await? else { return Ok(None) };
         let theirs = chunk.records.iter().filter(|record| record.key == self.player.as_str().as_bytes());
         Ok(Some(theirs.filter_map(|record| level_up::decode(&record.value)).map(Into::into).collect()))
@@ -55,11 +55,11 @@ pub struct Letters<'a, L: Log> {
 }
 
 impl<'a, L: Log> Letters<'a, L> {
-    pub async fn start(home: &Home<L>, player: &'a PlayerId) -> Outcome<Self> {
+    pub async fn start(home: &Home<L>, player: &'a PlayerId) -> Result<Self> {
         Ok(Self { letters: Open::and_closed(home, &Filter::NONE).await?, player })
     }
 
-    pub async fn next(&mut self) -> Outcome<Option<Vec<Refused>>> {
+    pub async fn next(&mut self) -> Result<Option<Vec<Refused>>> {
         let Some(mut letters) = self.letters.next().await? else { return Ok(None) };
         letters.retain(|letter| search::names(&letter.value, Some(self.player.as_str()), None));
         Ok(Some(letters.into_iter().map(|letter| refused(letter, self.player)).collect()))

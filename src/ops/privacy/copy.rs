@@ -11,7 +11,7 @@ use crate::control::Home;
 use crate::control::erasures::Erasures;
 use crate::ops::history::{Line, Lines, Query};
 use crate::ops::{loader, read};
-use crate::ports::{Log, Outcome, Store};
+use crate::ports::{self, Log, Store};
 use crate::primitives::PlayerId;
 
 /// The error is a server's fault, or that of `to`.
@@ -52,7 +52,7 @@ impl<W: Write> Document<W> {
     async fn list<T: Serialize>(
         &mut self,
         name: &str,
-        mut next: impl AsyncFnMut() -> Outcome<Option<Vec<T>>>,
+        mut next: impl AsyncFnMut() -> ports::Result<Option<Vec<T>>>,
     ) -> Result<()> {
         write!(self.0, ",\n\"{name}\": [")?;
         let mut before = "\n  ";

@@ -8,9 +8,9 @@ use crate::ledger::{Erased, Erasure, Item, Work};
 use crate::ops::activity::{Ending, pending};
 use crate::ops::wait::Stuck;
 use crate::ops::{OnProgress, loader, wait};
-use crate::ports::{Fault, Interruption, Log, Outcome, Store, Token};
+use crate::ports::{Fault, Interruption, Log, Result, Store, Token};
 use crate::primitives::{Day, PlayerId};
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 use crate::wire::activity::SentTo;
 use crate::wire::parcel::Packer;
 
@@ -30,7 +30,7 @@ pub struct Plan {
 }
 
 /// Changes nothing, and fails if there would be too many erased players.
-pub async fn plan<L: Log, S: Store>(home: &Home<L>, store: &S, players: &[PlayerId]) -> Outcome<Plan> {
+pub async fn plan<L: Log, S: Store>(home: &Home<L>, store: &S, players: &[PlayerId]) -> Result<Plan> {
     let erased = Erasures::read(home, store).await?;
     let new: Vec<PlayerId> = players.iter().filter(|player| !erased.has(player)).cloned().collect();
     if erased.count() + new.len() > MAX_ERASED {
@@ -53,7 +53,7 @@ pub async fn plan<L: Log, S: Store>(home: &Home<L>, store: &S, players: &[Player
 }
 
 /// For a page that shows a few players. It reads the store's copy alone, and of that only enough to learn the salts.
-pub async fn erased_among<S: Store>(store: &S, players: &[PlayerId]) -> Outcome<BTreeSet<PlayerId>> {
+pub async fn erased_among<S: Store>(store: &S, players: &[PlayerId]) -> Result<BTreeSet<PlayerId>> {
     let (first, mut erased) = (store.erasures(None).await?, BTreeSet::new());
     for salt in BTreeSet::from_iter(first.items.iter().map(|erasure| erasure.salt)) {
         for player in players {
@@ -87,7 +87,7 @@ pub async fn erase<L: Log, S: Store>(
     store: &S,
     players: &[PlayerId],
     progress: OnProgress<'_>,
-) -> Outcome<Erasing> {
+) -> Result<Erasing> {
     let mut done = 0;
     while done < players.len() {
         progress("erasing", done as f64 / players.len() as f64);
@@ -116,7 +116,7 @@ pub async fn erase<L: Log, S: Store>(
     Ok(Erasing::Done)
 }
 
-async fn ask_owners<L: Log>(home: &Home<L>, players: &[PlayerId]) -> Outcome<()> {
+async fn ask_owners<L: Log>(home: &Home<L>, players: &[PlayerId]) -> Result<()> {
     let mut packer = Packer::for_erasures(home.partitions, home.now());
     for player in players {
         packer.add(&Item { player: player.clone(), cutoff: Day::default(), work: Work::Erase });
@@ -125,7 +125,7 @@ async fn ask_owners<L: Log>(home: &Home<L>, players: &[PlayerId]) -> Outcome<()>
 }
 
 /// Deletes the erased players whom a restored store holds, in whichever table.
-pub async fn sweep<S: Store>(store: &S, erased: &Erased) -> Outcome<()> {
+pub async fn sweep<S: Store>(store: &S, erased: &Erased) -> Result<()> {
     const PAGE: usize = 5000;
     for by_heads in [false, true] {
         let mut next = (erased.count() > 0).then_some(Token::MIN);
@@ -133,7 +133,7 @@ pub async fn sweep<S: Store>(store: &S, erased: &Erased) -> Outcome<()> {
             let list = || async move {
                 if by_heads { store.players_with_heads(from, PAGE).await } else { store.players(from, PAGE).await }
             };
-            let page = Patience::BRIEF.retry(list).await?;
+            let page = RetryPolicy::BRIEF.retry(list).await?;
             let found = page.players.into_iter().filter_map(|(_, player)| Some((erased.find(&player)?, player)));
             let found: Vec<(PlayerId, Erasure)> = found.map(|(erasure, player)| (player, erasure)).collect();
             erasures::delete(&loader(store), &found).await?;

@@ -11,7 +11,7 @@ use crate::control::Home;
 use crate::control::erasures::Erasures;
 use crate::control::journal::Journal;
 use crate::ledger::Erased;
-use crate::ports::{Extents, Log, Outcome, Scan, Store};
+use crate::ports::{Extents, Log, Result, Scan, Store};
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::journal::TopicId;
 use crate::wire::{erasure, redact};
@@ -55,8 +55,8 @@ impl ErasedCache {
     pub async fn current<L: Log, S: Store>(
         &self,
         home: &Home<L>,
-        store: impl Future<Output = Outcome<S>>,
-    ) -> Outcome<Arc<Erased>> {
+        store: impl Future<Output = Result<S>>,
+    ) -> Result<Arc<Erased>> {
         let (topic, extents) =
             futures::try_join!(home.topic_id(&home.names.erasures), home.extents(&home.names.erasures))?;
         let mut cached = self.0.lock().await;
@@ -72,7 +72,7 @@ impl ErasedCache {
 }
 
 /// `None` if the topic may lack some: it has lost its start, was made again, or has a record that cannot be read.
-async fn on_topic<L: Log>(home: &Home<L>, topic: TopicId, extents: &Extents) -> Outcome<Option<Erased>> {
+async fn on_topic<L: Log>(home: &Home<L>, topic: TopicId, extents: &Extents) -> Result<Option<Erased>> {
     let has_its_start = extents.values().all(|extent| extent.start == 0);
     if !has_its_start || !Journal::on_topic(home).await?.is_the_only(&home.names.erasures, topic) {
         return Ok(None);

@@ -9,7 +9,7 @@ use crate::ledger::Head;
 use crate::ops::source_offsets::Topics;
 use crate::ops::wait::remaining;
 use crate::ops::{OnProgress, loader};
-use crate::ports::{Extents, Log, Outcome, Record, Scan, Store};
+use crate::ports::{Extents, Log, Record, Result, Scan, Store};
 use crate::primitives::{PlayerId, Time};
 use crate::route::Feed;
 use crate::wire::{parcel, search};
@@ -59,7 +59,7 @@ pub async fn find<L: Log, S: Store>(
     sources: &[Feed<L>],
     player: &PlayerId,
     progress: OnProgress<'_>,
-) -> Outcome<Remains> {
+) -> Result<Remains> {
     let home = &journal::current(home).await?;
     let erasure = Erasures::read(home, store).await?.find(player);
     let in_cassandra = is_stored(store, player).await?;
@@ -93,7 +93,7 @@ pub async fn find<L: Log, S: Store>(
                 let found = search_topic(&feed.log, topic, its, in_message, progress).await?;
                 topics.push(InTopic { source: Some(source.clone()), ..found });
             }
-            Outcome::Ok(())
+            Result::<_>::Ok(())
         };
         unchecked.extend(search_source.await.err().map(|fault| format!("source {source}: {fault}")));
     }
@@ -115,7 +115,7 @@ fn removal(keyspace: &str) -> Vec<String> {
 }
 
 /// Whether anything can be read under this player, in either table.
-pub async fn is_stored<S: Store>(store: &S, player: &PlayerId) -> Outcome<bool> {
+pub async fn is_stored<S: Store>(store: &S, player: &PlayerId) -> Result<bool> {
     Ok(loader(store).head(player).await? != Head::default()
         || !store.sums(player, None).await?.0.is_empty()
         || !store.events(player, Time::MIN..Time::MAX, None).await?.items.is_empty())
@@ -127,7 +127,7 @@ async fn search_topic<L: Log>(
     extents: Extents,
     names_player: impl Fn(&Record) -> bool,
     progress: OnProgress<'_>,
-) -> Outcome<InTopic> {
+) -> Result<InTopic> {
     let (lifetime, mut scan) = (log.lifetime(topic).await?, log.scan(&extents)?);
     let (mut records, mut last, mut read, all) = (0, None, 0, remaining(&extents, |_| None));
     while let Some(chunk) = scan.next().await? {

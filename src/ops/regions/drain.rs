@@ -16,9 +16,9 @@ use crate::ops::grant::index;
 use crate::ops::replay::{Refused, Resender};
 use crate::ops::wait::remaining;
 use crate::ops::{OnProgress, curve, dead_letters, grant, loader, topics};
-use crate::ports::{Extents, Fault, Interruption, Log, Member, Offsets, Outcome, Scan, Server, SourceOffsets, Store};
+use crate::ports::{Extents, Fault, Interruption, Log, Member, Offsets, Result, Scan, Server, SourceOffsets, Store};
 use crate::primitives::Time;
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 use crate::route::Feed;
 use crate::wire::input::Source;
 use crate::wire::journal::{Fact, Move};
@@ -56,7 +56,7 @@ impl Drained {
 
 impl<L: Log, S: Store> Drain<'_, L, S> {
     /// `comes_first` says that the new home has applied nothing yet.
-    pub async fn run(&self, comes_first: bool) -> Outcome<Drained> {
+    pub async fn run(&self, comes_first: bool) -> Result<Drained> {
         let Self { home, store, former, .. } = *self;
         let (names, mut drained) = (&*home.names, Drained::default());
         let committed = self.stop_former().await?;
@@ -76,12 +76,13 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         }
 
         let held = store.source_offsets(self.store_id).await?;
-        let level_ups = self.unheld(&names.level_up, &[FORMER], &held, &mut drained).await?;
+        let level_ups = self.ranges_not_in_store(&names.level_up, &[FORMER], &held, &mut drained).await?;
         marks::catch_up(&former.home.log, &level_ups, &loader(store), &erasures.erased).await?;
-        let input = self.unheld(&names.by_player, &[FORMER], &held, &mut drained).await?;
+        let input = self.ranges_not_in_store(&names.by_player, &[FORMER], &held, &mut drained).await?;
         let unjudged = Some(&committed).filter(|_| comes_first);
         self.send_on(&input, unjudged, &erasures.erased, &mut drained).await?;
-        let grants = self.unheld(&names.grants, &[Source::GRANTS, GRANT_INDEX], &held, &mut drained).await?;
+        let grants =
+            self.ranges_not_in_store(&names.grants, &[Source::GRANTS, GRANT_INDEX], &held, &mut drained).await?;
         // The letters come first, so that a grant whose letter was dismissed is not counted.
         dead_letters::carry_over(&former.home, home).await?;
         self.take_grants(&grants).await?;
@@ -93,7 +94,7 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
     ///
     /// Joining their group starts a generation. Its owners read the journal first and stop, and the broker
     /// refuses those of any earlier one.
-    async fn stop_former(&self) -> Outcome<Offsets> {
+    async fn stop_former(&self) -> Result<Offsets> {
         let (former, names) = (&self.former.home, &self.home.names);
         let moves: Vec<Fact> = Journal::copy(self.store).await?.moves().cloned().map(Fact::Moved).collect();
         journal::publish(former, &moves).await?;
@@ -116,24 +117,24 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         })??;
         former.log.transactor(&names.grant_transactions(), FENCE_WITHIN).await?;
         let inputs = Vec::from_iter(former.extents(&names.by_player).await?.into_keys());
-        Patience::For(FENCE_WITHIN).retry(|| former.log.committed(&group, &inputs)).await
+        RetryPolicy::For(FENCE_WITHIN).retry(|| former.log.committed(&group, &inputs)).await
     }
 
     /// The records of a topic from where the store is sure to hold them, by the offsets noted under these names.
-    async fn unheld(
+    async fn ranges_not_in_store(
         &self,
         topic: &str,
         noted_as: &[&str],
         held: &SourceOffsets,
         drained: &mut Drained,
-    ) -> Outcome<Extents> {
+    ) -> Result<Extents> {
         let (former, id) = (&self.former.home, self.former.topics.get(topic));
         let (mut lost, retained) = (Vec::new(), former.extents(topic).await?);
         if id != self.moved.left.get(topic) {
             lost.push(format!("topic {topic} of the former home was made again"));
         }
-        let mut unheld = former.log.since(retained.clone(), self.moved.read_from).await?;
-        for (partition, extent) in &mut unheld {
+        let mut ranges_not_in_store = former.log.since(retained.clone(), self.moved.read_from).await?;
+        for (partition, extent) in &mut ranges_not_in_store {
             let noted = |name: &&str| held.get(&(name.to_string(), *id?, partition.number)).copied();
             let (noted, start) = (noted_as.iter().map(noted).min().flatten().unwrap_or(0), retained[partition].start);
             lost.extend(
@@ -149,7 +150,7 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
             lost.push(format!("records of {topic} since {} may have expired in the former home", self.moved.read_from));
         }
         drained.lost.append(&mut lost);
-        Ok(unheld)
+        Ok(ranges_not_in_store)
     }
 
     /// Records past the `unjudged` offsets keep their time of arrival. By that, an owner knows the entries that its
@@ -160,7 +161,7 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         unjudged: Option<&Offsets>,
         erased: &Erased,
         drained: &mut Drained,
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         let (home, mut scan, total) = (self.home, self.former.home.log.scan(input)?, remaining(input, |_| None).max(1));
         let (journal, topic) =
             (Journal::copy(self.store).await?, self.former.home.topic_id(&home.names.by_player).await?);
@@ -181,7 +182,7 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
                 let arrived_at: Option<Time> = (!unjudged.is_some_and(is_unjudged)).then(|| home.now());
                 parcels.extend(home.parcels(Packer::again(home.partitions, &source, &items, arrived_at)));
             }
-            Patience::BRIEF.retry(|| home.log.send(&parcels)).await?;
+            RetryPolicy::BRIEF.retry(|| home.log.send(&parcels)).await?;
             let left = remaining(input, |partition| chunk.positions.get(partition).copied());
             (self.progress)("draining the former home", 1.0 - left as f64 / total as f64);
         }
@@ -192,7 +193,7 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
     }
 
     /// Counts them, and uses their ids up.
-    async fn take_grants(&self, grants: &Extents) -> Outcome<()> {
+    async fn take_grants(&self, grants: &Extents) -> Result<()> {
         let Self { home, store, former, .. } = *self;
         let feed = Feed { source: self.grants.clone(), log: former.home.log.clone() };
         Resender::start(home, Refused::GetsALetter, self.progress).await?.records(&feed, grants).await?;

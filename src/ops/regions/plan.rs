@@ -8,7 +8,7 @@ use crate::control::journal::Journal;
 use crate::control::{Home, held};
 use crate::ledger::StoreId;
 use crate::ops::OnProgress;
-use crate::ports::{Checkpoint, Fault, Log, Names, Outcome, SourceOffsets, Store, TopicIds};
+use crate::ports::{Checkpoint, Fault, Log, Names, Result, SourceOffsets, Store, TopicIds};
 use crate::primitives::Time;
 use crate::route::Feed;
 use crate::wire::input::Source;
@@ -52,7 +52,7 @@ impl<L: Log> Plan<L> {
 
 impl<L: Log, S: Store> TakeOver<'_, L, S> {
     /// `None` if this is the home already.
-    pub async fn plan(&self) -> Outcome<Option<Plan<L>>> {
+    pub async fn plan(&self) -> Result<Option<Plan<L>>> {
         let Self { home, store, .. } = *self;
         let others = if self.drains { self.feeds } else { &[] };
         let (present, clusters, _) =

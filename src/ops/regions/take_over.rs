@@ -10,12 +10,12 @@ use crate::control::erasures::{COPY, Erasures};
 use crate::control::journal::Journal;
 use crate::control::{Home, curves, held, journal};
 use crate::ops::{curve, init, topics};
-use crate::ports::{Checkpoint, Contact, Fault, Interruption, Log, Outcome, Store, TopicIds};
+use crate::ports::{Checkpoint, Contact, Fault, Interruption, Log, Result, Store, TopicIds};
 use crate::wire::journal::{Fact, Move};
 
 impl<L: Log, S: Store> TakeOver<'_, L, S> {
     /// An ordinary `init` must follow. Returns what the drains could not bring over.
-    pub async fn run(&self, plan: Plan<L>) -> Outcome<Vec<String>> {
+    pub async fn run(&self, plan: Plan<L>) -> Result<Vec<String>> {
         let (home, store) = (&self.home.following(&plan.journal), self.store);
         topics::create_ours(home).await?;
         topics::grow(home, home.partitions).await?;
@@ -44,7 +44,7 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
         Ok(lost)
     }
 
-    async fn carry_curves(&self, home: &Home<L>, plan: &Plan<L>) -> Outcome<()> {
+    async fn carry_curves(&self, home: &Home<L>, plan: &Plan<L>) -> Result<()> {
         let wanted = match plan.former() {
             Some(former) => curves::read(&former.home).await?,
             None => self.store.curves().await?,
@@ -62,7 +62,7 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
     }
 
     /// Saves what the new store starts from, before anything can use it.
-    async fn prepare(&self, home: &Home<L>, plan: &Plan<L>, topics: TopicIds) -> Outcome<Move> {
+    async fn prepare(&self, home: &Home<L>, plan: &Plan<L>, topics: TopicIds) -> Result<Move> {
         let (store, names) = (self.store, &home.names);
         let id = init::next_id(self.new_id, &plan.journal, Some(plan.old_id));
         let mut held = held::last_noted(store, plan.old_id).await?;
@@ -104,7 +104,7 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
     }
 
     /// Every former home that answers, oldest first. On the way back, this cluster is one of them.
-    async fn drain_all(&self, home: &Home<L>, plan: &Plan<L>, moved: &Move) -> Outcome<Vec<String>> {
+    async fn drain_all(&self, home: &Home<L>, plan: &Plan<L>, moved: &Move) -> Result<Vec<String>> {
         let (store, mut lost) = (self.store, Vec::new());
         let journal = Journal::copy(store).await?;
         let gaps = journal.gaps(&home.names, moved.store, &moved.topics).undrained;

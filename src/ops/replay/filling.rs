@@ -14,7 +14,7 @@ use crate::ops::regions::clusters;
 use crate::ops::regions::drain::{Drain, Drained};
 use crate::ops::source_offsets::Topics;
 use crate::ops::{grant, source_offsets, wait};
-use crate::ports::{Epoch, Fault, Interruption, Log, Outcome, Store, TopicIds};
+use crate::ports::{Epoch, Fault, Interruption, Log, Result, Store, TopicIds};
 use crate::route::Feed;
 use crate::wire::journal::{Fact, Loss, TopicId};
 
@@ -35,7 +35,7 @@ pub struct Filling {
 
 impl<L: Log, S: Store> Replay<'_, L, S> {
     /// `None` if there is no gap for this replay to close.
-    pub(super) async fn start_filling(&self, store_id: StoreId) -> Outcome<Option<Filling>> {
+    pub(super) async fn start_filling(&self, store_id: StoreId) -> Result<Option<Filling>> {
         let Self { home, store, progress, .. } = *self;
         if matches!(self.scope, Scope::Part { .. }) {
             return Ok(None);
@@ -70,7 +70,7 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
     }
 
     /// The gap may be in the journal itself, and Route tells it of a topic only once.
-    async fn note_topics(&self, feed: &Feed<L>, journal: &Journal) -> Outcome<TopicIds> {
+    async fn note_topics(&self, feed: &Feed<L>, journal: &Journal) -> Result<TopicIds> {
         let (Topics { extents, ids }, source) = (Topics::of(feed).await?, &feed.source.name);
         let is_new =
             |(name, id): &(&String, &TopicId)| !journal.source_topics().any(|known| known == (source, *name, **id));
@@ -80,12 +80,7 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
     }
 
     /// The sources' first offsets are looked at only now, because retention may have overtaken the reading.
-    pub(super) async fn close(
-        &self,
-        store_id: StoreId,
-        filling: Filling,
-        report: &mut Report,
-    ) -> Outcome<Option<Fact>> {
+    pub(super) async fn close(&self, store_id: StoreId, filling: Filling, report: &mut Report) -> Result<Option<Fact>> {
         let Filling { mut gaps, topics: before, drained, epoch, .. } = filling;
         let Self { home, store, .. } = *self;
         let held = HeldOffsets::current(home, store, store_id).await?;
@@ -132,7 +127,7 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         store_id: StoreId,
         gaps: &[Gap],
         journal: &Journal,
-    ) -> Outcome<BTreeMap<Uuid, Drained>> {
+    ) -> Result<BTreeMap<Uuid, Drained>> {
         let (Self { home, store, feeds, progress, .. }, mut all) = (self, BTreeMap::new());
         if gaps.iter().all(|gap| gap.kind != GapKind::FormerHome) {
             return Ok(all);

@@ -10,7 +10,7 @@ use super::{OnProgress, dead_letters, loader, repartition, wait};
 use crate::apply::recover::survey;
 use crate::control::journal::Gaps;
 use crate::control::{Home, journal};
-use crate::ports::{Extents, Fault, Interruption, Log, Outcome, Store};
+use crate::ports::{Extents, Fault, Interruption, Log, Result, Store};
 use crate::primitives::Time;
 use crate::route::Feed;
 
@@ -57,7 +57,7 @@ pub struct Replayed {
 }
 
 /// What a replay of this source would read now.
-pub async fn plan<L: Log>(feed: &Feed<L>, since: Option<Time>) -> Outcome<Extents> {
+pub async fn plan<L: Log>(feed: &Feed<L>, since: Option<Time>) -> Result<Extents> {
     let extents = feed.log.extents(&feed.source.topics).await?;
     match since {
         Some(time) => feed.log.since(extents, time).await,
@@ -67,7 +67,7 @@ pub async fn plan<L: Log>(feed: &Feed<L>, since: Option<Time>) -> Outcome<Extent
 
 impl<L: Log, S: Store> Replay<'_, L, S> {
     /// Returns once it is all applied, and what the closed gaps held back is announced.
-    pub async fn run(&self) -> Outcome<Report> {
+    pub async fn run(&self) -> Result<Report> {
         let Self { home, store, progress, .. } = *self;
         let (store_id, mut report) = (loader(store).store_id().await?, Report::default());
         // The gaps come first: only what is read after a gap has opened can fill it.

@@ -9,9 +9,9 @@ use crate::control::{Home, letters};
 use crate::ops::dead_letters::{Closing, Fate, Fates, Filter, Open};
 use crate::ops::wait::remaining;
 use crate::ops::{OnProgress, dead_letters};
-use crate::ports::{Chunk, Extents, Log, Outcome, Record, Scan};
+use crate::ports::{Chunk, Extents, Log, Record, Result, Scan};
 use crate::primitives::Time;
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 use crate::route::Feed;
 use crate::route::lockstep::Lockstep;
 use crate::route::pack::{Packed, pack};
@@ -35,7 +35,7 @@ pub struct Resender<'a, L> {
 }
 
 impl<'a, L: Log> Resender<'a, L> {
-    pub async fn start(home: &'a Home<L>, refused: Refused, progress: OnProgress<'a>) -> Outcome<Self> {
+    pub async fn start(home: &'a Home<L>, refused: Refused, progress: OnProgress<'a>) -> Result<Self> {
         let mut with_retried_letters = BTreeSet::new();
         let fates = Fates::read(home, |letter, fate| {
             if fate == Fate::Closed(Closing::Retried) {
@@ -46,7 +46,7 @@ impl<'a, L: Log> Resender<'a, L> {
         Ok(Self { home, refused, progress, fates, with_retried_letters })
     }
 
-    pub async fn records(&self, feed: &Feed<L>, extents: &Extents) -> Outcome<Replayed> {
+    pub async fn records(&self, feed: &Feed<L>, extents: &Extents) -> Result<Replayed> {
         let total = remaining(extents, |_| None).max(1);
         let mut replayed = Replayed { source: feed.source.name.clone(), ..Replayed::default() };
         let mut scan = feed.log.scan(extents)?;
@@ -65,7 +65,7 @@ impl<'a, L: Log> Resender<'a, L> {
 
     /// A retry may come after the record has left its source, so the letter can be the only copy. Returns how many
     /// it sent, of those that were refused from `since` on.
-    pub async fn retried_letters(&self, feed: &Feed<L>, since: Option<Time>) -> Outcome<usize> {
+    pub async fn retried_letters(&self, feed: &Feed<L>, since: Option<Time>) -> Result<usize> {
         if !self.with_retried_letters.contains(&feed.source.name) {
             return Ok(0);
         }
@@ -84,7 +84,7 @@ impl<'a, L: Log> Resender<'a, L> {
         Ok(sent)
     }
 
-    async fn route(&self, source: &Source, records: Vec<Record>, replayed: &mut Replayed) -> Outcome<()> {
+    async fn route(&self, source: &Source, records: Vec<Record>, replayed: &mut Replayed) -> Result<()> {
         let mut ordinary = Vec::new();
         let mut retried = Vec::new();
         let mut open_letters = Vec::new();
@@ -102,7 +102,7 @@ impl<'a, L: Log> Resender<'a, L> {
         let packed = self.send(source, &ordinary).await?;
         if self.refused == Refused::GetsALetter {
             let letters = packed.letters(source);
-            Patience::BRIEF.retry(|| letters::send(self.home, &letters)).await?;
+            RetryPolicy::BRIEF.retry(|| letters::send(self.home, &letters)).await?;
         }
 
         // Left open, a letter whose XP now counts could be dismissed, and the next replay would leave that XP out.
@@ -114,7 +114,7 @@ impl<'a, L: Log> Resender<'a, L> {
         open_letters
             .retain(|(_, partition, offset)| !still_refused.contains(&(&partition.topic, partition.number, *offset)));
         let counted: Vec<Uuid> = open_letters.into_iter().map(|(id, ..)| id).collect();
-        Patience::BRIEF.retry(|| dead_letters::close(self.home, &counted, Closing::Retried)).await?;
+        RetryPolicy::BRIEF.retry(|| dead_letters::close(self.home, &counted, Closing::Retried)).await?;
 
         for packed in [packed, self.send(&without_limit(source), &retried).await?] {
             replayed.accepted += packed.event_times.len();
@@ -124,9 +124,9 @@ impl<'a, L: Log> Resender<'a, L> {
         Ok(())
     }
 
-    async fn send<'r>(&self, source: &Source, records: &'r [Record]) -> Outcome<Packed<'r>> {
+    async fn send<'r>(&self, source: &Source, records: &'r [Record]) -> Result<Packed<'r>> {
         let packed = pack(self.home, source, records, true);
-        Patience::BRIEF.retry(|| self.home.log.send(&packed.parcels)).await?;
+        RetryPolicy::BRIEF.retry(|| self.home.log.send(&packed.parcels)).await?;
         Ok(packed)
     }
 }

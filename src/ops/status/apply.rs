@@ -11,7 +11,7 @@ use super::backlog::{Backlog, backlog};
 use crate::apply::recover::survey;
 use crate::control::Home;
 use crate::control::journal::{GapKind, Gaps, MOVE_UNDER_WAY, describe};
-use crate::ports::{Checkpoint, Log, Outcome, StateName, Store};
+use crate::ports::{Checkpoint, Log, Result, StateName, Store};
 use crate::primitives::Time;
 
 /// An owner saves a checkpoint every second, and a takeover takes less than this.
@@ -36,7 +36,7 @@ pub struct ApplyStatus {
 }
 
 /// Adds what it finds to `status`.
-pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Status) -> Outcome<ApplyStatus> {
+pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Status) -> Result<ApplyStatus> {
     let (survey, now) = (survey(home, store).await?, home.now());
     if survey.journal.last_move().is_some_and(|last| last.store > survey.store_id) {
         status.find("moving", MOVE_UNDER_WAY.into(), "no home is applying until it is finished");

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::TOO_FAR_BEHIND;
 use crate::ops::wait::remaining;
-use crate::ports::{Chunk, Extents, Fault, Log, Outcome, Positions, Scan, Server, TopicPartition};
+use crate::ports::{Chunk, Extents, Fault, Log, Positions, Result, Scan, Server, TopicPartition};
 use crate::primitives::Time;
 
 /// Longer than one fetch from a distant cluster may take.
@@ -41,7 +41,7 @@ pub async fn backlog<L: Log>(
     extents: &Extents,
     positions: &Positions,
     now: Time,
-) -> Outcome<Backlog> {
+) -> Result<Backlog> {
     let mut unread = extents.clone();
     for (partition, extent) in &mut unread {
         extent.start = extent.start.max(positions.get(partition).copied().unwrap_or(0));
@@ -81,7 +81,7 @@ struct Stamps {
 
 /// A chunk may lack the one partition that is stuck, so this reads until each has shown a record. It stops early
 /// at one that is old enough for a finding, because the start of every partition of a long backlog is much to read.
-async fn first_stamps<L: Log>(log: &L, mut unseen: Extents, now: Time) -> Outcome<Stamps> {
+async fn first_stamps<L: Log>(log: &L, mut unseen: Extents, now: Time) -> Result<Stamps> {
     unseen.retain(|_, extent| !extent.is_empty());
     let mut scan = log.scan(&unseen)?;
     let mut stamps = Stamps::default();
@@ -109,7 +109,7 @@ async fn are_read_soon<L: Log>(
     group: &str,
     partitions: BTreeSet<TopicPartition>,
     extents: &Extents,
-) -> Outcome<bool> {
+) -> Result<bool> {
     let deadline = Instant::now() + WATCH;
     let mut waiting = Vec::from_iter(partitions);
     while !waiting.is_empty() && Instant::now() < deadline {

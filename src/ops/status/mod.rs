@@ -21,7 +21,7 @@ use super::dead_letters::Filter;
 use crate::control::journal::Journal;
 use crate::control::{Home, curves, held, journal};
 use crate::curves::Curves;
-use crate::ports::{Fault, LastEvent, Log, Outcome, SourceOffsets, Store};
+use crate::ports::{Fault, LastEvent, Log, Result, SourceOffsets, Store};
 use crate::primitives::Time;
 use crate::route::Feed;
 use crate::wire::journal::Loss;
@@ -77,7 +77,7 @@ impl Status {
     }
 
     /// A server that fails is one more finding, and the rest is still reported.
-    fn or_find<T>(&mut self, outcome: Outcome<T>) -> Option<T> {
+    fn or_find<T>(&mut self, outcome: Result<T>) -> Option<T> {
         let find = |fault: Fault| match fault {
             Fault::Invalid(problem) => self.find("blocked", problem, "no partition can go on until this is mended"),
             fault => self.find("unavailable", fault.to_string(), "bring it back; input waits in Kafka"),
@@ -92,7 +92,7 @@ impl Status {
             let problem = format!("the change of curve that was scheduled for {at} has not been made");
             self.find("curve_due", problem, "start `xpledger run`, or withdraw it with `curve cancel`");
         }
-        for version in curves.unkept() {
+        for version in curves.versions_owing_a_grant() {
             let problem = format!("levels are down until the grant keep-levels-v{version} is applied");
             self.find("curve_due", problem, "wait: a running instance sends it, or its log says why not");
         }
@@ -101,7 +101,7 @@ impl Status {
     fn check_source(
         &mut self,
         name: &str,
-        reading: Outcome<sources::Reading>,
+        reading: Result<sources::Reading>,
         heard: Option<&LastEvent>,
         journal: &Journal,
         held: Option<&SourceOffsets>,
@@ -157,7 +157,7 @@ impl Status {
     }
 }
 
-pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: &[Feed<L>]) -> Status {
+pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &[Feed<L>]) -> Status {
     let mut status = Status::default();
     let current = match current_home(home, store.as_ref().ok()).await {
         // Anything else that was found here would be out of date, and its advice harmful.
@@ -227,7 +227,7 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Outcome<S>, feeds: 
 }
 
 /// The standby's facts may reach a former home before its own journal has them.
-async fn current_home<L: Log, S: Store>(home: &Home<L>, store: Option<&S>) -> Outcome<Home<L>> {
+async fn current_home<L: Log, S: Store>(home: &Home<L>, store: Option<&S>) -> Result<Home<L>> {
     let current = journal::current(home).await?;
     if let Some(store) = store
         && let Ok(copy) = Journal::copy(store).await

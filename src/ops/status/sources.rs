@@ -5,7 +5,7 @@ use super::backlog::{Backlog, backlog};
 use crate::control::Home;
 use crate::control::journal::Journal;
 use crate::ops::source_offsets::Topics;
-use crate::ports::{Log, Outcome, Positions, SourceOffsets};
+use crate::ports::{Log, Positions, Result, SourceOffsets};
 use crate::route::{Feed, deleted_unread};
 
 /// What is known of a source from its own cluster.
@@ -16,7 +16,7 @@ pub struct Reading {
     routed: Positions,
 }
 
-pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Outcome<Reading> {
+pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Result<Reading> {
     let (Feed { source, log }, topics) = (feed, Topics::of(feed).await?);
     // If the home does not answer, that is a finding of its own, and this source may be well.
     let epochs = feed.epochs(home, &topics.ids).await.unwrap_or_default();

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Status, TOO_FAR_BEHIND};
-use crate::ports::{Outcome, Store};
+use crate::ports::{Result, Store};
 use crate::primitives::Time;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -17,7 +17,7 @@ pub struct StandbyStatus {
 }
 
 /// Adds what it finds to `status`.
-pub async fn judge<S: Store>(store: &S, now: Time, status: &mut Status) -> Outcome<Option<StandbyStatus>> {
+pub async fn judge<S: Store>(store: &S, now: Time, status: &mut Status) -> Result<Option<StandbyStatus>> {
     let home = store.home_datacenter().await?;
     let mut datacenters = store.standbys().await?;
     if datacenters.is_empty() {

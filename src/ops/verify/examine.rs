@@ -10,9 +10,9 @@ use crate::ledger::{Head, Rollup, Sum, SumTree};
 use crate::ops::history::{Rows, lines};
 use crate::ops::loader;
 use crate::ops::privacy::remains::is_stored;
-use crate::ports::{Outcome, Store};
+use crate::ports::{Result, Store};
 use crate::primitives::{Day, MiniId, Period, PlayerId};
-use crate::retry::Patience;
+use crate::retry::RetryPolicy;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Flaw {
@@ -58,7 +58,7 @@ pub struct Examined {
 }
 
 /// A replica that missed a deletion can bring rows back once the tombstone is purged.
-pub async fn examine_erased<S: Store>(store: &S, player: PlayerId) -> Outcome<Examined> {
+pub async fn examine_erased<S: Store>(store: &S, player: PlayerId) -> Result<Examined> {
     let (kind, detail) = (FlawKind::NotDeleted, "the player is erased, and Cassandra still holds their data".into());
     let flaw = Flaw::new(player.clone(), kind, detail);
     let suspicions = Vec::from_iter(is_stored(store, &player).await?.then_some(flaw));
@@ -68,10 +68,10 @@ pub async fn examine_erased<S: Store>(store: &S, player: PlayerId) -> Outcome<Ex
 
 /// A mark may trail as a matter of course unless the partition `is_live`. The rows are read last, so
 /// nothing can be ahead of them.
-pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, is_live: bool) -> Outcome<Examined> {
+pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, is_live: bool) -> Result<Examined> {
     let loader = loader(store);
     let Head { rollup, marks } = loader.head(&player).await?;
-    let stored = Patience::BRIEF.retry(|| store.sums(&player, None)).await?;
+    let stored = RetryPolicy::BRIEF.retry(|| store.sums(&player, None)).await?;
     let flaw = |kind: FlawKind, detail: String| Flaw::new(player.clone(), kind, detail);
 
     let mut copies = Copies::of(&player);

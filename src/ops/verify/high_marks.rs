@@ -6,7 +6,7 @@ use super::{Flaw, FlawKind};
 use crate::apply::marks::{PlayersMarks, announced};
 use crate::control::{Home, journal};
 use crate::curves::Level;
-use crate::ports::{Log, Outcome, Scan};
+use crate::ports::{Log, Result, Scan};
 use crate::primitives::{MiniId, PlayerId};
 
 /// Marks that are held in memory before the topic is read for them.
@@ -16,7 +16,7 @@ pub type HighMarks = BTreeMap<(PlayerId, MiniId), Level>;
 
 /// The topic must hold every level-up that there ever was. Marks are raised after the commit, so
 /// the level-up of one that was read earlier is there.
-pub async fn check<L: Log>(home: &Home<L>, marks: HighMarks) -> Outcome<Vec<Flaw>> {
+pub async fn check<L: Log>(home: &Home<L>, marks: HighMarks) -> Result<Vec<Flaw>> {
     let on_topic = marks_on_topic(home, marks.keys().map(|(player, _)| player).collect()).await?;
     let flaw = |((player_id, mini), mark): ((PlayerId, MiniId), Level)| {
         let highest = on_topic.get(&player_id).and_then(|marks| marks.0.get(&mini)).copied().unwrap_or(1);
@@ -27,7 +27,7 @@ pub async fn check<L: Log>(home: &Home<L>, marks: HighMarks) -> Outcome<Vec<Flaw
 }
 
 /// What the level-up topic shows to be announced for these players.
-pub async fn marks_on_topic<L: Log>(home: &Home<L>, players: BTreeSet<&PlayerId>) -> Outcome<PlayersMarks> {
+pub async fn marks_on_topic<L: Log>(home: &Home<L>, players: BTreeSet<&PlayerId>) -> Result<PlayersMarks> {
     let home = &journal::current(home).await?;
     let mut extents = home.extents(&home.names.level_up).await?;
     extents.retain(|partition, _| players.iter().any(|player| home.may_hold(partition.number, player)));

@@ -17,9 +17,9 @@ use crate::control::erasures::Erasures;
 use crate::control::journal::Journal;
 use crate::control::{Home, journal};
 use crate::ledger::{Erased, Item, Work};
-use crate::ports::{Log, Outcome, StateName, Store};
+use crate::ports::{Log, Result, StateName, Store};
 use crate::primitives::PlayerId;
-use crate::store::load::side_by_side;
+use crate::store::load::run_concurrently;
 
 /// Players under suspicion who are held in memory before they are dealt with.
 const MAX_SUSPECTS: usize = 10_000;
@@ -43,7 +43,7 @@ pub struct Verifier<'a, L, S> {
 }
 
 impl<L: Log, S: Store> Verifier<'_, L, S> {
-    pub async fn run(&self, only: Option<PlayerId>, report: &mut (dyn FnMut(Flaw) + Send)) -> Outcome<Verified> {
+    pub async fn run(&self, only: Option<PlayerId>, report: &mut (dyn FnMut(Flaw) + Send)) -> Result<Verified> {
         let survey = survey(self.home, self.store).await?;
         survey.journal.check_store(survey.store_id)?;
         let mut verified = Verified { gaps: journal::describe(&survey.gaps().open), ..Verified::default() };
@@ -78,7 +78,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         }
     }
 
-    async fn examine_all(&self, players: Vec<PlayerId>, erased: &Erased) -> Outcome<Vec<Examined>> {
+    async fn examine_all(&self, players: Vec<PlayerId>, erased: &Erased) -> Result<Vec<Examined>> {
         let curves = self.store.curves().await?;
         let current = in_force(&curves, None)?;
         let checkpoints = self.store.checkpoints(loader(self.store).store_id().await?).await?;
@@ -95,7 +95,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
             }
         };
         let calls: Vec<_> = players.into_iter().map(examine).collect();
-        side_by_side(calls).await
+        run_concurrently(calls).await
     }
 
     /// A suspicion is a finding if it is unchanged after the work then in flight is done.
@@ -105,7 +105,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         erased: &Erased,
         verified: &mut Verified,
         report: &mut (dyn FnMut(Flaw) + Send),
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         match wait::applied_or_stuck(self.home, self.store, self.progress).await? {
             Ok(_) => {}
             Err(stuck) if self.repair => return Err(stuck.into()),
@@ -133,14 +133,14 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         Ok(())
     }
 
-    async fn examine_again(&self, examined: &[Examined], erased: &Erased) -> Outcome<Vec<Examined>> {
+    async fn examine_again(&self, examined: &[Examined], erased: &Erased) -> Result<Vec<Examined>> {
         let players = examined.iter().map(|examined| examined.player.clone()).collect();
         self.examine_all(players, erased).await
     }
 
     /// A mark may trail because it was lost, so the owner is told what the level-up topic holds.
     /// Otherwise it would announce those levels again.
-    async fn ask_for_repair(&self, flawed: &[Examined]) -> Outcome<()> {
+    async fn ask_for_repair(&self, flawed: &[Examined]) -> Result<()> {
         let mut announced =
             high_marks::marks_on_topic(self.home, flawed.iter().map(|examined| &examined.player).collect()).await?;
         let item = |examined: &Examined| Item {

@@ -1,10 +1,12 @@
 use std::collections::BTreeMap;
 
 use uuid::Uuid;
+use xpledger::curves::*;
 use xpledger::ledger::*;
 use xpledger::ops::loader;
 use xpledger::ops::players::Players;
 use xpledger::ports::*;
+use xpledger::primitives::*;
 use xpledger::wire::activity::Activity;
 use xpledger::wire::journal::Fact;
 

@@ -2,7 +2,7 @@ use super::*;
 use crate::link::Link;
 
 /// Runs the command once for each of its steps, and kills it at that step. Returns how many it has.
-async fn at_every_step<F: Future<Output = Outcome<()>>>(command: impl Fn(Process) -> F, wanted: i64) -> i64 {
+async fn at_every_step<F: Future<Output = Result<()>>>(command: impl Fn(Process) -> F, wanted: i64) -> i64 {
     for step in 0.. {
         let world = running(1 << 20).await;
         world.win("m", at("2026-01-01"), 15).await;
@@ -38,7 +38,7 @@ async fn an_adjustment_follows_stragglers_and_lower_copies_and_its_undo_takes_ba
     let adjust = async || {
         world.process().adjust("tenth".into(), "0.1".into()).await?;
         world.settle().await;
-        Outcome::Ok(world.total().await)
+        Result::<_>::Ok(world.total().await)
     };
     world.win("a", at("2026-01-01"), 39).await;
     assert_eq!(adjust().await, Ok(3));

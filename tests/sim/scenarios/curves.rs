@@ -14,7 +14,7 @@ fn rare(steps: &[i64], minis: Option<&str>) -> CurveEdit {
 }
 
 impl World {
-    async fn change(&self, edit: CurveEdit, keep_levels: bool, after_ms: Option<i64>) -> Outcome<u32> {
+    async fn change(&self, edit: CurveEdit, keep_levels: bool, after_ms: Option<i64>) -> Result<u32> {
         self.process().change_curves(edit, keep_levels, after_ms).await.map(|changed| changed.version)
     }
 

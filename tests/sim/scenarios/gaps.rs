@@ -1,4 +1,4 @@
-use xpledger::apply::recover::{Basis, Survey};
+use xpledger::apply::recover::{Basis, RecoverySnapshot};
 use xpledger::wire::journal::Fact;
 
 use super::*;
@@ -82,7 +82,8 @@ async fn a_successor_sees_a_gap_that_was_recorded_after_it_read_the_journal() {
         topics: home.topic_ids().await.unwrap(),
         journal: Default::default(),
     };
-    let survey = Survey::take(&home, &store, read_before, &[home.input(ana().partition(PARTITIONS))]).await.unwrap();
+    let survey =
+        RecoverySnapshot::take(&home, &store, read_before, &[home.input(ana().partition(PARTITIONS))]).await.unwrap();
     assert_eq!(survey.gaps().open.len(), 1);
 }
 

@@ -6,7 +6,7 @@ use super::*;
 use crate::link::{Link, now};
 
 impl Process {
-    async fn keep_levels_under(self, steps: &[i64]) -> Outcome<Changed> {
+    async fn keep_levels_under(self, steps: &[i64]) -> Result<Changed> {
         self.change_curves(Curve::new(steps).unwrap().into(), true, None).await
     }
 }

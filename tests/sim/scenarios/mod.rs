@@ -26,7 +26,7 @@ use xpledger::ledger::{Balance, Sum, Write};
 use xpledger::ops::grant::{Amount, Earlier, Grant, Paid};
 use xpledger::ops::verify::{FlawKind, Verified, Verifier};
 use xpledger::ops::{grant, loader, players, read};
-use xpledger::ports::{Checkpoint, Outcome, Store, TopicPartition};
+use xpledger::ports::{Checkpoint, Result, Store, TopicPartition};
 use xpledger::primitives::{Day, Period, PlayerId, Time};
 use xpledger::wire::v1::Cause;
 
@@ -65,7 +65,7 @@ impl World {
         self.settle().await;
     }
 
-    async fn send_grant(&self, id: &str, xp: i64, paid: Paid) -> Outcome<Earlier> {
+    async fn send_grant(&self, id: &str, xp: i64, paid: Paid) -> Result<Earlier> {
         let (Process { home, store, .. }, curve) = (self.process(), Curve::new(&[10, 10, 10]).unwrap().into());
         let amounts = [((ana(), "gnoll".parse().unwrap()), Amount { xp, paid })].into();
         let grant = Grant { amounts, ..Grant::new(id.parse().unwrap(), String::new(), String::new()) };

@@ -6,7 +6,7 @@ use xpledger::control::curves;
 use xpledger::curves::{Curve, CurveEdit};
 use xpledger::ops::curve::schedule;
 use xpledger::ops::read::in_force;
-use xpledger::ports::{Fault, Outcome};
+use xpledger::ports::{Fault, Result};
 use xpledger::primitives::CurveName;
 
 use super::{CURVES, Schedule};
@@ -19,7 +19,7 @@ const ASSIGNMENTS: [&[(&str, &str)]; 4] = [
 ];
 
 /// A designer who is told that their change does not fit the others leaves it at that.
-fn unless_refused<T>(outcome: Outcome<T>) -> Outcome<()> {
+fn unless_refused<T>(outcome: Result<T>) -> Result<()> {
     match outcome {
         Err(Fault::Fatal(why) | Fault::Conflict(why))
             if why.starts_with("nothing was") || why.contains("just taken effect") =>

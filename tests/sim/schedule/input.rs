@@ -7,7 +7,7 @@ use prost::Message;
 use xpledger::curves::Curve;
 use xpledger::ops::grant::{Amount, Earlier, Grant, Paid};
 use xpledger::ops::{grant, players};
-use xpledger::ports::{Outcome, Outgoing, TopicPartition};
+use xpledger::ports::{Outgoing, Result, TopicPartition};
 use xpledger::primitives::{EventId, Time};
 use xpledger::wire::{timestamp, v1};
 
@@ -107,7 +107,7 @@ impl Schedule {
         cluster.append(Outgoing::new(TopicPartition::new(MATCHES, 0), "", value), Some(transaction)).unwrap();
     }
 
-    pub fn command<F: Future<Output = Outcome<()>> + Send>(
+    pub fn command<F: Future<Output = Result<()>> + Send>(
         &mut self,
         what: String,
         command: impl Fn(Process) -> F + Send + 'static,

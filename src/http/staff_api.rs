@@ -18,16 +18,16 @@ use tokio::sync::{Mutex, OwnedSemaphorePermit, oneshot, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use super::concurrency::ConcurrencyLimit;
 use super::error::{ApiError, Failure};
-use super::room::Room;
 use super::session::check_not_ended;
-use super::users::{Caller, Person, Proof, Users, check_not_forged};
+use super::users::{AuthMethod, Caller, Person, Users, check_not_forged};
 use crate::config::Role;
 use crate::control::{Home, journal};
 use crate::ledger::Erased;
-use crate::ops::activity::{Deed, Ending, pending};
+use crate::ops::activity::{AuditEntry, Ending, pending};
 use crate::ops::privacy::erased::ErasedCache;
-use crate::ports::{Fault, Log, Outcome, Server, Store};
+use crate::ports::{Fault, Log, Result, Server, Store};
 use crate::route::Feed;
 use crate::wire::activity::Via;
 
@@ -47,22 +47,22 @@ pub struct Servers<L, S> {
 }
 
 impl<L, S> Servers<L, S> {
-    pub fn store(&self) -> Outcome<&S> {
+    pub fn store(&self) -> Result<&S> {
         let not_yet = || Fault::Unavailable(Server::Cassandra, "this instance has not reached Cassandra yet".into());
         self.store.get().ok_or_else(not_yet)
     }
 }
 
-pub struct Desk<L, S> {
+pub struct StaffApi<L, S> {
     pub servers: Servers<L, S>,
     pub users: Users,
     /// Two grants at once would fence each other, and the loser would start over.
     pub granting: Mutex<()>,
     /// A large sheet takes ten times its size in memory, which Apply may be sharing.
-    pub large_bodies: Room,
+    pub large_bodies: ConcurrencyLimit,
     erased: ErasedCache,
-    jobs: Room,
-    quick: Room,
+    jobs: ConcurrencyLimit,
+    quick: ConcurrencyLimit,
     stop: CancellationToken,
 }
 
@@ -75,7 +75,7 @@ pub enum Size {
 
 /// A user's request that has been let in.
 pub struct Call<L, S> {
-    pub desk: Arc<Desk<L, S>>,
+    pub api: Arc<StaffApi<L, S>>,
     pub person: Person,
     /// What stands for `{id}` in the route's path.
     pub id: String,
@@ -98,14 +98,15 @@ pub struct Running<T> {
     ended: oneshot::Receiver<Result<T, ApiError>>,
 }
 
-impl<L: Log, S: Store> Desk<L, S> {
+impl<L: Log, S: Store> StaffApi<L, S> {
     pub fn new(servers: Servers<L, S>, users: Users, stop: CancellationToken) -> Self {
-        let (jobs, quick) = (Room::new(MAX_JOBS, "jobs"), Room::new(MAX_QUICK, "requests of users"));
+        let (jobs, quick) =
+            (ConcurrencyLimit::new(MAX_JOBS, "jobs"), ConcurrencyLimit::new(MAX_QUICK, "requests of users"));
         Self {
             servers,
             users,
             granting: Mutex::new(()),
-            large_bodies: Room::new(1, "uploads of over 1 MiB"),
+            large_bodies: ConcurrencyLimit::new(1, "uploads of over 1 MiB"),
             erased: ErasedCache::default(),
             jobs,
             quick,
@@ -128,7 +129,9 @@ impl<L: Log, S: Store> Desk<L, S> {
         }
         match self.users.caller(head).await {
             Caller::GameServer => Ok(()),
-            Caller::Unlisted(_) | Caller::User(Person { proof: Proof::Loopback, .. }) => Err(ApiError::Unauthorized),
+            Caller::Unlisted(_) | Caller::User(Person { auth_method: AuthMethod::Loopback, .. }) => {
+                Err(ApiError::Unauthorized)
+            }
             caller => self.person(caller).await.map(drop),
         }
     }
@@ -153,7 +156,7 @@ impl<L: Log, S: Store> Desk<L, S> {
         size: Size,
     ) -> Result<Call<L, S>, ApiError> {
         if ![Method::GET, Method::HEAD].contains(&head.method) {
-            check_not_forged(&head.headers, person.proof)?;
+            check_not_forged(&head.headers, person.auth_method)?;
         }
         if !person.role.covers(needed) {
             let (needed, held) = (needed.name(), person.role.name());
@@ -162,7 +165,7 @@ impl<L: Log, S: Store> Desk<L, S> {
         let id = Option::<Path<String>>::from_request_parts(head, &()).await;
         let id = id.map_err(|error| ApiError::BadRequest(error.body_text()))?.map(|Path(id)| id).unwrap_or_default();
         let _place = if size == Size::Job { &self.jobs } else { &self.quick }.enter()?;
-        Ok(Call { desk: self, person, id, size, step: Default::default(), is_a_change: false.into(), _place })
+        Ok(Call { api: self, person, id, size, step: Default::default(), is_a_change: false.into(), _place })
     }
 }
 
@@ -199,20 +202,20 @@ impl<L: Log, S: Store> Call<L, S> {
         tokio::select! {
             () = client.closed().then(|()| when(is_free_to_end())) => "the client has gone",
             () = sleep(QUICK_WITHIN).then(|()| when(self.size == Size::Quick && is_free_to_end())) => "the servers took too long",
-            () = self.desk.stop.cancelled().then(|()| sleep(TIME_TO_FINISH)) => "this instance is stopping",
+            () = self.api.stop.cancelled().then(|()| sleep(TIME_TO_FINISH)) => "this instance is stopping",
         }
     }
 
     pub fn home(&self) -> &Home<L> {
-        &self.desk.servers.home
+        &self.api.servers.home
     }
 
     pub fn feeds(&self) -> &[Feed<L>] {
-        &self.desk.servers.feeds
+        &self.api.servers.feeds
     }
 
-    pub fn store(&self) -> Outcome<&S> {
-        self.desk.servers.store()
+    pub fn store(&self) -> Result<&S> {
+        self.api.servers.store()
     }
 
     /// A change goes on if its client leaves. Call this before the work first waits.
@@ -221,7 +224,7 @@ impl<L: Log, S: Store> Call<L, S> {
     }
 
     /// What every command starts from.
-    pub async fn begin(&self, dry_run: bool) -> Outcome<(Home<L>, &S)> {
+    pub async fn begin(&self, dry_run: bool) -> Result<(Home<L>, &S)> {
         self.carry_on_unless(dry_run);
         let store = self.store()?;
         Ok((journal::check_home(self.home()).await?, store))
@@ -234,12 +237,12 @@ impl<L: Log, S: Store> Call<L, S> {
     /// Does the work between two writes to the activity log, and not without the first.
     pub async fn record<T, E: From<Fault>, End: Into<Ending>>(
         &self,
-        deed: Deed,
+        audit_entry: AuditEntry,
         work: impl Future<Output = Result<T, E>>,
         ending: impl FnOnce(&T) -> End,
     ) -> Result<T, E> {
-        let via = if self.person.proof == Proof::Token { Via::Route } else { Via::Console };
-        let started = deed.start(self.store()?, &self.person.name, via, self.home().now()).await?;
+        let via = if self.person.auth_method == AuthMethod::Token { Via::Route } else { Via::Console };
+        let started = audit_entry.start(self.store()?, &self.person.name, via, self.home().now()).await?;
         let done = Box::pin(work).await;
         started.end(done.as_ref().ok().map(|done| ending(done).into())).await;
         done
@@ -247,14 +250,14 @@ impl<L: Log, S: Store> Call<L, S> {
 
     /// Whether what was just sent is still on its way. A person gains from a short wait for it, and a tool that
     /// sends one change after another would only be slowed.
-    pub async fn is_pending(&self) -> Outcome<bool> {
-        let is_a_tool = self.person.proof == Proof::Token;
+    pub async fn is_pending(&self) -> Result<bool> {
+        let is_a_tool = self.person.auth_method == AuthMethod::Token;
         Ok(is_a_tool || !pending::is_all_applied(self.home(), self.store()?, &self.feeds()[0]).await)
     }
 
     /// For whatever shows records of Kafka, which may name erased players.
-    pub async fn erased(&self) -> Outcome<Arc<Erased>> {
-        self.desk.erased.current(self.home(), async { self.store().cloned() }).await
+    pub async fn erased(&self) -> Result<Arc<Erased>> {
+        self.api.erased.current(self.home(), async { self.store().cloned() }).await
     }
 }
 

@@ -12,12 +12,12 @@ use super::error::ApiError;
 use crate::telemetry;
 
 #[derive(Clone)]
-pub struct Room {
+pub struct ConcurrencyLimit {
     places: Arc<Semaphore>,
     when_full: Arc<str>,
 }
 
-impl Room {
+impl ConcurrencyLimit {
     pub fn new(places: usize, what: &str) -> Self {
         let when_full = format!("{places} {what} are in progress, so one was refused").into();
         Self { places: Arc::new(Semaphore::new(places)), when_full }
