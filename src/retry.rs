@@ -101,7 +101,8 @@ mod tests {
 
     /// Whether a call that fails this often comes through, and after how many virtual milliseconds.
     async fn retried(retry_policy: RetryPolicy, fault: Fault, failures: u32) -> (bool, u128) {
-        let (calls, started) = (Cell::new(0), tokio::time::Instant::now());
+        let calls = Cell::new(0);
+        let started = tokio::time::Instant::now();
         let call = || async { if calls.replace(calls.get() + 1) < failures { Err(fault.clone()) } else { Ok(()) } };
         (retry_policy.retry(call).await.is_ok(), started.elapsed().as_millis())
     }

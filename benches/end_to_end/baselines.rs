@@ -16,7 +16,9 @@ const IN_FLIGHT: usize = 128;
 type Row<'a> = (&'a str, i64, &'a str, &'a str, i32);
 
 pub fn run() {
-    let (host, name, matches) = (host(), unique_name(), live());
+    let host = host();
+    let name = unique_name();
+    let matches = live();
     cql(
         &host,
         &format!("CREATE KEYSPACE {name} WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': 1}}"),

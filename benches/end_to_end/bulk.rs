@@ -10,7 +10,8 @@ use crate::workloads::awards;
 
 /// Each million entries is 10,000 more players' play of three days.
 pub fn export() {
-    let (mut rig, mut entries) = (Rig::start(), 0.0);
+    let mut rig = Rig::start();
+    let mut entries = 0.0;
     for million in 1..=10 {
         let matches = season(&format!("p{million}"), 166_667, 10_000, MONDAY..MONDAY + 3 * DAY);
         rig.drain(&matches);
@@ -38,7 +39,8 @@ pub fn history() {
         let bot = format!("bot-{rows}");
         rig.drain(&day_of(&bot, rows));
         let in_pages = timed(|| {
-            let (mut cursor, mut read) = (Some(String::new()), 0);
+            let mut cursor = Some(String::new());
+            let mut read = 0;
             while let Some(query) = cursor {
                 let page = rig.instance.get(&format!("/v1/players/{bot}/history?limit=1000{query}")).1;
                 read += page["entries"].as_array().unwrap().len();

@@ -25,8 +25,9 @@ pub fn run() {
     println!("  the page of a player of ten years: first {first:.0} ms, p50 {p50:.0} ms, p99 {p99:.0} ms");
 
     rig.drain(&season("p", 25_000, 50_000, MONDAY..MONDAY + DAY));
-    let (quiet, stop, url) =
-        (others(&mut rig), AtomicBool::new(false), format!("http://{}/v1/curves", rig.instance.http));
+    let quiet = others(&mut rig);
+    let stop = AtomicBool::new(false);
+    let url = format!("http://{}/v1/curves", rig.instance.http);
     let preview = json!({ "based_on": 1, "dry_run": true, "curves": { "text": "level,xp_to_next\n1,5" } }).to_string();
     let previews = || {
         while !stop.load(Relaxed) {

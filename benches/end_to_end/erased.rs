@@ -28,7 +28,8 @@ pub fn run() {
         assert_eq!(rig.instance.metric("xpledger_erased_players"), erased);
     }
 
-    let (mut rates, mut cpu) = ([vec![], vec![]], [vec![], vec![]]);
+    let mut rates = [vec![], vec![]];
+    let mut cpu = [vec![], vec![]];
     for round in 0..=ROUNDS {
         let crowd = season(&format!("c{round}"), 40_000, 5_000_000, MONDAY..MONDAY + DAY / 2);
         for index in [round % 2, 1 - round % 2] {

@@ -52,10 +52,12 @@ pub fn screen() {
     wait_for("the reader", || reader.get("/readyz").0 == 200);
     after_storing(&mut rig, &reader, 1);
     let taken = after_storing(&mut rig, &reader, 2);
-    let (p50, p99) = (percentile(&taken, 0.5), percentile(&taken, 0.99));
+    let p50 = percentile(&taken, 0.5);
+    let p99 = percentile(&taken, 0.99);
     println!("  the match route at 200 matches/s, from the write of the entry: p50 {p50:.1} ms, p99 {p99:.1} ms");
 
-    let (mut dice, mut taken) = (fastrand::Rng::with_seed(1), [vec![], vec![]]);
+    let mut dice = fastrand::Rng::with_seed(1);
+    let mut taken = [vec![], vec![]];
     for _ in 0..3000 {
         let ids: Vec<String> = (0..10).map(|_| format!("id=p-{}", dice.u32(..10_000))).collect();
         let paths = [format!("/v1/players/p-{}", dice.u32(..10_000)), format!("/v1/players?{}", ids.join("&"))];
@@ -83,13 +85,18 @@ fn after_storing(rig: &mut Rig, reader: &Instance, day: i64) -> Vec<f64> {
     const CLIENTS: usize = 100;
     let matches = season("p", 4000, 10_000, MONDAY + day * DAY..MONDAY + day * DAY + DAY / 2);
     rig.players.note(&matches);
-    let (producer, topic, (to_clients, sent)) = (Producer::new(&rig.xp.host), rig.xp.topic("eu.match-end"), channel());
-    let (sent, http) = (Mutex::new(sent), &reader.http);
+    let producer = Producer::new(&rig.xp.host);
+    let topic = rig.xp.topic("eu.match-end");
+    let (to_clients, sent) = channel();
+    let sent = Mutex::new(sent);
+    let http = &reader.http;
     let client = || {
-        let (agent, mut answered) = (agent(), Vec::new());
+        let agent = agent();
+        let mut answered = Vec::new();
         while let Some(index) = Some(&sent).and_then(|sent| sent.lock().unwrap().recv().ok()) {
             let game: &crate::support::v1::MatchEnded = &matches[index];
-            let (player, ended_at) = (&game.awards[0].player_id, game.ended_at.unwrap());
+            let player = &game.awards[0].player_id;
+            let ended_at = game.ended_at.unwrap();
             let url =
                 format!("http://{http}/v1/players/{player}/matches/{}?ended_at={ended_at}&wait=10s", game.match_id);
             assert!(agent.get(url).call().unwrap().body_mut().read_to_string().unwrap().contains("after"));
@@ -98,7 +105,8 @@ fn after_storing(rig: &mut Rig, reader: &Instance, day: i64) -> Vec<f64> {
         answered
     };
     let answered: Vec<_> = std::thread::scope(|scope| {
-        let (clients, started) = (Vec::from_iter((0..CLIENTS).map(|_| scope.spawn(client))), Instant::now());
+        let clients = Vec::from_iter((0..CLIENTS).map(|_| scope.spawn(client)));
+        let started = Instant::now();
         for (index, game) in matches.iter().enumerate() {
             std::thread::sleep(
                 (started + Duration::from_millis(5 * index as u64)).saturating_duration_since(Instant::now()),

@@ -13,7 +13,8 @@ pub fn timed(work: impl FnOnce()) -> f64 {
 
 /// Runs a command that must succeed, and returns its seconds and its peak memory.
 pub fn measured(command: &mut Command) -> (f64, f64) {
-    let (mut process, mut peak) = (command.spawn().unwrap(), 0.0);
+    let mut process = command.spawn().unwrap();
+    let mut peak = 0.0;
     let seconds = timed(|| {
         while process.try_wait().unwrap().is_none() {
             peak = peak_mb(process.id()).unwrap_or(peak);
@@ -56,7 +57,9 @@ pub fn with_cpu<T>(service: &[u32], work: impl FnOnce() -> T) -> (T, [f64; 3]) {
         [service, &[server("kafka")], &[server("cassandra")]]
             .map(|processes| processes.iter().copied().map(cpu_seconds).sum::<f64>())
     };
-    let (before, done, after) = (read(), work(), read());
+    let before = read();
+    let done = work();
+    let after = read();
     (done, std::array::from_fn(|index| after[index] - before[index]))
 }
 

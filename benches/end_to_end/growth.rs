@@ -22,7 +22,9 @@ pub fn age() {
     for (tag, weeks) in groups {
         rig.drain(&season(tag, weeks * 100 * PLAYERS / 2, PLAYERS, end - weeks as i64 * 7 * DAY..end));
     }
-    let (mut dice, mut reads, mut late) = (fastrand::Rng::with_seed(1), [vec![], vec![]], [vec![], vec![]]);
+    let mut dice = fastrand::Rng::with_seed(1);
+    let mut reads = [vec![], vec![]];
+    let mut late = [vec![], vec![]];
     for round in 0..200 {
         for (index, (tag, weeks)) in groups.into_iter().enumerate() {
             let player = format!("{tag}-{}", round % PLAYERS);
@@ -39,7 +41,8 @@ pub fn age() {
                     .iter()
                     .sum()
             };
-            let (before, time) = (in_cassandra(&rig), end - dice.i64(DAY..weeks as i64 * 7 * DAY));
+            let before = in_cassandra(&rig);
+            let time = end - dice.i64(DAY..weeks as i64 * 7 * DAY);
             rig.drain(&[played(&format!("late-{tag}-{round}"), time, vec![award(&player, "mini-0", 1)])]);
             late[index].push((in_cassandra(&rig) - before) * 1e3);
         }
@@ -51,7 +54,8 @@ pub fn age() {
 
 pub fn length() {
     let [short, long] = [18, 180].map(|days| {
-        let (mut rig, backlog) = (Rig::start(), season("p", 3500 * days as usize, 1500, MONDAY..MONDAY + days * DAY));
+        let mut rig = Rig::start();
+        let backlog = season("p", 3500 * days as usize, 1500, MONDAY..MONDAY + days * DAY);
         let seconds = [rig.drain(&backlog), timed(|| drop(rig.xp.ok("replay")))];
         rig.check(&DEFAULT_CURVE);
         seconds.map(|seconds| seconds * 1e6 / awards(&backlog))
@@ -109,7 +113,8 @@ fn bot_past_the_limit(rig: &mut Rig) {
     const LIMIT: usize = 100_000;
     const SENT: usize = 400_000;
     let day = day_of("greedy-bot", SENT as i64 + 1000);
-    let (producer, topic) = (Producer::new(&rig.xp.host), rig.xp.topic("eu.match-end"));
+    let producer = Producer::new(&rig.xp.host);
+    let topic = rig.xp.topic("eu.match-end");
     rig.xp.settle();
     rig.drain(&day[..LIMIT]);
     // The rest are dead letters, so they stay out of the rig's account.

@@ -44,7 +44,9 @@ pub fn take_over() {
 
         let started = Instant::now();
         us.xp.ok("init --take-over");
-        let (command, _instance, mut level_ups) = (started.elapsed(), us.xp.start(), us.xp.subscribe());
+        let command = started.elapsed();
+        let _instance = us.xp.start();
+        let mut level_ups = us.xp.subscribe();
         wait_for("the level-up", || {
             level_ups.count() > 0 && level_ups.level_ups().iter().any(|up| up.source_id == "waiting")
         });

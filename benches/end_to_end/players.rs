@@ -56,10 +56,13 @@ impl Players {
 
     /// Milliseconds from the time at which each new player's match is due until its level-up is read.
     pub fn latencies(&mut self, count: usize, per_second: u32) -> Vec<f64> {
-        let (matches, producer) = (self.first_matches(count, MONDAY), Producer::new(&host()));
+        let matches = self.first_matches(count, MONDAY);
+        let producer = Producer::new(&host());
         self.note(&matches);
-        let (mut due, mut taken, mut read, started) =
-            (HashMap::new(), Vec::new(), self.level_ups.count(), Instant::now());
+        let mut due = HashMap::new();
+        let mut taken = Vec::new();
+        let mut read = self.level_ups.count();
+        let started = Instant::now();
         while taken.len() < count {
             assert!(started.elapsed() < Duration::from_secs(300), "level-ups are missing");
             while let at = started + Duration::from_secs(1) * due.len() as u32 / per_second

@@ -27,7 +27,9 @@ impl Probes {
     /// Returns the longest that any match waited, in seconds.
     pub fn during(&mut self, work: impl FnOnce() + Send) -> f64 {
         std::thread::scope(|scope| {
-            let (work, mut ended, mut longest) = (scope.spawn(work), None, Duration::ZERO);
+            let work = scope.spawn(work);
+            let mut ended = None;
+            let mut longest = Duration::ZERO;
             while ended.is_none_or(|ended| self.waiting.values().any(|sent| *sent <= ended)) {
                 ended = ended.or(work.is_finished().then(Instant::now));
                 let id = format!("probe-{}", self.matches.len());

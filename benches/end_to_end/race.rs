@@ -73,7 +73,8 @@ pub fn run() {
 fn print_row<'a>(measure: &str, pairs: impl IntoIterator<Item = &'a [Lap; 2]>, figure: fn(&Lap) -> f64) {
     let pairs: Vec<[f64; 2]> = pairs.into_iter().map(|pair| pair.each_ref().map(figure)).collect();
     let column = |of: fn(&[f64; 2]) -> f64, decimals: usize| spread(&Vec::from_iter(pairs.iter().map(of)), decimals);
-    let (ours, theirs) = (column(|[ours, _]| *ours, 0), column(|[_, theirs]| *theirs, 0));
+    let ours = column(|[ours, _]| *ours, 0);
+    let theirs = column(|[_, theirs]| *theirs, 0);
     println!("| {measure} | {ours} | {theirs} | {} |", column(|[ours, theirs]| ours / theirs, 2));
 }
 
@@ -102,7 +103,8 @@ pub fn many_partitions() {
     };
     let pairs: Vec<[f64; 2]> = (0..runs()).map(|_| [PARTITIONS, 96].map(with)).collect();
     let column = |of: fn(&[f64; 2]) -> f64, decimals: usize| spread(&Vec::from_iter(pairs.iter().map(of)), decimals);
-    let (few, many) = (column(|[few, _]| *few, 0), column(|[_, many]| *many, 0));
+    let few = column(|[few, _]| *few, 0);
+    let many = column(|[_, many]| *many, 0);
     println!("  p50 with 12 partitions {few} ms, with 96 {many} ms; ratio {}", column(|[few, many]| many / few, 2));
 }
 
@@ -127,7 +129,8 @@ fn lap(process: u32, players: &mut Players, backlog: &[MatchEnded]) -> Lap {
     // New players at the end of every partition, whose level-ups show that the whole backlog is done.
     let ended_at = backlog.last().and_then(|game| game.ended_at).unwrap();
     let backlog = [backlog, &players.first_matches(2000, ended_at.seconds)].concat();
-    let (staged, awards) = (players.stage(&backlog), awards(&backlog));
+    let staged = players.stage(&backlog);
+    let awards = awards(&backlog);
     let (seconds, cpu) = with_cpu(&[process], || {
         let seconds = players.release(staged, || true);
         std::thread::sleep(AFTERMATH);

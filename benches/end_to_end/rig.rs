@@ -47,7 +47,8 @@ impl Rig {
 
     /// Also gives the CPU seconds of the instance, Kafka and Cassandra in that time.
     pub fn drain_with_cpu(&mut self, matches: &[MatchEnded]) -> (f64, [f64; 3]) {
-        let (backlog, wanted) = (self.players.stage(matches), entries(&self.instance) + awards(matches));
+        let backlog = self.players.stage(matches);
+        let wanted = entries(&self.instance) + awards(matches);
         with_cpu(&[self.process()], || self.players.release(backlog, || entries(&self.instance) >= wanted))
     }
 

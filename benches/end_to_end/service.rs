@@ -15,8 +15,10 @@ use crate::workloads::{live, monday};
 /// From the signal until matches of new players in every partition have given their level-ups.
 pub fn takeover() {
     let xp = deployment(PARTITIONS);
-    let (survivor, mut level_ups) = (xp.start(), xp.subscribe());
-    let (load, mut matches) = (Load::start(&xp.host, &xp.topic("eu.match-end")), Vec::new());
+    let survivor = xp.start();
+    let mut level_ups = xp.subscribe();
+    let load = Load::start(&xp.host, &xp.topic("eu.match-end"));
+    let mut matches = Vec::new();
     for signal in ["KILL", "STOP"] {
         let trial = |number: usize| {
             let victim = xp.start();
@@ -57,7 +59,8 @@ pub fn reads() {
     let at_1000_a_second = |seconds: u32| -> Vec<f64> {
         let started = Instant::now();
         let client = |first: u32| {
-            let (agent, mut dice) = (agent(), fastrand::Rng::with_seed(first.into()));
+            let agent = agent();
+            let mut dice = fastrand::Rng::with_seed(first.into());
             let request = |number: u32| {
                 let due = started + Duration::from_millis(number.into());
                 std::thread::sleep(due.saturating_duration_since(Instant::now()));
@@ -98,7 +101,8 @@ pub fn curve() {
     // A fresh instance, so that its peak is the walk's.
     std::mem::replace(&mut rig.instance, rig.xp.start()).stop();
     wait_for("the owner", || rig.instance.metric("xpledger_owned_partitions") == 12.0);
-    let (before, due) = (rig.players.level_ups.count(), found["level_ups"].as_u64().unwrap() as usize);
+    let before = rig.players.level_ups.count();
+    let due = found["level_ups"].as_u64().unwrap() as usize;
     let seconds = timed(|| {
         rig.xp.ok("curve apply easier.csv");
         wait_for("the walk", || rig.players.level_ups.count() >= before + due);

@@ -18,7 +18,8 @@ pub fn bytes() {
         rig.drain(some);
     }
     rig.xp.settle();
-    let (name, stack) = (&rig.xp.name, root().join(".stack").join(host()));
+    let name = &rig.xp.name;
+    let stack = root().join(".stack").join(host());
     nodetool("flush", name);
     nodetool("compact", name);
     for table in ["ledger", "sums"] {
@@ -84,7 +85,8 @@ pub fn uncached() {
                 game.ended_at.as_mut().unwrap().seconds += later;
             }
             nodetool("flush", &rig.xp.name);
-            let ((seconds, cpu), count) = (rig.drain_with_cpu(&matches), awards(&matches));
+            let (seconds, cpu) = rig.drain_with_cpu(&matches);
+            let count = awards(&matches);
             let [ours, kafka, cassandra] = cpu.map(|seconds| seconds * 1e6 / count);
             [count / seconds, ours, kafka, cassandra]
         });

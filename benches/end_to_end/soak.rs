@@ -20,35 +20,42 @@ const SPAN: Duration = Duration::from_secs(300);
 
 /// `BENCH_MINUTES` says for how long.
 pub fn run() {
-    let (per_second, length) = (crowds_rate() / 2, Duration::from_secs(60) * setting("BENCH_MINUTES", 45) as u32);
+    let per_second = crowds_rate() / 2;
+    let length = Duration::from_secs(60) * setting("BENCH_MINUTES", 45) as u32;
     println!("  {per_second} matches a second. Memory and files are of the instance that is never killed.");
     println!("| Until minute | p50, ms | p99, ms | Longest, ms | Memory, MB | Open files |\n|---|---|---|---|---|---|");
     let Rig { instance: survivor, players, xp } = Rig::start();
-    let (mut heard, started, is_over) = (Heard::new(players.level_ups), Instant::now(), AtomicBool::new(false));
+    let mut heard = Heard::new(players.level_ups);
+    let started = Instant::now();
+    let is_over = AtomicBool::new(false);
     let due = |number: u32| started + Duration::from_secs(1) * number / per_second;
     let matches = per_second * length.as_secs() as u32;
     let ((totals, owed), [_, kafka, cassandra]) = with_cpu(&[], || {
         let totals = std::thread::scope(|scope| {
             let sender = scope.spawn(|| send(&players.topic, matches, due));
             scope.spawn(|| {
-                let (mut victim, mut kill_at) = (xp.start(), started + SPAN / 2);
+                let mut victim = xp.start();
+                let mut kill_at = started + SPAN / 2;
                 while !is_over.load(Relaxed) && kill_at < started + length + SPAN {
                     if kill_at <= Instant::now() {
                         drop(victim);
-                        (victim, kill_at) = (xp.start(), kill_at + SPAN);
+                        victim = xp.start();
+                        kill_at = kill_at + SPAN;
                     }
                     std::thread::sleep(Duration::from_millis(200));
                 }
                 victim.stop();
             });
             for span in 1..=length.as_secs().div_ceil(SPAN.as_secs()) as u32 {
-                let (mut taken, until) = (Vec::new(), length.min(SPAN * span));
+                let mut taken = Vec::new();
+                let until = length.min(SPAN * span);
                 while started.elapsed() < until {
                     taken.extend(heard.take().into_iter().map(|number| due(number).elapsed().as_secs_f64() * 1e3));
                     std::thread::sleep(Duration::from_millis(5));
                 }
                 let [p50, p99, longest] = [0.5, 0.99, 1.0].map(|share| percentile(&taken, share));
-                let (minute, process) = (until.as_secs() / 60, survivor.process.id());
+                let minute = until.as_secs() / 60;
+                let process = survivor.process.id();
                 let files = std::fs::read_dir(format!("/proc/{process}/fd")).unwrap().count();
                 let memory = resident_mb(process).unwrap();
                 println!("| {minute} | {p50:.0} | {p99:.0} | {longest:.0} | {memory:.0} | {files} |");
@@ -81,20 +88,23 @@ pub fn run() {
 
 /// In matches a second.
 fn crowds_rate() -> u32 {
-    let (mut rig, backlog) = (Rig::start(), crowd());
+    let mut rig = Rig::start();
+    let backlog = crowd();
     rig.drain(&monday());
     (backlog.len() as f64 / rig.drain(&backlog)) as u32
 }
 
 /// Each match has its number as its id. Returns every mini's total.
 fn send(topic: &str, count: u32, due: impl Fn(u32) -> Instant) -> Vec<u16> {
-    let (producer, mut dice, mut totals) =
-        (Producer::new(&host()), fastrand::Rng::with_seed(1), vec![0; CROWD * MINIS]);
+    let producer = Producer::new(&host());
+    let mut dice = fastrand::Rng::with_seed(1);
+    let mut totals = vec![0; CROWD * MINIS];
     for number in 0..count {
         if due(number) > Instant::now() {
             std::thread::sleep(Duration::from_millis(5));
         }
-        let (first, mut awards) = (dice.usize(..CROWD), Vec::new());
+        let first = dice.usize(..CROWD);
+        let mut awards = Vec::new();
         for player in [first, (first + dice.usize(1..CROWD)) % CROWD] {
             for mini in dice.choose_multiple(0..MINIS, MINIS_A_SIDE) {
                 totals[player * MINIS + mini] += 3;

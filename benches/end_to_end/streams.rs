@@ -21,15 +21,19 @@ fn class_path() -> String {
 
 impl Streams {
     pub fn build() {
-        let (source, built) = (root().join("benches/streams"), root().join("target/streams"));
+        let source = root().join("benches/streams");
+        let built = root().join("target/streams");
         let into = format!("-DoutputDirectory={}", built.display());
         succeeds(Command::new("mvn").args(["-q", "-B", "dependency:copy-dependencies", &into, "-f"]).arg(&source));
         succeeds(Command::new("javac").args(["-cp", &class_path(), "-d"]).arg(built).arg(source.join("Peer.java")));
     }
 
     pub fn start() -> Self {
-        let (host, name, state) = (host(), unique_name(), TempDir::new().unwrap());
-        let (admin, topics) = (admin(&host), ["eu.match-end", "level-up"].map(|topic| format!("{name}.{topic}")));
+        let host = host();
+        let name = unique_name();
+        let state = TempDir::new().unwrap();
+        let admin = admin(&host);
+        let topics = ["eu.match-end", "level-up"].map(|topic| format!("{name}.{topic}"));
         for topic in &topics {
             let new = NewTopic::new(topic, PARTITIONS, TopicReplication::Fixed(1));
             block_on(admin.create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();

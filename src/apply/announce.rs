@@ -80,16 +80,22 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         mut transactor: L::Transactor,
         mut queue: UnboundedReceiver<Queued>,
     ) -> Result<L::Transactor> {
-        let (retry_policy, mut last_events, mut batches) = (self.term.retry_policy(), BTreeMap::new(), Vec::new());
+        let retry_policy = self.term.retry_policy();
+        let mut last_events = BTreeMap::new();
+        let mut batches = Vec::new();
         self.checkpoint(BTreeMap::new()).await?;
-        let (mut saved, mut saved_at) = (self.partitions.clone(), Instant::now());
-        let (mut ends_seen_at, mut has_announced) = (Instant::now(), false);
+        let mut saved = self.partitions.clone();
+        let mut saved_at = Instant::now();
+        let mut ends_seen_at = Instant::now();
+        let mut has_announced = false;
         while queue.recv_many(&mut batches, usize::MAX).await > 0 {
             self.check_home().await?;
-            let (mut ends, is_at_rest) =
-                (Positions::new(), batches.iter().all(|batch| batch.partitions == self.partitions));
+            let mut ends = Positions::new();
+            let is_at_rest = batches.iter().all(|batch| batch.partitions == self.partitions);
             if (has_announced && is_at_rest) || ends_seen_at.elapsed() >= ENDS_EVERY {
-                (ends, ends_seen_at, has_announced) = (self.true_ends().await?, Instant::now(), false);
+                ends = self.true_ends().await?;
+                ends_seen_at = Instant::now();
+                has_announced = false;
             }
             has_announced |= batches.iter().any(|batch| !batch.climbs.is_empty());
             transactor = self.commit(transactor, &batches, &mut ends).await?;
@@ -119,7 +125,8 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             let came_to_rest = self.partitions == before && saved != before;
             if came_to_rest || saved_at.elapsed() >= CHECKPOINT_EVERY {
                 self.checkpoint(std::mem::take(&mut last_events)).await?;
-                (saved, saved_at) = (self.partitions.clone(), Instant::now());
+                saved = self.partitions.clone();
+                saved_at = Instant::now();
             }
             if self.partitions.iter().zip(&before).any(|(now, before)| now.has_progressed_from(before))
                 || self.partitions.iter().all(Partition::is_idle)
@@ -171,8 +178,10 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         }
         let extents = self.term.retry_policy().retry(|| home.extents(&home.names.level_up)).await?;
         let further = |partition: &Partition| {
-            let (output, is_recovering) = (home.output(partition.number), partition.name() == StateName::Recovering);
-            let (end, known) = (extents.get(&output)?.end, self.announced_to.get(&output).copied().unwrap_or(0));
+            let output = home.output(partition.number);
+            let is_recovering = partition.name() == StateName::Recovering;
+            let end = extents.get(&output)?.end;
+            let known = self.announced_to.get(&output).copied().unwrap_or(0);
             (!is_recovering && end > known.max(partition.marked_to)).then_some((output, end))
         };
         Ok(self.partitions.iter().filter_map(further).collect())
@@ -229,7 +238,9 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     ) -> Result<L::Transactor> {
         // If Kafka has lost level-ups, those are to come again before any later one.
         self.outbox.check_epoch().await?;
-        let (size, started, limits) = (records.len(), Instant::now(), &self.owner.limits);
+        let size = records.len();
+        let started = Instant::now();
+        let limits = &self.owner.limits;
         let published = Published::of(&records);
         let committed = transactor.commit(records, Some((&self.generation, &offsets))).await;
         let timed_out = committed.is_err() && started.elapsed() >= limits.transaction_timeout;

@@ -72,7 +72,8 @@ impl<'a, S: Store> Applier<'a, S> {
     /// Adds to `applied` if it succeeds. If it fails, the same tasks can be tried again: it forgets
     /// their players, and so meets them as a successor would.
     pub async fn apply(&mut self, tasks: &[Task<'_>], applied: &mut Applied) -> Result<()> {
-        let (mut earned, mut tallies) = (Applied::default(), BTreeMap::new());
+        let mut earned = Applied::default();
+        let mut tallies = BTreeMap::new();
         for some in tasks.chunks(self.limits.players_at_once) {
             if let Err(fault) = self.apply_some(some, &mut earned, &mut tallies).await {
                 tasks.iter().for_each(|task| drop(self.cache.take(task.id)));
@@ -176,7 +177,8 @@ impl<'a, S: Store> Applier<'a, S> {
     async fn admit<'t>(&self, task: &Task<'t>, player: Player) -> Result<(Admitted<'t>, Vec<Row>)> {
         const LOADS_AT_MOST: usize = 3;
         let Task { id, delivery, judge, rollup_id, .. } = *task;
-        let (mut in_hand, mut loads) = ((!delivery.share.is_repair()).then_some(player), 1);
+        let mut in_hand = (!delivery.share.is_repair()).then_some(player);
+        let mut loads = 1;
         let admitted = loop {
             let player = match in_hand.take() {
                 Some(player) => player,

@@ -81,7 +81,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     }
 
     pub async fn run(mut self, poller: &mut Poller<'_, L::Member>, budget: &mut Budget) -> Result<()> {
-        let (home, mut busy) = (&self.owner.home, true);
+        let home = &self.owner.home;
+        let mut busy = true;
         while !self.term.stop.is_cancelled() && !self.queue.is_closed() {
             self.report();
             poller.during(self.catch_up_marks()).await?;
@@ -220,7 +221,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     /// Also returns the partitions that it had to block, of which nothing is applied.
     async fn apply(&mut self, batch: &mut Batch) -> Result<(Applied, BTreeSet<i32>)> {
         self.take_out_erased(batch).await?;
-        let (ControlState { curves, shared, store_id, .. }, now) = (&self.control, self.owner.home.now());
+        let ControlState { curves, shared, store_id, .. } = &self.control;
+        let now = self.owner.home.now();
         let past = self.owner.home.past;
         let has_moved = past.moved.is_some() || shared.gaps.was_truncated;
         let was_rearranged = past.was_rearranged() || shared.gaps.was_truncated;
@@ -244,7 +246,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         });
         let mut tasks: Vec<Task<'_>> = tasks.collect();
 
-        let (mut applied, mut causes) = (Applied::default(), BTreeMap::new());
+        let mut applied = Applied::default();
+        let mut causes = BTreeMap::new();
         match self.applier.apply(&tasks, &mut applied).await {
             // One partition at a time shows whose data it is.
             Err(Fault::Invalid(_)) => {
@@ -278,7 +281,9 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
 
     /// Sends the dead letters and the strays, and queues the rest to be committed with the partitions as they now are.
     async fn enqueue(&mut self, Applied { climbs, marks, letters }: Applied, batch: Batch) -> Result<()> {
-        let (home, last_events, marks) = (&self.owner.home, batch.last_events, Arc::new(marks));
+        let home = &self.owner.home;
+        let last_events = batch.last_events;
+        let marks = Arc::new(marks);
         drop(batch.players);
         let record = |(letter, partition, offset): (DeadLetter, i32, i64)| {
             let letter = DeadLetter { topic: home.names.by_player.clone(), partition, offset, ..letter };

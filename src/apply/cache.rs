@@ -72,7 +72,8 @@ mod tests {
 
     #[test]
     fn the_least_recently_used_are_dropped_until_the_rest_fit() {
-        let (ids, mut cache) = (ids(), Cache::new(3 * Player::default().bytes()));
+        let ids = ids();
+        let mut cache = Cache::new(3 * Player::default().bytes());
         for index in [0, 1, 2, 0, 3] {
             let player = cache.take(&ids[index]).unwrap_or_default();
             cache.put(ids[index].clone(), player);
@@ -91,7 +92,8 @@ mod tests {
         };
         let bot = Player::new(Head::default(), &Vec::from_iter((0..limits.events_in_a_day).map(event)));
         assert!(3 * bot.bytes() < ROOM_FOR_THE_LARGE, "{}", bot.bytes());
-        let (ids, mut cache) = (ids(), Cache::new(2 * Player::default().bytes()));
+        let ids = ids();
+        let mut cache = Cache::new(2 * Player::default().bytes());
         cache.put(ids[0].clone(), Player::default());
         cache.put(ids[1].clone(), bot);
         cache.put(ids[2].clone(), Player::default());

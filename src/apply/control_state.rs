@@ -63,7 +63,8 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
         erasures: &'a mut Erasures,
         inputs: &[TopicPartition],
     ) -> Result<(Self, Recovered)> {
-        let (Owner { home, store, .. }, retry_policy) = (owner, term.retry_policy());
+        let Owner { home, store, .. } = owner;
+        let retry_policy = term.retry_policy();
         // First, so that a restart during the reads below is noticed afterwards.
         let incarnation = retry_policy.retry(|| home.incarnation(store)).await?;
         let store_id = Loader { store, retry_policy }.store_id().await?;
@@ -157,7 +158,8 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
     /// the old one, and a record of a new or truncated by-player topic is never taken for the next of the old.
     /// Says whether the journal has grown.
     pub async fn look(&mut self, has_records: bool) -> Result<bool> {
-        let (Owner { home, store, .. }, retry_policy) = (self.owner, self.retry_policy);
+        let Owner { home, store, .. } = self.owner;
+        let retry_policy = self.retry_policy;
         let at_everything = self.looked_at.elapsed() >= LOOK_EVERY;
         let same_topics = || async {
             match (at_everything, has_records) {
@@ -235,7 +237,8 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
         let missing = || Fault::Unavailable(Server::Kafka, format!("{} holds no curve: run init", home.names.curves));
         self.curves = reader.curves.current().ok_or_else(missing)?.clone();
         self.retry_policy.retry(|| store.save_curves(&reader.curves)).await?;
-        (self.reader, self.shared) = (reader, SharedState::new(&self.curves, self.shared.gaps.clone()));
+        self.reader = reader;
+        self.shared = SharedState::new(&self.curves, self.shared.gaps.clone());
         telemetry::curve_in_use(self.curves.version);
         Ok(())
     }
@@ -261,7 +264,8 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
             &journal::describe(gaps.open.iter().filter(|gap| !self.shared.gaps.open.contains(gap))),
         );
         telemetry::arranged(home.partitions, gaps.undrained.len());
-        (self.journal, self.shared) = (journal, SharedState::new(&self.curves, gaps));
+        self.journal = journal;
+        self.shared = SharedState::new(&self.curves, gaps);
         Ok(())
     }
 }

@@ -88,7 +88,8 @@ impl<L: Log, S: Store> Apply<L, S> {
             let mut takeover_check = TakeoverCheck::default();
             takeover_check.after_silence(&owner.home, &owner.store, timing).await.map(|_| takeover_check)
         };
-        let (takeover_check, (erasures, watch)) = (RetryPolicy::Endless.retry(ask).await?, Default::default());
+        let takeover_check = RetryPolicy::Endless.retry(ask).await?;
+        let (erasures, watch) = Default::default();
         let Limits { batch_bytes, level_ups_at_once, .. } = owner.limits;
         Ok(Self {
             owner,
@@ -116,7 +117,8 @@ impl<L: Log, S: Store> Apply<L, S> {
         owner.leads.store(inputs.iter().any(|input| input.number == 0), Ordering::Relaxed);
         let Some(transactor) = self.transactor.take() else { return Ok(()) };
 
-        let (batches_saved, (queue, queued)) = (AtomicUsize::new(0), mpsc::unbounded_channel());
+        let batches_saved = AtomicUsize::new(0);
+        let (queue, queued) = mpsc::unbounded_channel();
         let mut announcer = Announcer {
             owner,
             term,
@@ -229,7 +231,8 @@ impl<L: Log, S: Store> Part<L> for Apply<L, S> {
     }
 
     async fn probe(&self) -> Result<()> {
-        let (home, store) = (&self.owner.home, &self.owner.store);
+        let home = &self.owner.home;
+        let store = &self.owner.store;
         home.topic_ids().await?;
         store.id().await.map(drop)
     }

@@ -289,7 +289,8 @@ mod tests {
             assert_eq!((partition.name().code(), partition.to_commit(0).offset, partition.walk_from(now)), wanted);
         }
         // Or nothing would try it again, and it would stay blocked until its next record.
-        (partition.walked, partition.state) = (gapped.goal.clone(), State::Walking);
+        partition.walked = gapped.goal.clone();
+        partition.state = State::Walking;
         partition.on(Event::Blocked { cause: String::new(), in_walk: true }, &closed);
         for (now, wanted) in [(&closed, "blocked"), (&gapped, "gapped")] {
             partition.on(Event::Looked, now);

@@ -135,7 +135,9 @@ impl<'a> RecoverySnapshot<'a> {
         let mut checkpoint = self.checkpoints.get(&number).cloned().unwrap_or_default();
         let (same_input, same_output) = self.same_topics(&checkpoint);
         if !same_input {
-            (checkpoint.input, checkpoint.refill_to, checkpoint.old_gap) = (0, 0, None);
+            checkpoint.input = 0;
+            checkpoint.refill_to = 0;
+            checkpoint.old_gap = None;
             checkpoint.check_sums_to = 0;
             checkpoint.durable = DurablePoint { input: 0, last_read: None, ..checkpoint.durable };
         }
@@ -162,7 +164,8 @@ impl<'a> RecoverySnapshot<'a> {
     /// Records that left the two topics before the store had them. A checkpoint past the end of its
     /// topic means that Kafka has lost even what was durable.
     fn deleted(&self, number: i32) -> Vec<Fact> {
-        let (checkpoint, (input, output)) = (self.checkpoint(number), &self.extents[&number]);
+        let checkpoint = self.checkpoint(number);
+        let (input, output) = &self.extents[&number];
         let lost = |reached: Offset, extent: &Range<Offset>| {
             [reached..extent.start, extent.end..reached].into_iter().find(|lost| !lost.is_empty())
         };
@@ -183,7 +186,8 @@ impl<'a> RecoverySnapshot<'a> {
 
     /// Where an owner starts, and what the journal must be told before it does.
     pub(super) fn resume(&self, number: i32) -> (Partition, Vec<Fact>) {
-        let (checkpoint, (input, output)) = (self.checkpoint(number), &self.extents[&number]);
+        let checkpoint = self.checkpoint(number);
+        let (input, output) = &self.extents[&number];
         let mut facts = self.deleted(number);
         // An offset past the end was committed for an earlier topic. One of an earlier epoch may have outlived
         // the level-ups that were committed with it.

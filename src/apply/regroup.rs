@@ -32,12 +32,14 @@ pub async fn run<L: Log, S: Store>(
 ) -> Result<Vec<Fact>> {
     let home = outbox.home;
     let loader = Loader { store: outbox.store, retry_policy: outbox.term.retry_policy() };
-    let (store, count) = (survey.store_id, home.partitions);
+    let store = survey.store_id;
+    let count = home.partitions;
     // The survey read the journal after the checkpoints, so those are all from before any owner went on.
     if !is_due(&survey.journal, store, count) {
         return Ok(Vec::new());
     }
-    let (mut unmarked, mut facts) = (Extents::new(), Vec::new());
+    let mut unmarked = Extents::new();
+    let mut facts = Vec::new();
     for (&number, (_, output)) in &survey.extents {
         let (partition, lacking) = survey.resume(number);
         unmarked.insert(home.output(number), partition.marked_to..output.end);

@@ -51,7 +51,8 @@ impl<'a> Step<'a> {
 impl Connection {
     pub async fn open(config: &config::Cassandra, keyspace: &str) -> Result<Self> {
         let (session, datacenter) = session::open(config, keyspace).await?;
-        let (replicate_to, nodes) = (config.replicate_to.clone(), config.nodes.join(", "));
+        let replicate_to = config.replicate_to.clone();
+        let nodes = config.nodes.join(", ");
         Ok(Self { session, keyspace: keyspace.to_owned(), datacenter, replicate_to, nodes })
     }
 
@@ -88,8 +89,8 @@ impl Connection {
         values: impl SerializeRow + Send,
         from: Option<&Cursor>,
     ) -> Result<(QueryRowsResult, Option<Cursor>)> {
-        let (from, started) =
-            (from.map_or(PagingState::start(), |cursor| PagingState::new_from_raw_bytes(&cursor[..])), Instant::now());
+        let from = from.map_or(PagingState::start(), |cursor| PagingState::new_from_raw_bytes(&cursor[..]));
+        let started = Instant::now();
         let result = Box::pin(self.session.execute_single_page(statement, values, from)).await;
         telemetry::request("cassandra", operation, started.elapsed());
         let (result, more) = result.map_err(|error| self.failed(error))?;
@@ -107,7 +108,8 @@ impl Connection {
         statement: &PreparedStatement,
         values: impl SerializeRow + Send + Sync,
     ) -> Result<Vec<QueryRowsResult>> {
-        let (mut pages, mut from) = (Vec::new(), None);
+        let mut pages = Vec::new();
+        let mut from = None;
         loop {
             let (page, next) = self.page(operation, statement, &values, from.as_ref()).await?;
             pages.push(page);
@@ -127,7 +129,8 @@ impl Connection {
                 steps.iter().map(|step| step.statement.clone().into()).collect(),
             );
             batch.set_is_idempotent(true);
-            let (values, started): (Vec<_>, _) = (steps.iter().map(|step| &step.values).collect(), Instant::now());
+            let values: Vec<_> = steps.iter().map(|step| &step.values).collect();
+            let started = Instant::now();
             let result = Box::pin(self.session.batch(&batch, values)).await;
             telemetry::request("cassandra", operation, started.elapsed());
             result.map_err(|error| self.failed(error))?;

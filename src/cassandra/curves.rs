@@ -63,7 +63,8 @@ impl CurveCopies {
         type Row = (Option<Vec<i64>>, String, String, CqlTimestamp);
         let rows: Vec<Row> = convert(&db.pages("curves", &self.row, (number,)).await?, Ok)?;
         if let Some((Some(steps), author, note, at)) = rows.into_iter().next() {
-            let (edit, applied_at) = (Curve::new(&steps).map_err(damaged)?.into(), Time::from_millis(at.0));
+            let edit = Curve::new(&steps).map_err(damaged)?.into();
+            let applied_at = Time::from_millis(at.0);
             let change = CurveChange { edit, author, note, applied_at, keep_levels: false };
             return Ok(Some(CurveRecord::Change { change, only_as_version: None }));
         }

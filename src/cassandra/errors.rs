@@ -48,7 +48,8 @@ pub fn without_ids<'a>(players: impl IntoIterator<Item = &'a PlayerId>) -> impl 
 
 /// Leaves the id where it is only a part of a longer word or number.
 fn hide(said: String, player: &PlayerId) -> String {
-    let (mut hidden, mut parts) = (String::new(), said.split(player.as_str()));
+    let mut hidden = String::new();
+    let mut parts = said.split(player.as_str());
     hidden.extend(parts.next());
     for after in parts {
         let is_part = hidden.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);

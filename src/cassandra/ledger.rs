@@ -138,8 +138,8 @@ impl Ledger {
         span: Range<Time>,
         from: Option<&Cursor>,
     ) -> Result<Page<(PlayerId, Row)>> {
-        let ((first, last), times) =
-            (tokens.into_inner(), [span.start, span.end].map(|time| CqlTimestamp(time.millis())));
+        let (first, last) = tokens.into_inner();
+        let times = [span.start, span.end].map(|time| CqlTimestamp(time.millis()));
         let (page, next) = match self.scan_span.as_ref().filter(|_| span != (Time::MIN..Time::MAX)) {
             Some(scan_span) => db.page("scan", scan_span, (first, last, times[0], times[1]), from).await?,
             None => db.page("scan", &self.scan, (first, last), from).await?,

@@ -89,7 +89,8 @@ impl Cassandra {
     /// Whether Apply may write here: to the home datacenter, with a partition count that it has had,
     /// and with timestamps of its own.
     pub async fn check_for_apply(&self, partitions: u32) -> Result<()> {
-        let (fixed, journal) = (self.0.identity.check(&self.0.db).await?, Journal::copy(self).await?);
+        let fixed = self.0.identity.check(&self.0.db).await?;
+        let journal = Journal::copy(self).await?;
         match journal.repartitions().next() {
             Some(_) => journal.check_partitions(partitions)?,
             None if fixed != partitions => return Err(other_count(fixed, partitions)),

@@ -85,7 +85,8 @@ impl Replication {
 
     /// `init` leaves this to an administrator, because only `nodetool` can copy what is stored already.
     fn missing_standbys(&self, keyspace: &str, topology: &Topology<'_>, mut wanted: Counts) -> Option<String> {
-        let (mut counts, home) = (self.counts(), topology.datacenter);
+        let mut counts = self.counts();
+        let home = topology.datacenter;
         wanted.retain(|datacenter, _| !counts.contains_key(datacenter));
         let missing = wanted.keys().cloned().reduce(|list, next| format!("{list}, {next}"))?;
         counts.entry(home.to_owned()).or_insert(topology.local_nodes.min(SAFE_REPLICAS).to_string());
@@ -166,10 +167,8 @@ mod tests {
         let counts =
             |pairs: &[(&str, &str)]| Counts::from_iter(pairs.iter().map(|(k, v)| (k.to_string(), v.to_string())));
         let options = counts(&[("class", "NetworkTopologyStrategy"), ("eu", "5"), ("asia", "2"), ("us", "0")]);
-        let (found, topology) = (
-            Replication { durable_writes: true, options },
-            Topology { datacenter: "eu", local_nodes: 9, datacenters: 3 },
-        );
+        let found = Replication { durable_writes: true, options };
+        let topology = Topology { datacenter: "eu", local_nodes: 9, datacenters: 3 };
         assert_eq!(found.missing_standbys("xp", &topology, counts(&[("asia", "3")])), None);
         let advice = found.missing_standbys("xp", &topology, counts(&[("us", "3"), ("asia", "3")])).unwrap();
         assert!(

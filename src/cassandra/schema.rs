@@ -126,7 +126,8 @@ impl Connection {
     }
 
     pub(super) async fn check_schema(&self) -> Result<()> {
-        let (applied, keyspace) = (self.migrations().await?, &self.keyspace);
+        let applied = self.migrations().await?;
+        let keyspace = &self.keyspace;
         if !applied.contains_key(&VERSION) {
             return Err(Fault::Fatal(format!(
                 "keyspace {keyspace} is missing, or older than schema version {VERSION}: run init"

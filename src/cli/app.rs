@@ -40,7 +40,8 @@ impl App {
         config.check_sources_avoid(&names.topics(config.partitions).map(|(topic, _)| topic))?;
         let log = Kafka::new(&config.home, &config.name, None)?;
         // Sources with the same brokers and the same properties share their clients.
-        let (mut clusters, mut feeds) = (vec![(config.home.clone(), log.clone())], Vec::new());
+        let mut clusters = vec![(config.home.clone(), log.clone())];
+        let mut feeds = Vec::new();
         let grants = Source { max_award_xp: config.max_grant_xp, ..names.grants_source() };
         for (source, cluster) in [(grants, config.home.clone())].iter().chain(&config.sources) {
             let log = match clusters.iter().find(|(known, _)| known == cluster) {

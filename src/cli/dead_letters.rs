@@ -129,7 +129,8 @@ pub async fn run(app: &App, command: Command) -> Result<Verdict> {
             if asks {
                 app.out.confirm(&format!("Dismiss {}? Their XP will not be counted.", count(open, "dead letter")))?;
             }
-            let (store, dismiss) = (app.store().await, dead_letters::dismiss(home, &filter));
+            let store = app.store().await;
+            let dismiss = dead_letters::dismiss(home, &filter);
             let dismissed =
                 app.record(store.as_ref(), (&author, AuditEntry::dismissal(open)), dismiss, |all| *all > 0).await?;
             app.out.report(&json!({ "dismissed": dismissed }), || {
@@ -154,7 +155,8 @@ async fn list(app: &App, filter: &Filter, limit: usize) -> Result<()> {
 
 /// Prints each letter with a wanted value as it is written, for ever. Under `--json`, standard output is left to the level-ups.
 pub async fn follow(app: &App, is_wanted: impl Fn(&[u8]) -> bool) -> Result<()> {
-    let (partition, mut next) = (TopicPartition::new(&app.home.names.dead_letter, 0), 0);
+    let partition = TopicPartition::new(&app.home.names.dead_letter, 0);
+    let mut next = 0;
     loop {
         let mut scan = app.home.log.scan(&Extents::from([(partition.clone(), next..Offset::MAX)]))?;
         // A scan takes a quiet topic for a stalled one, and fails after a while.

@@ -42,7 +42,8 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, Args { players, file, sheet, check, dry_run, yes, author }: Args) -> Result<Verdict> {
-    let (mut players, out) = (BTreeSet::from_iter(players), &app.out);
+    let mut players = BTreeSet::from_iter(players);
+    let out = &app.out;
     if let Some(file) = file {
         let listed = sheet::players(&read_file(&file, sheet::MAX_BYTES)?, sheet.as_deref(), |text| out.warn(text));
         players.extend(listed.with_context(|| file.display().to_string())?);
@@ -121,7 +122,8 @@ async fn report_remains(app: &App, players: &[PlayerId]) -> Result<Verdict> {
         remains: &'a Remains,
         yours_to_do: &'a [&'a str],
     }
-    let (store, mut ok) = (app.store().await?, true);
+    let store = app.store().await?;
+    let mut ok = true;
     for player in players {
         let remains = remains::find(&app.home, &store, app.sources(), player, &app.out.progress()).await?;
         app.out.report(&Report { remains: &remains, yours_to_do: &YOURS_TO_DO }, || describe(&remains))?;

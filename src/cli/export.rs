@@ -120,7 +120,9 @@ async fn export(app: &App, command: Command) -> Result<()> {
         }
     };
     let kind = kind.map(|kind| if kind == "match" { Kind::Match } else { Kind::Grant });
-    let (filter, store, progress) = (Filter { kind, ..filter.checked()? }, app.store().await?, app.out.progress());
+    let filter = Filter { kind, ..filter.checked()? };
+    let store = app.store().await?;
+    let progress = app.out.progress();
     let export =
         Export { store: &store, filter: &filter, part: part.unwrap_or(Part::WHOLE), rate, progress: &progress };
     let write =
@@ -181,8 +183,9 @@ async fn entries(export: &Export<'_, Cassandra>, json: bool) -> Result<u64> {
 async fn totals(export: &Export<'_, Cassandra>, json: bool) -> Result<u64> {
     let header = ["mini_id", "total_xp", "level", "xp_into_level", "xp_to_next_level", "curve", "announced_level"];
     let cells = |MiniView { mini_id, total_xp, progress, curve, announced_level }: &MiniView| {
-        let (level, into, to_next) =
-            (progress.level.to_string(), progress.xp_into_level.to_string(), or_empty(progress.xp_to_next_level));
+        let level = progress.level.to_string();
+        let into = progress.xp_into_level.to_string();
+        let to_next = or_empty(progress.xp_to_next_level);
         [
             inert(mini_id.as_str()),
             total_xp.to_string(),

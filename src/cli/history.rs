@@ -40,13 +40,15 @@ pub struct Args {
 
 pub async fn run(app: &App, Args { player, mini, since, until, newest_first, limit, cursor, csv }: Args) -> Result<()> {
     let order = if newest_first { Order::NewestFirst } else { Order::OldestFirst };
-    let (store, query) = (app.store().await?, Query { mini, since, until, order, after: cursor, limit });
+    let store = app.store().await?;
+    let query = Query { mini, since, until, order, after: cursor, limit };
     let loader = loader(&store);
     if !csv {
         let page = history::page(&loader, &player, &query).await?;
         return app.out.report(&page, || describe(&page));
     }
-    let (mut sheet, mut lines) = (Csv::to_stdout(&ENTRY_HEADER)?, Lines::new(&loader, &player, &query));
+    let mut sheet = Csv::to_stdout(&ENTRY_HEADER)?;
+    let mut lines = Lines::new(&loader, &player, &query);
     while let Some(some) = lines.next().await? {
         some.iter().filter(|line| query.wants(line)).try_for_each(|line| sheet.row(rows::entry(line)))?;
     }
@@ -64,8 +66,8 @@ fn describe(page: &History) -> String {
         let notes = notes.chain((!line.build.is_empty()).then(|| format!("build {}", line.build)));
         let notes: Vec<String> =
             notes.chain([&line.mode, &line.reason].map(ToString::to_string)).filter(|note| !note.is_empty()).collect();
-        let (event, from) =
-            (format!("{} {}", kind(line), line.source_id), format!("{}{}", line.datacenter, line.author));
+        let event = format!("{} {}", kind(line), line.source_id);
+        let from = format!("{}{}", line.datacenter, line.author);
         [
             line.event_time.to_string(),
             line.mini_id.to_string(),

@@ -80,13 +80,14 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
         store.check_for_apply(config.partitions).await?;
     }
 
-    let (author, note) = (args.author.author, "the first curve".to_owned());
+    let author = args.author.author;
+    let note = "the first curve".to_owned();
     let first_curve =
         CurveChange { edit: first.whole_edit(), author, note, applied_at: home.now(), keep_levels: false };
     let init =
         Init { first_curve, after_restore: args.after_restore, snapshot_at: args.snapshot, new_id: Uuid::now_v7() };
-    let (run, audit_entry) =
-        (init::run(home, &store, app.sources(), &init), AuditEntry::new("restore", "Took in a restored keyspace"));
+    let run = init::run(home, &store, app.sources(), &init);
+    let audit_entry = AuditEntry::new("restore", "Took in a restored keyspace");
     let Initialized { topics_created: created, curves, warnings } = match args.after_restore {
         true => app.record(Ok(&store), (&init.first_curve.author, audit_entry), run, |_| true).await?,
         false => run.await?,

@@ -18,8 +18,8 @@ pub struct Args {
 
 pub async fn run(app: &App, Args { partitions, author }: Args) -> Result<()> {
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let (audit_entry, progress) =
-        (AuditEntry::new("repartition", format!("Raised the partition count to {partitions}")), app.out.progress());
+    let audit_entry = AuditEntry::new("repartition", format!("Raised the partition count to {partitions}"));
+    let progress = app.out.progress();
     let raise = repartition::run(home, &store, partitions, &progress);
     let changed = app.record(Ok(&store), (&author.author, audit_entry), raise, |changed| *changed).await?;
     if changed {

@@ -43,9 +43,11 @@ pub async fn run(app: &App, args: Args) -> Result<Verdict> {
         true => Scope::Whole { loss_accepted_by: args.accept_loss.then(|| args.author.author.clone()) },
         false => Scope::Part { since: args.since },
     };
-    let (home, store) = (app.checked_home().await?, app.store().await?);
+    let home = app.checked_home().await?;
+    let store = app.store().await?;
     let summary = if args.accept_loss { "Replayed the sources, and accepted any loss" } else { "Replayed the sources" };
-    let (audit_entry, progress) = (AuditEntry::new("replay", summary), app.out.progress());
+    let audit_entry = AuditEntry::new("replay", summary);
+    let progress = app.out.progress();
     let replay = Replay { home, store: &store, feeds, scope, progress: &progress };
     let report = app.record(Ok(&store), (&args.author.author, audit_entry), replay.run(), |_| true).await?;
     let Report { sources, gaps_closed, lost, open_gaps, .. } = &report;

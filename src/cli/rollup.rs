@@ -22,7 +22,8 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
     let through = args.through.unwrap_or(app.home.now());
     ensure!(through <= app.home.now(), "--through {through} is in the future");
     let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let (cutoff, progress) = (through.day(), app.out.progress());
+    let cutoff = through.day();
+    let progress = app.out.progress();
     let players = players::roll_up(home, &store, cutoff, &progress).await?;
     if args.wait {
         wait::applied(home, &store, &progress).await?;

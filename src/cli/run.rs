@@ -22,8 +22,10 @@ pub struct Args {
 }
 
 pub async fn run(app: App, Args { only }: Args) -> Result<()> {
-    let (stop, app) = (stop_on_signal()?, Arc::new(app));
-    let (listen, serves_players) = (app.config.http.listen, only.is_none_or(|only| only == Only::Http));
+    let stop = stop_on_signal()?;
+    let app = Arc::new(app);
+    let listen = app.config.http.listen;
+    let serves_players = only.is_none_or(|only| only == Only::Http);
     let listener = match TcpListener::bind(listen).await {
         // Several parts may share one machine and one configuration.
         Err(error) if !serves_players => {
@@ -39,7 +41,9 @@ pub async fn run(app: App, Args { only }: Args) -> Result<()> {
         warn_about_access(&app.config.http);
     }
 
-    let (for_kafka, for_store, applies) = (app.clone(), app.clone(), only.is_none_or(|only| only == Only::Apply));
+    let for_kafka = app.clone();
+    let for_store = app.clone();
+    let applies = only.is_none_or(|only| only == Only::Apply);
     let kafka_ready = async move { RetryPolicy::Endless.retry(|| check_kafka(&for_kafka)).await };
     let store_ready = async move { RetryPolicy::Endless.retry(|| open_store(&for_store, applies)).await };
     Service { app, only, listener, is_demo: false, stop }.run(kafka_ready, store_ready).await

@@ -69,7 +69,8 @@ pub fn check(file: &[u8], source: &Source, now: Time) -> Result<Vec<Checked>> {
         let first_player = message.awards.first().and_then(|award| award.player_id.parse().ok());
         Ok(Checked { id: message.match_id, first_player, value })
     };
-    let (mut matches, mut problems) = (Vec::new(), Vec::new());
+    let mut matches = Vec::new();
+    let mut problems = Vec::new();
     let lines = file.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
     for (number, line) in (1_u64..).zip(lines).filter(|(_, line)| !line.is_empty()) {
         match check_line(line) {

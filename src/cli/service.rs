@@ -37,7 +37,8 @@ impl Service {
         store_ready: impl Future<Output = ports::Result<S>> + Send + 'static,
     ) -> Result<()> {
         let Self { app, only, listener, is_demo, stop } = self;
-        let (health, metrics) = (Health::default(), Metrics::start(app.config.partitions)?);
+        let health = Health::default();
+        let metrics = Metrics::start(app.config.partitions)?;
         let service = service::Service {
             home: app.home.clone(),
             feeds: app.feeds.clone(),
@@ -55,7 +56,8 @@ impl Service {
             let servers = Servers { home: app.home.clone(), feeds: app.feeds.clone(), store: service.store.clone() };
             let users = Users::new(&app.config.http, &app.config.name, is_demo, app.home.clock);
             let api = only.is_none_or(|only| only == Only::Http).then(|| StaffApi::new(servers, users, stop.clone()));
-            let (router, stop) = (http::router(api, health, metrics.clone()), stop.clone());
+            let router = http::router(api, health, metrics.clone());
+            let stop = stop.clone();
             others
                 .push(async move { finish(http::serve(listener, router, stop.clone()).map(Ok), &stop).await }.boxed());
         }
@@ -85,7 +87,8 @@ impl Service {
 
 /// A token that SIGTERM or SIGINT cancels.
 pub fn stop_on_signal() -> Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let stop = CancellationToken::new();
     let guard = stop.clone().drop_guard();
     tokio::spawn(async move {

@@ -21,7 +21,8 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, args: Args) -> Result<()> {
-    let (store, query) = (app.store().await?, read::Query { as_of: args.as_of, minis: args.mini });
+    let store = app.store().await?;
+    let query = read::Query { as_of: args.as_of, minis: args.mini };
     let view = read::player(&loader(&store), &store.curves().await?, args.player, &query).await?;
     app.out.report(&view, || describe(&view))
 }
@@ -32,8 +33,9 @@ pub fn describe(view: &PlayerView) -> String {
         return format!("{player} has no XP");
     }
     let row = |MiniView { mini_id, total_xp, progress, curve, announced_level }: &MiniView| {
-        let (level, into, to_next) =
-            (progress.level.to_string(), progress.xp_into_level.to_string(), or_dash(progress.xp_to_next_level));
+        let level = progress.level.to_string();
+        let into = progress.xp_into_level.to_string();
+        let to_next = or_dash(progress.xp_to_next_level);
         [
             mini_id.to_string(),
             total_xp.to_string(),

@@ -20,8 +20,8 @@ pub struct Args {
 
 pub async fn run(app: &App, Args { topic, partition, offset, author }: Args) -> Result<()> {
     let skipped = TopicPartition::new(&topic, partition);
-    let (home, audit_entry) =
-        (app.checked_home().await?, AuditEntry::new("skip", format!("Skipped offset {offset} of {skipped}")));
+    let home = app.checked_home().await?;
+    let audit_entry = AuditEntry::new("skip", format!("Skipped offset {offset} of {skipped}"));
     app.record(app.store().await.as_ref(), (&author.author, audit_entry), skip::run(home, &skipped, offset), |_| true)
         .await?;
     app.out.report(&json!({ "topic": topic, "partition": partition, "offset": offset }), || {

@@ -38,7 +38,8 @@ async fn open_store(app: &App) -> (ports::Result<Cassandra>, Vec<String>) {
 
 fn describe(status: &Status) -> String {
     let row = |SourceStatus { name, reachable, backlog, last_heard, lateness_seconds }: &SourceStatus| {
-        let (lag, behind) = (reachable.then_some(backlog.lag), reachable.then(|| span(backlog.behind_seconds)));
+        let lag = reachable.then_some(backlog.lag);
+        let behind = reachable.then(|| span(backlog.behind_seconds));
         let state = match lag {
             None => "cut off",
             Some(0) => "up to date",

@@ -31,8 +31,8 @@ pub async fn run(app: &App, Args { player, repair, author }: Args) -> Result<Ver
     let mut found = Found::default();
     let mut note = |finding: Flaw| found.add(finding);
     let verifier = Verifier { home, store: &store, repair, progress: &app.out.progress() };
-    let (verify, audit_entry) =
-        (verifier.run(player, &mut note), AuditEntry::new("repair", "Verified the ledger, with repairs"));
+    let verify = verifier.run(player, &mut note);
+    let audit_entry = AuditEntry::new("repair", "Verified the ledger, with repairs");
     let verified = if repair {
         app.record(Ok(&store), (&author.author, audit_entry), verify, |_| true).await
     } else {

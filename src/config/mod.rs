@@ -147,8 +147,9 @@ impl Config {
         let names: BTreeSet<&str> = sources.iter().map(|(source, _)| source.name.as_str()).collect();
         require(names.len() == sources.len(), "source.name", "two sources have the same name")?;
 
-        let (partitions, level_up_format, cache_bytes) =
-            (kafka.partitions, kafka.level_up_format, (cache_mb as usize) << 20);
+        let partitions = kafka.partitions;
+        let level_up_format = kafka.level_up_format;
+        let cache_bytes = (cache_mb as usize) << 20;
         Ok(Self {
             name,
             grace,

@@ -48,11 +48,13 @@ pub fn check(http: &mut Http) -> Result<(), ConfigError> {
     };
     require(http.user_header.iter().all(is_header), "http.user_header", "is not the name of a header")?;
 
-    let (mut names, mut tokens) = (BTreeSet::new(), BTreeSet::from_iter(http.token.clone()));
+    let mut names = BTreeSet::new();
+    let mut tokens = BTreeSet::from_iter(http.token.clone());
     let is_shared = "is the same as another token, whose holder could then act under this name";
     require(http.proxy_token.iter().all(|token| tokens.insert(token.clone())), "http.proxy_token", is_shared)?;
     for (index, user) in http.user.iter_mut().enumerate() {
-        let (name_key, token_key) = (format!("http.user[{index}].name"), format!("http.user[{index}].token"));
+        let name_key = format!("http.user[{index}].name");
+        let token_key = format!("http.user[{index}].token");
         require(!user.name.trim().is_empty() && user.name.len() <= 256, &name_key, "must have from 1 to 256 bytes")?;
         require(names.insert(user.name.to_lowercase()), &name_key, "two users have the same name")?;
         user.token = secret(&token_key, user.token.take(), &user.token_file)?;

@@ -51,10 +51,12 @@ impl Pages<'_> {
 
     /// A name that no curve has starts a new one.
     pub fn levels(&self, name: Option<&CurveName>) -> Markup {
-        let (set, starter) = (&self.current.set, Curve::default());
+        let set = &self.current.set;
+        let starter = Curve::default();
         let is_wanted =
             |its: &&CurveName| name.is_none_or(|name| name.as_str().to_lowercase() == its.as_str().to_lowercase());
-        let (default, found) = (CurveName::DEFAULT, set.curves().iter().find(|(its, _)| is_wanted(its)));
+        let default = CurveName::DEFAULT;
+        let found = set.curves().iter().find(|(its, _)| is_wanted(its));
         let (name, curve) = found.map_or((name.unwrap_or(&default), &starter), |(name, curve)| (name, &**curve));
         let series = |values: Vec<u64>| [Series { class: "after", name: "XP", values }];
         let minis: Vec<String> =
@@ -86,7 +88,8 @@ impl Pages<'_> {
     }
 
     fn steps(&self, name: &CurveName, curve: &Curve) -> Markup {
-        let (steps, is_fixed) = (curve.steps(), !self.may_edit());
+        let steps = curve.steps();
+        let is_fixed = !self.may_edit();
         html! {
             p.soft { "A reward is for reaching the level of its row. The last level has no step."
                 @if !is_fixed { " Paste cells from a spreadsheet into any cell." } }
@@ -110,7 +113,8 @@ impl Pages<'_> {
     }
 
     pub fn assignment(&self) -> Markup {
-        let (set, is_fixed) = (&self.current.set, !self.may_edit());
+        let set = &self.current.set;
+        let is_fixed = !self.may_edit();
         let mut rules = Vec::from_iter(
             RuleView::all(set.rules()).iter().map(|rule| [rule.mini.to_string(), rule.curve.to_string()]),
         );

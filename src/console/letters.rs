@@ -54,7 +54,8 @@ fn fields(Filter { source, reason, id, player, event, since, until }: &Filter) -
 }
 
 pub fn page(filter: &Filter, sources: &[&str]) -> Markup {
-    let (fields, date) = (fields(filter), |time: Option<Time>| time.map(|time| time.day().period().to_string()));
+    let fields = fields(filter);
+    let date = |time: Option<Time>| time.map(|time| time.day().period().to_string());
     html! {
         (heading("Dead letters", "Messages that were refused. Their XP is not counted until a retry succeeds. Times are in UTC.", html! {}))
         form.card.filters action=(LETTERS.path) {
@@ -154,7 +155,8 @@ pub fn of_player(List { open, dead_letters }: &List, player: &str) -> Markup {
 
 /// `until` holds the real request to the letters that were counted.
 pub fn ask(open: usize, until: Time, is_dismissal: bool) -> Markup {
-    let (letters, more) = (count(thousands(open), "dead letter"), json!({ "filter": { "until": until } }));
+    let letters = count(thousands(open), "dead letter");
+    let more = json!({ "filter": { "until": until } });
     html! {
         @if open == 0 {
             (done(html! { "None of these is open any more." }))

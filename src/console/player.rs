@@ -46,7 +46,8 @@ pub struct Page<'a> {
 impl Page<'_> {
     pub fn render(&self) -> Markup {
         let PlayerView { player_id, curve_version, minis } = self.player;
-        let (id, xp) = (player_id.as_str(), minis.iter().fold(0_i64, |xp, mini| xp.saturating_add(mini.total_xp)));
+        let id = player_id.as_str();
+        let xp = minis.iter().fold(0_i64, |xp, mini| xp.saturating_add(mini.total_xp));
         let about = format!(
             "{} XP in {}, under curve version {curve_version}. Times are in UTC.",
             thousands(xp),
@@ -86,7 +87,8 @@ impl Page<'_> {
     }
 
     fn levels(&self) -> Markup {
-        let (minis, is_chosen) = (&self.player.minis, |mini: &MiniView| Some(&mini.mini_id) == self.mini);
+        let minis = &self.player.minis;
+        let is_chosen = |mini: &MiniView| Some(&mini.mini_id) == self.mini;
         html! {
             ul.minis {
                 @for (_, mini) in minis.iter().enumerate().filter(|(index, mini)| *index < MINIS_SHOWN || is_chosen(mini)) {
@@ -143,8 +145,10 @@ fn charts(Timeline { by_month, points }: &Timeline) -> Markup {
         return empty("No XP", "This mini has had no award.");
     };
     let days = (first.from.day().number()..=last.from.day().number()).map(Day::from_number);
-    let (mut dates, mut earned, mut totals, mut points) =
-        (Vec::new(), Vec::new(), Vec::new(), points.iter().peekable());
+    let mut dates = Vec::new();
+    let mut earned = Vec::new();
+    let mut totals = Vec::new();
+    let mut points = points.iter().peekable();
     for day in days.filter(|day| !by_month || day.period().0 % 100 == 1) {
         let point = points.next_if(|point| point.from.day() == day);
         dates.push(if *by_month { day.period().parent() } else { day.period() }.to_string());

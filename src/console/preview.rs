@@ -71,7 +71,8 @@ fn section(report: &Report, CurveReport { name, impact, .. }: &CurveReport, curv
         true => before_and_after([before, after]),
         false => vec![Series { class: "after", name: "today", values: after }],
     };
-    let (minis, totals) = (pair(minis), pair(curves.map(totals)));
+    let minis = pair(minis);
+    let totals = pair(curves.map(totals));
     let columns =
         || minis.iter().map(|series| ("minis", series)).chain(totals.iter().map(|series| ("total XP", series)));
     let headers = columns().map(|(what, series)| format!(">{what} {}", series.name));

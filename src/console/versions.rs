@@ -18,9 +18,8 @@ pub const COMPARE: &str = "/console/curves/compare";
 
 /// `versions` are oldest first.
 pub fn list(versions: &[PastVersion]) -> Markup {
-    let (current, compare) = (versions.len() as u32, |from: u32, to: u32| {
-        url(COMPARE, &[("from", &from.to_string()), ("to", &to.to_string())])
-    });
+    let current = versions.len() as u32;
+    let compare = |from: u32, to: u32| url(COMPARE, &[("from", &from.to_string()), ("to", &to.to_string())]);
     let rows = html! {
         @for PastVersion { version, edit } in versions.iter().rev() {
             @let number = version.version;

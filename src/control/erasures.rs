@@ -53,7 +53,8 @@ impl Erasures {
         if (self.of, self.epoch) != (of, epoch) {
             *self = Self { of, epoch, only_reads: self.only_reads, ..Self::default() };
         }
-        let ((store_id, topic), partition) = (of, partition(home));
+        let (store_id, topic) = of;
+        let partition = partition(home);
         let key = (COPY.to_owned(), topic, partition.number);
         let copied = held.read(store).await?.get(&key).copied();
         let have_met = held.provisional(store).await?.contains_key(&key);
@@ -61,7 +62,8 @@ impl Erasures {
         let from = self.read_to.min(copied.unwrap_or(0)).max(retained.start);
         let mut scan = home.log.scan(&Extents::from([(partition.clone(), from..retained.end)]))?;
         while let Some(chunk) = scan.next().await? {
-            let (mut all, mut to_copy) = (Vec::new(), Vec::new());
+            let mut all = Vec::new();
+            let mut to_copy = Vec::new();
             for record in &chunk.records {
                 let some = decode(home, record).await?;
                 to_copy.extend(some.iter().filter(|_| record.offset >= copied.unwrap_or(0) && !self.only_reads));

@@ -87,7 +87,8 @@ impl<L: Log> Home<L> {
 
     /// The id of each topic of ours. None is left out.
     pub async fn topic_ids(&self) -> Result<TopicIds> {
-        let (ids, mut names) = (self.topics_found().await?, self.names.topics(self.partitions).into_iter());
+        let ids = self.topics_found().await?;
+        let mut names = self.names.topics(self.partitions).into_iter();
         names.find(|(name, _)| !ids.contains_key(*name)).map_or(Ok(ids), |(name, _)| Err(missing(name)))
     }
 

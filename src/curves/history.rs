@@ -90,7 +90,8 @@ impl Curves {
 
     /// A change that would leave the scheduled one without a curve for its rules does not count.
     fn change(&mut self, CurveChange { edit, author, note, applied_at, keep_levels }: &CurveChange) -> bool {
-        let (current, version) = (self.current(), self.versions.len() as u32 + 1);
+        let current = self.current();
+        let version = self.versions.len() as u32 + 1;
         let old = current.map(|current| current.set.clone()).unwrap_or_default();
         let Ok(set) = old.edited(edit) else { return false };
         let undermines = self.scheduled.as_ref().is_some_and(|scheduled| set.edited(&scheduled.change.edit).is_err());
@@ -118,7 +119,8 @@ impl Curves {
         let fits = self.current().is_some_and(|current| current.set.edited(&scheduled.change.edit).is_ok());
         let counts = fits && self.scheduled.is_none() && scheduled.number == self.next_schedule();
         if counts {
-            (self.scheduled, self.schedules) = (Some(scheduled.clone()), scheduled.number);
+            self.scheduled = Some(scheduled.clone());
+            self.schedules = scheduled.number;
         }
         counts
     }

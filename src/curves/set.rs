@@ -69,7 +69,8 @@ impl CurveSet {
     }
 
     pub fn edited(&self, edit: &CurveEdit) -> Result<Self, CurveSetError> {
-        let (mut curves, rules) = (self.curves.clone(), edit.rules.as_ref().unwrap_or(&self.rules).clone());
+        let mut curves = self.curves.clone();
+        let rules = edit.rules.as_ref().unwrap_or(&self.rules).clone();
         for (name, curve) in &edit.curves {
             match curve {
                 Some(curve) => curves.insert(name.clone(), curve.clone()),

@@ -98,7 +98,8 @@ pub async fn run<L: Log>(
     let longest = timing.absence * 30;
     let mut absence = Backoff::between(timing.absence, longest);
     loop {
-        let (mut member, joined_at) = (part.join()?, Instant::now());
+        let mut member = part.join()?;
+        let joined_at = Instant::now();
         let term = Term { stop, timing, health, progressed_at: joined_at.into() };
         let ended = finish(serve_until_stuck(&mut part, &mut member, &term), stop).await;
         timeout(TIME_TO_LEAVE, member.leave()).await.ok();

@@ -29,7 +29,8 @@ struct Readiness {
 
 pub fn endpoints(health: Health, metrics: Metrics) -> [Endpoint; 3] {
     let metrics = get(async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render()));
-    let (alive, ready) = (get(alive).with_state(health.clone()), get(ready).with_state(health));
+    let alive = get(alive).with_state(health.clone());
+    let ready = get(ready).with_state(health);
     [
         Endpoint::get("/healthz", "Fails when a loop is stuck, and not when a server is down.", alive)
             .gives::<Liveness>()

@@ -43,14 +43,16 @@ pub async fn result<S: Store>(
     parameters: Parameters<MatchParameters>,
 ) -> Reply<MatchView> {
     let Path((player, id)) = path.map_err(|error| ApiError::BadRequest(error.body_text()))?;
-    let (player, id): (PlayerId, EventId) = (parse("the player id", &player)?, parse("the match id", &id)?);
+    let player: PlayerId = parse("the player id", &player)?;
+    let id: EventId = parse("the match id", &id)?;
     let MatchParameters { ended_at, wait } = accepted(parameters)?;
     let ended_at: Time = parse("ended_at", &ended_at)?;
     let wait = wait.map_or(Some(Duration::ZERO), |wait| humantime::parse_duration(&wait).ok());
     let too_long = || ApiError::BadRequest("wait must be a time of at most 10s, such as 2s or 500ms".into());
     let deadline = Instant::now() + wait.filter(|wait| *wait <= MAX_WAIT).ok_or_else(too_long)?;
 
-    let (loader, waiter) = (reads.loader()?, Waiter::new());
+    let loader = reads.loader()?;
+    let waiter = Waiter::new();
     // The whole second, in case the game has kept the time more coarsely than it sent it.
     let second = ended_at.millis() - ended_at.millis() % 1000;
     while Instant::now() < deadline {

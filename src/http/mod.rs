@@ -45,7 +45,8 @@ pub fn router<L: Log, S: Store>(api: Option<StaffApi<L, S>>, health: Health, met
     let probes = health::endpoints(health, metrics);
     let mut router = endpoint::router(&probes);
     if let Some(api) = api.map(Arc::new) {
-        let (reads, for_users) = (reads::endpoints(&api), [session::endpoints(&api), staff::endpoints(&api)].concat());
+        let reads = reads::endpoints(&api);
+        let for_users = [session::endpoints(&api), staff::endpoints(&api)].concat();
         let itself =
             Endpoint::get("/openapi.json", "This document.", Default::default()).gives_other("application/json");
         let document = Bytes::from(openapi::document(reads.iter().chain(&for_users).chain(&probes).chain([&itself])));

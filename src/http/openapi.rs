@@ -16,7 +16,8 @@ pub fn document<'a>(endpoints: impl Iterator<Item = &'a Endpoint>) -> String {
     let settings = SchemaSettings::draft2020_12();
     let mut inputs = settings.clone().with(|settings| settings.inline_subschemas = true).into_generator();
     let outputs = settings.for_serialize().with(|settings| settings.definitions_path = "/components/schemas".into());
-    let (mut outputs, mut paths) = (outputs.into_generator(), json!({}));
+    let mut outputs = outputs.into_generator();
+    let mut paths = json!({});
     for endpoint in endpoints {
         paths[endpoint.path][endpoint.method.as_str().to_lowercase()] = operation(endpoint, &mut inputs, &mut outputs);
     }
@@ -63,8 +64,8 @@ fn parameters(path: &str, query: Option<Describe>, inputs: &mut SchemaGenerator)
     });
     let query = query.map(|query| tidy(query(inputs))).unwrap_or_default();
     let in_query = query["properties"].as_object().into_iter().flatten().map(|(name, schema)| {
-        let (mut schema, required) =
-            (schema.clone(), query["required"].as_array().is_some_and(|all| all.contains(&json!(name))));
+        let mut schema = schema.clone();
+        let required = query["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
         // A parameter is left out, and never null.
         if let Some(first) = schema["type"].get(0).cloned() {
             schema["type"] = first;

@@ -106,7 +106,8 @@ fn serve<L: Log, S: Store, In: DeserializeOwned>(
             if !status.is_success() {
                 content = html! { (widgets::heading(section.title, "This page cannot be shown.", html! {})) (content) };
             }
-            let (deployment, can_sign_out) = (&api.users.deployment, person.auth_method == AuthMethod::Session);
+            let deployment = &api.users.deployment;
+            let can_sign_out = person.auth_method == AuthMethod::Session;
             content =
                 Frame { deployment, section, user: &person.name, role: person.role, can_sign_out }.around(content);
         }
@@ -151,8 +152,9 @@ struct WhichPlayer {
 
 async fn one_player<L: Log, S: Store>(call: &Call<L, S>, WhichPlayer { id, mini, cursor }: WhichPlayer) -> Page {
     let Some(id) = id else { return Ok(player::search()) };
-    let (store, role, after) =
-        (call.store()?, call.person.role, cursor.map(|cursor| parse("cursor", &cursor)).transpose()?);
+    let store = call.store()?;
+    let role = call.person.role;
+    let after = cursor.map(|cursor| parse("cursor", &cursor)).transpose()?;
     let query = history::Query {
         mini: mini.clone(),
         order: Order::NewestFirst,

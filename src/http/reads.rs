@@ -39,8 +39,8 @@ type Id = Result<Path<String>, PathRejection>;
 
 pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> [Endpoint; 6] {
     let state = Arc::new(Reads { store: api.servers.store.clone(), curves: Mutex::default() });
-    let (reads, waiters) =
-        (ConcurrencyLimit::new(MAX_READS_AT_ONCE, "reads"), ConcurrencyLimit::new(MAX_WAITERS, "waits for a match"));
+    let reads = ConcurrencyLimit::new(MAX_READS_AT_ONCE, "reads");
+    let waiters = ConcurrencyLimit::new(MAX_WAITERS, "waits for a match");
     let read = |route: MethodRouter<Arc<Reads<S>>>| reads.holds(route.with_state(state.clone()), READ_TIMEOUT);
     let guarded = |path: &'static str, summary: &'static str, route: MethodRouter| {
         let api = api.clone();
@@ -155,7 +155,8 @@ async fn player<S: Store>(
     id: Id,
     parameters: Parameters<Vec<(String, String)>>,
 ) -> Reply<PlayerView> {
-    let (id, query) = (player_id(id)?, player_parameters(accepted(parameters)?)?.into());
+    let id = player_id(id)?;
+    let query = player_parameters(accepted(parameters)?)?.into();
     Ok(Json(read::player(&reads.loader()?, &*reads.curves().await?, id, &query).await?))
 }
 
@@ -222,7 +223,8 @@ async fn curve<S: Store>(State(reads): State<Arc<Reads<S>>>, parameters: Paramet
 }
 
 async fn curves<S: Store>(State(reads): State<Arc<Reads<S>>>, parameters: Parameters<AsOf>) -> Reply<CurvesView> {
-    let (as_of, curves) = (optional("as_of", accepted(parameters)?.as_of)?, reads.curves().await?);
+    let as_of = optional("as_of", accepted(parameters)?.as_of)?;
+    let curves = reads.curves().await?;
     Ok(Json(CurvesView::of(read::in_force(&curves, as_of)?, ScheduledView::of(&curves))))
 }
 

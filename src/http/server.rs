@@ -84,7 +84,8 @@ impl Server {
             self.close_the_quietest();
         }
         let Ok(place) = self.room.clone().acquire_owned().await else { return };
-        let (server, (id, closer)) = (self.clone(), self.register());
+        let server = self.clone();
+        let (id, closer) = self.register();
         tokio::spawn(async move {
             closer.run_until_cancelled(server.converse(id, socket, client)).await;
             server.open.lock().closers.remove(&id);
@@ -93,7 +94,8 @@ impl Server {
     }
 
     fn register(&self) -> (u64, CancellationToken) {
-        let (Open { closers, last_id }, closer) = (&mut *self.open.lock(), CancellationToken::new());
+        let Open { closers, last_id } = &mut *self.open.lock();
+        let closer = CancellationToken::new();
         *last_id += 1;
         closers.insert(*last_id, closer.clone());
         (*last_id, closer)
@@ -107,7 +109,8 @@ impl Server {
     }
 
     async fn converse(&self, id: u64, socket: impl AsyncRead + AsyncWrite + Unpin, client: Client) {
-        let (waiting, routes) = (&Waiting::start(), TowerToHyperService::new(self.router.clone()));
+        let waiting = &Waiting::start();
+        let routes = TowerToHyperService::new(self.router.clone());
         let answer = service_fn(|mut request: hyper::Request<_>| {
             request.extensions_mut().insert(client);
             waiting.request_arrived();
@@ -198,7 +201,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn the_quietest_connection_makes_room_for_a_new_one() {
         let server = server(2);
-        let (mut busy, mut quiet) = (connect(&server).await, connect(&server).await);
+        let mut busy = connect(&server).await;
+        let mut quiet = connect(&server).await;
         assert!(is_answered(&mut busy, "/small").await);
         assert!(is_answered(&mut connect(&server).await, "/small").await);
         assert!(is_answered(&mut busy, "/small").await);
@@ -207,7 +211,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn replies_that_are_not_read_are_bounded_and_hold_up_no_probe() {
-        let (server, mut clients) = (server(MAX_CONNECTIONS), Vec::new());
+        let server = server(MAX_CONNECTIONS);
+        let mut clients = Vec::new();
         for _ in 0..2 * MAX_UNREAD_REPLIES {
             let mut client = connect(&server).await;
             ask(&mut client, "/large").await;

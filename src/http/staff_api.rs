@@ -100,8 +100,8 @@ pub struct Running<T> {
 
 impl<L: Log, S: Store> StaffApi<L, S> {
     pub fn new(servers: Servers<L, S>, users: Users, stop: CancellationToken) -> Self {
-        let (jobs, quick) =
-            (ConcurrencyLimit::new(MAX_JOBS, "jobs"), ConcurrencyLimit::new(MAX_QUICK, "requests of users"));
+        let jobs = ConcurrencyLimit::new(MAX_JOBS, "jobs");
+        let quick = ConcurrencyLimit::new(MAX_QUICK, "requests of users");
         Self {
             servers,
             users,
@@ -159,7 +159,8 @@ impl<L: Log, S: Store> StaffApi<L, S> {
             check_not_forged(&head.headers, person.auth_method)?;
         }
         if !person.role.covers(needed) {
-            let (needed, held) = (needed.name(), person.role.name());
+            let needed = needed.name();
+            let held = person.role.name();
             return Err(ApiError::Forbidden(format!("this needs the {needed} role, and yours is {held}")));
         }
         let id = Option::<Path<String>>::from_request_parts(head, &()).await;
@@ -174,7 +175,9 @@ impl<L: Log, S: Store> Call<L, S> {
         self,
         work: impl AsyncFnOnce(&Self) -> Result<T, Failure> + Send + 'static,
     ) -> Running<T> {
-        let (runtime, (mut end, ended), step) = (Handle::current(), oneshot::channel(), self.step.subscribe());
+        let runtime = Handle::current();
+        let (mut end, ended) = oneshot::channel();
+        let step = self.step.subscribe();
         let run = move || {
             let outcome = runtime.block_on(async {
                 tokio::select! {

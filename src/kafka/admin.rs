@@ -90,10 +90,11 @@ impl Kafka {
         // Held, so that one client asks about them all.
         let _admin = self.admin()?;
         for name in [&names.level_up, &names.curves, &names.grants, &names.journal, &names.erasures, &names.by_player] {
-            let (settings, holds_ids) =
-                (self.settings_of(name).await?, names.with_player_ids().contains(&name.as_str()));
+            let settings = self.settings_of(name).await?;
+            let holds_ids = names.with_player_ids().contains(&name.as_str());
             for (key, wanted) in KEPT_FOR_EVER {
-                let (found, is_time) = (setting(&settings, key).unwrap_or(wanted), key == "retention.ms" && holds_ids);
+                let found = setting(&settings, key).unwrap_or(wanted);
+                let is_time = key == "retention.ms" && holds_ids;
                 // A studio may cut the by-player topic to the age of its oldest backup.
                 let is_free =
                     (*name == names.by_player && key != "cleanup.policy") || (is_time && self.0.retention.is_some());

@@ -46,7 +46,9 @@ impl<T: Send> Drop for Client<T> {
 
 /// Waits up to `wait` for a first record, and then takes those that are there.
 pub fn drain(reader: &Reader, max_bytes: usize, wait: Duration, whole: bool) -> KafkaResult<Chunk> {
-    let (mut records, mut bytes, mut wait) = (Vec::new(), 0, wait);
+    let mut records = Vec::new();
+    let mut bytes = 0;
+    let mut wait = wait;
     while bytes <= max_bytes {
         let Some(polled) = reader.poll(std::mem::take(&mut wait)) else {
             // An outage leaves many log lines and statistics in the queue, and a rebalance may be behind them.

@@ -32,8 +32,8 @@ impl Kafka {
         if topics.is_empty() || self.0.is_mock {
             return Ok(Vec::new());
         }
-        let (wanted, admin): (Vec<_>, _) =
-            (topics.iter().map(|name| ResourceSpecifier::Topic(name)).collect(), self.admin()?);
+        let wanted: Vec<_> = topics.iter().map(|name| ResourceSpecifier::Topic(name)).collect();
+        let admin = self.admin()?;
         let described = admin.describe_configs(&wanted, &AdminOptions::new().request_timeout(Some(TIMEOUT))).await;
         let mut concerns = Vec::new();
         for (name, described) in topics.iter().zip(described.map_err(|error| self.fault(error))?) {
@@ -50,7 +50,8 @@ impl Kafka {
                 Ok((replicas.min(), metadata.brokers().len()))
             });
             if let (Some(replicas), brokers) = counts.await? {
-                let (replicas, brokers) = (replicas as i64, brokers as i64);
+                let replicas = replicas as i64;
+                let brokers = brokers as i64;
                 let holds_ids =
                     || Names::new(name.split('.').next().unwrap_or("")).with_player_ids().contains(&name.as_str());
                 let retention = self.0.retention.filter(|_| ours && holds_ids());
@@ -77,7 +78,8 @@ impl Topic<'_> {
         };
         check(text("cleanup.policy").contains("compact"), "cleanup.policy", cost, "delete");
 
-        let (key, lost) = ("unclean.leader.election.enable", "a failed broker can take acknowledged records with it");
+        let key = "unclean.leader.election.enable";
+        let lost = "a failed broker can take acknowledged records with it";
         check(replicas > 1 && text(key) == "true", key, lost, "false");
         let in_sync = number("min.insync.replicas");
         check(replicas >= 3 && in_sync == Some(1), "min.insync.replicas", lost, "2");

@@ -161,8 +161,8 @@ mod tests {
         let cluster = Cluster { brokers: mock.brokers(), properties, ..Cluster::default() };
         let kafka = Kafka::new(&cluster, "xp", Some("eu")).unwrap();
         let mut member = GroupMember::join(&kafka, "route", &["matches".into()]).unwrap();
-        let (mut retries, deadline) =
-            (tokio::time::interval(Duration::from_millis(500)), Instant::now() + Duration::from_secs(30));
+        let mut retries = tokio::time::interval(Duration::from_millis(500));
+        let deadline = Instant::now() + Duration::from_secs(30);
         while member.poll(0, Duration::ZERO).await.is_ok() {
             assert!(retries.tick().await < deadline, "the rebalance is still in the queue");
         }

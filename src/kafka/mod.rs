@@ -154,7 +154,8 @@ impl Log for Kafka {
         if records.is_empty() {
             return Ok(());
         }
-        let (producer, started) = (self.producer()?, Instant::now());
+        let producer = self.producer()?;
+        let started = Instant::now();
         let mut deliveries = Vec::with_capacity(records.len());
         for record in records {
             let mut outgoing =

@@ -39,7 +39,9 @@ impl<T> Drop for Owned<T> {
 pub fn topic_ids(reader: &Reader, broker: i32, topics: &[String], wait: Duration) -> KafkaResult<TopicIds> {
     let names: Vec<CString> = topics.iter().map(|name| CString::new(name.as_str())).collect::<Result<_, _>>()?;
     let mut pointers: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
-    let (client, millis, mut unused) = (reader.client().native_ptr(), wait.as_millis() as c_int, [0; 128]);
+    let client = reader.client().native_ptr();
+    let millis = wait.as_millis() as c_int;
+    let mut unused = [0; 128];
     let mut ids = TopicIds::new();
     // SAFETY: `reader` keeps the client alive throughout. librdkafka copies the names, the collection and
     // the options, and holds a reference of its own to the queue. All that is read from the result belongs
@@ -56,7 +58,8 @@ pub fn topic_ids(reader: &Reader, broker: i32, topics: &[String], wait: Duration
         c::rd_kafka_DescribeTopics(client, wanted.0, options.0, queue.0);
         let event = Owned::new(c::rd_kafka_queue_poll(queue.0, 2 * millis), c::rd_kafka_event_destroy)?;
         check(c::rd_kafka_event_error(event.0))?;
-        let (result, mut count) = (c::rd_kafka_event_DescribeTopics_result(event.0), 0);
+        let result = c::rd_kafka_event_DescribeTopics_result(event.0);
+        let mut count = 0;
         if result.is_null() {
             return Err(KafkaError::MetadataFetch(RDKafkaErrorCode::BadMessage));
         }
@@ -67,8 +70,10 @@ pub fn topic_ids(reader: &Reader, broker: i32, topics: &[String], wait: Duration
                 c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART => continue,
                 code => check(code)?,
             }
-            let (name, id) = (c::rd_kafka_TopicDescription_name(topic), c::rd_kafka_TopicDescription_topic_id(topic));
-            let (high, low) = (c::rd_kafka_Uuid_most_significant_bits(id), c::rd_kafka_Uuid_least_significant_bits(id));
+            let name = c::rd_kafka_TopicDescription_name(topic);
+            let id = c::rd_kafka_TopicDescription_topic_id(topic);
+            let high = c::rd_kafka_Uuid_most_significant_bits(id);
+            let low = c::rd_kafka_Uuid_least_significant_bits(id);
             let id = TopicId::from_u64_pair(high.cast_unsigned(), low.cast_unsigned());
             let name = CStr::from_ptr(name);
             ids.insert(

@@ -32,7 +32,8 @@ impl Kafka {
         question: impl FnOnce(&Reader) -> KafkaResult<T> + Send + 'static,
     ) -> Result<T> {
         let member = group.and_then(|group| self.0.members.lock().get(group)?.upgrade());
-        let (is_member, reader) = (member.is_some(), member.map_or_else(|| self.query_client(group), Ok)?);
+        let is_member = member.is_some();
+        let reader = member.map_or_else(|| self.query_client(group), Ok)?;
         let ask = move |kafka: &Self| {
             let answer = question(&reader);
             // Hears the cause of a failure, and keeps old errors from piling up. A member is polled by its

@@ -34,7 +34,8 @@ impl Kafka {
         let first_records = move |kafka: &Self| {
             let list = client::to_list(starts.iter().map(|(partition, start)| (partition, Offset::Offset(*start))));
             list.and_then(|list| reader.assign(&list)).map_err(|error| kafka.fault(error))?;
-            let (mut found, deadline) = (Vec::new(), Instant::now() + TIMEOUT);
+            let mut found = Vec::new();
+            let deadline = Instant::now() + TIMEOUT;
             while !starts.is_empty() && Instant::now() < deadline {
                 let Some(Ok(record)) = reader.poll(Duration::from_millis(50)) else { continue };
                 let partition = TopicPartition::new(record.topic(), record.partition());

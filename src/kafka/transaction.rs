@@ -60,7 +60,8 @@ impl Transactions {
     pub async fn start(kafka: &Kafka, id: &str, timeout: Duration) -> Result<Self> {
         let deliveries = Deliveries { context: kafka.context(), ends: Mutex::default(), failure: Mutex::default() };
         let producer = Client::new(kafka.0.settings.create(Role::Transactor { id, timeout }, deliveries)?);
-        let (transactions, id) = (Self { kafka: kafka.clone(), producer, timeout, is_open: false }, id.to_owned());
+        let transactions = Self { kafka: kafka.clone(), producer, timeout, is_open: false };
+        let id = id.to_owned();
         let start = move |kafka: &Kafka| match transactions.init() {
             Ok(()) => Ok(transactions),
             Err(KafkaError::Transaction(error))

@@ -74,7 +74,8 @@ impl Player {
     fn admit_items(&mut self, share: &Share, limits: PlayerLimits) -> Vec<Fate> {
         let awards = share.items.iter().filter_map(|item| item.work.event()).map(|event| event.awards.len());
         let mut gate = Gate::new(limits, self, awards.sum());
-        let (mut cutoff_so_far, mut fates) = (self.rollup.cutoff, Vec::with_capacity(share.items.len()));
+        let mut cutoff_so_far = self.rollup.cutoff;
+        let mut fates = Vec::with_capacity(share.items.len());
         for (index, item) in share.items.iter().enumerate() {
             cutoff_so_far = cutoff_so_far.max(item.cutoff);
             let mut fate = Fate::default();

@@ -62,7 +62,8 @@ mod tests {
     #[test]
     fn a_player_is_known_under_any_salt_and_new_erasures_share_the_first() {
         let [ana, bo, di]: [PlayerId; 3] = ["ana", "bo", "di"].map(|id| id.parse().unwrap());
-        let ([one, two, unused], mut erased) = ([1, 2, 3].map(Uuid::from_u128), Erased::default());
+        let [one, two, unused] = [1, 2, 3].map(Uuid::from_u128);
+        let mut erased = Erased::default();
         erased.add(&[erased.for_player(&ana, one), erased.for_player(&bo, two)]);
         assert_eq!(([&ana, &bo, &di].map(|player| erased.has(player)), erased.count()), ([true, true, false], 2));
         assert_eq!([&bo, &di].map(|player| erased.for_player(player, unused).salt), [two, one]);

@@ -23,7 +23,8 @@ text_in_json!(Factor, "A decimal from 0 to 1000, such as 0.1 or 2.");
 impl Factor {
     /// Rounded down.
     pub fn of(self, xp: i64) -> i64 {
-        let (whole, fraction) = (self.0 / ONE * i128::from(xp), self.0 % ONE * i128::from(xp));
+        let whole = self.0 / ONE * i128::from(xp);
+        let fraction = self.0 % ONE * i128::from(xp);
         (whole + fraction.div_euclid(ONE)).clamp(i64::MIN.into(), i64::MAX.into()) as i64
     }
 }

@@ -227,7 +227,8 @@ impl Climber<'_> {
         balance: Balance,
         why: impl FnOnce() -> (Cause, Time),
     ) {
-        let (settled, level) = (self.marks.settled(mini, balance), curve.level(balance.xp));
+        let settled = self.marks.settled(mini, balance);
+        let level = curve.level(balance.xp);
         if level > settled {
             self.marks.raise(mini, level);
             self.raised.raise(mini, level);

@@ -57,7 +57,8 @@ pub enum Cause {
 /// The lengths keep ("ab", "c") apart from ("a", "bc").
 pub fn level_up_id(player: &PlayerId, mini: &MiniId, level: Level) -> Uuid {
     const NAMESPACE: Uuid = uuid!("6f1d3c0a-8f5b-4f0e-9a57-2c4b7e9d1a63");
-    let (player, mini) = (player.as_str(), mini.as_str());
+    let player = player.as_str();
+    let mini = mini.as_str();
     let name = format!("{}:{player}:{}:{mini}:{level}", player.len(), mini.len());
     Uuid::new_v5(&NAMESPACE, name.as_bytes())
 }

@@ -8,7 +8,8 @@ use crate::primitives::{EventId, MiniId};
 /// `day` is all of the match's day in the ledger's order, and `before` the sum of the days before it.
 /// Empty if the day does not hold the match.
 pub fn match_effect(before: &Sum, day: &[Event], id: &EventId) -> BTreeMap<MiniId, Change> {
-    let (book, mut met): (Book, _) = (day.iter().collect(), BTreeSet::new());
+    let book: Book = day.iter().collect();
+    let mut met = BTreeSet::new();
     let mut totals: BTreeMap<&MiniId, i64> = before.minis.iter().map(|(mini, balance)| (mini, balance.xp)).collect();
     let mut changes = BTreeMap::new();
     for event in day {

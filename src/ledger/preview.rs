@@ -74,8 +74,10 @@ impl Preview {
 
 impl Impact {
     fn add(&mut self, mini: &MiniId, balance: Balance, marks: &Marks, old: &CurveSet, new: &CurveSet) {
-        let ((old_name, old), (new_name, new)) = (old.named_of(mini), new.named_of(mini));
-        let (before, after) = (old.level(balance.xp), new.level(balance.xp));
+        let (old_name, old) = old.named_of(mini);
+        let (new_name, new) = new.named_of(mini);
+        let before = old.level(balance.xp);
+        let after = new.level(balance.xp);
         self.minis += 1;
         self.moved += u64::from(old_name != new_name);
         match after.cmp(&before) {

@@ -91,7 +91,8 @@ impl SumTree {
     /// Replaces day sums, and sums their months and years afresh from the tier below.
     /// Returns the sums that changed, lower tiers first.
     pub fn set_days(&mut self, days: impl IntoIterator<Item = (Day, Sum)>) -> Vec<(Period, Sum)> {
-        let (mut changed, mut above) = (Vec::new(), BTreeSet::new());
+        let mut changed = Vec::new();
+        let mut above = BTreeSet::new();
         for (day, sum) in days {
             above.extend(day.period().parent().lineage());
             changed.extend(self.set(day.period(), sum));

@@ -57,8 +57,8 @@ impl<S: Store> Export<'_, S> {
         &self,
         mut each: impl AsyncFnMut(Vec<Found>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (mut scan, started) =
-            (LedgerScan::start(self.store, self.filter, self.part.tokens()).await?, Instant::now());
+        let mut scan = LedgerScan::start(self.store, self.filter, self.part.tokens()).await?;
+        let started = Instant::now();
         while let Some(found) = scan.next().await? {
             self.keep_pace(started, scan.entries_read, scan.share_done()).await;
             each(found).await?;
@@ -68,10 +68,14 @@ impl<S: Store> Export<'_, S> {
 
     /// With a filter on anything but the mini, a total is the sum of the counted entries that it admits.
     pub async fn totals<E: From<Fault>>(&self, mut each: impl FnMut(PlayerView) -> Result<(), E>) -> Result<(), E> {
-        let (curves, loader, minis) = (self.store.curves().await?, loader(self.store), &self.filter.minis);
+        let curves = self.store.curves().await?;
+        let loader = loader(self.store);
+        let minis = &self.filter.minis;
         let curves = in_force(&curves, self.filter.until)?;
         if *self.filter == (Filter { minis: minis.clone(), ..Filter::default() }) {
-            let (mut players, started, mut read) = (Players::within(self.store, self.part.tokens()), Instant::now(), 0);
+            let mut players = Players::within(self.store, self.part.tokens());
+            let started = Instant::now();
+            let mut read = 0;
             while let Some(page) = players.next().await? {
                 for (id, player) in page.iter().zip(loader.players(&page).await?) {
                     let totals = player.totals();

@@ -37,13 +37,15 @@ pub struct Initialized {
 
 /// The store's tables must exist. Its id comes after the topics and curves, because owners wait for it.
 pub async fn run<L: Log, S: Store>(home: &Home<L>, store: &S, sources: &[Feed<L>], init: &Init) -> Result<Initialized> {
-    let (old_id, mut warnings) = (store.id().await?, Vec::new());
+    let old_id = store.id().await?;
+    let mut warnings = Vec::new();
     if old_id.is_some() {
         note_topics_lost_before_the_journal(home, store).await?;
     }
     let mut topics_created = create_ours(home).await?;
     home.log.check_topics(&home.names, home.partitions).await?;
-    let (creations, mut was_read): (Vec<_>, _) = (sources.iter().map(|feed| set_up_source(home, feed)).collect(), None);
+    let creations: Vec<_> = sources.iter().map(|feed| set_up_source(home, feed)).collect();
+    let mut was_read = None;
     for (feed, created) in sources.iter().zip(join_all(creations).await) {
         match created {
             Ok(SourceSetUp { created, concerns, is_routed }) => {
@@ -73,7 +75,8 @@ pub async fn run<L: Log, S: Store>(home: &Home<L>, store: &S, sources: &[Feed<L>
     kept_id.map_or(Ok(()), |id| journal.check_store(id))?;
     let curves = RetryPolicy::BRIEF.retry(|| curve::init(home, store, init.first_curve.clone())).await?;
     if kept_id.is_none() {
-        let (newest, id) = (journal.newest_store().max(old_id), next_id(init.new_id, &journal, old_id));
+        let newest = journal.newest_store().max(old_id);
+        let id = next_id(init.new_id, &journal, old_id);
         // Before the id, so that no instance serves a player whom a backup has brought back.
         let mut erasures = Erasures::default();
         erasures.sync(home, store, (id, home.topic_id(&home.names.erasures).await?)).await?;
@@ -90,7 +93,8 @@ pub async fn run<L: Log, S: Store>(home: &Home<L>, store: &S, sources: &[Feed<L>
         }));
     }
 
-    let (id, topics) = (loader(store).store_id().await?, RetryPolicy::BRIEF.retry(|| home.topic_ids()).await?);
+    let id = loader(store).store_id().await?;
+    let topics = RetryPolicy::BRIEF.retry(|| home.topic_ids()).await?;
     let journal = RetryPolicy::BRIEF.retry(|| Journal::sync(home, store, id, &topics)).await?;
     Erasures::default().sync(home, store, (id, topics[&home.names.erasures])).await?;
     warnings.extend(let_topics_expire(home, store).await?);
@@ -153,7 +157,8 @@ async fn note_topics_lost_before_the_journal<L: Log, S: Store>(home: &Home<L>, s
 
 /// With no store and no journal, only the by-player topic can tell what the partition count was.
 async fn check_count_against_records<L: Log>(home: &Home<L>) -> Result<()> {
-    let (topic, configured) = (&home.names.by_player, home.partitions);
+    let topic = &home.names.by_player;
+    let configured = home.partitions;
     let extents = home.extents(topic).await?;
     if extents.iter().any(|(partition, extent)| partition.number >= configured as i32 && extent.end > 0) {
         let found = extents.len();

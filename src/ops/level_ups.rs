@@ -18,7 +18,8 @@ pub async fn latest<L: Log, S: Store>(home: &Home<L>, store: &S, limit: usize) -
     let mut extents = home.extents(&home.names.level_up).await?;
     // Transaction markers take up offsets too.
     extents.values_mut().for_each(|extent| extent.start = extent.start.max(extent.end - 4 * limit as i64));
-    let (mut scan, mut records) = (home.log.scan(&extents)?, Vec::new());
+    let mut scan = home.log.scan(&extents)?;
+    let mut records = Vec::new();
     let read = async {
         while let Some(chunk) = scan.next().await? {
             records.extend(chunk.records);

@@ -64,7 +64,8 @@ pub async fn roll_up<L: Log, S: Store>(
     cutoff: Day,
     progress: OnProgress<'_>,
 ) -> Result<usize> {
-    let (mut players, mut count) = (Players::new(store, None), 0);
+    let mut players = Players::new(store, None);
+    let mut count = 0;
     while let Some(page) = players.next().await? {
         count += page.len();
         tell_owners(home, page.into_iter().map(|player| Item { player, cutoff, work: Work::RollUp })).await?;

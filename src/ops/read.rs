@@ -48,7 +48,8 @@ impl PlayerView {
         let view = |(mini_id, balance): (MiniId, Balance)| {
             let (name, curve) = curves.set.named_of(&mini_id);
             let announced_level = player.marks.settled(&mini_id, *today.get(&mini_id).unwrap_or(&balance));
-            let (total_xp, progress) = (balance.xp, curve.progress(balance.xp));
+            let total_xp = balance.xp;
+            let progress = curve.progress(balance.xp);
             MiniView { mini_id, total_xp, progress, curve: name.clone(), announced_level }
         };
         let wanted = totals.minis.into_iter().filter(|(mini, _)| is_among(mini, minis));
@@ -188,6 +189,7 @@ impl MatchView {
 fn mini_change(mini_id: MiniId, Change { before, after }: Change, curves: &CurveSet) -> MiniChange {
     let (name, curve) = curves.named_of(&mini_id);
     let standing = |total_xp: i64| Standing { total_xp, progress: curve.progress(total_xp) };
-    let (curve, xp) = (name.clone(), after.saturating_sub(before));
+    let curve = name.clone();
+    let xp = after.saturating_sub(before);
     MiniChange { mini_id, curve, xp, before: standing(before), after: standing(after) }
 }

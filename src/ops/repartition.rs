@@ -21,7 +21,8 @@ pub async fn run<L: Log, S: Store>(home: &Home<L>, store: &S, count: u32, progre
         ));
     }
     if count > present {
-        let (applied_in, now) = (wait::applied(home, store, progress).await?, survey(home, store).await?);
+        let applied_in = wait::applied(home, store, progress).await?;
+        let now = survey(home, store).await?;
         let Gaps { open, closings, .. } = now.gaps();
         // An owner of the first release makes no report, and would never hear of the change.
         let is_ready = |its: Checkpoint| its.report.is_some() && closings.is_subset(&its.closings_walked);
@@ -44,7 +45,8 @@ pub async fn run<L: Log, S: Store>(home: &Home<L>, store: &S, count: u32, progre
 /// Closes the gap of a store that was made after a repartition. Its refill meets players' records and level-ups
 /// in partitions that are no longer theirs, so no owner's totals and marks are whole until all have finished.
 pub async fn close_gap<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Result<Option<Fact>> {
-    let (store_id, journal) = (loader(store).store_id().await?, Journal::copy(store).await?);
+    let store_id = loader(store).store_id().await?;
+    let journal = Journal::copy(store).await?;
     let gaps = journal.gaps(&home.names, store_id, &Default::default()).open;
     let gaps: Vec<_> = gaps.iter().filter(|gap| gap.kind == GapKind::Regrouping).map(|gap| gap.id).collect();
     if gaps.is_empty() {

@@ -116,7 +116,8 @@ impl<'a, S: Store> LedgerScan<'a, S> {
     pub async fn start(store: &'a S, filter: &'a Filter, tokens: RangeInclusive<Token>) -> Result<Self> {
         let first = RetryPolicy::BRIEF.retry(|| store.players(Token::MIN, PLAYERS_IN_A_RANGE)).await?;
         let range_width = first.next.unwrap_or(Token::MAX).abs_diff(Token::MIN).min(u64::MAX / FEWEST_RANGES);
-        let (unread, in_flight) = (Some(*tokens.start()), FuturesUnordered::new());
+        let unread = Some(*tokens.start());
+        let in_flight = FuturesUnordered::new();
         Ok(Self { store, filter, tokens, unread, range_width, in_flight, entries_read: 0 })
     }
 
@@ -142,9 +143,11 @@ impl<'a, S: Store> LedgerScan<'a, S> {
             self.read_on(Reading { tokens, next_page, rows: held_back });
         }
 
-        let (mut days, mut found) = (rows.chunk_by(same_day).peekable(), Vec::new());
+        let mut days = rows.chunk_by(same_day).peekable();
+        let mut found = Vec::new();
         while let Some(day) = days.next() {
-            let (player, (_, mut lines)) = (day[0].0.clone(), lines(day.iter().map(|(_, row)| row)));
+            let player = day[0].0.clone();
+            let (_, mut lines) = lines(day.iter().map(|(_, row)| row));
             self.entries_read += lines.len() as u64;
             lines.retain(|line| self.filter.admits(line));
             let is_last = days.peek().map(|next| &next[0].0).or(goes_on.as_ref()) != Some(&player);
@@ -154,7 +157,8 @@ impl<'a, S: Store> LedgerScan<'a, S> {
     }
 
     fn read_on(&mut self, mut reading: Reading) {
-        let (store, days) = (self.store, self.filter.days());
+        let store = self.store;
+        let days = self.filter.days();
         let read = async move {
             let Reading { tokens, next_page, .. } = &reading;
             let page = RetryPolicy::BRIEF

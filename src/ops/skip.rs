@@ -19,7 +19,8 @@ pub async fn run<L: Log>(home: &Home<L>, partition: &TopicPartition, offset: Off
             return Err(Fault::Fatal(format!("only a record of {ours} can be skipped")));
         }
     };
-    let (topic_id, extents) = (home.topic_id(&partition.topic).await?, home.extents(&partition.topic).await?);
+    let topic_id = home.topic_id(&partition.topic).await?;
+    let extents = home.extents(&partition.topic).await?;
     let mut records = Vec::new();
     if extents.get(partition).is_some_and(|extent| extent.contains(&offset)) {
         records = read_whole(&home.log, partition.clone(), offset..offset + 1).await?;

@@ -27,7 +27,9 @@ pub async fn note_held<L: Log, S: Store>(
     new: StoreId,
     taken_at: Time,
 ) -> Result<Option<String>> {
-    let (journal, topics, names) = (Journal::copy(store).await?, home.topic_ids().await?, &home.names);
+    let journal = Journal::copy(store).await?;
+    let topics = home.topic_ids().await?;
+    let names = &home.names;
     // Checkpoints of any earlier store may be strays, or be left from a restore of tables of different days.
     let Some(old) = journal.newest_store() else { return Ok(Some(NO_CHECKPOINT.into())) };
     let (mut checkpoints, mut noted) = futures::try_join!(store.checkpoints(old), held::last_noted(store, old))?;
@@ -64,7 +66,8 @@ pub async fn note_held<L: Log, S: Store>(
     let mut held = SourceOffsets::new();
     let expiring = home.log.extents(&[&names.by_player, &names.level_up, &names.grants].map(String::clone)).await?;
     for (partition, kept) in home.log.since(expiring, horizon.unwrap_or_default()).await? {
-        let (topic, checkpoint) = (topics[partition.topic.as_str()], checkpoints.get(&partition.number));
+        let topic = topics[partition.topic.as_str()];
+        let checkpoint = checkpoints.get(&partition.number);
         let key = |name: &str| (name.to_owned(), topic, partition.number);
         let (key, reached) = match partition.topic.as_str() {
             name if name == names.grants => (key(GRANT_INDEX), noted.get(&key(GRANT_INDEX)).copied()),

@@ -57,7 +57,8 @@ pub async fn note<L: Log, S: Store>(
     feeds: &[Feed<L>],
     noted: &mut Option<(HeldOffsets, SourceOffsets)>,
 ) -> Result<()> {
-    let (store_id, journal) = (loader(store).store_id().await?, Journal::copy(store).await?);
+    let store_id = loader(store).store_id().await?;
+    let journal = Journal::copy(store).await?;
     let home = &home.following(&journal);
     let held = HeldOffsets::current(home, store, store_id).await?;
     let routed: Vec<_> = feeds.iter().map(|feed| routed(home, feed, &journal)).collect();
@@ -68,7 +69,8 @@ pub async fn note<L: Log, S: Store>(
     }
     // In this order: an owner records a gap before its checkpoint passes it.
     let applied_in = wait::applied(home, store, &|_, _| ()).await?;
-    let (topics, journal) = (home.topic_ids().await?, Journal::copy(store).await?);
+    let topics = home.topic_ids().await?;
+    let journal = Journal::copy(store).await?;
     if journal.gaps(&home.names, store_id, &topics).open.is_empty()
         && [applied_in, loader(store).store_id().await?] == [store_id; 2]
     {
@@ -79,7 +81,8 @@ pub async fn note<L: Log, S: Store>(
 }
 
 async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, journal: &Journal) -> Result<SourceOffsets> {
-    let (topics, name) = (Topics::of(feed).await?, &feed.source.name);
+    let topics = Topics::of(feed).await?;
+    let name = &feed.source.name;
     let ids = &topics.ids;
     // An offset with no note may be of an earlier topic, which is not good enough to call it held.
     let noted = topics.routed(home, feed).await?.into_iter().filter(|(_, committed)| !committed.metadata.is_empty());

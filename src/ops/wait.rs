@@ -139,7 +139,8 @@ async fn owners<L: Log, S: Store>(
     let home = &following(home, store).await?;
     let topics = || RetryPolicy::BRIEF.retry(|| home.topic_ids());
     let epoch = RetryPolicy::BRIEF.retry(|| home.epoch()).await?;
-    let (known, ends) = (topics().await?, home.extents(&home.names.by_player).await?);
+    let known = topics().await?;
+    let ends = home.extents(&home.names.by_player).await?;
     let pair = (known[&home.names.by_player], known[&home.names.level_up]);
     for look in 1.. {
         let id = loader(store).store_id().await?;
@@ -155,7 +156,9 @@ async fn owners<L: Log, S: Store>(
                 checkpoint.rewind();
             }
         }
-        let (mut remaining, mut sign_of_life, mut held_by) = (0, 0, None);
+        let mut remaining = 0;
+        let mut sign_of_life = 0;
+        let mut held_by = None;
         for (partition, extent) in ends.iter().filter(|(partition, _)| partition.number < home.partitions as i32) {
             let checkpoint = checkpoints.remove(&partition.number).unwrap_or_default();
             let left = match until {
@@ -193,7 +196,8 @@ async fn owners<L: Log, S: Store>(
 /// Returns once everything now in the source has been routed.
 pub async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, progress: OnProgress<'_>) -> Result<()> {
     let home = &journal::current(home).await?;
-    let (topics, mut countdown) = (Topics::of(feed).await?, Countdown::new("routing", "records", progress));
+    let topics = Topics::of(feed).await?;
+    let mut countdown = Countdown::new("routing", "records", progress);
     loop {
         let routed = topics.routed(home, feed).await?;
         if countdown.done(remaining(&topics.extents, |partition| Some(routed.get(partition)?.offset)), 0).await? {
@@ -226,7 +230,8 @@ impl<'a> Countdown<'a> {
             return Ok(true);
         }
         if self.last != (remaining, sign_of_life) {
-            (self.last, self.changed_at) = ((remaining, sign_of_life), Instant::now());
+            self.last = (remaining, sign_of_life);
+            self.changed_at = Instant::now();
         } else if self.changed_at.elapsed() > NOBODY_THERE {
             let Self { doing, what, .. } = self;
             return Err(Stuck(format!("no instance is {doing}; {remaining} {what} wait in Kafka for `xpledger run`")));

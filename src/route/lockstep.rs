@@ -61,12 +61,14 @@ impl Lockstep {
     fn take_first(&mut self) -> Option<Record> {
         let (partition, lane) =
             self.lanes.iter_mut().min_by_key(|(_, lane)| lane.front().map(|held| held.stamped_at))?;
-        let (partition, held) = (partition.clone(), lane.pop_front()?);
+        let partition = partition.clone();
+        let held = lane.pop_front()?;
         if lane.is_empty() {
             self.lanes.remove(&partition);
         }
         self.bytes -= held.bytes();
-        let (Held { offset, stamped_at, value }, (key, headers)) = (held, Default::default());
+        let Held { offset, stamped_at, value } = held;
+        let (key, headers) = Default::default();
         Some(Record { partition, offset, stamped_at, key, value: value.into(), headers })
     }
 }

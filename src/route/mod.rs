@@ -113,7 +113,9 @@ impl<L: Log, S: Store> Part<L> for Route<L, S> {
         let mut unflushed = Unflushed::new(term.timing.flush_time);
         let mut committed_at = Instant::now();
         let mut checked_at = Instant::now();
-        let (mut lockstep, mut backlog_until, mut busy) = (Lockstep::default(), Instant::now(), false);
+        let mut lockstep = Lockstep::default();
+        let mut backlog_until = Instant::now();
+        let mut busy = false;
         while !term.stop.is_cancelled() {
             let draining = !lockstep.is_empty() && backlog_until <= Instant::now();
             let chunk = member.poll(CHUNK_BYTES, if draining { Duration::ZERO } else { poll_wait(busy) }).await?;
@@ -177,7 +179,8 @@ impl<L: Log, S: Store> Route<L, S> {
 
     /// Says whether it refused any.
     async fn route(&self, records: &[Record], term: &Term<'_>) -> Result<bool> {
-        let (home, source) = (&self.home, &self.feed.source);
+        let home = &self.home;
+        let source = &self.feed.source;
         let packed = pack(home, source, records, false);
         let refused = packed.letters(source);
         term.retry_policy().retry(|| home.log.send(&packed.parcels)).await?;

@@ -22,7 +22,9 @@ pub struct Packed<'a> {
 pub fn pack<'a, L: Log>(home: &Home<L>, source: &Source, records: &'a [Record], resent: bool) -> Packed<'a> {
     let now = home.now();
     let mut packer = Packer::new(home.partitions, &source.name, now, resent);
-    let (mut refused, mut event_times, mut skipped) = (Vec::new(), Vec::new(), 0);
+    let mut refused = Vec::new();
+    let mut event_times = Vec::new();
+    let mut skipped = 0;
     for record in records {
         match source.read(&record.value, now) {
             Ok(Some(message)) => {

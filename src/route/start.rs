@@ -28,14 +28,19 @@ impl<L: Log, S: Store> Route<L, S> {
         topics: &TopicIds,
         epochs: &TopicEpochs,
     ) -> Result<Start> {
-        let (home, Feed { source, log }) = (&self.home, &self.feed);
+        let home = &self.home;
+        let Feed { source, log } = &self.feed;
         let committed = log.committed(&home.route_group(source), partitions).await?;
-        let (all, mut journal, mut held) = (log.extents(&source.topics).await?, None, None);
+        let all = log.extents(&source.topics).await?;
+        let mut journal = None;
+        let mut held = None;
         let mut rereads = all.clone();
         if let Some((_, read_from)) = home.past.moved.filter(|_| committed.len() < partitions.len()) {
             rereads = log.since(rereads, read_from).await?;
         }
-        let (mut starts, mut new_topics, mut lost) = (Start::default(), BTreeSet::new(), Vec::new());
+        let mut starts = Start::default();
+        let mut new_topics = BTreeSet::new();
+        let mut lost = Vec::new();
         for (partition, extent) in all.iter().filter(|(partition, _)| partitions.contains(partition)) {
             let Some(&id) = topics.get(partition.topic.as_str()) else { continue };
             let epoch = epochs.get(partition.topic.as_str()).copied().unwrap_or_default();

@@ -72,9 +72,11 @@ impl<L: Log, S: Store> Service<L, S> {
             };
             RetryPolicy::Endless.retry(look).await
         };
-        let (watch, store_ready) = (kafka_ready.and_then(look).boxed().shared(), store_ready.boxed().shared());
+        let watch = kafka_ready.and_then(look).boxed().shared();
+        let store_ready = store_ready.boxed().shared();
         let kafka_ready = watch.clone().map_ok(drop).boxed().shared();
-        let (service, mut tasks) = (Arc::new(self), JoinSet::new());
+        let service = Arc::new(self);
+        let mut tasks = JoinSet::new();
         let runs = |part: Only| service.only.is_none_or(|only| only == part);
         let both_ready = || try_join(kafka_ready.clone(), store_ready.clone()).map(|ready| Ok(ready?.1));
 
@@ -134,7 +136,8 @@ impl<L: Log, S: Store> Service<L, S> {
         leads: Arc<AtomicBool>,
     ) -> Result<()> {
         let start = |(watch, store): (JournalReader, S)| {
-            let (home, instance) = (self.home.following(&watch.journal), self.instance.clone());
+            let home = self.home.following(&watch.journal);
+            let instance = self.instance.clone();
             Apply::start(Owner { home, store, instance, format: self.format, limits: self.limits, leads }, self.timing)
         };
         let Some(apply) = self.stop.run_until_cancelled(ready.and_then(start)).await.transpose()? else {
@@ -146,7 +149,8 @@ impl<L: Log, S: Store> Service<L, S> {
 
     /// This is also how a home that was cut off hears of a take-over within seconds of the link's return.
     async fn watch_standbys(self: Arc<Self>, ready: impl Future<Output = Result<S>>) -> Result<()> {
-        let (store, mut published) = (ready.await?, Journal::default());
+        let store = ready.await?;
+        let mut published = Journal::default();
         let mut takeover_check = TakeoverCheck::default();
         loop {
             let probe = async {
@@ -182,7 +186,8 @@ impl<L: Log, S: Store> Service<L, S> {
     /// Keeps two copies in the store up to date, each of which is true however far behind it is, and closes
     /// the one kind of gap that needs no person.
     async fn do_chores(self: Arc<Self>, ready: impl Future<Output = Result<S>>) -> Result<()> {
-        let (store, mut noted) = (ready.await?, None);
+        let store = ready.await?;
+        let mut noted = None;
         let mut takeover_check = TakeoverCheck::default();
         let mut promoter = Promoter::new(self.timing.flush_time);
         loop {
@@ -219,7 +224,8 @@ impl<L: Log, S: Store> Service<L, S> {
     /// Also tells `status` of a part that has yielded.
     async fn watch_store(self: Arc<Self>, ready: impl Future<Output = Result<S>>) -> Result<()> {
         let opened = ready.await?;
-        let (store, mut has_told) = (self.store.get_or_init(|| opened), false);
+        let store = self.store.get_or_init(|| opened);
+        let mut has_told = false;
         loop {
             let is_up = matches!(timeout(PROBE_EVERY * 2, store.id()).await, Ok(Ok(Some(_))));
             self.health.set_up(Server::Cassandra.name(), is_up);

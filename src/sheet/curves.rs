@@ -72,9 +72,12 @@ pub fn curves(
     };
     let mut spellings = Spellings::of(current.curves().keys());
     let wanted = name.map(|name| spellings.first(name.clone()));
-    let (names_curves, has_rewards) = (table.has(CURVE), table.has(REWARD));
-    let (level_marks, amount_marks) = (table.marks(LEVEL), table.marks(amount));
-    let (mut all, mut placed_bad_rows) = (BTreeMap::<CurveName, Steps>::new(), 0);
+    let names_curves = table.has(CURVE);
+    let has_rewards = table.has(REWARD);
+    let level_marks = table.marks(LEVEL);
+    let amount_marks = table.marks(amount);
+    let mut all = BTreeMap::<CurveName, Steps>::new();
+    let mut placed_bad_rows = 0;
     table.each_row(|row, [level, xp, curve, reward]| {
         let name = match names_curves {
             true => spellings.first(cell::id(curve).map_err(|cause| (CURVE, cause))?),
@@ -139,7 +142,8 @@ pub fn curves(
 }
 
 fn gaps(steps: &Steps, first: i64) -> Vec<Problem> {
-    let (mut expected, mut gaps) = (first, Vec::new());
+    let mut expected = first;
+    let mut gaps = Vec::new();
     for (index, (&level, step)) in steps.iter().enumerate() {
         // 30 typed for 3 leaves a gap at 3, and is itself the last level, after a second gap.
         let is_explained = !gaps.is_empty() && index + 1 == steps.len();
@@ -153,7 +157,8 @@ fn gaps(steps: &Steps, first: i64) -> Vec<Problem> {
 
 /// In a sheet with rewards, the top level may have a row of its own, with no step.
 fn from_steps(steps: &Steps, has_rewards: bool, problems: &mut Vec<Problem>) -> Vec<i64> {
-    let (mut read, mut total) = (Vec::new(), 0);
+    let mut read = Vec::new();
+    let mut total = 0;
     for (index, Step { row, amount, .. }) in steps.values().enumerate() {
         match *amount {
             Amount::Xp(xp) => {
@@ -173,7 +178,8 @@ fn from_steps(steps: &Steps, has_rewards: bool, problems: &mut Vec<Problem>) -> 
 }
 
 fn from_totals(steps: &Steps, problems: &mut Vec<Problem>) -> Vec<i64> {
-    let (mut read, mut before) = (Vec::new(), 0);
+    let mut read = Vec::new();
+    let mut before = 0;
     for (&level, Step { row, amount, .. }) in steps {
         let mut complain = |cause: String| problems.push((*row, TOTAL_XP, cause));
         match *amount {
@@ -224,7 +230,8 @@ pub fn rules<'a>(
         }
         other => other,
     })?;
-    let (known, mut rules) = (Spellings::of(curves), BTreeMap::<MiniPattern, (usize, CurveName)>::new());
+    let known = Spellings::of(curves);
+    let mut rules = BTreeMap::<MiniPattern, (usize, CurveName)>::new();
     table.each_row(|row, [minis, curve]| {
         let minis: MiniPattern = cell::id(minis).map_err(|cause| (MINI, cause))?;
         let name: CurveName = cell::id(curve).map_err(|cause| (CURVE, cause))?;

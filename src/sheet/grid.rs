@@ -72,7 +72,9 @@ fn visit_text(text: &str, separator: u8, each: &mut impl FnMut(Row<'_>) -> Contr
     let mut reader =
         csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
     let line_end = if text.contains('\n') { b'\n' } else { b'\r' };
-    let (mut record, mut row, mut counted_to) = (csv::StringRecord::new(), 1, 0);
+    let mut record = csv::StringRecord::new();
+    let mut row = 1;
+    let mut counted_to = 0;
     while reader.read_record(&mut record).map_err(|error| SheetError::File(error.to_string()))? {
         // The reader's own line numbers leave out empty rows.
         let from = record.position().map_or(0, |position| position.byte() as usize);
@@ -100,7 +102,8 @@ fn visit_tab(
         Err(calamine::XlsxError::NotAWorksheet(_)) => return Ok(()),
         reader => reader?,
     };
-    let (mut cells, mut current) = (Vec::new(), 0);
+    let mut cells = Vec::new();
+    let mut current = 0;
     loop {
         let next = reader.next_cell()?;
         if next.as_ref().is_none_or(|cell| cell.get_position().0 != current)

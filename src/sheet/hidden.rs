@@ -19,7 +19,8 @@ pub fn rows(workbook: &[u8], tab: &str) -> Result<Vec<usize>> {
     let link = look_up(&mut archive, "xl/workbook.xml", "sheet", ["name", "id"], tab)?;
     let target = look_up(&mut archive, "xl/_rels/workbook.xml.rels", "Relationship", ["Id", "Target"], &link)?;
     let part = format!("xl/{}", target.trim_start_matches('/').trim_start_matches("xl/"));
-    let (mut hidden, mut row) = (Vec::new(), 0_usize);
+    let mut hidden = Vec::new();
+    let mut row = 0_usize;
     each_element(&mut archive, &part, "row", ["r", "hidden"], |[number, is_hidden]| {
         row = number.parse().unwrap_or(row.saturating_add(1));
         if matches!(is_hidden.as_str(), "1" | "true") && hidden.len() < MAX_ROWS {
@@ -50,7 +51,8 @@ fn each_element(
     mut each: impl FnMut([String; 2]),
 ) -> Result<()> {
     let part = archive.file_names().find(|name| name.eq_ignore_ascii_case(part)).unwrap_or(part).to_owned();
-    let (mut reader, mut buffer) = (Reader::from_reader(BufReader::new(archive.by_name(&part)?)), Vec::new());
+    let mut reader = Reader::from_reader(BufReader::new(archive.by_name(&part)?));
+    let mut buffer = Vec::new();
     loop {
         match reader.read_event_into(&mut buffer)? {
             Event::Start(tag) | Event::Empty(tag) if tag.local_name().as_ref() == element.as_bytes() => {

@@ -31,7 +31,8 @@ const PAID_LEVEL: Column = Column::required("paid_level", &[]).optional();
 pub fn amounts(bytes: &[u8], tab: Option<&str>, paid: Paid, warn: impl FnMut(&str)) -> Result<Amounts, SheetError> {
     let mut amounts = Amounts::new();
     let mut table = Table::open(bytes, tab, [PLAYER, MINI, XP, PAID_LEVEL])?;
-    let (xp_marks, level_marks) = (table.marks(XP), table.marks(PAID_LEVEL));
+    let xp_marks = table.marks(XP);
+    let level_marks = table.marks(PAID_LEVEL);
     table.each_row(|_, [player, mini, xp, paid_level]| {
         let key = (cell::id(player).map_err(|cause| (PLAYER, cause))?, cell::id(mini).map_err(|cause| (MINI, cause))?);
         let xp = number::whole(xp, -MAX_XP..=MAX_XP, &xp_marks).map_err(|cause| (XP, cause))?;
@@ -52,7 +53,8 @@ pub fn amounts(bytes: &[u8], tab: Option<&str>, paid: Paid, warn: impl FnMut(&st
 }
 
 pub fn players(bytes: &[u8], tab: Option<&str>, warn: impl FnMut(&str)) -> Result<BTreeSet<PlayerId>, SheetError> {
-    let (mut table, mut players) = (Table::open(bytes, tab, [PLAYER])?, BTreeSet::new());
+    let mut table = Table::open(bytes, tab, [PLAYER])?;
+    let mut players = BTreeSet::new();
     table.each_row(|_, [player]| {
         players.insert(cell::id(player).map_err(|cause| (PLAYER, cause))?);
         Ok(())

@@ -55,7 +55,8 @@ impl<'a, const N: usize> Table<'a, N> {
     pub fn open(bytes: &'a [u8], tab: Option<&str>, columns: [Column; N]) -> Result<Self, SheetError> {
         let required = || columns.iter().filter(|column| column.required);
         let mut missing: Vec<&str> = required().map(|column| column.name).collect();
-        let (mut found, mut open_quote) = (Vec::new(), None);
+        let mut found = Vec::new();
+        let mut open_quote = None;
         for grid in Grid::candidates(bytes, tab)? {
             let mut above = 0;
             grid.visit(|Row { number: row, cells, text }| {
@@ -88,7 +89,8 @@ impl<'a, const N: usize> Table<'a, N> {
                 Some(row) => format!("Row {row} {OPEN_QUOTE}"),
                 None => "Cells must be split by commas, semicolons or tabs, in UTF-8".to_owned(),
             };
-            let (all, missing) = (all.join(", "), missing.join(", "));
+            let all = all.join(", ");
+            let missing = missing.join(", ");
             return Err(SheetError::NoHeader(format!("no row has the headers {all}; missing: {missing}. {advice}")));
         };
         if let Some(twice) = columns.iter().find(|column| header.iter().filter(|cell| column.heads(cell)).count() > 1) {
@@ -96,7 +98,9 @@ impl<'a, const N: usize> Table<'a, N> {
         }
         let places = columns.map(|column| header.iter().position(|cell| column.heads(cell)));
         let required_places = required().filter_map(|column| header.iter().position(|cell| column.heads(cell)));
-        let (required_places, problems, warnings) = (required_places.collect(), Problems::default(), Vec::new());
+        let required_places = required_places.collect();
+        let problems = Problems::default();
+        let warnings = Vec::new();
         Ok(Self { grid, header_row, header, places, required_places, problems, warnings })
     }
 
@@ -106,7 +110,8 @@ impl<'a, const N: usize> Table<'a, N> {
 
     /// What a comma or a point means in a column. The sheet is read for this only once a cell raises the question.
     pub fn marks(&self, column: Column) -> impl Fn(char) -> Option<Mark> + use<'a, N> {
-        let (grid, place) = (self.grid.clone(), self.header.iter().position(|cell| column.heads(cell)));
+        let grid = self.grid.clone();
+        let place = self.header.iter().position(|cell| column.heads(cell));
         let header_row = self.header_row;
         let evidence = LazyCell::new(move || {
             let mut evidence = Evidence::default();
@@ -125,8 +130,11 @@ impl<'a, const N: usize> Table<'a, N> {
         &mut self,
         mut read: impl FnMut(usize, [&Cell; N]) -> Result<(), (Column, String)>,
     ) -> Result<(), SheetError> {
-        let (empty, hidden) = (Cell::text(""), self.grid.hidden_rows()?);
-        let (mut rows, mut hidden_rows, mut is_filled) = (0, 0, Vec::new());
+        let empty = Cell::text("");
+        let hidden = self.grid.hidden_rows()?;
+        let mut rows = 0;
+        let mut hidden_rows = 0;
+        let mut is_filled = Vec::new();
         self.grid.clone().visit(|row| {
             let wanted = self.places.map(|place| place.and_then(|place| row.cells.get(place)).unwrap_or(&empty));
             if let Some(problem) = self.stray_quote(&row) {

@@ -76,13 +76,15 @@ impl<S: Store> Loader<'_, S> {
     /// A tail of several pages is read again until it has not grown. Rows are only ever added, so it is then whole.
     async fn with_tail(&self, id: &PlayerId, head: Option<Head>, reads_at_most: usize) -> Result<Player> {
         let Some(head) = head else { return Ok(Player::default()) };
-        let (mut reads, mut rows_before) = (1, None);
+        let mut reads = 1;
+        let mut rows_before = None;
         loop {
             let Pages { items: tail, count } = self.event_pages(id, head.rollup.cutoff.start()..Time::MAX).await?;
             if count == 1 || rows_before == Some(tail.len()) || reads == reads_at_most {
                 return Ok(Player::new(head, &tail));
             }
-            (reads, rows_before) = (reads + 1, Some(tail.len()));
+            reads = reads + 1;
+            rows_before = Some(tail.len());
         }
     }
 
@@ -104,7 +106,8 @@ impl<S: Store> Loader<'_, S> {
         &self,
         read: impl Fn(Option<Cursor>) -> F,
     ) -> Result<Pages<T>> {
-        let (mut pages, mut from) = (Pages { items: Vec::new(), count: 0 }, None);
+        let mut pages = Pages { items: Vec::new(), count: 0 };
+        let mut from = None;
         loop {
             let page = self.retry_policy.retry(|| read(from.clone())).await?;
             pages.items.extend(page.items);

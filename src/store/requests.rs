@@ -12,9 +12,11 @@ pub fn shared<T>(players: &[T], bytes: impl Fn(&T) -> usize) -> impl Iterator<It
 pub fn cut<T>(mut items: &[T], limit: usize, weight: impl Fn(&T) -> usize) -> impl Iterator<Item = &[T]> {
     let mut weights = items.iter().map(weight).peekable();
     std::iter::from_fn(move || {
-        let (mut total, mut count) = (weights.next()?, 1);
+        let mut total = weights.next()?;
+        let mut count = 1;
         while let Some(weight) = weights.next_if(|weight| total + weight <= limit) {
-            (total, count) = (total + weight, count + 1);
+            total = total + weight;
+            count = count + 1;
         }
         items.split_off(..count)
     })

@@ -75,7 +75,8 @@ impl PartHealth {
 
     fn set_yielded(&self, cause: Option<&str>) {
         self.has_yielded.store(cause.is_some(), Relaxed);
-        let (yielded, key) = (&mut self.health.0.lock().yielded, (self.kind, self.name.clone()));
+        let yielded = &mut self.health.0.lock().yielded;
+        let key = (self.kind, self.name.clone());
         match cause {
             Some(cause) => yielded.insert(key, cause.to_owned()),
             None => yielded.remove(&key),

@@ -119,7 +119,8 @@ pub fn decode(bytes: &[u8]) -> Result<CurveRecord, Unreadable> {
 fn record_of(message: &internal::CurveChange) -> Option<CurveRecord> {
     let at = Time::from_millis(message.applied_at);
     let change = || {
-        let (author, note) = (message.author.clone(), message.note.clone());
+        let author = message.author.clone();
+        let note = message.note.clone();
         // Before that format, only a scheduled change had this field.
         let keep_levels =
             message.keep_levels && (message.action.is_some() || message.format >= REWINDS_AND_OWED_GRANTS);

@@ -78,7 +78,8 @@ impl DeadLetter {
             Refusal::MatchAndGrant => Reason::MatchAndGrant,
         };
         let awards = |Award { mini, xp, paid_level }: &Award| {
-            let (mini, paid_level) = (mini.to_string(), Some(*paid_level).filter(|level| *level > 0));
+            let mini = mini.to_string();
+            let paid_level = Some(*paid_level).filter(|level| *level > 0);
             super::xp_parts(*xp).map(move |xp| v1::Award {
                 player_id: player.to_string(),
                 mini_id: mini.clone(),

@@ -46,7 +46,8 @@ impl Source {
     pub const GRANTS: &str = "grants";
 
     pub fn new(name: &str, topic: &str, kind: Kind) -> Self {
-        let (name, topics) = (name.to_owned(), vec![topic.to_owned()]);
+        let name = name.to_owned();
+        let topics = vec![topic.to_owned()];
         Self { name, topics, kind, format: Format::Protobuf, max_award_xp: None, count_from: None }
     }
 
@@ -196,7 +197,9 @@ impl Input for v1::MatchEnded {
         let without_build = |why: Rejection| {
             let v1::XpGranted { grant_id, granted_at, awards, reason, author, .. } =
                 protobuf(value).map_err(|_| why)?;
-            let (match_id, ended_at, build) = (grant_id, granted_at, String::new());
+            let match_id = grant_id;
+            let ended_at = granted_at;
+            let build = String::new();
             Ok(Self { match_id, ended_at, awards, datacenter: reason, mode: author, build })
         };
         protobuf(value).or_else(without_build).map_err(|why: Rejection| {

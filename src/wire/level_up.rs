@@ -65,7 +65,8 @@ pub fn decode(bytes: &[u8]) -> Option<v1::LevelUp> {
 /// it, and to a subscriber it is not that level's announcement.
 pub fn announced(bytes: &[u8]) -> Option<(PlayerId, MiniId, Level)> {
     let v1::LevelUp { id, player_id, mini_id, level, .. } = decode(bytes)?;
-    let (player, mini) = (player_id.parse().ok()?, mini_id.parse().ok()?);
+    let player = player_id.parse().ok()?;
+    let mini = mini_id.parse().ok()?;
     (id.parse() == Ok(level_up_id(&player, &mini, level))).then_some((player, mini, level))
 }
 

@@ -54,7 +54,8 @@ impl Packer {
     }
 
     fn of_format(format: u32, partitions: u32, source: &str, arrived_at: Time, resent: bool) -> Self {
-        let (source, arrived_at) = (source.to_owned(), arrived_at.millis());
+        let source = source.to_owned();
+        let arrived_at = arrived_at.millis();
         let header = internal::Parcel { format, source, arrived_at, resent, items: Vec::new() };
         Self { header: format::seal(&header), partitions, parcels: BTreeMap::new() }
     }

@@ -78,9 +78,11 @@ fn a_fact_has_its_frozen_bytes_and_id() {
 
 #[test]
 fn a_level_up_has_its_frozen_bytes_in_both_formats() {
-    let (player, mini, cause) =
-        ("p-1".parse().unwrap(), "gnoll-brute".parse().unwrap(), Cause::Event(Kind::Match, "m-1".parse().unwrap()));
-    let (curve_name, curve) = (CurveName::DEFAULT, Curve::default().with_rewards([(3, "hat".into())]).into());
+    let player = "p-1".parse().unwrap();
+    let mini = "gnoll-brute".parse().unwrap();
+    let cause = Cause::Event(Kind::Match, "m-1".parse().unwrap());
+    let curve_name = CurveName::DEFAULT;
+    let curve = Curve::default().with_rewards([(3, "hat".into())]).into();
     let event_time = ended();
     let climb =
         Climb { player, mini, levels: 2..=3, total_xp: 6, curve_version: 1, curve_name, curve, cause, event_time };
@@ -103,7 +105,9 @@ fn a_level_up_has_its_frozen_bytes_in_both_formats() {
 
 #[test]
 fn a_curve_has_its_frozen_bytes() {
-    let (edit, author, note) = (Curve::new(&[1, 3, 6]).unwrap().into(), "design".into(), "the first curve".into());
+    let edit = Curve::new(&[1, 3, 6]).unwrap().into();
+    let author = "design".into();
+    let note = "the first curve".into();
     let change = CurveChange { edit, author, note, applied_at: ended(), keep_levels: false };
     let record = CurveRecord::Change { change, only_as_version: Some(1) };
     assert_eq!(curve::encode(&record), signed(example!("curve-change.binpb")));
@@ -113,11 +117,13 @@ fn a_curve_has_its_frozen_bytes() {
 #[test]
 fn every_record_of_format_2_comes_back_however_many_pieces_it_takes() {
     let rewards = (1..=1500).map(|level| (level, "x".repeat(1000).into()));
-    let (big, gone): (CurveName, CurveName) = ("big".parse().unwrap(), "gone".parse().unwrap());
+    let big: CurveName = "big".parse().unwrap();
+    let gone: CurveName = "gone".parse().unwrap();
     let rules = [("a*", &big), ("a", &gone)].map(|(minis, curve)| (minis.parse().unwrap(), curve.clone()));
     let curves = [(big, Some(Curve::new(&[1; 1500]).unwrap().with_rewards(rewards).into())), (gone, None)].into();
     let edit = CurveEdit { curves, rules: Some(std::sync::Arc::new(rules.into_iter().collect())) };
-    let (change, mut decoder) = (CurveChange { edit, ..CurveChange::default() }, curve::Decoder::default());
+    let change = CurveChange { edit, ..CurveChange::default() };
+    let mut decoder = curve::Decoder::default();
     for (record, pieces) in [
         (CurveRecord::Change { change: change.clone(), only_as_version: None }, 3),
         (CurveRecord::Schedule(Scheduled { number: 1, change: CurveChange { keep_levels: true, ..change } }), 3),
@@ -173,7 +179,8 @@ fn a_limit_on_grants_holds_both_ways_and_spares_imports() {
 
 #[test]
 fn a_message_names_its_player_and_match_even_if_it_cannot_be_decoded() {
-    let (json, protobuf) = (example!("match-ended.json"), example!("match-ended.binpb"));
+    let json = example!("match-ended.json");
+    let protobuf = example!("match-ended.binpb");
     for value in [json, protobuf, &json[..json.len() - 4], &[protobuf, b"\xff"].concat()] {
         assert!(search::names(value, Some("p-1"), Some("m-1")) && search::names(value, None, Some("m-1")));
         assert!(

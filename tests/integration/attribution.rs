@@ -6,7 +6,8 @@ use crate::prelude::*;
 
 /// For each level, the id and the time of the match that crossed it, and the total that the match left.
 fn winners(in_order: &[MatchEnded]) -> HashMap<Reached, (String, i64, i64)> {
-    let (mut totals, mut winners) = (Totals::new(), HashMap::new());
+    let mut totals = Totals::new();
+    let mut winners = HashMap::new();
     for game in in_order {
         for Award { player_id, mini_id, xp, .. } in &game.awards {
             let total = totals.entry((player_id.clone(), mini_id.clone())).or_default();
@@ -41,7 +42,8 @@ fn each_level_up_names_its_match_after_kills(backlogs: &[Vec<MatchEnded>]) {
     let matches = backlogs.concat();
     xp.expect(&xp.start(), &matches);
 
-    let (winners, level_ups) = (winners(&matches), xp.level_ups());
+    let winners = winners(&matches);
+    let level_ups = xp.level_ups();
     let is_wrong = |up: &&LevelUp| {
         let named = (up.source_id.clone(), up.event_time.unwrap().seconds, up.total_xp);
         up.cause() != Cause::Match || winners[&(up.player_id.clone(), up.mini_id.clone(), up.level)] != named

@@ -33,7 +33,8 @@ fn as_json(game: &MatchEnded) -> Vec<u8> {
         .awards
         .iter()
         .map(|award| json!({ "playerId": award.player_id, "mini_id": award.mini_id, "xp": award.xp }));
-    let (awards, time): (Vec<_>, _) = (awards.collect(), game.ended_at.map(|time| time.to_string()));
+    let awards: Vec<_> = awards.collect();
+    let time = game.ended_at.map(|time| time.to_string());
     json!({ "match_id": game.match_id, "ended_at": time, "awards": awards, "unknown": [1] }).to_string().into()
 }
 
@@ -44,7 +45,9 @@ fn each_bad_message_on_every_topic_is_one_dead_letter_and_the_good_one_behind_it
         "source = [{ name = 'eu', max_award_xp = 100 }, { name = 'us', format = 'json', max_award_xp = 100 }]",
     );
     xp.ok("init");
-    let (producer, mut wanted, mut good) = (Producer::new(&xp.host), Vec::new(), Vec::new());
+    let producer = Producer::new(&xp.host);
+    let mut wanted = Vec::new();
+    let mut good = Vec::new();
     // A grant has the same fields as a match, and may take XP back or give any amount.
     for (source, topic) in [("eu", "eu.match-end"), ("us", "us.match-end"), ("grants", "grants")] {
         let encode = |game: &MatchEnded| if source == "us" { as_json(game) } else { game.encode_to_vec() };
@@ -135,7 +138,8 @@ fn send_checks_the_whole_file_first_and_takes_it_as_windows_saves_it() {
 #[test]
 fn xp_under_another_key_is_a_letter_with_its_bytes_and_the_corrected_match_counts() {
     let xp = Deployment::new();
-    let (instance, producer) = (xp.start(), Producer::new(&xp.host));
+    let instance = xp.start();
+    let producer = Producer::new(&xp.host);
     let as_go_writes = |key: &str| {
         let award = json!({ "PlayerID": 76_561_198_000_000_001_u64, "MiniID": "gnoll", key: 5 });
         json!({ "MatchID": 1, "EndedAt": "2026-03-02T14:00:00+0000", "Mode": 2, "Awards": [award], "Map": "é".repeat(200) })
@@ -154,7 +158,8 @@ fn xp_under_another_key_is_a_letter_with_its_bytes_and_the_corrected_match_count
     let output = xp.run("dead-letters list --json");
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     let listed: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let (letter, sent) = (&listed["dead_letters"][0], as_go_writes("Amount"));
+    let letter = &listed["dead_letters"][0];
+    let sent = as_go_writes("Amount");
     assert_eq!((&listed["open"], &letter["reason"]), (&json!(1), &json!("xp_missing")));
     assert_says(letter["message"].as_str().unwrap(), &["awards[0].Amount"]);
     assert_eq!(letter["value"], sent.as_bytes()[..200].escape_ascii().to_string());
@@ -179,7 +184,8 @@ fn a_studios_own_kafka_properties_work_or_are_refused_at_once() {
     let properties = "'socket.timeout.ms' = '30000', 'message.max.bytes' = '20000000', 'compression.codec' = 'zstd'";
     let xp = Deployment::configured(&host(), &format!("{TWO_SOURCES}\nkafka.properties = {{ {properties} }}"));
     xp.ok("init");
-    let (instance, matches) = (xp.start(), [win("m", "ana", 5)]);
+    let instance = xp.start();
+    let matches = [win("m", "ana", 5)];
     xp.play(&matches);
     xp.expect(&instance, &matches);
     xp.configure("kafka.properties = { 'max.in.flight' = '10' }");
@@ -203,7 +209,8 @@ print(json.dumps({"match_id": 2**70, "ended_at": ended.strftime("%Y-%m-%dT%H:%M:
     let python = || std::process::Command::new(root().join("target/python/bin/python"));
     let protoc = ["-m", "grpc_tools.protoc", "-I", "schemas", "schemas/xpledger/v1/xpledger.proto", "--python_out"];
     succeeds(python().current_dir(root()).args(protoc).arg(xp.folder.path()));
-    let (instance, producer) = (xp.start(), Producer::new(&xp.host));
+    let instance = xp.start();
+    let producer = Producer::new(&xp.host);
     for line in succeeds(python().current_dir(xp.folder.path()).args(["-c", WRITE_MATCHES])).lines() {
         producer.raw(&xp.topic("us.match-end"), 0, Some(line.as_bytes()));
     }

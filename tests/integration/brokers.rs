@@ -5,10 +5,13 @@ use crate::support::brokers::{FREEZE, Fault, KILL, RESTART, ThreeBrokers};
 
 fn nothing_is_lost_or_repeated(fault: Fault) {
     let cluster = ThreeBrokers::up(61, PARTITIONS);
-    let (xp, topic) = (&cluster.xp, cluster.xp.topic("eu.match-end"));
+    let xp = &cluster.xp;
+    let topic = cluster.xp.topic("eu.match-end");
     let instances = xp.start_two();
-    let (load, producer) = (Load::through(cluster.producer(), &topic), cluster.producer());
-    let (mut level_ups, mut matches) = (cluster.subscribe(), Vec::new());
+    let load = Load::through(cluster.producer(), &topic);
+    let producer = cluster.producer();
+    let mut level_ups = cluster.subscribe();
+    let mut matches = Vec::new();
     for broker in &cluster.brokers {
         more(&mut level_ups);
         broker.run(fault.begin);
@@ -16,7 +19,8 @@ fn nothing_is_lost_or_repeated(fault: Fault) {
         let tag = format!("without-{}-", broker.host);
         let probes: Vec<_> = (0..40).map(|number| format!("{tag}{number}")).map(|id| win(&id, &id, 1)).collect();
         producer.play(&topic, &probes);
-        let (mut read, mut arrived) = (0, 0);
+        let mut read = 0;
+        let mut arrived = 0;
         wait_for(&format!("level-ups after `{}` at {}", fault.begin, broker.host), || {
             let from = std::mem::replace(&mut read, level_ups.count());
             let new = level_ups.records[from..].iter().map(level_up);

@@ -27,12 +27,14 @@ impl Forwarder {
         let address = format!("127.0.0.51:{}", closed.local_addr().unwrap().as_socket().unwrap().port());
         let listener = TcpListener::bind(&address).unwrap();
         let forwarder = Self { address, cuts_metadata: Arc::default(), cuts: Arc::default(), _closed: closed };
-        let (cuts_metadata, cuts) = (forwarder.cuts_metadata.clone(), forwarder.cuts.clone());
+        let cuts_metadata = forwarder.cuts_metadata.clone();
+        let cuts = forwarder.cuts.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let node = TcpStream::connect((host(), 9042)).unwrap();
                 copy(&node, &client, |_| false);
-                let (cuts_metadata, cuts) = (cuts_metadata.clone(), cuts.clone());
+                let cuts_metadata = cuts_metadata.clone();
+                let cuts = cuts.clone();
                 copy(&client, &node, move |bytes| {
                     let is_cut = cuts_metadata.load(Relaxed) && String::from_utf8_lossy(bytes).contains("system.peers");
                     cuts.fetch_add(is_cut.into(), Relaxed);
@@ -45,7 +47,9 @@ impl Forwarder {
 }
 
 fn copy(from: &TcpStream, to: &TcpStream, is_cut: impl Fn(&[u8]) -> bool + Send + 'static) {
-    let (mut from, mut to, mut buffer) = (from.try_clone().unwrap(), to.try_clone().unwrap(), vec![0; 1 << 16]);
+    let mut from = from.try_clone().unwrap();
+    let mut to = to.try_clone().unwrap();
+    let mut buffer = vec![0; 1 << 16];
     to.set_nodelay(true).unwrap();
     std::thread::spawn(move || {
         while let Ok(count @ 1..) = from.read(&mut buffer)
@@ -58,10 +62,12 @@ fn copy(from: &TcpStream, to: &TcpStream, is_cut: impl Fn(&[u8]) -> bool + Send 
 
 #[test]
 fn everything_works_through_a_tunnel_to_a_node_whose_own_address_is_out_of_reach() {
-    let (tunnel, mut xp) = (Forwarder::start(), Deployment::configured(&host(), TWO_SOURCES));
+    let tunnel = Forwarder::start();
+    let mut xp = Deployment::configured(&host(), TWO_SOURCES);
     xp.env.insert("XPLEDGER_CASSANDRA__NODES", tunnel.address.clone());
     xp.ok("init");
-    let (instance, matches) = (xp.start(), season("p", 50, 5, MONDAY..MONDAY + DAY));
+    let instance = xp.start();
+    let matches = season("p", 50, 5, MONDAY..MONDAY + DAY);
     xp.play(&matches);
     xp.expect(&instance, &matches);
     assert_says(&xp.ok("show p-1"), &["mini-1"]);
@@ -69,14 +75,16 @@ fn everything_works_through_a_tunnel_to_a_node_whose_own_address_is_out_of_reach
 
 #[test]
 fn a_failed_first_read_of_metadata_is_an_outage_and_not_a_wrong_datacenter() {
-    let (link, mut xp) = (Forwarder::start(), Deployment::new());
+    let link = Forwarder::start();
+    let mut xp = Deployment::new();
     xp.env.insert("XPLEDGER_CASSANDRA__NODES", link.address.clone());
     xp.env.insert("XPLEDGER_CASSANDRA__DATACENTER", "datacenter1".into());
     link.cuts_metadata.store(true, Relaxed);
     let said = xp.refuses("show ana", &["the list of the cluster's nodes could not be read"]);
     assert!(!said.contains("cassandra.datacenter") && link.cuts.load(Relaxed) > 0, "{said}");
 
-    let (instance, matches) = (xp.start(), [win("m", "ana", 1)]);
+    let instance = xp.start();
+    let matches = [win("m", "ana", 1)];
     wait_for("a try that fails", || instance.log().contains("could not be read"));
     link.cuts_metadata.store(false, Relaxed);
     xp.play(&matches);
@@ -93,7 +101,8 @@ fn commands_and_instances_start_and_go_on_while_one_of_three_nodes_is_frozen() {
     let mut xp = Deployment::configured(&host(), TWO_SOURCES);
     xp.env.insert("XPLEDGER_CASSANDRA__NODES", "127.0.0.52,127.0.0.53,127.0.0.54".into());
     xp.ok("init");
-    let (before, matches) = (xp.start(), season("p", 300, 20, MONDAY..MONDAY + DAY));
+    let before = xp.start();
+    let matches = season("p", 300, 20, MONDAY..MONDAY + DAY);
     xp.play(&matches[..100]);
     xp.settle();
 
@@ -138,7 +147,8 @@ fn init_needs_no_permission_beyond_a_keyspace_that_an_administrator_has_made() {
     }
     // The node remembers a role's permissions for two seconds.
     wait_for("init to be allowed", || xp.run("init").status.success());
-    let (instance, matches) = (xp.start(), season("p", 50, 5, MONDAY..MONDAY + DAY));
+    let instance = xp.start();
+    let matches = season("p", 50, 5, MONDAY..MONDAY + DAY);
     xp.play(&matches);
     xp.expect(&instance, &matches);
 }

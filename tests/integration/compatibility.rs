@@ -17,7 +17,8 @@ fn released(file: &str) -> String {
 /// With `RELEASE=FOLDER`, what is new is listed in that folder.
 #[track_caller]
 pub fn snapshot(name: &str, now: BTreeSet<String>) {
-    let (top, file) = (root().join("tests/released"), format!("{name}.txt"));
+    let top = root().join("tests/released");
+    let file = format!("{name}.txt");
     let lines = |folder: std::path::PathBuf| -> BTreeSet<String> {
         std::fs::read_to_string(folder.join(&file)).unwrap_or_default().lines().map(Into::into).collect()
     };
@@ -38,9 +39,10 @@ pub fn snapshot(name: &str, now: BTreeSet<String>) {
 #[test]
 fn commands_and_flags_stay_and_each_has_an_example() {
     let xp = Deployment::configured(&host(), "");
-    let (subcommand, flag) =
-        (Regex::new(r"(?m)^  ([a-z-]+)  ").unwrap(), Regex::new(r"(?m)^ +(?:(-\w), )?(--[a-z-]+(?: <)?)").unwrap());
-    let (mut commands, mut all) = (vec![String::new()], BTreeSet::new());
+    let subcommand = Regex::new(r"(?m)^  ([a-z-]+)  ").unwrap();
+    let flag = Regex::new(r"(?m)^ +(?:(-\w), )?(--[a-z-]+(?: <)?)").unwrap();
+    let mut commands = vec![String::new()];
+    let mut all = BTreeSet::new();
     while let Some(command) = commands.pop() {
         let help = xp.ok(&format!("{command} --help"));
         assert_says(&help, &["Example"]);
@@ -57,7 +59,8 @@ fn commands_and_flags_stay_and_each_has_an_example() {
 #[test]
 fn configuration_keys_stay() {
     let xp = Deployment::configured(&host(), "");
-    let (key, mut all) = (Regex::new(r"`(\w+)`").unwrap(), BTreeSet::new());
+    let key = Regex::new(r"`(\w+)`").unwrap();
+    let mut all = BTreeSet::new();
     let example = std::fs::read_to_string(root().join("deploy/xpledger.toml")).unwrap();
     for section in ["", "[kafka]", "[cassandra]", "[http]", "[[http.user]]", "[log]", "[[source]]"] {
         xp.configure(&format!("{section}\nunknown-key = 1"));
@@ -85,7 +88,8 @@ fn shape(path: &str, value: &Value, into: &mut BTreeSet<String>) {
 
 #[test]
 fn json_output_stays() {
-    let (xp, mut all) = (Deployment::configured(&host(), TWO_SOURCES), BTreeSet::new());
+    let xp = Deployment::configured(&host(), TWO_SOURCES);
+    let mut all = BTreeSet::new();
     let mut note = |command: &str| {
         shape(
             &command.split(' ').take_while(|word| !word.contains('.')).collect::<Vec<_>>().join(" "),
@@ -199,7 +203,8 @@ fn on_topics_of(format: &str) -> Deployment {
         let headers = headers
             .iter()
             .fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value: Some(value) }));
-        let (topic, value) = (xp.topic(&topic), BASE64_STANDARD.decode(value).unwrap());
+        let topic = xp.topic(&topic);
+        let value = BASE64_STANDARD.decode(value).unwrap();
         producer
             .0
             .send(BaseRecord::to(&topic).partition(partition).key(&key).payload(&value).headers(headers))
@@ -213,7 +218,8 @@ fn on_topics_of(format: &str) -> Deployment {
 #[test]
 fn topics_of_format_3_keep_the_same_players_erased() {
     let xp = on_topics_of("format-3");
-    let (announced, _instance) = (xp.level_ups(), xp.start());
+    let announced = xp.level_ups();
+    let _instance = xp.start();
     xp.play(&[win("late", "p-2", 9), win("late", "p-3", 9)]);
     xp.settle();
     opens_whole(&xp, "format-3");
@@ -223,7 +229,8 @@ fn topics_of_format_3_keep_the_same_players_erased() {
 #[test]
 fn topics_of_format_2_give_the_same_curves_schedule_and_grants() {
     let xp = on_topics_of("format-2");
-    let (announced, _instance) = (xp.level_ups(), xp.start_with("run --only apply"));
+    let announced = xp.level_ups();
+    let _instance = xp.start_with("run --only apply");
     xp.ok("replay --source grants");
     opens_whole(&xp, "format-2");
     assert_eq!(xp.level_ups(), announced);
@@ -232,7 +239,8 @@ fn topics_of_format_2_give_the_same_curves_schedule_and_grants() {
 #[test]
 fn topics_of_format_1_give_the_same_reads_and_announce_nothing_again() {
     let xp = on_topics_of("format-1");
-    let (announced, _instance) = (xp.level_ups(), xp.start_with("run --only apply"));
+    let announced = xp.level_ups();
+    let _instance = xp.start_with("run --only apply");
     xp.ok("replay --source grants");
     opens_whole(&xp, "format-1");
     assert_eq!(

@@ -79,7 +79,8 @@ fn an_undo_takes_back_what_counted_of_another_tools_grant_and_only_once() {
     let xp = Deployment::configured(&host(), "max_grant_xp = 100\nsource = [{ name = 'eu' }]");
     xp.ok("init");
     let instance = xp.start();
-    let (producer, topic) = (Producer::new(&xp.host), xp.topic("grants"));
+    let producer = Producer::new(&xp.host);
+    let topic = xp.topic("grants");
     // Sent twice, again with less, and in two more parts, of which one is past the limit.
     for (player, amount) in [("ana", 50), ("ana", 50), ("ana", 40), ("bo", -5), ("cy", 101)] {
         let awards = [json!({ "playerId": player, "miniId": "gnoll", "xp": amount })];

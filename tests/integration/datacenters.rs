@@ -5,7 +5,8 @@ use crate::prelude::*;
 #[test]
 #[ignore = "slow"]
 fn a_match_that_comes_from_a_second_cluster_both_directly_and_mirrored_counts_once() {
-    let (home, far) = (Stack::up(31), Stack::at(32, &[]));
+    let home = Stack::up(31);
+    let far = Stack::at(32, &[]);
     far.run("up kafka");
     let config = r"source = [
         { name = 'direct', topics = ['match-end'], brokers = '127.0.0.32:9092' },

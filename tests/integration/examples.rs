@@ -35,7 +35,8 @@ fn kcat_produces_a_match_and_reads_its_level_up() {
     let config = page().split("```toml").nth(1).unwrap().split("```").next().unwrap().replace("\"xp.", "\"{name}.");
     let xp = Deployment::configured(&host(), &config);
     xp.ok("init");
-    let (_instance, brokers) = (xp.start(), &xp.env["XPLEDGER_KAFKA__BROKERS"]);
+    let _instance = xp.start();
+    let brokers = &xp.env["XPLEDGER_KAFKA__BROKERS"];
     kcat("kcat -P", brokers, &xp.name);
     xp.settle();
     let level_up: Value = serde_json::from_str(&kcat("kcat -C", brokers, &xp.name)).unwrap();
@@ -73,7 +74,8 @@ fn the_go_example_plays_a_match_shows_its_screen_and_pays_its_reward() {
     let xp =
         Deployment::configured(&host(), "kafka.level_up_format = 'json'\nsource = [{ name = 'eu', format = 'json' }]");
     xp.ok(&format!("init --curve {0} --minis {0}", root().join("docs/examples/studio.xlsx").display()));
-    let (instance, program) = (xp.start(), xp.folder.path().join("game"));
+    let instance = xp.start();
+    let program = xp.folder.path().join("game");
     succeeds(
         Command::new("go")
             .args(["build", "-buildvcs=false", "-o"])
@@ -81,7 +83,8 @@ fn the_go_example_plays_a_match_shows_its_screen_and_pays_its_reward() {
             .current_dir(root().join("docs/examples/go")),
     );
     xp.wait_until_well();
-    let (brokers, url) = (&xp.env["XPLEDGER_KAFKA__BROKERS"], format!("http://{}", instance.http));
+    let brokers = &xp.env["XPLEDGER_KAFKA__BROKERS"];
+    let url = format!("http://{}", instance.http);
     let screen = succeeds(Command::new(&program).args([
         "play",
         brokers,

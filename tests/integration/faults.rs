@@ -78,8 +78,8 @@ fn a_successor_waits_out_an_open_transaction_and_does_not_announce_what_lies_beh
     let mut xp = Deployment::configured(&host(), TWO_SOURCES);
     xp.env.insert("XPLEDGER_KAFKA__PARTITIONS", "1".into());
     xp.ok("init");
-    let (topic, matches) =
-        (xp.topic("level-up"), [win("first", "ana", 1), win("second", "ana", 3), win("third", "ana", 6)]);
+    let topic = xp.topic("level-up");
+    let matches = [win("first", "ana", 1), win("second", "ana", 3), win("third", "ana", 6)];
     let owner = xp.start();
     xp.play(&matches[..1]);
     xp.expect(&owner, &matches[..1]);
@@ -107,7 +107,8 @@ fn a_successor_waits_out_an_open_transaction_and_does_not_announce_what_lies_beh
 #[test]
 fn source_records_deleted_unread_are_reported_and_no_retained_one_is_skipped() {
     let xp = Deployment::new();
-    let (producer, topic) = (Producer::new(&xp.host), xp.topic("eu.match-end"));
+    let producer = Producer::new(&xp.host);
+    let topic = xp.topic("eu.match-end");
     let matches: Vec<_> = (0..6).map(|number| win(&number.to_string(), "ana", 1 << number)).collect();
     let play =
         |matches: &[MatchEnded]| matches.iter().for_each(|game| producer.raw(&topic, 0, Some(&game.encode_to_vec())));

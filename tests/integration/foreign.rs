@@ -12,7 +12,8 @@ const NEWER: &[u8] = b"\x79xpledger\x08\x63";
 #[test]
 fn another_programs_record_is_counted_and_passed_over() {
     let xp = Deployment::new();
-    let (producer, matches) = (Producer::new(&xp.host), season("p", 100, 40, MONDAY..MONDAY + DAY));
+    let producer = Producer::new(&xp.host);
+    let matches = season("p", 100, 40, MONDAY..MONDAY + DAY);
     let instance = xp.start();
     for (seen, topic) in [(0.0, "by-player"), (1.0, "curves")] {
         producer.raw(&xp.topic(topic), 0, Some(FOREIGN));
@@ -30,7 +31,8 @@ fn a_record_of_ours_that_cannot_be_read_blocks_only_its_partition_until_it_is_sk
     const BLOCKED: i32 = 2;
     let [status, skip, replay] = runbook("A blocked partition");
     let xp = Deployment::new();
-    let (instance, topic) = (xp.start(), xp.topic("by-player"));
+    let instance = xp.start();
+    let topic = xp.topic("by-player");
     let matches = season("p", 200, 40, MONDAY..MONDAY + DAY);
     xp.play(&matches[..100]);
     xp.settle();
@@ -67,7 +69,8 @@ fn a_stray_level_up_with_a_wrong_id_silences_no_real_level() {
     let xp = Deployment::new();
     let stray = LevelUp { id: genuine_level_up("ana", "gnoll", 2).id, ..genuine_level_up("ana", "gnoll", 9) };
     Producer::new(&xp.host).announce(&xp.topic("level-up"), partition_of("ana", PARTITIONS), &stray);
-    let (_instance, matches) = (xp.start(), [win("m", "ana", 10)]);
+    let _instance = xp.start();
+    let matches = [win("m", "ana", 10)];
     xp.play(&matches);
     xp.settle();
     let level_ups = xp.level_ups();

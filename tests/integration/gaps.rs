@@ -4,7 +4,8 @@ use crate::prelude::*;
 
 /// Enough players to touch every partition, and one imported at level 9. Returns the matches.
 pub fn a_history_with_an_import(xp: &Deployment) -> Vec<MatchEnded> {
-    let (instance, matches) = (xp.start(), season("p", 100, 40, MONDAY..MONDAY + 3 * DAY));
+    let instance = xp.start();
+    let matches = season("p", 100, 40, MONDAY..MONDAY + 3 * DAY);
     xp.write("opening.csv", "player,mini,xp\nana,gnoll,300");
     xp.ok("import opening.csv --id opening");
     xp.play(&matches);
@@ -79,7 +80,8 @@ fn a_gap_that_no_replay_can_fill_stays_until_the_loss_is_accepted_and_that_is_re
     xp.lose_keyspace_and_input();
     xp.expire("eu.match-end");
 
-    let (instance, meanwhile) = (xp.start(), [win("m-1", "ana", 5), win("m-2", "bo", 5)]);
+    let instance = xp.start();
+    let meanwhile = [win("m-1", "ana", 5), win("m-2", "bo", 5)];
     xp.play(&meanwhile);
     xp.settle();
     let said = xp.refuses(&replay, &[&xp.topic("eu.match-end"), "--accept-loss"]);

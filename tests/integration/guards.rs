@@ -89,7 +89,9 @@ fn every_route_admits_its_roles_alone_by_token_session_or_proxy() {
     assert_eq!(BTreeSet::from_iter(guarded), NEEDS.map(|(method, route, role)| (method, route, Some(role))).into());
 
     for role in ROLES {
-        let (bearer, cookie, name) = (format!("Bearer {}", token(role)), sign_in(&other, role), format!("THE-{role}"));
+        let bearer = format!("Bearer {}", token(role));
+        let cookie = sign_in(&other, role);
+        let name = format!("THE-{role}");
         let proofs: [&[(&str, &str)]; 3] = [
             &[("authorization", &bearer)],
             &[("cookie", &cookie), JSON],
@@ -109,7 +111,8 @@ fn every_route_admits_its_roles_alone_by_token_session_or_proxy() {
         }
     }
 
-    let (admin, viewer) = (sign_in(&instance, "admin"), sign_in(&instance, "viewer"));
+    let admin = sign_in(&instance, "admin");
+    let viewer = sign_in(&instance, "viewer");
     let promoted = format!("{}.{}", admin.rsplit_once('.').unwrap().0, viewer.rsplit_once('.').unwrap().1);
     let strangers: [&[(&str, &str)]; 7] = [
         &[JSON],
@@ -156,7 +159,8 @@ fn with_no_user_there_is_no_console_and_no_route_that_writes() {
 fn forged_requests_and_bodies_past_their_limit_are_refused() {
     let xp = Deployment::with_staff("");
     let instance = xp.start_ready("run --only http");
-    let (cookie, ours) = (sign_in(&instance, "admin"), format!("http://{}", instance.http));
+    let cookie = sign_in(&instance, "admin");
+    let ours = format!("http://{}", instance.http);
     for route in posts().chain(["/v1/session"]) {
         for (headers, wanted) in [
             ([("sec-fetch-site", "same-origin"), JSON], 400),
@@ -194,7 +198,9 @@ fn forged_requests_and_bodies_past_their_limit_are_refused() {
 }
 
 fn first_line(instance: &Instance, route: &str, rest: &str) -> String {
-    let (mut socket, mut line, token) = (TcpStream::connect(&instance.http).unwrap(), [0; 12], token("admin"));
+    let mut socket = TcpStream::connect(&instance.http).unwrap();
+    let mut line = [0; 12];
+    let token = token("admin");
     write!(
         socket,
         "POST {route} HTTP/1.1\r\nAuthorization: Bearer {token}\r\nContent-Type: application/json\r\n{rest}"
@@ -210,7 +216,8 @@ fn markup_in_ids_reasons_and_rewards_stays_text() {
     const MARKUP: &str = "x\"'></textarea><img src=x>&";
     let xp = Deployment::with_staff("");
     let instance = xp.start_ready("run");
-    let (cookie, cell) = (sign_in(&instance, "admin"), format!("\"{}\"", MARKUP.replace('"', "\"\"")));
+    let cookie = sign_in(&instance, "admin");
+    let cell = format!("\"{}\"", MARKUP.replace('"', "\"\""));
     let is_text = |what: &str, html: &str| {
         assert!(html.contains("&lt;img src=x&gt;") && !html.contains("<img src=x"), "{what}: {html}")
     };
@@ -227,8 +234,8 @@ fn markup_in_ids_reasons_and_rewards_stays_text() {
             dry_run.then(|| is_text(route, last["html"].as_str().unwrap()));
         }
     };
-    let (curves, minis) =
-        (format!("curve,level,xp_to_next,reward\n{cell},1,1,\n{cell},2,,{cell}"), format!("mini,curve\n{cell},{cell}"));
+    let curves = format!("curve,level,xp_to_next,reward\n{cell},1,1,\n{cell},2,,{cell}");
+    let minis = format!("mini,curve\n{cell},{cell}");
     post(
         "/v1/curves",
         json!({ "based_on": 1, "note": MARKUP, "curves": { "text": curves }, "minis": { "text": minis } }),

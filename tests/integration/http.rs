@@ -14,7 +14,8 @@ pub fn conforms(document: &Value, (method, route): (&str, &str), status: u16, bo
     assert!(schema.is_object(), "{route} does not describe {status}");
     schema["components"] = json!({ "schemas": document["components"]["schemas"] });
     let closed = schema.to_string().replace("\"properties\":", "\"additionalProperties\":false,\"properties\":");
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    let mut compiler = boon::Compiler::new();
+    let mut schemas = boon::Schemas::new();
     compiler.enable_format_assertions();
     compiler.add_resource("urn:reply", serde_json::from_str(&closed).unwrap()).unwrap();
     let index = compiler.compile("urn:reply", &mut schemas).unwrap();
@@ -63,7 +64,8 @@ fn replies_are_as_the_openapi_document_says() {
         document["paths"].as_object().unwrap().iter().filter(for_anyone).map(|(route, _)| route.as_str()).collect()
     );
 
-    let (served, file) = (instance.text("/openapi.json").1, root().join("schemas/openapi.json"));
+    let served = instance.text("/openapi.json").1;
+    let file = root().join("schemas/openapi.json");
     if std::env::var_os("RELEASE").is_some() {
         std::fs::write(&file, &served).unwrap();
     }
@@ -135,7 +137,8 @@ fn a_token_guards_the_player_routes_and_requests_are_bounded() {
     assert!(!instance.log().contains("hunter2"));
 
     let reply = |request: &str| {
-        let (mut stream, mut reply) = (TcpStream::connect(&instance.http).unwrap(), Vec::new());
+        let mut stream = TcpStream::connect(&instance.http).unwrap();
+        let mut reply = Vec::new();
         stream.set_read_timeout(Some(DEADLINE)).unwrap();
         stream.write_all(request.as_bytes()).unwrap();
         let ended = stream.read_to_end(&mut reply);
@@ -217,7 +220,8 @@ fn probes_answer_and_xp_counts_when_clients_take_every_place_and_never_read() {
 #[test]
 fn the_kubernetes_example_serves_reads_without_kafka_from_the_image_that_is_built() {
     let read = |file: &str| std::fs::read_to_string(root().join("deploy").join(file)).unwrap();
-    let (manifest, image) = (read("kubernetes.yaml"), concat!("xpledger:", env!("CARGO_PKG_VERSION")));
+    let manifest = read("kubernetes.yaml");
+    let image = concat!("xpledger:", env!("CARGO_PKG_VERSION"));
     assert_says(&read("Dockerfile"), &[&format!("-t {image} ")]);
     assert!(manifest.lines().filter(|line| line.contains("image:")).all(|line| line.ends_with(image)));
 

@@ -14,7 +14,8 @@ fn an_install_from_git_or_from_the_package_runs_the_demo_and_the_main_job() {
                 .env("CARGO_TARGET_DIR", root().join("target")),
         );
     };
-    let (manifest, package) = (root().join("Cargo.toml"), concat!("xpledger-", env!("CARGO_PKG_VERSION")));
+    let manifest = root().join("Cargo.toml");
+    let package = concat!("xpledger-", env!("CARGO_PKG_VERSION"));
     cargo(&["package", "--locked", "--no-verify", "--allow-dirty", "--manifest-path", manifest.to_str().unwrap()]);
     succeeds(
         Command::new("tar").arg("xf").arg(root().join(format!("target/package/{package}.crate"))).current_dir(&outside),

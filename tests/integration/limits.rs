@@ -98,7 +98,8 @@ fn a_bot_counts_100_000_matches_in_a_day_and_neither_it_nor_anyone_else_is_read_
 #[test]
 fn a_match_that_is_also_sent_as_a_grant_counts_once_whichever_comes_first() {
     let xp = Deployment::new();
-    let (instance, producer) = (xp.start(), Producer::new(&xp.host));
+    let instance = xp.start();
+    let producer = Producer::new(&xp.host);
     let matches = [win("m-1", "ana", 5), win("m-2", "bo", 5)];
     // A grant has the same fields as a match.
     for (game, topics) in matches.iter().zip([["eu.match-end", "grants"], ["grants", "eu.match-end"]]) {

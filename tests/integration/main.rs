@@ -79,7 +79,8 @@ mod prelude {
 
     /// Starts a load, and waits until its level-ups are flowing.
     pub fn under_load(xp: &Deployment) -> (Load, Subscriber) {
-        let (load, mut level_ups) = (Load::start(&xp.host, &xp.topic("eu.match-end")), xp.subscribe());
+        let load = Load::start(&xp.host, &xp.topic("eu.match-end"));
+        let mut level_ups = xp.subscribe();
         more(&mut level_ups);
         (load, level_ups)
     }

@@ -8,7 +8,8 @@ use crate::prelude::*;
 #[test]
 fn an_instance_that_applies_nothing_waits_for_a_match_and_gives_it_in_the_ledgers_order() {
     let xp = Deployment::new();
-    let (_applier, reader) = (xp.start(), xp.start_with("run --only http"));
+    let _applier = xp.start();
+    let reader = xp.start_with("run --only http");
     xp.play(&[win("first", "ana", 9), played("last", MONDAY + 3 * DAY, vec![award("ana", "gnoll", 100)])]);
     xp.settle();
     wait_for("readiness", || reader.get("/readyz").0 == 200);

@@ -50,7 +50,9 @@ fn the_home_region_is_lost_and_returns_and_the_home_moves_back() {
         eu.xp.settle();
         eu.xp.ok(command);
     }
-    let (eu_load, us_load, mut level_ups) = (eu.load("eu-"), us.load("us-"), eu.xp.subscribe());
+    let eu_load = eu.load("eu-");
+    let us_load = us.load("us-");
+    let mut level_ups = eu.xp.subscribe();
     more(&mut level_ups);
     wait_for("the standby to be in step", || eu.standby_behind() == Some(0.0));
 
@@ -105,7 +107,9 @@ fn the_home_region_is_lost_and_returns_and_the_home_moves_back() {
     let repeated = repeats([eu, us]);
     assert!(repeated > 0, "replication did not lag");
 
-    let (eu_load, us_load, mut instance) = (eu.load("eu2-"), us.load("us2-"), instance);
+    let eu_load = eu.load("eu2-");
+    let us_load = us.load("us2-");
+    let mut instance = instance;
     more(us.xp.subscribe().catch_up());
     us.xp.ok(&status_before);
     assert_says(&text(&eu.xp.run(&move_back)), &["No level-up will repeat", "is ready in eu"]);
@@ -124,7 +128,8 @@ fn the_home_region_is_lost_and_returns_and_the_home_moves_back() {
 #[test]
 fn a_fresh_deployment_on_a_source_that_a_lost_one_had_read_has_a_gap() {
     let xp = Deployment::new();
-    let (instance, matches) = (xp.start(), [win("before", "ana", 60), win("after", "ana", 1)]);
+    let instance = xp.start();
+    let matches = [win("before", "ana", 60), win("after", "ana", 1)];
     xp.play(&matches[..1]);
     xp.expect(&instance, &matches[..1]);
     instance.stop();

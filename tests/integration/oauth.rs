@@ -47,9 +47,11 @@ fn answer(mut client: &TcpStream, key: &PKey<Private>) -> Option<()> {
 
 /// Returns the endpoint's address, and its public keys.
 fn start_token_endpoint() -> (String, Value) {
-    let (rsa, listener) = (Rsa::generate(2048).unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let rsa = Rsa::generate(2048).unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let [n, e] = [rsa.n(), rsa.e()].map(|number| BASE64_URL.encode(number.to_vec()));
-    let (key, url) = (PKey::from_rsa(rsa).unwrap(), format!("http://{}", listener.local_addr().unwrap()));
+    let key = PKey::from_rsa(rsa).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for client in listener.incoming().flatten() {
             answer(&client, &key);
@@ -61,7 +63,8 @@ fn start_token_endpoint() -> (String, Value) {
 #[test]
 #[ignore = "slow"]
 fn oidc_client_credentials_work_past_the_life_of_a_token_and_each_mistake_is_named() {
-    let ((endpoint, keys), mut xp) = (start_token_endpoint(), Deployment::configured("127.0.0.56", ""));
+    let (endpoint, keys) = start_token_endpoint();
+    let mut xp = Deployment::configured("127.0.0.56", "");
     xp.write("keys.json", &keys.to_string());
     let keys = xp.folder.path().join("keys.json").display().to_string();
     let stack = Stack::at(56, &[("STACK_SECURE", "1"), ("STACK_JWKS", &keys)]);

@@ -10,7 +10,8 @@ fn kafka_is_restarted_under_load() {
     let stack = Stack::up(21);
     let xp = Deployment::on(&stack.host);
     let instances = xp.start_two();
-    let (load, mut level_ups) = (Load::start(&xp.host, &xp.topic("eu.match-end")), xp.subscribe());
+    let load = Load::start(&xp.host, &xp.topic("eu.match-end"));
+    let mut level_ups = xp.subscribe();
     for how in ["down kafka", "kill kafka"] {
         more(&mut level_ups);
         stack.run(how);
@@ -31,7 +32,8 @@ fn owners_yield_while_cassandra_is_down_and_come_back_after_it() {
     let stack = Stack::up(22);
     let xp = Deployment::on(&stack.host);
     let [stays, leaves] = xp.start_two();
-    let (load, mut level_ups) = (Load::start(&xp.host, &xp.topic("eu.match-end")), xp.subscribe());
+    let load = Load::start(&xp.host, &xp.topic("eu.match-end"));
+    let mut level_ups = xp.subscribe();
     more(&mut level_ups);
     stack.run("kill cassandra");
     wait_for("the owner to yield", || stays.metric("xpledger_yielded{part=\"apply\"}") == 1.0);
@@ -68,7 +70,8 @@ fn one_of_three_cassandra_nodes_is_killed() {
     assert!(said.contains("is ready") && !said.contains("cassandra.replication_factor"), "{said}");
 
     let instances = xp.start_two();
-    let (load, mut level_ups) = (Load::start(&xp.host, &xp.topic("eu.match-end")), xp.subscribe());
+    let load = Load::start(&xp.host, &xp.topic("eu.match-end"));
+    let mut level_ups = xp.subscribe();
     more(&mut level_ups);
     nodes[1].run("kill cassandra");
     (0..5).for_each(|_| more(&mut level_ups));

@@ -175,7 +175,8 @@ fn an_access_request_gets_the_players_own_data_and_the_check_says_what_remains()
 #[test]
 fn a_sheet_of_players_is_erased_after_a_question_and_an_interruption_and_topics_kept_for_ever_are_named() {
     let xp = Deployment::new();
-    let (instance, matches) = (xp.start(), season("p", 200, 100, MONDAY..MONDAY + DAY));
+    let instance = xp.start();
+    let matches = season("p", 200, 100, MONDAY..MONDAY + DAY);
     xp.play(&matches);
     xp.settle();
     let on_a_terminal = |answer: &str| {

@@ -18,7 +18,8 @@ fn after_the_first_half(xp: &Deployment, matches: &[MatchEnded]) -> Instance {
 }
 
 fn by_player_is_lost_while_route_is_ahead(init: &str) {
-    let (xp, matches) = (Deployment::new(), halves());
+    let xp = Deployment::new();
+    let matches = halves();
     after_the_first_half(&xp, &matches).stop();
     let route = xp.start_with("run --only route");
     xp.play(&matches[HALF..]);
@@ -47,7 +48,8 @@ fn a_new_store_id_does_not_hide_that_the_by_player_topic_was_made_again() {
 
 #[test]
 fn a_by_player_topic_made_again_under_load_needs_only_the_source_records_that_the_store_may_lack() {
-    let (xp, mut matches) = (Deployment::new(), halves());
+    let xp = Deployment::new();
+    let mut matches = halves();
     let instances = xp.start_two();
     xp.play(&matches);
     xp.settle();
@@ -69,7 +71,8 @@ fn a_by_player_topic_made_again_under_load_needs_only_the_source_records_that_th
 
 #[test]
 fn after_a_lost_level_up_topic_whole_marks_give_what_is_owed_and_a_later_store_has_a_gap_again() {
-    let (xp, matches) = (Deployment::new(), halves());
+    let xp = Deployment::new();
+    let matches = halves();
     after_the_first_half(&xp, &matches).stop();
     xp.delete_topic("level-up");
     xp.ok("init");
@@ -103,7 +106,8 @@ fn after_a_lost_level_up_topic_whole_marks_give_what_is_owed_and_a_later_store_h
 
 #[test]
 fn with_the_level_up_topic_and_the_keyspace_both_lost_every_level_in_doubt_is_announced() {
-    let (xp, matches) = (Deployment::new(), halves());
+    let xp = Deployment::new();
+    let matches = halves();
     after_the_first_half(&xp, &matches).stop();
     xp.delete_topic("level-up");
     xp.ok("init");
@@ -122,7 +126,8 @@ fn with_the_level_up_topic_and_the_keyspace_both_lost_every_level_in_doubt_is_an
 
 /// Makes one of our topics again under a running instance, and follows the gap to its end.
 fn is_a_gap_until_accepted(topic: &str) {
-    let (xp, matches) = (Deployment::new(), halves());
+    let xp = Deployment::new();
+    let matches = halves();
     let instance = after_the_first_half(&xp, &matches);
     xp.recreate_topic(topic);
     if topic == "curves" {
@@ -185,7 +190,8 @@ fn a_grants_topic_made_again_is_a_gap_and_a_grants_id_outlives_it() {
 
 #[test]
 fn a_source_topic_made_again_is_read_from_its_start_and_reported() {
-    let (xp, matches) = (Deployment::new(), halves());
+    let xp = Deployment::new();
+    let matches = halves();
     let instance = xp.start();
     xp.play_in_order(&matches[..10]);
     xp.settle();

@@ -55,7 +55,8 @@ fn two_partitions_become_five_under_load_and_a_lost_keyspace_still_recovers() {
     };
     check(&xp);
     let moved = (0..50).map(|number| format!("regular-{number}")).find(|id| has_moved(id));
-    let (moved, all) = (moved.unwrap(), xp.level_ups());
+    let moved = moved.unwrap();
+    let all = xp.level_ups();
     let exported = xp.json(&format!("export player {moved}"))["level_ups"].as_array().unwrap().len();
     assert_eq!(exported, all.iter().filter(|up| up.player_id == moved).count());
 

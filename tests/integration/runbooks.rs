@@ -64,7 +64,8 @@ fn restoring_a_backup() {
     let stack = Stack::up(27);
     let xp = Deployment::on(&stack.host);
     let instances = xp.start_two();
-    let (load, mut level_ups) = (Load::start(&xp.host, &xp.topic("eu.match-end")), xp.subscribe());
+    let load = Load::start(&xp.host, &xp.topic("eu.match-end"));
+    let mut level_ups = xp.subscribe();
     more(&mut level_ups);
     copy_cassandra(&stack, "data", "backup");
     (0..3).for_each(|_| more(&mut level_ups));
@@ -85,7 +86,8 @@ fn the_home_kafka_cluster_is_lost() {
     let [init, apply, accept_loss, run, status] = runbook("The home Kafka cluster is lost");
     let stack = Stack::up(26);
     let xp = Deployment::on(&stack.host);
-    let (instance, matches) = (xp.start(), [win("before", "ana", 10), win("after", "ana", 10)]);
+    let instance = xp.start();
+    let matches = [win("before", "ana", 10), win("after", "ana", 10)];
     xp.write("curve.csv", "level,xp_to_next\n1,5\n2,5\n3,5");
     xp.ok("curve apply curve.csv");
     xp.play(&matches[..1]);
@@ -172,10 +174,12 @@ fn a_flood_of_dead_letters() {
 fn a_replay_beside_live_matches_can_be_interrupted_and_moves_no_live_offset() {
     let xp = Deployment::new();
     let instances = xp.start_two();
-    let (load, mut level_ups) = (Load::start(&xp.host, &xp.topic("eu.match-end")), xp.subscribe());
+    let load = Load::start(&xp.host, &xp.topic("eu.match-end"));
+    let mut level_ups = xp.subscribe();
     more(&mut level_ups);
     let duplicates = || instances.iter().map(|instance| instance.metric("xpledger_duplicates_total")).sum::<f64>();
-    let (before, interrupted) = (duplicates(), Helper(xp.command("replay").spawn().unwrap()));
+    let before = duplicates();
+    let interrupted = Helper(xp.command("replay").spawn().unwrap());
     wait_for("the replay to be under way", || duplicates() > before + 100.0);
     drop(interrupted);
     xp.ok("replay");
@@ -184,7 +188,8 @@ fn a_replay_beside_live_matches_can_be_interrupted_and_moves_no_live_offset() {
     assert_eq!(xp.json("replay --dry-run --since 2999-01-01")["records"], 0);
 
     instances.into_iter().for_each(Instance::stop);
-    let (apply, unrouted) = (xp.start_with("run --only apply"), [win("unrouted", "ana", 5)]);
+    let apply = xp.start_with("run --only apply");
+    let unrouted = [win("unrouted", "ana", 5)];
     xp.play(&unrouted);
     xp.ok("replay --source eu");
     assert_eq!(xp.json("show ana")["minis"][0]["total_xp"], 5, "it returns only when the records are applied");

@@ -16,7 +16,8 @@ fn a_hundred_sources_on_one_cluster_cost_one_client_each() {
     let stack = Stack::at(57, &[]);
     let xp = deployment(&stack, 1, &(0..100).map(|dc| format!("[[source]]\nname = 'dc{dc}'\n")).collect::<String>());
     xp.ok("init");
-    let (instance, producer) = (xp.start(), Producer::new(&xp.host));
+    let instance = xp.start();
+    let producer = Producer::new(&xp.host);
     let matches: Vec<_> = (0..100).map(|dc| win(&format!("m-{dc}"), "ana", 1)).collect();
     for (dc, game) in matches.iter().enumerate() {
         producer.queue(&xp.topic(&format!("dc{dc}.match-end")), game);
@@ -43,7 +44,8 @@ fn init_waits_for_the_leaders_of_1024_partitions() {
     let init = xp.run("init");
     assert!(init.status.success() && !text(&init).contains("not checked"), "{}", text(&init));
     assert_eq!(["by-player", "level-up", "eu.match-end"].map(|topic| xp.partitions_of(topic)), [1024; 3]);
-    let (instance, matches) = (xp.start(), season("p", 200, 100, MONDAY..MONDAY + DAY));
+    let instance = xp.start();
+    let matches = season("p", 200, 100, MONDAY..MONDAY + DAY);
     xp.play(&matches);
     instance.reaches(&totals(&matches));
     xp.expect(&instance, &matches);

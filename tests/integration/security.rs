@@ -22,7 +22,8 @@ fn tls_and_passwords_work_and_each_mistake_is_named() {
         ("XPLEDGER_CASSANDRA__PASSWORD", "cassandra".into()),
     ]);
     wait_for("Cassandra's first role", || xp.run("init").status.success());
-    let (instance, matches) = (xp.start(), season("p", 100, 5, MONDAY..MONDAY + DAY));
+    let instance = xp.start();
+    let matches = season("p", 100, 5, MONDAY..MONDAY + DAY);
     xp.play(&matches);
     xp.expect(&instance, &matches);
     assert!(!instance.log().contains("secret"));

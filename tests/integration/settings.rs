@@ -36,7 +36,8 @@ fn init_and_status_name_what_to_change_in_topics_and_a_keyspace_that_were_made_b
     assert_eq!(found.len(), wanted.len(), "{found:?}");
 
     // None of these stops an instance, and each is a finding for as long as it lasts.
-    let (instance, matches) = (xp.start(), [win("m", "ana", 1)]);
+    let instance = xp.start();
+    let matches = [win("m", "ana", 1)];
     xp.play(&matches);
     xp.expect(&instance, &matches);
     xp.cql("ALTER KEYSPACE {name} WITH durable_writes = true");
@@ -55,7 +56,8 @@ fn a_keyspace_that_can_have_no_quorum_is_named_as_the_cause() {
 #[test]
 fn instances_go_on_and_start_again_after_partitions_are_added_to_any_topic() {
     let xp = Deployment::new();
-    let (first, matches) = (xp.start(), season("p", 300, 30, MONDAY..MONDAY + DAY));
+    let first = xp.start();
+    let matches = season("p", 300, 30, MONDAY..MONDAY + DAY);
     xp.play(&matches[..100]);
     xp.settle();
     let ours = ["by-player", "level-up", "grants", "curves", "journal", "dead-letter", "closed-letter"];

@@ -14,7 +14,8 @@ fn wins(numbers: std::ops::Range<i32>) -> Vec<MatchEnded> {
 #[test]
 fn a_source_that_is_made_again_under_a_running_instance_is_read_from_its_start() {
     let xp = Deployment::new();
-    let (instance, matches) = (xp.start(), wins(0..60));
+    let instance = xp.start();
+    let matches = wins(0..60);
     xp.play_in_order(&matches[..10]);
     xp.expect(&instance, &matches[..10]);
 
@@ -36,7 +37,8 @@ fn a_source_that_is_made_again_under_a_running_instance_is_read_from_its_start()
 #[test]
 fn records_that_expire_unread_are_reported_even_if_the_offsets_of_the_group_expire_too() {
     let xp = Deployment::new();
-    let (instance, matches) = (xp.start(), wins(0..9));
+    let instance = xp.start();
+    let matches = wins(0..9);
     xp.play_in_order(&matches[..3]);
     wait_for("Cassandra's copy of the offset", || {
         let copy = xp.cql("SELECT source FROM {name}.source_offsets WHERE next_offset = 3 ALLOW FILTERING");
@@ -69,7 +71,9 @@ fn send_70_seconds_ago(producer: &Producer, topic: &str, game: &MatchEnded) {
 #[test]
 fn one_partition_that_is_behind_is_a_finding_though_the_others_answer_first() {
     let xp = Deployment::new();
-    let (matches, topic, producer) = (wins(0..2), xp.topic("eu.match-end"), Producer::new(&xp.host));
+    let matches = wins(0..2);
+    let topic = xp.topic("eu.match-end");
+    let producer = Producer::new(&xp.host);
     // A reader takes many fetches to get past these, and sees nothing of the partition meanwhile.
     let aborted = Producer::transactional(&xp.host);
     let noise = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(500_000));
@@ -86,7 +90,9 @@ fn one_partition_that_is_behind_is_a_finding_though_the_others_answer_first() {
 fn matches_behind_an_open_transaction_are_lag_and_the_cause_is_named() {
     let [status] = runbook("An open transaction");
     let xp = Deployment::new();
-    let (instance, matches, topic) = (xp.start(), wins(0..6), xp.topic("eu.match-end"));
+    let instance = xp.start();
+    let matches = wins(0..6);
+    let topic = xp.topic("eu.match-end");
     let careless = Producer::transactional(&xp.host);
     send_70_seconds_ago(&careless, &topic, &matches[0]);
     xp.play_in_order(&matches[1..]);
@@ -114,7 +120,9 @@ fn matches_behind_an_open_transaction_are_lag_and_the_cause_is_named() {
 fn kafkas_own_tool_finds_and_aborts_a_transaction_and_the_matches_behind_it_count() {
     let [describe, find, abort] = runbook("A transaction that hangs");
     let xp = Deployment::new();
-    let (instance, matches, topic) = (xp.start(), wins(0..6), xp.topic("eu.match-end"));
+    let instance = xp.start();
+    let matches = wins(0..6);
+    let topic = xp.topic("eu.match-end");
     let careless = Producer::transactional(&xp.host);
     careless.raw(&topic, 0, Some(&matches[0].encode_to_vec()));
     xp.play_in_order(&matches[1..]);
@@ -140,7 +148,9 @@ fn a_pattern_means_the_same_to_every_command_and_one_that_matches_nothing_is_a_f
     let xp = Deployment::configured(&host(), &format!("source = [{{ name = 'all', topics = ['{pattern}'] }}]"));
     let no_match = format!("the pattern {} of source all matches no topic", pattern.replace("{name}", &xp.name));
     assert_says(&text(&xp.run("init")), &[&no_match, "is ready"]);
-    let (instance, producer, matches) = (xp.start(), Producer::new(&xp.host), wins(0..9));
+    let instance = xp.start();
+    let producer = Producer::new(&xp.host);
+    let matches = wins(0..9);
     assert_says(&xp.finding("no_topic"), &[&no_match]);
 
     // POSIX would read `\d` as the letter d.

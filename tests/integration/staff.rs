@@ -199,7 +199,8 @@ fn no_designer_overwrites_another(xp: &Deployment, client: &Client) {
 
 /// Sends the request, and returns once the job has reported that it is under way.
 fn start_job(instance: &Instance, body: &str) -> TcpStream {
-    let (mut socket, token) = (TcpStream::connect(&instance.http).unwrap(), token("admin"));
+    let mut socket = TcpStream::connect(&instance.http).unwrap();
+    let token = token("admin");
     let head =
         format!("Authorization: Bearer {token}\r\nAccept: application/x-ndjson\r\nContent-Length: {}", body.len());
     write!(socket, "POST /v1/erasures HTTP/1.1\r\n{head}\r\n\r\n{body}").unwrap();
@@ -212,8 +213,8 @@ fn start_job(instance: &Instance, body: &str) -> TcpStream {
 #[test]
 fn jobs_are_bounded_outlive_their_clients_and_can_be_started_again_when_their_instance_dies() {
     let xp = Deployment::with_staff("");
-    let (first, erasure) =
-        (xp.start_ready("run --only http"), |number: usize| json!({ "players": [format!("p{number}")] }));
+    let first = xp.start_ready("run --only http");
+    let erasure = |number: usize| json!({ "players": [format!("p{number}")] });
     let large = format!("{}{}", erasure(0), " ".repeat(1 << 20));
     start_job(&first, &large);
     assert_eq!(first.text_as("admin", "post", "/v1/erasures", &large).0, 503);
@@ -249,7 +250,8 @@ fn the_manuals_user_and_request_work() {
     let mut xp = Deployment::configured(&host(), user);
     xp.env.insert("XPLEDGER_HTTP__USER__SUPPORT_DESK__TOKEN", token("support"));
     xp.ok("init");
-    let (instance, request) = (xp.start_ready("run"), page.lines().find(|line| line.starts_with("curl")).unwrap());
+    let instance = xp.start_ready("run");
+    let request = page.lines().find(|line| line.starts_with("curl")).unwrap();
     let variables = [("TOKEN", token("support")), ("ADDRESS", instance.http.clone()), ("no_proxy", "*".into())];
     succeeds(std::process::Command::new("sh").args(["-c", request]).envs(variables));
     assert_eq!(

@@ -16,7 +16,8 @@ fn an_instance_whose_clock_is_a_day_ahead_says_so_and_yields_its_partitions() {
     let [status] = runbook("An instance has yielded");
     let mut xp = Deployment::new();
     let healthy = xp.start();
-    let (source, library) = (root().join("tests/support/clock_ahead.c"), xp.folder.path().join("clock_ahead.so"));
+    let source = root().join("tests/support/clock_ahead.c");
+    let library = xp.folder.path().join("clock_ahead.so");
     succeeds(Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).arg("-ldl"));
     xp.env.insert("LD_PRELOAD", library.display().to_string());
     let ahead = xp.start();
@@ -42,7 +43,8 @@ fn a_damaged_row_blocks_only_its_partition_which_goes_on_by_itself_once_the_row_
     xp.play(&matches[..1]);
     xp.settle();
     instance.stop();
-    let (columns, row) = ("event_time, kind, event_id, xp, paid_levels", "'2026-03-02 12:00Z', 0, ' ', {' ': 1}, {}");
+    let columns = "event_time, kind, event_id, xp, paid_levels";
+    let row = "'2026-03-02 12:00Z', 0, ' ', {' ': 1}, {}";
     xp.cql(&format!("INSERT INTO {{name}}.ledger (player, {columns}) VALUES ('ana', {row})"));
     let instance = xp.start();
     xp.play_in_order(&matches[1..]);
@@ -67,7 +69,8 @@ fn of_two_cassandra_clusters_under_one_name_only_the_newest_store_is_served() {
     let second = Stack::at(35, &[]);
     second.run("up cassandra");
     let mut xp = Deployment::new();
-    let (on_first, matches) = (xp.start(), season("p", 300, 40, MONDAY..MONDAY + 3 * DAY));
+    let on_first = xp.start();
+    let matches = season("p", 300, 40, MONDAY..MONDAY + 3 * DAY);
     xp.play(&matches[..100]);
     xp.expect(&on_first, &matches[..100]);
 

@@ -38,7 +38,8 @@ fn a_newer_schema_that_only_adds_is_accepted_and_any_other_is_named() {
     let xp = Deployment::new();
     xp.cql("ALTER TABLE {name}.ledger ADD region text");
     xp.cql("UPDATE {name}.store SET migrations[99] = 1 WHERE singleton = 0");
-    let (instance, matches) = (xp.start(), [win("m", "ana", 1)]);
+    let instance = xp.start();
+    let matches = [win("m", "ana", 1)];
     xp.play(&matches);
     xp.expect(&instance, &matches);
     instance.stop();
@@ -57,7 +58,8 @@ fn a_newer_schema_that_only_adds_is_accepted_and_any_other_is_named() {
 #[test]
 fn topics_that_would_break_a_promise_stop_the_start_and_name_the_fix() {
     let xp = Deployment::new();
-    let (admin, topic) = (admin(&xp.host), xp.topic("level-up"));
+    let admin = admin(&xp.host);
+    let topic = xp.topic("level-up");
     let refused = |wanted: &str| {
         wait_for("the change to be seen", || text(&xp.run("dead-letters list")).contains(wanted));
         xp.refuses("run", &[wanted]);

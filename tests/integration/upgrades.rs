@@ -12,7 +12,8 @@ const RELEASED_COMMIT: &str = "0009e6e";
 /// Built once, and kept in `target/released`.
 static RELEASED: LazyLock<PathBuf> = LazyLock::new(|| {
     let target = root().join("target");
-    let (source, program) = (target.join("released-src"), target.join("released/xpledger"));
+    let source = target.join("released-src");
+    let program = target.join("released/xpledger");
     if program.exists() {
         return program;
     }
@@ -84,7 +85,8 @@ fn a_gap_that_the_release_left_open_holds_back_level_ups_after_the_upgrade() {
     released.stop();
 
     upgrade(&mut xp);
-    let (instance, meanwhile) = (xp.start(), [win("m-1", "ana", 5), win("m-2", "bo", 5)]);
+    let instance = xp.start();
+    let meanwhile = [win("m-1", "ana", 5), win("m-2", "bo", 5)];
     xp.play(&meanwhile);
     xp.settle();
     assert_eq!(xp.level_ups().len(), before, "level-ups during the gap");
@@ -165,7 +167,8 @@ fn what_the_release_stored_can_be_erased_and_the_release_cannot_bring_it_back() 
 #[ignore = "slow"]
 fn a_match_that_the_release_also_counted_as_a_grant_stays_and_is_reported() {
     let mut xp = on_the_release();
-    let (released, game) = (xp.start(), [win("m", "ana", 5)]);
+    let released = xp.start();
+    let game = [win("m", "ana", 5)];
     xp.play(&game);
     Producer::new(&xp.host).play(&xp.topic("grants"), &game);
     xp.settle();

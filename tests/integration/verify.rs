@@ -7,7 +7,8 @@ const FIRST_TIMESTAMP: i64 = 1 << 60;
 /// Forty days of five players, at rest.
 fn played_in() -> (Deployment, Instance, Vec<MatchEnded>) {
     let xp = Deployment::new();
-    let (instance, matches) = (xp.start(), season("p", 200, 5, MONDAY..MONDAY + 40 * DAY));
+    let instance = xp.start();
+    let matches = season("p", 200, 5, MONDAY..MONDAY + 40 * DAY);
     xp.play(&matches);
     xp.expect(&instance, &matches);
     (xp, instance, matches)
@@ -100,7 +101,8 @@ fn a_repair_replaces_a_wrong_sum_or_rollup_that_covers_as_many_entries_as_the_ri
 #[test]
 fn a_mark_that_no_level_up_stands_for_is_reported_and_its_levels_come_once_it_is_mended() {
     let xp = Deployment::new();
-    let (instance, matches) = (xp.start(), [win("first", "ana", 1), win("second", "ana", 9)]);
+    let instance = xp.start();
+    let matches = [win("first", "ana", 1), win("second", "ana", 9)];
     xp.play(&matches[..1]);
     xp.expect(&instance, &matches[..1]);
     let stamp = FIRST_TIMESTAMP + 9;

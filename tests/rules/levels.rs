@@ -53,7 +53,8 @@ fn a_curve_has_bounds() {
 
 #[test]
 fn a_preview_counts_minis_and_leaves_out_levels_already_announced() {
-    let (old, new) = (Curve::new(&[10, 10, 10]).unwrap().into(), Curve::new(&[2, 3, 40]).unwrap().into());
+    let old = Curve::new(&[10, 10, 10]).unwrap().into();
+    let new = Curve::new(&[2, 3, 40]).unwrap().into();
     let minis = [("gains", 6), ("was told", 7), ("keeps", 25), ("loses", 31)];
     let minis = minis.map(|(mini, xp)| (mini.parse().unwrap(), Balance { xp, paid_level: 0 }));
     let marks =
@@ -93,7 +94,8 @@ fn a_level_up_id_is_the_published_one_and_is_unambiguous() {
 
 #[test]
 fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
-    let (player, mini): (PlayerId, MiniId) = ("ana".parse().unwrap(), "gnoll".parse().unwrap());
+    let player: PlayerId = "ana".parse().unwrap();
+    let mini: MiniId = "gnoll".parse().unwrap();
     let win = |id: &str, xp| {
         let awards = vec![Award { mini: mini.clone(), xp, paid_level: 0 }];
         let event = Event { time: Time::MIN, kind: Kind::Match, id: id.parse().unwrap(), awards };
@@ -129,7 +131,8 @@ fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged() {
     let event = Event { time: Time::MIN, kind: Kind::Match, id: "m".parse().unwrap(), awards };
     let item =
         Item { player: player.clone(), cutoff: Day::default(), work: Work::Append(event.clone(), Default::default()) };
-    let (share, curve) = (Share { items: vec![item], ..Share::default() }, CurveVersion::default());
+    let share = Share { items: vec![item], ..Share::default() };
+    let curve = CurveVersion::default();
     let admit =
         |player: Player| player.plan(&share, StoreId::nil()).admit(&[], SumTree::default(), PlayerLimits::default());
     let judge = Judge {

@@ -42,11 +42,13 @@ fn step(player: Player, copies: &[Copy]) -> Judged {
 
 /// Applies batches to a player who is loaded afresh for each, and returns what a reader then sees.
 fn applied(copies: &[Copy], batch: usize) -> (BTreeMap<String, i64>, Tally) {
-    let (store, mut tally) = (Memory::default(), Tally::default());
+    let store = Memory::default();
+    let mut tally = Tally::default();
     let loader = Loader { store: &store, retry_policy: RetryPolicy::None };
     let apply = async {
         for share in copies.chunks(batch).map(share) {
-            let (planned, mut unread) = (loader.player(&ana()).await.unwrap().plan(&share, STORE), Vec::new());
+            let planned = loader.player(&ana()).await.unwrap().plan(&share, STORE);
+            let mut unread = Vec::new();
             for span in planned.unread() {
                 unread.extend(loader.events(&ana(), span).await.unwrap());
             }
@@ -98,14 +100,19 @@ proptest! {
 
     #[test]
     fn every_entry_is_fresh_a_conflict_or_a_duplicate(copies in copies(), batch in 1..10_usize) {
-        let (mut distinct, mut counted, mut latest, mut late) = (BTreeSet::new(), BTreeSet::new(), 0, 0);
+let mut distinct = BTreeSet::new();
+let mut counted = BTreeSet::new();
+let mut latest = 0;
+let mut late = 0;
         let mut xp = 0;
         for copy @ &(id, hour, mini, amount) in &copies {
             latest = hour.max(latest);
             late += u64::from(distinct.insert(copy) && hour / 24 < (latest - 1).div_euclid(24));
             xp += if counted.insert((id, hour / 24, mini)) { amount.max(0) as u64 } else { 0 };
         }
-        let (all, distinct, fresh) = (copies.len() as u64, distinct.len() as u64, counted.len() as u64);
+let all = copies.len() as u64;
+let distinct = distinct.len() as u64;
+let fresh = counted.len() as u64;
         prop_assert_eq!(applied(&copies, batch).1, Tally { fresh, conflicts: distinct - fresh, duplicates: all - distinct, late, xp });
     }
 
@@ -158,7 +165,8 @@ fn a_plan_reads_only_what_the_player_lacks() {
     let mut reads = |hour: i64| {
         let share = share(&[(0, hour, 0, 1)]);
         let planned = std::mem::take(&mut player).plan(&share, STORE);
-        let (spans, reads_sums) = (planned.unread().len(), !planned.branches().is_empty());
+        let spans = planned.unread().len();
+        let reads_sums = !planned.branches().is_empty();
         let judged = planned.admit(&[], SumTree::default(), PlayerLimits::default()).judge(&ana(), None, &[]);
         player = judged.player;
         (spans, reads_sums, judged.write.rollup.is_some())

@@ -208,7 +208,8 @@ impl Cluster {
 
     /// Committed records, up to the first open transaction. Returns where reading got to.
     pub fn read(&self, partition: &TopicPartition, span: Range<Offset>, into: &mut Vec<Record>) -> Offset {
-        let (partition, mut offset) = (&self.partitions[partition], span.start);
+        let partition = &self.partitions[partition];
+        let mut offset = span.start;
         while let Some(entry) = partition.entries.get(offset as usize).filter(|_| offset < span.end) {
             if let Some((record, transaction)) = entry {
                 match transaction.map(|index| self.transactions[index].ended.filter(|(_, at)| *at <= Instant::now())) {

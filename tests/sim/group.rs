@@ -72,7 +72,8 @@ impl TwinMember {
         let mut cluster = log.broker.get();
         cluster.groups.entry(group.to_owned()).or_default().topics = topics.to_vec();
         cluster.members_made += 1;
-        let (id, positions) = (cluster.members_made, Positions::new());
+        let id = cluster.members_made;
+        let positions = Positions::new();
         Self { log: log.clone(), id, group: group.to_owned(), assignment: None, positions }
     }
 
@@ -89,7 +90,8 @@ impl TwinMember {
         group.members.entry(self.id).and_modify(|(_, polled_at)| *polled_at = Instant::now());
         let stale = self.assignment.as_ref().is_none_or(|(_, generation)| generation.number != group.generation);
         if stale && hears {
-            (self.assignment, self.positions) = (Some(self.rejoin(&mut cluster)), Positions::new());
+            self.assignment = Some(self.rejoin(&mut cluster));
+            self.positions = Positions::new();
             return Err(Fault::Interrupted(Interruption::Rebalanced));
         }
         let mut records = Vec::new();
@@ -112,7 +114,8 @@ impl TwinMember {
             group.rebalance();
         }
         group.lacked_a_topic |= all.is_empty();
-        let (number, members) = (group.generation, group.members.len());
+        let number = group.generation;
+        let members = group.members.len();
         let turn = (group.members.range(..self.id).count() + number as usize) % members;
         (all.into_iter().skip(turn).step_by(members).collect(), Generation { group: self.group.clone(), number })
     }
@@ -146,7 +149,8 @@ impl Member for TwinMember {
     }
 
     async fn commit(&mut self, offsets: &Offsets) -> Result<()> {
-        let (generation, offsets) = (self.assignment.clone().unwrap().1, offsets.clone());
+        let generation = self.assignment.clone().unwrap().1;
+        let offsets = offsets.clone();
         let commit = move |cluster: &mut Cluster| {
             cluster.check(&generation)?;
             cluster.groups.get_mut(&generation.group).unwrap().offsets.extend(offsets);

@@ -61,7 +61,8 @@ impl Weather {
 
     pub fn link(&self) -> Link {
         let silence = Arc::new(Mutex::new(Instant::now()..Instant::now()));
-        let ((refused, is_deaf, dead), steps_left) = (Default::default(), Arc::new(i64::MAX.into()));
+        let (refused, is_deaf, dead) = Default::default();
+        let steps_left = Arc::new(i64::MAX.into());
         Link { weather: self.clone(), exposure: 1.0, steps_left, silence, refused, is_deaf, dead }
     }
 }

@@ -192,7 +192,8 @@ impl Scan for TwinScan {
         if !takes.is_zero() {
             sleep(takes).await;
         }
-        let (most, mut chunk) = (1 + self.log.roll(16), Chunk::default());
+        let most = 1 + self.log.roll(16);
+        let mut chunk = Chunk::default();
         let read = |cluster: &mut Cluster| {
             for (partition, extent) in &self.unread {
                 let retained = cluster.extent(partition)?;
@@ -226,7 +227,9 @@ pub struct TwinTransactor {
 
 impl TwinTransactor {
     async fn step<T>(&self, step: impl FnOnce(&mut Cluster, usize) -> Result<T> + Send + 'static) -> Result<T> {
-        let (id, epoch, timeout) = (self.id.clone(), self.epoch, self.timeout);
+        let id = self.id.clone();
+        let epoch = self.epoch;
+        let timeout = self.timeout;
         self.log
             .write(move |cluster| cluster.transaction(&id, epoch, timeout).and_then(|index| step(cluster, index)))
             .await

@@ -37,7 +37,9 @@ impl World {
     ) -> JoinHandle<T> {
         let world = self.clone();
         tokio::spawn(async move {
-            let (started, mut exposure, mut pause) = (Instant::now(), 1.0, 10);
+            let started = Instant::now();
+            let mut exposure = 1.0;
+            let mut pause = 10;
             loop {
                 let link = Link { exposure, ..world.weather.link() };
                 match link.dead.run_until_cancelled(command(world.process_on(link.clone()))).await {
@@ -51,7 +53,8 @@ impl World {
                 if started.elapsed() >= FAULTS_LAST {
                     world.weather.get().odds = Odds::default();
                 }
-                (exposure, pause) = (exposure / 3.0, 500.min(pause * 2));
+                exposure = exposure / 3.0;
+                pause = 500.min(pause * 2);
                 sleep(Duration::from_millis(pause)).await;
             }
         })
@@ -108,7 +111,8 @@ impl Process {
 
     /// Says whether the former home was drained, or `None` if this was the home already.
     pub async fn take_over(self, since: Option<Time>, must_drain: bool) -> Result<Option<bool>> {
-        let (Self { home, store, feeds }, new_id) = (&self, StoreId::from_u128(1));
+        let Self { home, store, feeds } = &self;
+        let new_id = StoreId::from_u128(1);
         let take_over = TakeOver { home, store, feeds, drains: true, since, new_id, progress: &|_, _| () };
         let plan = take_over.plan().await?;
         let drains = plan.as_ref().map(Plan::drains);
@@ -130,14 +134,15 @@ impl Process {
     }
 
     fn corrector(&self) -> Corrector<'_, TwinLog, TwinStore> {
-        let (Self { home, store, feeds }, (author, reason)) = (self, Default::default());
+        let Self { home, store, feeds } = self;
+        let (author, reason) = Default::default();
         Corrector { home, store, grants: &feeds[0], author, reason, progress: &|_, _| () }
     }
 
     /// Of every match.
     pub async fn adjust(self, id: String, factor: String) -> Result<()> {
-        let (corrector, terms) =
-            (self.corrector(), Terms { factor: factor.parse().unwrap(), filter: Default::default() });
+        let corrector = self.corrector();
+        let terms = Terms { factor: factor.parse().unwrap(), filter: Default::default() };
         corrector.send(&corrector.adjust(&id.parse().unwrap(), terms).await?).await.map(drop)
     }
 

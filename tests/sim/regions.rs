@@ -10,14 +10,18 @@ use super::world::World;
 
 /// The home after `init`, and its standby, whose instances are off.
 pub async fn two(seed: u64, first: &[i64]) -> (World, World) {
-    let (weather, wire) = (Weather::new(seed), Wire::new(seed));
-    let (mut eu, mut us) = (World::bare(weather.clone(), "eu"), World::bare(weather, "us"));
+    let weather = Weather::new(seed);
+    let wire = Wire::new(seed);
+    let mut eu = World::bare(weather.clone(), "eu");
+    let mut us = World::bare(weather, "us");
     us.broker.get().number = 1;
     eu.sources.push(("us", us.broker.clone(), Some(wire.clone())));
     us.sources.insert(0, ("eu", eu.broker.clone(), Some(wire.clone())));
     eu.keyspace.standby = Some(("us", us.keyspace.memory.clone(), wire.clone()));
     us.keyspace.standby = Some(("eu", eu.keyspace.memory.clone(), wire));
-    (us.erased, us.errors, us.keyspace.dropped) = (eu.erased.clone(), eu.errors.clone(), eu.keyspace.dropped.clone());
+    us.erased = eu.erased.clone();
+    us.errors = eu.errors.clone();
+    us.keyspace.dropped = eu.keyspace.dropped.clone();
     us.switch(false);
     eu.init(Curve::new(first).unwrap(), false).await;
     (eu, us)

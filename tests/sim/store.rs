@@ -111,7 +111,8 @@ macro_rules! call {
 fn set_home(memory: &Memory, id: Option<StoreId>, datacenter: &str) {
     let mut tables = memory.tables();
     if id >= tables.id {
-        (tables.id, tables.home_datacenter) = (id, datacenter.to_owned());
+        tables.id = id;
+        tables.home_datacenter = datacenter.to_owned();
     }
 }
 
@@ -274,7 +275,8 @@ impl Store for TwinStore {
         let nodes = self.nodes().await?;
         for (player, marks) in marks {
             check_nodes(self, nodes).await?;
-            let (player, marks) = ((*player).clone(), (*marks).clone());
+            let player = (*player).clone();
+            let marks = (*marks).clone();
             let raise =
                 move |memory: &Memory| memory.raise_marks(&[(&player, &marks)]).now_or_never().unwrap().unwrap();
             self.write_before_any_restart(raise).await?;

@@ -50,7 +50,8 @@ impl Traffic {
     }
 
     pub fn heal(&mut self) {
-        (self.is_cut, self.lag) = (false, 0.0);
+        self.is_cut = false;
+        self.lag = 0.0;
         self.deliver(1.0);
     }
 }

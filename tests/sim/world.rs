@@ -86,8 +86,8 @@ impl World {
     /// One region, before `init`.
     pub fn bare(weather: Weather, region: &'static str) -> Self {
         let (broker, is_off, instances, errors, curves, erased): (Broker, _, _, _, _, _) = Default::default();
-        let (keyspace, sources) =
-            (Keyspace { datacenter: region, ..Keyspace::default() }, vec![(region, broker.clone(), None)]);
+        let keyspace = Keyspace { datacenter: region, ..Keyspace::default() };
+        let sources = vec![(region, broker.clone(), None)];
         Self {
             weather,
             broker,
@@ -115,7 +115,8 @@ impl World {
             source: Source::new(name, MATCHES, Kind::Match),
             log: TwinLog { broker, link: link.clone(), wire },
         }));
-        let (names, past) = (self.names.clone(), TopologyHistory::default());
+        let names = self.names.clone();
+        let past = TopologyHistory::default();
         let home = Home { log, names, partitions: PARTITIONS, past, grace, clock: now };
         Process { home, store: TwinStore { keyspace: self.keyspace.clone(), link }, feeds }
     }
@@ -137,8 +138,8 @@ impl World {
         let tables = self.keyspace.memory.tables();
         let tells = |fact: &&Fact| matches!(fact, Fact::Moved(_) | Fact::Repartitioned { .. });
         journal.facts.extend(tables.facts.iter().filter(tells).cloned());
-        let (log, names) =
-            (TwinLog { broker: self.broker.clone(), link: self.weather.link(), wire: None }, self.names.clone());
+        let log = TwinLog { broker: self.broker.clone(), link: self.weather.link(), wire: None };
+        let names = self.names.clone();
         let home = Home {
             log,
             names,
@@ -182,11 +183,13 @@ impl World {
                 while world.is_off.load(Relaxed) {
                     sleep(Duration::from_millis(200)).await;
                 }
-                let (Process { home, store, feeds }, stop) = (world.process(), CancellationToken::new());
-                let (link, (instance, json)) = (store.link.clone(), {
+                let Process { home, store, feeds } = world.process();
+                let stop = CancellationToken::new();
+                let link = store.link.clone();
+                let (instance, json) = {
                     let dice = &mut world.weather.get().dice;
                     (dice.u64(..).to_string(), dice.u8(0..8) == 0)
-                });
+                };
                 world.instances.lock().unwrap().push((link.clone(), stop.clone()));
                 let service = Service {
                     home,
@@ -266,7 +269,8 @@ impl World {
     }
 
     pub fn progress(&self) -> String {
-        let (cluster, tables) = (self.broker.get(), self.keyspace.memory.tables());
+        let cluster = self.broker.get();
+        let tables = self.keyspace.memory.tables();
         let ends: Vec<_> =
             cluster.partitions.keys().map(|partition| (partition.to_string(), cluster.extent(partition))).collect();
         let offsets: Vec<_> = cluster.groups.values().map(|group| &group.offsets).collect();
@@ -274,7 +278,8 @@ impl World {
     }
 
     pub fn is_drained(&self) -> bool {
-        let (home, grants) = (self.home(), (self.names.grants_source(), &self.broker));
+        let home = self.home();
+        let grants = (self.names.grants_source(), &self.broker);
         let in_reach = self.sources.iter().filter(|(.., wire)| wire.as_ref().is_none_or(|wire| !wire.get().is_cut));
         let sources = in_reach.map(|(name, broker, _)| (Source::new(name, MATCHES, Kind::Match), broker));
         let epoch = home.epoch().now_or_never().unwrap().unwrap();
@@ -285,8 +290,10 @@ impl World {
         if !sources.chain([grants]).all(is_routed) {
             return false;
         }
-        let (cluster, tables) = (self.broker.get(), self.keyspace.memory.tables());
-        let (records, known) = (cluster.committed_records(&self.names.curves), &mut *self.curves.lock().unwrap());
+        let cluster = self.broker.get();
+        let tables = self.keyspace.memory.tables();
+        let records = cluster.committed_records(&self.names.curves);
+        let known = &mut *self.curves.lock().unwrap();
         for record in records.skip(known.0) {
             known.0 += 1;
             xpledger::wire::curve::decode(&record.value).into_iter().for_each(|record| known.1.push(record));

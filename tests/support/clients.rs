@@ -130,7 +130,8 @@ impl Subscriber {
     /// Reads to the present end of every partition.
     pub fn catch_up(&mut self) -> &mut Self {
         for partition in self.consumer.assignment().unwrap().elements() {
-            let (topic, number) = (partition.topic(), partition.partition());
+            let topic = partition.topic();
+            let number = partition.partition();
             let (start, end) = self.consumer.fetch_watermarks(topic, number, DEADLINE).unwrap();
             wait_for("the end of the topic", || {
                 self.count();
@@ -169,10 +170,12 @@ impl Load {
 
     /// Loads with different tags share their regulars, and no match or newcomer.
     pub fn tagged(producer: Producer, topic: &str, tag: &'static str) -> Self {
-        let (stop, topic) = (Arc::<AtomicBool>::default(), topic.to_owned());
+        let stop = Arc::<AtomicBool>::default();
+        let topic = topic.to_owned();
         let stopped = stop.clone();
         let play = move || {
-            let (mut dice, mut matches) = (fastrand::Rng::with_seed(1), Vec::new());
+            let mut dice = fastrand::Rng::with_seed(1);
+            let mut matches = Vec::new();
             while !stopped.load(Relaxed) {
                 let number = matches.len() as i64;
                 let late_by = if dice.u8(..20) == 0 { dice.i64(0..3 * DAY) } else { 0 };

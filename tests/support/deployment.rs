@@ -48,7 +48,8 @@ impl Deployment {
             ("XPLEDGER_HTTP__LISTEN", "127.0.0.1:0".into()),
             ("USER", "tester".into()),
         ];
-        let (program, folder) = (env!("CARGO_BIN_EXE_xpledger").into(), TempDir::new().unwrap());
+        let program = env!("CARGO_BIN_EXE_xpledger").into();
+        let folder = TempDir::new().unwrap();
         let deployment = Self { name, host: host.into(), program, folder, env: env.into() };
         deployment.configure(config);
         deployment

@@ -39,7 +39,8 @@ impl Deployment {
     }
 
     pub fn add_partitions(&self, topic: &str, more: i32) {
-        let (name, total) = (self.topic(topic), self.partitions_of(topic) + more);
+        let name = self.topic(topic);
+        let total = self.partitions_of(topic) + more;
         let new = [NewPartitions::new(&name, total as usize)];
         block_on(admin(&self.host).create_partitions(&new, &AdminOptions::new())).unwrap().remove(0).unwrap();
         wait_for("the partitions to be there", || self.partitions_of(topic) == total);
@@ -47,7 +48,8 @@ impl Deployment {
 
     /// Deletes a group's offsets, as the broker does once the group has been empty for a week.
     pub fn expire_group(&self, group: &str) {
-        let (admin, group) = (admin(&self.host), self.topic(group));
+        let admin = admin(&self.host);
+        let group = self.topic(group);
         wait_for("the group to be empty", || {
             block_on(admin.delete_groups(&[&group], &AdminOptions::new())).unwrap().remove(0).is_ok()
         });

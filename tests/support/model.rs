@@ -51,7 +51,8 @@ pub fn season(tag: &str, count: usize, players: usize, span: Range<i64>) -> Vec<
 }
 
 pub fn totals<'a>(matches: impl IntoIterator<Item = &'a MatchEnded>) -> Totals {
-    let (mut seen, mut totals) = (HashSet::new(), Totals::new());
+    let mut seen = HashSet::new();
+    let mut totals = Totals::new();
     for award in matches.into_iter().filter(|game| seen.insert(&game.match_id)).flat_map(|game| &game.awards) {
         *totals.entry((award.player_id.clone(), award.mini_id.clone())).or_default() += i64::from(award.xp);
     }

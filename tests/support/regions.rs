@@ -25,7 +25,8 @@ pub fn two_with(number: u8, yaml: &str) -> [Region; 2] {
         hosts[0], hosts[1]
     );
     let mut regions = [("eu", number, "0"), ("us", number + 1, "1")].map(|(name, number, token)| {
-        let (seeds, jmx) = (hosts.join(","), (7200 + u16::from(number)).to_string());
+        let seeds = hosts.join(",");
+        let jmx = (7200 + u16::from(number)).to_string();
         let env = [
             ("STACK_DATACENTER", name),
             ("STACK_SEED", &seeds),

@@ -41,8 +41,10 @@ pub async fn apply(
 ) -> Result<()> {
     let (rolls_back_to, grants_that_stay) = rollback.unzip();
     let grants_that_stay = grants_that_stay.unwrap_or_default();
-    let (Change { keep_levels, note, yes, author }, out) = (args, &app.out);
-    let ((home, store), progress) = (futures::try_join!(app.checked_home(), app.store())?, out.progress());
+    let Change { keep_levels, note, yes, author } = args;
+    let out = &app.out;
+    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
+    let progress = out.progress();
     let change = curve::Change {
         home,
         store: &store,
@@ -74,7 +76,8 @@ pub async fn apply(
     let audit_entry = (author.author.as_str(), prepared.audit_entry().back_to(rolls_back_to));
     let apply = prepared.apply(author.author.clone(), note.unwrap_or_default());
     let done = app.record(Ok(&store), audit_entry, apply, Changed::did_anything).await?;
-    let (Changed { version, changed, .. }, granted) = (&done, done.kept_levels());
+    let Changed { version, changed, .. } = &done;
+    let granted = done.kept_levels();
     out.say(&match (at, changed) {
         (Some(at), true) => format!("scheduled for {at}; until then, curve version {version} stays in force"),
         (Some(at), false) => format!("this change is scheduled for {at} already"),

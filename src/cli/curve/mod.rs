@@ -101,11 +101,13 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
         }
         Command::History => show::history(app, &app.store().await?.curves().await?),
         Command::Preview { sheets, sample, html } => {
-            let (files, store) = (sheets.read()?, app.store().await?);
+            let files = sheets.read()?;
+            let store = app.store().await?;
             let curves = store.curves().await?;
             let current = in_force(&curves, None)?;
             let edit = files.edit(&current.set, &app.out)?;
-            let (new, sample) = (current.set.edited(&edit)?, sample.map(NonZeroUsize::get));
+            let new = current.set.edited(&edit)?;
+            let sample = sample.map(NonZeroUsize::get);
             new.check_size()?;
             let previewed = curve::preview(&store, &current.set, &new, sample, &app.out.progress()).await?;
             let report = Report::new(current, (edit != CurveEdit::default()).then_some(&new), previewed);
@@ -116,7 +118,8 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
             app.out.report(&report, || report::describe(&report))
         }
         Command::Apply { sheets, change, at } => {
-            let (files, curves) = (sheets.read()?, curves::read(app.checked_home().await?).await?);
+            let files = sheets.read()?;
+            let curves = curves::read(app.checked_home().await?).await?;
             change::apply(app, files.edit(&in_force(&curves, None)?.set, &app.out)?, change, at, None).await
         }
         Command::Cancel(author) => change::cancel(app, author).await,

@@ -46,7 +46,8 @@ impl Sheets {
 
 impl Files<'_> {
     pub fn edit(&self, current: &CurveSet, out: &Output) -> Result<CurveEdit> {
-        let (Sheets { sheet: tab, name, .. }, mut edit) = (self.sheets, CurveEdit::default());
+        let Sheets { sheet: tab, name, .. } = self.sheets;
+        let mut edit = CurveEdit::default();
         let warn = |text: &str| out.warn(text);
         if let Some((path, bytes)) = &self.curves {
             let curves = sheet::curves(bytes, tab.as_deref(), name.as_ref(), current, warn);

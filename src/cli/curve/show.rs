@@ -94,7 +94,8 @@ pub fn history(app: &App, curves: &Curves) -> Result<()> {
     }
     let edit = |version: &CurveVersion| EditView::of(curves, version);
     let view = |version| Version { default_curve: CurveView::of(version, &CurveName::DEFAULT), edit: edit(version) };
-    let (versions, scheduled) = (Vec::from_iter(curves.versions().iter().map(view)), ScheduledView::of(curves));
+    let versions = Vec::from_iter(curves.versions().iter().map(view));
+    let scheduled = ScheduledView::of(curves);
     app.out.report(&json!({ "versions": versions, "scheduled": scheduled }), || {
         let row = |version: &CurveVersion| {
             let CurveVersion { version: number, author, note, applied_at, .. } = version;

@@ -77,7 +77,8 @@ struct Game<'a> {
 
 /// Six weeks of play, what the studio's staff have done meanwhile, and then a few matches a second.
 pub async fn play(app: &App, store: &Memory) -> Result<()> {
-    let (mut game, started) = (Game { app, store, dice: Rng::with_seed(1), matches: 0 }, app.home.now());
+    let mut game = Game { app, store, dice: Rng::with_seed(1), matches: 0 };
+    let started = app.home.now();
     for week in (0..DAYS * MATCHES_A_DAY).rev().collect::<Vec<_>>().chunks(7 * MATCHES_A_DAY as usize) {
         let ago = |number: &u64| DAY * *number as u32 / MATCHES_A_DAY as u32;
         let matches: Vec<Value> = week.iter().map(|number| game.next_match(started.before(ago(number)))).collect();
@@ -105,18 +106,20 @@ impl Game<'_> {
         let mut awards = Vec::new();
         for won in [true, false] {
             let player = player(1 + (self.dice.f64().powi(2) * f64::from(PLAYERS)) as u32);
-            let (xp, unit) = (self.dice.i32(20..40) * if won { 2 } else { 1 }, UNITS[self.dice.usize(..UNITS.len())]);
+            let xp = self.dice.i32(20..40) * if won { 2 } else { 1 };
+            let unit = UNITS[self.dice.usize(..UNITS.len())];
             let minis = [("account", xp), ("season-3", xp / 2), (unit, xp / 2)];
             awards.extend(minis.map(|(mini, xp)| json!({ "player_id": player, "mini_id": mini, "xp": xp })));
         }
         self.matches += 1;
-        let (id, mode) = (format!("{PREFIX}m{}", self.matches), ["ranked", "casual", "dungeon"][self.dice.usize(..3)]);
+        let id = format!("{PREFIX}m{}", self.matches);
+        let mode = ["ranked", "casual", "dungeon"][self.dice.usize(..3)];
         json!({ "match_id": id, "ended_at": ended_at, "mode": mode, "build": "1.8.2", "awards": awards })
     }
 
     async fn send(&self, source: usize, matches: &[Value]) -> Result<()> {
-        let (feed, lines) =
-            (&self.app.sources()[source], matches.iter().map(|played| format!("{played}\n")).collect::<String>());
+        let feed = &self.app.sources()[source];
+        let lines = matches.iter().map(|played| format!("{played}\n")).collect::<String>();
         let checked = send::check(lines.as_bytes(), &feed.source, self.app.home.now())?;
         send::produce(feed, send::topic(&feed.source, None)?, &checked, &|_, _| ()).await
     }
@@ -147,7 +150,8 @@ impl Game<'_> {
 
     /// A grant, and a second version of the curves.
     async fn staff(&self) -> Result<()> {
-        let (App { home, .. }, store) = (self.app, self.store);
+        let App { home, .. } = self.app;
+        let store = self.store;
         let mut grant = Grant::new("login-outage".parse()?, "Sorry for Tuesday's outage".into(), "support-desk".into());
         for number in 1..=400 {
             grant
@@ -158,10 +162,11 @@ impl Game<'_> {
         let started = AuditEntry::grant(&grant, &nobody).start(store, &grant.author, Via::Console, home.now()).await?;
         started.end(Some(summary::give(home, Some(store), &grant, &nobody).await?.sent.into())).await;
 
-        let (grants, edit) =
-            (self.app.grants(), CurveEdit { curves: [("account".parse()?, account(50.0)?)].into(), rules: None });
+        let grants = self.app.grants();
+        let edit = CurveEdit { curves: [("account".parse()?, account(50.0)?)].into(), rules: None };
         let change = Change { home, store, grants, keep_levels: false, at: None, based_on: None, progress: &|_, _| () };
-        let (prepared, author) = (change.prepare(edit, 0).await?, "design-team");
+        let prepared = change.prepare(edit, 0).await?;
+        let author = "design-team";
         let started = prepared.audit_entry().start(store, author, Via::Console, home.now()).await?;
         started.end(Some(prepared.apply(author.into(), "A quicker start".into()).await?.changed.into())).await;
         Ok(())

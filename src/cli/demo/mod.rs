@@ -84,7 +84,8 @@ pub async fn run(mut config: Config, is_configured: bool, args: Args, out: Outpu
         (_, true) => CurveSet::default(),
         _ => story_curves()?,
     };
-    let (edit, applied_at) = (curves.whole_edit(), app.home.now());
+    let edit = curves.whole_edit();
+    let applied_at = app.home.now();
     curve::init(&app.home, &store, CurveChange { edit, author: "demo".into(), applied_at, ..CurveChange::default() })
         .await?;
 
@@ -127,8 +128,10 @@ struct Demo<'a> {
 
 impl Demo<'_> {
     async fn tell_story(&mut self) -> Result<()> {
-        let (App { home, out, .. }, sources) = (self.app, self.app.sources());
-        let (eu, us) = (&sources[0], sources.get(1).unwrap_or(&sources[0]));
+        let App { home, out, .. } = self.app;
+        let sources = self.app.sources();
+        let eu = &sources[0];
+        let us = sources.get(1).unwrap_or(&sources[0]);
         out.say("Pilots have a curve of their own, with rewards. Every other mini is on the default curve.")?;
         out.say("\nMonday: five matches in two datacenters, one of them sent twice.")?;
         self.send(eu, MONDAY_EU).await?;
@@ -144,7 +147,8 @@ impl Demo<'_> {
     }
 
     async fn play(&mut self, matches: &[Checked]) -> Result<()> {
-        let (mut rest, feed) = (matches, &self.app.sources()[0]);
+        let mut rest = matches;
+        let feed = &self.app.sources()[0];
         while !rest.is_empty() {
             let mut bytes = 0;
             let fits = |checked: &&Checked| {
@@ -168,7 +172,8 @@ impl Demo<'_> {
             .iter()
             .flat_map(|feed| feed.source.named_topics().map(|topic| (topic, format(feed.source.format))));
         let sources: Vec<(&str, &str)> = sources.collect();
-        let (brokers, level_ups) = (&config.home.brokers, &home.names.level_up);
+        let brokers = &config.home.brokers;
+        let level_ups = &home.names.level_up;
         let topics: Vec<_> =
             sources.iter().map(|(topic, format)| json!({ "topic": topic, "format": format })).collect();
         let console = format!("http://{http}/console");
@@ -182,7 +187,9 @@ impl Demo<'_> {
                 format(config.level_up_format)
             )
         })?;
-        let (app, store, has_game) = (self.app, self.store.clone(), self.has_game);
+        let app = self.app;
+        let store = self.store.clone();
+        let has_game = self.has_game;
         let game = async { if has_game { game::play(app, &store).await } else { Ok(()) } };
         let letters = dead_letters::follow(app, |value| !has_game || !game::is_made_up(value));
         tokio::try_join!(game, letters, self.print_level_ups(true)).map(drop)
@@ -213,12 +220,15 @@ impl Demo<'_> {
 
     /// Returns how many players there are, and their XP.
     async fn show_players(&self) -> Result<(usize, i64)> {
-        let (curves, mut players) = (self.store.curves().await?, Players::new(&self.store, None));
-        let (mut shown, mut xp) = (0, 0_i64);
+        let curves = self.store.curves().await?;
+        let mut players = Players::new(&self.store, None);
+        let mut shown = 0;
+        let mut xp = 0_i64;
         while let Some(page) = players.next().await? {
             for player in page {
                 let view = read::player(&loader(&self.store), &curves, player, &read::Query::default()).await?;
-                (shown, xp) = (shown + 1, view.minis.iter().fold(xp, |xp, mini| xp.saturating_add(mini.total_xp)));
+                shown = shown + 1;
+                xp = view.minis.iter().fold(xp, |xp, mini| xp.saturating_add(mini.total_xp));
                 self.app.out.report(&view, || format!("\n{}", show::describe(&view)))?;
             }
         }

@@ -59,8 +59,9 @@ pub async fn undo(app: &App, id: EventId, common: Common) -> Result<()> {
 }
 
 async fn run(app: &App, what: What, Common { reason, dry_run, csv, yes, author }: Common) -> Result<()> {
-    let ((home, store), out, progress) =
-        (futures::try_join!(app.checked_home(), app.store())?, &app.out, app.out.progress());
+    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
+    let out = &app.out;
+    let progress = app.out.progress();
     let corrector =
         Corrector { home, store: &store, grants: app.grants(), author: author.author, reason, progress: &progress };
     let correction = match what {
@@ -68,7 +69,8 @@ async fn run(app: &App, what: What, Common { reason, dry_run, csv, yes, author }
         What::Undo(id) => corrector.undo(&id).await?,
     };
     let Correction { id, round, entries, .. } = &correction;
-    let (is_empty, asks) = (round.amounts.is_empty(), out.can_ask() && !yes && !dry_run);
+    let is_empty = round.amounts.is_empty();
+    let asks = out.can_ask() && !yes && !dry_run;
     if asks && !is_empty {
         out.confirm(&format!("{}\n\nSend it?", describe(&corrector.dry_run(&correction).await?.summary)))?;
     }

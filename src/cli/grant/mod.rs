@@ -81,7 +81,8 @@ pub async fn grant(app: &App, GrantArgs { file, player, mini, xp, common, reason
 
 pub async fn import(app: &App, ImportArgs { file, common, at, reason }: ImportArgs) -> Result<()> {
     at.map(|at| input::event_time(Some(timestamp(at)), "--at", app.home.now())).transpose()?;
-    let (amounts, purpose) = (read(app, &file, &common, Paid::AsEarned)?, Purpose::Import);
+    let amounts = read(app, &file, &common, Paid::AsEarned)?;
+    let purpose = Purpose::Import;
     send(app, Grant { at, purpose, amounts, ..Grant::new(common.id, reason, common.author.author) }, common.dry_run)
         .await
 }
@@ -94,7 +95,8 @@ fn read(app: &App, file: &Path, common: &Common, paid: Paid) -> Result<Amounts> 
 }
 
 async fn send(app: &App, grant: Grant, dry_run: bool) -> Result<()> {
-    let (home, progress) = (app.checked_home().await?, app.out.progress());
+    let home = app.checked_home().await?;
+    let progress = app.out.progress();
     let store = app.store().await;
     let summary = if dry_run {
         grant::summary::dry_run(home, &store?, &grant, &*app.erased().await?, &progress).await?

@@ -86,7 +86,8 @@ fn describe(grants: &[Listed]) -> String {
                }: &Listed| {
         let kind = purpose.kind();
         let kind = if undone_by.is_some() { format!("{kind}, undone") } else { kind.to_owned() };
-        let (added, taken) = (xp_added.to_string(), xp_taken_back.to_string());
+        let added = xp_added.to_string();
+        let taken = xp_taken_back.to_string();
         [
             granted_at.to_string(),
             id.to_string(),

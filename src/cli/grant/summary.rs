@@ -6,8 +6,9 @@ use crate::ops::grant::summary::Summary;
 
 pub fn describe(summary: &Summary) -> String {
     let Summary { id, sent, players, minis, xp_added, xp_taken_back, effect, .. } = summary;
-    let (verb, minis, players) =
-        (if *sent { "sent" } else { "would send" }, count(minis, "mini"), count(players, "player"));
+    let verb = if *sent { "sent" } else { "would send" };
+    let minis = count(minis, "mini");
+    let players = count(players, "player");
     let line =
         plain(&format!("{verb} {id}: {xp_added} XP added and {xp_taken_back} taken back, for {minis} of {players}"));
     let mut lines = vec![line];

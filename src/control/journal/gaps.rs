@@ -69,7 +69,8 @@ impl Gaps {
 impl Journal {
     /// `topics` are the ids that our topics have now.
     pub fn gaps(&self, names: &Names, ours: StoreId, topics: &TopicIds) -> Gaps {
-        let (lineage, repartitions) = (self.lineage(ours), self.repartitions().count());
+        let lineage = self.lineage(ours);
+        let repartitions = self.repartitions().count();
         // A move that was given up for another has left nothing behind.
         let took_place = |moved: &&Move| {
             moved.store <= ours
@@ -122,7 +123,8 @@ fn former_home(moved: &Move, names: &Names, how_much: &str) -> Gap {
     let problem = format!(
         "the home moved to {datacenter} at {at}, and Cassandra may lack {how_much} awards and marks of the former one"
     );
-    let (id, topic) = (Fact::Moved(moved.clone()).id(), names.by_player.clone());
+    let id = Fact::Moved(moved.clone()).id();
+    let topic = names.by_player.clone();
     Gap { id, kind: GapKind::FormerHome, topic, partition: None, problem }
 }
 

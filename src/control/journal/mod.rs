@@ -67,7 +67,8 @@ impl Journal {
         if read_to == self.read_to {
             return Ok(None);
         }
-        let (mut journal, mut obstacles) = (Self { facts: self.facts.clone(), read_to }, Vec::new());
+        let mut journal = Self { facts: self.facts.clone(), read_to };
+        let mut obstacles = Vec::new();
         for record in records {
             match Fact::decode(&record.value) {
                 Ok(fact) => drop(journal.facts.insert(fact)),

@@ -80,7 +80,8 @@ pub fn change<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serializ
     work: impl AsyncFn(&Call<L, S>, In) -> Result<Answer<Out>, Failure> + Copy + Send + Sync + 'static,
     summary: &'static str,
 ) -> Endpoint {
-    let (api, limit) = (api.clone(), if size == Size::Job { MAX_BODY_BYTES } else { SMALL_BODY_BYTES });
+    let api = api.clone();
+    let limit = if size == Size::Job { MAX_BODY_BYTES } else { SMALL_BODY_BYTES };
     let handler = move |request: Request| async move {
         let (mut head, body) = request.into_parts();
         let person = api.identify(&head).await?;
@@ -89,8 +90,8 @@ pub fn change<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serializ
         if head.uri.query().is_some_and(|query| !query.is_empty()) {
             return Err(ApiError::BadRequest("this route takes no parameters: put them in the body".into()));
         }
-        let (body, is_a_browser) =
-            (read_body(&head.headers, body, limit).await?, call.person.auth_method != AuthMethod::Token);
+        let body = read_body(&head.headers, body, limit).await?;
+        let is_a_browser = call.person.auth_method != AuthMethod::Token;
         let place = (body.len() > SMALL_BODY_BYTES).then(|| call.api.large_bodies.enter()).transpose()?;
         let mut running = call.start(async move |call| {
             let _place = place;

@@ -36,8 +36,8 @@ pub async fn versions<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result
 }
 
 pub async fn version<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<CurvesView, Failure> {
-    let (curves, missing) =
-        (call.store()?.curves().await?, || ApiError::NotFound(format!("there is no version {}", call.id)));
+    let curves = call.store()?.curves().await?;
+    let missing = || ApiError::NotFound(format!("there is no version {}", call.id));
     Ok(CurvesView::of(call.id.parse().ok().and_then(|number| curves.version(number)).ok_or_else(missing)?, None))
 }
 
@@ -108,8 +108,11 @@ pub async fn apply<L: Log, S: Store>(call: &Call<L, S>, asked: NewCurves) -> Res
         return Err(bad("there is no sheet, of curves or of minis"));
     }
     call.carry_on_unless(dry_run);
-    let (curves, mut edit, mut warnings) = (curves::read(call.home()).await?, CurveEdit::default(), Vec::new());
-    let (base, mut warn) = (&numbered(&curves, based_on)?.set, |text: &str| warnings.push(text.to_owned()));
+    let curves = curves::read(call.home()).await?;
+    let mut edit = CurveEdit::default();
+    let mut warnings = Vec::new();
+    let base = &numbered(&curves, based_on)?.set;
+    let mut warn = |text: &str| warnings.push(text.to_owned());
     if let Some(file) = steps {
         edit.curves = sheet::curves(&file.bytes()?, file.tab.as_deref(), name.as_ref(), base, &mut warn)?;
     }
@@ -126,8 +129,8 @@ pub async fn roll_back<L: Log, S: Store>(call: &Call<L, S>, asked: Rollback) -> 
     call.carry_on_unless(dry_run);
     let curves = curves::read(call.home()).await?;
     let edit = numbered(&curves, based_on)?.set.edit_to(&numbered(&curves, to)?.set);
-    let (note, grants_that_stay) =
-        (note.unwrap_or(format!("rollback to version {to}")), keep_levels::sent_after(call.home(), &curves, to).await?);
+    let note = note.unwrap_or(format!("rollback to version {to}"));
+    let grants_that_stay = keep_levels::sent_after(call.home(), &curves, to).await?;
     let asked = Asked { based_on, edit, at: None, note, keep_levels, dry_run, rolls_back_to: Some(to) };
     change(call, asked, CurveChange { grants_that_stay, ..CurveChange::default() }).await
 }
@@ -140,14 +143,18 @@ async fn change<L: Log, S: Store>(
 ) -> Result<Answer<CurveChange>, Failure> {
     let Asked { based_on, edit, at, note, keep_levels, dry_run, rolls_back_to } = asked;
     check_length("note", &note, MAX_NOTE_BYTES)?;
-    let ((home, store), progress) = (call.begin(dry_run).await?, &call.progress());
+    let (home, store) = call.begin(dry_run).await?;
+    let progress = &call.progress();
     let change =
         Change { home: &home, store, grants: &call.feeds()[0], keep_levels, at, based_on: Some(based_on), progress };
     let mut prepared = change.prepare(edit, if dry_run { SAMPLE } else { 0 }).await?;
     if dry_run {
-        let (effect, version) = (prepared.take_report(), prepared.current.version);
+        let effect = prepared.take_report();
+        let version = prepared.current.version;
         reply.warnings.extend(prepared.format_warning().map(String::from));
-        let (CurveChange { grants_that_stay, warnings, .. }, old, new) = (&reply, &prepared.current.set, &prepared.new);
+        let CurveChange { grants_that_stay, warnings, .. } = &reply;
+        let old = &prepared.current.set;
+        let new = &prepared.new;
         let owes_a_grant = prepared.owes_a_grant();
         let html =
             Proposal { report: effect.as_ref(), old, new, at, keep_levels, owes_a_grant, grants_that_stay, warnings }

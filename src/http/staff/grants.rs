@@ -89,7 +89,8 @@ pub async fn give<L: Log, S: Store>(call: &Call<L, S>, asked: NewGrant) -> Resul
 
 pub async fn give_sheet<L: Log, S: Store>(call: &Call<L, S>, asked: NewSheet) -> Result<Answer<Granted>, Failure> {
     call.progress()("checking the sheet", 0.0);
-    let (file, mut warnings) = (asked.sheet.ok_or_else(|| bad("there is no sheet"))?, Vec::new());
+    let file = asked.sheet.ok_or_else(|| bad("there is no sheet"))?;
+    let mut warnings = Vec::new();
     let amounts =
         sheet::amounts(&file.bytes()?, file.tab.as_deref(), Paid::Nothing, |text| warnings.push(text.to_owned()))?;
     let grant = Grant { amounts, ..Grant::new(asked.id, asked.reason, call.person.name.clone()) };
@@ -175,7 +176,9 @@ async fn correct<L: Log, S: Store>(
     work_out: impl AsyncFnOnce(&Corrector<'_, L, S>) -> Result<Correction>,
 ) -> Result<Answer<Report>, Failure> {
     check_length("reason", &reason, MAX_REASON_BYTES)?;
-    let ((home, store), author, progress) = (call.begin(dry_run).await?, call.person.name.clone(), &call.progress());
+    let (home, store) = call.begin(dry_run).await?;
+    let author = call.person.name.clone();
+    let progress = &call.progress();
     let corrector = Corrector { home: &home, store, grants: &call.feeds()[0], author, reason, progress };
     let correction = work_out(&corrector).await?;
     let report = if dry_run {

@@ -37,7 +37,8 @@ pub async fn timeline<L: Log, S: Store>(call: &Call<L, S>, OfMini { mini }: OfMi
 
 /// The document is made whole before any of it is sent, so that one which fails has an error's status.
 pub async fn export<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Box<RawValue>, Failure> {
-    let (player, mut document) = (parse("the player id", &call.id)?, Bounded(Vec::new()));
+    let player = parse("the player id", &call.id)?;
+    let mut document = Bounded(Vec::new());
     call.carry_on_unless(false);
     let write = async {
         copy::write(call.home(), call.store()?, &player, &mut document).await?;
@@ -98,7 +99,9 @@ pub async fn erase<L: Log, S: Store>(
     if players.is_empty() {
         return Err(bad("players names nobody"));
     }
-    let ((home, store), players, progress) = (call.begin(dry_run).await?, Vec::from_iter(players), call.progress());
+    let (home, store) = call.begin(dry_run).await?;
+    let players = Vec::from_iter(players);
+    let progress = call.progress();
     let plan = erase::plan(&home, store, &players).await?;
     let reply = Erased {
         players: players.len(),

@@ -50,7 +50,8 @@ impl AuditEntry {
     }
 
     pub fn curve_change(edit: &EditView, at: Option<Time>, keep_levels: bool) -> Self {
-        let (what, keeping) = (edit.describe(), if keep_levels { ", keeping levels" } else { "" });
+        let what = edit.describe();
+        let keeping = if keep_levels { ", keeping levels" } else { "" };
         match at {
             Some(at) => Self::new("curve_schedule", format!("Scheduled a change of curves ({what}) for {at}{keeping}")),
             None => Self::new("curve_change", format!("Changed the curves ({what}){keeping}")),

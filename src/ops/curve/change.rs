@@ -89,7 +89,8 @@ impl<'a, L: Log, S: Store> Change<'a, L, S> {
             let unchanged = "the curve was not changed, because --keep-levels needs the totals to be up to date";
             self.keeper().check_ready().await.map_err(|fault| Fault::Fatal(format!("{unchanged}: {fault}")))?;
         }
-        let (sample, mut previewed) = ((!keep_levels).then_some(sample), None);
+        let sample = (!keep_levels).then_some(sample);
+        let mut previewed = None;
         if *current.set != new && sample != Some(0) {
             let (preview, _) = previewed.insert(preview(store, &current.set, &new, sample, progress).await?);
             grant::check_size(if keep_levels { preview.all.lose as usize } else { 0 })?;
@@ -100,7 +101,8 @@ impl<'a, L: Log, S: Store> Change<'a, L, S> {
 
 /// The repeat of a change that was made passes, so that it can finish what the first run left.
 fn check_base(curves: &Curves, based_on: u32, edit: &CurveEdit, at: Option<Time>) -> Result<()> {
-    let (base, current) = (numbered(curves, based_on)?, in_force(curves, None)?);
+    let base = numbered(curves, based_on)?;
+    let current = in_force(curves, None)?;
     let is_repeat = current.version == based_on + 1 && base.set.edited(edit).is_ok_and(|new| new == *current.set);
     let overlaps = |other: &CurveEdit| {
         let edit = base.set.edited(edit).map_or_else(|_| edit.clone(), |new| base.set.edit_to(&new));
@@ -208,7 +210,8 @@ pub async fn preview<S: Store>(
     sample: Option<usize>,
     progress: OnProgress<'_>,
 ) -> Result<(Preview, f64)> {
-    let (mut preview, mut players) = (Preview::of(new), Players::new(store, sample));
+    let mut preview = Preview::of(new);
+    let mut players = Players::new(store, sample);
     while let Some(page) = players.next().await? {
         for player in loader(store).players(&page).await? {
             preview.add_player(&player.totals(), &player.marks, old, new);

@@ -60,7 +60,8 @@ impl Report {
 
     /// Writes numbers as `number` does.
     pub fn basis(&self, number: fn(u64) -> String) -> String {
-        let (minis, players) = (count(number(self.all.minis), "mini"), count(number(self.players), "player"));
+        let minis = count(number(self.all.minis), "mini");
+        let players = count(number(self.players), "player");
         let against = if self.is_a_change { "against" } else { "under" };
         let counted = format!("{minis} of {players}, {against} curve version {}.", self.from_version);
         if self.estimate {

@@ -117,7 +117,8 @@ impl Steps {
             total_xp: curve.start_of(level),
             reward: curve.reward(level).into(),
         };
-        let (top_level, levels) = (curve.top_level(), (1..).zip(curve.steps()).map(level).collect());
+        let top_level = curve.top_level();
+        let levels = (1..).zip(curve.steps()).map(level).collect();
         Self { name: name.clone(), top_level, levels, top_reward: curve.reward(top_level).into() }
     }
 }
@@ -137,7 +138,9 @@ impl From<&CurveEdit> for EditView {
 impl ScheduledView {
     pub fn of(curves: &Curves) -> Option<Self> {
         let change = &curves.scheduled()?.change;
-        let (author, note, edit) = (change.author.clone(), change.note.clone(), (&change.edit).into());
+        let author = change.author.clone();
+        let note = change.note.clone();
+        let edit = (&change.edit).into();
         Some(Self { at: change.applied_at, author, note, keep_levels: change.keep_levels, edit })
     }
 }

@@ -28,7 +28,9 @@ pub async fn count<L: Log>(home: &Home<L>, filter: &Filter) -> Result<usize> {
 
 /// Also says when the oldest was written.
 pub async fn count_and_oldest<L: Log>(home: &Home<L>, filter: &Filter) -> Result<(usize, Option<Time>)> {
-    let (mut open, mut count, mut oldest) = (Open::start(home, filter).await?, 0, None);
+    let mut open = Open::start(home, filter).await?;
+    let mut count = 0;
+    let mut oldest = None;
     while let Some(letters) = open.next().await? {
         count += letters.len();
         oldest = oldest.or_else(|| letters.first()?.refused_at);
@@ -38,7 +40,8 @@ pub async fn count_and_oldest<L: Log>(home: &Home<L>, filter: &Filter) -> Result
 
 /// Returns how many it closed.
 pub async fn dismiss<L: Log>(home: &Home<L>, filter: &Filter) -> Result<usize> {
-    let (mut open, mut count) = (Open::start(home, filter).await?, 0);
+    let mut open = Open::start(home, filter).await?;
+    let mut count = 0;
     while let Some(letters) = open.next().await? {
         count += letters.len();
         close(home, &Vec::from_iter(letters.iter().map(|letter| &letter.id)), Closing::Dismissed).await?;
@@ -67,7 +70,8 @@ impl Retried {
 
 /// Reads letters again under today's configuration. One that is still bad is left as it is.
 pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -> Result<Retried> {
-    let (mut open, mut retried) = (Open::start(home, filter).await?, Retried::default());
+    let mut open = Open::start(home, filter).await?;
+    let mut retried = Retried::default();
     let mut stays_open = |problem: String| {
         retried.still_open += 1;
         retried.first_problem.get_or_insert(problem);
@@ -103,7 +107,8 @@ pub async fn retry<L: Log>(home: &Home<L>, feeds: &[Feed<L>], filter: &Filter) -
 
 /// The record that was refused, keyed by its letter's id, or why it cannot be had.
 pub async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Result<Result<Record, String>> {
-    let (partition, offset) = (TopicPartition::new(&letter.topic, letter.partition), letter.offset);
+    let partition = TopicPartition::new(&letter.topic, letter.partition);
+    let offset = letter.offset;
     if let Some(why) = holds_nothing(letter) {
         return Ok(Err(why));
     }
@@ -123,7 +128,9 @@ pub async fn original<L: Log>(feed: &Feed<L>, letter: &DeadLetter) -> Result<Res
         Some(letter.value.clone())
     };
     let gone = format!("offset {offset} of {partition} was too large to keep, and has left its topic");
-    let (key, stamped_at, headers) = (letter.id.clone().into_bytes(), Default::default(), Vec::new());
+    let key = letter.id.clone().into_bytes();
+    let stamped_at = Default::default();
+    let headers = Vec::new();
     Ok(value.map(|value| Record { partition, offset, stamped_at, key, value, headers }).ok_or(gone))
 }
 

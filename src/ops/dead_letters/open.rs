@@ -40,7 +40,8 @@ impl Filter {
         Self { source: None, reason: None, id: None, player: None, event: None, since: None, until: None };
 
     fn admits(&self, letter: &DeadLetter) -> bool {
-        let (player, event) = (self.player.as_deref(), self.event.as_deref());
+        let player = self.player.as_deref();
+        let event = self.event.as_deref();
         let is = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|wanted| wanted == value);
         is(&self.source, &letter.source)
             && is(&self.reason, &letter.reason)
@@ -76,7 +77,9 @@ impl<'a, L: Log> Open<'a, L> {
             open.unseen(chunk.records)?;
         }
         if open.closed_before < start {
-            let (topic, first, last) = (&home.names.dead_letter, open.closed_before, start - 1);
+            let topic = &home.names.dead_letter;
+            let first = open.closed_before;
+            let last = start - 1;
             let message =
                 format!("offsets {first} to {last} of {topic} have expired, and may have held open dead letters");
             let letter = DeadLetter::new(Rejection::new(Reason::RecordsLost, message), topic, topic, 0, last, &[]);
@@ -93,9 +96,10 @@ impl<'a, L: Log> Open<'a, L> {
     /// Also gives the offset at which the topic starts.
     async fn begin(home: &Home<L>, filter: &'a Filter) -> Result<(Self, Offset)> {
         let topic = &home.names.dead_letter;
-        let (note_key, extents) =
-            (format!("closed in {} before", home.topic_id(topic).await?), home.extents(topic).await?);
-        let (scan, done) = (home.log.scan(&extents)?, HashSet::new());
+        let note_key = format!("closed in {} before", home.topic_id(topic).await?);
+        let extents = home.extents(topic).await?;
+        let scan = home.log.scan(&extents)?;
+        let done = HashSet::new();
         let extent = extents.into_values().next().unwrap_or_default();
         Ok((
             Self { scan, filter, done, note_key, closed_before: 0, expired: None, first_open: extent.end },

@@ -84,7 +84,8 @@ async fn list_without<L: Log>(
     wanted: impl Fn(&Message) -> bool,
     mut each: impl FnMut(&Message) -> Result<()>,
 ) -> Result<Vec<Listed>> {
-    let (mut grants, hasher) = (LinkedHashMap::<EventId, PartlyRead>::new(), RandomState::new());
+    let mut grants = LinkedHashMap::<EventId, PartlyRead>::new();
+    let hasher = RandomState::new();
     let mut note = |mut message: Message| {
         if let Purpose::Undo { undoes, .. } = &message.purpose
             && let Some(undone) = undoes.parse::<EventId>().ok().and_then(|id| grants.get_mut(&id))

@@ -125,7 +125,8 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         let Self { home, store, grants, progress, .. } = *self;
         let id = derived_id("undo:", target, "");
         let purpose = Purpose::Undo { id: id.to_string(), undoes: target.to_string() };
-        let (mut given, mut sent) = (Sent::default(), Sent::default());
+        let mut given = Sent::default();
+        let mut sent = Sent::default();
         let is_wanted = |message: &Message| {
             [&id, target].contains(&&message.id) || matches!(message.purpose, Purpose::Adjustment { .. })
         };
@@ -147,7 +148,9 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
         check_id(listed.iter().find(|grant| grant.id == id), &purpose)?;
 
         let read_from = wait::whole_totals(home, store, grants, progress).await?;
-        let (loader, mut due, mut entries) = (loader(store), Due::new(), 0);
+        let loader = loader(store);
+        let mut due = Due::new();
+        let mut entries = 0;
         let mut players: Vec<&PlayerId> = given.amounts.keys().map(|(player, _)| player).collect();
         players.dedup();
         for (index, page) in players.chunks(1000).enumerate() {
@@ -207,7 +210,8 @@ impl<L: Log, S: Store> Corrector<'_, L, S> {
 
     /// With its effect on the players.
     pub async fn dry_run(&self, correction: &Correction) -> Result<Report> {
-        let (mut report, curves) = (correction.report(None), curves::read(self.home).await?);
+        let mut report = correction.report(None);
+        let curves = curves::read(self.home).await?;
         let curves = &in_force(&curves, None)?.set;
         report.summary.effect =
             Some(effect(self.store, &correction.round, curves, &Erased::default(), self.progress).await?);

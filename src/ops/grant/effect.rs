@@ -48,7 +48,8 @@ pub async fn effect<S: Store>(
     erased: &Erased,
     progress: OnProgress<'_>,
 ) -> Result<Effect> {
-    let (mut effect, mut amounts) = (Effect::default(), grant.amounts.iter().peekable());
+    let mut effect = Effect::default();
+    let mut amounts = grant.amounts.iter().peekable();
     let mut is_known = BTreeMap::<&MiniId, bool>::new();
     for page in grant.players().chunks(1000) {
         for (id, player) in page.iter().zip(loader(store).players(page).await?) {
@@ -60,9 +61,10 @@ pub async fn effect<S: Store>(
             effect.new_players += u64::from(totals.entries == 0);
             while let Some(((_, mini), amount)) = amounts.next_if(|((player, _), _)| player == id) {
                 *is_known.entry(mini).or_default() |= totals.minis.contains_key(mini);
-                let (balance, curve) = (totals.minis.get(mini).copied().unwrap_or_default(), curves.of(mini));
-                let (level_before, level_after) =
-                    (curve.level(balance.xp), curve.level(balance.xp.saturating_add(amount.xp)));
+                let balance = totals.minis.get(mini).copied().unwrap_or_default();
+                let curve = curves.of(mini);
+                let level_before = curve.level(balance.xp);
+                let level_after = curve.level(balance.xp.saturating_add(amount.xp));
                 let change = MiniEffect {
                     player_id: id.clone(),
                     mini_id: mini.clone(),

@@ -44,8 +44,10 @@ pub fn total(parts: impl Iterator<Item = GrantPart>) -> GrantPart {
 
 /// Reads the index, and then the topic from where the index ends. With no store it reads the whole topic.
 pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &EventId) -> Result<Found> {
-    let (names, topics) = (&home.names, home.topic_ids().await?);
-    let (topic, mut extents) = (topics[&names.grants], home.extents(&names.grants).await?);
+    let names = &home.names;
+    let topics = home.topic_ids().await?;
+    let topic = topics[&names.grants];
+    let mut extents = home.extents(&names.grants).await?;
     let (indexed, mut parts, gap) = match store {
         Some(store) => {
             let store_id = loader(store).store_id().await?;
@@ -86,7 +88,8 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
 
 /// Brings the index to the end of the topic.
 pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<()> {
-    let (store_id, topic) = (loader(store).store_id().await?, home.topic_id(&home.names.grants).await?);
+    let store_id = loader(store).store_id().await?;
+    let topic = home.topic_id(&home.names.grants).await?;
     let held = HeldOffsets::current(home, store, store_id).await?;
     let mut extents = home.extents(&home.names.grants).await?;
     let lost = cut_to_unindexed(&mut extents, topic, &held.read(store).await?);

@@ -231,7 +231,8 @@ async fn look<L: Log, S: Store>(
             Some(doubt) => Err(Fault::Fatal(format!("the id may have been used, because {doubt}"))),
         };
     }
-    let (ours, sent) = (index::digest(grant.awards(curves)), index::total(parts.into_iter()));
+    let ours = index::digest(grant.awards(curves));
+    let sent = index::total(parts.into_iter());
     // Paid levels that follow from the curve may have changed with it, and the sheet is still the same sheet.
     let follows_the_curve = grant.amounts.values().any(|amount| amount.paid == Paid::AsEarned);
     let same = ours.amounts == sent.amounts && (follows_the_curve || ours.paid_levels == sent.paid_levels);

@@ -43,7 +43,8 @@ pub struct LineKey(i64, bool, SmolStr, SmolStr, i64, Option<Level>);
 
 impl Line {
     pub(super) fn key(&self) -> LineKey {
-        let (event, mini) = (self.source_id.as_str().into(), self.mini_id.as_str().into());
+        let event = self.source_id.as_str().into();
+        let mini = self.mini_id.as_str().into();
         LineKey(self.event_time.millis(), self.kind == Kind::Grant, event, mini, self.xp, self.paid_level)
     }
 

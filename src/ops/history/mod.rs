@@ -54,7 +54,9 @@ pub struct History {
 }
 
 pub async fn page<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, query: &Query) -> Result<History> {
-    let (mut lines, mut scanned, mut last) = (Lines::new(loader, player, query), 0, None);
+    let mut lines = Lines::new(loader, player, query);
+    let mut scanned = 0;
+    let mut last = None;
     let mut page = History { player_id: player.clone(), entries: Vec::new(), next_cursor: None };
     while let Some(some) = lines.next().await? {
         for line in some {
@@ -62,7 +64,8 @@ pub async fn page<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, query: &Q
             if (wanted && page.entries.len() == query.limit) || scanned == MAX_SCANNED {
                 return Ok(History { next_cursor: last.as_ref().map(Bookmark::to_string), ..page });
             }
-            (scanned, last) = (scanned + 1, Some(Bookmark { line: line.key(), day: lines.day.clone() }));
+            scanned = scanned + 1;
+            last = Some(Bookmark { line: line.key(), day: lines.day.clone() });
             page.entries.extend(wanted.then_some(line));
         }
     }
@@ -82,7 +85,8 @@ pub struct Lines<'a, S> {
 
 impl<'a, S: Store> Lines<'a, S> {
     pub fn new(loader: &'a Loader<'a, S>, player: &'a PlayerId, query: &'a Query) -> Self {
-        let (days, last) = (query.days(), query.after.as_ref().map(|after| after.line.clone()));
+        let days = query.days();
+        let last = query.after.as_ref().map(|after| after.line.clone());
         let start = match (query.order, last.as_ref().map(LineKey::day)) {
             (Order::OldestFirst, day) => day.unwrap_or_default().max(*days.start()),
             (Order::NewestFirst, day) => day.unwrap_or(*days.end()).min(*days.end()),
@@ -103,7 +107,8 @@ impl<'a, S: Store> Lines<'a, S> {
         let mut found = if self.resumes {
             let rows = self.rows.next_event().await?;
             if !self.day.as_ref().is_some_and(|known| known.vouches_for(&rows)) {
-                (self.rows, self.resumes) = (self.rows.again_from(day), false);
+                self.rows = self.rows.again_from(day);
+                self.resumes = false;
                 return Ok(Some(Vec::new()));
             }
             lines(&rows).1

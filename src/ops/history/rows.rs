@@ -67,7 +67,8 @@ impl<'a, S: Store> Rows<'a, S> {
         let read = || self.loader.store.rows_from(self.player, &self.start, self.order, self.next_page.as_ref());
         let page = self.loader.retry_policy.retry(read).await?;
         self.ahead.extend(page.items);
-        (self.more, self.next_page) = (page.next.is_some(), page.next);
+        self.more = page.next.is_some();
+        self.next_page = page.next;
         Ok(())
     }
 }

@@ -16,11 +16,13 @@ use crate::primitives::PlayerId;
 
 /// The error is a server's fault, or that of `to`.
 pub async fn write<L: Log, S: Store>(home: &Home<L>, store: &S, player: &PlayerId, to: impl Write) -> Result<()> {
-    let (loader, everything) = (loader(store), Query::default());
+    let loader = loader(store);
+    let everything = Query::default();
     let erased = Erasures::read(home, store).await?.has(player);
     let totals = read::player(&loader, &store.curves().await?, player.clone(), &read::Query::default()).await?;
     let mut lines = Lines::new(&loader, player, &everything);
-    let (mut level_ups, mut letters) = (LevelUps::start(home, player).await?, Letters::start(home, player).await?);
+    let mut level_ups = LevelUps::start(home, player).await?;
+    let mut letters = Letters::start(home, player).await?;
 
     let mut document = Document(to);
     document.put("{\n\"player_id\": ", player)?;

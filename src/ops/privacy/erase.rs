@@ -54,7 +54,8 @@ pub async fn plan<L: Log, S: Store>(home: &Home<L>, store: &S, players: &[Player
 
 /// For a page that shows a few players. It reads the store's copy alone, and of that only enough to learn the salts.
 pub async fn erased_among<S: Store>(store: &S, players: &[PlayerId]) -> Result<BTreeSet<PlayerId>> {
-    let (first, mut erased) = (store.erasures(None).await?, BTreeSet::new());
+    let first = store.erasures(None).await?;
+    let mut erased = BTreeSet::new();
     for salt in BTreeSet::from_iter(first.items.iter().map(|erasure| erasure.salt)) {
         for player in players {
             let is_erased = store.tombstones_last_until(Erasure::of(player, salt)).await?.is_some();

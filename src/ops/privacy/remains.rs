@@ -68,7 +68,9 @@ pub async fn find<L: Log, S: Store>(
         None => None,
     };
 
-    let (mut topics, mut unchecked, names) = (Vec::new(), Vec::new(), &home.names);
+    let mut topics = Vec::new();
+    let mut unchecked = Vec::new();
+    let names = &home.names;
     let in_message = |record: &Record| search::names(&record.value, Some(player.as_str()), None);
     for topic in names.with_player_ids() {
         let mut extents = home.extents(topic).await?;
@@ -128,11 +130,16 @@ async fn search_topic<L: Log>(
     names_player: impl Fn(&Record) -> bool,
     progress: OnProgress<'_>,
 ) -> Result<InTopic> {
-    let (lifetime, mut scan) = (log.lifetime(topic).await?, log.scan(&extents)?);
-    let (mut records, mut last, mut read, all) = (0, None, 0, remaining(&extents, |_| None));
+    let lifetime = log.lifetime(topic).await?;
+    let mut scan = log.scan(&extents)?;
+    let mut records = 0;
+    let mut last = None;
+    let mut read = 0;
+    let all = remaining(&extents, |_| None);
     while let Some(chunk) = scan.next().await? {
         for record in chunk.records.iter().filter(|record| names_player(record)) {
-            (records, last) = (records + 1, last.max(Some(record.stamped_at)));
+            records = records + 1;
+            last = last.max(Some(record.stamped_at));
         }
         read += chunk.records.len();
         progress("searching a topic", read as f64 / all as f64);

@@ -58,10 +58,12 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
     /// `comes_first` says that the new home has applied nothing yet.
     pub async fn run(&self, comes_first: bool) -> Result<Drained> {
         let Self { home, store, former, .. } = *self;
-        let (names, mut drained) = (&*home.names, Drained::default());
+        let names = &*home.names;
+        let mut drained = Drained::default();
         let committed = self.stop_former().await?;
         // Gaps and repartitions that the standby has not heard of. Its store ids are no concern of ours.
-        let (mut theirs, ours) = (Journal::on_topic(&former.home).await?, Journal::copy(store).await?);
+        let mut theirs = Journal::on_topic(&former.home).await?;
+        let ours = Journal::copy(store).await?;
         theirs.facts.retain(|fact| !matches!(fact, Fact::Store { .. }) && !ours.facts.contains(fact));
         topics::grow(home, home.following(&theirs).partitions).await?;
         journal::record(home, store, &Vec::from_iter(theirs.facts)).await?;
@@ -95,10 +97,12 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
     /// Joining their group starts a generation. Its owners read the journal first and stop, and the broker
     /// refuses those of any earlier one.
     async fn stop_former(&self) -> Result<Offsets> {
-        let (former, names) = (&self.former.home, &self.home.names);
+        let former = &self.former.home;
+        let names = &self.home.names;
         let moves: Vec<Fact> = Journal::copy(self.store).await?.moves().cloned().map(Fact::Moved).collect();
         journal::publish(former, &moves).await?;
-        let (group, progress) = (names.apply_group(), self.progress);
+        let group = names.apply_group();
+        let progress = self.progress;
         let mut member = former.log.join(&group, std::slice::from_ref(&names.by_player))?;
         let join = async {
             while member.assignment().is_none() {
@@ -128,15 +132,18 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         held: &SourceOffsets,
         drained: &mut Drained,
     ) -> Result<Extents> {
-        let (former, id) = (&self.former.home, self.former.topics.get(topic));
-        let (mut lost, retained) = (Vec::new(), former.extents(topic).await?);
+        let former = &self.former.home;
+        let id = self.former.topics.get(topic);
+        let mut lost = Vec::new();
+        let retained = former.extents(topic).await?;
         if id != self.moved.left.get(topic) {
             lost.push(format!("topic {topic} of the former home was made again"));
         }
         let mut ranges_not_in_store = former.log.since(retained.clone(), self.moved.read_from).await?;
         for (partition, extent) in &mut ranges_not_in_store {
             let noted = |name: &&str| held.get(&(name.to_string(), *id?, partition.number)).copied();
-            let (noted, start) = (noted_as.iter().map(noted).min().flatten().unwrap_or(0), retained[partition].start);
+            let noted = noted_as.iter().map(noted).min().flatten().unwrap_or(0);
+            let start = retained[partition].start;
             lost.extend(
                 (noted < start).then(|| {
                     format!("offsets {noted} to {} of {partition} have expired in the former home", start - 1)
@@ -162,9 +169,11 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         erased: &Erased,
         drained: &mut Drained,
     ) -> Result<()> {
-        let (home, mut scan, total) = (self.home, self.former.home.log.scan(input)?, remaining(input, |_| None).max(1));
-        let (journal, topic) =
-            (Journal::copy(self.store).await?, self.former.home.topic_id(&home.names.by_player).await?);
+        let home = self.home;
+        let mut scan = self.former.home.log.scan(input)?;
+        let total = remaining(input, |_| None).max(1);
+        let journal = Journal::copy(self.store).await?;
+        let topic = self.former.home.topic_id(&home.names.by_player).await?;
         let mut unreadable = 0;
         while let Some(chunk) = scan.next().await? {
             let mut parcels = Vec::new();
@@ -202,7 +211,8 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
             store.save_grant_parts(&index::parts_of(home, &chunk.records)).await?;
         }
         // Should the home return there, none of this is to seem lost once it has expired.
-        let (topic, mut reached) = (former.home.topic_id(&home.names.grants).await?, SourceOffsets::new());
+        let topic = former.home.topic_id(&home.names.grants).await?;
+        let mut reached = SourceOffsets::new();
         for (partition, extent) in grants {
             reached.extend(
                 [Source::GRANTS, GRANT_INDEX].map(|name| ((name.to_owned(), topic, partition.number), extent.end)),

@@ -57,7 +57,8 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
         let others = if self.drains { self.feeds } else { &[] };
         let (present, clusters, _) =
             futures::join!(home.topics_found(), clusters::answering(home, others), store.reach_standbys());
-        let (present, mut journal) = (present?, Journal::copy(store).await?);
+        let present = present?;
+        let mut journal = Journal::copy(store).await?;
         let (Some(old_id), Some(former_datacenter), Some(_)) =
             (store.id().await?, store.home_datacenter().await?, journal.newest_store())
         else {
@@ -122,8 +123,8 @@ fn was_refilled(
 ///
 /// If a topic was made again and that gap is open, nobody knows which id is the later. Both are left out, and stay gaps.
 fn topics_in_use(journal: &Journal, names: &Names, store: StoreId, present: &TopicIds) -> TopicIds {
-    let (unexplained, mut ids) =
-        (journal.gaps(names, store, &TopicIds::new()).open, BTreeMap::<_, Vec<TopicId>>::new());
+    let unexplained = journal.gaps(names, store, &TopicIds::new()).open;
+    let mut ids = BTreeMap::<_, Vec<TopicId>>::new();
     for fact in journal.facts.iter().filter(|fact| unexplained.iter().any(|gap| gap.id == fact.id())) {
         if let Fact::Topic { name, id } = fact {
             ids.entry(name).or_default().push(*id);

@@ -16,7 +16,8 @@ use crate::wire::journal::{Fact, Move};
 impl<L: Log, S: Store> TakeOver<'_, L, S> {
     /// An ordinary `init` must follow. Returns what the drains could not bring over.
     pub async fn run(&self, plan: Plan<L>) -> Result<Vec<String>> {
-        let (home, store) = (&self.home.following(&plan.journal), self.store);
+        let home = &self.home.following(&plan.journal);
+        let store = self.store;
         topics::create_ours(home).await?;
         topics::grow(home, home.partitions).await?;
         home.log.check_topics(&home.names, home.partitions).await?;
@@ -63,14 +64,15 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
 
     /// Saves what the new store starts from, before anything can use it.
     async fn prepare(&self, home: &Home<L>, plan: &Plan<L>, topics: TopicIds) -> Result<Move> {
-        let (store, names) = (self.store, &home.names);
+        let store = self.store;
+        let names = &home.names;
         let id = init::next_id(self.new_id, &plan.journal, Some(plan.old_id));
         let mut held = held::last_noted(store, plan.old_id).await?;
         // The erasures topic here may be an old one, and has to be filled up again.
         held.retain(|(name, ..), _| name != COPY && plan.standby_ends.is_some());
 
-        let (ends, mut checkpoints) =
-            (home.log.extents(&[names.by_player.clone(), names.level_up.clone()]).await?, BTreeMap::new());
+        let ends = home.log.extents(&[names.by_player.clone(), names.level_up.clone()]).await?;
+        let mut checkpoints = BTreeMap::new();
         for (&number, old) in plan.checkpoints.iter().filter(|_| plan.standby_ends.is_some()) {
             let (input, level_up) = old.topics.unwrap_or_default();
             for (topic, offset) in [(input, old.input), (level_up, old.level_up)] {
@@ -91,7 +93,8 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
         }
         store.save_source_offsets(id, &held).await?;
         store.save_checkpoints(id, &checkpoints).await?;
-        let (from, datacenter) = (plan.standby_ends.map(|_| plan.old_id), store.datacenter().to_owned());
+        let from = plan.standby_ends.map(|_| plan.old_id);
+        let datacenter = store.datacenter().to_owned();
         Ok(Move {
             store: id,
             from,
@@ -105,12 +108,14 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
 
     /// Every former home that answers, oldest first. On the way back, this cluster is one of them.
     async fn drain_all(&self, home: &Home<L>, plan: &Plan<L>, moved: &Move) -> Result<Vec<String>> {
-        let (store, mut lost) = (self.store, Vec::new());
+        let store = self.store;
+        let mut lost = Vec::new();
         let journal = Journal::copy(store).await?;
         let gaps = journal.gaps(&home.names, moved.store, &moved.topics).undrained;
         for (gap, its) in gaps.iter().filter_map(|gap| Some((gap, journal.move_behind(gap)?))) {
             let Some(former) = clusters::find(&plan.clusters, &its.left) else { continue };
-            let (grants, progress) = (&self.feeds[0].source, self.progress);
+            let grants = &self.feeds[0].source;
+            let progress = self.progress;
             let drain = Drain { home, store, store_id: moved.store, former, moved: its, grants, progress };
             let mut drained = drain.run(its == moved).await?;
             if drained.lost.is_empty() {

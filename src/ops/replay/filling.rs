@@ -46,14 +46,16 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
             return Ok(None);
         }
         // Only an owner can tell whether its marks are in doubt.
-        let (recovered_in, now) = (wait::recovered(home, store, progress).await?, survey(home, store).await?);
+        let recovered_in = wait::recovered(home, store, progress).await?;
+        let now = survey(home, store).await?;
         if [recovered_in, now.store_id] != [store_id; 2] {
             return Err(Fault::Interrupted(Interruption::StoreChanged));
         }
         let Gaps { mut open, undrained, .. } = now.gaps();
         open.retain(|gap| gap.kind != GapKind::Regrouping);
 
-        let (journal, mut topics) = (Journal::read(home, store).await?, Vec::new());
+        let journal = Journal::read(home, store).await?;
+        let mut topics = Vec::new();
         for feed in self.feeds {
             topics.push(self.note_topics(feed, &journal).await?);
         }
@@ -71,7 +73,8 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
 
     /// The gap may be in the journal itself, and Route tells it of a topic only once.
     async fn note_topics(&self, feed: &Feed<L>, journal: &Journal) -> Result<TopicIds> {
-        let (Topics { extents, ids }, source) = (Topics::of(feed).await?, &feed.source.name);
+        let Topics { extents, ids } = Topics::of(feed).await?;
+        let source = &feed.source.name;
         let is_new =
             |(name, id): &(&String, &TopicId)| !journal.source_topics().any(|known| known == (source, *name, **id));
         let facts = ids.iter().filter(is_new).map(|(name, id)| journal::first_sight(source, name, *id, &extents));
@@ -94,7 +97,8 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
                 topics.ids.retain(|name, id| before.get(name) == Some(id));
                 sources.push((feed.source.name.as_str(), topics));
             }
-            let (held, journal) = (held.read(store).await?, Journal::read(home, store).await?);
+            let held = held.read(store).await?;
+            let journal = Journal::read(home, store).await?;
             report.lost = source_offsets::out_of_reach(&sources, &held, &journal);
         }
         let input_is_filled = report.lost.is_empty();
@@ -128,7 +132,8 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         gaps: &[Gap],
         journal: &Journal,
     ) -> Result<BTreeMap<Uuid, Drained>> {
-        let (Self { home, store, feeds, progress, .. }, mut all) = (self, BTreeMap::new());
+        let Self { home, store, feeds, progress, .. } = self;
+        let mut all = BTreeMap::new();
         if gaps.iter().all(|gap| gap.kind != GapKind::FormerHome) {
             return Ok(all);
         }

@@ -69,7 +69,8 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
     /// Returns once it is all applied, and what the closed gaps held back is announced.
     pub async fn run(&self) -> Result<Report> {
         let Self { home, store, progress, .. } = *self;
-        let (store_id, mut report) = (loader(store).store_id().await?, Report::default());
+        let store_id = loader(store).store_id().await?;
+        let mut report = Report::default();
         // The gaps come first: only what is read after a gap has opened can fill it.
         let filling = self.start_filling(store_id).await?;
         let since = if let Scope::Part { since } = self.scope { since } else { None };
@@ -96,7 +97,8 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
             closing = self.close(store_id, filling, &mut report).await?.or(closing);
         }
         let Gaps { open, undrained, .. } = survey(home, store).await?.gaps();
-        (report.open_gaps, report.holds_back) = (journal::describe(open.iter().chain(&undrained)), !open.is_empty());
+        report.open_gaps = journal::describe(open.iter().chain(&undrained));
+        report.holds_back = !open.is_empty();
         if let (Some(closing), false) = (closing, report.holds_back) {
             wait::walked(home, store, closing.id(), progress).await?;
         }

@@ -37,7 +37,8 @@ pub struct ApplyStatus {
 
 /// Adds what it finds to `status`.
 pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Status) -> Result<ApplyStatus> {
-    let (survey, now) = (survey(home, store).await?, home.now());
+    let survey = survey(home, store).await?;
+    let now = home.now();
     if survey.journal.last_move().is_some_and(|last| last.store > survey.store_id) {
         status.find("moving", MOVE_UNDER_WAY.into(), "no home is applying until it is finished");
     } else if let Err(replaced) = survey.journal.check_store(survey.store_id) {
@@ -59,7 +60,8 @@ pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Sta
     let stored = checkpoints.iter().filter(|(_, checkpoint)| checkpoint.topics.is_some());
     let stored = stored.map(|(number, checkpoint)| (home.input(*number), checkpoint.input));
     let done = stored.chain(committed.map(|(partition, committed)| (partition.clone(), committed.offset))).collect();
-    let (gaps, backlog) = (survey.gaps(), backlog(&home.log, &home.names.apply_group(), &inputs, &done, now).await?);
+    let gaps = survey.gaps();
+    let backlog = backlog(&home.log, &home.names.apply_group(), &inputs, &done, now).await?;
 
     let (partitions_owned, states) = judge_owners(home, &checkpoints, now, status);
     let recovery_due = survey.to_refill();
@@ -91,8 +93,9 @@ fn judge_owners<L: Log>(
     status: &mut Status,
 ) -> (usize, BTreeMap<&'static str, usize>) {
     let is_fresh = |time: Time| now.since(time) < OWNER_GONE && time.since(now) < CLOCKS_DIFFER;
-    let (mut owned, mut blocked, mut states) =
-        (0, Vec::new(), BTreeMap::from(StateName::ALL.map(|state| (state.code(), 0))));
+    let mut owned = 0;
+    let mut blocked = Vec::new();
+    let mut states = BTreeMap::from(StateName::ALL.map(|state| (state.code(), 0)));
     for (number, Checkpoint { saved_at, report, input, .. }) in checkpoints {
         let report = report.as_ref().filter(|report| is_fresh(report.at));
         report.into_iter().for_each(|report| *states.entry(report.state.code()).or_default() += 1);

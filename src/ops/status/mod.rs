@@ -191,7 +191,8 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &
         status.findings.extend(concerns.into_iter().flatten().map(Finding::of_settings));
     }
 
-    let (mut heard, mut held) = (BTreeMap::new(), None);
+    let mut heard = BTreeMap::new();
+    let mut held = None;
     if let Some(store) = status.or_find(store) {
         let concerns = status.or_find(store.concerns().await);
         status.findings.extend(concerns.into_iter().flatten().map(Finding::of_settings));

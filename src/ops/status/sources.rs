@@ -17,7 +17,8 @@ pub struct Reading {
 }
 
 pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Result<Reading> {
-    let (Feed { source, log }, topics) = (feed, Topics::of(feed).await?);
+    let Feed { source, log } = feed;
+    let topics = Topics::of(feed).await?;
     // If the home does not answer, that is a finding of its own, and this source may be well.
     let epochs = feed.epochs(home, &topics.ids).await.unwrap_or_default();
     let committed = topics.routed_under(home, feed, &epochs).await?;

@@ -59,7 +59,8 @@ pub struct Examined {
 
 /// A replica that missed a deletion can bring rows back once the tombstone is purged.
 pub async fn examine_erased<S: Store>(store: &S, player: PlayerId) -> Result<Examined> {
-    let (kind, detail) = (FlawKind::NotDeleted, "the player is erased, and Cassandra still holds their data".into());
+    let kind = FlawKind::NotDeleted;
+    let detail = "the player is erased, and Cassandra still holds their data".into();
     let flaw = Flaw::new(player.clone(), kind, detail);
     let suspicions = Vec::from_iter(is_stored(store, &player).await?.then_some(flaw));
     let (copies, high_marks, days, cutoff) = Default::default();
@@ -86,7 +87,8 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
 
     let totals: Sum = day_sums.iter().map(|(_, sum)| sum).sum();
     let all_days: Vec<Day> = day_sums.iter().map(|(day, _)| *day).collect();
-    let (mut expected, mut with_tail) = (SumTree::default(), SumTree::default());
+    let mut expected = SumTree::default();
+    let mut with_tail = SumTree::default();
     expected.set_days(day_sums.iter().filter(|(day, _)| *day < rollup.cutoff).cloned());
     with_tail.set_days(day_sums);
 
@@ -98,7 +100,8 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
     };
     let mut suspicions: Vec<Flaw> = wrong.iter().map(wrong_sum).collect();
 
-    let (mut cutoff, from_rows) = (rollup.cutoff, expected.before(rollup.cutoff));
+    let mut cutoff = rollup.cutoff;
+    let from_rows = expected.before(rollup.cutoff);
     if let (true, Some(last)) = (rollup == Rollup::default(), all_days.last()) {
         suspicions.push(flaw(FlawKind::WrongRollup, "the player has rows, and no rollup".into()));
         cutoff = *last;
@@ -107,7 +110,8 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
         suspicions.push(flaw(FlawKind::WrongRollup, detail));
     }
     for (mini, balance) in &totals.minis {
-        let (level, settled) = (curves.of(mini).level(balance.xp), marks.settled(mini, *balance));
+        let level = curves.of(mini).level(balance.xp);
+        let settled = marks.settled(mini, *balance);
         if level > settled && is_live {
             suspicions
                 .push(flaw(FlawKind::MarkTrails, format!("{mini} is at level {level}, and its mark at {settled}")));

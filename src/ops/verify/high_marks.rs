@@ -31,7 +31,8 @@ pub async fn marks_on_topic<L: Log>(home: &Home<L>, players: BTreeSet<&PlayerId>
     let home = &journal::current(home).await?;
     let mut extents = home.extents(&home.names.level_up).await?;
     extents.retain(|partition, _| players.iter().any(|player| home.may_hold(partition.number, player)));
-    let (mut scan, mut found) = (home.log.scan(&extents)?, PlayersMarks::new());
+    let mut scan = home.log.scan(&extents)?;
+    let mut found = PlayersMarks::new();
     while let Some(chunk) = scan.next().await? {
         for (player, marks) in announced(&chunk.records).into_iter().filter(|(player, _)| players.contains(player)) {
             found.entry(player).or_default().raise_all(&marks);

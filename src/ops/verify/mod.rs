@@ -52,7 +52,8 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
             && survey.extents.values().all(|(_, level_ups)| level_ups.start == 0);
 
         let erased = Erasures::read(self.home, self.store).await?;
-        let (mut suspects, mut high) = (Vec::new(), HighMarks::new());
+        let mut suspects = Vec::new();
+        let mut high = HighMarks::new();
         let mut players = Players::new(self.store, only.is_some().then_some(0));
         let mut page = only.map_or_else(Vec::new, |player| vec![player]);
         loop {
@@ -110,7 +111,8 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
             Ok(_) => {}
             Err(stuck) if self.repair => return Err(stuck.into()),
             Err(wait::Stuck(why)) => {
-                (verified.undecided, verified.stuck) = (verified.undecided + suspects.len(), Some(why));
+                verified.undecided = verified.undecided + suspects.len();
+                verified.stuck = Some(why);
                 return Ok(());
             }
         }

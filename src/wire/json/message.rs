@@ -20,7 +20,8 @@ pub fn read<'a, const N: usize>(
     shape: &Shape<N>,
     read_award: impl Fn([Field<'a>; 4]) -> Result<Award, String>,
 ) -> Result<([Field<'a>; N], Vec<Award>), String> {
-    let (mut reader, list) = (serde_json::Deserializer::from_str(json), Awards(&read_award));
+    let mut reader = serde_json::Deserializer::from_str(json);
+    let list = Awards(&read_award);
     let read = reader.deserialize_any(Message { shape, list }).and_then(|read| reader.end().map(|()| read));
     let (fields, awards) = read.map_err(|error| error.to_string())?;
     if let Some(awards) = awards {
@@ -34,7 +35,8 @@ pub fn read<'a, const N: usize>(
 
 /// The position would count from the start of the list, and not of the message.
 fn without_position(error: serde_json::Error) -> String {
-    let (text, position) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+    let text = error.to_string();
+    let position = format!(" at line {} column {}", error.line(), error.column());
     text.strip_suffix(&position).unwrap_or(&text).to_owned()
 }
 

@@ -115,7 +115,8 @@ impl<'a, const N: usize> Visitor<'a> for &Shape<N> {
     }
 
     fn visit_seq<A: SeqAccess<'a>>(self, mut list: A) -> Result<Self::Value, A::Error> {
-        let (mut fields, mut length) = (self.absent(), 0);
+        let mut fields = self.absent();
+        let mut length = 0;
         while let Some(value) = list.next_element()? {
             if let Some(field) = fields.get_mut(length) {
                 field.offer(Spelling::Standard, value);

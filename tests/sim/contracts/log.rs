@@ -46,7 +46,8 @@ fn records(topic: &str, partition: i32, values: &[&str]) -> Vec<Outgoing> {
 }
 
 async fn scanned<L: Log>(log: &L, extents: &Extents) -> Vec<String> {
-    let (mut scan, mut values) = (log.scan(extents).unwrap(), Vec::new());
+    let mut scan = log.scan(extents).unwrap();
+    let mut values = Vec::new();
     while let Some(chunk) = scan.next().await.unwrap() {
         assert!(chunk.records.iter().all(|record| record.key == b"key"));
         values.extend(chunk.records.into_iter().map(|record| String::from_utf8(record.value).unwrap()));
@@ -59,7 +60,8 @@ async fn everything<L: Log>(log: &L, topic: &str) -> Vec<String> {
 }
 
 async fn what_is_sent_is_scanned_in_order<L: Log>(log: &L, topic: &str) {
-    let (first, second) = (TopicPartition::new(topic, 0), TopicPartition::new(topic, 1));
+    let first = TopicPartition::new(topic, 0);
+    let second = TopicPartition::new(topic, 1);
     log.send(&records(topic, 0, &["a", "", "c"])).await.unwrap();
     let extents = log.extents(&[topic.into(), format!("{topic}.missing")]).await.unwrap();
     assert_eq!(extents, [(first.clone(), 0..3), (second.clone(), 0..0)].into());
@@ -80,7 +82,8 @@ async fn holds<M: Member>(member: &mut M, count: usize) -> Option<(Vec<TopicPart
 }
 
 async fn a_generation_commits_until_the_next_rebalance<L: Log>(log: &L, input: &str, output: &str) {
-    let (group, partition) = (format!("{input}.group"), TopicPartition::new(input, 0));
+    let group = format!("{input}.group");
+    let partition = TopicPartition::new(input, 0);
     let committed = async || log.committed(&group, std::slice::from_ref(&partition)).await.unwrap();
     let offsets = |offset| BTreeMap::from([(partition.clone(), Committed { offset, metadata: "note".into() })]);
     log.send(&records(input, 0, &["a", "b"])).await.unwrap();

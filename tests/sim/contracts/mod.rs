@@ -26,7 +26,8 @@ async fn the_twin_of_kafka_keeps_the_contract() {
 
 #[test]
 fn kafka_keeps_the_contract() {
-    let (host, name) = (servers::host(), servers::unique_name());
+    let host = servers::host();
+    let name = servers::unique_name();
     servers::block_on(async {
         let cluster = Cluster { brokers: format!("{host}:9092"), ..Cluster::default() };
         let kafka = Kafka::new(&cluster, &name, None).unwrap();
@@ -46,7 +47,8 @@ async fn the_memory_store_and_the_twin_of_cassandra_keep_the_contract() {
 
 #[test]
 fn cassandra_keeps_the_contract() {
-    let (host, name) = (servers::host(), servers::unique_name());
+    let host = servers::host();
+    let name = servers::unique_name();
     servers::block_on(async {
         let db = Connection::open(&config::Cassandra { nodes: vec![host.clone()], ..Default::default() }, &name)
             .await

@@ -134,8 +134,8 @@ async fn the_greater_sum_rollup_and_mark_win_in_any_order<S: Store>(store: &S) {
 }
 
 async fn the_largest_writes_are_taken<S: Store>(store: &S) {
-    let (player, minis): (PlayerId, Vec<String>) =
-        ("p".repeat(256).parse().unwrap(), (0..1000).map(|n| format!("{n:0256}")).collect());
+    let player: PlayerId = "p".repeat(256).parse().unwrap();
+    let minis: Vec<String> = (0..1000).map(|n| format!("{n:0256}")).collect();
     let mut rows = vec![row(0, &"e".repeat(256), &minis.iter().map(|mini| (mini.as_str(), 1, 9)).collect::<Vec<_>>())];
     rows.extend((1..2500).map(|time| row(time, &time.to_string(), &[("m", 1, 0)])));
     append(store, &player, &rows).await;
@@ -150,7 +150,8 @@ async fn the_largest_writes_are_taken<S: Store>(store: &S) {
 async fn every_player_is_listed_once<S: Store>(store: &S) {
     let write = Write { rows: vec![row(1, "a", &[("m", 1, 0)])], ..Write::default() };
     store.write(&["1", "2", "3", "4", "5"].map(|player| (player.parse().unwrap(), write.clone()))).await.unwrap();
-    let (mut listed, mut from) = (Vec::new(), Some(Token::MIN));
+    let mut listed = Vec::new();
+    let mut from = Some(Token::MIN);
     while let Some(token) = from {
         let page = store.players(token, 3).await.unwrap();
         assert!(page.players.len() <= 3);
@@ -304,7 +305,8 @@ async fn curves_and_sources_come_back<S: Store>(store: &S) {
 }
 
 async fn an_erased_player_is_gone_and_no_later_write_shows<S: Store>(store: &S) {
-    let (player, marks): (PlayerId, _) = ("leaver".parse().unwrap(), Marks([("m".parse().unwrap(), 9999)].into()));
+    let player: PlayerId = "leaver".parse().unwrap();
+    let marks = Marks([("m".parse().unwrap(), 9999)].into());
     let [erasure, other] = [1, 2].map(|salt| Erasure::of(&player, StoreId::from_u128(salt)));
     let sum = Sum { entries: i64::from(i32::MAX), ..Sum::default() };
     let rollup = Rollup { store: StoreId::max(), cutoff: Time::MAX.day(), sum: sum.clone() };

@@ -71,7 +71,8 @@ pub fn history(records: impl Iterator<Item = CurveRecord>) -> History {
             }
             CurveRecord::Schedule(new) => {
                 if waiting.is_none() && new.number == schedules + 1 && current.after(&new.change.edit).is_some() {
-                    (schedules, waiting) = (new.number, Some(new));
+                    schedules = new.number;
+                    waiting = Some(new);
                 }
                 None
             }

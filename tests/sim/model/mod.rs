@@ -92,7 +92,8 @@ impl Model {
         for item in parcels.flat_map(|parcel| parcel.items) {
             let Some(event) = item.work.event().filter(|event| event.awards.len() <= MOST_MINIS) else { continue };
             for award in &event.awards {
-                let (key, at) = ((item.player.to_string(), award.mini.to_string()), event.time.millis());
+                let key = (item.player.to_string(), award.mini.to_string());
+                let at = event.time.millis();
                 let event = (event.kind == Kind::Grant, event.id.to_string(), at / 86_400_000);
                 model.step(Copy { key, event, at, xp: award.xp, paid: award.paid_level });
             }
@@ -136,7 +137,8 @@ impl Model {
     }
 
     pub fn check_levels_kept(&self, before: &Self) {
-        let (now, top) = (self.levels(), |key: &Key| self.curves.last().unwrap().level(&key.1, i64::MAX));
+        let now = self.levels();
+        let top = |key: &Key| self.curves.last().unwrap().level(&key.1, i64::MAX);
         assert!(
             before.levels().iter().all(|(key, level)| now[key] >= top(key).min(*level)),
             "--keep-levels lost a level"
@@ -187,8 +189,8 @@ impl Model {
 
     /// Holds the world to the promises, and returns it as the next `before`.
     pub async fn check(world: &World, before: &Self, allowed: Allowed, as_of: Time) -> Self {
-        let (mut model, allowed) =
-            (Self::read(world), Allowed { any_order: allowed.any_order || allowed.rearranged, ..allowed });
+        let mut model = Self::read(world);
+        let allowed = Allowed { any_order: allowed.any_order || allowed.rearranged, ..allowed };
         Self::check_erased(world);
         if !allowed.missing_xp {
             model.check_totals(world, as_of).await;
@@ -227,9 +229,11 @@ impl Model {
 
     /// Whatever else was lost.
     pub fn check_erased(world: &World) {
-        let (level_ups, tables) = (world.level_ups(), world.keyspace.memory.tables());
+        let level_ups = world.level_ups();
+        let tables = world.keyspace.memory.tables();
         for (player, had) in world.erased.lock().unwrap().iter() {
-            let (id, has) = (player.parse().unwrap(), level_ups.iter().filter(|up| up.player_id == *player).count());
+            let id = player.parse().unwrap();
+            let has = level_ups.iter().filter(|up| up.player_id == *player).count();
             assert!(
                 !tables.ledger.contains_key(&id) && !tables.sums.contains_key(&id),
                 "{player} is erased, and stored"
@@ -303,7 +307,8 @@ fn as_subscribers_take_them(world: &World, allowed: Allowed) -> Vec<v1::LevelUp>
 fn without_repeats(world: &World, split: Option<(Time, Time)>) -> Vec<v1::LevelUp> {
     let Some((from, to)) = split else { return world.level_ups() };
     for (region, broker, _) in &world.sources {
-        let (cluster, mut highest) = (broker.get(), BTreeMap::new());
+        let cluster = broker.get();
+        let mut highest = BTreeMap::new();
         let mut records = Vec::from_iter(cluster.committed_records(&world.names.level_up));
         records.sort_by_key(|record| record.stamped_at);
         for up in records.into_iter().map(|record| wire::level_up::decode(&record.value).unwrap()) {
@@ -311,7 +316,8 @@ fn without_repeats(world: &World, split: Option<(Time, Time)>) -> Vec<v1::LevelU
             assert!(before < Some(up.level), "announced twice, or out of order, in {region}: {up:?}");
         }
     }
-    let (mut level_ups, mut seen) = (world.stamped_level_ups(), BTreeSet::new());
+    let mut level_ups = world.stamped_level_ups();
+    let mut seen = BTreeSet::new();
     level_ups.retain(|(at, up)| !(from..=to).contains(at) || seen.insert(up.id.clone()));
     level_ups.sort_by_key(|(at, up)| (if (from..=to).contains(at) { from } else { *at }, up.level));
     level_ups.into_iter().map(|(_, up)| up).collect()

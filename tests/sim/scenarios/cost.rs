@@ -28,7 +28,8 @@ async fn with_idle_players(count: usize, limits: Limits) -> World {
 async fn a_walk_ends_under_restarts_that_come_faster_than_it_goes() {
     let world = with_idle_players(300, Limits { players_at_once: 2, ..limits(0) }).await;
     world.apply_curve(&[5]).await;
-    let (listed, mut restarts) = (&world.keyspace.cost.listed, 0);
+    let listed = &world.keyspace.cost.listed;
+    let mut restarts = 0;
     while !world.is_drained() {
         let before = listed.load(Relaxed);
         until(async || listed.load(Relaxed) >= before + 40 || world.is_drained()).await;

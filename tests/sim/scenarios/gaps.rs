@@ -38,7 +38,8 @@ async fn nothing_is_announced_during_a_gap_and_what_is_owed_is_when_it_closes() 
 async fn a_zombie_that_remembers_the_totals_of_a_gap_cannot_do_the_walk_after_it() {
     let world = imported_and_lost().await;
     world.win("live", at("2026-01-02"), 5).await;
-    let (zombies, wakes_at) = (world.instances.lock().unwrap().clone(), Instant::now() + Duration::from_secs(2));
+    let zombies = world.instances.lock().unwrap().clone();
+    let wakes_at = Instant::now() + Duration::from_secs(2);
     for (link, _) in &zombies {
         link.freeze_until(wakes_at);
         link.is_deaf.store(true, Relaxed);

@@ -66,7 +66,8 @@ impl World {
     }
 
     async fn send_grant(&self, id: &str, xp: i64, paid: Paid) -> Result<Earlier> {
-        let (Process { home, store, .. }, curve) = (self.process(), Curve::new(&[10, 10, 10]).unwrap().into());
+        let Process { home, store, .. } = self.process();
+        let curve = Curve::new(&[10, 10, 10]).unwrap().into();
         let amounts = [((ana(), "gnoll".parse().unwrap()), Amount { xp, paid })].into();
         let grant = Grant { amounts, ..Grant::new(id.parse().unwrap(), String::new(), String::new()) };
         grant::send(&home, Some(&store), &grant, &curve).await
@@ -108,7 +109,8 @@ impl World {
     }
 
     async fn total(&self) -> i64 {
-        let (store, curves) = (self.process().store, self.keyspace.memory.tables().curves.clone());
+        let store = self.process().store;
+        let curves = self.keyspace.memory.tables().curves.clone();
         read::player(&loader(&store), &curves, ana(), &Default::default()).await.unwrap().minis[0].total_xp
     }
 
@@ -134,7 +136,8 @@ impl World {
     }
 
     async fn verified(&self, repair: bool) -> (Vec<(FlawKind, bool)>, Verified) {
-        let (process, mut found) = (self.process(), Vec::new());
+        let process = self.process();
+        let mut found = Vec::new();
         let verifier = Verifier { home: &process.home, store: &process.store, repair, progress: &|_, _| () };
         let verified = verifier.run(None, &mut |flaw| found.push((flaw.kind, flaw.repaired))).await.unwrap();
         found.dedup();

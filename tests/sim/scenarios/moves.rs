@@ -121,7 +121,8 @@ async fn the_last_grant_and_erasure_of_a_lost_home_wait_for_a_replay_and_status_
     us.settle().await;
     assert_eq!((us.total().await, us.findings().await), (6, vec![]));
     assert_eq!(us.send_grant("last", 5, Paid::Nothing).await, Ok(Earlier::TheSame));
-    let (tables, bo) = (us.keyspace.memory.tables().clone(), "bo".parse().unwrap());
+    let tables = us.keyspace.memory.tables().clone();
+    let bo = "bo".parse().unwrap();
     assert!(!tables.ledger.contains_key(&bo) && tables.erasures.iter().any(|its| *its == Erasure::of(&bo, its.salt)));
 }
 
@@ -320,7 +321,8 @@ async fn a_standby_that_is_added_to_running_instances_is_asked_about_a_later_rol
     until(async || eu.keyspace.memory.tables().contact.reached_at > Some(asked_at)).await;
     {
         let mut tables = us.keyspace.memory.tables();
-        (tables.id, tables.home_datacenter) = (Some(later), "us".into());
+        tables.id = Some(later);
+        tables.home_datacenter = "us".into();
     }
     eu.play("third", at("2026-01-01"), &[("ana", "gnoll", 1)]);
     until(async || eu.keyspace.memory.tables().id == Some(later)).await;

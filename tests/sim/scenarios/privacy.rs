@@ -60,7 +60,8 @@ async fn a_restored_player_is_deleted_from_either_table_when_kafka_has_long_forg
     let backup = world.keyspace.memory.tables().clone();
     world.process().erase("ana").await.unwrap();
     world.expire_our_topics().await;
-    let (mut only_rows, mut only_sums) = (backup.clone(), backup);
+    let mut only_rows = backup.clone();
+    let mut only_sums = backup;
     only_rows.sums.clear();
     only_sums.ledger.clear();
     for backup in [only_rows, only_sums] {
@@ -78,7 +79,8 @@ async fn whenever_the_owner_dies_nothing_is_deleted_before_the_erasure_is_commit
         let world = played().await;
         let committed = || world.broker.get().groups["xp.apply"].offsets[&input].offset;
         // Route lives, so that every run is the same up to the owner's death, and no step is passed over.
-        let (before, (owner, _)) = (committed(), world.instances.lock().unwrap()[1].clone());
+        let before = committed();
+        let (owner, _) = world.instances.lock().unwrap()[1].clone();
         owner.steps_left.store(steps, Relaxed);
         let erasing = world.command(|process| process.erase("ana"));
         until(async || !world.holds_ana() || owner.dead.is_cancelled()).await;
@@ -111,7 +113,8 @@ async fn rows_that_come_back_after_their_tombstone_is_purged_are_found_and_delet
     world.process().erase("ana").await.unwrap();
     {
         let mut tables = world.keyspace.memory.tables();
-        (tables.ledger, tables.tombstones) = (before.ledger, before.tombstones);
+        tables.ledger = before.ledger;
+        tables.tombstones = before.tombstones;
     }
     let Process { home, store, feeds } = world.process();
     let remains = remains::find(&home, &store, &feeds[1..], &ana(), &|_, _| ()).await.unwrap();
@@ -227,7 +230,8 @@ async fn restoring_a_snapshot_is_safe_to_repeat() {
 
 #[tokio::test(start_paused = true)]
 async fn a_letter_that_expires_open_leaves_another_and_a_closed_one_goes_in_silence() {
-    let (world, all) = (played().await, Filter::NONE);
+    let world = played().await;
+    let all = Filter::NONE;
     let home = world.process().home;
     for is_closed in [true, false, false] {
         world.produce(MATCHES, 0, vec![0xff]);
@@ -246,7 +250,8 @@ async fn a_letter_that_expires_open_leaves_another_and_a_closed_one_goes_in_sile
 #[tokio::test(start_paused = true)]
 async fn a_correction_leaves_erased_players_out_and_refuses_what_has_partly_expired() {
     let world = played().await;
-    let (adjust, grants) = (|| world.process().adjust("twice".into(), "2".into()), TopicPartition::new("xp.grants", 0));
+    let adjust = || world.process().adjust("twice".into(), "2".into());
+    let grants = TopicPartition::new("xp.grants", 0);
     adjust().await.unwrap();
     world.process().erase("ana").await.unwrap();
     let end = world.broker.get().extent(&grants).unwrap().end;

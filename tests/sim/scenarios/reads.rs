@@ -28,9 +28,11 @@ async fn pages_of_a_large_day_cost_linear_time_in_both_directions_and_still_show
     let day = (0..ROWS).map(|row| (DAY_MS + row / 3, format!("m{row:04}"), 2));
     let others = [(5, "early", 1), (2 * DAY_MS - 1, "m0700", 1), (2 * DAY_MS, "next", 1)];
     store(&world, "ana", day.chain(others.map(|(time, id, xp)| (time, id.into(), xp))), 0).await;
-    let (twin, mut both) = (world.process().store, Vec::new());
+    let twin = world.process().store;
+    let mut both = Vec::new();
     for order in [Order::OldestFirst, Order::NewestFirst] {
-        let (mut query, mut lines) = (Query { order, limit: 100, ..Query::default() }, Vec::new());
+        let mut query = Query { order, limit: 100, ..Query::default() };
+        let mut lines = Vec::new();
         world.cost();
         loop {
             let page = history::page(&loader(&twin), &ana(), &query).await.unwrap();
@@ -53,7 +55,8 @@ async fn pages_of_a_large_day_cost_linear_time_in_both_directions_and_still_show
 async fn a_copy_that_arrives_between_two_pages_is_not_shown_as_counted() {
     let world = World::new(1, &[10]).await;
     store(&world, "ana", (0..1000).map(|row| (row, format!("m{row}"), 1)), 0).await;
-    let (twin, mut query) = (world.process().store, Query { limit: 999, ..Query::default() });
+    let twin = world.process().store;
+    let mut query = Query { limit: 999, ..Query::default() };
     query.after = history::page(&loader(&twin), &ana(), &query).await.unwrap().next_cursor.unwrap().parse().ok();
     store(&world, "ana", [(5000, "m0".into(), 1)], 1).await;
     let rest = history::page(&loader(&twin), &ana(), &query).await.unwrap().entries;
@@ -70,10 +73,11 @@ async fn a_scan_judges_each_day_whole_across_pages_and_ends_each_player_once() {
         let rows = (0..9).map(|row| (row * DAY_MS / 6, format!("m{}", row % 5), 9 - row));
         store(&world, &format!("p{player}"), rows, 0).await;
     }
-    let (twin, filter) =
-        (world.process().store, Filter { until: Some(Time::from_millis(DAY_MS / 2)), ..Filter::default() });
-    let (mut scan, mut xp, mut ends) =
-        (LedgerScan::start(&twin, &filter, Token::MIN..=Token::MAX).await.unwrap(), 0, 0);
+    let twin = world.process().store;
+    let filter = Filter { until: Some(Time::from_millis(DAY_MS / 2)), ..Filter::default() };
+    let mut scan = LedgerScan::start(&twin, &filter, Token::MIN..=Token::MAX).await.unwrap();
+    let mut xp = 0;
+    let mut ends = 0;
     while let Some(found) = scan.next().await.unwrap() {
         xp += found.iter().flat_map(|day| &day.lines).filter(|line| line.counted).map(|line| line.xp).sum::<i64>();
         ends += found.iter().filter(|day| day.is_last).count();
@@ -86,7 +90,8 @@ async fn a_scan_judges_each_day_whole_across_pages_and_ends_each_player_once() {
 async fn a_timeline_goes_by_the_day_and_then_by_the_month_and_reads_no_old_entry() {
     let world = running(1 << 20).await;
     let read = async |mini: Option<&str>| {
-        let (store, mini) = (world.process().store, mini.map(|mini| mini.parse().unwrap()));
+        let store = world.process().store;
+        let mini = mini.map(|mini| mini.parse().unwrap());
         let points = timeline::read(&loader(&store), &ana(), mini.as_ref()).await.unwrap().points;
         Vec::from_iter(
             points.iter().map(|point| format!("{} {} {}", point.from.day().period(), point.xp, point.total_xp)),

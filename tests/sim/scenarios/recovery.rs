@@ -11,7 +11,8 @@ async fn verify_finds_and_mends_lost_sums_and_marks_without_announcing_again() {
         let mut tables = world.keyspace.memory.tables();
         let (head, tree) = tables.sums.get_mut(&ana()).unwrap();
         tree.0.remove(&Period(20_251_220));
-        (head.rollup.sum, head.marks) = (Sum::default(), Default::default());
+        head.rollup.sum = Sum::default();
+        head.marks = Default::default();
     }
     let flaws = [FlawKind::WrongSum, FlawKind::WrongRollup, FlawKind::MarkTrails];
     assert_eq!(world.verify(false).await, flaws.map(|flaw| (flaw, false)));
@@ -159,7 +160,8 @@ async fn a_zombie_that_loads_a_later_day_rolls_up_nothing_that_its_successor_sti
 
     let world = running(1 << 20).await;
     let Process { home, store, .. } = world.process();
-    let (source, cutoff) = (&world.process().feeds[1].source, at("2026-01-01").day());
+    let source = &world.process().feeds[1].source;
+    let cutoff = at("2026-01-01").day();
     let item = |id: &str, time: &str| {
         let message = crate::world::match_ended(id, at(time), &[("ana", "gnoll", 1)]);
         let mut accepted = source.accept_match(&message, home.now()).unwrap().unwrap();
@@ -171,7 +173,8 @@ async fn a_zombie_that_loads_a_later_day_rolls_up_nothing_that_its_successor_sti
         .unwrap();
     world.settle().await;
 
-    let (share, zombie) = (Share { items: vec![evening], ..Share::default() }, loader(&store));
+    let share = Share { items: vec![evening], ..Share::default() };
+    let zombie = loader(&store);
     let planned = zombie.player(&ana()).await.unwrap().plan(&share, zombie.store_id().await.unwrap());
     let write = planned.admit(&[], Default::default(), Default::default()).judge(&ana(), None, &[]).write;
     store.write(&[(ana(), write)]).await.unwrap();
@@ -182,7 +185,8 @@ async fn a_zombie_that_loads_a_later_day_rolls_up_nothing_that_its_successor_sti
 
 #[tokio::test(start_paused = true)]
 async fn a_level_up_that_lies_behind_an_open_transaction_is_not_announced_again() {
-    let (world, elsewhere) = (running(1 << 20).await, running(1 << 20).await);
+    let world = running(1 << 20).await;
+    let elsewhere = running(1 << 20).await;
     elsewhere.win("second", at("2026-01-02"), 10).await;
     let level_up = elsewhere.records(&world.names.level_up).remove(0);
     world.win("first", at("2026-01-01"), 0).await;

@@ -12,7 +12,8 @@ use crate::world::match_ended;
 const OTHER: &str = "di";
 
 async fn reasons(world: &World) -> Vec<String> {
-    let (all, mut reasons) = (Default::default(), Vec::new());
+    let all = Default::default();
+    let mut reasons = Vec::new();
     let mut open = Open::start(&world.process().home, &all).await.unwrap();
     while let Some(letters) = open.next().await.unwrap() {
         reasons.extend(letters.into_iter().map(|letter| letter.reason));
@@ -113,7 +114,8 @@ async fn an_owner_that_waits_for_cassandra_is_not_evicted() {
     let world = running(1 << 20).await;
     world.settle().await;
     let generation = || world.broker.get().groups["xp.apply"].generation;
-    let (before, over_at) = (generation(), Instant::now() + crate::world::TIMING.retry_policy / 2);
+    let before = generation();
+    let over_at = Instant::now() + crate::world::TIMING.retry_policy / 2;
     world.weather.get().outage = Some((xpledger::ports::Server::Cassandra, over_at));
     world.win("m", at("2026-01-01"), 10).await;
     assert_eq!((generation(), world.levels()), (before, vec![2]));

@@ -34,7 +34,8 @@ impl Schedule {
     }
 
     fn correct(&mut self, Corrections { id, halves, undone }: &Corrections) {
-        let (id, factor) = (id.clone(), (*halves as f64 / 2.0).to_string());
+        let id = id.clone();
+        let factor = (*halves as f64 / 2.0).to_string();
         self.command(format!("{id} by {factor}"), move |process| {
             let adjust = process.adjust(id.clone(), factor.clone());
             async move {

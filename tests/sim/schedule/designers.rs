@@ -32,11 +32,13 @@ fn unless_refused<T>(outcome: Result<T>) -> Result<()> {
 
 impl Schedule {
     fn edit(&mut self) -> CurveEdit {
-        let (curve, kind) = (Curve::new(self.pick(&CURVES)).unwrap(), self.dice.u8(0..4));
+        let curve = Curve::new(self.pick(&CURVES)).unwrap();
+        let kind = self.dice.u8(0..4);
         if kind <= 1 {
             return curve.into();
         }
-        let (rare, prize): (CurveName, _) = ("rare".parse().unwrap(), self.pick(&["hat", "cape"]));
+        let rare: CurveName = "rare".parse().unwrap();
+        let prize = self.pick(&["hat", "cape"]);
         let curve = curve.with_rewards([(2, prize.into()), (4, "crown".into())]);
         let rules =
             self.pick(&ASSIGNMENTS).iter().map(|(minis, curve)| (minis.parse().unwrap(), curve.parse().unwrap()));
@@ -47,7 +49,8 @@ impl Schedule {
     }
 
     pub fn change_curves(&mut self, keep_levels: bool) {
-        let (edit, after_ms) = (self.edit(), self.pick(&[None, None, Some(300), Some(1500)]));
+        let edit = self.edit();
+        let after_ms = self.pick(&[None, None, Some(300), Some(1500)]);
         // Under load only a scheduled change keeps levels: the command itself would wait for a rest.
         let keep_levels = keep_levels || (after_ms.is_some() && self.dice.u8(0..4) == 0);
         self.command(format!("{edit:?} after {after_ms:?} ms, keep levels: {keep_levels}"), move |process| {

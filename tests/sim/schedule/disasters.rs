@@ -84,9 +84,12 @@ impl Schedule {
     }
 
     fn note_store_lost(&mut self) {
-        (self.allowed.any_order, self.harm.replaced_store) = (true, true);
+        self.allowed.any_order = true;
+        self.harm.replaced_store = true;
         if self.harm.expired_all {
-            (self.harm.lost_input, self.harm.lost_level_ups, self.harm.lost_grants) = (true, true, true);
+            self.harm.lost_input = true;
+            self.harm.lost_level_ups = true;
+            self.harm.lost_grants = true;
         }
         if self.harm.lost_grants {
             self.sent.forgotten = self.sent.grants.len();
@@ -106,7 +109,9 @@ impl Schedule {
         self.note("an older backup is restored".into());
         self.note_store_lost();
         let mut any = || self.backups[self.dice.usize(..=last)].clone();
-        let ((snapshot, taken_at), ledger, sums) = (any(), any().0.ledger, any().0.sums);
+        let (snapshot, taken_at) = any();
+        let ledger = any().0.ledger;
+        let sums = any().0.sums;
         let mixed = Tables { ledger, sums, checkpoints: any().0.checkpoints, erasures: any().0.erasures, ..any().0 };
         if self.dice.u8(0..3) == 0 {
             self.world.restore(snapshot, Some(taken_at)).await;

@@ -148,7 +148,8 @@ impl Schedule {
         let reaches_cassandra =
             self.harm.lost_grants || self.harm.expired_all || self.standby.is_some() || self.dice.u8(0..4) > 0;
         self.command(format!("{grant:?}"), move |Process { home, store, .. }| {
-            let (grant, curve) = (grant.clone(), Curve::new(CURVES[0]).unwrap().into());
+            let grant = grant.clone();
+            let curve = Curve::new(CURVES[0]).unwrap().into();
             async move {
                 let earlier = grant::send(&home, reaches_cassandra.then_some(&store), &grant, &curve).await?;
                 assert_ne!(earlier, Earlier::Another);

@@ -57,7 +57,8 @@ pub async fn run(seed: u64, tell: bool) -> Vec<String> {
     for world in [&world].into_iter().chain(&standby) {
         world.start_route();
         for _ in 0..dice.usize(1..=3) {
-            let (cache_bytes, level_ups_at_once) = ([0, 3000, 1 << 20][dice.usize(..3)], [2, 100][dice.usize(..2)]);
+            let cache_bytes = [0, 3000, 1 << 20][dice.usize(..3)];
+            let level_ups_at_once = [2, 100][dice.usize(..2)];
             let players_at_once = dice.usize(1..=3);
             let limits = Limits { batch_bytes: 1, players_at_once, level_ups_at_once, ..limits(cache_bytes) };
             world.start((dice.u8(0..8) > 0).then_some(Only::Apply), limits);
@@ -119,7 +120,8 @@ impl Schedule {
             }
             self.harm.changed_curves_unflushed = false;
             self.allowed.kafka_crashed_at = None;
-            (model, self.allowed.any_order) = (next, false);
+            model = next;
+            self.allowed.any_order = false;
         }
         self.world.settle_for_good().await;
         self.see_to_it(&model).await;
@@ -129,7 +131,9 @@ impl Schedule {
     fn choose_odds(&mut self) {
         let scale = self.pick(&[0.0, 0.003, 0.01, 0.03]);
         let mut chance = || if self.dice.bool() { scale } else { 0.0 };
-        let (crash, freeze, hang) = (chance() / 3.0, chance() / 2.0, chance() / 4.0);
+        let crash = chance() / 3.0;
+        let freeze = chance() / 2.0;
+        let hang = chance() / 4.0;
         let odds = Odds { crash, freeze, hang, timeout: chance() * 3.0, backlog: chance() * 10.0 };
         self.note(format!("round with {odds:?}"));
         self.world.weather.get().odds = odds;
@@ -169,7 +173,8 @@ impl Schedule {
             27 => self.roll_up(),
             28..=33 => self.trouble_an_instance(),
             34 => {
-                let (server, millis) = (self.pick(&[Server::Kafka, Server::Cassandra]), self.dice.u64(10..1500));
+                let server = self.pick(&[Server::Kafka, Server::Cassandra]);
+                let millis = self.dice.u64(10..1500);
                 self.note(format!("{server:?} is down for {millis} ms"));
                 self.world.weather.get().outage = Some((server, Instant::now() + Duration::from_millis(millis)));
             }

@@ -68,7 +68,8 @@ impl Schedule {
 
     /// Returns when the lag began. Replication passes some writes and keeps others back.
     async fn play_while_replication_lags(&mut self, is_planned: bool) -> Time {
-        let (since, lag) = (now(), self.pick(&[0.0, 0.3, 0.7, 1.0]));
+        let since = now();
+        let lag = self.pick(&[0.0, 0.3, 0.7, 1.0]);
         self.note(format!("replication keeps back {lag} of the writes"));
         self.world.wire().get().lag = lag;
         self.ordinary_steps(12).await;
@@ -84,7 +85,8 @@ impl Schedule {
 
     async fn play_in_both(&mut self, most: usize) {
         for _ in 0..self.dice.usize(0..=most) {
-            let (time, is_far) = (self.time(), self.dice.bool());
+            let time = self.time();
+            let is_far = self.dice.bool();
             is_far.then(|| self.swap_regions());
             self.play_match(time);
             is_far.then(|| self.swap_regions());
@@ -126,9 +128,11 @@ impl Schedule {
         let known = self.standby.as_ref().unwrap().keyspace.memory.tables().grant_parts.clone();
         let ids = self.sent.grants.iter().map(|grant| grant.id.clone());
         self.sent.unreplicated = ids.filter(|id| !known.contains_key(id)).collect();
-        let (lost, is_zombie) = (self.world.clone(), self.dice.bool());
+        let lost = self.world.clone();
+        let is_zombie = self.dice.bool();
         self.note(format!("the home is cut off, and runs on: {is_zombie}"));
-        (lost.wire().get().is_cut, self.allowed.split) = (true, Some((lag_began, Time::MAX)));
+        lost.wire().get().is_cut = true;
+        self.allowed.split = Some((lag_began, Time::MAX));
         lost.switch(is_zombie);
         self.take_over(lag_began, false).await;
         self.ordinary_steps(6).await;

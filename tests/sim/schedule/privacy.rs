@@ -14,7 +14,8 @@ use crate::world::{Process, RETENTION, World};
 
 impl Schedule {
     pub fn erase(&mut self) {
-        let (player, world) = (self.pick(&PLAYERS[..2]), self.world.clone());
+        let player = self.pick(&PLAYERS[..2]);
+        let world = self.world.clone();
         world.erased.lock().unwrap().entry(player.into()).or_default();
         self.command(format!("erase {player}"), move |process| {
             let world = world.clone();
@@ -83,7 +84,8 @@ impl Schedule {
             1 => self.restore().await,
             2 | 3 => {
                 self.note("a snapshot from before that is restored".into());
-                (self.allowed.any_order, self.harm.replaced_store) = (true, true);
+                self.allowed.any_order = true;
+                self.harm.replaced_store = true;
                 // A write that lands late, or the recovery that a repeated `init` would find, rightly spoils a snapshot.
                 self.world.weather.get().odds = Default::default();
                 let calm_at = self.world.weather.get().calm_at;
@@ -101,7 +103,9 @@ impl Schedule {
 /// Whether the store says that it holds the level-ups and the grants to their ends, transaction markers included.
 /// A zombie could still save an older checkpoint, which in earnest would be replaced long before a retention is over.
 fn is_all_noted(world: &World) -> bool {
-    let (cluster, tables, names) = (world.broker.get(), world.keyspace.memory.tables(), &world.names);
+    let cluster = world.broker.get();
+    let tables = world.keyspace.memory.tables();
+    let names = &world.names;
     let Some(id) = tables.id else { return false };
     let end = |topic: &str, number| cluster.extent(&TopicPartition::new(topic, number)).unwrap().end;
     let noted =
