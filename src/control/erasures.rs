@@ -2,42 +2,44 @@
 //! filled up from the other. There may be millions, so the store notes how far it has copied the topic.
 
 use super::follow::obstacle;
-use super::held::HeldOffsets;
-use super::journal::identify;
+use super::mirror::{Merge, Mirror, MirroredTable};
 use super::{Home, journal};
 use crate::ledger::{Erased, Erasure, StoreId};
 use crate::ports::{
     Epoch, Extents, Fault, Interruption, Log, Offset, Outgoing, Record, Result, Scan, Store, TopicPartition,
 };
 use crate::primitives::PlayerId;
-use crate::retry::RetryPolicy;
 use crate::store::load::{Loader, run_concurrently};
 use crate::store::requests;
 use crate::wire::erasure;
-use crate::wire::journal::{Fact, TopicId};
+use crate::wire::journal::TopicId;
 
-/// The copy's offset is kept with those of the sources, under a name that no source can have.
-pub const COPY: &str = "copy of erasures";
-
+/// Every erasure, in memory.
 #[derive(Default)]
 pub struct Erasures {
     pub erased: Erased,
-    /// The store and the topic that it was read from.
-    of: (StoreId, TopicId),
-    /// The home's epoch then. Under another, the topic may have lost its end.
-    epoch: Epoch,
+    /// `read_to` means nothing under another store, topic or epoch.
+    read_under: (StoreId, TopicId, Epoch),
     read_to: Offset,
-    /// It leaves both sides as they are.
-    only_reads: bool,
 }
 
 impl Erasures {
     /// All that either side holds. It writes nothing.
     pub async fn read<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<Erased> {
-        let store_id = Loader { store, retry_policy: RetryPolicy::BRIEF }.store_id().await?;
-        let of = (store_id, home.topic_id(&home.names.erasures).await?);
-        let mut erasures = Self { of, only_reads: true, ..Self::default() };
-        erasures.sync(home, store, of).await?;
+        let mirror = Mirror::open(home, store, MirroredTable::Erasures).await?;
+        let mut erasures = Self::default();
+        if erasures.read_topic(home, &mirror).await? == Coverage::StoreMayHaveMore {
+            let mut cursor = None;
+            loop {
+                let page = store.erasures(cursor.as_ref()).await?;
+                erasures.erased.add(&page.items);
+                cursor = page.next;
+                if cursor.is_none() {
+                    break;
+                }
+            }
+        }
+        mirror.check_topic().await?;
         Ok(erasures.erased)
     }
 
@@ -47,47 +49,41 @@ impl Erasures {
     }
 
     /// Reads on to the end of the topic, after which both sides hold it all. It may be dropped at any point.
-    pub async fn sync<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S, of: (StoreId, TopicId)) -> Result<()> {
-        let held = HeldOffsets::current(home, store, of.0).await?;
-        let epoch = held.incarnation.kafka;
-        if (self.of, self.epoch) != (of, epoch) {
-            *self = Self { of, epoch, only_reads: self.only_reads, ..Self::default() };
-        }
-        let (store_id, topic) = of;
-        let partition = partition(home);
-        let key = (COPY.to_owned(), topic, partition.number);
-        let copied = held.read(store).await?.get(&key).copied();
-        let have_met = held.provisional(store).await?.contains_key(&key);
-        let retained = home.extents(&partition.topic).await?.remove(&partition).unwrap_or_default();
-        let from = self.read_to.min(copied.unwrap_or(0)).max(retained.start);
-        let mut scan = home.log.scan(&Extents::from([(partition.clone(), from..retained.end)]))?;
-        while let Some(chunk) = scan.next().await? {
-            let mut all = Vec::new();
-            let mut to_copy = Vec::new();
-            for record in &chunk.records {
-                let some = decode(home, record).await?;
-                to_copy.extend(some.iter().filter(|_| record.offset >= copied.unwrap_or(0) && !self.only_reads));
-                all.extend(some);
-            }
-            let saves: Vec<_> = to_copy.chunks(100).map(|some| store.save_erasures(some)).collect();
-            run_concurrently(saves).await?;
-            self.erased.add(&all);
-        }
-        // The store may hold more if the two have not met under this incarnation, or the topic has lost its start.
-        if !have_met || self.read_to < retained.start {
-            self.add_from_store(home, store).await?;
-        }
-        if home.topic_id(&partition.topic).await? != topic {
+    /// It fails unless the store and the topic are the `expected` ones.
+    pub async fn sync<L: Log, S: Store>(
+        &mut self,
+        home: &Home<L>,
+        store: &S,
+        expected: (StoreId, TopicId),
+    ) -> Result<()> {
+        let (store_id, topic_id) = expected;
+        let mirror = Mirror::open_in(home, store, store_id, MirroredTable::Erasures).await?;
+        if mirror.topic_id != topic_id {
             return Err(Fault::Interrupted(Interruption::TopicChanged));
         }
-        if !self.only_reads && (!have_met || copied < Some(retained.end)) {
-            let lost = Some(copied.unwrap_or(0)..retained.start).filter(|lost| !lost.is_empty());
-            let gap = lost.map(|lost| Fact::lacks(store_id, identify(&partition, topic), lost));
-            journal::record(home, store, gap.as_slice()).await?;
-            held.save(store, &[(key, retained.end)].into()).await?;
+        if self.read_topic(home, &mirror).await? == Coverage::StoreMayHaveMore {
+            self.add_from_store(home, store).await?;
         }
-        self.read_to = retained.end;
+        mirror.check_topic().await?;
+        mirror.catch_up(&mut ErasureWriter { home, store }).await?;
+        self.read_to = mirror.retained.get(&partition(home)).map_or(0, |retained| retained.end);
         Ok(())
+    }
+
+    /// Takes into memory what the topic has past `read_to`.
+    async fn read_topic<L: Log, S: Store>(&mut self, home: &Home<L>, mirror: &Mirror<'_, L, S>) -> Result<Coverage> {
+        let read_under = (mirror.held.store_id, mirror.topic_id, mirror.held.incarnation.kafka);
+        if self.read_under != read_under {
+            *self = Self { read_under, ..Self::default() };
+        }
+        let retained = mirror.retained.get(&partition(home)).cloned().unwrap_or_default();
+        let unread = self.read_to.max(retained.start)..retained.end;
+        let mut scan = home.log.scan(&Extents::from([(partition(home), unread)]))?;
+        while let Some(chunk) = scan.next().await? {
+            self.erased.add(&decode_all(home, &chunk.records).await?);
+        }
+        let lost_its_start = self.read_to < retained.start;
+        Ok(if mirror.is_first_since_restart || lost_its_start { Coverage::StoreMayHaveMore } else { Coverage::Whole })
     }
 
     async fn add_from_store<L: Log, S: Store>(&mut self, home: &Home<L>, store: &S) -> Result<()> {
@@ -106,9 +102,7 @@ impl Erasures {
     pub async fn add_from_topic<L: Log>(&mut self, home: &Home<L>, other: &Home<L>) -> Result<()> {
         let mut scan = other.log.scan(&other.extents(&other.names.erasures).await?)?;
         while let Some(chunk) = scan.next().await? {
-            for record in &chunk.records {
-                self.add(home, decode(other, record).await?).await?;
-            }
+            self.add(home, decode_all(other, &chunk.records).await?).await?;
         }
         Ok(())
     }
@@ -116,11 +110,31 @@ impl Erasures {
     /// Puts those that are new on the topic.
     pub async fn add<L: Log>(&mut self, home: &Home<L>, mut erasures: Vec<Erasure>) -> Result<()> {
         erasures.retain(|erasure| !self.erased.holds(erasure));
-        let records = erasure::encode(&erasures).filter(|_| !self.only_reads);
+        let records = erasure::encode(&erasures);
         let records: Vec<Outgoing> = records.map(|value| Outgoing::new(partition(home), "", value)).collect();
         home.log.send(&records).await?;
         self.erased.add(&erasures);
         Ok(())
+    }
+}
+
+/// Whether the topic alone has given every erasure.
+#[derive(PartialEq, Eq)]
+enum Coverage {
+    Whole,
+    StoreMayHaveMore,
+}
+
+struct ErasureWriter<'a, L, S> {
+    home: &'a Home<L>,
+    store: &'a S,
+}
+
+impl<L: Log, S: Store> Merge for ErasureWriter<'_, L, S> {
+    async fn merge(&mut self, records: &[Record]) -> Result<()> {
+        let erasures = decode_all(self.home, records).await?;
+        let saves: Vec<_> = erasures.chunks(100).map(|some| self.store.save_erasures(some)).collect();
+        run_concurrently(saves).await.map(drop)
     }
 }
 
@@ -138,9 +152,14 @@ fn partition<L>(home: &Home<L>) -> TopicPartition {
     TopicPartition::new(&home.names.erasures, 0)
 }
 
-async fn decode<L: Log>(home: &Home<L>, record: &Record) -> Result<Vec<Erasure>> {
-    match erasure::decode(&record.value).map_err(|why| obstacle(record, &why)) {
-        Err(Some(cause)) if !journal::is_skipped(home, record).await? => Err(Fault::Invalid(cause)),
-        decoded => Ok(decoded.unwrap_or_default()),
+async fn decode_all<L: Log>(home: &Home<L>, records: &[Record]) -> Result<Vec<Erasure>> {
+    let mut erasures = Vec::new();
+    for record in records {
+        match erasure::decode(&record.value).map_err(|why| obstacle(record, &why)) {
+            Ok(some) => erasures.extend(some),
+            Err(Some(cause)) if !journal::is_skipped(home, record).await? => return Err(Fault::Invalid(cause)),
+            Err(_) => {}
+        }
     }
+    Ok(erasures)
 }

@@ -14,9 +14,6 @@ use super::durable::Unflushed;
 use crate::ledger::StoreId;
 use crate::ports::{Checkpoint, Incarnation, Log, Result, SourceOffsets, Store};
 
-/// The index of the grants topic keeps its offsets under this name, which no source can have.
-pub const GRANT_INDEX: &str = "grant index";
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct HeldOffsets {
     pub store_id: StoreId,

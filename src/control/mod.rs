@@ -8,6 +8,7 @@ pub mod held;
 mod home;
 pub mod journal;
 pub mod letters;
+pub mod mirror;
 pub mod standby;
 
 pub use follow::read_whole;

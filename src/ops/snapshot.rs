@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::apply::recover::BACKUP;
-use crate::control::held::GRANT_INDEX;
 use crate::control::journal::{Gap, GapKind, Journal};
+use crate::control::mirror::MirroredTable;
 use crate::control::{Home, held, journal};
 use crate::ledger::StoreId;
 use crate::ports::{Checkpoint, Log, Result, SourceOffsets, Store};
@@ -35,7 +35,7 @@ pub async fn note_held<L: Log, S: Store>(
     let (mut checkpoints, mut noted) = futures::try_join!(store.checkpoints(old), held::last_noted(store, old))?;
     if checkpoints.is_empty() {
         // No owner has run since the last `init`. If that restored a snapshot too, what it noted still holds.
-        noted.retain(|(name, ..), _| [BACKUP, GRANT_INDEX].contains(&name.as_str()));
+        noted.retain(|(name, ..), _| [BACKUP, MirroredTable::GrantIds.name()].contains(&name.as_str()));
         if !noted.keys().any(|(name, ..)| name == BACKUP) {
             return Ok(Some(NO_CHECKPOINT.into()));
         }
@@ -70,7 +70,9 @@ pub async fn note_held<L: Log, S: Store>(
         let checkpoint = checkpoints.get(&partition.number);
         let key = |name: &str| (name.to_owned(), topic, partition.number);
         let (key, reached) = match partition.topic.as_str() {
-            name if name == names.grants => (key(GRANT_INDEX), noted.get(&key(GRANT_INDEX)).copied()),
+            name if name == names.grants => {
+                (key(MirroredTable::GrantIds.name()), noted.get(&key(MirroredTable::GrantIds.name())).copied())
+            }
             name if name == names.by_player => (key(BACKUP), checkpoint.map(|checkpoint| checkpoint.input)),
             _ => (key(BACKUP), checkpoint.map(|checkpoint| checkpoint.level_up)),
         };

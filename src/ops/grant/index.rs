@@ -5,17 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use uuid::Uuid;
 
+use crate::control::Home;
 use crate::control::durable::check_nodes;
-use crate::control::held::{GRANT_INDEX, HeldOffsets};
-use crate::control::journal::{GapKind, Journal, identify};
-use crate::control::{Home, journal};
+use crate::control::held::HeldOffsets;
+use crate::control::journal::{GapKind, Journal};
+use crate::control::mirror::{Merge, Mirror, MirroredTable};
 use crate::curves::Level;
-use crate::ops::loader;
-use crate::ports::{
-    Extents, Fault, Fingerprint, GrantPart, Interruption, Log, Positions, Record, Result, Scan, SourceOffsets, Store,
-};
+use crate::ports::{Fault, Fingerprint, GrantPart, Interruption, Log, Record, Result, Scan, Store};
 use crate::primitives::{EventId, MiniId, PlayerId, Time};
-use crate::wire::journal::{Fact, TopicId};
+use crate::wire::journal::TopicId;
 
 /// What is known of an id.
 pub struct Found {
@@ -47,12 +45,10 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
     let names = &home.names;
     let topics = home.topic_ids().await?;
     let topic = topics[&names.grants];
-    let mut extents = home.extents(&names.grants).await?;
-    let (indexed, mut parts, gap) = match store {
+    let (unindexed, mut parts, lost_some) = match store {
         Some(store) => {
-            let store_id = loader(store).store_id().await?;
-            let held = HeldOffsets::current(home, store, store_id).await?;
-            let indexed = held.read(store).await?;
+            let mirror = Mirror::open(home, store, MirroredTable::GrantIds).await?;
+            let store_id = mirror.held.store_id;
             let parts = store.grant_parts(id).await?;
             let journal = Journal::read(home, store).await?;
             journal.check_home(&topics)?;
@@ -61,17 +57,19 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
             if store.id().await? != Some(store_id) {
                 return Err(Fault::Interrupted(Interruption::StoreChanged));
             }
-            check_nodes(store, held.incarnation.cassandra).await?;
-            (indexed, parts, gaps.open.iter().any(|gap| gap.topic == names.grants || gap.kind == GapKind::FormerHome))
+            check_nodes(store, mirror.held.incarnation.cassandra).await?;
+            let has_gap = gaps.open.iter().any(|gap| gap.topic == names.grants || gap.kind == GapKind::FormerHome);
+            (mirror.uncopied, parts, has_gap || !mirror.lost.is_empty())
         }
         None => {
+            let extents = home.extents(&names.grants).await?;
             let journal = Journal::on_topic(home).await?;
             journal.check_home(&topics)?;
-            (SourceOffsets::new(), BTreeSet::new(), !journal.is_the_only(&names.grants, topic))
+            let lost_its_start = extents.values().any(|extent| extent.start > 0);
+            (extents, BTreeSet::new(), lost_its_start || !journal.is_the_only(&names.grants, topic))
         }
     };
-    let lost_some = !cut_to_unindexed(&mut extents, topic, &indexed).is_empty() || gap;
-    let mut scan = home.log.scan(&extents)?;
+    let mut scan = home.log.scan(&unindexed)?;
     while let Some(chunk) = scan.next().await? {
         parts.extend(parts_of(home, &chunk.records).into_iter().filter(|(other, _)| other == id).map(|(_, part)| part));
     }
@@ -88,41 +86,27 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
 
 /// Brings the index to the end of the topic.
 pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<()> {
-    let store_id = loader(store).store_id().await?;
-    let topic = home.topic_id(&home.names.grants).await?;
-    let held = HeldOffsets::current(home, store, store_id).await?;
-    let mut extents = home.extents(&home.names.grants).await?;
-    let lost = cut_to_unindexed(&mut extents, topic, &held.read(store).await?);
-    let save = |reached: Positions| async move {
-        let offsets =
-            reached.into_iter().map(|(partition, offset)| ((GRANT_INDEX.to_owned(), topic, partition.number), offset));
-        held.save(store, &offsets.collect()).await
-    };
-    for (partition, offsets) in lost {
-        journal::record(home, store, &[Fact::lacks(store_id, identify(&partition, topic), offsets.clone())]).await?;
-        save([(partition, offsets.end)].into()).await?;
-    }
-    let mut scan = home.log.scan(&extents)?;
-    while let Some(chunk) = scan.next().await? {
-        // First, so that an owner can tell if Kafka loses a grant whose id is used.
-        let last_reads: BTreeMap<_, _> =
-            chunk.records.iter().map(|record| ((topic, record.partition.number), Fingerprint::of(record))).collect();
-        store.save_last_reads(store_id, held.incarnation.kafka, &Vec::from_iter(last_reads)).await?;
-        store.save_grant_parts(&parts_of(home, &chunk.records)).await?;
-        save(chunk.positions).await?;
-    }
-    Ok(())
+    let mirror = Mirror::open(home, store, MirroredTable::GrantIds).await?;
+    mirror.catch_up(&mut GrantIdWriter { home, store, held: mirror.held, topic: mirror.topic_id }).await
 }
 
-/// Returns the offsets that left the topic before they were indexed.
-fn cut_to_unindexed(extents: &mut Extents, topic: TopicId, indexed: &SourceOffsets) -> Extents {
-    let mut lost = Extents::new();
-    for (partition, extent) in extents {
-        let indexed = indexed.get(&(GRANT_INDEX.to_owned(), topic, partition.number)).copied().unwrap_or(0);
-        lost.extend((indexed < extent.start).then(|| (partition.clone(), indexed..extent.start)));
-        extent.start = extent.start.max(indexed);
+struct GrantIdWriter<'a, L, S> {
+    home: &'a Home<L>,
+    store: &'a S,
+    held: HeldOffsets,
+    topic: TopicId,
+}
+
+impl<L: Log, S: Store> Merge for GrantIdWriter<'_, L, S> {
+    async fn merge(&mut self, records: &[Record]) -> Result<()> {
+        // First, so that an owner can tell if Kafka loses a grant whose id is used.
+        let last_reads: BTreeMap<_, _> =
+            records.iter().map(|record| ((self.topic, record.partition.number), Fingerprint::of(record))).collect();
+        self.store
+            .save_last_reads(self.held.store_id, self.held.incarnation.kafka, &Vec::from_iter(last_reads))
+            .await?;
+        self.store.save_grant_parts(&parts_of(self.home, records)).await
     }
-    lost
 }
 
 /// A message that Route refuses pays nothing, so it does not use its id up.

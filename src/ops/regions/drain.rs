@@ -8,8 +8,8 @@ use std::time::Duration;
 use super::clusters::Cluster;
 use crate::apply::{leave_out_erased, marks};
 use crate::control::erasures::Erasures;
-use crate::control::held::GRANT_INDEX;
 use crate::control::journal::Journal;
+use crate::control::mirror::MirroredTable;
 use crate::control::{Home, curves, journal};
 use crate::ledger::{Erased, StoreId};
 use crate::ops::grant::index;
@@ -83,8 +83,9 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         let input = self.ranges_not_in_store(&names.by_player, &[FORMER], &held, &mut drained).await?;
         let unjudged = Some(&committed).filter(|_| comes_first);
         self.send_on(&input, unjudged, &erasures.erased, &mut drained).await?;
-        let grants =
-            self.ranges_not_in_store(&names.grants, &[Source::GRANTS, GRANT_INDEX], &held, &mut drained).await?;
+        let grants = self
+            .ranges_not_in_store(&names.grants, &[Source::GRANTS, MirroredTable::GrantIds.name()], &held, &mut drained)
+            .await?;
         // The letters come first, so that a grant whose letter was dismissed is not counted.
         dead_letters::carry_over(&former.home, home).await?;
         self.take_grants(&grants).await?;
@@ -215,7 +216,8 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         let mut reached = SourceOffsets::new();
         for (partition, extent) in grants {
             reached.extend(
-                [Source::GRANTS, GRANT_INDEX].map(|name| ((name.to_owned(), topic, partition.number), extent.end)),
+                [Source::GRANTS, MirroredTable::GrantIds.name()]
+                    .map(|name| ((name.to_owned(), topic, partition.number), extent.end)),
             );
         }
         store.save_source_offsets(self.store_id, &reached).await

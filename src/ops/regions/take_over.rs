@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use super::clusters;
 use super::drain::{Drain, FORMER};
 use super::plan::{Plan, TakeOver};
-use crate::control::erasures::{COPY, Erasures};
+use crate::control::erasures::Erasures;
 use crate::control::journal::Journal;
+use crate::control::mirror::MirroredTable;
 use crate::control::{Home, curves, held, journal};
 use crate::ops::{curve, init, topics};
 use crate::ports::{Checkpoint, Contact, Fault, Interruption, Log, Result, Store, TopicIds};
@@ -69,7 +70,7 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
         let id = init::next_id(self.new_id, &plan.journal, Some(plan.old_id));
         let mut held = held::last_noted(store, plan.old_id).await?;
         // The erasures topic here may be an old one, and has to be filled up again.
-        held.retain(|(name, ..), _| name != COPY && plan.standby_ends.is_some());
+        held.retain(|(name, ..), _| name != MirroredTable::Erasures.name() && plan.standby_ends.is_some());
 
         let ends = home.log.extents(&[names.by_player.clone(), names.level_up.clone()]).await?;
         let mut checkpoints = BTreeMap::new();

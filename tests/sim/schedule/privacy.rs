@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tokio::time::{sleep, sleep_until};
-use xpledger::control::held::GRANT_INDEX;
+use xpledger::control::mirror::MirroredTable;
 use xpledger::ops::dead_letters;
 use xpledger::ops::dead_letters::Filter;
 use xpledger::ports::TopicPartition;
@@ -115,5 +115,7 @@ fn is_all_noted(world: &World) -> bool {
             let durable = checkpoint.durable;
             (durable.input, durable.level_up) == (checkpoint.input, end(&names.level_up, *number))
         })
-        && [GRANT_INDEX, "grants"].into_iter().all(|name| noted(name).unwrap_or(0) == end(&names.grants, 0))
+        && [MirroredTable::GrantIds.name(), "grants"]
+            .into_iter()
+            .all(|name| noted(name).unwrap_or(0) == end(&names.grants, 0))
 }
