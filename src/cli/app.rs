@@ -16,6 +16,7 @@ use crate::kafka::Kafka;
 use crate::ledger::Erased;
 use crate::ops::activity::{AuditEntry, Ending, pending};
 use crate::ops::privacy::erased::ErasedCache;
+use crate::ops::{self, Deployment, IfUnrecorded, UseCaseError};
 use crate::ports::{self, Fault, Names};
 use crate::primitives::Time;
 use crate::route::Feed;
@@ -28,9 +29,10 @@ pub struct App {
     /// As configured.
     pub home: Home<Kafka>,
     checked_home: OnceLock<Home<Kafka>>,
-    erased: ErasedCache,
-    /// The grants topic, and then the sources.
-    pub feeds: Vec<Feed<Kafka>>,
+    erased: Arc<ErasedCache>,
+    pub grants: Feed<Kafka>,
+    /// Never empty.
+    pub sources: Vec<Feed<Kafka>>,
 }
 
 impl App {
@@ -41,9 +43,10 @@ impl App {
         let log = Kafka::new(&config.home, &config.name, None)?;
         // Sources with the same brokers and the same properties share their clients.
         let mut clusters = vec![(config.home.clone(), log.clone())];
-        let mut feeds = Vec::new();
-        let grants = Source { max_award_xp: config.max_grant_xp, ..names.grants_source() };
-        for (source, cluster) in [(grants, config.home.clone())].iter().chain(&config.sources) {
+        let grants_source = Source { max_award_xp: config.max_grant_xp, ..names.grants_source() };
+        let grants = Feed { log: log.for_source(&grants_source.name), source: grants_source };
+        let mut sources = Vec::new();
+        for (source, cluster) in &config.sources {
             let log = match clusters.iter().find(|(known, _)| known == cluster) {
                 Some((_, shared)) => shared.for_source(&source.name),
                 None => {
@@ -52,11 +55,11 @@ impl App {
                     log
                 }
             };
-            feeds.push(Feed { log, source: source.clone() });
+            sources.push(Feed { log, source: source.clone() });
         }
         let Config { partitions, grace, .. } = config;
         let home = Home { log, names: names.into(), partitions, past: TopologyHistory::default(), grace, clock: now };
-        Ok(Self { config, out, home, checked_home: OnceLock::new(), erased: ErasedCache::default(), feeds })
+        Ok(Self { config, out, home, checked_home: OnceLock::new(), erased: Arc::default(), grants, sources })
     }
 
     pub async fn store(&self) -> ports::Result<Cassandra> {
@@ -67,6 +70,29 @@ impl App {
     pub async fn checked_home(&self) -> ports::Result<&Home<Kafka>> {
         let checked = journal::check_home(&self.home).await?;
         Ok(self.checked_home.get_or_init(|| checked))
+    }
+
+    /// What a use case works on. If Cassandra cannot be reached, the use case decides whether that matters.
+    pub async fn deployment(&self) -> ports::Result<Deployment<Kafka, Cassandra>> {
+        let home = self.checked_home().await?.clone();
+        Ok(self.deployment_of(home, self.store().await))
+    }
+
+    /// For a command that must work on a home that does not pass its check, or that opens the store in its own way.
+    pub fn deployment_of<S>(&self, home: Home<Kafka>, store: ports::Result<S>) -> Deployment<Kafka, S> {
+        Deployment {
+            home,
+            store,
+            grants: self.grants.clone(),
+            sources: self.sources.clone(),
+            erased_cache: self.erased.clone(),
+        }
+    }
+
+    pub fn author(&self, name: &str) -> ops::Author {
+        let out = self.out.clone();
+        let warn = move |fault: &Fault| out.warn(&format!("this is not in the activity log: {fault}"));
+        ops::Author { name: name.to_owned(), via: Via::Command, if_unrecorded: IfUnrecorded::GoAhead(Arc::new(warn)) }
     }
 
     /// Does the work between two writes to the activity log. `ending` says what it came to.
@@ -102,13 +128,23 @@ impl App {
     }
 
     pub fn grants(&self) -> &Feed<Kafka> {
-        &self.feeds[0]
+        &self.grants
     }
 
     /// Never empty.
     pub fn sources(&self) -> &[Feed<Kafka>] {
-        &self.feeds[1..]
+        &self.sources
     }
+
+    /// All that Route reads: the grants topic and the sources.
+    pub fn feeds(&self) -> Vec<Feed<Kafka>> {
+        std::iter::once(&self.grants).chain(&self.sources).cloned().collect()
+    }
+}
+
+/// The error of a use case with its remedy, which a bare `?` would leave out.
+pub fn explain(error: impl UseCaseError) -> anyhow::Error {
+    anyhow!(error.message())
 }
 
 pub fn named<'a>(feeds: &'a [Feed<Kafka>], name: &str) -> Result<&'a Feed<Kafka>> {

@@ -101,7 +101,7 @@ pub async fn run(app: &App, command: Command) -> Result<Verdict> {
             let audit_entry = (author.as_str(), AuditEntry::retry(open?));
             let erased = app.erased().await?;
             let retry = async {
-                let retried = dead_letters::retry(home, &app.feeds, &filter).await?.without_erased(&erased);
+                let retried = dead_letters::retry(home, &app.feeds(), &filter).await?.without_erased(&erased);
                 let pending = retried.accepted > 0 && app.is_pending(store.as_ref().ok()).await;
                 anyhow::Ok(Retried { pending, ..retried })
             };

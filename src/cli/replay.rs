@@ -33,8 +33,8 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, args: Args) -> Result<Verdict> {
-    let feeds =
-        args.source.as_ref().map_or(Ok(&app.feeds[..]), |name| named(&app.feeds, name).map(std::slice::from_ref))?;
+    let all = app.feeds();
+    let feeds = args.source.as_ref().map_or(Ok(&all[..]), |name| named(&all, name).map(std::slice::from_ref))?;
     if args.dry_run {
         return dry_run(app, feeds, args.since).await.map(|()| Verdict::Fine);
     }

@@ -41,7 +41,7 @@ impl Service {
         let metrics = Metrics::start(app.config.partitions)?;
         let service = service::Service {
             home: app.home.clone(),
-            feeds: app.feeds.clone(),
+            feeds: app.feeds(),
             only,
             instance: Uuid::new_v4().into(),
             format: app.config.level_up_format,
@@ -53,7 +53,12 @@ impl Service {
         };
         let mut others = Vec::new();
         if let Some(listener) = listener {
-            let servers = Servers { home: app.home.clone(), feeds: app.feeds.clone(), store: service.store.clone() };
+            let servers = Servers {
+                home: app.home.clone(),
+                grants: app.grants.clone(),
+                sources: app.sources.clone(),
+                store: service.store.clone(),
+            };
             let users = Users::new(&app.config.http, &app.config.name, is_demo, app.home.clock);
             let api = only.is_none_or(|only| only == Only::Http).then(|| StaffApi::new(servers, users, stop.clone()));
             let router = http::router(api, health, metrics.clone());

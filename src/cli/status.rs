@@ -14,7 +14,7 @@ use crate::wire::journal::Loss;
 
 pub async fn run(app: &App) -> Result<Verdict> {
     let (store, concerns) = open_store(app).await;
-    let mut status = status::status(&app.home, store, &app.feeds).await;
+    let mut status = status::status(&app.home, store, &app.feeds()).await;
     status.findings.extend(concerns.into_iter().map(Finding::of_settings));
     status.ok &= status.findings.is_empty();
     app.out.report(&status, || describe(&status))?;

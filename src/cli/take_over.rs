@@ -29,7 +29,8 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, store: &Cassandra, author: &str, Args { no_drain, since, yes, .. }: &Args) -> Result<()> {
-    let App { home, feeds, out, .. } = app;
+    let App { home, out, .. } = app;
+    let feeds = &app.feeds();
     let progress = &out.progress();
     let take_over = TakeOver { home, store, feeds, drains: !no_drain, since: *since, new_id: Uuid::now_v7(), progress };
     let Some(plan) = take_over.plan().await? else {

@@ -12,6 +12,7 @@ pub mod overview;
 pub mod player;
 pub mod preview;
 pub mod privacy;
+pub mod remedy;
 pub mod versions;
 pub mod widgets;
 mod wording;

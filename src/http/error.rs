@@ -7,9 +7,9 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::ops::{ErrorKind, Remedy, UseCaseError};
 use crate::ports::Fault;
-use crate::sheet::SheetError;
-use crate::telemetry;
+use crate::{console, telemetry};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
@@ -83,29 +83,44 @@ impl From<Fault> for ApiError {
 }
 
 /// The error of a user's request, which says what the command would.
-pub struct Failure(pub ApiError);
+pub struct Failure {
+    pub error: ApiError,
+    pub remedy: Option<Remedy>,
+}
 
 impl From<ApiError> for Failure {
     fn from(error: ApiError) -> Self {
-        Self(error)
+        Self { error, remedy: None }
     }
 }
 
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Self {
-        Self(match fault {
-            Fault::Conflict(message) => ApiError::Conflict(message),
-            Fault::Fatal(message) | Fault::Invalid(message) => ApiError::Refused(message),
-            Fault::Unavailable(..) | Fault::Refused(_) | Fault::Interrupted(_) => {
-                ApiError::Unfinished(fault.to_string())
-            }
-        })
+impl<E: UseCaseError> From<E> for Failure {
+    fn from(cause: E) -> Self {
+        let text = cause.to_string();
+        let error = match cause.kind() {
+            ErrorKind::NotFound => ApiError::NotFound(text),
+            ErrorKind::Conflict => ApiError::Conflict(text),
+            ErrorKind::Refused => ApiError::Refused(text),
+            ErrorKind::Unfinished => ApiError::Unfinished(text),
+        };
+        Self { error, remedy: cause.remedy() }
     }
 }
 
-impl From<SheetError> for Failure {
-    fn from(error: SheetError) -> Self {
-        Self(ApiError::Refused(error.to_string()))
+impl Failure {
+    pub fn parts(&self) -> (StatusCode, ErrorBody) {
+        let (status, mut body) = self.error.parts();
+        if let Some(remedy) = self.remedy {
+            body.error.message = format!("{}: {remedy}", self.error);
+        }
+        (status, body)
+    }
+
+    pub fn for_console(&self) -> String {
+        match self.remedy {
+            Some(remedy) => format!("{}: {}", self.error, console::remedy::words(remedy)),
+            None => self.error.to_string(),
+        }
     }
 }
 
@@ -131,6 +146,12 @@ impl ApiError {
 }
 
 impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        Failure::from(self).into_response()
+    }
+}
+
+impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let (status, body) = self.parts();
         let header = match status {

@@ -97,11 +97,11 @@ fn serve<L: Log, S: Store, In: DeserializeOwned>(
         };
         let rendered = match api.clone().admit(person.clone(), &mut head, Role::Viewer, Size::Quick).await {
             Ok(call) => call.start(async move |call| render(call, parameters(&head.uri)?).await).outcome().await,
-            Err(error) => Err(error),
+            Err(error) => Err(error.into()),
         };
         let status = rendered.as_ref().map_or_else(|error| error.parts().0, |_| StatusCode::OK);
         let mut content =
-            rendered.unwrap_or_else(|error| widgets::failure(&error.to_string(), status.is_server_error()));
+            rendered.unwrap_or_else(|error| widgets::failure(&error.for_console(), status.is_server_error()));
         if let Some(section) = section {
             if !status.is_success() {
                 content = html! { (widgets::heading(section.title, "This page cannot be shown.", html! {})) (content) };
@@ -257,7 +257,7 @@ async fn activity_log<L: Log, S: Store>(call: &Call<L, S>, query: Query) -> Page
 }
 
 async fn letter_filter<L: Log, S: Store>(call: &Call<L, S>, filter: Filter) -> Page {
-    Ok(letters::page(&filter, &Vec::from_iter(call.feeds().iter().map(|feed| feed.source.name.as_str()))))
+    Ok(letters::page(&filter, &Vec::from_iter(call.deployment().feeds().iter().map(|feed| feed.source.name.as_str()))))
 }
 
 async fn letter_list<L: Log, S: Store>(call: &Call<L, S>, filter: Filter) -> Page {

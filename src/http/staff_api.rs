@@ -27,6 +27,7 @@ use crate::control::{Home, journal};
 use crate::ledger::Erased;
 use crate::ops::activity::{AuditEntry, Ending, pending};
 use crate::ops::privacy::erased::ErasedCache;
+use crate::ops::{Author, Deployment, IfUnrecorded};
 use crate::ports::{Fault, Log, Result, Server, Store};
 use crate::route::Feed;
 use crate::wire::activity::Via;
@@ -40,8 +41,8 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(3);
 
 pub struct Servers<L, S> {
     pub home: Home<L>,
-    /// The grants topic, and then the sources.
-    pub feeds: Vec<Feed<L>>,
+    pub grants: Feed<L>,
+    pub sources: Vec<Feed<L>>,
     /// Filled once Cassandra is reached.
     pub store: Arc<OnceLock<S>>,
 }
@@ -60,7 +61,7 @@ pub struct StaffApi<L, S> {
     pub granting: Mutex<()>,
     /// A large sheet takes ten times its size in memory, which Apply may be sharing.
     pub large_bodies: ConcurrencyLimit,
-    erased: ErasedCache,
+    erased: Arc<ErasedCache>,
     jobs: ConcurrencyLimit,
     quick: ConcurrencyLimit,
     stop: CancellationToken,
@@ -71,6 +72,21 @@ pub enum Size {
     Quick,
     /// It may take a large sheet, or read every player.
     Job,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// The work is given up if the client leaves.
+    DryRun,
+    /// The work goes on if the client leaves.
+    Execute,
+}
+
+impl Mode {
+    /// From the `dry_run` field of a request.
+    pub fn of(dry_run: bool) -> Self {
+        if dry_run { Self::DryRun } else { Self::Execute }
+    }
 }
 
 /// A user's request that has been let in.
@@ -95,7 +111,7 @@ pub struct Step {
 /// Work on its thread. Dropping this gives the work up, unless it is a change.
 pub struct Running<T> {
     pub step: watch::Receiver<Step>,
-    ended: oneshot::Receiver<Result<T, ApiError>>,
+    ended: oneshot::Receiver<Result<T, Failure>>,
 }
 
 impl<L: Log, S: Store> StaffApi<L, S> {
@@ -107,7 +123,7 @@ impl<L: Log, S: Store> StaffApi<L, S> {
             users,
             granting: Mutex::new(()),
             large_bodies: ConcurrencyLimit::new(1, "uploads of over 1 MiB"),
-            erased: ErasedCache::default(),
+            erased: Arc::default(),
             jobs,
             quick,
             stop,
@@ -182,8 +198,8 @@ impl<L: Log, S: Store> Call<L, S> {
             let outcome = runtime.block_on(async {
                 tokio::select! {
                     biased;
-                    done = Box::pin(work(&self)) => done.map_err(|Failure(error)| error),
-                    why = self.given_up(&mut end) => Err(ApiError::Unfinished(why.into())),
+                    done = Box::pin(work(&self)) => done,
+                    why = self.given_up(&mut end) => Err(ApiError::Unfinished(why.into()).into()),
                 }
             });
             // The place is free before the client hears, so that its next request finds one.
@@ -213,8 +229,29 @@ impl<L: Log, S: Store> Call<L, S> {
         &self.api.servers.home
     }
 
-    pub fn feeds(&self) -> &[Feed<L>] {
-        &self.api.servers.feeds
+    /// With the home as configured, for a request that only looks. It reaches no server.
+    pub fn deployment(&self) -> Deployment<L, S> {
+        let servers = &self.api.servers;
+        Deployment {
+            home: servers.home.clone(),
+            store: servers.store().cloned(),
+            grants: servers.grants.clone(),
+            sources: servers.sources.clone(),
+            erased_cache: self.api.erased.clone(),
+        }
+    }
+
+    /// With the home as the journal has it, for a change or its dry run. Call this before the work first waits.
+    pub async fn deployment_to_change(&self, mode: Mode) -> Result<Deployment<L, S>> {
+        self.is_a_change.store(mode == Mode::Execute, Ordering::Relaxed);
+        // No route makes a change that the activity log cannot take.
+        self.store()?;
+        Ok(Deployment { home: journal::check_home(self.home()).await?, ..self.deployment() })
+    }
+
+    pub fn author(&self) -> Author {
+        let via = if self.person.auth_method == AuthMethod::Token { Via::Route } else { Via::Console };
+        Author { name: self.person.name.clone(), via, if_unrecorded: IfUnrecorded::Refuse }
     }
 
     pub fn store(&self) -> Result<&S> {
@@ -255,7 +292,7 @@ impl<L: Log, S: Store> Call<L, S> {
     /// sends one change after another would only be slowed.
     pub async fn is_pending(&self) -> Result<bool> {
         let is_a_tool = self.person.auth_method == AuthMethod::Token;
-        Ok(is_a_tool || !pending::is_all_applied(self.home(), self.store()?, &self.feeds()[0]).await)
+        Ok(is_a_tool || !pending::is_all_applied(self.home(), self.store()?, &self.api.servers.grants).await)
     }
 
     /// For whatever shows records of Kafka, which may name erased players.
@@ -266,7 +303,7 @@ impl<L: Log, S: Store> Call<L, S> {
 
 impl<T> Running<T> {
     /// It may be called again if it was cancelled.
-    pub async fn outcome(&mut self) -> Result<T, ApiError> {
-        (&mut self.ended).await.unwrap_or_else(|_| Err(ApiError::Unfinished("its thread has ended".into())))
+    pub async fn outcome(&mut self) -> Result<T, Failure> {
+        (&mut self.ended).await.unwrap_or_else(|_| Err(ApiError::Unfinished("its thread has ended".into()).into()))
     }
 }

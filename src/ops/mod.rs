@@ -2,8 +2,11 @@
 //! Only a player's owner writes that player's data, so these read, or send the owner a record.
 
 pub mod activity;
+mod author;
 pub mod curve;
 pub mod dead_letters;
+mod deployment;
+mod error;
 pub mod export;
 pub mod grant;
 pub mod history;
@@ -26,6 +29,10 @@ mod topics;
 pub mod verify;
 pub mod wait;
 pub mod words;
+
+pub use author::{Author, IfUnrecorded};
+pub use deployment::Deployment;
+pub use error::{ErrorKind, Remedy, UseCaseError};
 
 use crate::retry::RetryPolicy;
 use crate::store::load::Loader;

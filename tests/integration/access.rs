@@ -56,7 +56,8 @@ fn serve(config: &Config, store: &Cassandra, metrics: &Metrics) -> (String, Drop
         grace: config.grace,
         clock,
     };
-    let servers = Servers { home, feeds: Vec::new(), store: Arc::new(OnceLock::from(store.clone())) };
+    let grants = xpledger::route::Feed { source: home.names.grants_source(), log: home.log.clone() };
+    let servers = Servers { home, grants, sources: Vec::new(), store: Arc::new(OnceLock::from(store.clone())) };
     let stop = CancellationToken::new();
     let api = StaffApi::new(servers, Users::new(&config.http, &config.name, false, clock), stop.clone());
     let router = http::router(Some(api), Health::default(), metrics.clone());

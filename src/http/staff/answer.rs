@@ -88,7 +88,7 @@ pub fn change<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serializ
         let call = api.admit(person, &mut head, role, size).await?;
         // Or `?dry_run=true` would be passed over, and the change made.
         if head.uri.query().is_some_and(|query| !query.is_empty()) {
-            return Err(ApiError::BadRequest("this route takes no parameters: put them in the body".into()));
+            return Err(ApiError::BadRequest("this route takes no parameters: put them in the body".into()).into());
         }
         let body = read_body(&head.headers, body, limit).await?;
         let is_a_browser = call.person.auth_method != AuthMethod::Token;
@@ -109,9 +109,9 @@ pub fn change<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serializ
 
 /// The lines also stop a proxy from taking a long job for a dead one.
 fn with_progress(running: Running<Answer<Value>>, with_html: bool) -> Response {
-    let failed = |error: ApiError| {
+    let failed = |error: Failure| {
         let (status, body) = error.parts();
-        Answer { status, body: json!(body), html: failure(&error.to_string(), status.is_server_error()) }
+        Answer { status, body: json!(body), html: failure(&error.for_console(), status.is_server_error()) }
     };
     let lines = futures::stream::unfold(Some(running), move |running| async move {
         let mut running = running?;

@@ -145,8 +145,15 @@ async fn change<L: Log, S: Store>(
     check_length("note", &note, MAX_NOTE_BYTES)?;
     let (home, store) = call.begin(dry_run).await?;
     let progress = &call.progress();
-    let change =
-        Change { home: &home, store, grants: &call.feeds()[0], keep_levels, at, based_on: Some(based_on), progress };
+    let change = Change {
+        home: &home,
+        store,
+        grants: &call.api.servers.grants,
+        keep_levels,
+        at,
+        based_on: Some(based_on),
+        progress,
+    };
     let mut prepared = change.prepare(edit, if dry_run { SAMPLE } else { 0 }).await?;
     if dry_run {
         let effect = prepared.take_report();

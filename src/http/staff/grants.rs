@@ -107,7 +107,7 @@ async fn send<L: Log, S: Store>(
     if grant.amounts.is_empty() {
         return Err(bad("there are no awards"));
     }
-    grant::check_amounts(&call.feeds()[0].source, grant.amounts.iter())?;
+    grant::check_amounts(&call.api.servers.grants.source, grant.amounts.iter())?;
     let (home, store) = call.begin(dry_run).await?;
     let erased = call.erased().await?;
     let summary = if dry_run {
@@ -179,7 +179,7 @@ async fn correct<L: Log, S: Store>(
     let (home, store) = call.begin(dry_run).await?;
     let author = call.person.name.clone();
     let progress = &call.progress();
-    let corrector = Corrector { home: &home, store, grants: &call.feeds()[0], author, reason, progress };
+    let corrector = Corrector { home: &home, store, grants: &call.api.servers.grants, author, reason, progress };
     let correction = work_out(&corrector).await?;
     let report = if dry_run {
         corrector.dry_run(&correction).await?

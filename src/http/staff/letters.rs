@@ -55,7 +55,8 @@ pub async fn retry<L: Log, S: Store>(call: &Call<L, S>, mut which: Which) -> Res
     }
     let erased = call.erased().await?;
     let retry = async {
-        let retried = dead_letters::retry(&home, call.feeds(), &which.filter).await?.without_erased(&erased);
+        let retried =
+            dead_letters::retry(&home, &call.deployment().feeds(), &which.filter).await?.without_erased(&erased);
         Result::<_>::Ok(Retried { pending: retried.accepted > 0 && call.is_pending().await?, ..retried })
     };
     let retried = call.record(AuditEntry::retry(open), retry, |retried| Ending::from(retried)).await?;

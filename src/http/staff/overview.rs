@@ -16,7 +16,7 @@ const LEVEL_UPS_LISTED: usize = 12;
 const ACTIVITY_LISTED: usize = 100;
 
 pub async fn status<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Status, Failure> {
-    Ok(status::status(call.home(), call.store().cloned(), call.feeds()).await)
+    Ok(status::status(call.home(), call.store().cloned(), &call.deployment().feeds()).await)
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -30,6 +30,6 @@ pub async fn level_ups<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Resul
 }
 
 pub async fn activity<L: Log, S: Store>(call: &Call<L, S>, query: Query) -> Result<ActivityPage, Failure> {
-    let search = Search { home: call.home(), store: call.store()?, grants: &call.feeds()[0] };
+    let search = Search { home: call.home(), store: call.store()?, grants: &call.api.servers.grants };
     Ok(search.page(&query, call.erased(), ACTIVITY_LISTED).await?)
 }

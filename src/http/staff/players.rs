@@ -132,6 +132,7 @@ pub struct Check {
 }
 
 pub async fn check<L: Log, S: Store>(call: &Call<L, S>, Check { player }: Check) -> Result<Answer<Remains>, Failure> {
-    let remains = remains::find(call.home(), call.store()?, &call.feeds()[1..], &player, &call.progress()).await?;
+    let remains =
+        remains::find(call.home(), call.store()?, &call.api.servers.sources, &player, &call.progress()).await?;
     Ok(Answer::new(privacy::remains(&remains), remains))
 }

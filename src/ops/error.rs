@@ -1,0 +1,69 @@
+//! What a front end needs to know of any use case's error.
+
+use std::fmt;
+
+use crate::ports::Fault;
+use crate::sheet::SheetError;
+
+/// Each use case has an enum of its own, whose `Display` says what is wrong and names no command or flag.
+pub trait UseCaseError: std::error::Error {
+    fn kind(&self) -> ErrorKind;
+
+    fn remedy(&self) -> Option<Remedy> {
+        None
+    }
+
+    /// What is wrong and what to do, for a terminal or for the JSON of a route.
+    fn message(&self) -> String {
+        match self.remedy() {
+            Some(remedy) => format!("{self}: {remedy}"),
+            None => self.to_string(),
+        }
+    }
+}
+
+/// It decides a route's status code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// What was asked for does not exist. 404.
+    NotFound,
+    /// It clashes with what somebody did before. 409.
+    Conflict,
+    /// It cannot be done as asked, or not until somebody acts. 422.
+    Refused,
+    /// A server failed, and it is safe to try again. 503.
+    Unfinished,
+}
+
+/// What a person can do about an error, where that depends on the front end. `Display` words it for the command
+/// line, and `console::remedy` for the console.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    CancelScheduledChange,
+    FollowStatus,
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::CancelScheduledChange => "run `curve cancel` first",
+            Self::FollowStatus => "run status and do what it says",
+        })
+    }
+}
+
+impl UseCaseError for Fault {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Conflict(_) => ErrorKind::Conflict,
+            Self::Fatal(_) | Self::Invalid(_) => ErrorKind::Refused,
+            Self::Unavailable(..) | Self::Refused(_) | Self::Interrupted(_) => ErrorKind::Unfinished,
+        }
+    }
+}
+
+impl UseCaseError for SheetError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Refused
+    }
+}
