@@ -16,7 +16,7 @@ use crate::curves::{CurveChange, CurveEdit, CurveSet};
 use crate::ops::activity::AuditEntry;
 use crate::ops::init::{Init, Initialized};
 use crate::ops::{init, read};
-use crate::ports::Store;
+use crate::ports::KeyspaceStore;
 use crate::primitives::Time;
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use super::app::App;
 use super::output::{or_dash, plain, table};
 use crate::ops::read::{MiniView, PlayerView};
 use crate::ops::{loader, read};
-use crate::ports::Store;
+use crate::ports::CurveStore;
 use crate::primitives::{MiniPattern, PlayerId, Time};
 
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use crate::cassandra::Cassandra;
 use crate::kafka::Kafka;
 use crate::ops::activity::AuditEntry;
 use crate::ops::regions::{Plan, TakeOver};
-use crate::ports::Store;
+use crate::ports::RegionStore;
 use crate::primitives::Time;
 
 #[derive(clap::Args)]

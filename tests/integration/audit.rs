@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use xpledger::memory::Memory;
 use xpledger::ops::activity::search::{Query, find};
-use xpledger::ports::Store;
+use xpledger::ports::ActivityStore;
 use xpledger::primitives::Time;
 use xpledger::wire::activity::{Activity, first_id_at, month_of, time_of};
 

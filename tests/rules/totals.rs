@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use xpledger::curves::*;
 use xpledger::ledger::*;
 use xpledger::memory::Memory;
-use xpledger::ports::Store;
+use xpledger::ports::LedgerStore;
 use xpledger::primitives::*;
 use xpledger::retry::RetryPolicy;
 use xpledger::store::load::Loader;

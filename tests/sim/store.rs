@@ -157,7 +157,7 @@ impl TwinStore {
     }
 }
 
-impl Store for TwinStore {
+impl KeyspaceStore for TwinStore {
     async fn id(&self) -> Result<Option<StoreId>> {
         call!(self.read, id())
     }
@@ -181,7 +181,9 @@ impl Store for TwinStore {
         let restarts = self.keyspace.restarts.load(Relaxed);
         Ok(Nodes { digest: uuid::Uuid::from_u128(restarts as u128), last_start: restarts })
     }
+}
 
+impl RegionStore for TwinStore {
     fn datacenter(&self) -> &str {
         self.keyspace.datacenter
     }
@@ -222,7 +224,9 @@ impl Store for TwinStore {
     async fn save_repair(&self, at: Time) -> Result<()> {
         call!(self.write, save_repair(at))
     }
+}
 
+impl LedgerStore for TwinStore {
     async fn heads(&self, players: &[PlayerId]) -> Result<Vec<(PlayerId, Head)>> {
         call!(self.read, heads(players)).inspect(|heads| self.keyspace.count_read(heads.len()))
     }
@@ -296,7 +300,9 @@ impl Store for TwinStore {
     async fn players_with_heads(&self, from: Token, limit: usize) -> Result<PlayerPage> {
         call!(self.read, players_with_heads(from, limit))
     }
+}
 
+impl ErasureStore for TwinStore {
     async fn erase(&self, players: &[(PlayerId, Erasure)]) -> Result<()> {
         for player in players.iter().cloned() {
             call!(self.write, erase(&[player]))?;
@@ -318,7 +324,9 @@ impl Store for TwinStore {
     async fn tombstones_last_until(&self, erasure: Erasure) -> Result<Option<Time>> {
         call!(self.read, tombstones_last_until(erasure))
     }
+}
 
+impl CheckpointStore for TwinStore {
     async fn checkpoints(&self, store: StoreId) -> Result<BTreeMap<i32, Checkpoint>> {
         call!(self.read, checkpoints(store))
     }
@@ -362,7 +370,9 @@ impl Store for TwinStore {
         let records = records.to_vec();
         if records.is_empty() { Ok(()) } else { call!(self.write, save_last_reads(store, epoch, &records)) }
     }
+}
 
+impl JournalStore for TwinStore {
     async fn facts(&self) -> Result<BTreeSet<Fact>> {
         call!(self.read, facts())
     }
@@ -373,7 +383,20 @@ impl Store for TwinStore {
         }
         Ok(())
     }
+}
 
+impl CurveStore for TwinStore {
+    async fn curves(&self) -> Result<Curves> {
+        call!(self.read, curves())
+    }
+
+    async fn save_curves(&self, curves: &Curves) -> Result<()> {
+        let curves = curves.clone();
+        call!(self.write, save_curves(&curves))
+    }
+}
+
+impl SourceStore for TwinStore {
     async fn source_offsets(&self, store: StoreId) -> Result<SourceOffsets> {
         call!(self.read, source_offsets(store))
     }
@@ -383,15 +406,17 @@ impl Store for TwinStore {
         call!(self.write, save_source_offsets(store, &offsets))
     }
 
-    async fn grant_parts(&self, id: &EventId) -> Result<BTreeSet<GrantPart>> {
-        call!(self.read, grant_parts(id))
+    async fn last_events(&self) -> Result<BTreeMap<String, LastEvent>> {
+        call!(self.read, last_events())
     }
 
-    async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Result<()> {
-        let parts = parts.to_vec();
-        call!(self.write, save_grant_parts(&parts))
+    async fn save_last_event(&self, source: &str, heard: LastEvent) -> Result<()> {
+        let source = source.to_owned();
+        call!(self.write, save_last_event(&source, heard))
     }
+}
 
+impl NoticeStore for TwinStore {
     async fn notices(&self) -> Result<Vec<Notice>> {
         call!(self.read, notices())
     }
@@ -400,7 +425,20 @@ impl Store for TwinStore {
         let notice = notice.clone();
         call!(self.write, save_notice(&notice))
     }
+}
 
+impl GrantStore for TwinStore {
+    async fn grant_parts(&self, id: &EventId) -> Result<BTreeSet<GrantPart>> {
+        call!(self.read, grant_parts(id))
+    }
+
+    async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Result<()> {
+        let parts = parts.to_vec();
+        call!(self.write, save_grant_parts(&parts))
+    }
+}
+
+impl ActivityStore for TwinStore {
     async fn activity(&self, month: Period, before: Uuid, limit: usize) -> Result<Vec<Activity>> {
         call!(self.read, activity(month, before, limit))
     }
@@ -430,30 +468,14 @@ impl Store for TwinStore {
     async fn save_activity_salt(&self, salt: Uuid) -> Result<()> {
         call!(self.write, save_activity_salt(salt))
     }
+}
 
+impl SessionStore for TwinStore {
     async fn has_session_ended(&self, session: Uuid) -> Result<bool> {
         call!(self.read, has_session_ended(session))
     }
 
     async fn end_session(&self, session: Uuid) -> Result<()> {
         call!(self.write, end_session(session))
-    }
-
-    async fn curves(&self) -> Result<Curves> {
-        call!(self.read, curves())
-    }
-
-    async fn save_curves(&self, curves: &Curves) -> Result<()> {
-        let curves = curves.clone();
-        call!(self.write, save_curves(&curves))
-    }
-
-    async fn last_events(&self) -> Result<BTreeMap<String, LastEvent>> {
-        call!(self.read, last_events())
-    }
-
-    async fn save_last_event(&self, source: &str, heard: LastEvent) -> Result<()> {
-        let source = source.to_owned();
-        call!(self.write, save_last_event(&source, heard))
     }
 }

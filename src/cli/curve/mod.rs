@@ -20,7 +20,7 @@ use crate::curves::{CurveEdit, CurveVersion, Curves};
 use crate::ops::curve;
 use crate::ops::curve::report::Report;
 use crate::ops::read::in_force;
-use crate::ports::Store;
+use crate::ports::CurveStore;
 use crate::primitives::{CurveName, Time};
 
 #[derive(clap::Subcommand)]

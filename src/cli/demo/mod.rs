@@ -21,7 +21,7 @@ use crate::kafka::{Kafka, Mock};
 use crate::memory::Memory;
 use crate::ops::players::Players;
 use crate::ops::{curve, loader, players, read, wait};
-use crate::ports::{Positions, Store};
+use crate::ports::{CurveStore, Positions};
 use crate::primitives::Time;
 use crate::route::Feed;
 use crate::sheet;

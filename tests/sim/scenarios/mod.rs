@@ -26,7 +26,9 @@ use xpledger::ledger::{Balance, Sum, Write};
 use xpledger::ops::grant::{Amount, Earlier, Grant, Paid};
 use xpledger::ops::verify::{FlawKind, Verified, Verifier};
 use xpledger::ops::{grant, loader, players, read};
-use xpledger::ports::{Checkpoint, Result, Store, TopicPartition};
+use xpledger::ports::{
+    Checkpoint, CheckpointStore, JournalStore, KeyspaceStore, LedgerStore, Result, SourceStore, TopicPartition,
+};
 use xpledger::primitives::{Day, Period, PlayerId, Time};
 use xpledger::wire::v1::Cause;
 

@@ -1,0 +1,63 @@
+//! What Apply needs to resume a partition after a handover, or after Kafka has lost its last writes.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use uuid::Uuid;
+
+use super::ledger::Token;
+use crate::ledger::StoreId;
+use crate::ports::checkpoint::Checkpoint;
+use crate::ports::error::Call;
+use crate::ports::incarnation::{Epoch, Fingerprint};
+use crate::ports::log::Offset;
+use crate::wire::journal::TopicId;
+
+pub trait CheckpointStore {
+    fn checkpoints(&self, store: StoreId) -> impl Call<BTreeMap<i32, Checkpoint>>;
+
+    fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> impl Call<()>;
+
+    /// The entries of a level-up partition that end past this offset, in the order of their ends.
+    fn outbox(&self, store: StoreId, partition: PartitionId, past: Offset) -> impl Call<Vec<OutboxEntry>>;
+
+    fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> impl Call<()>;
+
+    /// Deletes the entries that end at or before these offsets.
+    fn trim_outbox(&self, store: StoreId, ends: &[(PartitionId, Offset)]) -> impl Call<()>;
+
+    /// The furthest record that was read from a by-player or grants partition in each of these epochs.
+    fn last_reads(
+        &self,
+        store: StoreId,
+        partition: PartitionId,
+        epochs: RangeInclusive<Epoch>,
+    ) -> impl Call<Vec<Fingerprint>>;
+
+    /// Keeps the greater offset.
+    fn save_last_reads(&self, store: StoreId, epoch: Epoch, records: &[(PartitionId, Fingerprint)]) -> impl Call<()>;
+}
+
+/// A topic's id, and the number of one of its partitions.
+pub type PartitionId = (TopicId, i32);
+
+/// Level-ups that were committed to one partition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OutboxEntry {
+    /// They all lie before this offset.
+    pub end: Offset,
+    pub epoch: Epoch,
+    /// Each is its player's token, and a `LevelUp` in protobuf without the player's id.
+    pub level_ups: Vec<(Token, Vec<u8>)>,
+}
+
+impl OutboxEntry {
+    /// A level-up takes at most about 2 kB, so an entry stays under 1 MB.
+    pub const MOST_LEVEL_UPS: usize = 400;
+
+    /// Tells apart the entries with one end. Those that start with the same record and are as long are the same.
+    pub fn id(&self) -> Uuid {
+        let first = self.level_ups.first().map_or(&[][..], |(_, value)| value);
+        Uuid::new_v5(&Uuid::from_u128(self.level_ups.len() as u128), first)
+    }
+}

@@ -1,0 +1,71 @@
+//! What is kept in Cassandra, as one trait for each kind of data. A read sees every write that was acknowledged
+//! before it began, unless a node has crashed, which [`KeyspaceStore::nodes`] shows.
+
+mod activity;
+mod checkpoints;
+mod curves;
+mod erasures;
+mod grants;
+mod journal;
+mod keyspace;
+mod ledger;
+mod notices;
+mod page;
+mod regions;
+mod sessions;
+mod sources;
+
+pub use activity::ActivityStore;
+pub use checkpoints::{CheckpointStore, OutboxEntry, PartitionId};
+pub use curves::CurveStore;
+pub use erasures::ErasureStore;
+pub use grants::{GrantPart, GrantStore};
+pub use journal::JournalStore;
+pub use keyspace::KeyspaceStore;
+pub use ledger::{LedgerStore, Order, PlayerPage, RowKey, Token};
+pub use notices::{Notice, NoticeStore};
+pub use page::{Cursor, Page};
+pub use regions::{Contact, RegionStore};
+pub use sessions::SessionStore;
+pub use sources::{LastEvent, SourceOffsets, SourceStore};
+
+/// The whole keyspace. Code that needs one kind of data can ask for that trait alone.
+pub trait Store:
+    KeyspaceStore
+    + RegionStore
+    + LedgerStore
+    + ErasureStore
+    + CheckpointStore
+    + JournalStore
+    + CurveStore
+    + SourceStore
+    + NoticeStore
+    + GrantStore
+    + ActivityStore
+    + SessionStore
+    + Clone
+    + Send
+    + Sync
+    + 'static
+{
+}
+
+impl<S> Store for S where
+    S: KeyspaceStore
+        + RegionStore
+        + LedgerStore
+        + ErasureStore
+        + CheckpointStore
+        + JournalStore
+        + CurveStore
+        + SourceStore
+        + NoticeStore
+        + GrantStore
+        + ActivityStore
+        + SessionStore
+        + Clone
+        + Send
+        + Sync
+        + 'static
+{
+}
