@@ -57,19 +57,10 @@ mod prelude {
     pub use crate::support::clients::*;
     pub use crate::support::deployment::*;
     pub use crate::support::model::*;
+    pub use crate::support::repository::*;
     pub use crate::support::servers::*;
     pub use crate::support::staff::*;
     pub use crate::support::v1::*;
-
-    /// A process that ends with the test.
-    pub struct Helper(pub std::process::Child);
-
-    impl Drop for Helper {
-        fn drop(&mut self) {
-            self.0.kill().ok();
-            self.0.wait().ok();
-        }
-    }
 
     /// Waits until level-ups are flowing.
     pub fn more(level_ups: &mut Subscriber) {
@@ -87,19 +78,5 @@ mod prelude {
 
     pub fn takes_over(instance: &Instance) {
         wait_for("the takeover", || instance.metric("xpledger_owned_partitions") == f64::from(PARTITIONS));
-    }
-
-    /// The commands in a section of `docs/runbooks.md`, all of which the test must use.
-    /// Those of xpledger come without the program's name.
-    pub fn runbook<const N: usize>(heading: &str) -> [String; N] {
-        let page = std::fs::read_to_string(root().join("docs/runbooks.md")).unwrap();
-        let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
-        let blocks = section.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap().trim());
-        let commands = blocks.flat_map(str::lines).map(|line| line.trim().trim_start_matches("xpledger "));
-        commands.map(String::from).collect::<Vec<_>>().try_into().unwrap()
-    }
-
-    pub fn story(file: &str) -> String {
-        root().join("schemas/examples/story").join(file).display().to_string()
     }
 }

@@ -13,7 +13,7 @@ use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer as _, Threa
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::model::{DAY, MONDAY, award, played};
-use super::servers::{DEADLINE, kafka, unique_name, wait_for};
+use super::servers::{DEADLINE, kafka, saw, unique_name, wait_for};
 use super::v1::{LevelUp, MatchEnded};
 
 pub struct Producer(pub ThreadedProducer<DefaultProducerContext>);
@@ -124,6 +124,7 @@ impl Subscriber {
         while let Some(polled) = self.consumer.poll(Duration::ZERO) {
             self.records.extend(polled.ok().map(|record| record.detach()));
         }
+        saw(format_args!("the subscriber has {} records", self.records.len()));
         self.records.len()
     }
 
@@ -136,6 +137,7 @@ impl Subscriber {
             wait_for("the end of the topic", || {
                 self.count();
                 let position = self.consumer.position().unwrap().find_partition(topic, number).unwrap().offset();
+                saw(format_args!("{topic} {number} is read to {position:?}, and ends at {end}"));
                 start == end || position.to_raw() >= Some(end)
             });
         }

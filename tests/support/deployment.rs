@@ -1,6 +1,6 @@
 //! The product under a name of its own: its commands and its running instances.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
@@ -10,12 +10,10 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::clients::{Producer, Subscriber};
-use super::model::{self, DEFAULT_CURVE, Totals};
-use super::servers::{self, unique_name, wait_for};
+pub use super::commands::*;
+pub use super::requests::agent;
+use super::servers::{self, saw, unique_name, wait_for};
 use super::v1::{LevelUp, MatchEnded};
-
-pub const PARTITIONS: i32 = 4;
-pub const TWO_SOURCES: &str = "source = [{ name = 'eu' }, { name = 'us', format = 'json' }]";
 
 pub struct Deployment {
     pub name: String,
@@ -37,6 +35,11 @@ impl Deployment {
         deployment
     }
 
+    /// Before `init`, on the shared stack.
+    pub fn with_config(config: &str) -> Self {
+        Self::configured(&servers::host(), config)
+    }
+
     /// Before `init`.
     pub fn configured(host: &str, config: &str) -> Self {
         let name = unique_name();
@@ -55,19 +58,6 @@ impl Deployment {
         deployment
     }
 
-    /// `{name}` stands for the deployment's.
-    pub fn configure(&self, config: &str) {
-        self.write("xpledger.toml", &config.replace("{name}", &self.name));
-    }
-
-    pub fn write(&self, file: &str, text: &str) {
-        std::fs::write(self.folder.path().join(file), text).unwrap();
-    }
-
-    pub fn topic(&self, suffix: &str) -> String {
-        format!("{}.{suffix}", self.name)
-    }
-
     pub fn cql(&self, text: &str) -> scylla::response::query_result::QueryResult {
         servers::cql(&self.host, &text.replace("{name}", &self.name))
     }
@@ -84,32 +74,9 @@ impl Deployment {
     }
 
     pub fn run(&self, arguments: &str) -> Output {
-        self.command(arguments).output().unwrap()
-    }
-
-    #[track_caller]
-    pub fn ok(&self, arguments: &str) -> String {
-        succeeds(&mut self.command(arguments))
-    }
-
-    /// Whatever the exit status.
-    #[track_caller]
-    pub fn json(&self, arguments: &str) -> Value {
-        let output = self.run(&format!("{arguments} --json"));
-        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{arguments}: {}", text(&output)))
-    }
-
-    /// Exits 1, having said all of these.
-    #[track_caller]
-    pub fn refuses(&self, arguments: &str, wanted: &[&str]) -> String {
-        let output = self.run(arguments);
-        assert_eq!(output.status.code(), Some(1), "{arguments}: {}", text(&output));
-        assert_says(&text(&output), wanted);
-        text(&output)
-    }
-
-    pub fn start(&self) -> Instance {
-        self.start_with("run")
+        let output = self.command(arguments).output().unwrap();
+        saw(format_args!("{arguments}: {}", text(&output)));
+        output
     }
 
     pub fn start_with(&self, arguments: &str) -> Instance {
@@ -143,24 +110,6 @@ impl Deployment {
         Producer::new(&self.host).play_in_order(&self.topic("eu.match-end"), matches);
     }
 
-    /// Waits until the by-player topic holds all that the sources do.
-    #[track_caller]
-    pub fn wait_until_routed(&self) {
-        wait_for("Route", || column(&self.json("status")["sources"], "lag").iter().all(|lag| lag == "0"));
-    }
-
-    /// Waits until `status` shows that every source that can be reached is applied and announced.
-    #[track_caller]
-    pub fn settle(&self) {
-        wait_for("the pipeline to come to rest", || {
-            let status = self.json("status");
-            let apply = &status["apply"];
-            status["sources"].as_array().unwrap().iter().all(|source| source["lag"] == 0)
-                && (apply["lag"] == 0 && apply["recovery_due"] == 0 && apply["curve_walk_due"] == false)
-                && ["refilling", "walking"].iter().all(|state| apply["states"][state].as_u64().unwrap_or(0) == 0)
-        });
-    }
-
     /// Marks are stored after the commit that `settle` waits for, and before the next checkpoint.
     /// Previews, dry runs and `announced_level` go by them.
     #[track_caller]
@@ -169,37 +118,10 @@ impl Deployment {
         let settled_at = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
         wait_for("the marks", || {
             let oldest = self.cql("SELECT toUnixTimestamp(min(saved_at)) FROM {name}.checkpoints");
-            oldest.into_rows_result().unwrap().single_row::<(i64,)>().unwrap().0 > settled_at
+            let (oldest,) = oldest.into_rows_result().unwrap().single_row::<(i64,)>().unwrap();
+            saw(format_args!("the oldest checkpoint is from {oldest}, and must be past {settled_at}"));
+            oldest > settled_at
         });
-    }
-
-    /// The codes of what `status` finds.
-    pub fn findings(&self) -> Vec<String> {
-        column(&self.json("status")["findings"], "code")
-    }
-
-    /// Waits until `status` has this finding, and returns its problem and its action.
-    #[track_caller]
-    pub fn finding(&self, code: &str) -> String {
-        let mut found = None;
-        wait_for(&format!("the finding {code}"), || {
-            let status = self.json("status");
-            found = status["findings"].as_array().unwrap().iter().find(|finding| finding["code"] == code).cloned();
-            found.is_some()
-        });
-        ["problem", "action"].map(|key| found.as_ref().unwrap()[key].as_str().unwrap()).join("\n")
-    }
-
-    /// Waits until `status` shows this many partitions in the state.
-    #[track_caller]
-    pub fn wait_for_state(&self, state: &str, partitions: i32) {
-        let what = format!("{partitions} {state} partitions");
-        wait_for(&what, || self.json("status")["apply"]["states"][state] == partitions);
-    }
-
-    #[track_caller]
-    pub fn wait_until_well(&self) {
-        wait_for("all to be well", || self.run("status").status.success());
     }
 
     pub fn subscribe(&self) -> Subscriber {
@@ -211,16 +133,6 @@ impl Deployment {
         let mut level_ups = self.subscribe().catch_up().level_ups();
         level_ups.sort_by(|one, other| one.player_id.cmp(&other.player_id));
         level_ups
-    }
-
-    /// At rest, the totals are exact, every level is announced once, and `verify` finds nothing.
-    #[track_caller]
-    pub fn expect(&self, instance: &Instance, matches: &[MatchEnded]) {
-        self.settle();
-        let totals = model::totals(matches);
-        instance.expect(&totals);
-        model::assert_announced(&self.level_ups(), &model::reached(&totals, &DEFAULT_CURVE));
-        self.ok("verify");
     }
 }
 
@@ -244,7 +156,9 @@ pub struct Instance {
 
 impl Instance {
     pub fn log(&self) -> String {
-        std::fs::read_to_string(&self.log).unwrap()
+        let log = std::fs::read_to_string(&self.log).unwrap();
+        saw(format_args!("the log, newest first: {:#?}", Vec::from_iter(log.lines().rev().take(10))));
+        log
     }
 
     pub fn signal(&self, name: &str) {
@@ -252,7 +166,10 @@ impl Instance {
     }
 
     pub fn exit_code(&mut self) -> Option<i32> {
-        wait_for("the exit", || self.process.try_wait().unwrap().is_some());
+        wait_for("the exit", || {
+            self.log();
+            self.process.try_wait().unwrap().is_some()
+        });
         self.process.wait().unwrap().code()
     }
 
@@ -261,56 +178,17 @@ impl Instance {
         assert_eq!(self.exit_code(), Some(0), "{}", self.log());
     }
 
-    pub fn text(&self, path: &str) -> (u16, String) {
-        let mut response = self.agent.get(format!("http://{}{path}", self.http)).call().unwrap();
-        (response.status().as_u16(), response.body_mut().with_config().read_to_string().unwrap())
-    }
-
-    pub fn get(&self, path: &str) -> (u16, Value) {
-        let (status, body) = self.text(path);
-        (status, serde_json::from_str(&body).unwrap())
-    }
-
     /// The sum of the series that start so.
     pub fn metric(&self, start: &str) -> f64 {
-        let (_, metrics) = self.text("/metrics");
-        metrics
-            .lines()
-            .filter(|line| line.starts_with(start))
-            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
-            .sum()
+        let metrics = self.request("get", "/metrics", &[], "").into_body();
+        let series = Vec::from_iter(metrics.lines().filter(|line| line.starts_with(start)));
+        saw(format_args!("{start}: {series:?}"));
+        series.iter().map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
     }
 
     /// How many of its partitions are in the state.
     pub fn partitions(&self, state: &str) -> i32 {
         self.metric(&format!("xpledger_partition_states{{state=\"{state}\"}}")) as i32
-    }
-
-    /// Waits for these totals, where the pipeline as a whole cannot come to rest.
-    #[track_caller]
-    pub fn reaches(&self, wanted: &Totals) {
-        wait_for("the totals", || self.totals(wanted.keys().map(|(player, _)| player)) == *wanted);
-    }
-
-    pub fn totals<'a>(&self, players: impl IntoIterator<Item = &'a String>) -> Totals {
-        wait_for("reads to be served", || self.get("/v1/curve").0 == 200);
-        let mut totals = Totals::new();
-        for player in BTreeSet::from_iter(players) {
-            for mini in self.get(&format!("/v1/players/{player}")).1["minis"].as_array().unwrap() {
-                totals.insert(
-                    (player.clone(), mini["mini_id"].as_str().unwrap().into()),
-                    mini["total_xp"].as_i64().unwrap(),
-                );
-            }
-        }
-        totals
-    }
-
-    #[track_caller]
-    pub fn expect(&self, wanted: &Totals) {
-        let read = self.totals(wanted.keys().map(|(player, _)| player));
-        let first_difference = read.iter().zip(wanted).find(|(read, wanted)| read != wanted);
-        assert_eq!((first_difference, read.len()), (None, wanted.len()), "totals read, and wanted");
     }
 }
 
@@ -319,35 +197,4 @@ impl Drop for Instance {
         self.process.kill().ok();
         self.process.wait().ok();
     }
-}
-
-pub fn agent() -> ureq::Agent {
-    ureq::Agent::config_builder()
-        .http_status_as_error(false)
-        .proxy(None)
-        .timeout_global(Some(servers::DEADLINE))
-        .build()
-        .into()
-}
-
-pub fn text(output: &Output) -> String {
-    String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into()
-}
-
-/// Returns standard output.
-#[track_caller]
-pub fn succeeds(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
-    assert!(output.status.success(), "{:?}: {}", command.get_args(), text(&output));
-    String::from_utf8(output.stdout).unwrap()
-}
-
-#[track_caller]
-pub fn assert_says(text: &str, wanted: &[&str]) {
-    assert!(wanted.iter().all(|part| text.contains(part)), "wanted {wanted:?} in: {text}");
-}
-
-/// One field of each item, as text.
-pub fn column(items: &Value, key: &str) -> Vec<String> {
-    items.as_array().unwrap().iter().map(|item| item[key].as_str().map_or(item[key].to_string(), Into::into)).collect()
 }

@@ -4,7 +4,7 @@ use rdkafka::admin::{AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::deployment::Deployment;
-use super::servers::{DEADLINE, admin, block_on, wait_for};
+use super::servers::{DEADLINE, admin, block_on, saw, wait_for};
 
 impl Deployment {
     pub fn delete_records(&self, topic: &str, partition: i32, before: Offset) {
@@ -51,7 +51,9 @@ impl Deployment {
         let admin = admin(&self.host);
         let group = self.topic(group);
         wait_for("the group to be empty", || {
-            block_on(admin.delete_groups(&[&group], &AdminOptions::new())).unwrap().remove(0).is_ok()
+            let deleted = block_on(admin.delete_groups(&[&group], &AdminOptions::new())).unwrap().remove(0);
+            saw(format_args!("{deleted:?}"));
+            deleted.is_ok()
         });
     }
 
@@ -64,6 +66,8 @@ impl Deployment {
 
     pub fn partitions_of(&self, topic: &str) -> i32 {
         let metadata = admin(&self.host).inner().fetch_metadata(Some(&self.topic(topic)), DEADLINE).unwrap();
-        metadata.topics()[0].partitions().len() as i32
+        let partitions = metadata.topics()[0].partitions().len();
+        saw(format_args!("{topic} has {partitions} partitions"));
+        partitions as i32
     }
 }

@@ -3,12 +3,16 @@
 
 pub mod brokers;
 pub mod clients;
+mod commands;
 pub mod deployment;
 mod disasters;
 pub mod model;
 pub mod regions;
+pub mod repository;
+mod requests;
 pub mod servers;
 pub mod staff;
+pub mod wait;
 
 pub mod v1 {
     #![allow(clippy::enum_variant_names)]

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
-use std::time::{Duration, Instant};
 
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions};
@@ -14,11 +13,8 @@ use scylla::client::session_builder::SessionBuilder;
 use scylla::response::query_result::QueryResult;
 use scylla::statement::Statement;
 
-pub const DEADLINE: Duration = Duration::from_secs(120);
-
-pub fn root() -> PathBuf {
-    env!("CARGO_MANIFEST_DIR").into()
-}
+pub use super::repository::root;
+pub use super::wait::{DEADLINE, saw, wait_for};
 
 /// The address of the stack that `scripts/test` starts.
 pub fn host() -> String {
@@ -27,15 +23,6 @@ pub fn host() -> String {
 
 pub fn unique_name() -> String {
     format!("t{}", &uuid::Uuid::new_v4().simple().to_string()[..10])
-}
-
-#[track_caller]
-pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + DEADLINE;
-    while !condition() {
-        assert!(Instant::now() < deadline, "timed out waiting for {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
@@ -60,7 +47,9 @@ fn connect(host: &str) -> anyhow::Result<Session> {
 /// Asks over a new connection, since a session spreads its queries over the cluster.
 pub fn nodes_known_to(host: &str) -> usize {
     let cluster = connect(host).map(|session| session.get_cluster_state());
-    cluster.map_or(0, |cluster| cluster.get_nodes_info().iter().filter(|node| node.datacenter.is_some()).count())
+    let nodes = cluster.map(|cluster| cluster.get_nodes_info().iter().filter(|node| node.datacenter.is_some()).count());
+    saw(format_args!("nodes known to {host}: {nodes:?}"));
+    nodes.unwrap_or(0)
 }
 
 pub fn session(host: &str) -> Arc<Session> {
@@ -77,6 +66,7 @@ pub fn cql(host: &str, text: &str) -> QueryResult {
     statement.set_request_timeout(Some(DEADLINE));
     let session = session(host);
     wait_for("a connection", || session.get_cluster_state().get_nodes_info().iter().any(|node| node.is_connected()));
+    saw(text);
     block_on(session.query_unpaged(statement, ())).unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::deployment::{Deployment, Instance, TWO_SOURCES};
-use super::servers::{host, wait_for};
+pub use super::requests::request;
+use super::wait::{saw, wait_for};
 
 pub const ROLES: [&str; 4] = ["viewer", "support", "designer", "admin"];
 
@@ -20,7 +21,7 @@ pub fn users() -> String {
 impl Deployment {
     /// After `init`. `more` is put at the top of the configuration.
     pub fn with_staff(more: &str) -> Self {
-        let xp = Self::configured(&host(), &format!("{more}\n{TWO_SOURCES}\n{}", users()));
+        let xp = Self::with_config(&format!("{more}\n{TWO_SOURCES}\n{}", users()));
         xp.ok("init");
         xp
     }
@@ -32,36 +33,10 @@ impl Deployment {
     }
 }
 
-pub fn request(
-    agent: &ureq::Agent,
-    address: &str,
-    method: &str,
-    path: &str,
-    headers: &[(&str, &str)],
-    body: &str,
-) -> ureq::http::Response<String> {
-    let request = ureq::http::Request::builder().method(&*method.to_uppercase()).uri(format!("http://{address}{path}"));
-    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-    let response = match method {
-        "post" => agent.run(request.body(body).unwrap()),
-        _ => agent.run(request.body(()).unwrap()),
-    };
-    response.unwrap().map(|mut body| body.with_config().limit(u64::MAX).read_to_string().unwrap())
-}
-
 impl Instance {
-    pub fn request(
-        &self,
-        method: &str,
-        path: &str,
-        headers: &[(&str, &str)],
-        body: &str,
-    ) -> ureq::http::Response<String> {
-        request(&self.agent, &self.http, method, path, headers, body)
-    }
-
     pub fn text_as(&self, role: &str, method: &str, path: &str, body: &str) -> (u16, String) {
         let response = self.request(method, path, &[("authorization", &format!("Bearer {}", token(role)))], body);
+        saw(format_args!("{method} {path}: {} {}", response.status(), response.body()));
         (response.status().as_u16(), response.into_body())
     }
 

@@ -1,0 +1,21 @@
+//! The files of the repository that tests read.
+
+use std::path::PathBuf;
+
+pub fn root() -> PathBuf {
+    env!("CARGO_MANIFEST_DIR").into()
+}
+
+/// The commands in a section of `docs/runbooks.md`, all of which the test must use.
+/// Those of xpledger come without the program's name.
+pub fn runbook<const N: usize>(heading: &str) -> [String; N] {
+    let page = std::fs::read_to_string(root().join("docs/runbooks.md")).unwrap();
+    let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    let blocks = section.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap().trim());
+    let commands = blocks.flat_map(str::lines).map(|line| line.trim().trim_start_matches("xpledger "));
+    commands.map(String::from).collect::<Vec<_>>().try_into().unwrap()
+}
+
+pub fn story(file: &str) -> String {
+    root().join("schemas/examples/story").join(file).display().to_string()
+}
