@@ -1,5 +1,14 @@
-//! The one place that commits: level-ups and offsets together, then the outbox, then marks and erasures,
-//! then the checkpoint. It runs beside Apply, which loads and writes the next batch meanwhile.
+//! The one place that commits. It runs beside the applier, which loads and writes the next batch meanwhile.
+//!
+//! A batch gets here only once its entries are in Cassandra. It then goes through four steps, and a crash after any
+//! of them announces nothing twice:
+//!
+//! 1. One Kafka transaction commits its level-ups together with its offsets. Until then nobody has seen them, and a
+//!    successor reads the same records and announces them itself. The broker refuses a zombie's transaction.
+//! 2. The level-ups are copied to the outbox, in case Kafka loses them.
+//! 3. The marks are raised, and erased players are deleted. If the owner dies before this, its successor reads the
+//!    level-up topic from the last checkpoint, and raises the marks before it judges anyone.
+//! 4. A checkpoint says that all of this is done.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -33,10 +42,10 @@ use crate::wire::{level_up, v1};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 /// How often the ends of an expiring level-up topic are looked at, besides when the work comes to rest.
-const ENDS_EVERY: Duration = Duration::from_secs(5);
+const READ_ENDS_EVERY: Duration = Duration::from_secs(5);
 
 /// A batch that is in the store, and waits to be committed.
-pub struct Queued {
+pub struct StoredBatch {
     pub climbs: Vec<Climb>,
     pub marks: Arc<PlayersMarks>,
     pub to_delete: Vec<(PlayerId, Erasure)>,
@@ -44,7 +53,7 @@ pub struct Queued {
     pub partitions: Vec<Partition>,
     pub last_events: BTreeMap<String, LastEvent>,
     /// Its share of the queue, which is what bounds the queue.
-    pub _room: OwnedSemaphorePermit,
+    pub _permit: OwnedSemaphorePermit,
 }
 
 pub struct Announcer<'a, L: Log, S> {
@@ -52,12 +61,12 @@ pub struct Announcer<'a, L: Log, S> {
     pub term: &'a Term<'a>,
     pub store_id: StoreId,
     pub incarnation: Incarnation,
-    /// The by-player topic and the level-up topic.
-    pub topics: (TopicId, TopicId),
+    /// The id of the by-player topic.
+    pub input_topic: TopicId,
     /// From the assignment that the batches were read under, so that a stale batch cannot commit.
     pub generation: <L::Member as Member>::Generation,
     /// The most level-ups in one transaction. It outlives the assignment.
-    pub at_once: &'a mut usize,
+    pub max_level_ups: &'a mut usize,
     pub takeover_check: &'a mut TakeoverCheck,
     pub outbox: Outbox<'a, L, S>,
     /// What the group has committed.
@@ -78,59 +87,45 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     pub async fn run(
         mut self,
         mut transactor: L::Transactor,
-        mut queue: UnboundedReceiver<Queued>,
+        mut queue: UnboundedReceiver<StoredBatch>,
     ) -> Result<L::Transactor> {
-        let retry_policy = self.term.retry_policy();
         let mut last_events = BTreeMap::new();
         let mut batches = Vec::new();
         self.checkpoint(BTreeMap::new()).await?;
-        let mut saved = self.partitions.clone();
-        let mut saved_at = Instant::now();
-        let mut ends_seen_at = Instant::now();
-        let mut has_announced = false;
+        let mut checkpointed = self.partitions.clone();
+        let mut checkpointed_at = Instant::now();
+        let mut ends_read_at = Instant::now();
+        let mut announced_since_then = false;
         while queue.recv_many(&mut batches, usize::MAX).await > 0 {
             self.check_home().await?;
+            let is_idle = batches.iter().all(|batch| batch.partitions == self.partitions);
             let mut ends = Positions::new();
-            let is_at_rest = batches.iter().all(|batch| batch.partitions == self.partitions);
-            if (has_announced && is_at_rest) || ends_seen_at.elapsed() >= ENDS_EVERY {
+            if (announced_since_then && is_idle) || ends_read_at.elapsed() >= READ_ENDS_EVERY {
                 ends = self.true_ends().await?;
-                ends_seen_at = Instant::now();
-                has_announced = false;
+                ends_read_at = Instant::now();
+                announced_since_then = false;
             }
-            has_announced |= batches.iter().any(|batch| !batch.climbs.is_empty());
+            announced_since_then |= batches.iter().any(|batch| !batch.climbs.is_empty());
+
             transactor = self.commit(transactor, &batches, &mut ends).await?;
-            // A mark raised before the commit would silence an aborted level-up for good.
-            let loader = Loader { store: &self.owner.store, retry_policy };
-            marks::raise(
-                &loader,
-                self.incarnation.cassandra,
-                batches.iter().flat_map(|batch| batch.marks.iter()).collect(),
-            )
-            .await?;
-            self.batches_saved.fetch_add(batches.len(), Ordering::Release);
+            self.raise_marks(&batches).await?;
             self.announced_to.extend(ends);
-            // Before the commit, a zombie could delete the marks of a player whom the real owner is still judging.
-            for batch in &batches {
-                for players in batch.to_delete.chunks(self.owner.limits.players_at_once) {
-                    erasures::delete(&loader, players).await?;
-                    self.term.progress();
-                }
-            }
+            self.delete_erased_players(&batches).await?;
 
             let before = self.partitions.clone();
             for batch in batches.drain(..) {
                 self.partitions = batch.partitions;
                 last_events.extend(batch.last_events);
             }
-            let came_to_rest = self.partitions == before && saved != before;
-            if came_to_rest || saved_at.elapsed() >= CHECKPOINT_EVERY {
+            // Commands wait for checkpoints, so one is saved as soon as the work has run out.
+            let has_just_gone_idle = self.partitions == before && checkpointed != before;
+            if has_just_gone_idle || checkpointed_at.elapsed() >= CHECKPOINT_EVERY {
                 self.checkpoint(std::mem::take(&mut last_events)).await?;
-                saved = self.partitions.clone();
-                saved_at = Instant::now();
+                checkpointed = self.partitions.clone();
+                checkpointed_at = Instant::now();
             }
-            if self.partitions.iter().zip(&before).any(|(now, before)| now.has_progressed_from(before))
-                || self.partitions.iter().all(Partition::is_idle)
-            {
+            let has_progressed = self.partitions.iter().zip(&before).any(|(now, then)| now.has_progressed_from(then));
+            if has_progressed || self.partitions.iter().all(Partition::is_idle) {
                 self.term.progress();
             }
         }
@@ -138,7 +133,29 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         Ok(transactor)
     }
 
-    /// Publishes level-ups that Kafka has lost, and moves no offset.
+    /// Only after the commit. If the transaction were aborted, a mark would silence its level-up for good.
+    async fn raise_marks(&mut self, batches: &[StoredBatch]) -> Result<()> {
+        let loader = Loader { store: &self.owner.store, retry_policy: self.term.retry_policy() };
+        let marks = batches.iter().flat_map(|batch| batch.marks.iter()).collect();
+        marks::raise(&loader, self.incarnation.cassandra, marks).await?;
+        self.batches_saved.fetch_add(batches.len(), Ordering::Release);
+        Ok(())
+    }
+
+    /// Only after the commit, which proves that this is the owner. A zombie could otherwise delete the marks of a
+    /// player whom the real owner is still judging.
+    async fn delete_erased_players(&mut self, batches: &[StoredBatch]) -> Result<()> {
+        let loader = Loader { store: &self.owner.store, retry_policy: self.term.retry_policy() };
+        for batch in batches {
+            for players in batch.to_delete.chunks(self.owner.limits.players_at_once) {
+                erasures::delete(&loader, players).await?;
+                self.term.progress();
+            }
+        }
+        Ok(())
+    }
+
+    /// Publishes level-ups that Kafka has lost, and advances no offset.
     pub async fn republish(
         &mut self,
         mut transactor: L::Transactor,
@@ -148,16 +165,16 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         let record = |(number, message): &(i32, v1::LevelUp)| {
             Outgoing::new(home.output(*number), &message.player_id, level_up::encode(message.clone(), *format))
         };
-        for some in lost.chunks(*self.at_once) {
-            let unmoved = self.offsets(&self.partitions);
+        for some in lost.chunks(*self.max_level_ups) {
+            let unadvanced = self.offsets(&self.partitions);
             transactor =
-                self.transact(transactor, some.iter().map(record).collect(), unmoved, &mut Positions::new()).await?;
+                self.transact(transactor, some.iter().map(record).collect(), unadvanced, &mut Positions::new()).await?;
             self.term.progress();
         }
         Ok(transactor)
     }
 
-    /// A batch may have waited in the queue for as long as a take-over takes.
+    /// A batch may have waited in the queue for so long that another region has become the home.
     async fn check_home(&mut self) -> Result<()> {
         let Owner { home, store, .. } = self.owner;
         if self.takeover_check.after_silence(home, store, self.term.timing).await?
@@ -188,11 +205,11 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     }
 
     /// Every transaction carries the offsets of every partition, because they are what fences it and
-    /// what a successor waits for. If the level-ups need several, only the last moves the offsets.
+    /// what a successor waits for. If the level-ups need several, only the last advances the offsets.
     async fn commit(
         &mut self,
         mut transactor: L::Transactor,
-        batches: &[Queued],
+        batches: &[StoredBatch],
         ends: &mut Positions,
     ) -> Result<L::Transactor> {
         let Some(last) = batches.last() else { return Ok(transactor) };
@@ -200,23 +217,24 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         let mut records = Vec::new();
         for climb in &climbs {
             for level in climb.levels.clone() {
-                if records.len() >= *self.at_once {
-                    let unmoved = self.offsets(&self.partitions);
-                    transactor = self.transact(transactor, std::mem::take(&mut records), unmoved, ends).await?;
+                if records.len() >= *self.max_level_ups {
+                    let unadvanced = self.offsets(&self.partitions);
+                    transactor = self.transact(transactor, std::mem::take(&mut records), unadvanced, ends).await?;
                     self.term.progress();
                 }
                 records.push(self.record(climb, level));
             }
         }
-        let moved = self.offsets(&last.partitions);
-        // A zombie may walk by totals that it remembers, and its checkpoint would spare the real owner that walk.
+        let advanced = self.offsets(&last.partitions);
+        // A walk's progress is checkpointed only after a commit, even an empty one. A zombie walks by the stale totals
+        // in its cache, and its checkpoint would make the real owner skip those players.
         let walks_on =
             |(now, before): (&Partition, &Partition)| (now.walk, &now.walked) != (before.walk, &before.walked);
         let needs_proof_of_ownership = !ends.is_empty()
             || batches.iter().any(|batch| !batch.to_delete.is_empty())
             || last.partitions.iter().zip(&self.partitions).any(walks_on);
-        if !records.is_empty() || moved != self.committed || needs_proof_of_ownership {
-            transactor = self.transact(transactor, records, moved, ends).await?;
+        if !records.is_empty() || advanced != self.committed || needs_proof_of_ownership {
+            transactor = self.transact(transactor, records, advanced, ends).await?;
         }
         telemetry::announced(&climbs, self.owner.home.now());
         Ok(transactor)
@@ -236,15 +254,18 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         offsets: Offsets,
         ends: &mut Positions,
     ) -> Result<L::Transactor> {
-        // If Kafka has lost level-ups, those are to come again before any later one.
+        // If Kafka has restarted, the level-ups that it lost must be published again before any later one.
         self.outbox.check_epoch().await?;
         let size = records.len();
         let started = Instant::now();
         let limits = &self.owner.limits;
         let published = Published::of(&records);
         let committed = transactor.commit(records, Some((&self.generation, &offsets))).await;
-        let timed_out = committed.is_err() && started.elapsed() >= limits.transaction_timeout;
-        *self.at_once = next_size(*self.at_once, size, timed_out).min(limits.level_ups_at_once);
+        if committed.is_err() && started.elapsed() >= limits.transaction_timeout {
+            *self.max_level_ups = after_a_timeout(*self.max_level_ups, size);
+        } else {
+            *self.max_level_ups = grown(*self.max_level_ups, size).min(limits.level_ups_at_once);
+        }
         let (transactor, new_ends) = committed?;
         self.outbox.save(published, &new_ends).await?;
         ends.extend(new_ends);
@@ -262,7 +283,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         self.announced_to.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0)
     }
 
-    /// Moves the durable points on to where the partitions stood a flush ago, and empties the outbox up to there.
+    /// Advances the durable points to where the partitions stood a flush ago, and empties the outbox up to there.
     async fn advance_durable_points(&mut self) -> Result<()> {
         let Owner { home, store, .. } = self.owner;
         let reached = |partition: &Partition| {
@@ -275,8 +296,9 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         if retry_policy.retry(|| home.incarnation(store)).await? != self.incarnation {
             return Ok(());
         }
-        let has_moved = |(number, point): &(&i32, &DurablePoint)| point.level_up > self.durable[number].level_up;
-        let ends = flushed.iter().filter(has_moved).map(|(number, point)| ((self.topics.1, *number), point.level_up));
+        let has_advanced = |(number, point): &(&i32, &DurablePoint)| point.level_up > self.durable[number].level_up;
+        let ends =
+            flushed.iter().filter(has_advanced).map(|(number, point)| ((self.outbox.topic, *number), point.level_up));
         let ends: Vec<_> = ends.collect();
         retry_policy.retry(|| store.trim_outbox(self.store_id, &ends)).await?;
         self.durable.extend(flushed);
@@ -288,8 +310,12 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         let Owner { home, store, .. } = self.owner;
         let retry_policy = self.term.retry_policy();
         let checkpoint = |partition: &Partition| {
-            let checkpoint =
-                partition.checkpoint(self.topics, self.incarnation, self.announced_to(partition), home.now());
+            let checkpoint = partition.checkpoint(
+                (self.input_topic, self.outbox.topic),
+                self.incarnation,
+                self.announced_to(partition),
+                home.now(),
+            );
             (partition.number, Checkpoint { durable: self.durable[&partition.number], ..checkpoint })
         };
         let checkpoints: BTreeMap<i32, Checkpoint> = self.partitions.iter().map(checkpoint).collect();
@@ -301,11 +327,11 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
 }
 
 /// A transaction that timed out would do so again at the same size, so the next is half as large.
-/// The limit grows back slowly, and only while it is reached.
-fn next_size(limit: usize, size: usize, timed_out: bool) -> usize {
-    match timed_out {
-        true if size > 1 => size / 2,
-        false if size >= limit => limit + limit / 16 + 1,
-        _ => limit,
-    }
+fn after_a_timeout(limit: usize, size: usize) -> usize {
+    if size > 1 { size / 2 } else { limit }
+}
+
+/// The limit grows back slowly, and only while transactions reach it.
+fn grown(limit: usize, size: usize) -> usize {
+    if size >= limit { limit + limit / 16 + 1 } else { limit }
 }

@@ -8,14 +8,14 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::Instant;
 
-use super::announce::Queued;
+use super::announce::StoredBatch;
 use super::applier::{Applied, Applier, Task};
 use super::batch::{Batch, Strays};
 use super::budget::Budget;
-use super::control_state::ControlState;
+use super::control_state::{ControlState, JournalNews};
 use super::marks;
 use super::owner::Owner;
-use super::partition::{Event, Partition, State};
+use super::partition::{Partition, PartitionEvent, PartitionState};
 use crate::group::membership::Term;
 use crate::group::poll_wait;
 use crate::group::poller::Poller;
@@ -27,8 +27,8 @@ use crate::telemetry::Owned;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::parcel::Packer;
 
-/// The queue to the announcer holds this many climbs and erasures. A batch counts for a hundredth at the least.
-const QUEUE_ROOM: usize = 100_000;
+/// The queue to the announcer holds this many climbs and erasures, and at most a hundred batches.
+const QUEUE_CAPACITY: usize = 100_000;
 
 pub struct Assignment<'a, L: Log, S> {
     owner: &'a Owner<L, S>,
@@ -38,11 +38,11 @@ pub struct Assignment<'a, L: Log, S> {
     partitions: BTreeMap<i32, Partition>,
     /// The level-ups that the marks lack, for as long as a partition is recovering. It goes to the true
     /// end of the topic: committed level-ups may lie behind a zombie's open transaction.
-    unmarked: Option<L::Scan>,
+    level_ups_to_mark: Option<L::Scan>,
     /// Blocked partitions, with when each is tried again.
-    resting: BTreeMap<i32, Instant>,
-    queue: mpsc::UnboundedSender<Queued>,
-    room: Arc<Semaphore>,
+    retry_blocked_at: BTreeMap<i32, Instant>,
+    queue: mpsc::UnboundedSender<StoredBatch>,
+    queue_capacity: Arc<Semaphore>,
     batches_saved: &'a AtomicUsize,
 }
 
@@ -52,16 +52,18 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         term: &'a Term<'a>,
         control: ControlState<'a, L, S>,
         partitions: Vec<Partition>,
-        queue: mpsc::UnboundedSender<Queued>,
+        queue: mpsc::UnboundedSender<StoredBatch>,
         batches_saved: &'a AtomicUsize,
     ) -> Result<Self> {
-        let unmarked = partitions.iter().filter_map(|partition| match partition.state {
-            State::Recovering { until } => Some((owner.home.output(partition.number), partition.marked_to..until)),
+        let level_ups_to_mark = partitions.iter().filter_map(|partition| match partition.state {
+            PartitionState::Recovering { until } => {
+                Some((owner.home.output(partition.number), partition.marked_to..until))
+            }
             _ => None,
         });
         let loader = Loader { store: &owner.store, retry_policy: term.retry_policy() };
         Ok(Self {
-            unmarked: Some(owner.home.log.scan(&unmarked.collect::<Extents>())?),
+            level_ups_to_mark: Some(owner.home.log.scan(&level_ups_to_mark.collect::<Extents>())?),
             applier: Applier::new(
                 loader,
                 control.store_id,
@@ -70,8 +72,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
                 owner.limits,
             ),
             partitions: partitions.into_iter().map(|partition| (partition.number, partition)).collect(),
-            resting: BTreeMap::new(),
-            room: Arc::new(Semaphore::new(QUEUE_ROOM)),
+            retry_blocked_at: BTreeMap::new(),
+            queue_capacity: Arc::new(Semaphore::new(QUEUE_CAPACITY)),
             owner,
             term,
             control,
@@ -86,12 +88,12 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         while !self.term.stop.is_cancelled() && !self.queue.is_closed() {
             self.report();
             poller.during(self.catch_up_marks()).await?;
-            self.resting.retain(|_, until| *until > Instant::now());
+            self.retry_blocked_at.retain(|_, until| *until > Instant::now());
             poller
-                .read(self.at_work().map(|partition| (home.input(partition.number), partition.position)).collect())
+                .read(self.active().map(|partition| (home.input(partition.number), partition.position)).collect())
                 .await?;
 
-            let has_other_work = self.unmarked.is_some() || self.walk_from().is_some();
+            let has_other_work = self.level_ups_to_mark.is_some() || self.walk_from().is_some();
             let chunk =
                 poller.poll(budget.bytes(), if has_other_work { Duration::ZERO } else { poll_wait(busy) }).await?;
             busy = has_other_work || !chunk.records.is_empty();
@@ -105,17 +107,17 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     }
 
     /// Those that are neither recovering, nor blocked and waiting for their next try.
-    fn at_work(&self) -> impl Iterator<Item = &Partition> {
+    fn active(&self) -> impl Iterator<Item = &Partition> {
         let partitions = self.partitions.values();
         partitions.filter(|partition| {
-            partition.name() != StateName::Recovering && !self.resting.contains_key(&partition.number)
+            partition.name() != StateName::Recovering && !self.retry_blocked_at.contains_key(&partition.number)
         })
     }
 
-    fn tell(&mut self, number: i32, event: Event) {
-        if let Event::Blocked { cause, .. } = &event {
+    fn notify(&mut self, number: i32, event: PartitionEvent) {
+        if let PartitionEvent::Blocked { cause, .. } = &event {
             telemetry::blocked(&self.owner.home.input(number), cause);
-            self.resting.insert(number, Instant::now() + self.term.timing.absence * 3);
+            self.retry_blocked_at.insert(number, Instant::now() + self.term.timing.absence * 3);
         }
         if let Some(partition) = self.partitions.get_mut(&number) {
             partition.on(event, &self.control.shared);
@@ -137,25 +139,28 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
 
     /// Takes one chunk, so that a partition with a long way to go holds up no other.
     async fn catch_up_marks(&mut self) -> Result<()> {
-        let Some(scan) = &mut self.unmarked else { return Ok(()) };
+        let Some(scan) = &mut self.level_ups_to_mark else { return Ok(()) };
         let Chunk { records, positions, .. } = scan.next().await?.unwrap_or_default();
         let loader = Loader { store: &self.owner.store, retry_policy: self.term.retry_policy() };
         self.control.outbox(self.term).save_recent(&records).await?;
         marks::take_in(&records, &loader, self.control.incarnation.cassandra, &self.control.erasures.erased).await?;
         for partition in self.partitions.values_mut() {
             let reached = positions.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0);
-            partition.on(Event::Marked(reached), &self.control.shared);
+            partition.on(PartitionEvent::Marked(reached), &self.control.shared);
         }
-        self.unmarked.take_if(|_| self.partitions.values().all(|partition| partition.name() != StateName::Recovering));
+        self.level_ups_to_mark
+            .take_if(|_| self.partitions.values().all(|partition| partition.name() != StateName::Recovering));
         Ok(())
     }
 
     async fn apply_chunk(&mut self, Chunk { records, positions, .. }: Chunk, budget: &mut Budget) -> Result<()> {
-        if self.control.look(!records.is_empty()).await? {
-            // The news may be that a record is to be skipped.
-            self.resting.clear();
+        if self.control.refresh(&records).await? == JournalNews::NewFacts {
+            // A new fact may say to skip the record at which a partition is blocked.
+            self.retry_blocked_at.clear();
         }
-        self.partitions.values_mut().for_each(|partition| partition.on(Event::Looked, &self.control.shared));
+        self.partitions
+            .values_mut()
+            .for_each(|partition| partition.on(PartitionEvent::Refreshed, &self.control.shared));
         let was_committed = |record: &Record| {
             self.partitions
                 .get(&record.partition.number)
@@ -167,17 +172,19 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let count = self.owner.home.partitions;
         let mut batch = Batch::from_records(records, count, was_committed, |record| self.control.skips(record));
         if !batch.strays.is_empty() {
-            self.control.check_count().await?;
+            self.control.check_partition_count().await?;
         }
         budget.held(bytes, batch.players.len());
         self.save_last_reads(&last_reads).await?;
         let (applied, failed) = self.apply(&mut batch).await?;
         for (input, position) in positions.into_iter().filter(|(input, _)| !failed.contains(&input.number)) {
             match batch.obstacles.remove(&input.number) {
-                None => self.tell(input.number, Event::Applied(position, last_reads.get(&input.number).copied())),
+                None => {
+                    self.notify(input.number, PartitionEvent::Applied(position, last_reads.get(&input.number).copied()))
+                }
                 Some((offset, cause)) => {
-                    self.tell(input.number, Event::Applied(offset, None));
-                    self.tell(input.number, Event::Blocked { cause, in_walk: false });
+                    self.notify(input.number, PartitionEvent::Applied(offset, None));
+                    self.notify(input.number, PartitionEvent::Blocked { cause, in_walk: false });
                 }
             }
         }
@@ -187,7 +194,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     /// Before anything is stored from these records, so that a successor can tell whether Kafka has lost them.
     async fn save_last_reads(&mut self, last_reads: &BTreeMap<i32, Fingerprint>) -> Result<()> {
         let ControlState { store_id, incarnation, .. } = self.control;
-        let topic = self.control.topic_pair().0;
+        let topic = self.control.input_topic();
         let records: Vec<_> = last_reads.iter().map(|(number, record)| ((topic, *number), *record)).collect();
         let store = &self.owner.store;
         self.term.retry_policy().retry(|| store.save_last_reads(store_id, incarnation.kafka, &records)).await
@@ -195,14 +202,14 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
 
     /// The earliest token at which a partition's walk goes on.
     fn walk_from(&self) -> Option<Token> {
-        self.at_work().filter_map(|partition| partition.walk_from(&self.control.shared)).min()
+        self.active().filter_map(|partition| partition.walk_from(&self.control.shared)).min()
     }
 
     /// Announces what is owed to players who may never play again.
     async fn walk_a_page(&mut self) -> Result<()> {
         let (Some(from), Owner { home, store, limits, .. }) = (self.walk_from(), self.owner) else { return Ok(()) };
         let walk_from = |partition: &Partition| Some((partition.number, partition.walk_from(&self.control.shared)?));
-        let walking: BTreeMap<i32, Token> = self.at_work().filter_map(walk_from).collect();
+        let walking: BTreeMap<i32, Token> = self.active().filter_map(walk_from).collect();
         let page = self.term.retry_policy().retry(|| store.players(from, limits.players_at_once)).await?;
         let mut batch = Batch::to_walk(page.players.into_iter().filter_map(|(token, player)| {
             let number = player.partition(home.partitions);
@@ -211,10 +218,9 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let (applied, failed) = self.apply(&mut batch).await?;
         // A keyspace that was emptied under us lists nobody, and the walk would seem to be done.
         self.applier.check_store().await?;
-        walking
-            .keys()
-            .filter(|number| !failed.contains(number))
-            .for_each(|number| self.tell(*number, Event::Walked(page.next)));
+        for number in walking.keys().filter(|number| !failed.contains(number)) {
+            self.notify(*number, PartitionEvent::Walked(page.next));
+        }
         self.enqueue(applied, batch).await
     }
 
@@ -249,7 +255,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let mut applied = Applied::default();
         let mut causes = BTreeMap::new();
         match self.applier.apply(&tasks, &mut applied).await {
-            // One partition at a time shows whose data it is.
+            // Some player's data is at fault. Applying one partition at a time shows which partition to block.
             Err(Fault::Invalid(_)) => {
                 tasks.sort_by_key(|task| task.delivery.partition);
                 let partitions: Vec<&[Task<'_>]> =
@@ -264,9 +270,9 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             other => other?,
         }
         let failed = causes.keys().copied().collect();
-        causes
-            .into_iter()
-            .for_each(|(number, cause)| self.tell(number, Event::Blocked { cause, in_walk: batch.is_a_walk }));
+        causes.into_iter().for_each(|(number, cause)| {
+            self.notify(number, PartitionEvent::Blocked { cause, in_walk: batch.is_a_walk })
+        });
         Ok((applied, failed))
     }
 
@@ -291,7 +297,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             letter
         };
         let send_on = |Strays { source, items, were_committed }: Strays| {
-            // As another sending, a duplicate is not judged again. In a gap nothing is, and the true time can stay.
+            // Items that were committed before have been judged. A new arrival time tells their next owner not to
+            // judge them again. During a gap nothing is judged anyway, so they keep their true arrival time.
             let as_a_new_sending = were_committed && self.control.shared.gaps.open.is_empty();
             home.parcels(Packer::again(home.partitions, &source, &items, as_a_new_sending.then(|| home.now())))
         };
@@ -301,11 +308,13 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         self.term.retry_policy().retry(|| home.log.send(&strays)).await?;
 
         self.applier.queued(marks.clone(), self.batches_saved.load(Ordering::Acquire));
-        let weight = (climbs.len() + batch.to_delete.len()).clamp(QUEUE_ROOM / 100, QUEUE_ROOM) as u32;
-        if let Ok(_room) = self.room.clone().acquire_many_owned(weight).await {
+        let weight = (climbs.len() + batch.to_delete.len()).clamp(QUEUE_CAPACITY / 100, QUEUE_CAPACITY) as u32;
+        if let Ok(_permit) = self.queue_capacity.clone().acquire_many_owned(weight).await {
             let partitions = self.partitions.values().cloned().collect();
             // If the announcer has ended, it reports why.
-            self.queue.send(Queued { climbs, marks, to_delete: batch.to_delete, partitions, last_events, _room }).ok();
+            self.queue
+                .send(StoredBatch { climbs, marks, to_delete: batch.to_delete, partitions, last_events, _permit })
+                .ok();
         }
         Ok(())
     }

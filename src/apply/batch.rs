@@ -61,7 +61,9 @@ impl Batch {
                 Ok(parcel) => batch.add_parcel(parcel, &record, count, was_committed(&record)),
                 Err(_) if is_skipped(&record) => {}
                 Err(why) => {
-                    batch.obstacles.extend(obstacle(&record, &why).map(|cause| (number, (record.offset, cause))))
+                    if let Some(cause) = obstacle(&record, &why) {
+                        batch.obstacles.insert(number, (record.offset, cause));
+                    }
                 }
             }
         }
@@ -98,7 +100,7 @@ impl Batch {
 
     fn add_parcel(&mut self, parcel: Parcel, record: &Record, count: u32, was_committed: bool) {
         let Parcel { source, resent, unsigned, mut items } = parcel;
-        if let (false, Some(Item { work: Work::Append(event, origin), .. })) = (resent, items.last()) {
+        if !resent && let Some(Item { work: Work::Append(event, origin), .. }) = items.last() {
             let last = self.last_events.entry(source.clone()).or_default();
             *last = LastEvent { arrived_at: origin.arrived_at, event_time: event.time }.max(*last);
         }

@@ -8,16 +8,16 @@ use crate::primitives::PlayerId;
 /// A player of this size has thousands of entries in their tail, and takes long to load again.
 const LARGE_BYTES: usize = 1 << 20;
 /// Room for several players at the limit of entries in a day.
-const ROOM_FOR_THE_LARGE: usize = 128 << 20;
+const BYTES_FOR_LARGE_PLAYERS: usize = 128 << 20;
 
-/// Large players have a room of their own, so that a bot neither drives out everyone else nor is
+/// Large players have a cache of their own, so that a bot neither drives out everyone else nor is
 /// driven out by them.
 pub struct Cache {
-    ordinary: Room,
-    large: Room,
+    ordinary: Lru,
+    large: Lru,
 }
 
-struct Room {
+struct Lru {
     /// With their sizes, the least recently used first.
     players: LinkedHashMap<PlayerId, (Player, usize)>,
     bytes: usize,
@@ -26,8 +26,8 @@ struct Room {
 
 impl Cache {
     pub fn new(limit: usize) -> Self {
-        let room = |limit: usize| Room { players: LinkedHashMap::new(), bytes: 0, limit };
-        Self { ordinary: room(limit), large: room(ROOM_FOR_THE_LARGE) }
+        let lru = |limit: usize| Lru { players: LinkedHashMap::new(), bytes: 0, limit };
+        Self { ordinary: lru(limit), large: lru(BYTES_FOR_LARGE_PLAYERS) }
     }
 
     pub fn take(&mut self, id: &PlayerId) -> Option<Player> {
@@ -37,13 +37,13 @@ impl Cache {
     /// Keeps a player who was taken out or loaded, and drops the oldest until the rest fit.
     pub fn put(&mut self, id: PlayerId, player: Player) {
         let bytes = player.bytes();
-        let room = if bytes < LARGE_BYTES { &mut self.ordinary } else { &mut self.large };
-        room.bytes += bytes;
-        room.players.insert(id, (player, bytes));
-        while room.bytes > room.limit
-            && let Some((_, (_, bytes))) = room.players.pop_front()
+        let lru = if bytes < LARGE_BYTES { &mut self.ordinary } else { &mut self.large };
+        lru.bytes += bytes;
+        lru.players.insert(id, (player, bytes));
+        while lru.bytes > lru.limit
+            && let Some((_, (_, bytes))) = lru.players.pop_front()
         {
-            room.bytes -= bytes;
+            lru.bytes -= bytes;
         }
     }
 
@@ -52,7 +52,7 @@ impl Cache {
     }
 }
 
-impl Room {
+impl Lru {
     fn take(&mut self, id: &PlayerId) -> Option<Player> {
         let (player, bytes) = self.players.remove(id)?;
         self.bytes -= bytes;
@@ -91,7 +91,7 @@ mod tests {
             Event { time: Time::MIN, kind: Kind::Match, id: format!("{number:036}").parse().unwrap(), awards }
         };
         let bot = Player::new(Head::default(), &Vec::from_iter((0..limits.events_in_a_day).map(event)));
-        assert!(3 * bot.bytes() < ROOM_FOR_THE_LARGE, "{}", bot.bytes());
+        assert!(3 * bot.bytes() < BYTES_FOR_LARGE_PLAYERS, "{}", bot.bytes());
         let ids = ids();
         let mut cache = Cache::new(2 * Player::default().bytes());
         cache.put(ids[0].clone(), Player::default());

@@ -1,7 +1,8 @@
 //! Apply: takes the by-player topic into the store, and announces the levels that it reaches.
 //!
-//! For each assignment an [`owner`] first [`recover`]s, and then passes every batch through [`applier`]
-//! (Cassandra) and [`announce`] (Kafka). What it may do with a partition depends on that [`partition`]'s state.
+//! Read `member` for the life of an assignment: `start` recovers, and `assignment` then polls batches. Each batch
+//! goes through `applier`, which writes Cassandra, and then through `announce`, which commits to Kafka. What an
+//! owner may do with a partition depends on that `partition`'s state.
 
 mod announce;
 mod applier;
@@ -11,11 +12,14 @@ mod budget;
 mod cache;
 mod control_state;
 pub mod marks;
+mod member;
 mod outbox;
 pub mod owner;
 mod partition;
 pub mod recover;
 mod regroup;
 mod rewind;
+mod start;
 
 pub use batch::leave_out_erased;
+pub use member::Apply;

@@ -13,7 +13,7 @@ use crate::primitives::Time;
 use crate::wire::journal::TopicId;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum PartitionState {
     /// The marks are catching up with the level-up topic. Nothing is read until they have.
     Recovering {
         until: Offset,
@@ -36,18 +36,18 @@ pub enum State {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Partition {
     pub number: i32,
-    pub state: State,
+    pub state: PartitionState,
     /// The next by-player record to apply.
     pub position: Offset,
-    /// The records before this were committed when the owner took over.
+    /// The records before this were committed at the handover to this owner.
     pub committed_at_handover: Offset,
     /// The end of the topic then. A predecessor may have stored anything before it.
-    pub end_at_takeover: Offset,
+    pub end_at_handover: Offset,
     /// Recovery has brought the level-ups before this into the marks.
     pub marked_to: Offset,
     /// The last record before `position`, if this owner knows it.
     pub last_read: Option<Fingerprint>,
-    /// As the owner found it. The announcer moves it on.
+    /// As the owner found it. The announcer advances it.
     pub durable: DurablePoint,
     /// The players of the records before this may have sums that do not add up.
     pub check_sums_to: Offset,
@@ -55,7 +55,7 @@ pub struct Partition {
     pub walked: WalkTarget,
     /// The id of a walk, and where its next page starts. It outlives every state.
     pub walk: Option<(Uuid, Token)>,
-    /// When the partition was last applied before this owner took over.
+    /// When the partition was last applied before the handover.
     pub last_applied_at: Time,
 }
 
@@ -69,15 +69,15 @@ pub struct WalkTarget {
 /// What holds for every partition.
 #[derive(Clone, Debug, Default)]
 pub struct SharedState {
-    pub goal: WalkTarget,
+    pub target: WalkTarget,
     /// The last version of the curves that could raise a level. Those after it need no walk.
     pub last_easier: u32,
     pub gaps: Gaps,
 }
 
-pub enum Event {
-    /// The situation may have changed.
-    Looked,
+pub enum PartitionEvent {
+    /// The shared state may have changed.
+    Refreshed,
     /// The level-ups before this are in the marks.
     Marked(Offset),
     /// The records before this are in the store. The last of them comes with it, unless there was none.
@@ -92,68 +92,72 @@ pub enum Event {
 
 impl SharedState {
     pub fn new(curves: &CurveVersion, gaps: Gaps) -> Self {
-        let goal = WalkTarget { curve: curves.version, closings: gaps.closings.clone() };
-        Self { goal, last_easier: curves.last_easier, gaps }
+        let target = WalkTarget { curve: curves.version, closings: gaps.closings.clone() };
+        Self { target, last_easier: curves.last_easier, gaps }
     }
 
-    /// A walk keeps its place for as long as this stays the same. Under a lower count, which a zombie may
-    /// still be walking by, a partition had other players.
+    /// A walk keeps its place for as long as this stays the same. It changes at a repartition, because the partition
+    /// then has other players, and a zombie may still save the place of its own walk.
     fn walk_id(&self) -> Uuid {
         let first = Uuid::from_u64_pair(self.gaps.repartitions as u64, self.last_easier.into());
-        self.goal.closings.iter().fold(first, |id, next| Uuid::new_v5(&id, next.as_bytes()))
+        self.target.closings.iter().fold(first, |id, next| Uuid::new_v5(&id, next.as_bytes()))
     }
 }
 
 impl Partition {
     /// The only way in which a partition changes.
-    pub fn on(&mut self, event: Event, now: &SharedState) {
-        if (now.last_easier..now.goal.curve).contains(&self.walked.curve) {
-            self.walked.curve = now.goal.curve;
+    pub fn on(&mut self, event: PartitionEvent, now: &SharedState) {
+        // The versions since `last_easier` raise no level, so a walk under any of them is as good as one under the last.
+        if (now.last_easier..now.target.curve).contains(&self.walked.curve) {
+            self.walked.curve = now.target.curve;
         }
-        let moves_on = match event {
+        let has_advanced = match event {
             // A walk that has to wait, as for a gap, is not tried again, and so blocks nothing meanwhile.
-            Event::Looked => {
-                matches!(self.state, State::Blocked { in_walk: true, .. }) && self.walk_from(now).is_none()
+            PartitionEvent::Refreshed => {
+                matches!(self.state, PartitionState::Blocked { in_walk: true, .. }) && self.walk_from(now).is_none()
             }
-            Event::Marked(offset) => {
+            PartitionEvent::Marked(offset) => {
                 self.marked_to = offset.max(self.marked_to);
-                matches!(self.state, State::Recovering { until } if self.marked_to >= until)
+                matches!(self.state, PartitionState::Recovering { until } if self.marked_to >= until)
             }
-            Event::Applied(offset, last_read) => {
+            PartitionEvent::Applied(offset, last_read) => {
                 self.last_read = last_read.or(self.last_read);
                 std::mem::replace(&mut self.position, offset) < offset
             }
-            Event::Walked(next) => {
+            PartitionEvent::Walked(next) => {
                 self.walk = next.map(|next| (now.walk_id(), next.max(self.next_token(now))));
                 if next.is_none() {
-                    self.walked = now.goal.clone();
+                    self.walked = now.target.clone();
                 }
                 true
             }
-            Event::Blocked { cause, in_walk } => return self.state = State::Blocked { cause, in_walk },
+            PartitionEvent::Blocked { cause, in_walk } => {
+                self.state = PartitionState::Blocked { cause, in_walk };
+                return;
+            }
         };
-        if moves_on || !matches!(self.state, State::Recovering { .. } | State::Blocked { .. }) {
+        if has_advanced || !matches!(self.state, PartitionState::Recovering { .. } | PartitionState::Blocked { .. }) {
             self.state = self.working_state(now);
         }
     }
 
     /// Its state when it is neither recovering nor blocked.
-    fn working_state(&self, now: &SharedState) -> State {
+    fn working_state(&self, now: &SharedState) -> PartitionState {
         if self.position < self.committed_at_handover {
-            State::Refilling
+            PartitionState::Refilling
         } else if now.gaps.holds_back(self.number) {
-            State::Gapped
-        } else if self.walked != now.goal {
-            State::Walking
+            PartitionState::Gapped
+        } else if self.walked != now.target {
+            PartitionState::Walking
         } else {
-            State::Live
+            PartitionState::Live
         }
     }
 
     /// Where the next page of its walk starts, if one may be taken now. The walk waits until the owner
     /// has met all that a predecessor may have stored, or it would take those matches' levels for its own.
     pub fn walk_from(&self, now: &SharedState) -> Option<Token> {
-        let may_walk = self.working_state(now) == State::Walking && self.is_caught_up();
+        let may_walk = self.working_state(now) == PartitionState::Walking && self.is_caught_up();
         may_walk.then(|| self.next_token(now))
     }
 
@@ -170,23 +174,24 @@ impl Partition {
         (self.position, self.marked_to, self.walk) != (before.position, before.marked_to, before.walk)
     }
 
-    /// Nothing that it inherited is left to do, or no instance could do it.
+    /// It has met every record from before the handover and needs no walk, or else no instance could go on with it.
     pub fn is_idle(&self) -> bool {
-        matches!(self.state, State::Blocked { .. }) || (self.is_caught_up() && self.state != State::Walking)
+        matches!(self.state, PartitionState::Blocked { .. })
+            || (self.is_caught_up() && self.state != PartitionState::Walking)
     }
 
     fn is_caught_up(&self) -> bool {
-        !matches!(self.state, State::Recovering { .. }) && self.position >= self.end_at_takeover
+        !matches!(self.state, PartitionState::Recovering { .. }) && self.position >= self.end_at_handover
     }
 
     pub fn name(&self) -> StateName {
         match self.state {
-            State::Recovering { .. } => StateName::Recovering,
-            State::Refilling => StateName::Refilling,
-            State::Gapped => StateName::Gapped,
-            State::Walking => StateName::Walking,
-            State::Live => StateName::Live,
-            State::Blocked { .. } => StateName::Blocked,
+            PartitionState::Recovering { .. } => StateName::Recovering,
+            PartitionState::Refilling => StateName::Refilling,
+            PartitionState::Gapped => StateName::Gapped,
+            PartitionState::Walking => StateName::Walking,
+            PartitionState::Live => StateName::Live,
+            PartitionState::Blocked { .. } => StateName::Blocked,
         }
     }
 
@@ -199,7 +204,7 @@ impl Partition {
     /// Where it stands, to become its durable point later. `None` while its marks are catching up.
     pub fn reached(&self, announced_to: Offset, epoch: Epoch, partitions: u32) -> Option<DurablePoint> {
         let partitions = match self.state {
-            State::Recovering { .. } => return None,
+            PartitionState::Recovering { .. } => return None,
             _ if self.to_refill() > 0 => self.durable.partitions,
             _ => partitions,
         };
@@ -207,7 +212,7 @@ impl Partition {
         Some(DurablePoint { input: self.position, level_up, last_read: self.last_read, epoch, partitions })
     }
 
-    /// True once [`Self::to_commit`] is committed, and the marks of its level-ups are stored.
+    /// Save it only once [`Self::to_commit`] is committed, and the marks of its level-ups are stored.
     pub fn checkpoint(
         &self,
         topics: (TopicId, TopicId),
@@ -215,7 +220,7 @@ impl Partition {
         announced_to: Offset,
         now: Time,
     ) -> Checkpoint {
-        let cause = if let State::Blocked { cause, .. } = &self.state { cause.clone() } else { String::new() };
+        let cause = if let PartitionState::Blocked { cause, .. } = &self.state { cause.clone() } else { String::new() };
         Checkpoint {
             topics: Some(topics),
             input: self.position,
@@ -261,39 +266,39 @@ mod tests {
         let closed = SharedState::new(&curves, Gaps { closings: [Uuid::max()].into(), ..Gaps::default() });
         let mut partition = Partition {
             number: 0,
-            state: State::Recovering { until: 4 },
+            state: PartitionState::Recovering { until: 4 },
             position: 3,
             committed_at_handover: 8,
-            end_at_takeover: 10,
+            end_at_handover: 10,
             marked_to: 0,
             last_read: None,
             durable: DurablePoint::default(),
             check_sums_to: 0,
-            walked: gapped.goal.clone(),
+            walked: gapped.target.clone(),
             walk: None,
             last_applied_at: Time::MIN,
         };
         for (event, now, wanted) in [
-            (Event::Marked(3), &gapped, ("recovering", 8, None)),
-            (Event::Marked(4), &gapped, ("refilling", 8, None)),
-            (Event::Applied(9, None), &gapped, ("gapped", 9, None)),
-            (Event::Looked, &closed, ("walking", 9, None)),
-            (Event::Applied(10, None), &closed, ("walking", 10, Some(Token::MIN))),
-            (Event::Walked(Some(7)), &closed, ("walking", 10, Some(7))),
-            (Event::Blocked { cause: String::new(), in_walk: false }, &closed, ("blocked", 10, Some(7))),
-            (Event::Applied(10, None), &closed, ("blocked", 10, Some(7))),
-            (Event::Applied(11, None), &closed, ("walking", 11, Some(7))),
-            (Event::Walked(None), &closed, ("live", 11, None)),
+            (PartitionEvent::Marked(3), &gapped, ("recovering", 8, None)),
+            (PartitionEvent::Marked(4), &gapped, ("refilling", 8, None)),
+            (PartitionEvent::Applied(9, None), &gapped, ("gapped", 9, None)),
+            (PartitionEvent::Refreshed, &closed, ("walking", 9, None)),
+            (PartitionEvent::Applied(10, None), &closed, ("walking", 10, Some(Token::MIN))),
+            (PartitionEvent::Walked(Some(7)), &closed, ("walking", 10, Some(7))),
+            (PartitionEvent::Blocked { cause: String::new(), in_walk: false }, &closed, ("blocked", 10, Some(7))),
+            (PartitionEvent::Applied(10, None), &closed, ("blocked", 10, Some(7))),
+            (PartitionEvent::Applied(11, None), &closed, ("walking", 11, Some(7))),
+            (PartitionEvent::Walked(None), &closed, ("live", 11, None)),
         ] {
             partition.on(event, now);
             assert_eq!((partition.name().code(), partition.to_commit(0).offset, partition.walk_from(now)), wanted);
         }
         // Or nothing would try it again, and it would stay blocked until its next record.
-        partition.walked = gapped.goal.clone();
-        partition.state = State::Walking;
-        partition.on(Event::Blocked { cause: String::new(), in_walk: true }, &closed);
+        partition.walked = gapped.target.clone();
+        partition.state = PartitionState::Walking;
+        partition.on(PartitionEvent::Blocked { cause: String::new(), in_walk: true }, &closed);
         for (now, wanted) in [(&closed, "blocked"), (&gapped, "gapped")] {
-            partition.on(Event::Looked, now);
+            partition.on(PartitionEvent::Refreshed, now);
             assert_eq!(partition.name().code(), wanted);
         }
         assert_eq!(CommitNote::of(&partition.to_commit(6)), CommitNote { curve_walked: Some(1), epoch: Some(6) });

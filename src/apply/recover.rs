@@ -1,16 +1,16 @@
-//! Finding where to resume, and what is missing. A takeover, a lost keyspace, a restore, a lost topic
+//! Finding where to resume, and what is missing. A handover, a lost keyspace, a restore, a lost topic
 //! and a server's restart all take this one path.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::partition::{CommitNote, Partition, State, WalkTarget};
+use super::partition::{CommitNote, Partition, PartitionState, WalkTarget};
 use crate::control::Home;
 use crate::control::journal::{Gaps, Journal, identify};
 use crate::ledger::StoreId;
 use crate::ports::{
-    Checkpoint, DurablePoint, Extents, Fault, Incarnation, Interruption, Log, Names, Offset, Offsets, Result, Server,
-    SourceOffsets, Store, TopicIds, TopicPartition,
+    Checkpoint, Committed, DurablePoint, Extents, Fault, Incarnation, Interruption, Log, Names, Offset, Offsets,
+    Result, Server, SourceOffsets, Store, TopicIds, TopicPartition,
 };
 use crate::retry::RetryPolicy;
 use crate::store::load::Loader;
@@ -35,9 +35,9 @@ pub struct RecoverySnapshot<'a> {
     pub extents: BTreeMap<i32, (Range<Offset>, Range<Offset>)>,
 }
 
-/// What must be read before a survey is taken, in the order of the fields.
+/// What must be read before a snapshot is taken, in the order of the fields.
 #[derive(Clone, Default)]
-pub struct Basis {
+pub struct SnapshotBasis {
     pub incarnation: Incarnation,
     pub store_id: StoreId,
     pub topics: TopicIds,
@@ -48,11 +48,11 @@ impl<'a> RecoverySnapshot<'a> {
     pub async fn take<L: Log, S: Store>(
         home: &'a Home<L>,
         store: &S,
-        Basis { incarnation, store_id, topics, mut journal }: Basis,
+        SnapshotBasis { incarnation, store_id, topics, mut journal }: SnapshotBasis,
         inputs: &[TopicPartition],
     ) -> Result<Self> {
         let names = &*home.names;
-        // First, because it waits for a predecessor that is past the point where it can be fenced.
+        // First, because it waits for a predecessor's commit that is already too far on to be fenced.
         let committed = home.log.committed(&names.apply_group(), inputs).await?;
         let (checkpoints, held) = futures::try_join!(store.checkpoints(store_id), store.source_offsets(store_id))?;
         // After the checkpoints: a predecessor may just have recorded a gap, and saved one that is past it.
@@ -70,14 +70,14 @@ impl<'a> RecoverySnapshot<'a> {
         };
         let extents = inputs.iter().map(both).collect::<Result<_>>()?;
         let rewound = BTreeMap::new();
-        let mut survey =
+        let mut snapshot =
             Self { names, store_id, topics, journal, committed, incarnation, checkpoints, rewound, held, extents };
-        survey.rewind(|saved| incarnation.has_restarted_since(saved));
-        Ok(survey)
+        snapshot.rewind(|saved| incarnation.has_restarted_since(saved));
+        Ok(snapshot)
     }
 
-    /// For an owner, which rewinds as soon as a node has stopped. The other replicas then have what that node may
-    /// have lost, and its return after a long time costs no more than a restart does.
+    /// A command rewinds only after a restart. An owner also does when a Cassandra node has stopped, and so writes
+    /// what that node may have lost to the other replicas. The node's return, however late, then needs no long rewind.
     pub fn rewind_after_any_change(&mut self) {
         let now = self.incarnation;
         self.rewind(|saved| *saved != now);
@@ -189,51 +189,40 @@ impl<'a> RecoverySnapshot<'a> {
         let checkpoint = self.checkpoint(number);
         let (input, output) = &self.extents[&number];
         let mut facts = self.deleted(number);
-        // An offset past the end was committed for an earlier topic. One of an earlier epoch may have outlived
-        // the level-ups that were committed with it.
-        let committed = self.committed.get(&TopicPartition::new(&self.names.by_player, number));
-        let committed = committed.filter(|committed| {
-            committed.offset <= input.end
-                && CommitNote::of(committed).epoch.is_none_or(|epoch| epoch == self.incarnation.kafka)
-        });
+
+        let committed = self.trusted_commit(number);
+        let curve_walked = committed.and_then(|committed| CommitNote::of(committed).curve_walked);
         let mut committed_at_handover =
             committed.map_or(0, |committed| committed.offset).max(checkpoint.refill_to.min(input.end));
-        let curve = committed.and_then(|committed| CommitNote::of(committed).curve_walked);
-        // With neither offsets nor a checkpoint, nobody knows which records were judged before. Judged again,
-        // they could announce levels that were since taken back or paid. So none is, and a walk follows.
-        let had_a_store = output.end > 0 || self.journal.had_a_store_before(self.store_id);
-        if curve.is_none() && !self.checkpoints.contains_key(&number) && had_a_store && !input.is_empty() {
+        // With neither an owner's offsets nor a checkpoint, nobody knows which records were judged before. Judging
+        // them again could announce levels that were since taken back or paid. So they all count as committed, and
+        // a closing in the journal starts a walk, which announces what is owed.
+        let has_no_position = curve_walked.is_none() && !self.checkpoints.contains_key(&number);
+        let has_run_before = output.end > 0 || self.journal.had_a_store_before(self.store_id);
+        if has_no_position && has_run_before && !input.is_empty() {
             committed_at_handover = input.end;
             facts.push(Fact::Closed { store: self.store_id, gaps: Default::default(), loss: None });
         }
-        // A checkpoint is ahead of a group that was reset. It is only believed if it names its topic.
-        let stored =
+
+        // The checkpoint is ahead of the group's offset if somebody reset the group. A checkpoint of schema 1 does not
+        // name its topic, so it may instead be of an earlier one, and is believed only as far as the offset.
+        let stored_to =
             if checkpoint.topics.is_some() { checkpoint.input } else { checkpoint.input.min(committed_at_handover) };
-        let within = |offset: Offset, extent: &Range<Offset>| {
-            if offset > extent.end { extent.start } else { offset.max(extent.start) }
-        };
-        let position = within(stored, input);
-        let marked_to = within(checkpoint.level_up, output);
-        // The durable point follows an owner that goes back behind it, or on past a gap.
-        let mut durable = checkpoint.durable;
-        if checkpoint.incarnation.is_none() || position != checkpoint.input || position < durable.input {
-            durable = DurablePoint { input: position, last_read: None, ..durable };
-        }
-        if checkpoint.incarnation.is_none() || marked_to != checkpoint.level_up {
-            durable.level_up = marked_to;
-        }
+        let position = nearest_retained(stored_to, input);
+        let marked_to = nearest_retained(checkpoint.level_up, output);
+        let durable = durable_point(&checkpoint, position, marked_to);
         let partition = Partition {
             number,
-            state: State::Recovering { until: output.end },
+            state: PartitionState::Recovering { until: output.end },
             position,
             committed_at_handover,
-            end_at_takeover: input.end,
+            end_at_handover: input.end,
             marked_to,
             last_read: durable.last_read.filter(|record| record.offset < position),
             durable,
             check_sums_to: checkpoint.check_sums_to,
             walked: WalkTarget {
-                curve: curve.unwrap_or(checkpoint.curve_walked),
+                curve: curve_walked.unwrap_or(checkpoint.curve_walked),
                 closings: checkpoint.closings_walked,
             },
             walk: checkpoint.walk,
@@ -241,6 +230,34 @@ impl<'a> RecoverySnapshot<'a> {
         };
         (partition, facts)
     }
+
+    /// The group's offset, unless it is past the end, and so of an earlier topic, or was committed before Kafka
+    /// restarted, and so may have outlived the level-ups of its transaction.
+    fn trusted_commit(&self, number: i32) -> Option<&Committed> {
+        let (input, _) = &self.extents[&number];
+        let committed = self.committed.get(&TopicPartition::new(&self.names.by_player, number))?;
+        let is_of_this_epoch = CommitNote::of(committed).epoch.is_none_or(|epoch| epoch == self.incarnation.kafka);
+        (committed.offset <= input.end && is_of_this_epoch).then_some(committed)
+    }
+}
+
+/// An offset past the end says nothing of this topic's records, so reading starts from the first.
+fn nearest_retained(offset: Offset, retained: &Range<Offset>) -> Offset {
+    if offset > retained.end { retained.start } else { offset.max(retained.start) }
+}
+
+/// The checkpoint's durable point, unless the owner starts somewhere else than the checkpoint says: behind the durable
+/// point, or past a gap. Then the place where it starts is the durable point.
+fn durable_point(checkpoint: &Checkpoint, position: Offset, marked_to: Offset) -> DurablePoint {
+    let has_none = checkpoint.incarnation.is_none();
+    let mut durable = checkpoint.durable;
+    if has_none || position != checkpoint.input || position < durable.input {
+        durable = DurablePoint { input: position, last_read: None, ..durable };
+    }
+    if has_none || marked_to != checkpoint.level_up {
+        durable.level_up = marked_to;
+    }
+    durable
 }
 
 /// A survey of every partition, for a command. It writes nothing, and fails in a former home.
@@ -250,6 +267,7 @@ pub async fn survey<'a, L: Log, S: Store>(home: &'a Home<L>, store: &S) -> Resul
     let topics = home.topic_ids().await?;
     let journal = Journal::on_topic(home).await?;
     let inputs = home.following(&journal).inputs();
-    let survey = RecoverySnapshot::take(home, store, Basis { incarnation, store_id, topics, journal }, &inputs).await?;
+    let survey =
+        RecoverySnapshot::take(home, store, SnapshotBasis { incarnation, store_id, topics, journal }, &inputs).await?;
     survey.journal.check_home(&survey.topics).map(|()| survey)
 }

@@ -23,25 +23,25 @@ pub fn is_due(journal: &Journal, store: StoreId, count: u32) -> bool {
         && !journal.facts.contains(&Fact::Regrouped { count, store })
 }
 
-/// The survey is of every partition. Any number of owners may do this at once. Returns what it recorded.
+/// The snapshot is of every partition. Any number of owners may do this at once. Returns what it recorded.
 pub async fn run<L: Log, S: Store>(
     outbox: &Outbox<'_, L, S>,
-    survey: &RecoverySnapshot<'_>,
+    snapshot: &RecoverySnapshot<'_>,
     erased: &Erased,
-    goal: &WalkTarget,
+    target: &WalkTarget,
 ) -> Result<Vec<Fact>> {
     let home = outbox.home;
     let loader = Loader { store: outbox.store, retry_policy: outbox.term.retry_policy() };
-    let store = survey.store_id;
+    let store = snapshot.store_id;
     let count = home.partitions;
-    // The survey read the journal after the checkpoints, so those are all from before any owner went on.
-    if !is_due(&survey.journal, store, count) {
+    // The snapshot read the journal after the checkpoints, so those are all from before any owner went on.
+    if !is_due(&snapshot.journal, store, count) {
         return Ok(Vec::new());
     }
     let mut unmarked = Extents::new();
     let mut facts = Vec::new();
-    for (&number, (_, output)) in &survey.extents {
-        let (partition, lacking) = survey.resume(number);
+    for (&number, (_, output)) in &snapshot.extents {
+        let (partition, lacking) = snapshot.resume(number);
         unmarked.insert(home.output(number), partition.marked_to..output.end);
         facts.extend(lacking.into_iter().filter(|fact| matches!(fact, Fact::Lacks { .. })));
     }
@@ -52,19 +52,20 @@ pub async fn run<L: Log, S: Store>(
     }
 
     if let Some(Checkpoint { curve_walked, closings_walked, saved_at, .. }) =
-        survey.checkpoints.values().min_by_key(|its| (its.closings_walked.len(), its.curve_walked)).cloned()
+        snapshot.checkpoints.values().min_by_key(|its| (its.closings_walked.len(), its.curve_walked)).cloned()
     {
-        let topics = Some(survey.topic_pair());
+        let topics = Some(snapshot.topic_pair());
         let first = Checkpoint { topics, curve_walked, closings_walked, saved_at, ..Checkpoint::default() };
-        let new = survey.extents.keys().filter(|number| !survey.checkpoints.contains_key(number));
+        let new = snapshot.extents.keys().filter(|number| !snapshot.checkpoints.contains_key(number));
         let new: BTreeMap<i32, Checkpoint> = new.map(|number| (*number, first.clone())).collect();
         loader.store.save_checkpoints(store, &new).await?;
     }
-    // A closing starts a walk. Without it, a player could pass from a partition that has yet to walk them to one
-    // that has finished. No other repartition needs one, and a walk can take a level from its match in flight.
+    // If some partition still owed a walk, a player may have passed from it to one that has finished its own. So a
+    // closing starts the walk again everywhere. Otherwise there is no walk, because a walk can announce a level
+    // before the match that won it arrives, and the level-up would then name no match.
     let done = Fact::Regrouped { count, store };
-    let owes_a_walk = |its: &Checkpoint| (its.curve_walked, &its.closings_walked) != (goal.curve, &goal.closings);
-    if survey.checkpoints.values().any(owes_a_walk) {
+    let owes_a_walk = |its: &Checkpoint| (its.curve_walked, &its.closings_walked) != (target.curve, &target.closings);
+    if snapshot.checkpoints.values().any(owes_a_walk) {
         facts.push(Fact::Closed { store, gaps: [done.id()].into(), loss: None });
     }
     facts.push(done);

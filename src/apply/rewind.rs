@@ -13,7 +13,7 @@ use crate::control::Home;
 use crate::control::durable::is_lost;
 use crate::control::journal::identify;
 use crate::ledger::Erased;
-use crate::ports::{Epoch, Extents, Incarnation, Log, Offset, Result, Scan, Store};
+use crate::ports::{Epoch, Extents, Incarnation, Log, Offset, Result, Scan, Store, TopicPartition};
 use crate::store::load::run_concurrently;
 use crate::wire::journal::Fact;
 use crate::wire::{level_up, v1};
@@ -26,42 +26,42 @@ pub struct Repairs {
     pub lost_level_ups: Vec<(i32, v1::LevelUp)>,
 }
 
-/// The survey's checkpoints must have been rewound. One whose durable point is lost too is set to the topic's start.
+/// The snapshot's checkpoints must have been rewound. One whose durable point is lost too is set to the topic's start.
 pub async fn inspect<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
-    survey: &mut RecoverySnapshot<'_>,
+    snapshot: &mut RecoverySnapshot<'_>,
     erased: &Erased,
 ) -> Result<Repairs> {
     let mut repairs = Repairs::default();
-    let now = survey.incarnation;
-    let store_id = survey.store_id;
-    if reaches_behind_a_repartition(home, survey) {
+    let now = snapshot.incarnation;
+    let store_id = snapshot.store_id;
+    if reaches_behind_a_repartition(home, snapshot) {
         repairs.facts.push(Fact::Rewound { store: store_id, incarnation: now.id() });
     }
 
-    let mut earlier: BTreeMap<i32, Incarnation> = survey.rewound.clone();
-    earlier.retain(|number, earlier| earlier.kafka != now.kafka && survey.extents.contains_key(number));
-    let Some(oldest) = earlier.keys().map(|number| survey.checkpoints[number].durable.epoch).min() else {
+    let mut earlier: BTreeMap<i32, Incarnation> = snapshot.rewound.clone();
+    earlier.retain(|number, earlier| earlier.kafka != now.kafka && snapshot.extents.contains_key(number));
+    let Some(oldest) = earlier.keys().map(|number| snapshot.checkpoints[number].durable.epoch).min() else {
         return Ok(repairs);
     };
     // Cassandra may have lost its own evidence of what Kafka lost, so a walk looks at every player.
     if earlier.values().any(|earlier| now.cassandra.last_start > earlier.cassandra.last_start) {
         repairs.facts.push(Fact::Closed { store: store_id, gaps: [now.id()].into(), loss: None });
     }
-    repairs.facts.extend(lost_grants(home, store, survey, oldest).await?);
+    repairs.facts.extend(lost_grants(home, store, snapshot, oldest).await?);
     for &number in earlier.keys() {
-        repairs.facts.extend(lost_input(home, store, survey, number).await?);
-        repairs.lost_level_ups.extend(lost_level_ups(home, store, survey, number, erased).await?);
+        repairs.facts.extend(lost_input(home, store, snapshot, number).await?);
+        repairs.lost_level_ups.extend(lost_level_ups(home, store, snapshot, number, erased).await?);
     }
     Ok(repairs)
 }
 
 /// Before a repartition a player's records and level-ups were in another owner's partition. If any owner has to
 /// read those again, none may announce until all have finished.
-fn reaches_behind_a_repartition<L: Log>(home: &Home<L>, survey: &RecoverySnapshot<'_>) -> bool {
-    let is_behind = |number: &i32| survey.checkpoints[number].durable.partitions < home.partitions;
-    home.past.repartitioned && survey.rewound.keys().any(is_behind)
+fn reaches_behind_a_repartition<L: Log>(home: &Home<L>, snapshot: &RecoverySnapshot<'_>) -> bool {
+    let is_behind = |number: &i32| snapshot.checkpoints[number].durable.partitions < home.partitions;
+    home.past.repartitioned && snapshot.rewound.keys().any(is_behind)
 }
 
 /// Route sends the records that are not durable again by itself. An entry that was stored from a lost record
@@ -69,27 +69,24 @@ fn reaches_behind_a_repartition<L: Log>(home: &Home<L>, survey: &RecoverySnapsho
 async fn lost_input<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
-    survey: &mut RecoverySnapshot<'_>,
+    snapshot: &mut RecoverySnapshot<'_>,
     number: i32,
 ) -> Result<Vec<Fact>> {
     let input = home.input(number);
-    let topic = survey.topic_pair().0;
-    let retained = survey.extents[&number].0.clone();
-    let durable = survey.checkpoint(number).durable;
+    let topic = snapshot.topic_pair().0;
+    let retained = snapshot.extents[&number].0.clone();
+    let durable = snapshot.checkpoint(number).durable;
     let partition = identify(&input, topic);
     let mut facts = Vec::new();
 
-    let epochs = durable.epoch..=survey.incarnation.kafka;
-    for record in store.last_reads(survey.store_id, (topic, number), epochs).await? {
-        if is_lost(&home.log, &input, &retained, record).await? {
-            facts.push(Fact::Truncated { store: survey.store_id, partition: partition.clone(), offset: record.offset });
-        }
+    for offset in lost_reads(home, store, snapshot, &input, &retained, durable.epoch).await? {
+        facts.push(Fact::Truncated { store: snapshot.store_id, partition: partition.clone(), offset });
     }
     if let Some(record) = durable.last_read
         && is_lost(&home.log, &input, &retained, record).await?
     {
-        facts.push(Fact::lacks(survey.store_id, partition, record.offset..record.offset + 1));
-        survey.restart_at(number, retained.start);
+        facts.push(Fact::lacks(snapshot.store_id, partition, record.offset..record.offset + 1));
+        snapshot.restart_at(number, retained.start);
     }
     Ok(facts)
 }
@@ -98,20 +95,20 @@ async fn lost_input<L: Log, S: Store>(
 async fn lost_level_ups<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
-    survey: &RecoverySnapshot<'_>,
+    snapshot: &RecoverySnapshot<'_>,
     number: i32,
     erased: &Erased,
 ) -> Result<Vec<(i32, v1::LevelUp)>> {
-    let durable = survey.checkpoint(number).durable;
-    let retained = &survey.extents[&number].1;
+    let durable = snapshot.checkpoint(number).durable;
+    let retained = &snapshot.extents[&number].1;
     if durable.level_up > retained.end {
         // More is lost than the outbox holds, which is a gap.
         return Ok(Vec::new());
     }
     // Before the topic's start, nobody can tell a lost level-up from an expired one.
     let from = durable.level_up.max(retained.start);
-    let mut entries = store.outbox(survey.store_id, (survey.topic_pair().1, number), from).await?;
-    entries.retain(|entry| (durable.epoch..=survey.incarnation.kafka).contains(&entry.epoch));
+    let mut entries = store.outbox(snapshot.store_id, (snapshot.topic_pair().1, number), from).await?;
+    entries.retain(|entry| (durable.epoch..=snapshot.incarnation.kafka).contains(&entry.epoch));
     if entries.is_empty() {
         return Ok(Vec::new());
     }
@@ -149,18 +146,34 @@ async fn ids_on_topic<L: Log>(home: &Home<L>, number: i32, offsets: Range<Offset
 async fn lost_grants<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
-    survey: &RecoverySnapshot<'_>,
+    snapshot: &RecoverySnapshot<'_>,
     oldest: Epoch,
 ) -> Result<Vec<Fact>> {
-    let topic = survey.topics[&home.names.grants];
+    let topic = snapshot.topics[&home.names.grants];
     let mut facts = Vec::new();
     for (partition, retained) in home.extents(&home.names.grants).await? {
-        let epochs = oldest..=survey.incarnation.kafka;
-        for record in store.last_reads(survey.store_id, (topic, partition.number), epochs).await? {
-            if is_lost(&home.log, &partition, &retained, record).await? {
-                facts.push(Fact::lacks(survey.store_id, identify(&partition, topic), record.offset..record.offset + 1));
-            }
+        for offset in lost_reads(home, store, snapshot, &partition, &retained, oldest).await? {
+            facts.push(Fact::lacks(snapshot.store_id, identify(&partition, topic), offset..offset + 1));
         }
     }
     Ok(facts)
+}
+
+/// The offsets of the records that were the last read in some epoch since `oldest`, and that Kafka no longer has.
+async fn lost_reads<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    snapshot: &RecoverySnapshot<'_>,
+    partition: &TopicPartition,
+    retained: &Range<Offset>,
+    oldest: Epoch,
+) -> Result<Vec<Offset>> {
+    let id = (snapshot.topics[partition.topic.as_str()], partition.number);
+    let mut lost = Vec::new();
+    for record in store.last_reads(snapshot.store_id, id, oldest..=snapshot.incarnation.kafka).await? {
+        if is_lost(&home.log, partition, retained, record).await? {
+            lost.push(record.offset);
+        }
+    }
+    Ok(lost)
 }

@@ -58,7 +58,15 @@ impl App {
             sources.push(Feed { log, source: source.clone() });
         }
         let Config { partitions, grace, .. } = config;
-        let home = Home { log, names: names.into(), partitions, past: TopologyHistory::default(), grace, clock: now };
+        let home = Home {
+            log,
+            names: names.into(),
+            partitions,
+            past: TopologyHistory::default(),
+            watcher: Default::default(),
+            grace,
+            clock: now,
+        };
         Ok(Self { config, out, home, checked_home: OnceLock::new(), erased: Arc::default(), grants, sources })
     }
 

@@ -2,43 +2,32 @@
 
 use std::time::Duration;
 
-use super::follow::{obstacle, read_on};
 use super::{Home, journal};
 use crate::curves::{CurveRecord, Curves};
-use crate::ports::{Fault, Log, Offset, Outgoing, Result, TopicPartition, Transactor};
-use crate::wire::curve::{Decoder, encode_in_pieces};
+use crate::ports::{Fault, Interruption, Log, Outgoing, Result, Store, TopicPartition, Transactor};
+use crate::wire::curve::encode_in_pieces;
 
 /// Every owner waits while such a transaction is open.
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Default)]
-pub struct CurveReader {
-    pub curves: Curves,
-    decoder: Decoder,
-    read_to: Offset,
-}
-
-impl CurveReader {
-    /// The reader at the end of the topic, or `None` if this one is there already.
-    pub async fn caught_up<L: Log>(&self, home: &Home<L>) -> Result<Option<Self>> {
-        let (records, read_to) = read_on(&home.log, &home.names.curves, self.read_to).await?;
-        if read_to == self.read_to {
-            return Ok(None);
-        }
-        let Self { mut curves, mut decoder, .. } = self.clone();
-        for record in records {
-            match decoder.take(&record.value).map_err(|why| obstacle(&record, &why)) {
-                Ok(whole) => whole.into_iter().for_each(|record| curves.push(record)),
-                Err(Some(cause)) if !journal::is_skipped(home, &record).await? => return Err(Fault::Invalid(cause)),
-                Err(_) => {}
-            }
-        }
-        Ok(Some(Self { curves, decoder, read_to }))
-    }
-}
-
 pub async fn read<L: Log>(home: &Home<L>) -> Result<Curves> {
-    Ok(CurveReader::default().caught_up(home).await?.unwrap_or_default().curves)
+    Ok(home.watcher.curves(&home.log, &home.names).await?.state.curves.clone())
+}
+
+/// Sends the records, and brings the store's copy up to date. The topic decides which records count, so the copy is
+/// made from what the topic gives back.
+pub async fn publish<L: Log, S: Store>(home: &Home<L>, store: &S, records: &[CurveRecord]) -> Result<Curves> {
+    let epoch = home.epoch().await?;
+    send(home, records).await?;
+    // Fails if the home has moved. The drain may then have missed these records, and the copy belongs to the new home.
+    journal::current(home).await?;
+    let curves = read(home).await?;
+    store.save_curves(&curves).await?;
+    // After a Kafka crash, owners restore lost records from the copy. They may have read it before this save.
+    if home.epoch().await? != epoch {
+        return Err(Fault::Interrupted(Interruption::ServerRestarted));
+    }
+    Ok(curves)
 }
 
 /// All or nothing. Half of a restored history could start a change that was cancelled.
@@ -52,7 +41,7 @@ pub async fn send<L: Log>(home: &Home<L>, records: &[CurveRecord]) -> Result<()>
     transactor.commit(records, None).await.map(drop)
 }
 
-/// Appends the records that only `other` has. If the two histories have parted, it leaves the topic as it is, and says no.
+/// Appends the records that only `other` has. If the two histories disagree, it sends nothing and returns false.
 pub async fn extend<L: Log>(home: &Home<L>, other: &Curves) -> Result<bool> {
     let ours = read(home).await?;
     let agree = ours.records().iter().zip(other.records()).all(|(one, other)| do_the_same(one, other));

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::follow::missing_topic;
 use super::journal::Journal;
+use super::watcher::Watcher;
 use crate::ledger::StoreId;
-use crate::ports::{
-    Epoch, Extents, Fault, Incarnation, Log, Names, Outgoing, Result, Server, Store, TopicIds, TopicPartition,
-};
+use crate::ports::{Epoch, Extents, Incarnation, Log, Names, Outgoing, Result, Store, TopicIds, TopicPartition};
 use crate::primitives::{PlayerId, Time};
 use crate::wire::input::Source;
 use crate::wire::journal::TopicId;
@@ -20,6 +20,8 @@ pub struct Home<L> {
     /// Of the by-player topic, and of the level-up topic.
     pub partitions: u32,
     pub past: TopologyHistory,
+    /// Clones of a home share it.
+    pub watcher: Watcher,
     pub grace: Duration,
     pub clock: fn() -> Time,
 }
@@ -76,20 +78,22 @@ impl<L: Log> Home<L> {
     pub async fn extents(&self, topic: &str) -> Result<Extents> {
         let extents = self.log.extents(&[topic.to_owned()]).await?;
         if extents.is_empty() {
-            return Err(missing(topic));
+            return Err(missing_topic(topic));
         }
         Ok(extents)
     }
 
     pub async fn topic_id(&self, topic: &str) -> Result<TopicId> {
-        self.log.topic_ids(&[topic.to_owned()]).await?.remove(topic).ok_or_else(|| missing(topic))
+        self.log.topic_ids(&[topic.to_owned()]).await?.remove(topic).ok_or_else(|| missing_topic(topic))
     }
 
     /// The id of each topic of ours. None is left out.
     pub async fn topic_ids(&self) -> Result<TopicIds> {
         let ids = self.topics_found().await?;
-        let mut names = self.names.topics(self.partitions).into_iter();
-        names.find(|(name, _)| !ids.contains_key(*name)).map_or(Ok(ids), |(name, _)| Err(missing(name)))
+        match self.names.topics(self.partitions).into_iter().find(|(name, _)| !ids.contains_key(*name)) {
+            Some((name, _)) => Err(missing_topic(name)),
+            None => Ok(ids),
+        }
     }
 
     /// The id of each topic of ours that exists.
@@ -120,8 +124,4 @@ impl<L: Log> Home<L> {
         let record = |(partition, value)| Outgoing::new(self.input(partition), "", value);
         packer.finish().map(record).collect()
     }
-}
-
-fn missing(topic: &str) -> Fault {
-    Fault::Unavailable(Server::Kafka, format!("topic {topic} does not exist: run init"))
 }

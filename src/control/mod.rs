@@ -10,6 +10,8 @@ pub mod journal;
 pub mod letters;
 pub mod mirror;
 pub mod standby;
+mod watcher;
 
 pub use follow::read_whole;
 pub use home::{Home, TopologyHistory};
+pub use watcher::Watcher;

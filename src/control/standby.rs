@@ -92,7 +92,7 @@ impl TakeoverCheck {
             let just_moved =
                 Journal::copy(store).await?.last_move().is_some_and(|last| home.now().since(last.at) < JUST_MOVED);
             // Nodes that have just started take a moment to find the others. A standby that is down stops nothing.
-            let retry_policy = if just_moved { RetryPolicy::None } else { RetryPolicy::For(timing.retry_policy / 3) };
+            let retry_policy = if just_moved { RetryPolicy::None } else { RetryPolicy::For(timing.stall_timeout / 3) };
             retry_policy.retry(|| store.reach_standbys()).await.ok();
             check_datacenter(store).await?;
         }

@@ -33,7 +33,7 @@ pub trait Part<L: Log>: Send {
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
     /// How long a member may go without progress before it yields.
-    pub retry_policy: Duration,
+    pub stall_timeout: Duration,
     /// How long it then stays away. This doubles each time, up to 30 times as long.
     pub absence: Duration,
     /// How long a server may take to put an acknowledged write on disk.
@@ -41,11 +41,11 @@ pub struct Timing {
 }
 
 impl Default for Timing {
-    /// Patience outlasts a broker's restart, and ends before the poll interval does. By default Cassandra syncs its
+    /// The stall timeout outlasts a broker's restart, and ends before the poll interval does. By default Cassandra syncs its
     /// commit log every 10 s, and Linux writes Kafka's pages out within 35 s.
     fn default() -> Self {
         Self {
-            retry_policy: Duration::from_secs(45),
+            stall_timeout: Duration::from_secs(45),
             absence: Duration::from_secs(10),
             flush_time: Duration::from_secs(45),
         }
@@ -55,7 +55,7 @@ impl Default for Timing {
 impl Timing {
     /// A Cassandra node or a region that has been out of touch for this long may have restarted, or been replaced.
     pub fn silence(&self) -> Duration {
-        self.retry_policy / 4
+        self.stall_timeout / 4
     }
 }
 
@@ -75,16 +75,13 @@ impl Term<'_> {
         pulse::beat();
     }
 
-    /// The member has no partitions. Until it has `joined`, that says nothing of how it is doing.
-    pub fn nothing_to_do(&self, joined: bool) {
+    /// Waiting for the group is no stall, but it does not show that the part works either.
+    pub fn waiting_to_join(&self) {
         *self.progressed_at.lock() = Instant::now();
-        if joined {
-            self.progress();
-        }
     }
 
     pub fn retry_policy(&self) -> RetryPolicy {
-        RetryPolicy::For(self.timing.retry_policy)
+        RetryPolicy::For(self.timing.stall_timeout)
     }
 }
 
@@ -128,17 +125,17 @@ pub async fn run<L: Log>(
 }
 
 async fn serve_until_stuck<L: Log>(part: &mut impl Part<L>, member: &mut L::Member, term: &Term<'_>) -> Result<()> {
-    let mut pause = Backoff::default();
+    let mut backoff = Backoff::default();
     while !term.stop.is_cancelled() {
         match part.serve(member, term).await {
             Err(Fault::Unavailable(server, cause))
-                if term.progressed_at.lock().elapsed() > term.timing.retry_policy =>
+                if term.progressed_at.lock().elapsed() > term.timing.stall_timeout =>
             {
-                let seconds = term.timing.retry_policy.as_secs();
+                let seconds = term.timing.stall_timeout.as_secs();
                 return Err(Fault::Unavailable(server, format!("no progress for {seconds} s: {cause}")));
             }
             rearranged @ Err(Fault::Interrupted(Interruption::Rearranged)) => return rearranged,
-            served => pause.after(served).await?,
+            served => backoff.after(served).await?,
         }
     }
     Ok(())

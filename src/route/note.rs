@@ -1,10 +1,13 @@
 //! What Route commits beside each offset. No I/O.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::ports::{Committed, Epoch, Fingerprint, Offset};
+use crate::ports::{Committed, Epoch, Fingerprint, Offset, TopicPartition};
 use crate::primitives::Time;
 use crate::wire::journal::TopicId;
+
+pub type RoutedOffsets = BTreeMap<TopicPartition, Routed>;
 
 /// A position in a source's partition, with the last record that was routed before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,111 +4,168 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
+use futures::future::{BoxFuture, Shared};
 use tokio::time::timeout;
 
-use super::note::{Note, Routed, resume_at};
-use super::{Feed, Route, Start};
+use super::feed::Feed;
+use super::note::{Note, Routed, RoutedOffsets, resume_at};
 use crate::control::durable::is_lost;
 use crate::control::journal::Journal;
-use crate::control::{held, journal, letters};
-use crate::ports::{Log, Offset, Result, SourceOffsets, Store, TopicEpochs, TopicIds, TopicPartition};
+use crate::control::{Home, held, journal, letters};
+use crate::ports::{
+    Committed, Epoch, Extents, Log, Offset, Result, SourceOffsets, Store, TopicEpochs, TopicIds, TopicPartition,
+};
 use crate::retry::RetryPolicy;
 use crate::telemetry;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
-use crate::wire::journal::TopicId;
+use crate::wire::journal::{Fact, TopicId};
 use crate::wire::{Reason, Rejection};
 
-impl<L: Log, S: Store> Route<L, S> {
-    /// The committed offsets or, where those are not in the topic, its first retained records. After a move,
-    /// a new group starts where the standby's data ended.
-    pub(super) async fn starting_points(
-        &self,
+/// Where Route starts in each partition, and where it goes back to if a broker restarts.
+#[derive(Default)]
+pub struct StartingPoints {
+    pub routed: RoutedOffsets,
+    pub durable: RoutedOffsets,
+}
+
+pub struct StartFinder<'a, L, S> {
+    home: &'a Home<L>,
+    feed: &'a Feed<L>,
+    store: Shared<BoxFuture<'static, Result<S>>>,
+    /// This and the next are read when a partition first needs them.
+    journal: Option<Journal>,
+    held: Option<SourceOffsets>,
+    /// Facts for the topics that Route has never read.
+    new_topics: BTreeSet<Fact>,
+    /// Letters for the records that were deleted unread.
+    losses: Vec<DeadLetter>,
+}
+
+/// One partition of a source, as it is now.
+struct SourcePartition<'a> {
+    partition: &'a TopicPartition,
+    topic_id: TopicId,
+    epoch: Epoch,
+    retained: &'a Range<Offset>,
+    /// The first offset that must be routed whatever the store holds. After a move, that is where the standby's
+    /// data may end. Otherwise it is the first that is retained.
+    needed_from: Offset,
+}
+
+impl<'a, L: Log, S: Store> StartFinder<'a, L, S> {
+    pub fn new(home: &'a Home<L>, feed: &'a Feed<L>, store: Shared<BoxFuture<'static, Result<S>>>) -> Self {
+        Self { home, feed, store, journal: None, held: None, new_topics: BTreeSet::new(), losses: Vec::new() }
+    }
+
+    /// It also writes a dead letter for each stretch of records that was deleted before Route read it.
+    pub async fn find(
+        mut self,
         partitions: &[TopicPartition],
         topics: &TopicIds,
         epochs: &TopicEpochs,
-    ) -> Result<Start> {
-        let home = &self.home;
-        let Feed { source, log } = &self.feed;
+    ) -> Result<StartingPoints> {
+        let home = self.home;
+        let Feed { source, log } = self.feed;
         let committed = log.committed(&home.route_group(source), partitions).await?;
-        let all = log.extents(&source.topics).await?;
-        let mut journal = None;
-        let mut held = None;
-        let mut rereads = all.clone();
-        if let Some((_, read_from)) = home.past.moved.filter(|_| committed.len() < partitions.len()) {
-            rereads = log.since(rereads, read_from).await?;
-        }
-        let mut starts = Start::default();
-        let mut new_topics = BTreeSet::new();
-        let mut lost = Vec::new();
-        for (partition, extent) in all.iter().filter(|(partition, _)| partitions.contains(partition)) {
-            let Some(&id) = topics.get(partition.topic.as_str()) else { continue };
+        let extents = log.extents(&source.topics).await?;
+        let needed = match home.past.moved {
+            Some((_, read_from)) if committed.len() < partitions.len() => log.since(extents.clone(), read_from).await?,
+            _ => extents.clone(),
+        };
+
+        let mut starts = StartingPoints::default();
+        for (partition, retained) in extents.iter().filter(|(partition, _)| partitions.contains(partition)) {
+            let Some(&topic_id) = topics.get(partition.topic.as_str()) else { continue };
             let epoch = epochs.get(partition.topic.as_str()).copied().unwrap_or_default();
-            let committed = committed.get(partition);
-            let mut note = committed.and_then(Note::of).filter(|note| note.topic == id);
-            // An offset with another topic's id, or past the end, belongs to an earlier topic of the same name.
-            let resumed =
-                |committed| resume_at(committed, id, Some(epoch), extent.start).filter(|offset| *offset <= extent.end);
-            let mut offset = committed.map(|committed| resumed(committed).unwrap_or(0));
-            if let Some(record) = note.filter(|note| note.is_outdated(epoch)).and_then(|note| note.durable.last_read)
-                && is_lost(log, partition, extent, record).await?
-            {
-                // The source has lost more than its last seconds, and nothing says how much.
-                offset = Some(extent.start);
-                note = None;
-            }
-            // The journal too may have lost its end.
+            let needed_from = needed.get(partition).unwrap_or(retained).start;
+            let now = SourcePartition { partition, topic_id, epoch, retained, needed_from };
+
+            let (mut offset, note) = self.committed_position(&now, committed.get(partition)).await?;
+            // A note of this epoch proves that the journal knows the topic. After a restart the journal may not.
             if note.is_none_or(|note| note.is_outdated(epoch)) {
-                let journal = match &journal {
-                    Some(journal) => journal,
-                    None => journal.insert(Journal::on_topic(home).await?),
-                };
-                let read_before = |held: &SourceOffsets| journal.read_before(&source.name, id, partition.number, held);
-                match read_before(&SourceOffsets::new()) {
-                    None => {
-                        let is_first =
-                            new_topics.insert(journal::first_sight(&source.name, &partition.topic, id, &all));
-                        // The loss of the grants topic is a gap.
-                        if is_first && partition.topic != home.names.grants {
-                            lost.extend(replaced_topics(journal, source, &partition.topic));
-                        }
-                    }
-                    // A group's offsets expire with the very records that they would show to be lost.
-                    Some(first) if offset.is_none() && first < rereads[partition].start => {
-                        let held = match &held {
-                            Some(held) => held,
-                            None => held.insert(self.held().await),
-                        };
-                        offset = read_before(held).map(|offset| offset.min(rereads[partition].start));
-                    }
-                    Some(_) => {}
+                let first_read = self.note_topic(&now, &extents).await?;
+                if offset.is_none() && first_read.is_some_and(|first| first < needed_from) {
+                    offset = self.position_in_store(&now).await;
                 }
             }
-            let offset = offset.unwrap_or(extent.start);
-            lost.extend((offset < extent.start).then(|| records_lost(source, partition, offset..extent.start)));
-            let offset = offset.max(extent.start);
+            let offset = offset.unwrap_or(retained.start);
+            if offset < retained.start {
+                self.losses.push(records_lost(source, partition, offset..retained.start));
+            }
+            let offset = offset.max(retained.start);
             let durable = note.map(|note| note.durable).filter(|durable| durable.offset <= offset);
             let durable = durable.unwrap_or(Routed { offset, last_read: None });
             starts.routed.insert(partition.clone(), Routed { offset, ..durable });
             starts.durable.insert(partition.clone(), durable);
         }
-        letters::send(home, &lost).await?;
-        lost.iter().for_each(telemetry::dead_letter);
+        letters::send(home, &self.losses).await?;
+        self.losses.iter().for_each(telemetry::dead_letter);
         // A replay can only tell that it has read everything if it knows every topic that there was.
-        journal::publish(home, &Vec::from_iter(new_topics)).await?;
+        journal::publish(home, &Vec::from_iter(self.new_topics)).await?;
         Ok(starts)
     }
 
-    /// With nothing known, more is reported as lost than was.
-    async fn held(&self) -> SourceOffsets {
-        const LONGEST_WAIT: Duration = Duration::from_secs(15);
-        let read = async {
-            let store = self.store.clone().await.ok()?;
-            let id = RetryPolicy::Endless.retry(|| store.id()).await.ok()??;
-            RetryPolicy::Endless.retry(|| held::last_noted(&store, id)).await.ok()
-        };
-        timeout(LONGEST_WAIT, read).await.ok().flatten().unwrap_or_default()
+    /// Where the group's offset says to go on, if it has one, and the note beside it if that is still true.
+    async fn committed_position(
+        &mut self,
+        now: &SourcePartition<'_>,
+        committed: Option<&Committed>,
+    ) -> Result<(Option<Offset>, Option<Note>)> {
+        let Some(committed) = committed else { return Ok((None, None)) };
+        let note = Note::of(committed).filter(|note| note.topic == now.topic_id);
+        let last_durable = note.filter(|note| note.is_outdated(now.epoch)).and_then(|note| note.durable.last_read);
+        if let Some(record) = last_durable
+            && is_lost(&self.feed.log, now.partition, now.retained, record).await?
+        {
+            // The source has lost more than its last seconds, and nothing says how much.
+            return Ok((Some(now.retained.start), None));
+        }
+        // An offset with another topic's id, or past the end, belongs to an earlier topic of the same name.
+        let offset = resume_at(committed, now.topic_id, Some(now.epoch), now.retained.start);
+        Ok((Some(offset.filter(|offset| *offset <= now.retained.end).unwrap_or(0)), note))
     }
+
+    /// The offset at which Route first read this partition. If it never has, the topic is noted as new.
+    async fn note_topic(&mut self, now: &SourcePartition<'_>, extents: &Extents) -> Result<Option<Offset>> {
+        let source = &self.feed.source;
+        let topic = &now.partition.topic;
+        let journal = match &self.journal {
+            Some(journal) => journal,
+            None => self.journal.insert(Journal::on_topic(self.home).await?),
+        };
+        let first_read = journal.read_before(&source.name, now.topic_id, now.partition.number, &SourceOffsets::new());
+        if first_read.is_none() {
+            let is_new = self.new_topics.insert(journal::first_sight(&source.name, topic, now.topic_id, extents));
+            // The loss of the grants topic gets no letter, because it is a gap.
+            if is_new && *topic != self.home.names.grants {
+                self.losses.extend(replaced_topics(journal, source, topic));
+            }
+        }
+        Ok(first_read)
+    }
+
+    /// For a group with no offset: its offsets have expired, or it is a new home's. The store knows how far it had got.
+    async fn position_in_store(&mut self, now: &SourcePartition<'_>) -> Option<Offset> {
+        if self.held.is_none() {
+            self.held = Some(read_held(self.store.clone()).await);
+        }
+        let journal = self.journal.as_ref()?;
+        let reached =
+            journal.read_before(&self.feed.source.name, now.topic_id, now.partition.number, self.held.as_ref()?);
+        Some(reached?.min(now.needed_from))
+    }
+}
+
+/// It is empty if Cassandra does not answer in time. More records are then reported as lost than were.
+async fn read_held<S: Store>(store: Shared<BoxFuture<'static, Result<S>>>) -> SourceOffsets {
+    const LONGEST_WAIT: Duration = Duration::from_secs(15);
+    let read = async {
+        let store = store.await.ok()?;
+        let id = RetryPolicy::Endless.retry(|| store.id()).await.ok()??;
+        RetryPolicy::Endless.retry(|| held::last_noted(&store, id)).await.ok()
+    };
+    timeout(LONGEST_WAIT, read).await.ok().flatten().unwrap_or_default()
 }
 
 pub fn deleted_unread(partition: &TopicPartition, Range { start, end }: &Range<Offset>) -> String {

@@ -1,5 +1,7 @@
 //! The running service: starts its parts, watches the servers, and stops everything together.
 
+mod curve_timer;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -10,15 +12,16 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::apply::owner::{Apply, Limits, Owner};
+use self::curve_timer::CurveTimer;
+use crate::apply::Apply;
+use crate::apply::owner::{Limits, Owner};
 use crate::control::Home;
 use crate::control::held::Promoter;
-use crate::control::journal::{Journal, JournalReader};
+use crate::control::journal::{self, Journal};
 use crate::control::standby::TakeoverCheck;
 use crate::group::membership;
 use crate::group::membership::Timing;
 use crate::ops::curve::keep_levels::{Keeper, KeeperBackoff};
-use crate::ops::curve::timer::Timer;
 use crate::ops::{grant, loader, repartition, source_offsets, standby};
 use crate::ports::{Fault, Log, Notice, Result, Server, Store, TopicPartition};
 use crate::retry::RetryPolicy;
@@ -65,16 +68,10 @@ impl<L: Log, S: Store> Service<L, S> {
         others: Vec<BoxFuture<'static, Result<()>>>,
     ) -> Result<()> {
         let home = self.home.clone();
-        let look = move |()| async move {
-            let look = || async {
-                let mut watch = JournalReader::default();
-                watch.look(&home).await.map(|_| watch)
-            };
-            RetryPolicy::Endless.retry(look).await
-        };
-        let watch = kafka_ready.and_then(look).boxed().shared();
+        let follow = move |()| async move { RetryPolicy::Endless.retry(|| journal::current(&home)).await };
+        let current_home = kafka_ready.and_then(follow).boxed().shared();
         let store_ready = store_ready.boxed().shared();
-        let kafka_ready = watch.clone().map_ok(drop).boxed().shared();
+        let kafka_ready = current_home.clone().map_ok(drop).boxed().shared();
         let service = Arc::new(self);
         let mut tasks = JoinSet::new();
         let runs = |part: Only| service.only.is_none_or(|only| only == part);
@@ -83,7 +80,7 @@ impl<L: Log, S: Store> Service<L, S> {
         if runs(Only::Route) || runs(Only::Apply) {
             service.health.set_up(Server::Kafka.name(), false);
             tasks.spawn(until(service.stop.clone(), service.clone().watch_kafka(kafka_ready.clone())));
-            let timer = Timer { home: service.home.clone(), store: store_ready.clone(), timing: service.timing };
+            let timer = CurveTimer { home: service.home.clone(), store: store_ready.clone(), timing: service.timing };
             tasks.spawn(until(service.stop.clone(), kafka_ready.clone().and_then(|()| timer.run())));
         }
         if runs(Only::Apply) || runs(Only::Http) {
@@ -91,11 +88,11 @@ impl<L: Log, S: Store> Service<L, S> {
             tasks.spawn(until(service.stop.clone(), service.clone().watch_store(store_ready.clone())));
         }
         for feed in service.feeds.iter().filter(|_| runs(Only::Route)) {
-            tasks.spawn(service.clone().route(feed.clone(), watch.clone(), store_ready.clone()));
+            tasks.spawn(service.clone().route(feed.clone(), current_home.clone(), store_ready.clone()));
         }
         if runs(Only::Apply) {
             let leads = Arc::<AtomicBool>::default();
-            tasks.spawn(service.clone().apply(try_join(watch.clone(), store_ready.clone()), leads.clone()));
+            tasks.spawn(service.clone().apply(try_join(current_home.clone(), store_ready.clone()), leads.clone()));
             tasks.spawn(until(service.stop.clone(), service.clone().watch_standbys(both_ready())));
             tasks.spawn(until(service.stop.clone(), service.clone().keep_levels(both_ready(), leads)));
             tasks.spawn(until(service.stop.clone(), service.clone().do_chores(both_ready())));
@@ -121,22 +118,21 @@ impl<L: Log, S: Store> Service<L, S> {
     async fn route(
         self: Arc<Self>,
         feed: Feed<L>,
-        ready: impl Future<Output = Result<JournalReader>>,
+        ready: impl Future<Output = Result<Home<L>>>,
         store: Shared<BoxFuture<'static, Result<S>>>,
     ) -> Result<()> {
-        let Some(watch) = self.stop.run_until_cancelled(ready).await.transpose()? else { return Ok(()) };
+        let Some(home) = self.stop.run_until_cancelled(ready).await.transpose()? else { return Ok(()) };
         let health = self.health.part("route", format!("route {}", feed.source.name));
-        let route = Route { home: self.home.following(&watch.journal), feed, store, watch };
+        let route = Route { home, feed, store };
         health.pulse.watch(membership::run(route, self.timing, &health, &self.stop)).await
     }
 
     async fn apply(
         self: Arc<Self>,
-        ready: impl Future<Output = Result<(JournalReader, S)>>,
+        ready: impl Future<Output = Result<(Home<L>, S)>>,
         leads: Arc<AtomicBool>,
     ) -> Result<()> {
-        let start = |(watch, store): (JournalReader, S)| {
-            let home = self.home.following(&watch.journal);
+        let start = |(home, store): (Home<L>, S)| {
             let instance = self.instance.clone();
             Apply::start(Owner { home, store, instance, format: self.format, limits: self.limits, leads }, self.timing)
         };

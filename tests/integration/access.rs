@@ -53,6 +53,7 @@ fn serve(config: &Config, store: &Cassandra, metrics: &Metrics) -> (String, Drop
         names: Names::new(&config.name).into(),
         partitions: config.partitions,
         past: TopologyHistory::default(),
+        watcher: Default::default(),
         grace: config.grace,
         clock,
     };

@@ -37,7 +37,7 @@ pub const RETENTION: Duration = Duration::from_secs(30 * 86_400);
 pub const MOST_MINIS: usize = 3;
 /// Shorter than the shipped times, as the twin's session is, so that schedules are short.
 pub const TIMING: Timing = Timing {
-    retry_policy: Duration::from_secs(3),
+    stall_timeout: Duration::from_secs(3),
     absence: Duration::from_millis(500),
     flush_time: Duration::from_secs(2),
 };
@@ -117,7 +117,7 @@ impl World {
         }));
         let names = self.names.clone();
         let past = TopologyHistory::default();
-        let home = Home { log, names, partitions: PARTITIONS, past, grace, clock: now };
+        let home = Home { log, names, partitions: PARTITIONS, past, watcher: Default::default(), grace, clock: now };
         Process { home, store: TwinStore { keyspace: self.keyspace.clone(), link }, feeds }
     }
 
@@ -145,6 +145,7 @@ impl World {
             names,
             partitions: PARTITIONS,
             past: TopologyHistory::default(),
+            watcher: Default::default(),
             grace: Duration::ZERO,
             clock: now,
         };

@@ -4,14 +4,14 @@ mod change;
 pub mod keep_levels;
 pub mod report;
 pub mod schedule;
-pub mod timer;
 pub mod view;
 
 pub use change::{Change, Changed, MAX_NOTE_BYTES, SAMPLE, preview};
 
-use crate::control::{Home, curves, journal};
+use crate::control::curves::publish;
+use crate::control::{Home, curves};
 use crate::curves::{CurveChange, CurveRecord, CurveVersion, Curves};
-use crate::ports::{Fault, Interruption, Log, Result, Store};
+use crate::ports::{Fault, Log, Result, Store};
 
 /// Restores the topic from Cassandra's copy or the copy from the topic. With neither, stores `first`.
 pub async fn init<L: Log, S: Store>(home: &Home<L>, store: &S, first: CurveChange) -> Result<Curves> {
@@ -30,21 +30,6 @@ pub async fn extend<L: Log, S: Store>(home: &Home<L>, store: &S, other: &Curves)
         store.save_curves(&curves::read(home).await?).await?;
     }
     Ok(agree)
-}
-
-/// The topic decides which records count, so the copy is made from what it gives back.
-async fn publish<L: Log, S: Store>(home: &Home<L>, store: &S, records: &[CurveRecord]) -> Result<Curves> {
-    let epoch = home.epoch().await?;
-    curves::send(home, records).await?;
-    // A drain that came first has not seen them, and the copy is the new home's now.
-    journal::current(home).await?;
-    let curves = curves::read(home).await?;
-    store.save_curves(&curves).await?;
-    // Owners put back what Kafka has lost from the copy, and may have looked at that already.
-    if home.epoch().await? != epoch {
-        return Err(Fault::Interrupted(Interruption::ServerRestarted));
-    }
-    Ok(curves)
 }
 
 pub fn numbered(curves: &Curves, version: u32) -> Result<&CurveVersion> {

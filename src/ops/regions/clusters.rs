@@ -15,7 +15,7 @@ pub struct Cluster<L> {
 /// The home's cluster and the feeds', as far as they answer and have topics of ours.
 pub async fn answering<L: Log>(home: &Home<L>, feeds: &[Feed<L>]) -> Vec<Cluster<L>> {
     let look = |log: &L| {
-        let home = Home { log: log.clone(), ..home.clone() };
+        let home = Home { log: log.clone(), watcher: Default::default(), ..home.clone() };
         async move { home.topics_found().await.map(|topics| Cluster { home, topics }) }
     };
     let looks: Vec<_> = [&home.log].into_iter().chain(feeds.iter().map(|feed| &feed.log)).map(look).collect();

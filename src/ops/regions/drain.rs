@@ -182,7 +182,9 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
                 let Parcel { source, mut items, .. } = match parcel::decode(&record.value) {
                     Ok(parcel) => parcel,
                     Err(why) => {
-                        unreadable += usize::from(why != Unreadable::Foreign && !journal.skips(record, topic));
+                        unreadable += usize::from(
+                            why != Unreadable::Foreign && !journal.skips(&record.partition, topic, record.offset),
+                        );
                         continue;
                     }
                 };

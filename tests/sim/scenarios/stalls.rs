@@ -115,7 +115,7 @@ async fn an_owner_that_waits_for_cassandra_is_not_evicted() {
     world.settle().await;
     let generation = || world.broker.get().groups["xp.apply"].generation;
     let before = generation();
-    let over_at = Instant::now() + crate::world::TIMING.retry_policy / 2;
+    let over_at = Instant::now() + crate::world::TIMING.stall_timeout / 2;
     world.weather.get().outage = Some((xpledger::ports::Server::Cassandra, over_at));
     world.win("m", at("2026-01-01"), 10).await;
     assert_eq!((generation(), world.levels()), (before, vec![2]));

@@ -6,10 +6,8 @@ use std::time::Duration;
 use futures::future::{BoxFuture, Shared};
 use tokio::time::sleep;
 
-use super::publish;
-use crate::control::Home;
-use crate::control::curves::{CurveReader, send};
 use crate::control::standby::TakeoverCheck;
+use crate::control::{Home, curves};
 use crate::curves::{CurveRecord, Curves, Scheduled};
 use crate::group::membership::Timing;
 use crate::ports::{Log, Result, Store};
@@ -18,29 +16,20 @@ use crate::telemetry;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// Starts the scheduled change when its time comes.
-pub struct Timer<L, S> {
+pub struct CurveTimer<L, S> {
     pub home: Home<L>,
     /// It tells whether this is still the home, and holds the copy that reads use, should no owner be running.
     pub store: Shared<BoxFuture<'static, Result<S>>>,
     pub timing: Timing,
 }
 
-impl<L: Log, S: Store> Timer<L, S> {
+impl<L: Log, S: Store> CurveTimer<L, S> {
     pub async fn run(self) -> Result<()> {
-        let mut reader = CurveReader::default();
-        let mut read_under = None;
         let mut takeover_check = TakeoverCheck::default();
         loop {
             let look = async {
-                // A reader's place means nothing in another topic of the same name, or in one that has lost its end.
-                let now = Some(futures::try_join!(self.home.topic_id(&self.home.names.curves), self.home.epoch())?);
-                if std::mem::replace(&mut read_under, now) != now {
-                    reader = CurveReader::default();
-                }
-                if let Some(newer) = reader.caught_up(&self.home).await? {
-                    reader = newer;
-                }
-                self.start_if_due(&reader.curves, &mut takeover_check).await
+                let reading = self.home.watcher.curves(&self.home.log, &self.home.names).await?;
+                self.start_if_due(&reading.state.curves, &mut takeover_check).await
             };
             let pause = look.await.inspect_err(|fault| telemetry::chore_failed("look at the schedule", fault));
             sleep(pause.unwrap_or(LOOK_EVERY)).await;
@@ -61,8 +50,8 @@ impl<L: Log, S: Store> Timer<L, S> {
         }
         // A region that returns may have been replaced as the home, and the new one has made the change.
         takeover_check.check_home(&self.home, &store, self.timing).await?;
-        send(&self.home, &[CurveRecord::Start { number: scheduled.number, at: self.home.now() }]).await?;
-        publish(&self.home, &store, &[]).await?;
+        let start = CurveRecord::Start { number: scheduled.number, at: self.home.now() };
+        curves::publish(&self.home, &store, &[start]).await?;
         Ok(LOOK_EVERY)
     }
 }
