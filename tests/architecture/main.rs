@@ -1,5 +1,8 @@
-//! Imports point one way, and each client library stays in its adapter.
+//! Imports point one way and make no circle, and each client library stays in its adapter.
 
+mod imports;
+
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
@@ -77,4 +80,37 @@ fn an_import_that_points_the_wrong_way_is_caught() {
     assert_eq!(faults("ledger", "use crate::wire::v1; async fn"), ["wire", "async "]);
     assert_eq!(faults("kafka", "use crate::{ledger::Time, cassandra}; scylla::x"), ["cassandra", "scylla::"]);
     assert_eq!(faults("ops", "use crate::control::Home; use crate::ops::read;"), [""; 0]);
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut modules = BTreeMap::new();
+    for file in files(&root).into_iter().filter(|file| file.extension().is_some_and(|kind| kind == "rs")) {
+        let path = file.strip_prefix(&root).unwrap().with_extension("");
+        let mut module: Vec<String> = path.iter().map(|name| name.to_str().unwrap().to_owned()).collect();
+        match module.last().unwrap().as_str() {
+            "main" | "tests" => continue,
+            "lib" | "mod" => drop(module.pop()),
+            _ => {}
+        }
+        modules.insert(module, std::fs::read_to_string(&file).unwrap());
+    }
+    let graph = imports::graph(&modules);
+    let module = |path: &str| path.split('/').map(String::from).collect::<Vec<_>>();
+    assert!(graph[&module("apply/applier")].contains(&module("ledger/judge")), "the graph lacks a known import");
+    assert_eq!(imports::circles(&graph), [].into());
+}
+
+#[test]
+fn a_circle_is_caught_through_a_re_export_and_between_a_parent_and_its_child() {
+    let circles = |files: &[(&str, &str)]| {
+        let module = |(path, code): &(&str, &str)| (path.split('/').map(String::from).collect(), code.to_string());
+        Vec::from_iter(imports::circles(&imports::graph(&files.iter().map(module).collect())))
+    };
+    let parent = ("a", "pub use b::B;\npub use c::C;");
+    let b = ("a/b", "use super::{C, d::{self, D}};\nstruct B(C);");
+    assert_eq!(circles(&[parent, b, ("a/c", "struct C(crate::a::B);")]), [["a/b", "a/c"]]);
+    assert!(circles(&[parent, b, ("a/c", "struct C; // crate::a::B")]).is_empty());
+    assert_eq!(circles(&[("a", "struct A(b::B);"), ("a/b", "use super::A;\nstruct B(A);")]), [["a", "a/b"]]);
 }
