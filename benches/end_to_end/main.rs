@@ -20,9 +20,10 @@ mod soak;
 mod streams;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod versions;
 mod workloads;
 
-const SECTIONS: [(&str, fn()); 25] = [
+const SECTIONS: &[(&str, fn())] = &[
     ("race", race::run),
     ("rates", race::alone),
     ("partitions", race::many_partitions),
@@ -41,6 +42,7 @@ const SECTIONS: [(&str, fn()); 25] = [
     ("reads", service::reads),
     ("curve", service::curve),
     ("many-curves", game::many_curves),
+    ("versions", versions::run),
     ("screen", game::screen),
     ("console", console::run),
     ("export", bulk::export),
@@ -58,7 +60,7 @@ fn main() {
     if wanted.is_empty() || wanted.iter().any(|name| !["brokers", "repartition", "region"].contains(&name.as_str())) {
         warm_servers();
     }
-    for (name, section) in SECTIONS {
+    for &(name, section) in SECTIONS {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
             println!("\n{name}");
             section();

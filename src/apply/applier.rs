@@ -135,7 +135,9 @@ impl<'a, S: Store> Applier<'a, S> {
         {
             let Judged { player, write, fates, mut climbs, raised } = admitted.judge(id, judge, &rows);
             earned.climbs.append(&mut climbs);
-            earned.marks.extend((!raised.0.is_empty()).then(|| (id.clone(), raised)));
+            if !raised.0.is_empty() {
+                earned.marks.insert(id.clone(), raised);
+            }
             let Delivery { partition, share, origins } = delivery;
             for (index, (fate, (source, offset))) in fates.iter().zip(origins).enumerate() {
                 let Some(event) = share.items[index].work.event() else { continue };
@@ -150,7 +152,9 @@ impl<'a, S: Store> Applier<'a, S> {
             if was_cached || share.items.iter().any(|item| matches!(item.work, Work::Append(..))) {
                 self.cache.put(id.clone(), player);
             }
-            writes.extend((write != Write::default()).then(|| (id.clone(), write)));
+            if write != Write::default() {
+                writes.push((id.clone(), write));
+            }
         }
         self.write(&writes).await
     }

@@ -1,5 +1,6 @@
-//! The `curves` and `curve_records` tables: the copy of the curves topic.
+//! The copy of the curves topic. The table `curves` lists the records that counted, and `curve_records` holds them.
 
+use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlTimestamp;
@@ -13,9 +14,15 @@ use crate::wire::curve;
 /// A row's number, and when it was written.
 type Stamp = (i32, i64);
 
+/// A row of `curves`. Up to schema 6, a change of the default curve alone was kept in its columns, and nowhere else.
+type ListedRecord = (i32, Option<Vec<i64>>, String, String, CqlTimestamp);
+
+/// A record may be 8 MB.
+const READS_AT_ONCE: usize = 32;
+
 pub struct CurveCopies {
     stamps: PreparedStatement,
-    row: PreparedStatement,
+    rows_from: PreparedStatement,
     record: PreparedStatement,
     save_row: PreparedStatement,
     save_record: PreparedStatement,
@@ -28,12 +35,12 @@ impl CurveCopies {
         const COLUMNS: &str = "xp_to_next, author, note, applied_at";
         const ROWS: &str = "FROM {keyspace}.curves WHERE singleton = 0";
         let save_row =
-            format!("INSERT INTO {{keyspace}}.curves (singleton, version, {COLUMNS}) VALUES (0, ?, ?, ?, ?, ?)");
+            format!("INSERT INTO {{keyspace}}.curves (singleton, version, {COLUMNS}) VALUES (0, ?, null, '', '', 0)");
         let save_record = "INSERT INTO {keyspace}.curve_records (number, record) VALUES (?, ?)";
         let record = "SELECT record FROM {keyspace}.curve_records WHERE number = ?";
         Ok(Self {
             stamps: db.prepare("list curves", &format!("SELECT version, writetime(applied_at) {ROWS}")).await?,
-            row: db.prepare("read a curve", &format!("SELECT {COLUMNS} {ROWS} AND version = ?")).await?,
+            rows_from: db.prepare("read curves", &format!("SELECT version, {COLUMNS} {ROWS} AND version >= ?")).await?,
             record: db.prepare("read a record of curves", record).await?,
             save_row: db.prepare("save a curve", &save_row).await?,
             save_record: db.prepare("save a record of curves", save_record).await?,
@@ -43,28 +50,34 @@ impl CurveCopies {
 
     pub async fn read(&self, db: &Connection) -> Result<Curves> {
         let mut stamps: Vec<Stamp> = convert(&db.pages("curves", &self.stamps, ()).await?, Ok)?;
-        let (known, mut curves) =
-            Some(self.known.lock().clone()).filter(|known| stamps.starts_with(&known.0)).unwrap_or_default();
-        for index in known.len()..stamps.len() {
-            match self.read_one(db, stamps[index].0).await? {
-                Some(record) => curves.push(record),
-                // The two tables were restored from different instants. The next save fills this in.
-                None => {
-                    stamps.truncate(index);
-                    break;
-                }
+        let (known, mut curves) = self.known.lock().clone();
+        let mut count = known.len();
+        if !stamps.starts_with(&known) {
+            curves = Curves::default();
+            count = 0;
+        }
+        if let Some((first_unknown, _)) = stamps.get(count) {
+            let mut rows: Vec<ListedRecord> =
+                convert(&db.pages("curves", &self.rows_from, (first_unknown,)).await?, Ok)?;
+            rows.truncate(stamps.len() - count);
+            let reads: Vec<_> = rows.into_iter().map(|row| self.read_record(db, row)).collect();
+            let mut records = stream::iter(reads).buffered(READS_AT_ONCE);
+            // A listed record is missing if the tables were restored from different instants. The next save adds it.
+            while let Some(Some(record)) = records.next().await.transpose()? {
+                curves.push(record);
+                count += 1;
             }
         }
+        stamps.truncate(count);
         *self.known.lock() = (stamps, curves.clone());
         Ok(curves)
     }
 
-    async fn read_one(&self, db: &Connection, number: i32) -> Result<Option<CurveRecord>> {
-        type Row = (Option<Vec<i64>>, String, String, CqlTimestamp);
-        let rows: Vec<Row> = convert(&db.pages("curves", &self.row, (number,)).await?, Ok)?;
-        if let Some((Some(steps), author, note, at)) = rows.into_iter().next() {
+    async fn read_record(&self, db: &Connection, row: ListedRecord) -> Result<Option<CurveRecord>> {
+        let (number, steps, author, note, applied_at) = row;
+        if let Some(steps) = steps {
             let edit = Curve::new(&steps).map_err(damaged)?.into();
-            let applied_at = Time::from_millis(at.0);
+            let applied_at = Time::from_millis(applied_at.0);
             let change = CurveChange { edit, author, note, applied_at, keep_levels: false };
             return Ok(Some(CurveRecord::Change { change, only_as_version: None }));
         }
@@ -72,22 +85,15 @@ impl CurveCopies {
         Ok(convert(&pages, |(bytes,): (&[u8],)| curve::decode(bytes).map_err(damaged))?.pop())
     }
 
-    /// Oldest first, so that the copy never has a hole.
+    /// Oldest first, and each record before its row of the list, so that the copy never has a hole.
     pub async fn save(&self, db: &Connection, curves: &Curves) -> Result<()> {
         let stored = self.read(db).await?;
         for (index, record) in curves.records().iter().enumerate() {
-            let number = index as i32 + 1;
-            let row = match curve::first_format(record) {
-                _ if stored.records().get(index) == Some(record) => continue,
-                Some((CurveChange { author, note, applied_at, .. }, curve)) => {
-                    (number, Some(curve.steps()), author.as_str(), note.as_str(), CqlTimestamp(applied_at.millis()))
-                }
-                None => {
-                    db.write("curves", &self.save_record, (number, curve::encode(record))).await?;
-                    (number, None, "", "", CqlTimestamp(0))
-                }
-            };
-            db.write("curves", &self.save_row, row).await?;
+            if stored.records().get(index) != Some(record) {
+                let number = index as i32 + 1;
+                db.write("curves", &self.save_record, (number, curve::encode(record))).await?;
+                db.write("curves", &self.save_row, (number,)).await?;
+            }
         }
         Ok(())
     }

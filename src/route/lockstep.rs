@@ -14,9 +14,15 @@ const HOLD_BYTES: usize = 16 << 20;
 /// What is held goes on in steps of this size.
 const STEP_BYTES: usize = 1 << 20;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Backlog {
+    MoreIsComing,
+    Over,
+}
+
 #[derive(Default)]
 pub struct Lockstep {
-    /// None is empty.
+    /// No lane is empty.
     lanes: BTreeMap<TopicPartition, VecDeque<Held>>,
     bytes: usize,
     read: Positions,
@@ -37,10 +43,13 @@ impl Held {
 
 impl Lockstep {
     /// Takes in a chunk, and gives out the records that were produced first, each partition's in its
-    /// own order and without keys or headers. Records are only held back while `more_coming`. No
-    /// position passes one that is.
-    pub fn pass(&mut self, chunk: Chunk, more_coming: bool) -> Chunk {
-        let keep = if more_coming { HOLD_BYTES } else { self.bytes.saturating_sub(STEP_BYTES) };
+    /// own order and without keys or headers. Records are only held back while more of a backlog is
+    /// coming, and no position passes a record that is held.
+    pub fn pass(&mut self, chunk: Chunk, backlog: Backlog) -> Chunk {
+        let keep = match backlog {
+            Backlog::MoreIsComing => HOLD_BYTES,
+            Backlog::Over => self.bytes.saturating_sub(STEP_BYTES),
+        };
         self.read.extend(chunk.positions);
         for Record { partition, offset, stamped_at, value, .. } in chunk.records {
             let held = Held { offset, stamped_at, value: value.into() };
@@ -68,8 +77,7 @@ impl Lockstep {
         }
         self.bytes -= held.bytes();
         let Held { offset, stamped_at, value } = held;
-        let (key, headers) = Default::default();
-        Some(Record { partition, offset, stamped_at, key, value: value.into(), headers })
+        Some(Record { partition, offset, stamped_at, key: Vec::new(), value: value.into(), headers: Vec::new() })
     }
 }
 
@@ -96,24 +104,33 @@ mod tests {
 
     #[test]
     fn with_no_backlog_a_chunk_passes_whole() {
-        let passed = Lockstep::default().pass(chunk(0, &[6, 5, 4, 3, 2, 1]), false);
+        let passed = Lockstep::default().pass(chunk(0, &[6, 5, 4, 3, 2, 1]), Backlog::Over);
         assert_eq!(stamps_and_positions(passed), (vec![6, 5, 4, 3, 2, 1], vec![7]));
     }
 
     #[test]
     fn a_backlog_is_merged_by_time_and_no_position_passes_a_held_record() {
         let mut lockstep = Lockstep::default();
-        assert_eq!(stamps_and_positions(lockstep.pass(chunk(0, &[2, 4, 0, 9]), true)), (vec![], vec![0]));
-        assert_eq!(stamps_and_positions(lockstep.pass(chunk(1, &[1, 5]), true)), (vec![], vec![0, 0]));
-        assert_eq!(stamps_and_positions(lockstep.pass(Chunk::default(), false)), (vec![1, 2, 4, 0], vec![3, 1]));
+        assert_eq!(
+            stamps_and_positions(lockstep.pass(chunk(0, &[2, 4, 0, 9]), Backlog::MoreIsComing)),
+            (vec![], vec![0])
+        );
+        assert_eq!(stamps_and_positions(lockstep.pass(chunk(1, &[1, 5]), Backlog::MoreIsComing)), (vec![], vec![0, 0]));
+        assert_eq!(
+            stamps_and_positions(lockstep.pass(Chunk::default(), Backlog::Over)),
+            (vec![1, 2, 4, 0], vec![3, 1])
+        );
         assert!(!lockstep.is_empty());
-        assert_eq!(stamps_and_positions(lockstep.pass(Chunk::default(), false)), (vec![5, 9], vec![5, 3]));
+        assert_eq!(stamps_and_positions(lockstep.pass(Chunk::default(), Backlog::Over)), (vec![5, 9], vec![5, 3]));
         assert!(lockstep.is_empty());
     }
 
     #[test]
     fn what_is_held_has_a_bound() {
         let stamps = Vec::from_iter(0..HOLD_BYTES as i64 / (STEP_BYTES as i64 / 4) + 2);
-        assert_eq!(stamps_and_positions(Lockstep::default().pass(chunk(0, &stamps), true)), (vec![0, 1], vec![2]));
+        assert_eq!(
+            stamps_and_positions(Lockstep::default().pass(chunk(0, &stamps), Backlog::MoreIsComing)),
+            (vec![0, 1], vec![2])
+        );
     }
 }

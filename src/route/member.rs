@@ -6,7 +6,7 @@ use futures::future::{BoxFuture, Shared};
 use tokio::time::Instant;
 
 use super::feed::Feed;
-use super::lockstep::Lockstep;
+use super::lockstep::{Backlog, Lockstep};
 use super::note::{Note, Routed, RoutedOffsets};
 use super::pack::pack;
 use super::start::{StartFinder, StartingPoints};
@@ -71,7 +71,8 @@ impl<L: Log, S: Store> Part<L> for Route<L, S> {
             if chunk.full {
                 backlog_until = Instant::now() + LULL;
             }
-            let chunk = lockstep.pass(chunk, Instant::now() < backlog_until);
+            let chunk = lockstep
+                .pass(chunk, if Instant::now() < backlog_until { Backlog::MoreIsComing } else { Backlog::Over });
             busy = !chunk.records.is_empty() || !lockstep.is_empty();
             let refused_some = self.route(&chunk.records, term).await?;
             advance(&mut routed, &chunk);

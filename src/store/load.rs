@@ -14,10 +14,10 @@ use crate::retry::RetryPolicy;
 const IN_FLIGHT: usize = 64;
 /// Few enough for one coordinator to fan out, and for Cassandra's usual guardrail on `IN`.
 const HEADS_PER_READ: usize = 20;
-/// The most that an owner reads one tail. If the owner is itself the zombie, the tail may never stop growing.
-const OWNERS_READS: usize = 4;
+/// How many times an owner reads one tail at most. If the owner is itself the zombie, the tail may never stop growing.
+const MAX_READS_OF_A_TAIL: usize = 4;
 
-/// Runs calls side by side, and keeps their order.
+/// Runs a bounded number of calls at once, and returns their results in order.
 pub async fn run_concurrently<T>(calls: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
     stream::iter(calls).buffered(IN_FLIGHT).try_collect().await
 }
@@ -43,7 +43,7 @@ impl<S: Store> Loader<'_, S> {
     /// As [`Self::players`], with each tail as it stood at one moment. A zombie's write between two pages shows its
     /// later entries without its earlier ones, and levels judged from that would name the wrong match.
     pub async fn players_to_judge(&self, ids: &[PlayerId]) -> Result<Vec<Player>> {
-        self.with_tails(ids, OWNERS_READS).await
+        self.with_tails(ids, MAX_READS_OF_A_TAIL).await
     }
 
     pub async fn heads(&self, ids: &[PlayerId]) -> Result<BTreeMap<PlayerId, Head>> {
@@ -59,7 +59,7 @@ impl<S: Store> Loader<'_, S> {
 
     /// As [`Self::players_to_judge`], but reads the ledger even where the head is missing.
     pub async fn player_to_judge(&self, id: &PlayerId) -> Result<Player> {
-        self.with_tail(id, Some(self.head(id).await?), OWNERS_READS).await
+        self.with_tail(id, Some(self.head(id).await?), MAX_READS_OF_A_TAIL).await
     }
 
     pub async fn head(&self, id: &PlayerId) -> Result<Head> {
@@ -83,7 +83,7 @@ impl<S: Store> Loader<'_, S> {
             if count == 1 || rows_before == Some(tail.len()) || reads == reads_at_most {
                 return Ok(Player::new(head, &tail));
             }
-            reads = reads + 1;
+            reads += 1;
             rows_before = Some(tail.len());
         }
     }

@@ -15,8 +15,8 @@ pub fn cut<T>(mut items: &[T], limit: usize, weight: impl Fn(&T) -> usize) -> im
         let mut total = weights.next()?;
         let mut count = 1;
         while let Some(weight) = weights.next_if(|weight| total + weight <= limit) {
-            total = total + weight;
-            count = count + 1;
+            total += weight;
+            count += 1;
         }
         items.split_off(..count)
     })

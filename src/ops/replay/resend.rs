@@ -13,7 +13,7 @@ use crate::ports::{Chunk, Extents, Log, Record, Result, Scan};
 use crate::primitives::Time;
 use crate::retry::RetryPolicy;
 use crate::route::Feed;
-use crate::route::lockstep::Lockstep;
+use crate::route::lockstep::{Backlog, Lockstep};
 use crate::route::pack::{Packed, pack};
 use crate::wire::input::Source;
 
@@ -53,9 +53,9 @@ impl<'a, L: Log> Resender<'a, L> {
         let mut lockstep = Lockstep::default();
         loop {
             let chunk = match scan.next().await? {
-                Some(chunk) => lockstep.pass(chunk, true),
+                Some(chunk) => lockstep.pass(chunk, Backlog::MoreIsComing),
                 None if lockstep.is_empty() => return Ok(replayed),
-                None => lockstep.pass(Chunk::default(), false),
+                None => lockstep.pass(Chunk::default(), Backlog::Over),
             };
             self.route(&feed.source, chunk.records, &mut replayed).await?;
             let left = remaining(extents, |partition| chunk.positions.get(partition).copied());
