@@ -1,4 +1,4 @@
-use xpledger::apply::recover::{Basis, RecoverySnapshot};
+use xpledger::apply::recover::{RecoverySnapshot, SnapshotBasis};
 use xpledger::wire::journal::Fact;
 
 use super::*;
@@ -77,7 +77,7 @@ async fn a_gap_that_a_replay_cannot_fill_stays_until_its_loss_is_accepted_and_re
 #[tokio::test(start_paused = true)]
 async fn a_successor_sees_a_gap_that_was_recorded_after_it_read_the_journal() {
     let Process { home, store, .. } = imported_and_lost().await.process();
-    let read_before = Basis {
+    let read_before = SnapshotBasis {
         incarnation: home.incarnation(&store).await.unwrap(),
         store_id: loader(&store).store_id().await.unwrap(),
         topics: home.topic_ids().await.unwrap(),
