@@ -2,9 +2,15 @@
 
 mod log;
 #[allow(dead_code)]
+#[path = "../../support/repository.rs"]
+mod repository;
+#[allow(dead_code)]
 #[path = "../../support/servers.rs"]
 mod servers;
 mod store;
+#[allow(dead_code)]
+#[path = "../../support/wait.rs"]
+mod wait;
 
 use xpledger::cassandra::{Cassandra, Connection};
 use xpledger::config;
