@@ -14,9 +14,6 @@
 //! `cli → http → adapters → ops → pipeline → wire → ledger`. Start with `ledger` and `pipeline/apply.rs`.
 #![doc(hidden)]
 
-#[macro_use]
-pub mod primitives;
-
 pub mod apply;
 pub mod cassandra;
 pub mod cli;
@@ -31,6 +28,7 @@ pub mod ledger;
 pub mod memory;
 pub mod ops;
 pub mod ports;
+pub mod primitives;
 pub mod retry;
 pub mod route;
 pub mod service;

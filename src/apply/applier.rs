@@ -19,7 +19,10 @@ use super::cache::Cache;
 use super::marks::PlayersMarks;
 use super::owner::Limits;
 use crate::control::durable::check_nodes;
-use crate::ledger::{Admitted, Climb, Event, Judge, Judged, Planned, Player, Row, StoreId, Tally, Work, Write};
+use crate::ledger::{
+    Admitted, Climb, Event, Judge, Judged, Planned, Player, RollupGeneration, Row, STORE_ID_STEP, StoreId, Tally, Work,
+    Write,
+};
 use crate::ports::{Fault, Interruption, Nodes, Offset, Result, Store};
 use crate::primitives::{PlayerId, Time};
 use crate::store::load::{Loader, run_concurrently};
@@ -122,7 +125,9 @@ impl<'a, S: Store> Applier<'a, S> {
         let admitted = run_concurrently(reads).await?;
         // A new home's rollup may be replicated before its store id, and before the tail that goes with it.
         // A rollup made from it here would leave that tail out. Asking brings the id, for the check below.
-        if self.has_standby && admitted.iter().any(|(admitted, _)| admitted.was_rolled_up_after(self.store_id)) {
+        if self.has_standby
+            && admitted.iter().any(|(admitted, _)| self.is_of_a_later_store(admitted.rollup_generation()))
+        {
             self.loader.retry_policy.retry(|| self.loader.store.reach_standbys()).await?;
         }
         // After the reads and before the writes: nothing is ever made from a keyspace that was
@@ -159,6 +164,10 @@ impl<'a, S: Store> Applier<'a, S> {
         self.write(&writes).await
     }
 
+    fn is_of_a_later_store(&self, generation: RollupGeneration) -> bool {
+        generation.0.as_u128().saturating_sub(self.store_id.as_u128()) >= STORE_ID_STEP
+    }
+
     /// Each player, and whether they came from the cache.
     async fn load(&mut self, tasks: &[Task<'_>]) -> Result<Vec<(Player, bool)>> {
         let cached: Vec<Option<Player>> = tasks.iter().map(|task| self.cache.take(task.id)).collect();
@@ -188,7 +197,7 @@ impl<'a, S: Store> Applier<'a, S> {
                 Some(player) => player,
                 None => self.with_unsaved_marks(id, Box::pin(self.loader.player_to_judge(id)).await?),
             };
-            let mut planned = player.plan(&delivery.share, rollup_id);
+            let mut planned = player.plan(&delivery.share, RollupGeneration(rollup_id));
             let unread = self.read_days(task, &mut planned).await?;
             let tree = self.loader.sums(id, &planned.branches()).await?;
             let admitted = planned.admit(&unread, tree, self.limits.player);
@@ -212,7 +221,7 @@ impl<'a, S: Store> Applier<'a, S> {
         let Loader { store, retry_policy } = self.loader;
         let id = task.id;
         let in_doubt_before = if task.follows_a_rewind { Some(StoreId::max()) } else { self.moved };
-        if let Some(rollup) = in_doubt_before.and_then(|store| planned.rollup_from_before(store))
+        if let Some(rollup) = in_doubt_before.and_then(|store| planned.rollup_from_before(RollupGeneration(store)))
             && !Box::pin(retry_policy.retry(|| store.sums(id, None))).await?.adds_up_to(rollup)
         {
             let events = Box::pin(self.loader.events(id, Time::MIN..rollup.cutoff.start())).await?;

@@ -19,7 +19,7 @@ use super::partition::{Partition, PartitionEvent, PartitionState};
 use crate::group::membership::Term;
 use crate::group::poll_wait;
 use crate::group::poller::Poller;
-use crate::ledger::Judge;
+use crate::ledger::{EarlierInput, Judge, StoredTotals};
 use crate::ports::{Chunk, Extents, Fault, Fingerprint, Log, Outgoing, Record, Result, Scan, StateName, Store, Token};
 use crate::store::load::Loader;
 use crate::telemetry;
@@ -230,13 +230,21 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let ControlState { curves, shared, store_id, .. } = &self.control;
         let now = self.owner.home.now();
         let past = self.owner.home.past;
-        let has_moved = past.moved.is_some() || shared.gaps.was_truncated;
-        let was_rearranged = past.was_rearranged() || shared.gaps.was_truncated;
+        // Items that went to a former home, or that Kafka lost, may have been stored and never reach this owner.
+        let earlier_input = if past.moved.is_some() || shared.gaps.was_truncated {
+            EarlierInput::PartlyLost
+        } else if past.repartitioned {
+            EarlierInput::Reordered
+        } else {
+            EarlierInput::Same
+        };
         let has_standby = self.control.has_standby;
         self.applier.has_standby = has_standby;
+        // Replication may bring another datacenter's row before the entries that its totals include.
+        let stored_totals = if has_standby { StoredTotals::UpToOwnTotal } else { StoredTotals::Trusted };
         let judge = |partition: &Partition| {
             let curve_is_new = partition.walked.curve != curves.version;
-            let judge = Judge { curves, curve_is_new, has_moved, was_rearranged, has_standby, now };
+            let judge = Judge { curves, curve_is_new, earlier_input, stored_totals, now };
             (!shared.gaps.holds_back(partition.number)).then_some((partition.number, judge))
         };
         let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();

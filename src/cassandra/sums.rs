@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use scylla::errors::{DbError, ExecutionError, RequestAttemptError};
 use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlDate;
+use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert, id};
 use super::timestamps;
 use crate::curves::Level;
-use crate::ledger::{Balance, Head, Marks, Rollup, StoreId, Sum, SumTree};
+use crate::ledger::{Balance, Head, Marks, Rollup, RollupGeneration, Sum, SumTree};
 use crate::ports::{Fault, PlayerPage, Result, Token};
 use crate::primitives::{Day, Period, PlayerId};
 
@@ -23,7 +24,7 @@ const MARKS_PER_STEP: usize = 1000;
 const DATE_OF_DAY_ZERO: u32 = 1 << 31;
 
 type Cell<'a> = (i64, BTreeMap<&'a str, i64>, BTreeMap<&'a str, i32>);
-type Rollups<'a> = BTreeMap<StoreId, (CqlDate, Cell<'a>)>;
+type Rollups<'a> = BTreeMap<Uuid, (CqlDate, Cell<'a>)>;
 
 pub struct Sums {
     heads: PreparedStatement,
@@ -62,9 +63,9 @@ impl Sums {
         let players: Vec<&str> = players.iter().map(PlayerId::as_str).collect();
         let pages = db.pages("read_heads", &self.heads, (players,)).await?;
         convert(&pages, |(player, mut rollups, marks): (&str, Rollups<'_>, BTreeMap<&str, i32>)| {
-            let rollup = rollups.pop_last().map(|(store, (date, cell))| {
+            let rollup = rollups.pop_last().map(|(generation, (date, cell))| {
                 let cutoff = Day::from_number(date.0.wrapping_sub(DATE_OF_DAY_ZERO).cast_signed());
-                from_cell(cell).map(|sum| Rollup { store, cutoff, sum })
+                from_cell(cell).map(|sum| Rollup { generation: RollupGeneration(generation), cutoff, sum })
             });
             let marks = marks.into_iter().map(|(mini, level)| Ok((id(mini)?, level.cast_unsigned())));
             Ok((
@@ -111,12 +112,12 @@ impl Sums {
     pub fn set_rollup<'a>(
         &'a self,
         player: &'a PlayerId,
-        Rollup { store, cutoff, sum }: &'a Rollup,
+        Rollup { generation, cutoff, sum }: &'a Rollup,
         corrects: bool,
     ) -> Step<'a> {
         let rank = i64::from(cutoff.number()) * PER_DAY_OF_CUTOFF + rank(sum, corrects).clamp(0, PER_DAY_OF_CUTOFF - 1);
         let date = CqlDate(DATE_OF_DAY_ZERO + cutoff.number().cast_unsigned());
-        let values = (timestamps::of_rank(rank), store, (date, to_cell(sum)), player.as_str());
+        let values = (timestamps::of_rank(rank), generation.0, (date, to_cell(sum)), player.as_str());
         Step { statement: &self.set_rollup, values: Box::new(values), weight: sum.minis.len() }
     }
 

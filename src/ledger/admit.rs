@@ -1,14 +1,13 @@
-//! The second step of a batch: the entries go into their books, and the planned sums are made afresh.
+//! The second step of a batch: the entries go into their books, and the planned days are summed again.
 
-use super::limits::Gate;
-use super::plan::Roll;
+use super::limits::LimitCheck;
+use super::plan::RollupPlan;
 use super::{
-    Admission, Event, Planned, Player, PlayerLimits, Refusal, Rollup, STORE_ID_STEP, Share, StoreId, SumTree, Work,
-    Write,
+    Admission, Event, Planned, Player, PlayerLimits, Refusal, Rollup, RollupGeneration, Share, SumTree, Work, Write,
 };
 use crate::primitives::Day;
 
-/// A day with this many entries takes long to read, so it is kept until another day is summed.
+/// A day with this many entries takes long to read, so it stays in memory until another day is summed.
 const LARGE_DAY: i64 = 1000;
 
 /// A player whose totals include the batch. [`Admitted::judge`] is the next step.
@@ -20,8 +19,8 @@ pub struct Admitted<'a> {
     pub(super) fates: Vec<Fate>,
     /// The sums and the rollup. The rows come with the next step.
     pub(super) write: Write,
-    /// The reads found entries that the player was loaded without. If a zombie is writing ahead, the
-    /// totals now hold later entries too, and only a new load tells which entry won which level.
+    /// The days that were read held entries that the player was loaded without, so a zombie may be writing ahead of
+    /// this owner. The totals then include later items too, and the player must be loaded again to be judged.
     pub overtaken: bool,
 }
 
@@ -30,7 +29,7 @@ pub struct Admitted<'a> {
 pub struct Fate {
     /// One for each award, or none if the item has no event or was refused.
     pub(super) admissions: Vec<Admission>,
-    /// Its day had been rolled up.
+    /// The event's day had been rolled up when the event arrived.
     pub(super) late: bool,
     pub refusal: Option<Refusal>,
 }
@@ -38,51 +37,50 @@ pub struct Fate {
 impl<'a> Planned<'a> {
     /// `unread` and `tree` are what [`Self::unread`] and [`Self::branches`] asked for.
     pub fn admit(self, unread: &[Event], tree: SumTree, limits: PlayerLimits) -> Admitted<'a> {
-        let Self { mut player, share, roll } = self;
-        let loaded = player.entries();
+        let Self { mut player, share, next_rollup } = self;
+        let entries_loaded = player.entries();
         player.add_stored(unread);
         let mut fates = player.admit_items(share, limits);
+
         let mut write = Write::default();
-        match &roll {
-            Some(roll) if limits.outgrown_by(&player) => {
-                write.rollup = player.keep_rollup(roll, share, &mut fates, limits);
+        match &next_rollup {
+            Some(plan) if limits.outgrown_by(&player) => {
+                write.rollup = player.keep_rollup(plan, share, &mut fates, limits);
             }
-            Some(roll) => write = player.roll_up(roll, tree),
+            Some(plan) => write = player.roll_up(plan, tree),
             None => {}
         }
         write.corrects = share.is_repair() && write != Write::default();
-        // Late entries come in runs, so the days just summed are kept for one more batch.
-        let just_summed = |day: &Day| roll.as_ref().map(|roll| roll.days.contains(day));
-        player.books.retain(|day, book| {
-            *day >= player.rollup.cutoff || just_summed(day).unwrap_or(book.sum().entries >= LARGE_DAY)
-        });
-        let added =
-            fates.iter().flat_map(|fate| &fate.admissions).filter(|admission| **admission != Admission::Duplicate);
-        let overtaken = player.entries() > loaded + added.count() as i64;
+        player.forget_rolled_up_days(next_rollup.as_ref());
+
+        let admissions = fates.iter().flat_map(|fate| &fate.admissions);
+        let entries_added = admissions.filter(|admission| **admission != Admission::Duplicate).count() as i64;
+        let overtaken = player.entries() > entries_loaded + entries_added;
         Admitted { player, share, fates, write, overtaken }
     }
 }
 
 impl Admitted<'_> {
-    /// Whether the player's rollup is of a later store than this one.
-    pub fn was_rolled_up_after(&self, store: StoreId) -> bool {
-        self.player.rollup.store.as_u128().saturating_sub(store.as_u128()) >= STORE_ID_STEP
+    pub fn rollup_generation(&self) -> RollupGeneration {
+        self.player.rollup.generation
     }
 }
 
 impl Player {
     fn admit_items(&mut self, share: &Share, limits: PlayerLimits) -> Vec<Fate> {
         let awards = share.items.iter().filter_map(|item| item.work.event()).map(|event| event.awards.len());
-        let mut gate = Gate::new(limits, self, awards.sum());
+        let mut limit_check = LimitCheck::new(limits, self, awards.sum());
         let mut cutoff_so_far = self.rollup.cutoff;
         let mut fates = Vec::with_capacity(share.items.len());
         for (index, item) in share.items.iter().enumerate() {
             cutoff_so_far = cutoff_so_far.max(item.cutoff);
             let mut fate = Fate::default();
             if let Work::Append(event, _) = &item.work {
-                fate.refusal = gate.check(self, event).err().filter(|_| index >= share.unlimited);
+                if index >= share.unlimited {
+                    fate.refusal = limit_check.check(self, event).err();
+                }
                 if fate.refusal.is_none() {
-                    gate.passed(event);
+                    limit_check.count(event);
                     fate.admissions = self.books.entry(event.time.day()).or_default().admit(event);
                     fate.late = event.time.day() < cutoff_so_far;
                 }
@@ -92,18 +90,25 @@ impl Player {
         fates
     }
 
-    fn roll_up(&mut self, Roll { store, cutoff, days }: &Roll, mut tree: SumTree) -> Write {
+    fn roll_up(&mut self, plan: &RollupPlan, mut tree: SumTree) -> Write {
         let day_sum = |day: &Day| Some((*day, self.books.get(day)?.sum().clone()));
-        let sums = tree.set_days(days.iter().filter_map(day_sum));
-        let rollup = Rollup { store: *store, cutoff: *cutoff, sum: tree.before(*cutoff) };
+        let sums = tree.set_days(plan.days.iter().filter_map(day_sum));
+        let rollup = Rollup { generation: plan.generation, cutoff: plan.cutoff, sum: tree.before(plan.cutoff) };
         let changed = (rollup != self.rollup).then(|| rollup.clone());
         self.rollup = rollup;
         Write { sums, rollup: changed, ..Write::default() }
     }
 
-    /// For a player whose sums are too large to store. Their tail stays a tail, where it counts
-    /// without a sum. An item behind the cutoff could only count through one, so it is refused.
-    fn keep_rollup(&mut self, roll: &Roll, share: &Share, fates: &mut [Fate], limits: PlayerLimits) -> Option<Rollup> {
+    /// Takes the place of [`Self::roll_up`] for a player whose sums are too large to store. The cutoff stays where it
+    /// is, and the tail counts without a stored sum. An event before the cutoff could only count through a stored
+    /// sum, so it is refused. Returns the rollup if it must be written, which is in a new generation.
+    fn keep_rollup(
+        &mut self,
+        plan: &RollupPlan,
+        share: &Share,
+        fates: &mut [Fate],
+        limits: PlayerLimits,
+    ) -> Option<Rollup> {
         let cutoff = self.rollup.cutoff;
         self.books.retain(|day, _| *day >= cutoff);
         for (item, fate) in share.items.iter().zip(fates) {
@@ -112,18 +117,33 @@ impl Player {
             }
             fate.late = false;
         }
-        (std::mem::replace(&mut self.rollup.store, roll.store) != roll.store).then(|| self.rollup.clone())
+        if self.rollup.generation == plan.generation {
+            return None;
+        }
+        self.rollup.generation = plan.generation;
+        Some(self.rollup.clone())
+    }
+
+    /// Frees the books before the cutoff. Late entries come in runs, so the days that this batch summed stay for one
+    /// more batch. If it summed none, the large days stay.
+    fn forget_rolled_up_days(&mut self, summed: Option<&RollupPlan>) {
+        let cutoff = self.rollup.cutoff;
+        self.books.retain(|day, book| match summed {
+            _ if *day >= cutoff => true,
+            Some(plan) => plan.days.contains(day),
+            None => book.sum().entries >= LARGE_DAY,
+        });
     }
 }
 
-/// What became of some entries. A late entry is fresh or a conflict too.
+/// Counts of what became of entries, for the metrics. A late entry also counts as fresh or as a conflict.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub fresh: u64,
     pub duplicates: u64,
     pub conflicts: u64,
     pub late: u64,
-    /// Of the fresh ones, without what was taken back.
+    /// The XP of the fresh entries. A negative amount counts as zero.
     pub xp: u64,
 }
 

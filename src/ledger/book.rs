@@ -9,7 +9,8 @@ use crate::primitives::EventId;
 /// counts, so the sum depends on the set alone and not on the order of arrival.
 #[derive(Debug, Default)]
 pub struct Book {
-    /// Each list is sorted, so a mini's first copy is the one that counts. Never iterated.
+    /// The entries of each event. A list is sorted, so a mini's first copy is the one that counts. The map itself is
+    /// never iterated, so its order cannot affect a result.
     copies: HashMap<(Kind, EventId), Vec<Entry>>,
     grants: usize,
     sum: Sum,
@@ -18,13 +19,12 @@ pub struct Book {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Admission {
+    /// The book had no entry of this event for this mini.
     Fresh,
     /// The very same entry is there.
     Duplicate,
     /// A copy with another time or amount is there. The sum changes by `gain`, zero or less.
-    Conflict {
-        gain: i64,
-    },
+    Conflict { gain: i64 },
 }
 
 impl Admission {
@@ -85,11 +85,12 @@ impl Book {
     /// Whether it holds every entry of the event, under this kind.
     pub fn holds(&self, event: &Event, kind: Kind) -> bool {
         // Most days have no grant, and this is asked of every match.
-        let copies = (kind == Kind::Match || self.grants > 0).then(|| self.copies.get(&(kind, event.id.clone())));
+        if kind == Kind::Grant && self.grants == 0 {
+            return false;
+        }
+        let Some(copies) = self.copies.get(&(kind, event.id.clone())) else { return false };
         let entry = |award: &Award| Entry { award: award.clone(), time: event.time };
-        copies
-            .flatten()
-            .is_some_and(|copies| event.awards.iter().all(|award| copies.binary_search(&entry(award)).is_ok()))
+        event.awards.iter().all(|award| copies.binary_search(&entry(award)).is_ok())
     }
 
     /// What an event costs besides its entries: its slot in the hash table, which is half empty on

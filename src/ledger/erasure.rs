@@ -1,4 +1,4 @@
-//! What lasts of an erased player: enough to know their id when it comes again, and not the id itself.
+//! What is kept of an erased player: a hash by which their id is recognised if it comes again.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,4 @@
-//! How many times a match is to count.
+//! The number by which an adjustment multiplies a match's XP.
 
 use std::fmt;
 use std::str::FromStr;
@@ -17,8 +17,6 @@ pub struct Factor(i128);
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("is not a decimal from 0 to {MOST} with a point and at most {DECIMALS} places, such as 0.1 or 2")]
 pub struct FactorError;
-
-text_in_json!(Factor, "A decimal from 0 to 1000, such as 0.1 or 2.");
 
 impl Factor {
     /// Rounded down.

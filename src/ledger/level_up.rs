@@ -25,13 +25,13 @@ impl Marks {
         other.0.iter().for_each(|(mini, level)| self.raise(mini, *level));
     }
 
-    /// The highest level that needs no announcement. Every mini starts at level 1.
-    pub fn settled(&self, mini: &MiniId, balance: Balance) -> Level {
+    /// The highest level that was announced, or that an import had paid. Every mini starts at level 1.
+    pub fn highest_rewarded(&self, mini: &MiniId, balance: Balance) -> Level {
         self.0.get(mini).copied().unwrap_or(1).max(balance.paid_level)
     }
 }
 
-/// Consecutive levels that one mini reached at one stroke. Each becomes a level-up.
+/// Consecutive levels that one mini reached for one cause. Each becomes a level-up.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Climb {
     pub player: PlayerId,
@@ -40,7 +40,7 @@ pub struct Climb {
     pub total_xp: i64,
     pub curve_version: u32,
     pub curve_name: CurveName,
-    /// As of that version, for its rewards.
+    /// The curve as of that version, which holds the levels' rewards.
     pub curve: Arc<Curve>,
     pub cause: Cause,
     pub event_time: Time,
@@ -50,11 +50,12 @@ pub struct Climb {
 pub enum Cause {
     Event(Kind, EventId),
     CurveChange,
-    /// No one event: the level was held back during a gap, or `verify --repair` found it missing.
+    /// No event is known to have won it: the level was held back during a gap, or `verify --repair` found it missing.
     Owed,
 }
 
-/// The lengths keep ("ab", "c") apart from ("a", "bc").
+/// The same level always has the same id, so a subscriber can drop a repeat. The lengths keep
+/// ("ab", "c") apart from ("a", "bc").
 pub fn level_up_id(player: &PlayerId, mini: &MiniId, level: Level) -> Uuid {
     const NAMESPACE: Uuid = uuid!("6f1d3c0a-8f5b-4f0e-9a57-2c4b7e9d1a63");
     let player = player.as_str();

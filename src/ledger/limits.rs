@@ -34,22 +34,22 @@ pub enum Refusal {
 }
 
 /// Holds one player to the limits through one batch.
-pub(super) struct Gate {
+pub(super) struct LimitCheck {
     limits: PlayerLimits,
     /// The player's minis. `None` if the batch cannot reach the limit, which saves gathering them.
     minis: Option<BTreeSet<MiniId>>,
-    /// No sum of theirs could be stored, so nothing new is taken.
-    closed: bool,
+    /// The player's sum is too large to store, so every new event is refused.
+    is_outgrown: bool,
 }
 
-impl Gate {
+impl LimitCheck {
     pub fn new(limits: PlayerLimits, player: &Player, awards_coming: usize) -> Self {
         let at_most: usize = player.sums().map(|sum| sum.minis.len()).sum();
         let gather = || player.sums().flat_map(|sum| sum.minis.keys().cloned()).collect();
         Self {
             limits,
             minis: (at_most + awards_coming > limits.minis).then(gather),
-            closed: limits.outgrown_by(player),
+            is_outgrown: limits.outgrown_by(player),
         }
     }
 
@@ -58,16 +58,18 @@ impl Gate {
         let PlayerLimits { minis, events_in_a_day, entries_in_a_day, .. } = self.limits;
         let book = player.books.get(&event.time.day());
         let holds = |kind: Kind| book.is_some_and(|book| book.holds(event, kind));
-        let (events, entries) = book.map_or((0, 0), |book| (book.events(), book.sum().entries as usize));
+        let events = book.map_or(0, |book| book.events());
+        let entries = book.map_or(0, |book| book.sum().entries as usize);
+        let other_kind = if event.kind == Kind::Match { Kind::Grant } else { Kind::Match };
         let adds_too_many = |known: &BTreeSet<MiniId>| {
             let new = event.awards.iter().filter(|award| !known.contains(&award.mini)).count();
             new > 0 && known.len() + new > minis
         };
-        let refusal = if self.closed || self.minis.as_ref().is_some_and(adds_too_many) {
+        let refusal = if self.is_outgrown || self.minis.as_ref().is_some_and(adds_too_many) {
             Refusal::TooManyMinis(minis)
         } else if events >= events_in_a_day || entries + event.awards.len() > entries_in_a_day {
             Refusal::TooManyEntries(events_in_a_day, entries_in_a_day)
-        } else if holds(if event.kind == Kind::Match { Kind::Grant } else { Kind::Match }) {
+        } else if holds(other_kind) {
             Refusal::MatchAndGrant
         } else {
             return Ok(());
@@ -75,7 +77,8 @@ impl Gate {
         if holds(event.kind) { Ok(()) } else { Err(refusal) }
     }
 
-    pub fn passed(&mut self, event: &Event) {
+    /// Call it for each event that is admitted.
+    pub fn count(&mut self, event: &Event) {
         if let Some(known) = &mut self.minis {
             known.extend(event.awards.iter().map(|award| award.mini.clone()));
         }
@@ -85,13 +88,19 @@ impl Gate {
 impl PlayerLimits {
     /// Whether the sum of all the player's entries would be too large to store.
     pub(super) fn outgrown_by(&self, player: &Player) -> bool {
-        // Each mini is in a sum's map of XP, and may be in its map of paid levels too.
-        let bytes = |sum: &Sum| -> usize {
-            let each =
-                sum.minis.iter().map(|(mini, balance)| (mini.as_str().len() + 16) << u8::from(balance.paid_level > 0));
-            each.sum()
-        };
-        player.sums().map(|sum| sum.minis.len()).sum::<usize>() > self.minis
-            && bytes(&player.sums().sum()) > self.sum_bytes
+        // Adding the sums up is costly, and a player within the limit on minis cannot be too large.
+        let minis_at_most: usize = player.sums().map(|sum| sum.minis.len()).sum();
+        minis_at_most > self.minis && stored_bytes(&player.sums().sum()) > self.sum_bytes
     }
+}
+
+/// A stored sum is two maps: each mini's XP, and the paid level of each mini that has one.
+fn stored_bytes(sum: &Sum) -> usize {
+    const BESIDES_THE_ID: usize = 16;
+    let mut bytes = 0;
+    for (mini, balance) in &sum.minis {
+        let maps = if balance.paid_level > 0 { 2 } else { 1 };
+        bytes += maps * (mini.as_str().len() + BESIDES_THE_ID);
+    }
+    bytes
 }

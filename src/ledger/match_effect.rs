@@ -9,19 +9,21 @@ use crate::primitives::{EventId, MiniId};
 /// Empty if the day does not hold the match.
 pub fn match_effect(before: &Sum, day: &[Event], id: &EventId) -> BTreeMap<MiniId, Change> {
     let book: Book = day.iter().collect();
-    let mut met = BTreeSet::new();
+    let mut seen = BTreeSet::new();
     let mut totals: BTreeMap<&MiniId, i64> = before.minis.iter().map(|(mini, balance)| (mini, balance.xp)).collect();
     let mut changes = BTreeMap::new();
     for event in day {
         for award in &event.awards {
             // One entry may be in two rows, if its message was sent again with more awards.
-            if !book.counts(event, award) || !met.insert((event.kind, &event.id, &award.mini)) {
+            if !book.counts(event, award) || !seen.insert((event.kind, &event.id, &award.mini)) {
                 continue;
             }
             let total = totals.entry(&award.mini).or_default();
             let change = Change { before: *total, after: total.saturating_add(award.xp) };
             *total = change.after;
-            changes.extend((event.kind == Kind::Match && event.id == *id).then(|| (award.mini.clone(), change)));
+            if event.kind == Kind::Match && event.id == *id {
+                changes.insert(award.mini.clone(), change);
+            }
         }
     }
     changes

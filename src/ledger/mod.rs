@@ -1,14 +1,31 @@
-//! The rules: no I/O, no clock and no randomness.
+//! The rules for counting XP and finding level-ups. There is no I/O, clock or randomness here.
 //!
-//! XP is never added to a stored number. A player's ledger is a *set* of entries, so a repeat
-//! changes nothing ([`Book`]), and every total is summed afresh from the tier below it
-//! ([`SumTree`]). [`Player`] joins the two, and [`Marks`] stop a level being announced again.
+//! **Why no XP counts twice.** XP is never added to a stored number. A player's ledger is a *set* of entries, and
+//! an entry is its own key, so writing it again changes nothing ([`Book`]). A day is summed from its entries, a month
+//! from its days, and so on up to the [`Rollup`] ([`SumTree`]). A total is the rollup plus the entries since
+//! ([`Player`]).
 //!
-//! A batch takes a player through four types, each of which offers only the next step:
-//! [`Player`] → [`Planned`] (`plan.rs`) → [`Admitted`] (`admit.rs`) → [`Judged`] (`judge.rs`).
+//! **Why no level is announced twice.** [`Marks`] hold the highest level announced for each mini, and only levels
+//! above them become a [`Climb`]. The caller publishes the climbs in the same Kafka transaction that commits the
+//! batch's offsets, and stores the marks after that.
+//!
+//! So if the player's *owner*, the instance that reads their partition, crashes between its write and its commit,
+//! the next owner reads the same items again. It finds their entries stored and adds nothing. It finds the marks
+//! unraised, and announces the levels for the first time (`duplicate.rs`).
+//!
+//! A batch takes a player through three steps. Each returns a type that offers only the next one, and says what the
+//! caller must read from the store before it:
+//!
+//! | Step | Decides | Returns |
+//! |---|---|---|
+//! | [`Player::plan`] | which days must be summed | [`Planned`] |
+//! | [`Planned::admit`] | which entries are new, and the new sums | [`Admitted`] |
+//! | [`Admitted::judge`] | which levels were reached, and by which event | [`Judged`], with the [`Write`] to store |
 
 mod admit;
 mod book;
+mod climber;
+mod duplicate;
 mod entry;
 mod erasure;
 mod factor;
@@ -19,12 +36,15 @@ mod match_effect;
 mod plan;
 mod player;
 mod preview;
+mod row;
 mod sum;
+mod work;
 mod write;
 
 pub use admit::{Admitted, Fate, Tally};
 pub use book::{Admission, Book};
-pub use entry::{Award, Change, Entry, Event, Item, Kind, Origin, Row, Share, Work};
+pub use duplicate::{EarlierInput, StoredTotals};
+pub use entry::{Award, Entry, Event, Kind};
 pub use erasure::{Erased, Erasure};
 pub use factor::Factor;
 pub use judge::{Judge, Judged};
@@ -34,5 +54,9 @@ pub use match_effect::match_effect;
 pub use plan::Planned;
 pub use player::{Head, Player};
 pub use preview::{Impact, Preview, Spread, xp_to_keep_level};
-pub use sum::{Balance, Rollup, STORE_ID_STEP, StoreId, Sum, SumTree};
+pub use row::{Change, Origin, Row};
+pub use sum::{Balance, Rollup, RollupGeneration, Sum, SumTree};
+pub use work::{Item, Share, Work};
 pub use write::Write;
+
+pub use crate::primitives::{STORE_ID_STEP, StoreId};

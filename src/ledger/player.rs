@@ -6,8 +6,8 @@ use super::sum::map_bytes;
 use super::{Book, Event, Marks, Rollup, Sum};
 use crate::primitives::Day;
 
-/// What one read of the store gives of a player. A player's first write includes a rollup, however
-/// empty, so a player with no head has no rows that matter.
+/// A player's rollup and marks, which the store gives in one read. A player's first write includes a rollup, even an
+/// empty one, so for a player with no head there is no tail to read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Head {
     pub rollup: Rollup,
@@ -18,7 +18,7 @@ pub struct Head {
 #[derive(Debug, Default)]
 pub struct Player {
     pub(super) rollup: Rollup,
-    /// The whole tail, and some days before the cutoff that were summed lately. Each book is whole.
+    /// The whole tail, and some days before the cutoff that were summed lately. Each book holds all of its day.
     pub(super) books: BTreeMap<Day, Box<Book>>,
     pub marks: Marks,
 }
@@ -30,7 +30,7 @@ impl Player {
         player
     }
 
-    /// Takes in whole days of events that are in the ledger already.
+    /// Adds events that were read from the ledger. They must be whole days.
     pub(super) fn add_stored(&mut self, events: &[Event]) {
         for event in events {
             self.books.entry(event.time.day()).or_default().admit(event);

@@ -62,18 +62,17 @@ impl<'a> std::iter::Sum<&'a Self> for Sum {
     }
 }
 
-/// Changes whenever the data may have gone back in time: with a new keyspace, and after a restore.
-/// A later id is greater.
-pub type StoreId = Uuid;
-/// Each id is greater than the last by at least this, which leaves room for the ids that its rollups are kept under.
-pub const STORE_ID_STEP: u128 = 1 << 32;
+/// A rollup of a greater generation replaces one of a lesser, whatever their cutoffs. The caller starts a new generation
+/// whenever the ledger may have lost entries, because a zombie may still write a rollup that was made with them.
+/// The rules only compare generations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RollupGeneration(pub Uuid);
 
-/// The sum of every entry before a cutoff. The greatest counts: of the newest store, then with the
-/// latest cutoff, then the fullest.
+/// The sum of every entry before a cutoff. Of two rollups the store keeps the one of the greater generation, then the
+/// one with the later cutoff, then the one that covers more entries.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rollup {
-    /// The store whose sums it was made from.
-    pub store: StoreId,
+    pub generation: RollupGeneration,
     pub cutoff: Day,
     pub sum: Sum,
 }
@@ -88,7 +87,7 @@ impl SumTree {
         days.into_iter().flat_map(|day| day.period().lineage().map(Period::parent)).collect()
     }
 
-    /// Replaces day sums, and sums their months and years afresh from the tier below.
+    /// Replaces day sums, and sums their months and years again from the tier below.
     /// Returns the sums that changed, lower tiers first.
     pub fn set_days(&mut self, days: impl IntoIterator<Item = (Day, Sum)>) -> Vec<(Period, Sum)> {
         let mut changed = Vec::new();
@@ -97,7 +96,7 @@ impl SumTree {
             above.extend(day.period().parent().lineage());
             changed.extend(self.set(day.period(), sum));
         }
-        // As numbers, all months are greater than all years.
+        // Months must be summed before years. As numbers they are all greater, so go from the greatest down.
         for period in above.into_iter().rev() {
             let sum = self.0.range(period.children()).map(|(_, sum)| sum).sum();
             changed.extend(self.set(period, sum));
@@ -105,11 +104,13 @@ impl SumTree {
         changed
     }
 
+    /// Returns the sum if it differs from the one that was there.
     fn set(&mut self, period: Period, sum: Sum) -> Option<(Period, Sum)> {
         self.0.insert(period, sum.clone()).is_none_or(|old| old != sum).then_some((period, sum))
     }
 
-    /// Of a tree that holds every sum: whether each tier adds up to the next, and all to the rollup.
+    /// Whether the days add up to their months, the months to their years, and all to the rollup. The tree must hold
+    /// every sum of the player.
     pub fn adds_up_to(&self, rollup: &Rollup) -> bool {
         let above: BTreeSet<Period> = self.0.keys().flat_map(|period| period.parent().lineage()).collect();
         let months_and_years = self.0.keys().filter(|period| period.lineage().count() < 3).chain(&above);
@@ -118,8 +119,8 @@ impl SumTree {
             && self.before(rollup.cutoff) == rollup.sum
     }
 
-    /// Whole years, then whole months, then the remaining days. Never an earlier rollup, which may
-    /// be a stale one that a zombie wrote.
+    /// The sum before a cutoff: whole years, then whole months, then the remaining days. It never builds on an earlier
+    /// rollup, which may be a stale one that a zombie wrote.
     pub fn before(&self, cutoff: Day) -> Sum {
         let earlier_siblings = |period: Period| self.0.range(period.parent().children().start..period);
         cutoff.period().lineage().flat_map(earlier_siblings).map(|(_, sum)| sum).sum()

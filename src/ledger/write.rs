@@ -3,13 +3,14 @@
 use super::{Rollup, Row, Sum};
 use crate::primitives::Period;
 
-/// What the store must hold before the batch is committed, in the order in which it may land.
+/// What the store must hold before the batch is committed. The rows land first, then the sums, then the rollup, so a
+/// crash never leaves a sum without the entries under it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Write {
     pub rows: Vec<Row>,
     pub sums: Vec<(Period, Sum)>,
     pub rollup: Option<Rollup>,
-    /// The sums and the rollup replace stored ones that cover as many entries, which were found wrong.
+    /// This is a repair: its sums and rollup also replace stored ones that cover the same number of entries.
     pub corrects: bool,
 }
 

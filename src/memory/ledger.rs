@@ -69,7 +69,7 @@ impl LedgerStore for Memory {
             }
             if let Some(rollup) = &write.rollup {
                 let stored = &mut sums.entry(player.clone()).or_default().0.rollup;
-                let order = (rollup.store, rollup.cutoff).cmp(&(stored.store, stored.cutoff));
+                let order = (rollup.generation, rollup.cutoff).cmp(&(stored.generation, stored.cutoff));
                 if order.is_gt() || (order.is_eq() && wins(None, &rollup.sum, &stored.sum)) {
                     stored.clone_from(rollup);
                 }

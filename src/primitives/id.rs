@@ -23,8 +23,6 @@ macro_rules! id {
         #[serde(try_from = "String")]
         pub struct $name(SmolStr);
 
-        text_in_json!($name, "Not blank, and at most 256 bytes.");
-
         impl TryFrom<String> for $name {
             type Error = String;
 
@@ -82,8 +80,6 @@ pub enum MiniPattern {
     Exact(MiniId),
     Prefix(SmolStr),
 }
-
-text_in_json!(MiniPattern, "An id, or a prefix and a *.");
 
 impl MiniPattern {
     pub fn matches(&self, mini: &MiniId) -> bool {

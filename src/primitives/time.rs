@@ -1,13 +1,11 @@
 //! Instants, UTC days, and the periods that sums are kept for.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 use std::time::Duration;
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, SecondsFormat, Utc};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const DAY_MS: i64 = 86_400_000;
@@ -83,23 +81,6 @@ impl fmt::Display for Time {
     }
 }
 
-impl JsonSchema for Time {
-    fn schema_name() -> Cow<'static, str> {
-        "Time".into()
-    }
-
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        match generator.contract().is_serialize() {
-            true => json_schema!({ "type": "string", "format": "date-time" }),
-            false => json_schema!({ "type": "string", "examples": ["2026-03-02T14:00:00Z", "2026-03-02"] }),
-        }
-    }
-}
-
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
@@ -163,7 +144,7 @@ impl Period {
         std::iter::successors(Some(self), |period| Some(period.parent())).take_while(|period| *period != Self::ALL)
     }
 
-    /// Of a year, a month or a day.
+    /// `None` unless this is a real year, month or day.
     pub fn first_day(self) -> Option<Day> {
         let day = (self.lineage().count()..3).fold(self.0, |number, _| number * 100 + 1);
         let date = NaiveDate::from_ymd_opt(day / 10_000, (day / 100 % 100) as u32, (day % 100) as u32)?;

@@ -9,6 +9,7 @@ mod format;
 pub mod input;
 pub mod journal;
 pub mod json;
+mod json_schema;
 pub mod level_up;
 pub mod parcel;
 pub mod redact;

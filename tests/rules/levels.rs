@@ -105,14 +105,16 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
     let current = CurveVersion { version: 2, set, ..Default::default() };
     let climbs = |curve_is_new, xp| {
         let share = Share { items: vec![win("a", 5), win("b", xp)], committed: 1, ..Share::default() };
-        let admitted =
-            Player::default().plan(&share, StoreId::nil()).admit(&[], SumTree::default(), PlayerLimits::default());
+        let admitted = Player::default().plan(&share, RollupGeneration::default()).admit(
+            &[],
+            SumTree::default(),
+            PlayerLimits::default(),
+        );
         let judge = Judge {
             curves: &current,
             curve_is_new,
-            has_moved: false,
-            was_rearranged: false,
-            has_standby: false,
+            earlier_input: EarlierInput::Same,
+            stored_totals: StoredTotals::Trusted,
             now: Time::MIN,
         };
         let climbs = admitted.judge(&player, Some(judge), &[]).climbs;
@@ -133,14 +135,14 @@ fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged() {
         Item { player: player.clone(), cutoff: Day::default(), work: Work::Append(event.clone(), Default::default()) };
     let share = Share { items: vec![item], ..Share::default() };
     let curve = CurveVersion::default();
-    let admit =
-        |player: Player| player.plan(&share, StoreId::nil()).admit(&[], SumTree::default(), PlayerLimits::default());
+    let admit = |player: Player| {
+        player.plan(&share, RollupGeneration::default()).admit(&[], SumTree::default(), PlayerLimits::default())
+    };
     let judge = Judge {
         curves: &curve,
         curve_is_new: false,
-        has_moved: false,
-        was_rearranged: false,
-        has_standby: false,
+        earlier_input: EarlierInput::Same,
+        stored_totals: StoredTotals::Trusted,
         now: Time::MIN,
     };
     let causes = |was_judged: bool| {

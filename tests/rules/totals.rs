@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use proptest::prelude::*;
+use uuid::Uuid;
 use xpledger::curves::*;
 use xpledger::ledger::*;
 use xpledger::memory::Memory;
@@ -14,7 +15,7 @@ use xpledger::store::load::Loader;
 /// An event's id, its hour from 2025-11-28, a mini and XP.
 type Copy = (u8, i64, u8, i64);
 
-const STORE: StoreId = StoreId::from_u128(2);
+const GENERATION: RollupGeneration = RollupGeneration(Uuid::from_u128(2));
 
 fn ana() -> PlayerId {
     "ana".parse().unwrap()
@@ -37,7 +38,11 @@ fn share(copies: &[Copy]) -> Share {
 
 /// One batch, with nothing in the store.
 fn step(player: Player, copies: &[Copy]) -> Judged {
-    player.plan(&share(copies), STORE).admit(&[], SumTree::default(), PlayerLimits::default()).judge(&ana(), None, &[])
+    player.plan(&share(copies), GENERATION).admit(&[], SumTree::default(), PlayerLimits::default()).judge(
+        &ana(),
+        None,
+        &[],
+    )
 }
 
 /// Applies batches to a player who is loaded afresh for each, and returns what a reader then sees.
@@ -47,7 +52,7 @@ fn applied(copies: &[Copy], batch: usize) -> (BTreeMap<String, i64>, Tally) {
     let loader = Loader { store: &store, retry_policy: RetryPolicy::None };
     let apply = async {
         for share in copies.chunks(batch).map(share) {
-            let planned = loader.player(&ana()).await.unwrap().plan(&share, STORE);
+            let planned = loader.player(&ana()).await.unwrap().plan(&share, GENERATION);
             let mut unread = Vec::new();
             for span in planned.unread() {
                 unread.extend(loader.events(&ana(), span).await.unwrap());
@@ -164,7 +169,7 @@ fn a_plan_reads_only_what_the_player_lacks() {
     let mut player = Player::default();
     let mut reads = |hour: i64| {
         let share = share(&[(0, hour, 0, 1)]);
-        let planned = std::mem::take(&mut player).plan(&share, STORE);
+        let planned = std::mem::take(&mut player).plan(&share, GENERATION);
         let spans = planned.unread().len();
         let reads_sums = !planned.branches().is_empty();
         let judged = planned.admit(&[], SumTree::default(), PlayerLimits::default()).judge(&ana(), None, &[]);
@@ -180,13 +185,13 @@ fn a_plan_reads_only_what_the_player_lacks() {
 }
 
 #[test]
-fn the_first_write_to_a_store_includes_a_rollup_that_beats_those_of_earlier_stores() {
+fn the_first_write_in_a_generation_includes_a_rollup_that_beats_those_of_earlier_ones() {
     let written = |loaded: u128, hour: i64| {
         let cutoff = item(&(0, 12, 0, 1)).cutoff;
-        let rollup = Rollup { store: StoreId::from_u128(loaded), cutoff, sum: Sum::default() };
+        let rollup = Rollup { generation: RollupGeneration(Uuid::from_u128(loaded)), cutoff, sum: Sum::default() };
         let Judged { write, .. } = step(Player::new(Head { rollup, ..Head::default() }, &[]), &[(0, hour, 0, 1)]);
-        write.rollup.map(|rollup| rollup.store.as_u128())
+        write.rollup.map(|rollup| rollup.generation.0.as_u128())
     };
     assert_eq!([1, 2, 3].map(|loaded| written(loaded, 12)), [Some(2), None, None]);
-    assert_eq!(written(3, 60), Some(3), "a store whose clock was behind can still roll up");
+    assert_eq!(written(3, 60), Some(3), "an owner whose generation is behind can still roll up");
 }

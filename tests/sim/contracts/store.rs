@@ -110,7 +110,11 @@ async fn the_greater_sum_rollup_and_mark_win_in_any_order<S: Store>(store: &S) {
         rows: Vec::new(),
         corrects: false,
         sums: [20_260_302, 202_603, 2026].map(|period| (Period(period), sum.clone())).into(),
-        rollup: Some(Rollup { store: StoreId::from_u128(store), cutoff: Day::from_number(day), sum }),
+        rollup: Some(Rollup {
+            generation: RollupGeneration(StoreId::from_u128(store)),
+            cutoff: Day::from_number(day),
+            sum,
+        }),
     };
     let writes = [
         (write(2, 20_515, sum(9, 50)), 4),
@@ -168,7 +172,11 @@ async fn of_two_sums_that_cover_as_much_a_correction_wins_or_else_the_greater_by
     let player: PlayerId = "ties".parse().unwrap();
     let write = |entries, xp, corrects| {
         let sum = Sum { entries, minis: [("m".parse().unwrap(), Balance { xp, paid_level: 0 })].into() };
-        let rollup = Rollup { store: StoreId::from_u128(1), cutoff: Day::from_number(20_515), sum: sum.clone() };
+        let rollup = Rollup {
+            generation: RollupGeneration(StoreId::from_u128(1)),
+            cutoff: Day::from_number(20_515),
+            sum: sum.clone(),
+        };
         Write { rows: Vec::new(), sums: vec![(Period(2026), sum)], rollup: Some(rollup), corrects }
     };
     for (entries, xp, corrects, wanted) in
@@ -309,7 +317,7 @@ async fn an_erased_player_is_gone_and_no_later_write_shows<S: Store>(store: &S) 
     let marks = Marks([("m".parse().unwrap(), 9999)].into());
     let [erasure, other] = [1, 2].map(|salt| Erasure::of(&player, StoreId::from_u128(salt)));
     let sum = Sum { entries: i64::from(i32::MAX), ..Sum::default() };
-    let rollup = Rollup { store: StoreId::max(), cutoff: Time::MAX.day(), sum: sum.clone() };
+    let rollup = Rollup { generation: RollupGeneration(StoreId::max()), cutoff: Time::MAX.day(), sum: sum.clone() };
     let write = Write {
         rows: vec![row(1, "a", &[("m", 1, 0)])],
         sums: vec![(Period(2026), sum)],

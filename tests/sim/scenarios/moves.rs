@@ -315,7 +315,7 @@ async fn a_standby_that_is_added_to_running_instances_is_asked_about_a_later_rol
 
     // The standby has taken over, and of all that only a rollup has arrived here.
     let later = StoreId::from_u128(u128::MAX >> 1);
-    eu.keyspace.memory.tables().sums.get_mut(&ana()).unwrap().0.rollup.store = later;
+    eu.keyspace.memory.tables().sums.get_mut(&ana()).unwrap().0.rollup.generation.0 = later;
     let rows = eu.keyspace.memory.tables().ledger[&ana()].len();
     let asked_at = now();
     until(async || eu.keyspace.memory.tables().contact.reached_at > Some(asked_at)).await;

@@ -1,0 +1,77 @@
+//! Compares a player's totals with their marks, and notes each level above a mark.
+
+use std::sync::Arc;
+
+use super::{Balance, Cause, Change, Climb, Event, Marks};
+use crate::curves::{Curve, CurveVersion, Level};
+use crate::primitives::{CurveName, MiniId, PlayerId, Time};
+
+pub(super) struct Climber<'a> {
+    pub player: &'a PlayerId,
+    pub curves: &'a CurveVersion,
+    /// The cause and the time to give for a level that no event of the batch crossed.
+    pub owed_cause: Cause,
+    pub owed_at: Time,
+    /// All the player's marks.
+    pub marks: &'a mut Marks,
+    /// Those that the batch has raised.
+    pub raised: &'a mut Marks,
+    pub climbs: &'a mut Vec<Climb>,
+}
+
+/// A mini with its curve, which among many rules is worth looking up only once.
+#[derive(Clone, Copy)]
+struct MiniOnCurve<'a> {
+    mini: &'a MiniId,
+    curve_name: &'a CurveName,
+    curve: &'a Arc<Curve>,
+}
+
+impl<'a> Climber<'a> {
+    /// Announces the levels that the event crossed, in its name. Any unannounced level below those was reached before
+    /// the event, and is announced first, as owed.
+    pub fn announce_event(&mut self, event: &Event, mini: &MiniId, change: Change, paid_level: Level) {
+        let mini = self.with_curve(mini);
+        self.climb(mini, Balance { xp: change.before.min(change.after), paid_level }, None);
+        self.climb(mini, Balance { xp: change.after, paid_level }, Some(event));
+    }
+
+    /// Announces every level that the balance gives and the mark lacks, in the name of no event.
+    pub fn announce_owed(&mut self, mini: &MiniId, balance: Balance) {
+        self.climb(self.with_curve(mini), balance, None);
+    }
+
+    fn with_curve<'m>(&self, mini: &'m MiniId) -> MiniOnCurve<'m>
+    where
+        'a: 'm,
+    {
+        let (curve_name, curve) = self.curves.set.named_of(mini);
+        MiniOnCurve { mini, curve_name, curve }
+    }
+
+    fn climb(
+        &mut self,
+        MiniOnCurve { mini, curve_name, curve }: MiniOnCurve<'_>,
+        balance: Balance,
+        by: Option<&Event>,
+    ) {
+        let rewarded = self.marks.highest_rewarded(mini, balance);
+        let level = curve.level(balance.xp);
+        if level <= rewarded {
+            return;
+        }
+        self.marks.raise(mini, level);
+        self.raised.raise(mini, level);
+        self.climbs.push(Climb {
+            player: self.player.clone(),
+            mini: mini.clone(),
+            levels: rewarded + 1..=level,
+            total_xp: balance.xp,
+            curve_version: self.curves.version,
+            curve_name: curve_name.clone(),
+            curve: curve.clone(),
+            cause: by.map_or_else(|| self.owed_cause.clone(), |event| Cause::Event(event.kind, event.id.clone())),
+            event_time: by.map_or(self.owed_at, |event| event.time),
+        });
+    }
+}

@@ -1,0 +1,38 @@
+//! An event as the store keeps it.
+
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use super::Event;
+use crate::primitives::Time;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row {
+    pub event: Event,
+    pub origin: Arc<Origin>,
+    /// The event's day had been rolled up when the event arrived.
+    pub late: bool,
+    /// One for each award. If the owner that wrote the row crashes before it commits, these tell the next owner which
+    /// levels this event won. Empty if the event was not judged, or the row was written under schema 1.
+    pub changes: Vec<Change>,
+}
+
+/// Where an event came from. The history shows it, and it never changes a total.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// When Route read the message. If a message is delivered twice, each delivery has its own time.
+    pub arrived_at: Time,
+    pub datacenter: SmolStr,
+    pub mode: SmolStr,
+    pub build: SmolStr,
+    pub reason: SmolStr,
+    pub author: SmolStr,
+}
+
+/// A mini's total before and after an entry, in the order in which the player's owner applied the entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Change {
+    pub before: i64,
+    pub after: i64,
+}
