@@ -10,8 +10,9 @@
 //!                                       Cassandra ◄─ reads
 //! ```
 //!
-//! Imports point one way, and `tests/architecture.rs` holds them to it:
-//! `cli → http → adapters → ops → pipeline → wire → ledger`. Start with `ledger` and `pipeline/apply.rs`.
+//! Imports point one way, and `tests/architecture` holds them to it:
+//! `cli → http → adapters → service → ops → route, apply → control → ports → wire → ledger → curves`.
+//! Start with `ledger`, `apply/applier.rs` and `apply/announce.rs`.
 #![doc(hidden)]
 
 pub mod apply;
