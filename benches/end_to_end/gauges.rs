@@ -13,6 +13,10 @@ pub fn timed(work: impl FnOnce()) -> f64 {
 
 /// Runs a command that must succeed, and returns its seconds and its peak memory.
 pub fn measured(command: &mut Command) -> (f64, f64) {
+    measured_exiting(command, 0)
+}
+
+pub fn measured_exiting(command: &mut Command, exit_code: i32) -> (f64, f64) {
     let mut process = command.spawn().unwrap();
     let mut peak = 0.0;
     let seconds = timed(|| {
@@ -21,7 +25,7 @@ pub fn measured(command: &mut Command) -> (f64, f64) {
             std::thread::sleep(Duration::from_millis(20));
         }
     });
-    assert!(process.wait().unwrap().success());
+    assert_eq!(process.wait().unwrap().code(), Some(exit_code));
     (seconds, peak)
 }
 

@@ -9,6 +9,7 @@ mod erased;
 mod game;
 mod gauges;
 mod growth;
+mod letters;
 mod moves;
 mod players;
 mod probes;
@@ -48,6 +49,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("export", bulk::export),
     ("history", bulk::history),
     ("grants", bulk::grants),
+    ("letters", letters::run),
     ("erased", erased::run),
     ("soak", soak::run),
 ];

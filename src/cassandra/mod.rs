@@ -11,6 +11,7 @@ mod grants;
 mod identity;
 mod journal;
 mod ledger;
+mod letters;
 mod nodes;
 mod outbox;
 mod replication;

@@ -20,7 +20,7 @@ struct Migration {
     cql: &'static str,
 }
 
-const MIGRATIONS: [Migration; 8] = [
+const MIGRATIONS: [Migration; 9] = [
     Migration { version: 1, oldest_reader: 1, cql: include_str!("../../schemas/cql/0001_ledger.cql") },
     Migration { version: 2, oldest_reader: 1, cql: include_str!("../../schemas/cql/0002_journal.cql") },
     Migration { version: 3, oldest_reader: 1, cql: include_str!("../../schemas/cql/0003_curves.cql") },
@@ -29,6 +29,7 @@ const MIGRATIONS: [Migration; 8] = [
     Migration { version: 6, oldest_reader: 1, cql: include_str!("../../schemas/cql/0006_activity.cql") },
     Migration { version: 7, oldest_reader: 7, cql: include_str!("../../schemas/cql/0007_audit.cql") },
     Migration { version: 8, oldest_reader: 8, cql: include_str!("../../schemas/cql/0008_rewind.cql") },
+    Migration { version: 9, oldest_reader: 8, cql: include_str!("../../schemas/cql/0009_letters.cql") },
 ];
 const VERSION: i32 = MIGRATIONS[MIGRATIONS.len() - 1].version;
 

@@ -9,20 +9,21 @@ use uuid::Uuid;
 use super::connection::{Connection, Step};
 use super::errors::without_ids;
 use super::{
-    activity, checkpoints, curves, ended_sessions, erasures, grants, identity, journal, ledger, nodes, outbox, sources,
-    standby, sums,
+    activity, checkpoints, curves, ended_sessions, erasures, grants, identity, journal, ledger, letters, nodes, outbox,
+    sources, standby, sums,
 };
 use crate::control::journal::{Journal, other_count};
 use crate::curves::Curves;
 use crate::ledger::{Erasure, Event, Head, Marks, Row, StoreId, SumTree, Write};
 use crate::ports::{
-    ActivityStore, Checkpoint, CheckpointStore, Contact, Cursor, CurveStore, Epoch, ErasureStore, Fingerprint,
-    GrantPart, GrantStore, JournalStore, KeyspaceStore, LastEvent, LedgerStore, Nodes, Notice, NoticeStore, Offset,
-    Order, OutboxEntry, Page, PartitionId, PlayerPage, RegionStore, Result, RowKey, SessionStore, SourceOffsets,
-    SourceStore, Token,
+    ActivityStore, BlockSummary, Checkpoint, CheckpointStore, Contact, Cursor, CurveStore, Epoch, ErasureStore,
+    Fingerprint, GrantPart, GrantStore, IndexedLetter, JournalStore, KeyspaceStore, LastEvent, LedgerStore,
+    LetterHistory, LetterStore, Nodes, Notice, NoticeStore, Offset, Order, OutboxEntry, Page, PartitionId, PlayerPage,
+    RegionStore, Result, RowKey, SessionStore, SourceOffsets, SourceStore, Token,
 };
 use crate::primitives::{EventId, Period, PlayerId, Time};
 use crate::wire::activity::Activity;
+use crate::wire::closed_letter::Resolution;
 use crate::wire::journal::Fact;
 
 #[derive(Clone)]
@@ -35,6 +36,7 @@ struct Tables {
     nodes: nodes::NodeWatch,
     outbox: outbox::Outbox,
     ledger: ledger::Ledger,
+    letters: letters::LetterTables,
     sums: sums::Sums,
     checkpoints: checkpoints::Checkpoints,
     curves: curves::CurveCopies,
@@ -56,6 +58,7 @@ impl Cassandra {
             nodes: nodes::NodeWatch::default(),
             outbox: outbox::Outbox::prepare(&db).await?,
             ledger: ledger::Ledger::prepare(&db).await?,
+            letters: letters::LetterTables::prepare(&db).await?,
             sums: sums::Sums::prepare(&db).await?,
             checkpoints: checkpoints::Checkpoints::prepare(&db).await?,
             curves: curves::CurveCopies::prepare(&db).await?,
@@ -341,6 +344,48 @@ impl ActivityStore for Cassandra {
 
     async fn save_activity_salt(&self, salt: Uuid) -> Result<()> {
         self.0.activity.save_salt(&self.0.db, salt).await
+    }
+}
+
+impl LetterStore for Cassandra {
+    async fn save_letter_offsets(&self, offsets: &[(Uuid, Offset)]) -> Result<()> {
+        self.0.letters.save_offsets(&self.0.db, offsets).await
+    }
+
+    async fn letter_offsets(&self, key: Uuid, from: Offset, limit: usize) -> Result<Vec<Offset>> {
+        self.0.letters.offsets(&self.0.db, key, from, limit).await
+    }
+
+    async fn last_letter_offset(&self, key: Uuid) -> Result<Option<Offset>> {
+        self.0.letters.last_offset(&self.0.db, key).await
+    }
+
+    async fn save_resolutions(&self, resolutions: &[(Uuid, Resolution)]) -> Result<()> {
+        self.0.letters.save_resolutions(&self.0.db, resolutions).await
+    }
+
+    async fn letter_histories(&self, keys: &[Uuid]) -> Result<BTreeMap<Uuid, LetterHistory>> {
+        self.0.letters.histories(&self.0.db, keys).await
+    }
+
+    async fn save_letters(&self, index: Uuid, letters: &[IndexedLetter]) -> Result<()> {
+        self.0.letters.save_letters(&self.0.db, index, letters).await
+    }
+
+    async fn close_letters(&self, index: Uuid, offsets: &[Offset]) -> Result<()> {
+        self.0.letters.close(&self.0.db, index, offsets).await
+    }
+
+    async fn letters(&self, index: Uuid, offsets: Range<Offset>) -> Result<Vec<IndexedLetter>> {
+        self.0.letters.letters(&self.0.db, index, offsets).await
+    }
+
+    async fn save_block_summary(&self, index: Uuid, block: Offset, summary: &BlockSummary) -> Result<()> {
+        self.0.letters.save_summary(&self.0.db, index, block, summary).await
+    }
+
+    async fn block_summaries(&self, index: Uuid, blocks: Range<Offset>) -> Result<BTreeMap<Offset, BlockSummary>> {
+        self.0.letters.summaries(&self.0.db, index, blocks).await
     }
 }
 

@@ -5,11 +5,10 @@ use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
 use super::Verdict;
-use super::app::{App, Author};
+use super::app::{App, Author, explain};
 use super::output::{PENDING, count, or_dash, plain};
-use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::dead_letters;
-use crate::ops::dead_letters::{Filter, Listed, Retried};
+use crate::ops::dead_letters::{LetterFilter, ListedLetter, dismiss, retry};
 use crate::ops::privacy::erased::without_erased;
 use crate::ports::{Extents, Log, Offset, Scan, TopicPartition};
 use crate::primitives::Time;
@@ -78,13 +77,13 @@ pub struct FilterArgs {
     until: Option<Time>,
 }
 
-impl From<FilterArgs> for Filter {
+impl From<FilterArgs> for LetterFilter {
     fn from(FilterArgs { source, reason, id, player, event, since, until }: FilterArgs) -> Self {
         Self { source, reason, id, player, event, since, until }
     }
 }
 
-fn describe(Listed { letter, value, .. }: &Listed) -> String {
+fn describe(ListedLetter { letter, value, .. }: &ListedLetter) -> String {
     let DeadLetter { id, reason, message, source, topic, partition, offset, refused_at, .. } = letter;
     let origin = format!("{id}  {reason}  {source}  {topic}[{partition}] offset {offset}");
     let value = value.replace("\\\"", "\"");
@@ -92,65 +91,56 @@ fn describe(Listed { letter, value, .. }: &Listed) -> String {
 }
 
 pub async fn run(app: &App, command: Command) -> Result<Verdict> {
-    let home = app.checked_home().await?;
     match command {
-        Command::List { filter, limit } => list(app, &filter.into(), limit as usize).await?,
-        Command::Retry { filter, author: Author { author } } => {
-            let filter = filter.into();
-            let (open, store) = futures::join!(dead_letters::count(home, &filter), app.store());
-            let audit_entry = (author.as_str(), AuditEntry::retry(open?));
-            let erased = app.erased().await?;
-            let retry = async {
-                let retried = dead_letters::retry(home, &app.feeds(), &filter).await?.without_erased(&erased);
-                let pending = retried.accepted > 0 && app.is_pending(store.as_ref().ok()).await;
-                anyhow::Ok(Retried { pending, ..retried })
-            };
-            let retried = app.record(store.as_ref(), audit_entry, retry, |retried| Ending::from(retried)).await?;
-            app.out.report(&retried, || {
-                let example: String = retried
-                    .first_problem
-                    .iter()
-                    .map(|problem| format!("; the first because {}", plain(problem)))
-                    .collect();
-                let line =
-                    format!("{} accepted and closed, {} still open{example}", retried.accepted, retried.still_open);
-                if retried.pending { format!("{line}\n{PENDING}") } else { line }
-            })?;
-            return Ok(Verdict::fine_if(retried.still_open == 0));
-        }
-        Command::Dismiss { filter, yes, author: Author { author } } => {
-            let mut filter: Filter = filter.into();
-            let asks = app.out.can_ask() && !yes;
-            if asks {
-                // A letter that arrives while the person is deciding stays open.
-                filter.until = Some(filter.until.unwrap_or(Time::MAX).min(home.now()));
+        Command::List { filter, limit } => list(app, filter.into(), limit as usize).await,
+        Command::Retry { filter, author } => retry(app, filter.into(), &author).await,
+        Command::Dismiss { filter, yes, author } => {
+            let deployment = app.deployment().await?;
+            let plan = dismiss::plan(&deployment, filter.into(), None).await.map_err(explain)?;
+            if app.out.can_ask() && !yes {
+                let letters = count(plan.letters(), "dead letter");
+                app.out.confirm(&format!("Dismiss {letters}? Their XP will not be counted."))?;
             }
-            let open = dead_letters::count(home, &filter).await?;
-            if asks {
-                app.out.confirm(&format!("Dismiss {}? Their XP will not be counted.", count(open, "dead letter")))?;
-            }
-            let store = app.store().await;
-            let dismiss = dead_letters::dismiss(home, &filter);
-            let dismissed =
-                app.record(store.as_ref(), (&author, AuditEntry::dismissal(open)), dismiss, |all| *all > 0).await?;
-            app.out.report(&json!({ "dismissed": dismissed }), || {
-                format!("dismissed {}", count(dismissed, "dead letter"))
-            })?;
+            let dismissed = dismiss::execute(&deployment, plan, &app.author(&author.author)).await.map_err(explain)?;
+            let text = || format!("dismissed {}", count(dismissed, "dead letter"));
+            app.out.report(&json!({ "dismissed": dismissed }), text)?;
+            Ok(Verdict::Fine)
         }
     }
-    Ok(Verdict::Fine)
 }
 
-async fn list(app: &App, filter: &Filter, limit: usize) -> Result<()> {
+async fn retry(app: &App, filter: LetterFilter, author: &Author) -> Result<Verdict> {
+    let deployment = app.deployment().await?;
+    let plan = retry::plan(&deployment, filter, None).await.map_err(explain)?;
+    let retried = retry::execute(&deployment, plan, &app.author(&author.author)).await.map_err(explain)?;
+    app.out.report(&retried, || {
+        let mut text = format!("{} accepted and closed, {} still open", retried.accepted, retried.still_open);
+        if let Some(problem) = &retried.first_problem {
+            text += &format!("; the first because {}", plain(problem));
+        }
+        if retried.pending {
+            text += &format!("\n{PENDING}");
+        }
+        text
+    })?;
+    Ok(Verdict::fine_if(retried.still_open == 0))
+}
+
+async fn list(app: &App, filter: LetterFilter, limit: usize) -> Result<Verdict> {
     let room = if app.out.json { MAX_WHOLE_VALUE_BYTES } else { 0 };
-    let list = dead_letters::list(&app.home, &*app.erased().await?, filter, limit, room).await?;
+    let list = dead_letters::list(&app.deployment().await?, &filter, limit, room).await?;
     if app.out.json && list.dead_letters.iter().any(|listed| listed.value_base64.is_none()) {
         app.out.warn("some values are too large to list together: ask for one with --id");
     }
     app.out.report(&list, || {
-        let letters: String = list.dead_letters.iter().map(describe).collect();
-        format!("{letters}{} open, {} listed", count(list.open, "dead letter"), list.dead_letters.len())
-    })
+        let mut text: String = list.dead_letters.iter().map(describe).collect();
+        if let Some(resolution) = &list.closed {
+            let by = if resolution.by.is_empty() { "somebody" } else { &resolution.by };
+            text += &format!("that letter was {} by {}\n", resolution.value(), plain(by));
+        }
+        format!("{text}{} open, {} listed", count(list.open, "dead letter"), list.dead_letters.len())
+    })?;
+    Ok(Verdict::Fine)
 }
 
 /// Prints each letter with a wanted value as it is written, for ever. Under `--json`, standard output is left to the level-ups.

@@ -7,7 +7,8 @@ use super::LETTERS;
 use super::widgets::{Tone, badge, confirm, done, empty, form, heading, later, notice, pending, table, time, url};
 use super::wording::reword;
 use crate::config::Role;
-use crate::ops::dead_letters::{Filter, List, Listed, Retried};
+use crate::ops::dead_letters::retry::Retried;
+use crate::ops::dead_letters::{AsOf, LetterFilter, LetterList, ListedLetter};
 use crate::ops::words::{count, thousands};
 use crate::primitives::Time;
 use crate::wire::{Reason, search};
@@ -39,7 +40,9 @@ fn cause_of(code: &str) -> &str {
 }
 
 /// By the names that the routes know. What is not set is empty.
-fn fields(Filter { source, reason, id, player, event, since, until }: &Filter) -> [(&'static str, String); 7] {
+fn fields(
+    LetterFilter { source, reason, id, player, event, since, until }: &LetterFilter,
+) -> [(&'static str, String); 7] {
     let [since, until] = [since, until].map(|time| time.map(|time| time.to_string()));
     let all = [
         ("source", source),
@@ -53,7 +56,7 @@ fn fields(Filter { source, reason, id, player, event, since, until }: &Filter) -
     all.map(|(name, value)| (name, value.clone().unwrap_or_default()))
 }
 
-pub fn page(filter: &Filter, sources: &[&str]) -> Markup {
+pub fn page(filter: &LetterFilter, sources: &[&str]) -> Markup {
     let fields = fields(filter);
     let date = |time: Option<Time>| time.map(|time| time.day().period().to_string());
     html! {
@@ -76,7 +79,7 @@ pub fn page(filter: &Filter, sources: &[&str]) -> Markup {
     }
 }
 
-pub fn list(List { open, dead_letters }: &List, filter: &Filter, role: Role) -> Markup {
+pub fn list(LetterList { open, dead_letters, .. }: &LetterList, filter: &LetterFilter, role: Role) -> Markup {
     let given = fields(filter).into_iter().filter(|(_, value)| !value.is_empty());
     let given: Map<String, Value> = given.map(|(name, value)| (name.to_owned(), value.into())).collect();
     if *open == 0 {
@@ -108,7 +111,7 @@ fn buttons(filter: &Value, suffix: &str, role: Role) -> Markup {
     }
 }
 
-fn letter(listed: &Listed, role: Role) -> Markup {
+fn letter(listed: &ListedLetter, role: Role) -> Markup {
     let letter = &listed.letter;
     html! {
         article.card.columns {
@@ -124,7 +127,7 @@ fn letter(listed: &Listed, role: Role) -> Markup {
 }
 
 /// Text as it was sent, and protobuf as the awards that it holds.
-fn message(listed: &Listed) -> String {
+fn message(listed: &ListedLetter) -> String {
     let is_text = |text: &&String| !text.contains(|letter: char| letter.is_control() && !letter.is_whitespace());
     let awards = search::content(&listed.letter.value).map(|(id, awards)| {
         awards.iter().fold(id, |text, award| format!("{text}\n{}  {}  {} XP", award.player_id, award.mini_id, award.xp))
@@ -132,9 +135,9 @@ fn message(listed: &Listed) -> String {
     listed.value_text.as_ref().filter(is_text).cloned().or(awards).unwrap_or_else(|| listed.value.clone())
 }
 
-pub fn of_player(List { open, dead_letters }: &List, player: &str) -> Markup {
+pub fn of_player(LetterList { open, dead_letters, .. }: &LetterList, player: &str) -> Markup {
     let rows = html! {
-        @for Listed { letter, .. } in dead_letters {
+        @for ListedLetter { letter, .. } in dead_letters {
             tr {
                 td { @if let Some(at) = letter.refused_at { (time(at)) } }
                 td { (search::content(&letter.value).map(|(id, _)| id).unwrap_or_default()) }
@@ -153,21 +156,29 @@ pub fn of_player(List { open, dead_letters }: &List, player: &str) -> Markup {
     }
 }
 
-/// `until` holds the real request to the letters that were counted.
-pub fn ask(open: usize, until: Time, is_dismissal: bool) -> Markup {
-    let letters = count(thousands(open), "dead letter");
-    let more = json!({ "filter": { "until": until } });
-    html! {
-        @if open == 0 {
-            (done(html! { "None of these is open any more." }))
-        } @else if is_dismissal {
-            (notice(Tone::Bad, html! { "This closes " strong { (letters) } ". Their XP will not be counted." }))
-            (confirm("Dismiss", Tone::Bad, &more))
-        } @else {
-            p { "This reads " strong { (letters) } " again. Those that now pass are counted and closed, and the others stay open." }
-            (confirm("Retry", Tone::Plain, &more))
-        }
-    }
+/// `as_of` holds the real request to the letters that were counted.
+pub fn ask_to_dismiss(open: usize, as_of: AsOf) -> Markup {
+    unless_none_is_open(
+        open,
+        html! {
+            (notice(Tone::Bad, html! { "This closes " strong { (count(thousands(open), "dead letter")) } ". Their XP will not be counted." }))
+            (confirm("Dismiss", Tone::Bad, &json!({ "as_of": as_of })))
+        },
+    )
+}
+
+pub fn ask_to_retry(open: usize, as_of: AsOf) -> Markup {
+    unless_none_is_open(
+        open,
+        html! {
+            p { "This reads " strong { (count(thousands(open), "dead letter")) } " again. Those that now pass are counted and closed, and the others stay open." }
+            (confirm("Retry", Tone::Plain, &json!({ "as_of": as_of })))
+        },
+    )
+}
+
+fn unless_none_is_open(open: usize, question: Markup) -> Markup {
+    if open == 0 { done(html! { "None of these is open any more." }) } else { question }
 }
 
 pub fn retried(Retried { accepted, still_open, first_problem, pending: is_pending }: &Retried) -> Markup {

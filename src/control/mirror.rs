@@ -4,6 +4,8 @@
 //! [held offset](super::held), so it falls back by itself when a server restarts, the keyspace is replaced or the
 //! topic is made again. Any number of processes may copy at once, because a merge is idempotent.
 
+use uuid::Uuid;
+
 use super::Home;
 use super::held::HeldOffsets;
 use super::journal::{self, identify};
@@ -21,6 +23,13 @@ pub enum MirroredTable {
     ActivityLog,
     Erasures,
     GrantIds,
+    /// Each index of dead letters has positions of its own, in these two topics.
+    DeadLetters {
+        index: Uuid,
+    },
+    ClosedLetters {
+        index: Uuid,
+    },
 }
 
 impl MirroredTable {
@@ -30,6 +39,15 @@ impl MirroredTable {
             Self::ActivityLog => "activity log",
             Self::Erasures => "copy of erasures",
             Self::GrantIds => "grant index",
+            Self::DeadLetters { .. } => "dead letters",
+            Self::ClosedLetters { .. } => "closed letters",
+        }
+    }
+
+    fn position_name(self) -> String {
+        match self {
+            Self::DeadLetters { index } | Self::ClosedLetters { index } => format!("{} of {index}", self.name()),
+            _ => self.name().to_owned(),
         }
     }
 
@@ -37,6 +55,8 @@ impl MirroredTable {
         match self {
             Self::ActivityLog | Self::GrantIds => &names.grants,
             Self::Erasures => &names.erasures,
+            Self::DeadLetters { .. } => &names.dead_letter,
+            Self::ClosedLetters { .. } => &names.closed_letter,
         }
     }
 
@@ -89,7 +109,7 @@ impl<'a, L: Log, S: Store> Mirror<'a, L, S> {
         let mut lost = Extents::new();
         let mut is_first_since_restart = false;
         for (partition, extent) in &retained {
-            let key = (table.name().to_owned(), topic_id, partition.number);
+            let key = (table.position_name(), topic_id, partition.number);
             is_first_since_restart |= !provisional.contains_key(&key);
             let copied = durable.get(&key).max(provisional.get(&key)).copied().unwrap_or(0);
             if copied < extent.start {
@@ -144,7 +164,7 @@ impl<'a, L: Log, S: Store> Mirror<'a, L, S> {
     }
 
     async fn save(&self, reached: &Positions) -> Result<()> {
-        let key = |number| (self.table.name().to_owned(), self.topic_id, number);
+        let key = |number| (self.table.position_name(), self.topic_id, number);
         let offsets: SourceOffsets =
             reached.iter().map(|(partition, offset)| (key(partition.number), *offset)).collect();
         self.held.save(self.store, &offsets).await

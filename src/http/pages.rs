@@ -31,7 +31,7 @@ use crate::curves::Curves;
 use crate::ops::activity::search::Query;
 use crate::ops::curve::numbered;
 use crate::ops::curve::view::ScheduledView;
-use crate::ops::dead_letters::Filter;
+use crate::ops::dead_letters::LetterFilter;
 use crate::ops::privacy::erase::erased_among;
 use crate::ops::{history, loader, read, timeline};
 use crate::ports::{Log, Order, Store};
@@ -183,7 +183,7 @@ async fn one_player<L: Log, S: Store>(call: &Call<L, S>, WhichPlayer { id, mini,
     .render())
 }
 
-async fn refused<L: Log, S: Store>(call: &Call<L, S>, filter: Filter) -> Page {
+async fn refused<L: Log, S: Store>(call: &Call<L, S>, filter: LetterFilter) -> Page {
     let player = filter.player.clone().unwrap_or_default();
     Ok(letters::of_player(&staff::letters::list(call, filter).await?, &player))
 }
@@ -256,10 +256,10 @@ async fn activity_log<L: Log, S: Store>(call: &Call<L, S>, query: Query) -> Page
     Ok(activity::page(&query, &staff::overview::activity(call, query.clone()).await?))
 }
 
-async fn letter_filter<L: Log, S: Store>(call: &Call<L, S>, filter: Filter) -> Page {
+async fn letter_filter<L: Log, S: Store>(call: &Call<L, S>, filter: LetterFilter) -> Page {
     Ok(letters::page(&filter, &Vec::from_iter(call.deployment().feeds().iter().map(|feed| feed.source.name.as_str()))))
 }
 
-async fn letter_list<L: Log, S: Store>(call: &Call<L, S>, filter: Filter) -> Page {
+async fn letter_list<L: Log, S: Store>(call: &Call<L, S>, filter: LetterFilter) -> Page {
     Ok(letters::list(&staff::letters::list(call, filter.clone()).await?, &filter, call.person.role))
 }

@@ -6,6 +6,7 @@ mod copies;
 mod grants;
 mod keyspace;
 mod ledger;
+mod letters;
 mod tables;
 
 pub use tables::{Memory, Tables};

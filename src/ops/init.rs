@@ -137,7 +137,7 @@ async fn note_an_earlier_deployment<L: Log, S: Store>(
 async fn let_topics_expire<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<Option<String>> {
     let Some(retention) = home.log.retention().map(humantime::format_duration) else { return Ok(None) };
     grant::index::catch_up(home, store).await?;
-    dead_letters::note_closed(home).await?;
+    dead_letters::note_closed(home, Some(store)).await?;
     home.log.apply_retention(&home.names).await?;
     Ok(Some(format!(
         "Kafka forgets players' records after {retention}, so Cassandra and its backups are the only whole record: back it up"

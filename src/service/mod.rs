@@ -22,6 +22,7 @@ use crate::control::standby::TakeoverCheck;
 use crate::group::membership;
 use crate::group::membership::Timing;
 use crate::ops::curve::keep_levels::{Keeper, KeeperBackoff};
+use crate::ops::dead_letters::LetterIndexer;
 use crate::ops::{grant, loader, repartition, source_offsets, standby};
 use crate::ports::{Fault, Log, Notice, Result, Server, Store, TopicPartition};
 use crate::retry::RetryPolicy;
@@ -94,7 +95,8 @@ impl<L: Log, S: Store> Service<L, S> {
             let leads = Arc::<AtomicBool>::default();
             tasks.spawn(service.clone().apply(try_join(current_home.clone(), store_ready.clone()), leads.clone()));
             tasks.spawn(until(service.stop.clone(), service.clone().watch_standbys(both_ready())));
-            tasks.spawn(until(service.stop.clone(), service.clone().keep_levels(both_ready(), leads)));
+            tasks.spawn(until(service.stop.clone(), service.clone().keep_levels(both_ready(), leads.clone())));
+            tasks.spawn(until(service.stop.clone(), service.clone().index_letters(both_ready(), leads)));
             tasks.spawn(until(service.stop.clone(), service.clone().do_chores(both_ready())));
         }
         // Last, or a probe could find no server down because none is being watched yet.
@@ -204,6 +206,24 @@ impl<L: Log, S: Store> Service<L, S> {
             let promote = async { promoter.step(&self.home, &store, loader(&store).store_id().await?).await };
             if let Err(fault) = promote.await {
                 telemetry::chore_failed("note durable offsets", &fault);
+            }
+        }
+    }
+
+    /// One instance is enough. It is a task apart from the chores, which a flood of letters must not hold up.
+    async fn index_letters(
+        self: Arc<Self>,
+        ready: impl Future<Output = Result<S>>,
+        leads: Arc<AtomicBool>,
+    ) -> Result<()> {
+        let store = ready.await?;
+        let mut indexer = LetterIndexer::new(self.timing.flush_time);
+        loop {
+            sleep(CHORES_EVERY).await;
+            if leads.load(Ordering::Relaxed)
+                && let Err(fault) = indexer.step(&self.home, &store).await
+            {
+                telemetry::chore_failed("index dead letters", &fault);
             }
         }
     }

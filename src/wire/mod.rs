@@ -1,6 +1,7 @@
 //! Bytes to ledger types and back, a file for each kind of record.
 
 pub mod activity;
+pub mod closed_letter;
 pub mod curve;
 pub mod dead_letter;
 pub mod erasure;

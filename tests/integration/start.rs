@@ -48,7 +48,7 @@ fn a_newer_schema_that_only_adds_is_accepted_and_any_other_is_named() {
         ("UPDATE {name}.store SET home_datacenter = 'mars' WHERE singleton = 0", "the home datacenter is mars"),
         ("ALTER TABLE {name}.ledger DROP mode", "does not fit the schema"),
         ("UPDATE {name}.store SET migrations[100] = 100 WHERE singleton = 0", "upgrade xpledger"),
-        ("DELETE migrations FROM {name}.store WHERE singleton = 0", "older than schema version 8: run init"),
+        ("DELETE migrations FROM {name}.store WHERE singleton = 0", "older than schema version 9: run init"),
     ] {
         xp.cql(change);
         xp.refuses("run", &[wanted]);

@@ -1,5 +1,6 @@
 //! What a Kafka cluster holds: topics, transactions and groups.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -27,6 +28,8 @@ impl Broker {
 
 #[derive(Default)]
 pub struct Cluster {
+    /// By every consumer and scan together.
+    pub records_read: Cell<usize>,
     /// Keeps the ids of its topics apart from another cluster's.
     pub number: u128,
     pub topics: TopicIds,
@@ -219,6 +222,7 @@ impl Cluster {
                 }
             }
             offset += 1;
+            self.records_read.set(self.records_read.get() + 1);
         }
         offset
     }

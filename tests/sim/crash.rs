@@ -21,13 +21,24 @@ pub enum ReplicaSet {
     JournalAndCurves,
     GrantIndex,
     Erasures,
+    LetterKeys,
+    LetterRows,
+    LetterSummaries,
 }
 
 impl ReplicaSet {
     pub fn all(players: &[&str]) -> Vec<Self> {
         let players = players.iter().map(|player| Self::Player(player.parse().unwrap()));
-        let others =
-            [Self::Checkpoints, Self::ProvisionalOffsets, Self::JournalAndCurves, Self::GrantIndex, Self::Erasures];
+        let others = [
+            Self::Checkpoints,
+            Self::ProvisionalOffsets,
+            Self::JournalAndCurves,
+            Self::GrantIndex,
+            Self::Erasures,
+            Self::LetterKeys,
+            Self::LetterRows,
+            Self::LetterSummaries,
+        ];
         players.chain(others).collect()
     }
 
@@ -56,6 +67,12 @@ impl ReplicaSet {
                 tables.curves.clone_from(&flushed.curves);
             }
             Self::GrantIndex => tables.grant_parts.clone_from(&flushed.grant_parts),
+            Self::LetterKeys => tables.letter_keys.clone_from(&flushed.letter_keys),
+            Self::LetterRows => {
+                tables.letters.clone_from(&flushed.letters);
+                tables.closed_letters.clone_from(&flushed.closed_letters);
+            }
+            Self::LetterSummaries => tables.letter_summaries.clone_from(&flushed.letter_summaries),
             Self::Erasures => tables.erasures.clone_from(&flushed.erasures),
         }
     }

@@ -7,6 +7,7 @@ mod broker;
 mod contracts;
 mod crash;
 mod group;
+mod letters;
 mod link;
 mod log;
 mod model;

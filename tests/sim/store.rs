@@ -16,6 +16,7 @@ use xpledger::memory::Memory;
 use xpledger::ports::*;
 use xpledger::primitives::{EventId, Period, PlayerId, Time};
 use xpledger::wire::activity::Activity;
+use xpledger::wire::closed_letter::Resolution;
 use xpledger::wire::journal::Fact;
 
 use super::link::{Link, unavailable};
@@ -49,6 +50,8 @@ pub struct Cost {
     pub rows_written: AtomicUsize,
     /// Players in pages of the list of all players.
     pub listed: AtomicUsize,
+    /// Read from the index of dead letters.
+    pub letter_rows: AtomicUsize,
 }
 
 impl Keyspace {
@@ -70,6 +73,10 @@ impl Keyspace {
         items.truncate(PAGE_ROWS);
         self.count_read(items.len());
         Page { items, next }
+    }
+
+    fn count_letter_rows(&self, rows: usize) {
+        self.cost.letter_rows.fetch_add(rows, Relaxed);
     }
 
     fn count_read(&self, rows: usize) {
@@ -467,6 +474,55 @@ impl ActivityStore for TwinStore {
 
     async fn save_activity_salt(&self, salt: Uuid) -> Result<()> {
         call!(self.write, save_activity_salt(salt))
+    }
+}
+
+impl LetterStore for TwinStore {
+    async fn save_letter_offsets(&self, offsets: &[(Uuid, Offset)]) -> Result<()> {
+        let offsets = offsets.to_vec();
+        call!(self.write, save_letter_offsets(&offsets))
+    }
+
+    async fn letter_offsets(&self, key: Uuid, from: Offset, limit: usize) -> Result<Vec<Offset>> {
+        call!(self.read, letter_offsets(key, from, limit))
+            .inspect(|offsets| self.keyspace.count_letter_rows(offsets.len()))
+    }
+
+    async fn last_letter_offset(&self, key: Uuid) -> Result<Option<Offset>> {
+        call!(self.read, last_letter_offset(key))
+    }
+
+    async fn save_resolutions(&self, resolutions: &[(Uuid, Resolution)]) -> Result<()> {
+        let resolutions = resolutions.to_vec();
+        call!(self.write, save_resolutions(&resolutions))
+    }
+
+    async fn letter_histories(&self, keys: &[Uuid]) -> Result<BTreeMap<Uuid, LetterHistory>> {
+        call!(self.read, letter_histories(keys)).inspect(|_| self.keyspace.count_letter_rows(keys.len()))
+    }
+
+    async fn save_letters(&self, index: Uuid, letters: &[IndexedLetter]) -> Result<()> {
+        let letters = letters.to_vec();
+        call!(self.write, save_letters(index, &letters))
+    }
+
+    async fn close_letters(&self, index: Uuid, offsets: &[Offset]) -> Result<()> {
+        let offsets = offsets.to_vec();
+        call!(self.write, close_letters(index, &offsets))
+    }
+
+    async fn letters(&self, index: Uuid, offsets: Range<Offset>) -> Result<Vec<IndexedLetter>> {
+        call!(self.read, letters(index, offsets)).inspect(|letters| self.keyspace.count_letter_rows(letters.len()))
+    }
+
+    async fn save_block_summary(&self, index: Uuid, block: Offset, summary: &BlockSummary) -> Result<()> {
+        let summary = summary.clone();
+        call!(self.write, save_block_summary(index, block, &summary))
+    }
+
+    async fn block_summaries(&self, index: Uuid, blocks: Range<Offset>) -> Result<BTreeMap<Offset, BlockSummary>> {
+        call!(self.read, block_summaries(index, blocks))
+            .inspect(|summaries| self.keyspace.count_letter_rows(summaries.len()))
     }
 }
 

@@ -12,7 +12,6 @@ use uuid::Uuid;
 
 use self::subjects::{Salts, Subject};
 use super::curve::view::EditView;
-use super::dead_letters::Retried;
 use super::grant::summary::Summary;
 use super::grant::{Grant, Purpose};
 use super::words::{count, thousands};
@@ -68,14 +67,6 @@ impl AuditEntry {
 
     pub fn cancellation() -> Self {
         Self::new("curve_cancel", "Cancelled the scheduled change of curves")
-    }
-
-    pub fn retry(letters: usize) -> Self {
-        Self::new("dead_letters_retry", format!("Retried {}", count(thousands(letters), "dead letter")))
-    }
-
-    pub fn dismissal(letters: usize) -> Self {
-        Self::new("dead_letters_dismiss", format!("Dismissed {}", count(thousands(letters), "dead letter")))
     }
 
     pub fn erasure(players: &[PlayerId]) -> Self {
@@ -182,12 +173,6 @@ impl From<bool> for Ending {
 impl From<&Summary> for Ending {
     fn from(summary: &Summary) -> Self {
         if summary.pending { Self::Pending(None) } else { summary.sent.into() }
-    }
-}
-
-impl From<&Retried> for Ending {
-    fn from(retried: &Retried) -> Self {
-        if retried.pending { Self::Pending(None) } else { (retried.accepted > 0).into() }
     }
 }
 

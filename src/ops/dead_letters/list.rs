@@ -4,27 +4,30 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Filter, Open};
-use crate::control::Home;
-use crate::ledger::Erased;
+use super::filter::LetterFilter;
+use super::open::OpenLetters;
+use crate::ops::deployment::Deployment;
 use crate::ops::privacy::erased::{is_erased, without_erased};
-use crate::ports::{Log, Result};
+use crate::ports::{Log, Result, Store};
+use crate::wire::closed_letter::Resolution;
 use crate::wire::dead_letter::DeadLetter;
 
 const VALUE_BYTES_SHOWN: usize = 200;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 #[schemars(rename = "DeadLetters")]
-pub struct List {
+pub struct LetterList {
     /// All that the filter admits, listed or not.
     pub open: usize,
     /// Oldest first.
-    pub dead_letters: Vec<Listed>,
+    pub dead_letters: Vec<ListedLetter>,
+    /// If the filter names the id of a letter that is closed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closed: Option<Resolution>,
 }
 
 #[derive(Serialize, JsonSchema)]
-#[schemars(rename = "ListedLetter")]
-pub struct Listed {
+pub struct ListedLetter {
     #[serde(flatten)]
     pub letter: DeadLetter,
     /// The start of the value, with every byte that is not printable ASCII escaped.
@@ -34,37 +37,55 @@ pub struct Listed {
     pub value_base64: Option<String>,
 }
 
-impl Listed {
-    fn new(mut letter: DeadLetter, with_whole_value: bool) -> Self {
-        let bytes = if with_whole_value { letter.value.clone() } else { std::mem::take(&mut letter.value) };
-        let value = bytes[..bytes.len().min(VALUE_BYTES_SHOWN)].escape_ascii().to_string();
-        let whole = with_whole_value.then_some(bytes);
-        let value_base64 = whole.as_ref().map(|bytes| BASE64_STANDARD.encode(bytes));
-        Self { letter, value, value_text: whole.and_then(|bytes| String::from_utf8(bytes).ok()), value_base64 }
+impl ListedLetter {
+    fn with_whole_value(letter: DeadLetter) -> Self {
+        Self {
+            value: start_of(&letter.value),
+            value_text: String::from_utf8(letter.value.clone()).ok(),
+            value_base64: Some(BASE64_STANDARD.encode(&letter.value)),
+            letter,
+        }
     }
+
+    fn with_start_of_value(letter: DeadLetter) -> Self {
+        let value = start_of(&letter.value);
+        Self { letter: DeadLetter { value: Vec::new(), ..letter }, value, value_text: None, value_base64: None }
+    }
+}
+
+fn start_of(value: &[u8]) -> String {
+    value[..value.len().min(VALUE_BYTES_SHOWN)].escape_ascii().to_string()
 }
 
 /// The list holds `room` bytes of whole values, and gives only the start of those that do not fit.
 /// Erased players are taken out of each letter, and have none of their own.
-pub async fn list<L: Log>(
-    home: &Home<L>,
-    erased: &Erased,
-    filter: &Filter,
+pub async fn list<L: Log, S: Store>(
+    deployment: &Deployment<L, S>,
+    filter: &LetterFilter,
     limit: usize,
     mut room: usize,
-) -> Result<List> {
+) -> Result<LetterList> {
+    let erased = &*deployment.erased().await?;
+    let mut list = LetterList::default();
     if filter.player.as_ref().is_some_and(|player| is_erased(erased, player)) {
-        return Ok(List { open: 0, dead_letters: Vec::new() });
+        return Ok(list);
     }
-    let (mut open, mut list) = (Open::start(home, filter).await?, List { open: 0, dead_letters: Vec::new() });
-    while let Some(letters) = open.next().await? {
+    let mut open = OpenLetters::read(&deployment.home, deployment.store().ok(), filter).await?;
+    while let wanted @ 1.. = limit - list.dead_letters.len()
+        && let Some(letters) = open.next_letters(wanted).await?
+    {
         list.open += letters.len();
-        for letter in letters.into_iter().take(limit - list.dead_letters.len()) {
+        for letter in letters.into_iter().take(wanted) {
             let letter = without_erased(letter, erased);
-            let room_after = room.checked_sub(letter.value.len());
-            room = room_after.unwrap_or(room);
-            list.dead_letters.push(Listed::new(letter, room_after.is_some()));
+            if letter.value.len() <= room {
+                room -= letter.value.len();
+                list.dead_letters.push(ListedLetter::with_whole_value(letter));
+            } else {
+                list.dead_letters.push(ListedLetter::with_start_of_value(letter));
+            }
         }
     }
+    list.open += open.count_rest().await?;
+    list.closed = open.closings.resolution;
     Ok(list)
 }

@@ -1,150 +1,321 @@
-//! Which letters are open.
+//! Which letters are open: those of the index, and then those of the topic's end, which the index may lack.
 //!
-//! The closed-letter topic holds the ids of those that are not, and notes of the offset before which all
-//! are closed. If the dead-letter topic starts past that, a letter may have expired unseen. That loss is
-//! itself an open letter.
+//! The closed-letter topic also holds *notes* of the offset before which all letters are closed. If the dead-letter
+//! topic starts past the last note, an open letter may have expired unseen. The *expiry notice* says so. It is an open
+//! letter itself, though it is on no topic.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
+use std::ops::Range;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use uuid::Uuid;
 
+use super::blocks::OpenBlocks;
+use super::filter::LetterFilter;
+use super::index::{LetterIndex, MirroredLetters};
+use super::scan::{LetterAt, LetterFetch, LetterScan, check_ids_held, only_extent, retained, scan};
 use crate::control::Home;
-use crate::ports::{Fault, Log, Offset, Outgoing, Record, Result, Scan, TopicPartition};
+use crate::ports::{IndexedLetter, Log, Offset, Outgoing, Result, Scan, Store, TopicPartition};
 use crate::primitives::Time;
+use crate::wire::closed_letter::{Resolution, decode_note, note_key};
 use crate::wire::dead_letter::DeadLetter;
-use crate::wire::{Reason, Rejection, search};
+use crate::wire::{Reason, Rejection};
 
-/// Ids are held in memory, at under 40 bytes each.
-const MAX_LETTERS: usize = 20_000_000;
+/// Each record that the index lacks must be looked up in it, which costs about as much as to read this many records.
+const COST_OF_A_LOOKUP: Offset = 10;
+/// So few lookups are quick in any case.
+const FEW_LOOKUPS: Offset = 1000;
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Filter {
-    pub source: Option<String>,
-    pub reason: Option<String>,
-    pub id: Option<String>,
-    pub player: Option<String>,
-    /// The id of a match or grant.
-    #[serde(rename = "match")]
-    pub event: Option<String>,
-    /// Letters that were written from this time on.
-    pub since: Option<Time>,
-    /// Letters that were written before this time.
-    pub until: Option<Time>,
+/// The open letters that a filter admits, oldest first and each once. Each method goes on where the last one stopped.
+pub struct OpenLetters<'a, L: Log, S> {
+    home: &'a Home<L>,
+    filter: &'a LetterFilter,
+    /// The offsets of the dead-letter topic that are read.
+    pub offsets: Range<Offset>,
+    pub closings: Closings,
+    /// The letters come in the order of the next five fields.
+    pub expiry_notice: Option<LetterAt>,
+    fetching: Option<LetterFetch<L>>,
+    /// What is left of the last block that was read.
+    unfetched: VecDeque<IndexedLetter>,
+    indexed: Option<(LetterIndex<'a, S>, OpenBlocks<'a, S>)>,
+    unindexed: LetterScan<L>,
+    indexed_before: Offset,
 }
 
-impl Filter {
-    pub const NONE: Self =
-        Self { source: None, reason: None, id: None, player: None, event: None, since: None, until: None };
-
-    fn admits(&self, letter: &DeadLetter) -> bool {
-        let player = self.player.as_deref();
-        let event = self.event.as_deref();
-        let is = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|wanted| wanted == value);
-        is(&self.source, &letter.source)
-            && is(&self.reason, &letter.reason)
-            && is(&self.id, &letter.id)
-            && (self.since.unwrap_or(Time::MIN)..self.until.unwrap_or(Time::MAX))
-                .contains(&letter.refused_at.unwrap_or_default())
-            && ((player, event) == (None, None) || search::names(&letter.value, player, event))
-    }
-}
-
-/// The letters that are still open, oldest first and each once.
-pub struct Open<'a, L: Log> {
-    scan: L::Scan,
-    filter: &'a Filter,
-    done: HashSet<Uuid>,
-    /// The key of the notes, which names the dead-letter topic's id.
+/// What the closed-letter topic says.
+#[derive(Default)]
+pub struct Closings {
+    /// The ids of those that the index may lack.
+    recent: HashSet<Uuid>,
     note_key: String,
-    /// By the latest note.
+    /// By the highest note.
     closed_before: Offset,
-    expired: Option<DeadLetter>,
-    /// The offset of the first open letter that has been met, or else the end of the topic.
-    first_open: Offset,
+    /// Of the letter whose id the filter names.
+    pub resolution: Option<Resolution>,
 }
 
-impl<'a, L: Log> Open<'a, L> {
-    pub async fn start(home: &Home<L>, filter: &'a Filter) -> Result<Self> {
-        let (mut open, start) = Self::begin(home, filter).await?;
-        let mut closed = home.log.scan(&home.extents(&home.names.closed_letter).await?)?;
-        while let Some(chunk) = closed.next().await? {
-            let notes = chunk.records.iter().filter(|record| record.key == open.note_key.as_bytes());
-            let notes = notes.filter_map(|note| str::from_utf8(&note.value).ok()?.parse().ok());
-            open.closed_before = notes.fold(open.closed_before, Offset::max);
-            open.unseen(chunk.records)?;
+/// An open letter without its value.
+pub struct OpenLetter {
+    pub id: Uuid,
+    offset: Offset,
+    refused_at: Option<Time>,
+}
+
+impl<'a, L: Log, S: Store> OpenLetters<'a, L, S> {
+    /// With no store, or one that fails at the start, it reads both topics whole.
+    pub async fn read(home: &'a Home<L>, store: Option<&'a S>, filter: &'a LetterFilter) -> Result<Self> {
+        Self::read_before(home, store, filter, Offset::MAX).await
+    }
+
+    /// Leaves out the letters that were first written at `end` or later.
+    pub async fn read_before(
+        home: &'a Home<L>,
+        store: Option<&'a S>,
+        filter: &'a LetterFilter,
+        end: Offset,
+    ) -> Result<Self> {
+        if let Some(store) = store
+            && let Ok(Some(mirrored)) = MirroredLetters::open(home, store).await
+            && saves_time(&mirrored)
+            && let Ok(open) = Box::pin(Self::with_index(home, mirrored, filter, end)).await
+        {
+            return Ok(open);
         }
-        if open.closed_before < start {
-            let topic = &home.names.dead_letter;
-            let first = open.closed_before;
-            let last = start - 1;
-            let message =
-                format!("offsets {first} to {last} of {topic} have expired, and may have held open dead letters");
-            let letter = DeadLetter::new(Rejection::new(Reason::RecordsLost, message), topic, topic, 0, last, &[]);
-            open.expired = Some(letter).filter(|letter| letter.id.parse().is_ok_and(|id| !open.done.contains(&id)));
+        let (topic, letters, closings) = futures::try_join!(
+            home.topic_id(&home.names.dead_letter),
+            retained(home, &home.names.dead_letter),
+            retained(home, &home.names.closed_letter)
+        )?;
+        let closings = Closings::read(home, note_key(topic), closings, filter).await?;
+        let offsets = letters.start..end.clamp(letters.start, letters.end);
+        Self::new(home, filter, offsets.clone(), offsets.start, closings)
+    }
+
+    async fn with_index(
+        home: &'a Home<L>,
+        mirrored: MirroredLetters<'a, L, S>,
+        filter: &'a LetterFilter,
+        end: Offset,
+    ) -> Result<Self> {
+        let MirroredLetters { index, letters, closings } = mirrored;
+        let mut closings =
+            Closings::read(home, note_key(letters.topic_id), only_extent(&closings.uncopied), filter).await?;
+        closings.closed_before = closings.closed_before.max(index.closed_before().await?);
+        if let Some(id) = filter.id.as_ref().and_then(|id| id.parse().ok()) {
+            let indexed = index.histories(&[id]).await?.pop().and_then(|history| history.resolution);
+            closings.resolution = closings.resolution.max(indexed);
         }
+
+        let retained = only_extent(&letters.retained);
+        let offsets = retained.start..end.clamp(retained.start, retained.end);
+        let indexed = offsets.start..offsets.end.min(only_extent(&letters.uncopied).start);
+        let blocks = OpenBlocks::start(index.clone(), filter, indexed.clone(), &closings.recent).await?;
+        let mut open = Self::new(home, filter, offsets, indexed.end, closings)?;
+        if let Some(id) = open.expiry_notice.as_ref().map(|notice| notice.id)
+            && index.histories(&[id]).await?.iter().any(|history| history.resolution.is_some())
+        {
+            open.expiry_notice = None;
+        }
+        open.indexed = Some((index, blocks));
         Ok(open)
     }
 
-    /// Every letter that the topic holds.
-    pub async fn and_closed(home: &Home<L>, filter: &'a Filter) -> Result<Self> {
-        Ok(Self::begin(home, filter).await?.0)
+    fn new(
+        home: &'a Home<L>,
+        filter: &'a LetterFilter,
+        offsets: Range<Offset>,
+        indexed_before: Offset,
+        closings: Closings,
+    ) -> Result<Self> {
+        let expiry_notice = expiry_notice(&home.names.dead_letter, closings.closed_before..offsets.start)
+            .filter(|notice| !closings.recent.contains(&notice.id) && filter.admits(&notice.letter));
+        Ok(Self {
+            home,
+            filter,
+            unindexed: LetterScan::of(home, indexed_before..offsets.end)?,
+            offsets,
+            closings,
+            expiry_notice,
+            fetching: None,
+            unfetched: VecDeque::new(),
+            indexed: None,
+            indexed_before,
+        })
     }
 
-    /// Also gives the offset at which the topic starts.
-    async fn begin(home: &Home<L>, filter: &'a Filter) -> Result<(Self, Offset)> {
-        let topic = &home.names.dead_letter;
-        let note_key = format!("closed in {} before", home.topic_id(topic).await?);
-        let extents = home.extents(topic).await?;
-        let scan = home.log.scan(&extents)?;
-        let done = HashSet::new();
-        let extent = extents.into_values().next().unwrap_or_default();
-        Ok((
-            Self { scan, filter, done, note_key, closed_before: 0, expired: None, first_open: extent.end },
-            extent.start,
-        ))
+    /// Some letters with their values, which may be none. No more than `wanted` are fetched through the index, but the
+    /// topic's end comes in whole chunks.
+    pub async fn next_letters(&mut self, wanted: usize) -> Result<Option<Vec<DeadLetter>>> {
+        let letters = self.next_with_values(wanted).await?;
+        Ok(letters.map(|letters| letters.into_iter().map(|found| found.letter).collect()))
     }
 
-    pub async fn next(&mut self) -> Result<Option<Vec<DeadLetter>>> {
-        let mut letters = Vec::from_iter(self.expired.take());
-        if letters.is_empty() {
-            let Some(chunk) = self.scan.next().await? else { return Ok(None) };
-            for record in self.unseen(chunk.records)? {
-                if let Some(letter) = DeadLetter::decode(&record.key, &record.headers, record.value) {
-                    self.first_open = self.first_open.min(record.offset);
-                    letters.push(DeadLetter { refused_at: Some(record.stamped_at), ..letter });
-                }
+    /// Some letters, which may be none. It fetches no value that the filter does not need.
+    pub async fn next_without_values(&mut self) -> Result<Option<Vec<OpenLetter>>> {
+        if !self.filter.needs_values() && self.expiry_notice.is_none() && self.fetching.is_none() {
+            self.read_a_block().await?;
+            if !self.unfetched.is_empty() {
+                let letters = self.unfetched.drain(..).map(|IndexedLetter { id, offset, refused_at, .. }| OpenLetter {
+                    id,
+                    offset,
+                    refused_at: Some(refused_at),
+                });
+                return Ok(Some(letters.collect()));
             }
         }
-        letters.retain(|letter| self.filter.admits(letter));
+        let without_value = |LetterAt { id, offset, letter }| OpenLetter { id, offset, refused_at: letter.refused_at };
+        Ok(self.next_with_values(usize::MAX).await?.map(|letters| letters.into_iter().map(without_value).collect()))
+    }
+
+    /// How many have yet to come.
+    pub async fn count_rest(&mut self) -> Result<usize> {
+        let mut count = self.indexed.as_mut().map_or(0, |(_, blocks)| blocks.take_counted());
+        while let Some(letters) = self.next_without_values().await? {
+            count += letters.len();
+        }
+        Ok(count)
+    }
+
+    async fn next_with_values(&mut self, wanted: usize) -> Result<Option<Vec<LetterAt>>> {
+        if let Some(notice) = self.expiry_notice.take() {
+            return Ok(Some(vec![notice]));
+        }
+        if self.fetching.is_none() {
+            self.read_a_block().await?;
+            let wanted = wanted.max(1).min(self.unfetched.len());
+            self.fetching = LetterFetch::start(self.home, self.unfetched.drain(..wanted).collect())?;
+        }
+        let Some(fetch) = &mut self.fetching else { return self.next_unindexed().await };
+        let mut letters = fetch.next().await?;
+        if fetch.is_done() {
+            self.fetching = None;
+        }
+        letters.retain(|found| self.filter.admits(&found.letter));
         Ok(Some(letters))
     }
 
-    fn unseen(&mut self, mut records: Vec<Record>) -> Result<Vec<Record>> {
-        records.retain(|record| Uuid::try_parse_ascii(&record.key).is_ok_and(|id| self.done.insert(id)));
-        check_count(self.done.len())?;
-        Ok(records)
+    /// Afterwards `unfetched` is empty only if the index has no more.
+    async fn read_a_block(&mut self) -> Result<()> {
+        let Some((_, blocks)) = &mut self.indexed else { return Ok(()) };
+        while self.unfetched.is_empty()
+            && let Some(letters) = blocks.next().await?
+        {
+            self.unfetched.extend(letters.into_iter().filter(|letter| !self.closings.recent.contains(&letter.id)));
+        }
+        Ok(())
+    }
+
+    async fn next_unindexed(&mut self) -> Result<Option<Vec<LetterAt>>> {
+        let Some(mut letters) = self.unindexed.next_with_offsets().await? else { return Ok(None) };
+        letters.retain(|found| !self.closings.recent.contains(&found.id) && self.filter.admits(&found.letter));
+        let Some((index, _)) = &self.indexed else { return Ok(Some(letters)) };
+
+        // A letter that is written again may have been closed long ago, or have come from the index already.
+        let ids: Vec<Uuid> = letters.iter().map(|found| found.id).collect();
+        let indexed = self.offsets.start..self.indexed_before;
+        let mut open = Vec::new();
+        for (letter, history) in letters.into_iter().zip(index.histories(&ids).await?) {
+            if history.resolution.is_none() && !history.offsets.iter().any(|offset| indexed.contains(offset)) {
+                open.push(letter);
+            }
+        }
+        Ok(Some(open))
     }
 }
 
-pub(super) fn check_count(letters: usize) -> Result<()> {
-    if letters > MAX_LETTERS {
-        let fix = "delete the oldest records of the dead-letter and closed-letter topics";
-        return Err(Fault::Fatal(format!("there are more than {MAX_LETTERS} dead letters: {fix}")));
+/// It does not while a flood of letters or closings has yet to be copied.
+fn saves_time<L, S>(mirrored: &MirroredLetters<'_, L, S>) -> bool {
+    let mut copied = 0;
+    let mut uncopied = 0;
+    for mirror in [&mirrored.letters, &mirrored.closings] {
+        let rest = only_extent(&mirror.uncopied);
+        copied += rest.start - only_extent(&mirror.retained).start;
+        uncopied += rest.end - rest.start;
     }
-    Ok(())
+    copied > 0 && (uncopied <= FEW_LOOKUPS || uncopied * COST_OF_A_LOOKUP <= copied)
+}
+
+impl Closings {
+    async fn read<L: Log>(
+        home: &Home<L>,
+        note_key: String,
+        offsets: Range<Offset>,
+        filter: &LetterFilter,
+    ) -> Result<Self> {
+        let named: Option<Uuid> = filter.id.as_ref().and_then(|id| id.parse().ok());
+        let mut closings = Self { note_key, ..Self::default() };
+        let mut scan = scan(home, &home.names.closed_letter, offsets)?;
+        while let Some(chunk) = scan.next().await? {
+            for record in chunk.records {
+                if let Some((id, resolution)) = Resolution::decode(&record.key, &record.headers, &record.value) {
+                    closings.recent.insert(id);
+                    if named == Some(id) {
+                        closings.resolution = closings.resolution.max(Some(resolution));
+                    }
+                } else if let Some(offset) = decode_note(&closings.note_key, &record.key, &record.value) {
+                    closings.closed_before = closings.closed_before.max(offset);
+                }
+            }
+            check_ids_held(closings.recent.len())?;
+        }
+        Ok(closings)
+    }
+}
+
+/// `None` if no offset has expired past the last note.
+fn expiry_notice(topic: &str, expired: Range<Offset>) -> Option<LetterAt> {
+    if expired.is_empty() {
+        return None;
+    }
+    let first = expired.start;
+    let last = expired.end - 1;
+    let message = format!("offsets {first} to {last} of {topic} have expired, and may have held open dead letters");
+    let letter = DeadLetter::new(Rejection::new(Reason::RecordsLost, message), topic, topic, 0, last, &[]);
+    Some(LetterAt { offset: first, id: letter.id.parse().ok()?, letter })
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OpenCount {
+    pub letters: usize,
+    /// When the first that the topic still holds was written.
+    pub oldest: Option<Time>,
+}
+
+/// If the store fails part way, it counts again from the topics alone.
+pub async fn count<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, filter: &LetterFilter) -> Result<OpenCount> {
+    let mut open = OpenLetters::read(home, store, filter).await?;
+    match count_all(&mut open).await {
+        Err(_) if open.indexed.is_some() => count_all(&mut OpenLetters::<L, S>::read(home, None, filter).await?).await,
+        counted => counted,
+    }
+}
+
+async fn count_all<L: Log, S: Store>(open: &mut OpenLetters<'_, L, S>) -> Result<OpenCount> {
+    let mut letters = 0;
+    let mut oldest = None;
+    while oldest.is_none()
+        && let Some(some) = open.next_without_values().await?
+    {
+        letters += some.len();
+        oldest = some.first().and_then(|letter| letter.refused_at);
+    }
+    Ok(OpenCount { letters: letters + open.count_rest().await?, oldest })
 }
 
 /// Notes how far every letter is closed, so that those may expire in silence.
-pub async fn note_closed<L: Log>(home: &Home<L>) -> Result<()> {
-    let mut open = Open::start(home, &Filter::NONE).await?;
-    if open.expired.is_some() {
+pub async fn note_closed<L: Log, S: Store>(home: &Home<L>, store: Option<&S>) -> Result<()> {
+    let mut open = OpenLetters::read(home, store, &LetterFilter::NONE).await?;
+    let first_open = loop {
+        match open.next_without_values().await?.as_deref() {
+            Some([]) => {}
+            // An expiry notice lies at the last note, so no note gets past one that is open.
+            Some([first, ..]) => break first.offset,
+            None => break open.offsets.end,
+        }
+    };
+    if first_open <= open.closings.closed_before {
         return Ok(());
     }
-    while open.next().await?.is_some_and(|letters| letters.is_empty()) {}
     let partition = TopicPartition::new(&home.names.closed_letter, 0);
-    let note = Outgoing::new(partition, &open.note_key, open.first_open.to_string().into());
-    home.log.send((open.first_open > open.closed_before).then_some(note).as_slice()).await
+    home.log.send(&[Outgoing::new(partition, &open.closings.note_key, first_open.to_string().into())]).await
 }

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use self::correction::Terms;
 use self::refusals::Unpaid;
 use super::dead_letters;
-use super::dead_letters::Closing;
+use super::dead_letters::Resolution;
 use crate::control::Home;
 use crate::curves::{Curve, CurveSet, Level};
 use crate::ports::{Fault, Log, Outgoing, Result, Store, TopicPartition, Transactor};
@@ -172,7 +172,7 @@ pub async fn send<L: Log, S: Store>(
             overlap::check(home, id, terms).await?;
         }
         // This grant takes the place of what was refused under its id, which must not be retried on top of it.
-        dead_letters::close(home, &refused.open_letters, Closing::Dismissed).await?;
+        dead_letters::close(home, &refused.open_letters, &Resolution::replaced_by_a_grant()).await?;
         attempts += 1;
         match commit(home, transactor, grant, curves).await {
             Ok(_) => {

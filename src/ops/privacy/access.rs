@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::control::{Home, journal};
-use crate::ops::dead_letters::{Filter, Open};
+use crate::ops::dead_letters::LetterScan;
 use crate::ports::{Log, Result, Scan};
 use crate::primitives::{PlayerId, Time};
 use crate::wire::dead_letter::DeadLetter;
@@ -50,13 +50,13 @@ pub struct RefusedAward {
 
 /// A player's dead letters, open and closed.
 pub struct Letters<'a, L: Log> {
-    letters: Open<'a, L>,
+    letters: LetterScan<L>,
     player: &'a PlayerId,
 }
 
 impl<'a, L: Log> Letters<'a, L> {
     pub async fn start(home: &Home<L>, player: &'a PlayerId) -> Result<Self> {
-        Ok(Self { letters: Open::and_closed(home, &Filter::NONE).await?, player })
+        Ok(Self { letters: LetterScan::of_all(home).await?, player })
     }
 
     pub async fn next(&mut self) -> Result<Option<Vec<Refused>>> {

@@ -87,7 +87,7 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
             .ranges_not_in_store(&names.grants, &[Source::GRANTS, MirroredTable::GrantIds.name()], &held, &mut drained)
             .await?;
         // The letters come first, so that a grant whose letter was dismissed is not counted.
-        dead_letters::carry_over(&former.home, home).await?;
+        dead_letters::carry_over::<L, S>(&former.home, home).await?;
         self.take_grants(&grants).await?;
         grant::carry::adjustments(&former.home, home, store, &erasures.erased).await?;
         Ok(drained)

@@ -90,7 +90,7 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         }
         if home.log.retention().is_some() {
             // It may have written closed letters again.
-            dead_letters::note_closed(home).await?;
+            dead_letters::note_closed(home, Some(store)).await?;
         }
         let mut closing = repartition::close_gap(home, store, progress).await?;
         if let Some(filling) = filling {

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::Replayed;
 use crate::control::{Home, letters};
-use crate::ops::dead_letters::{Closing, Fate, Fates, Filter, Open};
+use crate::ops::dead_letters::{Closing, Fate, Fates, LetterFilter, LetterScan, Resolution};
 use crate::ops::wait::remaining;
 use crate::ops::{OnProgress, dead_letters};
 use crate::ports::{Chunk, Extents, Log, Record, Result, Scan};
@@ -69,13 +69,13 @@ impl<'a, L: Log> Resender<'a, L> {
         if !self.with_retried_letters.contains(&feed.source.name) {
             return Ok(0);
         }
-        let filter = Filter { source: Some(feed.source.name.clone()), since, ..Filter::NONE };
-        let mut all = Open::and_closed(self.home, &filter).await?;
+        let filter = LetterFilter { source: Some(feed.source.name.clone()), since, ..LetterFilter::NONE };
+        let mut all = LetterScan::of_all(self.home).await?;
         let mut sent = 0;
         while let Some(letters) = all.next().await? {
             let mut records = Vec::new();
             for letter in &letters {
-                if self.fates.of_letter(letter) == Some(Fate::Closed(Closing::Retried)) {
+                if filter.admits(letter) && self.fates.of_letter(letter) == Some(Fate::Closed(Closing::Retried)) {
                     records.extend(dead_letters::original(feed, letter).await?);
                 }
             }
@@ -114,7 +114,8 @@ impl<'a, L: Log> Resender<'a, L> {
         open_letters
             .retain(|(_, partition, offset)| !still_refused.contains(&(&partition.topic, partition.number, *offset)));
         let counted: Vec<Uuid> = open_letters.into_iter().map(|(id, ..)| id).collect();
-        RetryPolicy::BRIEF.retry(|| dead_letters::close(self.home, &counted, Closing::Retried)).await?;
+        let resolution = Resolution::counted_by_a_replay();
+        RetryPolicy::BRIEF.retry(|| dead_letters::close(self.home, &counted, &resolution)).await?;
 
         for packed in [packed, self.send(&without_limit(source), &retried).await?] {
             replayed.accepted += packed.event_times.len();

@@ -17,7 +17,7 @@ pub use standby::StandbyStatus;
 
 use super::curve::view::ScheduledView;
 use super::dead_letters;
-use super::dead_letters::Filter;
+use super::dead_letters::{LetterFilter, OpenCount};
 use crate::control::journal::Journal;
 use crate::control::{Home, curves, held, journal};
 use crate::curves::Curves;
@@ -174,7 +174,7 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &
     let (sources, curves, letters, journal, concerns) = futures::join!(
         join_all(sources),
         curves::read(home),
-        dead_letters::count_and_oldest(home, &Filter::NONE),
+        dead_letters::count(home, store.as_ref().ok(), &LetterFilter::NONE),
         Journal::on_topic(home),
         home.log.concerns(&ours, true)
     );
@@ -183,7 +183,7 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &
         status.check_curves(&curves, home.now());
     }
     let letters = if kafka_answers { status.or_find(letters) } else { None };
-    status.open_dead_letters = letters.map(|(count, _)| count);
+    status.open_dead_letters = letters.map(|open| open.letters);
 
     let mut journal = if kafka_answers { status.or_find(journal).unwrap_or_default() } else { Journal::default() };
     if kafka_answers {
@@ -220,7 +220,7 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &
         let name = &feed.source.name;
         status.check_source(name, reading, heard.get(name), &journal, held.as_ref());
     }
-    if let Some((count @ 1.., oldest)) = letters {
+    if let Some(OpenCount { letters: count @ 1.., oldest }) = letters {
         status.find_letters(count, oldest.zip(home.log.retention()).map(|(oldest, kept)| oldest.after(kept)));
     }
     status.ok = status.findings.is_empty();

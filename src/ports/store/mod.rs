@@ -9,6 +9,7 @@ mod grants;
 mod journal;
 mod keyspace;
 mod ledger;
+mod letters;
 mod notices;
 mod page;
 mod regions;
@@ -23,6 +24,7 @@ pub use grants::{GrantPart, GrantStore};
 pub use journal::JournalStore;
 pub use keyspace::KeyspaceStore;
 pub use ledger::{LedgerStore, Order, PlayerPage, RowKey, Token};
+pub use letters::{BLOCK_OFFSETS, BlockSummary, IndexedLetter, LetterHistory, LetterStore, OpenGroup, block_of};
 pub use notices::{Notice, NoticeStore};
 pub use page::{Cursor, Page};
 pub use regions::{Contact, RegionStore};
@@ -41,6 +43,7 @@ pub trait Store:
     + SourceStore
     + NoticeStore
     + GrantStore
+    + LetterStore
     + ActivityStore
     + SessionStore
     + Clone
@@ -61,6 +64,7 @@ impl<S> Store for S where
         + SourceStore
         + NoticeStore
         + GrantStore
+        + LetterStore
         + ActivityStore
         + SessionStore
         + Clone

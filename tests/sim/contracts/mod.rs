@@ -1,5 +1,6 @@
 //! One contract for each port, which the twins and the real adapters must both pass.
 
+mod letters;
 mod log;
 #[allow(dead_code)]
 #[path = "../../support/repository.rs"]

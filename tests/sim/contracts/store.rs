@@ -24,6 +24,7 @@ pub async fn contract<S: Store>(store: &S) {
     the_furthest_read_of_each_epoch_is_kept(store).await;
     facts_grants_and_notices_come_back(store).await;
     curves_and_sources_come_back(store).await;
+    super::letters::contract(store).await;
     activity_comes_back_by_month_newest_first(store).await;
     activity_is_found_by_its_subjects_newest_first(store).await;
     only_the_session_that_was_ended_has_ended(store).await;

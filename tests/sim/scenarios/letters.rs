@@ -1,8 +1,7 @@
 //! What becomes of a dead letter in a replay, and of the id of a grant that was refused.
 
 use prost::Message;
-use xpledger::ops::dead_letters;
-use xpledger::ops::dead_letters::Filter;
+use xpledger::ops::dead_letters::LetterFilter;
 use xpledger::ops::grant::catalog;
 
 use super::*;
@@ -19,12 +18,11 @@ impl World {
     }
 
     async fn open_letters(&self) -> usize {
-        dead_letters::count(&self.process().home, &Filter::NONE).await.unwrap()
+        self.process().count_letters(&LetterFilter::NONE).await.unwrap()
     }
 
     async fn retry_letters(&self) -> usize {
-        let Process { home, feeds, .. } = self.process();
-        let retried = dead_letters::retry(&home, &feeds, &Filter::NONE).await.unwrap();
+        let retried = self.process().retry_letters(LetterFilter::NONE).await.unwrap();
         self.settle().await;
         retried.accepted
     }
@@ -39,7 +37,7 @@ impl World {
 async fn a_replay_leaves_out_a_dismissed_letter_and_closes_an_open_one_that_it_counts() {
     let world = running(1 << 20).await;
     world.refuse_for_now("dismissed", 100).await;
-    assert_eq!(dead_letters::dismiss(&world.process().home, &Filter::NONE).await, Ok(1));
+    assert_eq!(world.process().dismiss_letters(LetterFilter::NONE).await, Ok(1));
     world.refuse_for_now("open", 7).await;
     world.process().replay(false).await.unwrap();
     assert_eq!((world.total().await, world.open_letters().await), (7, 0));
@@ -128,7 +126,7 @@ async fn a_dismissal_holds_in_the_next_home() {
     }
     eu.win("good", at("2026-01-01"), 1).await;
     eu.refuse_for_now("dismissed", 100).await;
-    dead_letters::dismiss(&eu.process().home, &Filter::NONE).await.unwrap();
+    eu.process().dismiss_letters(LetterFilter::NONE).await.unwrap();
     // Route in the new home reads the last minutes again.
     sleep(xpledger::control::standby::MARGIN * 2).await;
     us.process().take_over(None, true).await.unwrap();

@@ -6,6 +6,7 @@ mod crashes;
 mod curves;
 mod gaps;
 mod keep_levels;
+mod letter_index;
 mod letters;
 mod levels;
 mod moves;

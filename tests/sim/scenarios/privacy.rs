@@ -1,6 +1,5 @@
 use xpledger::memory::Tables;
-use xpledger::ops::dead_letters;
-use xpledger::ops::dead_letters::Filter;
+use xpledger::ops::dead_letters::LetterFilter;
 use xpledger::ops::privacy::remains;
 
 use super::*;
@@ -231,18 +230,16 @@ async fn restoring_a_snapshot_is_safe_to_repeat() {
 #[tokio::test(start_paused = true)]
 async fn a_letter_that_expires_open_leaves_another_and_a_closed_one_goes_in_silence() {
     let world = played().await;
-    let all = Filter::NONE;
-    let home = world.process().home;
     for is_closed in [true, false, false] {
         world.produce(MATCHES, 0, vec![0xff]);
         world.settle().await;
         assert!(world.process().status().await.findings[0].problem.contains("the oldest expires after 2026-02-01"));
         if is_closed {
-            dead_letters::dismiss(&home, &all).await.unwrap();
+            world.process().dismiss_letters(LetterFilter::NONE).await.unwrap();
         }
         world.expire_all("xp.dead-letter");
         assert_eq!(world.process().status().await.ok, is_closed);
-        assert_eq!(dead_letters::dismiss(&home, &all).await, Ok(usize::from(!is_closed)));
+        assert_eq!(world.process().dismiss_letters(LetterFilter::NONE).await, Ok(usize::from(!is_closed)));
         assert_eq!(world.findings().await, [""; 0]);
     }
 }

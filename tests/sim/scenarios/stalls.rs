@@ -1,8 +1,7 @@
 use prost::Message;
 use xpledger::group::poller::Poller;
 use xpledger::ledger::PlayerLimits;
-use xpledger::ops::dead_letters::Open;
-use xpledger::ops::skip;
+use xpledger::ops::{dead_letters, skip};
 use xpledger::ports::{Log, Member};
 
 use super::*;
@@ -12,13 +11,9 @@ use crate::world::match_ended;
 const OTHER: &str = "di";
 
 async fn reasons(world: &World) -> Vec<String> {
-    let all = Default::default();
-    let mut reasons = Vec::new();
-    let mut open = Open::start(&world.process().home, &all).await.unwrap();
-    while let Some(letters) = open.next().await.unwrap() {
-        reasons.extend(letters.into_iter().map(|letter| letter.reason));
-    }
-    reasons
+    let deployment = world.process().deployment_for_letters();
+    let list = dead_letters::list(&deployment, &Default::default(), 100, 0).await.unwrap();
+    list.dead_letters.into_iter().map(|listed| listed.letter.reason).collect()
 }
 
 fn announced(world: &World) -> Vec<String> {

@@ -7,10 +7,10 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 use xpledger::apply::recover::survey;
 use xpledger::control::journal::{Gap, GapKind};
-use xpledger::ops::dead_letters::Filter;
+use xpledger::ops::dead_letters::LetterFilter;
 use xpledger::ops::status::Status;
 use xpledger::ops::verify::{Flaw, FlawKind, Verifier};
-use xpledger::ops::{dead_letters, skip, standby};
+use xpledger::ops::{skip, standby};
 use xpledger::wire::journal::Loss;
 
 use super::Schedule;
@@ -105,17 +105,17 @@ impl Schedule {
     }
 
     pub async fn letters(&self, reason: Option<&'static str>) -> usize {
-        self.count_letters(Filter { reason: reason.map(Into::into), ..Filter::NONE }).await
+        self.count_letters(LetterFilter { reason: reason.map(Into::into), ..LetterFilter::NONE }).await
     }
 
     async fn letters_that_tell_of_expired_ones(&self) -> usize {
-        self.count_letters(Filter { source: Some("xp.dead-letter".into()), ..Filter::NONE }).await
+        self.count_letters(LetterFilter { source: Some("xp.dead-letter".into()), ..LetterFilter::NONE }).await
     }
 
-    async fn count_letters(&self, filter: Filter) -> usize {
+    async fn count_letters(&self, filter: LetterFilter) -> usize {
         let count = move |process: Process| {
             let filter = filter.clone();
-            async move { dead_letters::count(&process.home, &filter).await }
+            async move { process.count_letters(&filter).await }
         };
         self.world.command(count).await.unwrap()
     }

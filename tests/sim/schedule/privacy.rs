@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{sleep, sleep_until};
 use xpledger::control::mirror::MirroredTable;
-use xpledger::ops::dead_letters;
-use xpledger::ops::dead_letters::Filter;
+use xpledger::ops::dead_letters::LetterFilter;
 use xpledger::ports::TopicPartition;
 
 use super::Schedule;
@@ -62,7 +61,7 @@ impl Schedule {
         let odds = std::mem::take(&mut self.world.weather.get().odds);
         self.world.broker.get().retention = Some(RETENTION);
         if self.dice.bool() {
-            let dismiss = |Process { home, .. }| async move { dead_letters::dismiss(&home, &Filter::NONE).await };
+            let dismiss = |process: Process| async move { process.dismiss_letters(LetterFilter::NONE).await };
             self.world.command(dismiss).await.unwrap();
             self.harm.dismissed_letters = true;
         }
