@@ -16,6 +16,7 @@ mod nodes;
 mod outbox;
 mod replication;
 mod schema;
+mod schema_admin;
 mod session;
 mod sources;
 mod standby;

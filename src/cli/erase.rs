@@ -8,10 +8,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Verdict;
-use super::app::{App, Author, read_file};
+use super::app::{App, Author, explain, read_file};
 use super::output::{count, or_dash, plain, table};
-use crate::ops::activity::AuditEntry;
-use crate::ops::privacy::erase::{Erasing, Plan};
+use crate::ops::privacy::erase::{ErasePlan, Erasing};
 use crate::ops::privacy::remains::{InTopic, Remains, YOURS_TO_DO};
 use crate::ops::privacy::{erase, remains};
 use crate::primitives::PlayerId;
@@ -48,14 +47,15 @@ pub async fn run(app: &App, Args { players, file, sheet, check, dry_run, yes, au
         let listed = sheet::players(&read_file(&file, sheet::MAX_BYTES)?, sheet.as_deref(), |text| out.warn(text));
         players.extend(listed.with_context(|| file.display().to_string())?);
     }
-    let players = Vec::from_iter(players);
     if check {
         return report_remains(app, &players).await;
     }
-    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let plan = erase::plan(home, &store, &players).await?;
-    let Plan { erased_before, unknown, warnings, .. } = &plan;
-    warnings.iter().for_each(|warning| out.warn(warning));
+    let deployment = app.deployment().await?;
+    let plan = erase::plan(&deployment, players).await.map_err(explain)?;
+    let ErasePlan { players, erased_before, unknown, .. } = &plan;
+    if let Some(warning) = plan.warning() {
+        out.warn(warning);
+    }
     if dry_run {
         return report_plan(app, &plan).map(|()| Verdict::Fine);
     }
@@ -69,10 +69,8 @@ pub async fn run(app: &App, Args { players, file, sheet, check, dry_run, yes, au
         let who = if let [player] = &players[..] { plain(player.as_str()) } else { count(players.len(), "player") };
         out.confirm(&format!("Erase {who}? This cannot be undone, and an erased id never counts again."))?;
     }
-    let progress = out.progress();
-    let erase = erase::erase(home, &store, &players, &progress);
-    let audit_entry = (author.author.as_str(), AuditEntry::erasure(&players));
-    let erasing = app.record(Ok(&store), audit_entry, erase, |erasing| plan.ending(&players, erasing)).await?;
+    let author = app.author(&author.author);
+    let erasing = erase::execute(&deployment, &plan, &author, &out.progress()).await.map_err(explain)?;
     let json = json!({
         "players": players.len(),
         "erased_before": erased_before,
@@ -93,7 +91,7 @@ pub async fn run(app: &App, Args { players, file, sheet, check, dry_run, yes, au
 }
 
 /// Those who were erased before are counted, and not named.
-fn report_plan(app: &App, Plan { erased_before, known, unknown, .. }: &Plan) -> Result<()> {
+fn report_plan(app: &App, ErasePlan { erased_before, known, unknown, .. }: &ErasePlan) -> Result<()> {
     let json = json!({
         "dry_run": true,
         "players": known.len() + unknown.len() + erased_before,
@@ -115,9 +113,9 @@ fn report_plan(app: &App, Plan { erased_before, known, unknown, .. }: &Plan) -> 
     })
 }
 
-async fn report_remains(app: &App, players: &[PlayerId]) -> Result<Verdict> {
+async fn report_remains(app: &App, players: &BTreeSet<PlayerId>) -> Result<Verdict> {
     #[derive(Serialize)]
-    struct Report<'a> {
+    struct RemainsReport<'a> {
         #[serde(flatten)]
         remains: &'a Remains,
         yours_to_do: &'a [&'a str],
@@ -125,8 +123,8 @@ async fn report_remains(app: &App, players: &[PlayerId]) -> Result<Verdict> {
     let store = app.store().await?;
     let mut ok = true;
     for player in players {
-        let remains = remains::find(&app.home, &store, app.sources(), player, &app.out.progress()).await?;
-        app.out.report(&Report { remains: &remains, yours_to_do: &YOURS_TO_DO }, || describe(&remains))?;
+        let remains = remains::find(&app.home, &store, &app.sources, player, &app.out.progress()).await?;
+        app.out.report(&RemainsReport { remains: &remains, yours_to_do: &YOURS_TO_DO }, || describe(&remains))?;
         ok &= remains.ok;
     }
     Ok(Verdict::fine_if(ok))
@@ -157,12 +155,14 @@ fn describe(remains: &Remains) -> String {
         }
         (true, false, None) => format!("{player} is erased."),
     });
-    let for_ever =
-        |of_source: bool| topics.iter().any(|topic| topic.kept_for_ever && topic.source.is_some() == of_source);
-    lines.extend(
-        for_ever(false).then(|| "xpledger's topics are kept for ever: set kafka.retention, and run init.".into()),
-    );
-    lines.extend(for_ever(true).then(|| "A source's topic is kept for ever: give it a retention.ms.".into()));
+    let (of_sources, ours): (Vec<_>, Vec<_>) =
+        topics.iter().filter(|topic| topic.kept_for_ever).partition(|topic| topic.source.is_some());
+    if !ours.is_empty() {
+        lines.push("xpledger's topics are kept for ever: set kafka.retention, and run init.".into());
+    }
+    if !of_sources.is_empty() {
+        lines.push("A source's topic is kept for ever: give it a retention.ms.".into());
+    }
     lines.extend(unchecked.iter().map(|problem| format!("Not checked: {}", plain(problem))));
     if let Some(time) = tombstones_until {
         lines.push("\nCassandra may keep deleted entries in its files for years.".into());

@@ -114,9 +114,9 @@ async fn export(app: &App, command: Command) -> Result<()> {
             let store = app.store().await?;
             let copy = copy::write(&app.home, &store, &player, BufWriter::new(stdout()));
             let copy = Completeness::from_flag(allow_incomplete).around(app, &store, copy);
-            return app
-                .record(Ok(&store), (&author.author, AuditEntry::export(&player)), copy, |()| Ending::Done)
-                .await;
+            let deployment = app.deployment_of(app.home.clone(), Ok(store.clone()));
+            let author = app.author(&author.author);
+            return author.record(&deployment, AuditEntry::export(&player), copy, |()| Ending::Done).await;
         }
     };
     let kind = kind.map(|kind| if kind == "match" { Kind::Match } else { Kind::Grant });
@@ -129,7 +129,8 @@ async fn export(app: &App, command: Command) -> Result<()> {
         async { if is_totals { totals(&export, app.out.json).await } else { entries(&export, app.out.json).await } };
     let write = Completeness::from_flag(allow_incomplete).around(app, &store, write);
     let audit_entry = AuditEntry::export_of_all(if is_totals { "totals" } else { "entries" });
-    let rows = app.record(Ok(&store), (&author.author, audit_entry), write, |_| Ending::Done).await?;
+    let deployment = app.deployment_of(app.home.clone(), Ok(store.clone()));
+    let rows = app.author(&author.author).record(&deployment, audit_entry, write, |_| Ending::Done).await?;
     app.out.remark(&format!("exported {}", super::output::count(rows, "row")));
     Ok(())
 }

@@ -3,8 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::app::{App, Author};
-use crate::ops::activity::AuditEntry;
+use super::app::{App, Author, explain};
 use crate::ops::repartition;
 
 #[derive(clap::Args)]
@@ -17,14 +16,10 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, Args { partitions, author }: Args) -> Result<()> {
-    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let audit_entry = AuditEntry::new("repartition", format!("Raised the partition count to {partitions}"));
-    let progress = app.out.progress();
-    let raise = repartition::run(home, &store, partitions, &progress);
-    let changed = app.record(Ok(&store), (&author.author, audit_entry), raise, |changed| *changed).await?;
-    if changed {
-        app.out.remark("versions of xpledger that cannot repartition no longer run on this deployment");
-    }
+    let deployment = app.deployment().await?;
+    let plan = repartition::plan(&deployment, partitions).await.map_err(explain)?;
+    let author = app.author(&author.author);
+    let changed = repartition::execute(&deployment, &plan, &author, &app.out.progress()).await.map_err(explain)?;
     app.out.report(&json!({ "partitions": partitions, "changed": changed }), || {
         let next = if app.config.partitions == partitions { "" } else { ": set kafka.partitions to that" };
         format!(

@@ -1,11 +1,11 @@
 //! `rollup`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 
-use super::app::App;
+use super::app::{App, explain};
 use super::output::count;
-use crate::ops::{players, wait};
+use crate::ops::{rollup, wait};
 use crate::primitives::Time;
 
 #[derive(clap::Args)]
@@ -19,15 +19,14 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, args: Args) -> Result<()> {
-    let through = args.through.unwrap_or(app.home.now());
-    ensure!(through <= app.home.now(), "--through {through} is in the future");
-    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let cutoff = through.day();
+    let plan = rollup::plan(args.through, app.home.now()).map_err(explain)?;
+    let deployment = app.deployment().await?;
     let progress = app.out.progress();
-    let players = players::roll_up(home, &store, cutoff, &progress).await?;
+    let players = rollup::execute(&deployment, &plan, &progress).await.map_err(explain)?;
     if args.wait {
-        wait::applied(home, &store, &progress).await?;
+        wait::applied(&deployment.home, deployment.store()?, &progress).await?;
     }
+    let cutoff = plan.cutoff;
     app.out.report(&json!({ "players": players, "cutoff": cutoff.start(), "applied": args.wait }), || {
         format!(
             "{} {} to {}",

@@ -3,8 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::app::{App, Author};
-use crate::ops::activity::AuditEntry;
+use super::app::{App, Author, explain};
 use crate::ops::skip;
 use crate::ports::TopicPartition;
 
@@ -20,10 +19,9 @@ pub struct Args {
 
 pub async fn run(app: &App, Args { topic, partition, offset, author }: Args) -> Result<()> {
     let skipped = TopicPartition::new(&topic, partition);
-    let home = app.checked_home().await?;
-    let audit_entry = AuditEntry::new("skip", format!("Skipped offset {offset} of {skipped}"));
-    app.record(app.store().await.as_ref(), (&author.author, audit_entry), skip::run(home, &skipped, offset), |_| true)
-        .await?;
+    let deployment = app.deployment().await?;
+    let plan = skip::plan(&deployment, skipped.clone(), offset).await.map_err(explain)?;
+    skip::execute(&deployment, &plan, &app.author(&author.author)).await.map_err(explain)?;
     app.out.report(&json!({ "topic": topic, "partition": partition, "offset": offset }), || {
         format!("the record at offset {offset} of {skipped} is passed over, which opens a gap: run `xpledger replay`")
     })

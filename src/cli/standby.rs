@@ -3,9 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::app::{App, Author};
-use crate::ops::activity::AuditEntry;
-use crate::ops::standby;
+use super::app::{App, Author, explain};
+use crate::ops::standby_repair;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -18,10 +17,9 @@ pub enum Command {
 }
 
 pub async fn run(app: &App, Command::Repaired { author }: Command) -> Result<()> {
-    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let audit_entry = AuditEntry::new("standby_repaired", "Confirmed a repair of the standby");
-    let confirm = standby::confirm_repair(home, &store);
-    let was_due = app.record(Ok(&store), (&author.author, audit_entry), confirm, |was_due| *was_due).await?;
+    let deployment = app.deployment().await?;
+    let plan = standby_repair::plan(&deployment).await.map_err(explain)?;
+    let was_due = standby_repair::execute(&deployment, &plan, &app.author(&author.author)).await.map_err(explain)?;
     let said = if was_due { "the standby counts as whole again" } else { "no repair was due" };
     app.out.report(&json!({ "changed": was_due }), || said.to_owned())
 }

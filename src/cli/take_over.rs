@@ -3,12 +3,10 @@
 use anyhow::Result;
 use uuid::Uuid;
 
-use super::app::App;
-use crate::cassandra::Cassandra;
-use crate::kafka::Kafka;
-use crate::ops::activity::AuditEntry;
-use crate::ops::regions::{Plan, TakeOver};
-use crate::ports::RegionStore;
+use super::app::{App, explain};
+use crate::ops::regions::take_over::{self, FormerHome, TakeOverPlan, TakeOverRequest};
+use crate::ops::{Author, Deployment};
+use crate::ports::{Log, Store};
 use crate::primitives::Time;
 
 #[derive(clap::Args)]
@@ -28,28 +26,33 @@ pub struct Args {
     yes: bool,
 }
 
-pub async fn run(app: &App, store: &Cassandra, author: &str, Args { no_drain, since, yes, .. }: &Args) -> Result<()> {
-    let App { home, out, .. } = app;
-    let feeds = &app.feeds();
-    let progress = &out.progress();
-    let take_over = TakeOver { home, store, feeds, drains: !no_drain, since: *since, new_id: Uuid::now_v7(), progress };
-    let Some(plan) = take_over.plan().await? else {
+pub async fn run<L: Log, S: Store>(
+    app: &App,
+    deployment: &Deployment<L, S>,
+    author: &Author,
+    args: &Args,
+) -> Result<()> {
+    let out = &app.out;
+    let former_home = if args.no_drain { FormerHome::LeaveAlone } else { FormerHome::DrainIfItAnswers };
+    let request = TakeOverRequest { former_home, since: args.since, new_id: Uuid::now_v7() };
+    let Some(plan) = take_over::plan(deployment, request).await.map_err(explain)? else {
         out.remark("this is the home already");
         return Ok(());
     };
-    describe(&plan, store.datacenter(), &app.config.home.brokers).iter().for_each(|line| out.remark(line));
-    if !yes && out.can_ask() {
+    for line in describe(&plan, deployment.store()?.datacenter(), &app.config.home.brokers) {
+        out.remark(&line);
+    }
+    if !args.yes && out.can_ask() {
         out.confirm("Take over?")?;
     }
-    let audit_entry = AuditEntry::new("take_over", format!("Moved the home to {}", store.datacenter()));
-    for lost in app.record(Ok(store), (author, audit_entry), take_over.run(plan), |_| true).await? {
+    for lost in take_over::execute(deployment, &plan, author, &out.progress()).await.map_err(explain)? {
         out.warn(&format!("{lost}: run status"));
     }
     Ok(())
 }
 
-fn describe(plan: &Plan<Kafka>, datacenter: &str, brokers: &str) -> [String; 4] {
-    let Plan { former_datacenter, read_from, .. } = plan;
+fn describe<L: Log>(plan: &TakeOverPlan<L>, datacenter: &str, brokers: &str) -> [String; 4] {
+    let TakeOverPlan { former_datacenter, read_from, .. } = plan;
     let standby = match plan.standby_ends {
         Some(end) => format!("The data here ends at {end}, and the sources will be read again from {read_from}."),
         None => "The data here is not a whole store, so nothing will be announced until `replay` has filled it.".into(),
@@ -64,6 +67,6 @@ fn describe(plan: &Plan<Kafka>, datacenter: &str, brokers: &str) -> [String; 4] 
         format!("The home will move from {former_datacenter} to {datacenter}, with Kafka at {brokers}."),
         standby,
         former.into(),
-        "Subscribers must read the level-up topic here too. Versions of xpledger that cannot move will stop.".into(),
+        "Subscribers must read the level-up topic here too.".into(),
     ]
 }

@@ -8,8 +8,7 @@ use serde_json::json;
 use super::Verdict;
 use super::app::{App, Author};
 use super::output::{count, plain};
-use crate::ops::activity::AuditEntry;
-use crate::ops::verify::{Flaw, FlawKind, Verifier};
+use crate::ops::verify::{self, Flaw, FlawKind};
 use crate::primitives::PlayerId;
 
 const MAX_LISTED: usize = 1000;
@@ -26,18 +25,16 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, Args { player, repair, author }: Args) -> Result<Verdict> {
-    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
+    let deployment = app.deployment().await?;
     let is_one_player = player.is_some();
     let mut found = Found::default();
     let mut note = |finding: Flaw| found.add(finding);
-    let verifier = Verifier { home, store: &store, repair, progress: &app.out.progress() };
-    let verify = verifier.run(player, &mut note);
-    let audit_entry = AuditEntry::new("repair", "Verified the ledger, with repairs");
+    let progress = app.out.progress();
     let verified = if repair {
-        app.record(Ok(&store), (&author.author, audit_entry), verify, |_| true).await
+        verify::repair(&deployment, player, &app.author(&author.author), &mut note, &progress).await?
     } else {
-        verify.await
-    }?;
+        verify::check(&deployment, player, &mut note, &progress).await?
+    };
     let Found { listed, harmless_listed, open, repaired, harmless, open_kinds } = found;
     let mut advice: BTreeSet<String> = open_kinds.into_iter().map(|kind| what_to_do(kind, repair).to_owned()).collect();
     if harmless > 0 {

@@ -9,12 +9,11 @@ use super::widgets::{
 };
 use super::{CURVES, chart, grants, preview, versions};
 use crate::config::Role;
-use crate::curves::{Curve, CurveSet, CurveVersion};
-use crate::ops::curve::Changed;
-use crate::ops::curve::report::Report;
+use crate::curves::{Curve, CurveVersion};
+use crate::ops::curve::change::{ChangePlan, Changed};
 use crate::ops::curve::view::{RuleView, ScheduledView};
 use crate::ops::words::{count, thousands};
-use crate::primitives::{CurveName, EventId, Time};
+use crate::primitives::{CurveName, Time};
 
 pub const ASSIGNMENT: &str = "/console/curves/minis";
 pub const UPLOAD: &str = "/console/curves/upload";
@@ -179,42 +178,28 @@ pub fn scheduled(ScheduledView { at, author, note, keep_levels, edit }: &Schedul
     notice(Tone::Plain, html! { div.split { p { (text) } (action) } })
 }
 
-/// A dry run of a change.
-pub struct Proposal<'a> {
-    /// `None` if the curves stay the same.
-    pub report: Option<&'a Report>,
-    pub old: &'a CurveSet,
-    pub new: &'a CurveSet,
-    pub at: Option<Time>,
-    pub keep_levels: bool,
-    /// The version in force has yet to get the grant that keeps its levels.
-    pub owes_a_grant: bool,
-    pub grants_that_stay: &'a [EventId],
-    pub warnings: &'a [String],
-}
-
-impl Proposal<'_> {
-    pub fn render(&self) -> Markup {
-        let label = if self.at.is_some() { "Schedule this change" } else { "Apply now" };
-        html! {
-            (warnings(self.warnings))
-            @if let Some(report) = self.report {
-                @if report.all.lose > 0 && !self.keep_levels {
-                    (notice(Tone::Warn, html! { "Levels will fall. To spare players that, go back and choose to keep levels." }))
-                }
-                @if report.all.level_ups > 0 {
-                    (notice(Tone::Warn, html! { "The rewards of these level-ups will be paid, and a rollback takes none of them back." }))
-                }
-                @for id in self.grants_that_stay {
-                    (notice(Tone::Warn, html! { "The XP of the grant " (grants::link(id.as_str())) " stays. To take it back, undo that grant first." }))
-                }
-                (preview::effect(report, self.old, self.new))
-                details { summary { "What changes" } (versions::differences(self.old, self.new)) }
-                (confirm(label, Tone::Plain, &json!({})))
-            } @else {
-                (notice(Tone::Plain, html! { "These are the curves that are in force already." }))
-                @if self.keep_levels && self.owes_a_grant && self.at.is_none() { (confirm("Send the grant that this version owes", Tone::Plain, &json!({}))) }
+/// A dry run of a change. `remarks` are about its sheets.
+pub fn proposal(plan: &ChangePlan, remarks: &[String]) -> Markup {
+    let old = &plan.current.set;
+    let label = if plan.at.is_some() { "Schedule this change" } else { "Apply now" };
+    html! {
+        (warnings(remarks))
+        @if let Some(effect) = &plan.effect {
+            @if effect.all.lose > 0 && !plan.keep_levels {
+                (notice(Tone::Warn, html! { "Levels will fall. To spare players that, go back and choose to keep levels." }))
             }
+            @if effect.all.level_ups > 0 {
+                (notice(Tone::Warn, html! { "The rewards of these level-ups will be paid, and a rollback takes none of them back." }))
+            }
+            @for id in &plan.grants_that_stay {
+                (notice(Tone::Warn, html! { "The XP of the grant " (grants::link(id.as_str())) " stays. To take it back, undo that grant first." }))
+            }
+            (preview::effect(effect, old, &plan.new))
+            details { summary { "What changes" } (versions::differences(old, &plan.new)) }
+            (confirm(label, Tone::Plain, &json!({})))
+        } @else {
+            (notice(Tone::Plain, html! { "These are the curves that are in force already." }))
+            @if plan.keep_levels && plan.owes_a_grant() && plan.at.is_none() { (confirm("Send the grant that this version owes", Tone::Plain, &json!({}))) }
         }
     }
 }

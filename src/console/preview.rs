@@ -7,11 +7,11 @@ use super::widgets::{Tone, notice, table, tiles};
 use super::{STYLE, chart};
 use crate::curves::{Curve, CurveSet, Level};
 use crate::ledger::Impact;
-use crate::ops::curve::report::{CurveReport, Report};
+use crate::ops::curve::effect::{CurveEffect, EffectOnCurve};
 use crate::ops::words::thousands;
 
 /// A page that needs no script and no network. `file` is the sheet of the change, if there is one.
-pub fn standalone(file: Option<&str>, report: &Report, old: &CurveSet, new: &CurveSet) -> String {
+pub fn standalone(file: Option<&str>, report: &CurveEffect, old: &CurveSet, new: &CurveSet) -> String {
     let title = file.map_or("How minis are spread today".to_owned(), |file| format!("What {file} would do"));
     let page = html! {
         (DOCTYPE)
@@ -26,7 +26,7 @@ pub fn standalone(file: Option<&str>, report: &Report, old: &CurveSet, new: &Cur
     page.into_string()
 }
 
-pub fn effect(report: &Report, old: &CurveSet, new: &CurveSet) -> Markup {
+pub fn effect(report: &CurveEffect, old: &CurveSet, new: &CurveSet) -> Markup {
     html! {
         p.soft { (report.basis(thousands)) }
         @if let Some(unmatched) = report.unmatched() { (notice(Tone::Warn, html! { (unmatched) })) }
@@ -60,7 +60,11 @@ pub fn before_and_after([before, after]: [Vec<u64>; 2]) -> Vec<Series> {
 }
 
 /// `curves` are the old one of this name and the new.
-fn section(report: &Report, CurveReport { name, impact, .. }: &CurveReport, curves: [Option<&Curve>; 2]) -> Markup {
+fn section(
+    report: &CurveEffect,
+    EffectOnCurve { name, impact, .. }: &EffectOnCurve,
+    curves: [Option<&Curve>; 2],
+) -> Markup {
     let highest_held = impact.levels.keys().next_back().copied().unwrap_or(1);
     let spread = |level: Level| impact.levels.get(&level).copied().unwrap_or_default();
     let minis = [

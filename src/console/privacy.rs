@@ -4,10 +4,10 @@ use maud::{Markup, html};
 use serde_json::json;
 
 use super::activity;
-use super::widgets::{Tone, confirm, done, empty, form, heading, notice, pending, table, time, warnings};
+use super::widgets::{Tone, confirm, done, empty, form, heading, notice, pending, table, time};
 use super::wording::reword;
 use crate::config::Role;
-use crate::ops::privacy::erase::{Erasing, Plan};
+use crate::ops::privacy::erase::{ErasePlan, Erasing};
 use crate::ops::privacy::remains::{Remains, YOURS_TO_DO};
 use crate::ops::words::{count, thousands};
 use crate::primitives::PlayerId;
@@ -31,8 +31,8 @@ pub fn erased_player(player: &PlayerId, role: Role) -> Markup {
     }
 }
 
-pub fn plan(players: &[PlayerId], Plan { erased_before, unknown, warnings: remarks, .. }: &Plan) -> Markup {
-    let who = if let [player] = players { player.to_string() } else { count(thousands(players.len()), "player") };
+pub fn plan(ErasePlan { players, erased_before, unknown, ids_stay_in_kafka, .. }: &ErasePlan) -> Markup {
+    let who = if let [player] = &players[..] { player.to_string() } else { count(thousands(players.len()), "player") };
     html! {
         (notice(Tone::Bad, html! {
             p { "Every entry, total and level of " strong { bdi { (who) } } " will be deleted." }
@@ -41,7 +41,9 @@ pub fn plan(players: &[PlayerId], Plan { erased_before, unknown, warnings: remar
         @if let Some(first) = unknown.first() {
             (notice(Tone::Warn, html! { "Nothing is stored for “" (first) "”. Check the spelling: the id is retired all the same." }))
         }
-        (warnings(remarks))
+        @if *ids_stay_in_kafka {
+            (notice(Tone::Warn, html! { "The id stays in Kafka, whose topics are set to be kept for ever." }))
+        }
         @if *erased_before > 0 { p { (count(erased_before, "player")) " of these had been erased already." } }
         (confirm("Erase for good", Tone::Bad, &json!({})))
     }

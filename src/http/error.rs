@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::ops::{ErrorKind, Remedy, UseCaseError};
 use crate::ports::Fault;
+use crate::sheet::SheetError;
 use crate::{console, telemetry};
 
 #[derive(Debug, thiserror::Error)]
@@ -104,6 +105,18 @@ impl<E: UseCaseError> From<E> for Failure {
             ErrorKind::Unfinished => ApiError::Unfinished(text),
         };
         Self { error, remedy: cause.remedy() }
+    }
+}
+
+impl From<SheetError> for Failure {
+    fn from(cause: SheetError) -> Self {
+        match cause {
+            SheetError::TwoTabs(first, second) => Self {
+                error: ApiError::Refused(format!("both {first:?} and {second:?} have these columns")),
+                remedy: Some(Remedy::NameTab),
+            },
+            cause => ApiError::Refused(cause.to_string()).into(),
+        }
     }
 }
 

@@ -32,7 +32,7 @@ use crate::ops::activity::search::Query;
 use crate::ops::curve::numbered;
 use crate::ops::curve::view::ScheduledView;
 use crate::ops::dead_letters::LetterFilter;
-use crate::ops::privacy::erase::erased_among;
+use crate::ops::privacy::erased::erased_among;
 use crate::ops::{history, loader, read, timeline};
 use crate::ports::{Log, Order, Store};
 use crate::primitives::{CurveName, EventId, MiniId, PlayerId};

@@ -243,10 +243,14 @@ impl<L: Log, S: Store> Call<L, S> {
 
     /// With the home as the journal has it, for a change or its dry run. Call this before the work first waits.
     pub async fn deployment_to_change(&self, mode: Mode) -> Result<Deployment<L, S>> {
-        self.is_a_change.store(mode == Mode::Execute, Ordering::Relaxed);
+        self.set_mode(mode);
         // No route makes a change that the activity log cannot take.
         self.store()?;
         Ok(Deployment { home: journal::check_home(self.home()).await?, ..self.deployment() })
+    }
+
+    pub fn set_mode(&self, mode: Mode) {
+        self.is_a_change.store(mode == Mode::Execute, Ordering::Relaxed);
     }
 
     pub fn author(&self) -> Author {

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use crate::ports::Fault;
-use crate::sheet::SheetError;
 
-/// Each use case has an enum of its own, whose `Display` says what is wrong and names no command or flag.
+/// Each use case has an enum of its own, whose `Display` says what is wrong. If the use case has a route, that text
+/// names no command or flag, and the [`Remedy`] says what to do.
 pub trait UseCaseError: std::error::Error {
     fn kind(&self) -> ErrorKind;
 
@@ -40,6 +40,10 @@ pub enum ErrorKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remedy {
     CancelScheduledChange,
+    ApplyCurvesNow,
+    RollBackCurves,
+    RepeatKeepingLevels,
+    NameTab,
     FollowStatus,
 }
 
@@ -47,6 +51,12 @@ impl fmt::Display for Remedy {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(match self {
             Self::CancelScheduledChange => "run `curve cancel` first",
+            Self::ApplyCurvesNow => "leave out --at to apply it now",
+            Self::RollBackCurves => "`curve rollback` takes it back",
+            Self::RepeatKeepingLevels => {
+                "leave that to a running instance, or `curve apply` the same curve with --keep-levels again"
+            }
+            Self::NameTab => "choose one with --sheet",
             Self::FollowStatus => "run status and do what it says",
         })
     }
@@ -59,11 +69,5 @@ impl UseCaseError for Fault {
             Self::Fatal(_) | Self::Invalid(_) => ErrorKind::Refused,
             Self::Unavailable(..) | Self::Refused(_) | Self::Interrupted(_) => ErrorKind::Unfinished,
         }
-    }
-}
-
-impl UseCaseError for SheetError {
-    fn kind(&self) -> ErrorKind {
-        ErrorKind::Refused
     }
 }

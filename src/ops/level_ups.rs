@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::privacy::erase::erased_among;
+use super::privacy::erased::erased_among;
 use crate::control::Home;
 use crate::ports::{Log, Result, Scan, Store};
 use crate::primitives::PlayerId;

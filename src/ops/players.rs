@@ -2,13 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::OnProgress;
-use crate::control::Home;
-use crate::ledger::{Item, Work};
-use crate::ports::{Log, Result, Store, Token};
-use crate::primitives::{Day, PlayerId};
+use crate::ports::{Result, Store, Token};
+use crate::primitives::PlayerId;
 use crate::retry::RetryPolicy;
-use crate::wire::parcel::Packer;
 
 const PAGE: usize = 1000;
 
@@ -48,28 +44,4 @@ impl<'a, S: Store> Players<'a, S> {
 /// Players are spread evenly over the tokens.
 pub fn share_before(token: Token, tokens: &RangeInclusive<Token>) -> f64 {
     token.abs_diff(*tokens.start()) as f64 / tokens.end().abs_diff(*tokens.start()) as f64
-}
-
-/// Sends items to their players' owners.
-pub async fn tell_owners<L: Log>(home: &Home<L>, items: impl Iterator<Item = Item>) -> Result<()> {
-    let mut packer = Packer::new(home.partitions, "", home.now(), true);
-    items.for_each(|item| packer.add(&item));
-    home.log.send(&home.parcels(packer)).await
-}
-
-/// Asks for every player to be rolled up to `cutoff`, and returns how many there are.
-pub async fn roll_up<L: Log, S: Store>(
-    home: &Home<L>,
-    store: &S,
-    cutoff: Day,
-    progress: OnProgress<'_>,
-) -> Result<usize> {
-    let mut players = Players::new(store, None);
-    let mut count = 0;
-    while let Some(page) = players.next().await? {
-        count += page.len();
-        tell_owners(home, page.into_iter().map(|player| Item { player, cutoff, work: Work::RollUp })).await?;
-        progress("listing players", players.seen);
-    }
-    Ok(count)
 }

@@ -1,11 +1,11 @@
-//! Watching the standby datacenters, and hearing that they have been repaired.
+//! Watching the standby datacenters.
 
 use std::time::Duration;
 
 use crate::control::journal::Journal;
 use crate::control::{Home, journal, standby};
 use crate::group::membership::Timing;
-use crate::ports::{Fault, Log, Result, Store};
+use crate::ports::{Log, Result, Store};
 use crate::telemetry;
 
 /// Has the standbys take a write, and notes whether they did. `published` is for the next call.
@@ -34,17 +34,4 @@ async fn publish_late_facts<L: Log, S: Store>(home: &Home<L>, store: &S, publish
         *published = copy;
     }
     Ok(())
-}
-
-/// Takes a person's word that the standbys were repaired after their last outage. Says whether a repair was due.
-pub async fn confirm_repair<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<bool> {
-    if store.standbys().await?.is_empty() {
-        return Err(Fault::Fatal("the keyspace has no standby".into()));
-    }
-    let still_away = |fault| Fault::Fatal(format!("nothing was changed, because a standby is still away: {fault}"));
-    store.reach_standbys().await.map_err(still_away)?;
-    standby::check_datacenter(store).await?;
-    let Some((_, outage_ended)) = store.contact().await?.unrepaired() else { return Ok(false) };
-    // This machine's clock may be behind that of the instance which noted the outage.
-    store.save_repair(home.now().max(outage_ended)).await.map(|()| true)
 }

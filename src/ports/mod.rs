@@ -6,6 +6,7 @@ mod error;
 mod incarnation;
 mod log;
 mod names;
+mod schema;
 mod store;
 
 pub use checkpoint::{Checkpoint, DurablePoint, Report, StateName};
@@ -16,4 +17,5 @@ pub use log::{
     TopicPartition, Transactor,
 };
 pub use names::Names;
+pub use schema::SchemaAdmin;
 pub use store::*;

@@ -25,7 +25,7 @@ fn a_studio_is_set_up_from_one_workbook_and_easing_one_curve_announces_that_curv
     let xp = Deployment::new();
     let instance = xp.start();
     let set_up = xp.run(&format!("curve apply {0} --minis {0}", workbook()));
-    assert_says(&text(&set_up), &["first use of format 2", "curve version 2 is now in force"]);
+    assert_says(&text(&set_up), &["curve version 2 is now in force"]);
     let minis = ["account", "other", "season-3", "unit.gnoll", "unit.legendary.drake", "unit.rare.pilot", "weapon.axe"];
     let game = |player: usize| {
         played(&format!("m{player}"), MONDAY, minis.map(|mini| award(&format!("p{player}"), mini, 210)).into())

@@ -1,23 +1,30 @@
 //! The shipped commands, run as a person would run them.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
-use xpledger::curves::{Curve, CurveChange, CurveEdit};
+use xpledger::control::curves;
+use xpledger::curves::{Curve, CurveEdit};
 use xpledger::ledger::StoreId;
 use xpledger::memory::Tables;
-use xpledger::ops::curve::{Change, Changed};
+use xpledger::ops::curve::cancel;
+use xpledger::ops::curve::change::{self, ChangeRequest, Changed, IfOverwritten, ShowEffect, Target};
 use xpledger::ops::grant::correction::{Corrector, Terms};
-use xpledger::ops::init::Init;
+use xpledger::ops::init::KeyspaceState;
 use xpledger::ops::privacy::erase;
-use xpledger::ops::regions::{Plan, TakeOver};
+use xpledger::ops::read::in_force;
+use xpledger::ops::regions::take_over::{self, FormerHome, TakeOverPlan, TakeOverRequest};
 use xpledger::ops::replay::{Replay, Report, Scope};
 use xpledger::ops::status::Status;
-use xpledger::ops::{init, repartition, status};
-use xpledger::ports::{Fault, Result};
-use xpledger::primitives::Time;
+use xpledger::ops::{
+    Author, Deployment, ErrorKind, IfUnrecorded, UseCaseError, init, repartition, rollup, skip, standby_repair, status,
+};
+use xpledger::ports::{Fault, Offset, Result, Server, TopicPartition};
+use xpledger::primitives::{Day, Time};
+use xpledger::wire::activity::Via;
 
 use super::link::{Link, Odds, now};
 use super::log::TwinLog;
@@ -27,6 +34,19 @@ use super::world::{Process, World};
 /// A command that waits for the instances may wait as long as faults interrupt their every recovery.
 /// Progress is promised only once the faults stop, so after this long they do.
 const FAULTS_LAST: Duration = Duration::from_secs(600);
+
+/// As on the command line, a change goes ahead even if its audit entry cannot be written.
+pub fn author() -> Author {
+    Author { name: String::new(), via: Via::Command, if_unrecorded: IfUnrecorded::GoAhead(Arc::new(|_| ())) }
+}
+
+/// One type for the errors of every use case, which keeps the kind and the text.
+pub fn as_fault(error: impl UseCaseError) -> Fault {
+    match error.kind() {
+        ErrorKind::Unfinished => Fault::Unavailable(Server::Kafka, error.message()),
+        ErrorKind::NotFound | ErrorKind::Conflict | ErrorKind::Refused => Fault::Fatal(error.message()),
+    }
+}
 
 impl World {
     /// Runs a command again after each crash or failure. Each try meets fewer faults than the last, or a
@@ -78,17 +98,27 @@ impl World {
     /// The clock that makes the store's id is far behind, so `init` must see to it that a later id is greater.
     async fn init_with(&self, first: Curve, after_restore: bool, snapshot_at: Option<Time>) {
         self.keyspace.dropped.store(false, Relaxed);
-        let first_curve = CurveChange { edit: first.into(), ..CurveChange::default() };
-        let init = Init { first_curve, after_restore, snapshot_at, new_id: StoreId::from_u128(1) };
-        let run = move |Process { home, store, feeds }| {
-            let init = init.clone();
-            async move { init::run(&home, &store, &feeds[1..], &init).await.map(drop) }
+        let keyspace = if after_restore { KeyspaceState::Restored { snapshot_at } } else { KeyspaceState::Intact };
+        let plan = init::plan(&first.into(), keyspace, StoreId::from_u128(1)).unwrap();
+        let run = move |process: Process| {
+            let plan = plan.clone();
+            async move { init::execute(&process.deployment(), &plan, &author()).await.map(drop).map_err(as_fault) }
         };
         self.command(run).await.unwrap();
     }
 }
 
 impl Process {
+    pub fn deployment(&self) -> Deployment<TwinLog, TwinStore> {
+        Deployment {
+            home: self.home.clone(),
+            store: Ok(self.store.clone()),
+            grants: self.feeds[0].clone(),
+            sources: self.feeds[1..].to_vec(),
+            erased_cache: Arc::default(),
+        }
+    }
+
     pub async fn status(&self) -> Status {
         status::status(&self.home, Ok(self.store.clone()), &self.feeds).await
     }
@@ -99,35 +129,82 @@ impl Process {
     }
 
     pub async fn change_curves(self, edit: CurveEdit, keep_levels: bool, after_ms: Option<i64>) -> Result<Changed> {
-        let Self { home, store, feeds } = &self;
-        let at = after_ms.map(|after| Time::from_millis(home.now().millis() + after));
-        let change = Change { home, store, grants: &feeds[0], keep_levels, at, based_on: None, progress: &|_, _| () };
-        change.prepare(edit, 0).await?.apply(String::new(), String::new()).await
+        let deployment = self.deployment();
+        let request = self.curve_request(edit, keep_levels, after_ms).await?;
+        let plan = change::plan(&deployment, request, &|_, _| ()).await.map_err(as_fault)?;
+        change::execute(&deployment, &plan, &author(), &|_, _| ()).await.map_err(as_fault)
+    }
+
+    /// Based on the version in force, as the command's is.
+    pub async fn curve_request(
+        &self,
+        edit: CurveEdit,
+        keep_levels: bool,
+        after_ms: Option<i64>,
+    ) -> Result<ChangeRequest> {
+        Ok(ChangeRequest {
+            based_on: in_force(&curves::read(&self.home).await?, None)?.version,
+            target: Target::Edit(edit),
+            at: after_ms.map(|after| Time::from_millis(self.home.now().millis() + after)),
+            keep_levels,
+            note: None,
+            if_overwritten: IfOverwritten::Allow,
+            show_effect: ShowEffect::No,
+        })
+    }
+
+    /// Says whether a change was scheduled.
+    pub async fn cancel_curves(self) -> Result<bool> {
+        let deployment = self.deployment();
+        let plan = cancel::plan(&deployment, None).await.map_err(as_fault)?;
+        cancel::execute(&deployment, &plan, &author()).await.map_err(as_fault)?;
+        Ok(plan.scheduled.is_some())
     }
 
     pub async fn repartition(self, count: u32) -> Result<bool> {
-        repartition::run(&self.home, &self.store, count, &|_, _| ()).await
+        let deployment = self.deployment();
+        let plan = repartition::plan(&deployment, count).await.map_err(as_fault)?;
+        repartition::execute(&deployment, &plan, &author(), &|_, _| ()).await.map_err(as_fault)
+    }
+
+    pub async fn roll_up(&self, cutoff: Day) -> Result<usize> {
+        rollup::execute(&self.deployment(), &rollup::RollupPlan { cutoff }, &|_, _| ()).await.map_err(as_fault)
+    }
+
+    pub async fn skip(self, partition: &TopicPartition, offset: Offset) -> Result<()> {
+        let deployment = self.deployment();
+        let plan = skip::plan(&deployment, partition.clone(), offset).await.map_err(as_fault)?;
+        skip::execute(&deployment, &plan, &author()).await.map_err(as_fault)
+    }
+
+    /// Says whether a repair was due.
+    pub async fn confirm_standby_repair(self) -> Result<bool> {
+        let deployment = self.deployment();
+        let plan = standby_repair::plan(&deployment).await.map_err(as_fault)?;
+        standby_repair::execute(&deployment, &plan, &author()).await.map_err(as_fault)
     }
 
     /// Says whether the former home was drained, or `None` if this was the home already.
     pub async fn take_over(self, since: Option<Time>, must_drain: bool) -> Result<Option<bool>> {
-        let Self { home, store, feeds } = &self;
+        let deployment = self.deployment();
         let new_id = StoreId::from_u128(1);
-        let take_over = TakeOver { home, store, feeds, drains: true, since, new_id, progress: &|_, _| () };
-        let plan = take_over.plan().await?;
-        let drains = plan.as_ref().map(Plan::drains);
+        let request = TakeOverRequest { former_home: FormerHome::DrainIfItAnswers, since, new_id };
+        let plan = take_over::plan(&deployment, request).await.map_err(as_fault)?;
+        let drains = plan.as_ref().map(TakeOverPlan::drains);
         if must_drain && drains == Some(false) {
             return Err(Fault::Fatal("nothing was changed".into()));
         }
         if let Some(plan) = plan {
-            take_over.run(plan).await?;
+            take_over::execute(&deployment, &plan, &author(), &|_, _| ()).await.map_err(as_fault)?;
         }
-        let init = Init { first_curve: CurveChange::default(), after_restore: false, snapshot_at: None, new_id };
-        init::run(home, store, &feeds[1..], &init).await.map(|_| drains)
+        let plan = init::plan(&CurveEdit::default(), KeyspaceState::Intact, new_id).map_err(as_fault)?;
+        init::execute(&deployment, &plan, &author()).await.map(|_| drains).map_err(as_fault)
     }
 
     pub async fn erase(self, player: &str) -> Result<()> {
-        match erase::erase(&self.home, &self.store, &[player.parse().unwrap()], &|_, _| ()).await? {
+        let deployment = self.deployment();
+        let plan = erase::plan(&deployment, [player.parse().unwrap()].into()).await.map_err(as_fault)?;
+        match erase::execute(&deployment, &plan, &author(), &|_, _| ()).await.map_err(as_fault)? {
             erase::Erasing::Done => Ok(()),
             erase::Erasing::Pending { why, .. } => Err(Fault::Fatal(why)),
         }

@@ -5,23 +5,21 @@ use serde_json::json;
 
 use super::report::describe;
 use super::show::describe_scheduled;
-use crate::cli::app::{App, Author, text};
+use crate::cli::app::{App, Author, explain, text};
 use crate::cli::output::count;
-use crate::curves::CurveEdit;
-use crate::ops::activity::AuditEntry;
-use crate::ops::curve;
+use crate::ops::curve::change::{ChangeRequest, Changed, IfOverwritten, MAX_NOTE_BYTES, ShowEffect, Target};
 use crate::ops::curve::keep_levels::{Keeping, Kept};
-use crate::ops::curve::{Changed, MAX_NOTE_BYTES, SAMPLE, schedule};
-use crate::primitives::{EventId, Time};
+use crate::ops::curve::{cancel, change};
+use crate::primitives::Time;
 
 #[derive(clap::Args)]
-pub struct Change {
+pub struct ChangeArgs {
     /// Grant the XP that stops anyone from losing a level
     #[arg(long)]
     keep_levels: bool,
     /// Why, for `curve history`
     #[arg(long, value_name = "TEXT", value_parser = text::<MAX_NOTE_BYTES>)]
-    pub note: Option<String>,
+    note: Option<String>,
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
@@ -29,53 +27,38 @@ pub struct Change {
     author: Author,
 }
 
-/// The version that is brought back, and the grants that kept levels through those after it.
-pub type Rollback = (u32, Vec<EventId>);
-
-pub async fn apply(
-    app: &App,
-    edit: CurveEdit,
-    args: Change,
-    at: Option<Time>,
-    rollback: Option<Rollback>,
-) -> Result<()> {
-    let (rolls_back_to, grants_that_stay) = rollback.unzip();
-    let grants_that_stay = grants_that_stay.unwrap_or_default();
-    let Change { keep_levels, note, yes, author } = args;
+pub async fn apply(app: &App, based_on: u32, target: Target, at: Option<Time>, args: ChangeArgs) -> Result<()> {
+    let ChangeArgs { keep_levels, note, yes, author } = args;
     let out = &app.out;
-    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
+    let deployment = app.deployment().await?;
     let progress = out.progress();
-    let change = curve::Change {
-        home,
-        store: &store,
-        grants: app.grants(),
-        keep_levels,
+    let request = ChangeRequest {
+        based_on,
+        target,
         at,
-        based_on: None,
-        progress: &progress,
+        keep_levels,
+        note,
+        if_overwritten: IfOverwritten::Allow,
+        show_effect: ShowEffect::Yes,
     };
-    let mut prepared = change.prepare(edit, SAMPLE).await?;
-    let effect = prepared.take_report();
-    if let Some(effect) = &effect {
+    let plan = change::plan(&deployment, request, &progress).await.map_err(explain)?;
+    if let Some(effect) = &plan.effect {
         out.say(&format!("{}\n", describe(effect)))?;
-        for id in &grants_that_stay {
+        for id in &plan.grants_that_stay {
             out.warn(&format!(
                 "the XP of the grant {id} stays, and with it this announces {}. To take that XP back before \
                  the rollback, run: xpledger grants undo {id} --reason rollback",
                 count(effect.all.level_ups, "level-up")
             ));
         }
-        if let Some(scheduled) = prepared.scheduled().filter(|_| at.is_none()) {
+        if let Some(scheduled) = plan.scheduled().filter(|_| at.is_none()) {
             out.warn(&format!("{}. At that time it replaces whatever it names", describe_scheduled(&scheduled)));
         }
-        prepared.format_warning().into_iter().for_each(|warning| out.warn(warning));
         if out.can_ask() && !yes {
             out.confirm(if at.is_some() { "Schedule this change?" } else { "Apply this change?" })?;
         }
     }
-    let audit_entry = (author.author.as_str(), prepared.audit_entry().back_to(rolls_back_to));
-    let apply = prepared.apply(author.author.clone(), note.unwrap_or_default());
-    let done = app.record(Ok(&store), audit_entry, apply, Changed::did_anything).await?;
+    let done = change::execute(&deployment, &plan, &app.author(&author.author), &progress).await.map_err(explain)?;
     let Changed { version, changed, .. } = &done;
     let granted = done.kept_levels();
     out.say(&match (at, changed) {
@@ -95,8 +78,8 @@ pub async fn apply(
     }
     if out.json {
         let summary = json!({
-            "version": version, "changed": changed, "keep_levels": granted, "scheduled_for": at, "effect": effect,
-            "grants_that_stay": grants_that_stay,
+            "version": version, "changed": changed, "keep_levels": granted, "scheduled_for": at, "effect": plan.effect,
+            "grants_that_stay": plan.grants_that_stay,
         });
         out.print(&summary.to_string())?;
     }
@@ -104,10 +87,10 @@ pub async fn apply(
 }
 
 pub async fn cancel(app: &App, Author { author }: Author) -> Result<()> {
-    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
-    let cancel = schedule::cancel(home, &store, None);
-    let cancelled = app.record(Ok(&store), (&author, AuditEntry::cancellation()), cancel, Option::is_some).await?;
-    let was_due = cancelled.map(|scheduled| scheduled.change.applied_at);
+    let deployment = app.deployment().await?;
+    let plan = cancel::plan(&deployment, None).await.map_err(explain)?;
+    cancel::execute(&deployment, &plan, &app.author(&author)).await.map_err(explain)?;
+    let was_due = plan.scheduled.map(|scheduled| scheduled.at);
     app.out.report(&json!({ "cancelled": was_due.is_some(), "scheduled_for": was_due }), || match was_due {
         Some(at) => format!("withdrew the change that was scheduled for {at}"),
         None => "no change is scheduled".to_owned(),

@@ -8,8 +8,8 @@ mod show;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use change::Change;
+use anyhow::{Context, Result};
+use change::ChangeArgs;
 pub use sheets::Sheets;
 pub use show::describe_scheduled;
 
@@ -17,8 +17,9 @@ use super::app::{App, Author};
 use crate::console::preview;
 use crate::control::curves;
 use crate::curves::{CurveEdit, CurveVersion, Curves};
-use crate::ops::curve;
-use crate::ops::curve::report::Report;
+use crate::ops::curve::change::Target;
+use crate::ops::curve::effect::CurveEffect;
+use crate::ops::curve::version_numbered;
 use crate::ops::read::in_force;
 use crate::ports::CurveStore;
 use crate::primitives::{CurveName, Time};
@@ -67,7 +68,7 @@ pub enum Command {
         #[command(flatten)]
         sheets: Sheets,
         #[command(flatten)]
-        change: Change,
+        change: ChangeArgs,
         /// Schedule it for this time
         #[arg(long, value_name = "TIME")]
         at: Option<Time>,
@@ -84,7 +85,7 @@ pub enum Command {
         /// [default: the one before the current]
         version: Option<u32>,
         #[command(flatten)]
-        change: Change,
+        change: ChangeArgs,
     },
 }
 
@@ -109,8 +110,8 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
             let new = current.set.edited(&edit)?;
             let sample = sample.map(NonZeroUsize::get);
             new.check_size()?;
-            let previewed = curve::preview(&store, &current.set, &new, sample, &app.out.progress()).await?;
-            let report = Report::new(current, (edit != CurveEdit::default()).then_some(&new), previewed);
+            let changed = (edit != CurveEdit::default()).then_some(&new);
+            let report = CurveEffect::read(&store, current, changed, sample, &app.out.progress()).await?;
             if let Some(path) = html {
                 let page = preview::standalone(sheets.title().as_deref(), &report, &current.set, &new);
                 std::fs::write(&path, page).with_context(|| path.display().to_string())?;
@@ -120,21 +121,18 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
         Command::Apply { sheets, change, at } => {
             let files = sheets.read()?;
             let curves = curves::read(app.checked_home().await?).await?;
-            change::apply(app, files.edit(&in_force(&curves, None)?.set, &app.out)?, change, at, None).await
+            let current = in_force(&curves, None)?;
+            let edit = files.edit(&current.set, &app.out)?;
+            change::apply(app, current.version, Target::Edit(edit), at, change).await
         }
         Command::Cancel(author) => change::cancel(app, author).await,
-        Command::Rollback { version, mut change } => {
+        Command::Rollback { version, change } => {
             let curves = curves::read(app.checked_home().await?).await?;
-            let current = in_force(&curves, None)?;
-            ensure!(version.is_some() || current.version > 1, "there is no earlier curve to roll back to");
-            let earlier = numbered(&curves, version.or(Some(current.version - 1)))?;
-            change.note.get_or_insert(format!("rollback to version {}", earlier.version));
-            let grants = curve::keep_levels::sent_after(&app.home, &curves, earlier.version).await?;
-            change::apply(app, current.set.edit_to(&earlier.set), change, None, Some((earlier.version, grants))).await
+            change::apply(app, in_force(&curves, None)?.version, Target::Rollback(version), None, change).await
         }
     }
 }
 
 fn numbered(curves: &Curves, version: Option<u32>) -> Result<&CurveVersion> {
-    Ok(curve::numbered(curves, version.unwrap_or(in_force(curves, None)?.version))?)
+    Ok(version_numbered(curves, version.unwrap_or(in_force(curves, None)?.version))?)
 }

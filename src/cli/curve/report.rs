@@ -2,9 +2,9 @@
 
 use crate::cli::output::{plain, table};
 use crate::ledger::Impact;
-use crate::ops::curve::report::{CurveReport, Report};
+use crate::ops::curve::effect::{CurveEffect, EffectOnCurve};
 
-pub fn describe(report: &Report) -> String {
+pub fn describe(report: &CurveEffect) -> String {
     let mut parts = vec![report.basis(|number| number.to_string())];
     if report.is_a_change {
         parts.push(table(
@@ -13,7 +13,7 @@ pub fn describe(report: &Report) -> String {
         ));
     }
     if report.is_a_change && report.curves.len() > 1 {
-        let row = |CurveReport { name, impact, .. }: &CurveReport| {
+        let row = |EffectOnCurve { name, impact, .. }: &EffectOnCurve| {
             let Impact { minis, moved, gain, lose, level_ups, keep_levels_xp, .. } = *impact;
             let [minis, moved, gain, lose, level_ups] = [minis, moved, gain, lose, level_ups].map(|n| n.to_string());
             [name.to_string(), minis, moved, gain, lose, level_ups, keep_levels_xp.to_string()]
@@ -24,7 +24,7 @@ pub fn describe(report: &Report) -> String {
             report.curves.iter().filter(|curve| curve.changed || curve.impact.minis > 0).map(row),
         ));
     }
-    for CurveReport { name, impact, .. } in report.curves_of_note().filter(|curve| curve.impact.minis > 0) {
+    for EffectOnCurve { name, impact, .. } in report.curves_of_note().filter(|curve| curve.impact.minis > 0) {
         let levels = impact
             .levels
             .iter()

@@ -3,20 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::cli::app::App;
-use crate::cli::send;
+use crate::control;
 use crate::curves::{Curve, CurveEdit, CurveSet, Level};
 use crate::ledger::Erased;
 use crate::memory::Memory;
 use crate::ops::activity::AuditEntry;
-use crate::ops::curve::Change;
+use crate::ops::curve::change::{self, ChangeRequest, IfOverwritten, ShowEffect, Target};
 use crate::ops::grant::{Amount, Grant, Paid, summary};
-use crate::ops::wait;
+use crate::ops::read::in_force;
+use crate::ops::{Author, IfUnrecorded, send, wait};
 use crate::ports::{Log, Outgoing, TopicPartition};
 use crate::primitives::Time;
 use crate::wire::activity::Via;
@@ -120,8 +121,8 @@ impl Game<'_> {
     async fn send(&self, source: usize, matches: &[Value]) -> Result<()> {
         let feed = &self.app.sources()[source];
         let lines = matches.iter().map(|played| format!("{played}\n")).collect::<String>();
-        let checked = send::check(lines.as_bytes(), &feed.source, self.app.home.now())?;
-        send::produce(feed, send::topic(&feed.source, None)?, &checked, &|_, _| ()).await
+        let plan = send::plan(&feed.source, None, lines.as_bytes(), self.app.home.now())?;
+        Ok(send::execute(feed, &plan, &|_, _| ()).await?)
     }
 
     async fn settle(&self) -> Result<()> {
@@ -144,7 +145,8 @@ impl Game<'_> {
         let cut_short = played("cut-short", started, 48).to_string().replace("}]", "");
         let refused = [played("ahead", ahead, 62).to_string(), played("negative", started, -30).to_string(), cut_short];
         let feed = &self.app.sources()[2];
-        let partition = TopicPartition::new(send::topic(&feed.source, None)?, 0);
+        let topic = feed.source.named_topics().next().context("the demo's source names no topic")?;
+        let partition = TopicPartition::new(topic, 0);
         Ok(feed.log.send(&refused.map(|value| Outgoing::new(partition.clone(), "", value.into()))).await?)
     }
 
@@ -162,13 +164,25 @@ impl Game<'_> {
         let started = AuditEntry::grant(&grant, &nobody).start(store, &grant.author, Via::Console, home.now()).await?;
         started.end(Some(summary::give(home, Some(store), &grant, &nobody).await?.sent.into())).await;
 
-        let grants = self.app.grants();
+        self.change_curves().await
+    }
+
+    async fn change_curves(&self) -> Result<()> {
+        let deployment = self.app.deployment_of(self.app.home.clone(), Ok(self.store.clone()));
         let edit = CurveEdit { curves: [("account".parse()?, account(50.0)?)].into(), rules: None };
-        let change = Change { home, store, grants, keep_levels: false, at: None, based_on: None, progress: &|_, _| () };
-        let prepared = change.prepare(edit, 0).await?;
-        let author = "design-team";
-        let started = prepared.audit_entry().start(store, author, Via::Console, home.now()).await?;
-        started.end(Some(prepared.apply(author.into(), "A quicker start".into()).await?.changed.into())).await;
+        let curves = control::curves::read(&deployment.home).await?;
+        let request = ChangeRequest {
+            based_on: in_force(&curves, None)?.version,
+            target: Target::Edit(edit),
+            at: None,
+            keep_levels: false,
+            note: Some("A quicker start".into()),
+            if_overwritten: IfOverwritten::Allow,
+            show_effect: ShowEffect::No,
+        };
+        let author = Author { name: "design-team".into(), via: Via::Console, if_unrecorded: IfUnrecorded::Refuse };
+        let plan = change::plan(&deployment, request, &|_, _| ()).await?;
+        change::execute(&deployment, &plan, &author, &|_, _| ()).await?;
         Ok(())
     }
 }

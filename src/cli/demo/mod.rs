@@ -12,15 +12,15 @@ use uuid::Uuid;
 
 use super::app::{App, read_file};
 use super::output::{Output, count};
-use super::send::Checked;
 use super::service::{Service, stop_on_signal};
-use super::{dead_letters, send, show, tail};
+use super::{dead_letters, show, tail};
 use crate::config::{Cluster, Config};
 use crate::curves::{CurveChange, CurveEdit, CurveSet};
 use crate::kafka::{Kafka, Mock};
 use crate::memory::Memory;
 use crate::ops::players::Players;
-use crate::ops::{curve, loader, players, read, wait};
+use crate::ops::send::SendPlan;
+use crate::ops::{curve, loader, read, rollup, send, wait};
 use crate::ports::{CurveStore, Positions};
 use crate::primitives::Time;
 use crate::route::Feed;
@@ -34,8 +34,8 @@ http.listen = "127.0.0.1:0"
 source = [{ name = "eu", format = "json" }, { name = "us", format = "protobuf" }, { name = "asia", format = "json" }]
 "#;
 const MAX_FILE_BYTES: u64 = 64 << 20;
-/// The mock broker drops the oldest records of a partition at 5 MB, so a file goes in helpings.
-const HELPING_BYTES: usize = 1 << 20;
+/// The mock broker drops the oldest records of a partition at 5 MB, so a file is sent in batches.
+const BATCH_BYTES: usize = 1 << 20;
 
 const CURVES: &[u8] = include_bytes!("../../../schemas/examples/story/curves.csv");
 const MINIS: &[u8] = include_bytes!("../../../schemas/examples/story/minis.csv");
@@ -65,7 +65,7 @@ pub async fn run(mut config: Config, is_configured: bool, args: Args, out: Outpu
     config.sources.iter_mut().for_each(|(_, cluster)| *cluster = config.home.clone());
     let app = Arc::new(App::new(config, out)?);
     let check = |file: &PathBuf| {
-        send::check(&read_file(file, MAX_FILE_BYTES)?, &app.sources()[0].source, app.home.now())
+        send::plan(&app.sources[0].source, None, &read_file(file, MAX_FILE_BYTES)?, app.home.now())
             .with_context(|| file.display().to_string())
     };
     let matches = args.file.as_ref().map(check).transpose()?;
@@ -96,7 +96,7 @@ pub async fn run(mut config: Config, is_configured: bool, args: Args, out: Outpu
     let mut demo = Demo { app: &app, store: store.clone(), read_to: Positions::new(), level_ups: 0, has_game };
     let show = async {
         match matches {
-            Some(matches) => demo.play(&matches).await?,
+            Some(matches) => demo.play(matches).await?,
             None if !args.serve => demo.tell_story().await?,
             None => {}
         }
@@ -137,7 +137,9 @@ impl Demo<'_> {
         self.send(eu, MONDAY_EU).await?;
         self.send(us, MONDAY_US).await?;
         out.say("\nMidnight: Monday is rolled up.")?;
-        players::roll_up(home, &self.store, "2026-03-03".parse::<Time>()?.day(), &|_, _| ()).await?;
+        let deployment = self.app.deployment_of(home.clone(), Ok(self.store.clone()));
+        let rollup = rollup::RollupPlan { cutoff: "2026-03-03".parse::<Time>()?.day() };
+        rollup::execute(&deployment, &rollup, &|_, _| ()).await?;
         out.say("\nWednesday: three more matches.")?;
         self.send(eu, WEDNESDAY).await?;
         self.show_players().await?;
@@ -146,19 +148,20 @@ impl Demo<'_> {
         self.show_players().await.map(drop)
     }
 
-    async fn play(&mut self, matches: &[Checked]) -> Result<()> {
-        let mut rest = matches;
-        let feed = &self.app.sources()[0];
-        while !rest.is_empty() {
-            let mut bytes = 0;
-            let fits = |checked: &&Checked| {
-                bytes += checked.value.len();
-                bytes <= HELPING_BYTES
-            };
-            let (helping, later) = rest.split_at(rest.iter().take_while(fits).count().max(1));
-            self.deliver(feed, helping).await?;
-            rest = later;
+    async fn play(&mut self, whole: SendPlan) -> Result<()> {
+        let feed = &self.app.sources[0];
+        let mut batch = SendPlan { topic: whole.topic, matches: Vec::new() };
+        let mut bytes = 0;
+        for encoded in whole.matches {
+            if bytes + encoded.value.len() > BATCH_BYTES {
+                self.deliver(feed, &batch).await?;
+                batch.matches.clear();
+                bytes = 0;
+            }
+            bytes += encoded.value.len();
+            batch.matches.push(encoded);
         }
+        self.deliver(feed, &batch).await?;
         let (players, xp) = self.show_players().await?;
         self.app.out.say(&format!("\n{}, {xp} XP, {}", count(players, "player"), count(self.level_ups, "level-up")))
     }
@@ -196,12 +199,13 @@ impl Demo<'_> {
     }
 
     async fn send(&mut self, feed: &Feed<Kafka>, lines: &str) -> Result<()> {
-        self.deliver(feed, &send::check(lines.as_bytes(), &feed.source, self.app.home.now())?).await
+        self.deliver(feed, &send::plan(&feed.source, None, lines.as_bytes(), self.app.home.now())?).await
     }
 
-    async fn deliver(&mut self, feed: &Feed<Kafka>, matches: &[Checked]) -> Result<()> {
-        let (home, quietly) = (&self.app.home, &|_, _| ());
-        send::produce(feed, send::topic(&feed.source, None)?, matches, quietly).await?;
+    async fn deliver(&mut self, feed: &Feed<Kafka>, plan: &SendPlan) -> Result<()> {
+        let home = &self.app.home;
+        let quietly = &|_, _| ();
+        send::execute(feed, plan, quietly).await?;
         wait::routed(home, feed, quietly).await?;
         wait::applied(home, &self.store, quietly).await?;
         self.print_level_ups(false).await
@@ -227,7 +231,7 @@ impl Demo<'_> {
         while let Some(page) = players.next().await? {
             for player in page {
                 let view = read::player(&loader(&self.store), &curves, player, &read::Query::default()).await?;
-                shown = shown + 1;
+                shown += 1;
                 xp = view.minis.iter().fold(xp, |xp, mini| xp.saturating_add(mini.total_xp));
                 self.app.out.report(&view, || format!("\n{}", show::describe(&view)))?;
             }

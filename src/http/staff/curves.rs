@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answer, Nothing, Sheet, bad, check_length};
 use crate::console::curves as page;
-use crate::console::curves::Proposal;
 use crate::control::curves;
 use crate::curves::{CurveEdit, Curves};
 use crate::http::error::{ApiError, Failure};
-use crate::http::staff_api::Call;
-use crate::ops::activity::AuditEntry;
+use crate::http::staff_api::{Call, Mode};
+use crate::ops::Deployment;
+use crate::ops::curve::change::{ChangeRequest, IfOverwritten, MAX_NOTE_BYTES, ShowEffect, Target};
+use crate::ops::curve::effect::CurveEffect;
 use crate::ops::curve::keep_levels::Kept;
-use crate::ops::curve::report::Report;
-use crate::ops::curve::view::{CurvesView, EditView, PastVersion, ScheduledView};
-use crate::ops::curve::{Change, Changed, MAX_NOTE_BYTES, SAMPLE, keep_levels, numbered, schedule};
+use crate::ops::curve::view::{CurvesView, EditView, PastVersion};
+use crate::ops::curve::{cancel, change, version_numbered};
 use crate::ports::{Log, Store};
 use crate::primitives::{CurveName, EventId, Time};
 use crate::sheet;
@@ -77,41 +77,32 @@ pub struct Rollback {
     dry_run: bool,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
-pub struct CurveChange {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CurveChange")]
+pub struct ChangeReply {
     /// The one in force, which after a dry run or a scheduling is still the old one.
     version: u32,
     changed: bool,
     scheduled_for: Option<Time>,
     keep_levels: Option<Kept>,
     /// Of a dry run that would change something.
-    effect: Option<Report>,
+    effect: Option<CurveEffect>,
     /// Those that kept levels through the versions that a rollback takes back.
     grants_that_stay: Vec<EventId>,
     warnings: Vec<String>,
 }
 
-/// What a change and a rollback have in common.
-struct Asked {
-    based_on: u32,
-    edit: CurveEdit,
-    at: Option<Time>,
-    note: String,
-    keep_levels: bool,
-    dry_run: bool,
-    rolls_back_to: Option<u32>,
-}
-
-pub async fn apply<L: Log, S: Store>(call: &Call<L, S>, asked: NewCurves) -> Result<Answer<CurveChange>, Failure> {
+pub async fn apply<L: Log, S: Store>(call: &Call<L, S>, asked: NewCurves) -> Result<Answer<ChangeReply>, Failure> {
     let NewCurves { based_on, curves: steps, name, minis, at, note, keep_levels, dry_run } = asked;
     if steps.is_none() && minis.is_none() {
         return Err(bad("there is no sheet, of curves or of minis"));
     }
-    call.carry_on_unless(dry_run);
-    let curves = curves::read(call.home()).await?;
+    let mode = Mode::of(dry_run);
+    let deployment = call.deployment_to_change(mode).await?;
+    let curves = curves::read(&deployment.home).await?;
     let mut edit = CurveEdit::default();
     let mut warnings = Vec::new();
-    let base = &numbered(&curves, based_on)?.set;
+    let base = &version_numbered(&curves, based_on)?.set;
     let mut warn = |text: &str| warnings.push(text.to_owned());
     if let Some(file) = steps {
         edit.curves = sheet::curves(&file.bytes()?, file.tab.as_deref(), name.as_ref(), base, &mut warn)?;
@@ -120,64 +111,76 @@ pub async fn apply<L: Log, S: Store>(call: &Call<L, S>, asked: NewCurves) -> Res
         edit.rules =
             Some(sheet::rules(&file.bytes()?, base.curves().keys().chain(edit.curves.keys()), &mut warn)?.into());
     }
-    let asked = Asked { based_on, edit, at, note, keep_levels, dry_run, rolls_back_to: None };
-    change(call, asked, CurveChange { warnings, ..CurveChange::default() }).await
-}
-
-pub async fn roll_back<L: Log, S: Store>(call: &Call<L, S>, asked: Rollback) -> Result<Answer<CurveChange>, Failure> {
-    let Rollback { based_on, to, note, keep_levels, dry_run } = asked;
-    call.carry_on_unless(dry_run);
-    let curves = curves::read(call.home()).await?;
-    let edit = numbered(&curves, based_on)?.set.edit_to(&numbered(&curves, to)?.set);
-    let note = note.unwrap_or(format!("rollback to version {to}"));
-    let grants_that_stay = keep_levels::sent_after(call.home(), &curves, to).await?;
-    let asked = Asked { based_on, edit, at: None, note, keep_levels, dry_run, rolls_back_to: Some(to) };
-    change(call, asked, CurveChange { grants_that_stay, ..CurveChange::default() }).await
-}
-
-/// `reply` is what is known so far.
-async fn change<L: Log, S: Store>(
-    call: &Call<L, S>,
-    asked: Asked,
-    mut reply: CurveChange,
-) -> Result<Answer<CurveChange>, Failure> {
-    let Asked { based_on, edit, at, note, keep_levels, dry_run, rolls_back_to } = asked;
-    check_length("note", &note, MAX_NOTE_BYTES)?;
-    let (home, store) = call.begin(dry_run).await?;
-    let progress = &call.progress();
-    let change = Change {
-        home: &home,
-        store,
-        grants: &call.api.servers.grants,
-        keep_levels,
+    let request = ChangeRequest {
+        based_on,
+        target: Target::Edit(edit),
         at,
-        based_on: Some(based_on),
-        progress,
+        keep_levels,
+        note: Some(note),
+        if_overwritten: IfOverwritten::Refuse,
+        show_effect: show_effect(mode),
     };
-    let mut prepared = change.prepare(edit, if dry_run { SAMPLE } else { 0 }).await?;
-    if dry_run {
-        let effect = prepared.take_report();
-        let version = prepared.current.version;
-        reply.warnings.extend(prepared.format_warning().map(String::from));
-        let CurveChange { grants_that_stay, warnings, .. } = &reply;
-        let old = &prepared.current.set;
-        let new = &prepared.new;
-        let owes_a_grant = prepared.owes_a_grant();
-        let html =
-            Proposal { report: effect.as_ref(), old, new, at, keep_levels, owes_a_grant, grants_that_stay, warnings }
-                .render();
-        return Ok(Answer::new(html, CurveChange { version, effect, ..reply }));
+    answer(call, &deployment, request, mode, warnings).await
+}
+
+pub async fn roll_back<L: Log, S: Store>(call: &Call<L, S>, asked: Rollback) -> Result<Answer<ChangeReply>, Failure> {
+    let Rollback { based_on, to, note, keep_levels, dry_run } = asked;
+    let mode = Mode::of(dry_run);
+    let deployment = call.deployment_to_change(mode).await?;
+    let request = ChangeRequest {
+        based_on,
+        target: Target::Rollback(Some(to)),
+        at: None,
+        keep_levels,
+        note,
+        if_overwritten: IfOverwritten::Refuse,
+        show_effect: show_effect(mode),
+    };
+    answer(call, &deployment, request, mode, Vec::new()).await
+}
+
+fn show_effect(mode: Mode) -> ShowEffect {
+    match mode {
+        Mode::DryRun => ShowEffect::Yes,
+        Mode::Execute => ShowEffect::No,
     }
-    let audit_entry = prepared.audit_entry().back_to(rolls_back_to);
-    let done = call.record(audit_entry, prepared.apply(call.person.name.clone(), note), Changed::did_anything).await?;
-    let reply = CurveChange {
+}
+
+/// `warnings` are about the sheets of the request.
+async fn answer<L: Log, S: Store>(
+    call: &Call<L, S>,
+    deployment: &Deployment<L, S>,
+    request: ChangeRequest,
+    mode: Mode,
+    warnings: Vec<String>,
+) -> Result<Answer<ChangeReply>, Failure> {
+    check_length("note", request.note.as_deref().unwrap_or_default(), MAX_NOTE_BYTES)?;
+    let progress = &call.progress();
+    let plan = change::plan(deployment, request, progress).await?;
+    if mode == Mode::DryRun {
+        let html = page::proposal(&plan, &warnings);
+        let reply = ChangeReply {
+            version: plan.current.version,
+            changed: false,
+            scheduled_for: None,
+            keep_levels: None,
+            effect: plan.effect,
+            grants_that_stay: plan.grants_that_stay,
+            warnings,
+        };
+        return Ok(Answer::new(html, reply));
+    }
+    let done = change::execute(deployment, &plan, &call.author(), progress).await?;
+    let reply = ChangeReply {
         version: done.version,
         changed: done.changed,
-        scheduled_for: at,
+        scheduled_for: plan.at,
         keep_levels: done.kept_levels(),
-        ..reply
+        effect: None,
+        grants_that_stay: plan.grants_that_stay,
+        warnings,
     };
-    Ok(Answer::new(page::changed(&done, at), reply))
+    Ok(Answer::new(page::changed(&done, plan.at), reply))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -198,12 +201,12 @@ pub async fn cancel<L: Log, S: Store>(
     call: &Call<L, S>,
     Cancellation { at, dry_run }: Cancellation,
 ) -> Result<Answer<Cancelled>, Failure> {
-    let (home, store) = call.begin(dry_run).await?;
+    let deployment = call.deployment_to_change(Mode::of(dry_run)).await?;
+    let plan = cancel::plan(&deployment, Some(at)).await?;
     if dry_run {
-        let scheduled = ScheduledView::of(&curves::read(&home).await?);
-        return Ok(Answer::new(page::cancellation(scheduled.as_ref()), Cancelled { cancelled: false }));
+        return Ok(Answer::new(page::cancellation(plan.scheduled.as_ref()), Cancelled { cancelled: false }));
     }
-    let withdrawn =
-        call.record(AuditEntry::cancellation(), schedule::cancel(&home, store, Some(at)), Option::is_some).await?;
-    Ok(Answer::new(page::cancelled(withdrawn.is_some()), Cancelled { cancelled: withdrawn.is_some() }))
+    cancel::execute(&deployment, &plan, &call.author()).await?;
+    let cancelled = plan.scheduled.is_some();
+    Ok(Answer::new(page::cancelled(cancelled), Cancelled { cancelled }))
 }

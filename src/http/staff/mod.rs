@@ -58,7 +58,7 @@ pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Vec<Endpoint> {
         change(api, "/v1/curves/rollback", (Designer, Job), curves::roll_back, "Brings an earlier version back."),
         change(api, "/v1/curves/cancel", (Designer, Quick), curves::cancel, "Withdraws the scheduled change."),
         change(api, "/v1/erasures", (Admin, Job), players::erase, "Erases players for good.")
-            .reply::<players::Erased>(202, "It is pending, and happens when an instance applies it."),
+            .reply::<players::EraseReply>(202, "It is pending, and happens when an instance applies it."),
         change(
             api,
             "/v1/erasures/check",

@@ -12,7 +12,7 @@ use super::{Answer, Nothing, bad};
 use crate::console::privacy;
 use crate::http::error::{ApiError, Failure};
 use crate::http::input::parse;
-use crate::http::staff_api::Call;
+use crate::http::staff_api::{Call, Mode};
 use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::privacy::erase::Erasing;
 use crate::ops::privacy::remains::Remains;
@@ -39,17 +39,17 @@ pub async fn timeline<L: Log, S: Store>(call: &Call<L, S>, OfMini { mini }: OfMi
 pub async fn export<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Box<RawValue>, Failure> {
     let player = parse("the player id", &call.id)?;
     let mut document = Bounded(Vec::new());
-    call.carry_on_unless(false);
+    call.set_mode(Mode::Execute);
     let write = async {
         copy::write(call.home(), call.store()?, &player, &mut document).await?;
         anyhow::Ok(serde_json::from_slice(&document.0)?)
     };
-    call.record(AuditEntry::export(&player), write, |_| Ending::Done).await.map_err(|error| {
-        match error.downcast::<Fault>() {
+    call.author().record(&call.deployment(), AuditEntry::export(&player), write, |_| Ending::Done).await.map_err(
+        |error| match error.downcast::<Fault>() {
             Ok(fault) => fault.into(),
             Err(error) => ApiError::Refused(error.to_string()).into(),
-        }
-    })
+        },
+    )
 }
 
 struct Bounded(Vec<u8>);
@@ -72,7 +72,8 @@ impl Write for Bounded {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Erasure {
+#[schemars(rename = "Erasure")]
+pub struct EraseRequest {
     players: BTreeSet<PlayerId>,
     /// Say what it would do, and erase nobody.
     #[serde(default)]
@@ -80,7 +81,8 @@ pub struct Erasure {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Erased {
+#[schemars(rename = "Erased")]
+pub struct EraseReply {
     players: usize,
     erased_before: usize,
     /// Those of whom nothing was stored. Their ids are retired all the same.
@@ -94,33 +96,30 @@ pub struct Erased {
 
 pub async fn erase<L: Log, S: Store>(
     call: &Call<L, S>,
-    Erasure { players, dry_run }: Erasure,
-) -> Result<Answer<Erased>, Failure> {
+    EraseRequest { players, dry_run }: EraseRequest,
+) -> Result<Answer<EraseReply>, Failure> {
     if players.is_empty() {
         return Err(bad("players names nobody"));
     }
-    let (home, store) = call.begin(dry_run).await?;
-    let players = Vec::from_iter(players);
-    let progress = call.progress();
-    let plan = erase::plan(&home, store, &players).await?;
-    let reply = Erased {
-        players: players.len(),
+    let deployment = call.deployment_to_change(Mode::of(dry_run)).await?;
+    let plan = erase::plan(&deployment, players).await?;
+    let reply = EraseReply {
+        players: plan.players.len(),
         erased_before: plan.erased_before,
         unknown: plan.unknown.len(),
         unknown_players: Vec::new(),
         pending: false,
-        warnings: plan.warnings.clone(),
+        warnings: Vec::from_iter(plan.warning().map(String::from)),
     };
     if dry_run {
-        return Ok(Answer::new(privacy::plan(&players, &plan), Erased { unknown_players: plan.unknown, ..reply }));
+        return Ok(Answer::new(privacy::plan(&plan), EraseReply { unknown_players: plan.unknown, ..reply }));
     }
-    let erase = erase::erase(&home, store, &players, &progress);
-    let erasing = call.record(AuditEntry::erasure(&players), erase, |erasing| plan.ending(&players, erasing)).await?;
-    let html = privacy::erased(players.len(), &erasing);
+    let erasing = erase::execute(&deployment, &plan, &call.author(), &call.progress()).await?;
+    let html = privacy::erased(plan.players.len(), &erasing);
     Ok(match erasing {
         Erasing::Done => Answer::new(html, reply),
         Erasing::Pending { .. } => {
-            Answer { status: StatusCode::ACCEPTED, body: Erased { pending: true, ..reply }, html }
+            Answer { status: StatusCode::ACCEPTED, body: EraseReply { pending: true, ..reply }, html }
         }
     })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::search::latest;
+use super::latest::latest;
 use super::subjects::{Salts, Subject};
 use super::{AuditEntry, KEPT_FOR, Origin, describe_grant, name_of_grant};
 use crate::control::Home;

@@ -1,31 +1,29 @@
 //! The activity log. A change is recorded before it starts, so one whose process dies is listed too.
 
 mod grants;
+mod latest;
 pub mod pending;
 pub mod search;
+mod settle;
 mod subjects;
+mod upkeep;
 
 use std::time::Duration;
 
-use tokio::time::sleep;
+pub use upkeep::keep_up;
 use uuid::Uuid;
 
 use self::subjects::{Salts, Subject};
-use super::curve::view::EditView;
 use super::grant::summary::Summary;
 use super::grant::{Grant, Purpose};
 use super::words::{count, thousands};
-use crate::control::Home;
 use crate::ledger::Erased;
-use crate::ports::{Log, Result, Store};
+use crate::ports::{Result, Store};
 use crate::primitives::{EventId, PlayerId, Time};
-use crate::route::Feed;
-use crate::telemetry;
 use crate::wire::activity::{Activity, SentTo, State, Via};
 
 /// As the table's own time to live.
 const KEPT_FOR: Duration = Duration::from_secs(400 * 86_400);
-const UPKEEP_EVERY: Duration = Duration::from_secs(5);
 const ERASURE: &str = "erasure";
 const EXPORT: &str = "export";
 
@@ -46,27 +44,6 @@ impl AuditEntry {
     pub fn grant(grant: &Grant, erased: &Erased) -> Self {
         let players = grant.amounts.keys().map(|(player, _)| player);
         describe_grant(&grant.id, &grant.purpose, players, &Summary::of(&grant.id, grant, erased))
-    }
-
-    pub fn curve_change(edit: &EditView, at: Option<Time>, keep_levels: bool) -> Self {
-        let what = edit.describe();
-        let keeping = if keep_levels { ", keeping levels" } else { "" };
-        match at {
-            Some(at) => Self::new("curve_schedule", format!("Scheduled a change of curves ({what}) for {at}{keeping}")),
-            None => Self::new("curve_change", format!("Changed the curves ({what}){keeping}")),
-        }
-    }
-
-    /// For a change of curves, which is a rollback if it brings a version back.
-    pub fn back_to(self, version: Option<u32>) -> Self {
-        match version {
-            Some(version) => Self::new("curve_rollback", format!("{}, back to version {version}", self.summary)),
-            None => self,
-        }
-    }
-
-    pub fn cancellation() -> Self {
-        Self::new("curve_cancel", "Cancelled the scheduled change of curves")
     }
 
     pub fn erasure(players: &[PlayerId]) -> Self {
@@ -191,18 +168,5 @@ impl<S: Store> Started<S> {
             Some(Ending::Pending(sent_to)) => (State::Pending, sent_to),
         };
         self.store.save_activity(&Activity { state, sent_to, ..self.record }).await.ok();
-    }
-}
-
-/// Keeps the log complete while nobody reads it: Kafka may let a grant expire, or be down when an auditor asks.
-pub async fn keep_up<L: Log, S: Store>(home: &Home<L>, store: &S, grants: &Feed<L>) -> ! {
-    loop {
-        if let Err(fault) = grants::catch_up(home, store).await {
-            telemetry::chore_failed("copy grants to the activity log", &fault);
-        }
-        if let Err(fault) = pending::settle_latest(home, store, grants).await {
-            telemetry::chore_failed("settle pending activity", &fault);
-        }
-        sleep(UPKEEP_EVERY).await;
     }
 }

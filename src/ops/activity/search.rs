@@ -1,6 +1,5 @@
 //! Reading the log: a page of the records that a query admits, with what the grants topic adds to them.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,16 +8,17 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 use uuid::Uuid;
 
+use super::latest::latest;
 use super::subjects::{Salts, Subject};
-use super::{ERASURE, EXPORT, KEPT_FOR, grants, pending};
+use super::{ERASURE, EXPORT, KEPT_FOR, grants, settle};
 use crate::control::Home;
 use crate::ledger::Erased;
-use crate::ops::privacy::erase::erased_among;
+use crate::ops::privacy::erased::erased_among;
 use crate::ports::{Log, Result, Store};
-use crate::primitives::{Day, PlayerId, Time};
+use crate::primitives::{PlayerId, Time};
 use crate::route::Feed;
 use crate::store::load::run_concurrently;
-use crate::wire::activity::{Activity, State, Via, first_id_at, month_of, time_of};
+use crate::wire::activity::{Activity, State, Via, first_id_at, time_of};
 
 const RECORDS_AT_ONCE: usize = 1000;
 /// A page that has searched this many ends there, and its cursor leads on.
@@ -94,7 +94,7 @@ impl<L: Log, S: Store> Search<'_, L, S> {
             warnings.push("the grants topic could not be read to its end, so the latest grants may be missing".into());
         }
         let (mut records, next_cursor) = find(store, home.now(), query, limit).await?;
-        pending::settle(home, store, grants, &mut records).await?;
+        settle::settle(home, store, grants, &mut records).await?;
 
         let details = async { grants::details(home, store, &records, query.player.as_ref(), &*erased.await?).await };
         let mut details = timeout(KAFKA_ANSWERS_WITHIN, details).await.ok().and_then(Result::ok).unwrap_or_else(|| {
@@ -170,25 +170,4 @@ async fn about<S: Store>(store: &S, player: &PlayerId, before: Uuid) -> Result<(
     let ids = Salts::read(store).await?.find(store, &subjects, before, RECORDS_AT_ONCE).await?;
     let records = run_concurrently(ids.iter().map(|id| store.activity_record(*id)).collect()).await?;
     Ok((records.into_iter().flatten().collect(), ids.get(RECORDS_AT_ONCE - 1).copied()))
-}
-
-/// The latest records below `before`, newest first, from the months that the span touches.
-pub(super) async fn latest<S: Store>(
-    store: &S,
-    span: Range<Time>,
-    before: Uuid,
-    limit: usize,
-) -> Result<Vec<Activity>> {
-    // From the next day's month, because an author's clock may be ahead of ours.
-    let days = span.start.day().number()..=span.end.day().number() + 1;
-    let mut months = Vec::from_iter(days.rev().map(|day| Day::from_number(day).period().parent()));
-    months.dedup();
-    months.retain(|month| *month <= month_of(before));
-    let mut records = Vec::new();
-    for month in months {
-        if records.len() < limit {
-            records.extend(store.activity(month, before, limit - records.len()).await?);
-        }
-    }
-    Ok(records)
 }

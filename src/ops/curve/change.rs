@@ -1,52 +1,76 @@
-//! A change of curves: its checks, what it would do to the players, and making it.
+//! Changing the curves, now or at a set time, and rolling them back.
+//!
+//! Every change names the version that it was made from. If somebody else's change lands first, this one is refused,
+//! so what takes effect is what the plan showed.
 
-use super::keep_levels::{Keeper, Keeping, Kept};
-use super::{numbered, publish, report, schedule, view};
-use crate::control::{Home, curves};
-use crate::curves::{CurveChange, CurveEdit, CurveRecord, CurveSet, CurveSetError, CurveVersion, Curves};
-use crate::ledger::Preview;
+use super::effect::CurveEffect;
+use super::error::{ChangeError, version_numbered};
+use super::keep_levels::{self, Keeper, Keeping, Kept};
+use super::view::{EditView, ScheduledView};
+use super::{publish, schedule};
+use crate::control::curves;
+use crate::curves::{CurveChange, CurveEdit, CurveRecord, CurveSet, CurveVersion, Curves};
 use crate::ops::activity::AuditEntry;
-use crate::ops::players::Players;
 use crate::ops::read::in_force;
-use crate::ops::{OnProgress, grant, loader};
-use crate::ports::{Fault, Log, Result, Store};
-use crate::primitives::Time;
-use crate::route::Feed;
-use crate::wire;
+use crate::ops::{Author, Deployment, OnProgress, grant};
+use crate::ports::{Fault, Log, Store};
+use crate::primitives::{EventId, Time};
 
 /// The effect of a change is estimated from this many players, so that a rollback is quick in a game of any size.
-pub const SAMPLE: usize = 20_000;
+const SAMPLE: usize = 20_000;
 pub const MAX_NOTE_BYTES: usize = 1024;
 
-impl From<CurveSetError> for Fault {
-    fn from(error: CurveSetError) -> Self {
-        Self::Fatal(format!("nothing was changed, because {error}"))
-    }
-}
-
-/// A change of curves, in two steps so that a person can be asked between them.
-pub struct Change<'a, L, S> {
-    pub home: &'a Home<L>,
-    pub store: &'a S,
-    pub grants: &'a Feed<L>,
-    /// Also grant the XP that stops anyone from losing a level.
-    pub keep_levels: bool,
+pub struct ChangeRequest {
+    /// The version that its author saw.
+    pub based_on: u32,
+    pub target: Target,
     /// `None` is now.
     pub at: Option<Time>,
-    /// The version that its author saw. With one, it overwrites nobody else's change, and nobody's overwrites it unseen.
-    pub based_on: Option<u32>,
-    pub progress: OnProgress<'a>,
+    /// Also grant the XP that stops anyone from losing a level.
+    pub keep_levels: bool,
+    /// A rollback without one names its version.
+    pub note: Option<String>,
+    pub if_overwritten: IfOverwritten,
+    pub show_effect: ShowEffect,
+}
+
+pub enum Target {
+    Edit(CurveEdit),
+    /// Every curve and rule of this version or, with none, of the one before `based_on`.
+    Rollback(Option<u32>),
+}
+
+/// What becomes of a change that the scheduled change would later overwrite.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfOverwritten {
+    Refuse,
+    /// For a front end that shows [`ChangePlan::scheduled`] to the person first.
+    Allow,
+}
+
+/// Whether the plan reads players to say what the change would do. One that keeps levels reads them all either way,
+/// because the grant must not be too large.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ShowEffect {
+    Yes,
+    No,
 }
 
 /// A change that has passed its checks.
-pub struct Prepared<'a, L, S> {
-    change: Change<'a, L, S>,
-    edit: CurveEdit,
-    curves: Curves,
+pub struct ChangePlan {
     pub current: CurveVersion,
     pub new: CurveSet,
-    /// With the share of players that it is based on. There is none if the curves stay the same.
-    preview: Option<(Preview, f64)>,
+    pub at: Option<Time>,
+    pub keep_levels: bool,
+    /// There is none if the curves stay the same, or if no players were read.
+    pub effect: Option<CurveEffect>,
+    /// The grants that kept levels through the versions that a rollback takes back. Their XP stays.
+    pub grants_that_stay: Vec<EventId>,
+    based_on: u32,
+    edit: CurveEdit,
+    note: String,
+    rolls_back_to: Option<u32>,
+    curves: Curves,
 }
 
 pub struct Changed {
@@ -56,6 +80,175 @@ pub struct Changed {
     pub changed: bool,
     /// `None` without `keep_levels`, and for a scheduled change.
     pub keeping: Option<Keeping>,
+}
+
+pub async fn plan<L: Log, S: Store>(
+    deployment: &Deployment<L, S>,
+    request: ChangeRequest,
+    progress: OnProgress<'_>,
+) -> Result<ChangePlan, ChangeError> {
+    let ChangeRequest { based_on, target, at, keep_levels, note, if_overwritten, show_effect } = request;
+    let home = &deployment.home;
+    let store = deployment.store()?;
+    let curves = curves::read(home).await?;
+    let base = version_numbered(&curves, based_on)?;
+    let current = in_force(&curves, None)?.clone();
+    let (edit, rolls_back_to) = match target {
+        Target::Edit(edit) => (edit, None),
+        Target::Rollback(None) if based_on == 1 => return Err(ChangeError::NoEarlierVersion),
+        Target::Rollback(version) => {
+            let earlier = version_numbered(&curves, version.unwrap_or(based_on - 1))?;
+            (base.set.edit_to(&earlier.set), Some(earlier.version))
+        }
+    };
+
+    // The repeat of a change that was made passes, so that it can finish what the first run left.
+    let is_repeat =
+        at.is_none() && current.version == based_on + 1 && base.set.edited(&edit).is_ok_and(|new| new == *current.set);
+    if current.version != based_on && !is_repeat {
+        return Err(ChangeError::StaleBase { based_on, version: current.version, author: current.author });
+    }
+    let new = current.set.edited(&edit)?;
+    new.check_size()?;
+    match at {
+        Some(at) => {
+            let change = CurveChange { edit: edit.clone(), applied_at: at, keep_levels, ..CurveChange::default() };
+            schedule::check_can_add(&curves, &change, home.now())?;
+        }
+        None => {
+            if if_overwritten == IfOverwritten::Refuse {
+                schedule::check_leaves_alone(&curves, &current.set.edit_to(&new))?;
+            }
+            schedule::check_still_fits(&curves, &new)?;
+        }
+    }
+
+    let is_different = *current.set != new;
+    if is_different && keep_levels && at.is_none() {
+        keeper(deployment, progress)?.check_ready().await.map_err(ChangeError::TotalsNotReady)?;
+    }
+    let mut effect = None;
+    if is_different && keep_levels {
+        let on_everyone = CurveEffect::read(store, &current, Some(&new), None, progress).await?;
+        grant::check_size(on_everyone.all.lose as usize)?;
+        effect = Some(on_everyone);
+    } else if is_different && show_effect == ShowEffect::Yes {
+        effect = Some(CurveEffect::read(store, &current, Some(&new), Some(SAMPLE), progress).await?);
+    }
+    let grants_that_stay = match rolls_back_to {
+        Some(version) => keep_levels::sent_after(home, &curves, version).await?,
+        None => Vec::new(),
+    };
+    let note = note.or(rolls_back_to.map(|version| format!("rollback to version {version}"))).unwrap_or_default();
+    Ok(ChangePlan {
+        current,
+        new,
+        at,
+        keep_levels,
+        effect,
+        grants_that_stay,
+        based_on,
+        edit,
+        note,
+        rolls_back_to,
+        curves,
+    })
+}
+
+pub async fn execute<L: Log, S: Store>(
+    deployment: &Deployment<L, S>,
+    plan: &ChangePlan,
+    author: &Author,
+    progress: OnProgress<'_>,
+) -> Result<Changed, ChangeError> {
+    let change = async {
+        let Some(at) = plan.at else { return apply_now(deployment, plan, author, progress).await };
+        let change = plan.change(plan.edit.clone(), author, at);
+        let changed = schedule::add(&deployment.home, deployment.store()?, &plan.curves, change).await?;
+        Ok(Changed { version: plan.current.version, changed, keeping: None })
+    };
+    author.record(deployment, plan.audit_entry(), change, Changed::did_anything).await
+}
+
+async fn apply_now<L: Log, S: Store>(
+    deployment: &Deployment<L, S>,
+    plan: &ChangePlan,
+    author: &Author,
+    progress: OnProgress<'_>,
+) -> Result<Changed, ChangeError> {
+    let home = &deployment.home;
+    let edit = plan.current.set.edit_to(&plan.new);
+    let mut records = Vec::new();
+    if edit != CurveEdit::default() {
+        // Every reader of the topic passes over this record if another has taken that version number.
+        let only_as_version = Some(plan.based_on + 1);
+        records.push(CurveRecord::Change { change: plan.change(edit.clone(), author, home.now()), only_as_version });
+    }
+    let after = publish(home, deployment.store()?, &records).await?;
+
+    // Somebody else's change may have landed before ours, or behind it.
+    let holds_ours = |version: &&CurveVersion| version.set.edited(&edit).is_ok_and(|set| set == *version.set);
+    let ours = after.versions().iter().skip(plan.current.version as usize - 1).find(holds_ours);
+    let ours = ours.ok_or(ChangeError::Overtaken)?;
+    let version = ours.version;
+    let changed = version != plan.current.version;
+    if !plan.keep_levels {
+        return Ok(Changed { version, changed, keeping: None });
+    }
+    if changed && !ours.keeps_levels {
+        return Err(ChangeError::MadeWithoutKeepingLevels { version, author: ours.author.clone() });
+    }
+    if !changed && !plan.owes_a_grant() {
+        return Ok(Changed { version, changed, keeping: Some(Keeping::NothingOwed) });
+    }
+    let kept = keeper(deployment, progress)?.settle(version).await;
+    let kept = kept.map_err(|cause| ChangeError::GrantNotApplied { version, cause })?;
+    Ok(Changed { version, changed, keeping: Some(Keeping::Settled(kept)) })
+}
+
+fn keeper<'a, L: Log, S: Store>(
+    deployment: &'a Deployment<L, S>,
+    progress: OnProgress<'a>,
+) -> Result<Keeper<'a, L, S>, Fault> {
+    Ok(Keeper { home: &deployment.home, store: deployment.store()?, grants: &deployment.grants, progress })
+}
+
+impl ChangePlan {
+    /// Whether the version in force has yet to get its grant, which a repeat of its change then sends.
+    pub fn owes_a_grant(&self) -> bool {
+        self.curves.versions_owing_a_grant().contains(&self.current.version)
+    }
+
+    /// The change that was scheduled before this plan.
+    pub fn scheduled(&self) -> Option<ScheduledView> {
+        ScheduledView::of(&self.curves)
+    }
+
+    fn change(&self, edit: CurveEdit, author: &Author, applied_at: Time) -> CurveChange {
+        CurveChange {
+            edit,
+            author: author.name.clone(),
+            note: self.note.clone(),
+            applied_at,
+            keep_levels: self.keep_levels,
+        }
+    }
+
+    fn audit_entry(&self) -> AuditEntry {
+        let difference = self.current.set.edit_to(&self.new);
+        let what = EditView::from(if difference == CurveEdit::default() { &self.edit } else { &difference }).describe();
+        let keeping = if self.keep_levels { ", keeping levels" } else { "" };
+        match (self.at, self.rolls_back_to) {
+            (Some(at), _) => {
+                AuditEntry::new("curve_schedule", format!("Scheduled a change of curves ({what}) for {at}{keeping}"))
+            }
+            (None, Some(version)) => AuditEntry::new(
+                "curve_rollback",
+                format!("Changed the curves ({what}){keeping}, back to version {version}"),
+            ),
+            (None, None) => AuditEntry::new("curve_change", format!("Changed the curves ({what}){keeping}")),
+        }
+    }
 }
 
 impl Changed {
@@ -69,155 +262,4 @@ impl Changed {
             Keeping::Settled(kept) => kept.clone(),
         })
     }
-}
-
-impl<'a, L: Log, S: Store> Change<'a, L, S> {
-    fn keeper(&self) -> Keeper<'a, L, S> {
-        Keeper { home: self.home, store: self.store, grants: self.grants, progress: self.progress }
-    }
-
-    /// Changes nothing. The preview reads `sample` players, or with `keep_levels` all of them.
-    pub async fn prepare(self, edit: CurveEdit, sample: usize) -> Result<Prepared<'a, L, S>> {
-        let Self { home, store, keep_levels, at, based_on, progress, .. } = self;
-        let curves = curves::read(home).await?;
-        let current = in_force(&curves, None)?.clone();
-        based_on.map_or(Ok(()), |based_on| check_base(&curves, based_on, &edit, at))?;
-        let new = current.set.edited(&edit)?;
-        new.check_size()?;
-        schedule::check(&curves, &new, at.map(|at| (at, &edit, keep_levels)), home.now())?;
-        if keep_levels && at.is_none() && *current.set != new {
-            let unchanged = "the curve was not changed, because --keep-levels needs the totals to be up to date";
-            self.keeper().check_ready().await.map_err(|fault| Fault::Fatal(format!("{unchanged}: {fault}")))?;
-        }
-        let sample = (!keep_levels).then_some(sample);
-        let mut previewed = None;
-        if *current.set != new && sample != Some(0) {
-            let (preview, _) = previewed.insert(preview(store, &current.set, &new, sample, progress).await?);
-            grant::check_size(if keep_levels { preview.all.lose as usize } else { 0 })?;
-        }
-        Ok(Prepared { change: self, edit, curves, current, new, preview: previewed })
-    }
-}
-
-/// The repeat of a change that was made passes, so that it can finish what the first run left.
-fn check_base(curves: &Curves, based_on: u32, edit: &CurveEdit, at: Option<Time>) -> Result<()> {
-    let base = numbered(curves, based_on)?;
-    let current = in_force(curves, None)?;
-    let is_repeat = current.version == based_on + 1 && base.set.edited(edit).is_ok_and(|new| new == *current.set);
-    let overlaps = |other: &CurveEdit| {
-        let edit = base.set.edited(edit).map_or_else(|_| edit.clone(), |new| base.set.edit_to(&new));
-        edit.curves.keys().any(|name| other.curves.contains_key(name))
-            || (edit.rules.is_some() && other.rules.is_some())
-    };
-    let problem = match curves.scheduled().map(|scheduled| &scheduled.change) {
-        _ if is_repeat && at.is_none() => return Ok(()),
-        _ if current.version != based_on => {
-            format!(
-                "{} has made version {} since you read version {based_on}: start again from that",
-                current.author, current.version
-            )
-        }
-        Some(CurveChange { edit, author, applied_at, .. }) if at.is_none() && overlaps(edit) => {
-            format!("the change that {author} has scheduled for {applied_at} would overwrite it: cancel that first")
-        }
-        _ => return Ok(()),
-    };
-    Err(Fault::Conflict(format!("nothing was changed, because {problem}")))
-}
-
-impl<L: Log, S: Store> Prepared<'_, L, S> {
-    /// There is none if the curves stay the same.
-    pub fn take_report(&mut self) -> Option<report::Report> {
-        Some(report::Report::new(&self.current, Some(&self.new), self.preview.take()?))
-    }
-
-    /// Whether the version in force has yet to get its grant, which a repeat of its change then sends.
-    pub fn owes_a_grant(&self) -> bool {
-        self.curves.versions_owing_a_grant().contains(&self.current.version)
-    }
-
-    pub fn audit_entry(&self) -> AuditEntry {
-        let Change { at, keep_levels, .. } = self.change;
-        match self.current.set.edit_to(&self.new) {
-            edit if edit == CurveEdit::default() => AuditEntry::curve_change(&(&self.edit).into(), at, keep_levels),
-            edit => AuditEntry::curve_change(&(&edit).into(), at, keep_levels),
-        }
-    }
-
-    /// Says so if it would be the first record that a version without named curves cannot read.
-    pub fn format_warning(&self) -> Option<&'static str> {
-        let change = CurveChange { edit: self.current.set.edit_to(&self.new), ..CurveChange::default() };
-        let is_old = |record: &CurveRecord| wire::curve::first_format(record).is_some();
-        let is_the_first = self.curves.records().iter().all(is_old)
-            && (self.change.at.is_some() || !is_old(&CurveRecord::Change { change, only_as_version: None }));
-        is_the_first.then_some(
-            "this is the first use of format 2: an instance that knows only one curve stops until it is upgraded",
-        )
-    }
-
-    pub fn scheduled(&self) -> Option<view::ScheduledView> {
-        view::ScheduledView::of(&self.curves)
-    }
-
-    pub async fn apply(self, author: String, note: String) -> Result<Changed> {
-        let Change { home, store, keep_levels, at, based_on, .. } = self.change;
-        if let Some(applied_at) = at {
-            let change = CurveChange { edit: self.edit, author, note, applied_at, keep_levels };
-            let changed = schedule::add(home, store, &self.curves, change, based_on).await?;
-            return Ok(Changed { version: self.current.version, changed, keeping: None });
-        }
-        // The least edit, so that it has the lowest format, and undoes nothing of a change made meanwhile.
-        let edit = self.current.set.edit_to(&self.new);
-        let change = CurveChange { edit: edit.clone(), author, note, applied_at: home.now(), keep_levels };
-        let only_as_version = based_on.map(|based_on| based_on + 1);
-        let record = (edit != CurveEdit::default()).then_some(CurveRecord::Change { change, only_as_version });
-        let after = publish(home, store, record.as_slice()).await?;
-        // Somebody else's change may have landed before ours, or behind it.
-        let holds_ours = |version: &&CurveVersion| version.set.edited(&edit).is_ok_and(|set| set == *version.set);
-        let ours = after.versions().iter().skip(self.current.version as usize - 1).find(holds_ours);
-        let overtaken = || Fault::Conflict("nothing was changed, because another change came first: try again".into());
-        let ours = ours.ok_or_else(overtaken)?;
-        let version = ours.version;
-        let changed = version != self.current.version;
-        if !keep_levels {
-            return Ok(Changed { version, changed, keeping: None });
-        }
-        if changed && !ours.keeps_levels {
-            return Err(Fault::Conflict(format!(
-                "nothing was changed, because {} has just made the same change as version {version}, without keeping \
-                 levels: roll that back, and try again",
-                ours.author
-            )));
-        }
-        if !changed && !self.owes_a_grant() {
-            return Ok(Changed { version, changed, keeping: Some(Keeping::NothingOwed) });
-        }
-        let kept = self.change.keeper().settle(version).await.map_err(|fault| {
-            Fault::Fatal(format!(
-                "curve version {version} is in force, and levels are down until its grant is applied: {fault}. A \
-                 running instance finishes it, or `curve apply` the same curve with --keep-levels again"
-            ))
-        })?;
-        Ok(Changed { version, changed, keeping: Some(Keeping::Settled(kept)) })
-    }
-}
-
-/// Returns the share of all players that the preview is based on too.
-pub async fn preview<S: Store>(
-    store: &S,
-    old: &CurveSet,
-    new: &CurveSet,
-    sample: Option<usize>,
-    progress: OnProgress<'_>,
-) -> Result<(Preview, f64)> {
-    let mut preview = Preview::of(new);
-    let mut players = Players::new(store, sample);
-    while let Some(page) = players.next().await? {
-        for player in loader(store).players(&page).await? {
-            preview.add_player(&player.totals(), &player.marks, old, new);
-        }
-        let of_sample = sample.map_or(0.0, |sample| preview.players as f64 / sample as f64);
-        progress("reading players", players.seen.max(of_sample));
-    }
-    Ok((preview.scaled_from(players.seen), players.seen))
 }

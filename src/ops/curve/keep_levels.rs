@@ -26,7 +26,7 @@ use crate::retry::{Backoff, RetryPolicy};
 use crate::route::Feed;
 use crate::store::load::run_concurrently;
 
-/// Twice what a takeover may take.
+/// Twice what the handover of a partition may take.
 const OWNERS_SHOW_WITHIN: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
@@ -100,7 +100,7 @@ impl<L: Log, S: Store> Keeper<'_, L, S> {
                 return Ok(());
             }
         }
-        Err(Fault::Fatal("no instance is applying: start `xpledger run`".into()))
+        Err(Fault::Fatal("no instance is applying: start one".into()))
     }
 
     /// Returns once the grant of this version is applied, whoever sent it.

@@ -1,12 +1,14 @@
-//! The curves topic and its copy in the store. [`Change`] is how a person adds to them.
+//! The curves topic and its copy in the store. [`change`] is how a person adds to them.
 
-mod change;
+pub mod cancel;
+pub mod change;
+pub mod effect;
+mod error;
 pub mod keep_levels;
-pub mod report;
-pub mod schedule;
+mod schedule;
 pub mod view;
 
-pub use change::{Change, Changed, MAX_NOTE_BYTES, SAMPLE, preview};
+pub use error::{ChangeError, version_numbered};
 
 use crate::control::curves::publish;
 use crate::control::{Home, curves};

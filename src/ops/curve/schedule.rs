@@ -1,67 +1,67 @@
-//! A change of curves that waits for its time: scheduling it, and withdrawing it.
+//! The one change of curves that may wait for its time: adding it, and what it rules out meanwhile.
 
+use super::error::ChangeError;
 use super::publish;
-use crate::control::{Home, curves};
+use crate::control::Home;
 use crate::curves::{CurveChange, CurveEdit, CurveRecord, CurveSet, Curves, Scheduled};
-use crate::ports::{Fault, Log, Result, Store};
+use crate::ports::{Log, Store};
 use crate::primitives::Time;
 
-/// Whether `new` may be made now or, with `later`, scheduled for a time, by an edit, and keeping levels or not.
-pub(super) fn check(curves: &Curves, new: &CurveSet, later: Option<(Time, &CurveEdit, bool)>, now: Time) -> Result<()> {
-    let problem = match (curves.scheduled(), later) {
-        (Some(Scheduled { change, .. }), Some(later)) => {
-            let is_another = later != (change.applied_at, &change.edit, change.keep_levels);
-            is_another
-                .then(|| format!("another change is scheduled for {}: run `curve cancel` first", change.applied_at))
+/// The repeat of the change that is scheduled passes, whoever its author is.
+pub(super) fn check_can_add(curves: &Curves, wanted: &CurveChange, now: Time) -> Result<(), ChangeError> {
+    match curves.scheduled() {
+        Some(Scheduled { change, .. }) => {
+            let is_repeat = change.applied_at == wanted.applied_at
+                && change.edit == wanted.edit
+                && change.keep_levels == wanted.keep_levels;
+            if is_repeat { Ok(()) } else { Err(ChangeError::AnotherIsScheduled { at: change.applied_at }) }
         }
-        (Some(Scheduled { change, .. }), None) => new.edited(&change.edit).err().map(|error| {
-            format!("after the change that is scheduled for {} {error}: run `curve cancel` first", change.applied_at)
-        }),
-        (None, Some((at, ..))) => (at <= now).then(|| format!("{at} has passed: leave out --at to apply it now")),
-        (None, None) => None,
-    };
-    let fault = if curves.scheduled().is_some() { Fault::Conflict } else { Fault::Fatal };
-    problem.map_or(Ok(()), |problem| Err(fault(format!("nothing was changed, because {problem}"))))
+        None if wanted.applied_at <= now => Err(ChangeError::TimeHasPassed { at: wanted.applied_at }),
+        None => Ok(()),
+    }
 }
 
-/// Says whether it was not scheduled already.
+/// Fails if the scheduled change could not be made on top of `new`.
+pub(super) fn check_still_fits(curves: &Curves, new: &CurveSet) -> Result<(), ChangeError> {
+    let Some(Scheduled { change, .. }) = curves.scheduled() else { return Ok(()) };
+    let after = new.edited(&change.edit);
+    after.map(drop).map_err(|cause| ChangeError::BreaksScheduledChange { at: change.applied_at, cause })
+}
+
+/// Fails if the scheduled change would replace a curve, or the rules, that `edit` sets.
+pub(super) fn check_leaves_alone(curves: &Curves, edit: &CurveEdit) -> Result<(), ChangeError> {
+    let Some(Scheduled { change, .. }) = curves.scheduled() else { return Ok(()) };
+    let replaces_a_curve = edit.curves.keys().any(|name| change.edit.curves.contains_key(name));
+    let replaces_the_rules = edit.rules.is_some() && change.edit.rules.is_some();
+    if replaces_a_curve || replaces_the_rules {
+        return Err(ChangeError::WouldBeOverwritten { author: change.author.clone(), at: change.applied_at });
+    }
+    Ok(())
+}
+
+/// `planned_on` is the curves as the plan read them. Returns `false` if the change was scheduled already.
 pub(super) async fn add<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
-    before: &Curves,
+    planned_on: &Curves,
     change: CurveChange,
-    based_on: Option<u32>,
-) -> Result<bool> {
-    if before.scheduled().is_some() {
-        return publish(home, store, &[]).await.map(|_| false);
+) -> Result<bool, ChangeError> {
+    if let Some(same) = planned_on.scheduled() {
+        // The first run may have died before it saved the copy.
+        let after = publish(home, store, &[]).await?;
+        let was_cancelled = after.records().contains(&CurveRecord::Cancel { number: same.number });
+        return if was_cancelled { Err(ChangeError::Overtaken) } else { Ok(false) };
     }
-    let number = before.next_schedule();
+    let number = planned_on.next_schedule();
     let record = CurveRecord::Schedule(Scheduled { number, change });
     let after = publish(home, store, std::slice::from_ref(&record)).await?;
-    let is_stale = based_on.is_some_and(|based_on| after.versions().len() != based_on as usize);
-    let counted = after.records().contains(&record);
-    if counted && is_stale && after.scheduled().is_some() {
+    if !after.records().contains(&record) {
+        return Err(ChangeError::Overtaken);
+    }
+    // A schedule record cannot name its base version, so one that another change has overtaken is withdrawn again.
+    if after.versions().len() != planned_on.versions().len() && after.scheduled().is_some() {
         publish(home, store, &[CurveRecord::Cancel { number }]).await?;
-    } else if counted {
-        return Ok(true);
+        return Err(ChangeError::Overtaken);
     }
-    Err(Fault::Conflict("nothing was scheduled, because another change came first: try again".into()))
-}
-
-/// Returns the change that it withdrew, if there was one. With `due_at`, it withdraws no change of another time.
-pub async fn cancel<L: Log, S: Store>(home: &Home<L>, store: &S, due_at: Option<Time>) -> Result<Option<Scheduled>> {
-    let scheduled = curves::read(home).await?.scheduled().cloned();
-    if let Some((Scheduled { change, .. }, due_at)) = scheduled.as_ref().zip(due_at)
-        && change.applied_at != due_at
-    {
-        let CurveChange { author, applied_at, .. } = change;
-        let problem = format!("the scheduled change is now that of {author}, for {applied_at}");
-        return Err(Fault::Conflict(format!("nothing was cancelled, because {problem}")));
-    }
-    let record = scheduled.as_ref().map(|scheduled| CurveRecord::Cancel { number: scheduled.number });
-    let after = publish(home, store, record.as_slice()).await?;
-    if record.is_some_and(|record| !after.records().contains(&record)) {
-        return Err(Fault::Conflict("the change has just taken effect: `curve rollback` takes it back".into()));
-    }
-    Ok(scheduled)
+    Ok(true)
 }

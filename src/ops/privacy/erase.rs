@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use crate::control::Home;
 use crate::control::erasures::Erasures;
-use crate::control::{Home, erasures};
-use crate::ledger::{Erased, Erasure, Item, Work};
-use crate::ops::activity::{Ending, pending};
+use crate::ledger::{Item, Work};
+use crate::ops::activity::{AuditEntry, Ending, pending};
 use crate::ops::wait::Stuck;
-use crate::ops::{OnProgress, loader, wait};
-use crate::ports::{Fault, Interruption, Log, Result, Store, Token};
+use crate::ops::{Author, Deployment, ErrorKind, OnProgress, UseCaseError, loader, wait};
+use crate::ports::{Fault, Interruption, Log, Result, Store};
 use crate::primitives::{Day, PlayerId};
-use crate::retry::RetryPolicy;
 use crate::wire::activity::SentTo;
 use crate::wire::parcel::Packer;
 
@@ -20,21 +19,58 @@ const MAX_ERASED: usize = 10_000_000;
 const AT_ONCE: usize = 10_000;
 
 /// What an erasure of some players will do.
-pub struct Plan {
+pub struct ErasePlan {
+    /// Each once, with those who were erased before.
+    pub players: Vec<PlayerId>,
     pub erased_before: usize,
     /// Those of whom the store holds something.
     pub known: Vec<PlayerId>,
     /// Those of whom the store holds nothing. A mistyped id is among them, and its player is not erased.
     pub unknown: Vec<PlayerId>,
-    pub warnings: Vec<String>,
+    /// Our topics have no retention, so their records go on naming the players.
+    pub ids_stay_in_kafka: bool,
 }
 
-/// Changes nothing, and fails if there would be too many erased players.
-pub async fn plan<L: Log, S: Store>(home: &Home<L>, store: &S, players: &[PlayerId]) -> Result<Plan> {
-    let erased = Erasures::read(home, store).await?;
+impl ErasePlan {
+    /// For a terminal, or for the JSON of a route.
+    pub fn warning(&self) -> Option<&'static str> {
+        self.ids_stay_in_kafka.then_some("kafka.retention is not set, so the ids stay in Kafka for ever")
+    }
+}
+
+pub enum Erasing {
+    /// They are gone from the store.
+    Done,
+    /// All of it is in Kafka, and is done when an instance applies it. `why` says what it waits for.
+    Pending { why: String, sent_to: SentTo },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum EraseError {
+    #[error("nobody was erased, because the limit is {MAX_ERASED} players in all")]
+    TooMany,
+    #[error(transparent)]
+    Fault(#[from] Fault),
+}
+
+impl UseCaseError for EraseError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Fault(fault) => fault.kind(),
+            _ => ErrorKind::Refused,
+        }
+    }
+}
+
+pub async fn plan<L: Log, S: Store>(
+    deployment: &Deployment<L, S>,
+    players: BTreeSet<PlayerId>,
+) -> Result<ErasePlan, EraseError> {
+    let store = deployment.store()?;
+    let erased = Erasures::read(&deployment.home, store).await?;
     let new: Vec<PlayerId> = players.iter().filter(|player| !erased.has(player)).cloned().collect();
     if erased.count() + new.len() > MAX_ERASED {
-        return Err(Fault::Fatal(format!("nobody was erased, because the limit is {MAX_ERASED} players in all")));
+        return Err(EraseError::TooMany);
     }
     let mut known = Vec::new();
     let mut unknown = Vec::new();
@@ -45,45 +81,32 @@ pub async fn plan<L: Log, S: Store>(home: &Home<L>, store: &S, players: &[Player
             list.push(player.clone());
         }
     }
-    let mut warnings = Vec::new();
-    if home.log.retention().is_none() {
-        warnings.push("kafka.retention is not set, so the ids stay in Kafka for ever".to_owned());
-    }
-    Ok(Plan { erased_before: players.len() - new.len(), known, unknown, warnings })
-}
-
-/// For a page that shows a few players. It reads the store's copy alone, and of that only enough to learn the salts.
-pub async fn erased_among<S: Store>(store: &S, players: &[PlayerId]) -> Result<BTreeSet<PlayerId>> {
-    let first = store.erasures(None).await?;
-    let mut erased = BTreeSet::new();
-    for salt in BTreeSet::from_iter(first.items.iter().map(|erasure| erasure.salt)) {
-        for player in players {
-            let is_erased = store.tombstones_last_until(Erasure::of(player, salt)).await?.is_some();
-            erased.extend(is_erased.then(|| player.clone()));
-        }
-    }
-    Ok(erased)
-}
-
-pub enum Erasing {
-    /// They are gone from the store.
-    Done,
-    /// All of it is in Kafka, and is done when an instance applies it. `why` says what it waits for.
-    Pending { why: String, sent_to: SentTo },
-}
-
-impl Plan {
-    /// For the activity log.
-    pub fn ending(&self, players: &[PlayerId], erasing: &Erasing) -> Ending {
-        match erasing {
-            Erasing::Done => (self.erased_before < players.len()).into(),
-            Erasing::Pending { sent_to, .. } => Ending::Pending(Some(sent_to.clone())),
-        }
-    }
+    Ok(ErasePlan {
+        erased_before: players.len() - new.len(),
+        players: Vec::from_iter(players),
+        known,
+        unknown,
+        ids_stay_in_kafka: deployment.home.log.retention().is_none(),
+    })
 }
 
 /// Waits for the owners, for as long as they make progress.
-pub async fn erase<L: Log, S: Store>(
+pub async fn execute<L: Log, S: Store>(
+    deployment: &Deployment<L, S>,
+    plan: &ErasePlan,
+    author: &Author,
+    progress: OnProgress<'_>,
+) -> Result<Erasing, EraseError> {
+    let erasing = erase(&deployment.home, deployment.store()?, &plan.players, progress);
+    let ending = |erasing: &Erasing| match erasing {
+        Erasing::Done if plan.erased_before == plan.players.len() => Ending::Unchanged,
+        Erasing::Done => Ending::Done,
+        Erasing::Pending { sent_to, .. } => Ending::Pending(Some(sent_to.clone())),
+    };
+    Ok(author.record(deployment, AuditEntry::erasure(&plan.players), erasing, ending).await?)
+}
+
+async fn erase<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
     players: &[PlayerId],
@@ -123,23 +146,4 @@ async fn ask_owners<L: Log>(home: &Home<L>, players: &[PlayerId]) -> Result<()> 
         packer.add(&Item { player: player.clone(), cutoff: Day::default(), work: Work::Erase });
     }
     home.log.send(&home.parcels(packer)).await
-}
-
-/// Deletes the erased players whom a restored store holds, in whichever table.
-pub async fn sweep<S: Store>(store: &S, erased: &Erased) -> Result<()> {
-    const PAGE: usize = 5000;
-    for by_heads in [false, true] {
-        let mut next = (erased.count() > 0).then_some(Token::MIN);
-        while let Some(from) = next {
-            let list = || async move {
-                if by_heads { store.players_with_heads(from, PAGE).await } else { store.players(from, PAGE).await }
-            };
-            let page = RetryPolicy::BRIEF.retry(list).await?;
-            let found = page.players.into_iter().filter_map(|(_, player)| Some((erased.find(&player)?, player)));
-            let found: Vec<(PlayerId, Erasure)> = found.map(|(erasure, player)| (player, erasure)).collect();
-            erasures::delete(&loader(store), &found).await?;
-            next = page.next;
-        }
-    }
-    Ok(())
 }

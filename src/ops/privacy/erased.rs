@@ -10,8 +10,9 @@ use tokio::sync::Mutex;
 use crate::control::Home;
 use crate::control::erasures::Erasures;
 use crate::control::journal::Journal;
-use crate::ledger::Erased;
+use crate::ledger::{Erased, Erasure};
 use crate::ports::{Extents, Log, Result, Scan, Store};
+use crate::primitives::PlayerId;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::journal::TopicId;
 use crate::wire::{erasure, redact};
@@ -19,6 +20,20 @@ use crate::wire::{erasure, redact};
 /// For text that may be no id at all.
 pub fn is_erased(erased: &Erased, text: &str) -> bool {
     erased.count() > 0 && text.parse().is_ok_and(|player| erased.has(&player))
+}
+
+/// For a page that shows a few players. It reads the store's copy alone, and of that only enough to learn the salts.
+pub async fn erased_among<S: Store>(store: &S, players: &[PlayerId]) -> Result<BTreeSet<PlayerId>> {
+    let first = store.erasures(None).await?;
+    let mut erased = BTreeSet::new();
+    for salt in BTreeSet::from_iter(first.items.iter().map(|erasure| erasure.salt)) {
+        for player in players {
+            if store.tombstones_last_until(Erasure::of(player, salt)).await?.is_some() {
+                erased.insert(player.clone());
+            }
+        }
+    }
+    Ok(erased)
 }
 
 /// The letter as people may see it. A retry reads the topic, so the other players lose nothing by this.
@@ -41,9 +56,9 @@ pub fn without_erased(letter: DeadLetter, erased: &Erased) -> DeadLetter {
 
 /// One copy for a whole process, of the size that every owner holds. It is read again when the topic changes.
 #[derive(Default)]
-pub struct ErasedCache(Mutex<Option<Reading>>);
+pub struct ErasedCache(Mutex<Option<CachedErasures>>);
 
-struct Reading {
+struct CachedErasures {
     topic: TopicId,
     extents: Extents,
     erased: Arc<Erased>,
@@ -67,7 +82,7 @@ impl ErasedCache {
             Some(erased) => erased,
             None => Erasures::read(home, &store.await?).await?,
         };
-        Ok(cached.insert(Reading { topic, extents, erased: erased.into() }).erased.clone())
+        Ok(cached.insert(CachedErasures { topic, extents, erased: erased.into() }).erased.clone())
     }
 }
 

@@ -5,3 +5,4 @@ pub mod copy;
 pub mod erase;
 pub mod erased;
 pub mod remains;
+pub mod sweep;

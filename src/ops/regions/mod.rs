@@ -5,7 +5,4 @@
 
 pub mod clusters;
 pub mod drain;
-mod plan;
-mod take_over;
-
-pub use plan::{Plan, TakeOver};
+pub mod take_over;

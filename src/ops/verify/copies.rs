@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hashlink::LruCache;
 
-use super::{Flaw, FlawKind};
+use super::flaw::{Flaw, FlawKind};
 use crate::ledger::{Book, Kind, Row};
 use crate::ops::history::Line;
 use crate::primitives::{EventId, MiniId, PlayerId, Time};

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
 use super::copies::Copies;
+use super::flaw::{Flaw, FlawKind};
 use crate::curves::{CurveSet, Level};
 use crate::ledger::{Head, Rollup, Sum, SumTree};
 use crate::ops::history::{Rows, lines};
@@ -13,36 +12,6 @@ use crate::ops::privacy::remains::is_stored;
 use crate::ports::{Result, Store};
 use crate::primitives::{Day, MiniId, Period, PlayerId};
 use crate::retry::RetryPolicy;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Flaw {
-    pub player_id: PlayerId,
-    pub kind: FlawKind,
-    pub detail: String,
-    pub repaired: bool,
-    /// A copy that leaves the total right: it does not count, or its XP was taken back.
-    pub harmless: bool,
-}
-
-impl Flaw {
-    pub fn new(player_id: PlayerId, kind: FlawKind, detail: String) -> Self {
-        Self { player_id, kind, detail, repaired: false, harmless: false }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FlawKind {
-    WrongSum,
-    WrongRollup,
-    MarkTrails,
-    MarkTooHigh,
-    Conflict,
-    Restamped,
-    MatchAndGrant,
-    /// The store holds something of a player who is erased.
-    NotDeleted,
-}
 
 pub struct Examined {
     pub player: PlayerId,
@@ -63,8 +32,14 @@ pub async fn examine_erased<S: Store>(store: &S, player: PlayerId) -> Result<Exa
     let detail = "the player is erased, and Cassandra still holds their data".into();
     let flaw = Flaw::new(player.clone(), kind, detail);
     let suspicions = Vec::from_iter(is_stored(store, &player).await?.then_some(flaw));
-    let (copies, high_marks, days, cutoff) = Default::default();
-    Ok(Examined { player, copies, suspicions, high_marks, days, cutoff })
+    Ok(Examined {
+        player,
+        copies: Vec::new(),
+        suspicions,
+        high_marks: Vec::new(),
+        days: Vec::new(),
+        cutoff: Day::default(),
+    })
 }
 
 /// A mark may trail as a matter of course unless the partition `is_live`. The rows are read last, so

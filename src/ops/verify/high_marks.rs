@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Flaw, FlawKind};
+use super::flaw::{Flaw, FlawKind};
 use crate::apply::marks::{PlayersMarks, announced};
 use crate::control::{Home, journal};
 use crate::curves::Level;

@@ -2,16 +2,19 @@
 
 mod copies;
 mod examine;
+mod flaw;
 mod high_marks;
 
 use examine::{Examined, examine, examine_erased};
-pub use examine::{Flaw, FlawKind};
+pub use flaw::{Flaw, FlawKind};
 use high_marks::{HighMarks, MAX_HIGH_MARKS};
 use serde::Serialize;
 
-use super::players::{Players, tell_owners};
+use super::activity::{AuditEntry, Ending};
+use super::owners::tell_owners;
+use super::players::Players;
 use super::read::in_force;
-use super::{OnProgress, loader, wait};
+use super::{Author, Deployment, OnProgress, loader, wait};
 use crate::apply::recover::survey;
 use crate::control::erasures::Erasures;
 use crate::control::journal::Journal;
@@ -35,19 +38,51 @@ pub struct Verified {
     pub gaps: Vec<String>,
 }
 
-pub struct Verifier<'a, L, S> {
-    pub home: &'a Home<L>,
-    pub store: &'a S,
-    pub repair: bool,
-    pub progress: OnProgress<'a>,
+/// Checks one player or all, and tells `report` of each flaw as it is found. It changes nothing.
+pub async fn check<L: Log, S: Store>(
+    deployment: &Deployment<L, S>,
+    only: Option<PlayerId>,
+    report: &mut (dyn FnMut(Flaw) + Send),
+    progress: OnProgress<'_>,
+) -> Result<Verified> {
+    Verifier { home: &deployment.home, store: deployment.store()?, goal: Goal::Check, progress }.run(only, report).await
+}
+
+/// As [`check`], and has the owners mend what they can. It has no plan of its own: the flaws of a whole game need not
+/// fit in memory, and an owner works each repair out afresh from the ledger.
+pub async fn repair<L: Log, S: Store>(
+    deployment: &Deployment<L, S>,
+    only: Option<PlayerId>,
+    author: &Author,
+    report: &mut (dyn FnMut(Flaw) + Send),
+    progress: OnProgress<'_>,
+) -> Result<Verified> {
+    let verifier = Verifier { home: &deployment.home, store: deployment.store()?, goal: Goal::Repair, progress };
+    let entry = AuditEntry::new("repair", "Verified the ledger, with repairs");
+    author.record(deployment, entry, verifier.run(only, report), |_| Ending::Done).await
+}
+
+#[derive(PartialEq, Eq)]
+enum Goal {
+    Check,
+    Repair,
+}
+
+struct Verifier<'a, L, S> {
+    home: &'a Home<L>,
+    store: &'a S,
+    goal: Goal,
+    progress: OnProgress<'a>,
 }
 
 impl<L: Log, S: Store> Verifier<'_, L, S> {
-    pub async fn run(&self, only: Option<PlayerId>, report: &mut (dyn FnMut(Flaw) + Send)) -> Result<Verified> {
+    async fn run(&self, only: Option<PlayerId>, report: &mut (dyn FnMut(Flaw) + Send)) -> Result<Verified> {
         let survey = survey(self.home, self.store).await?;
         survey.journal.check_store(survey.store_id)?;
         let mut verified = Verified { gaps: journal::describe(&survey.gaps().open), ..Verified::default() };
-        verified.gaps.extend((survey.to_refill() > 0).then(|| "Cassandra is still being refilled".to_owned()));
+        if survey.to_refill() > 0 {
+            verified.gaps.push("Cassandra is still being refilled".to_owned());
+        }
         let level_ups_are_whole = survey.journal.is_the_only(&self.home.names.level_up, survey.topic_pair().1)
             && survey.extents.values().all(|(_, level_ups)| level_ups.start == 0);
 
@@ -62,7 +97,9 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
                 examined.copies.drain(..).for_each(&mut *report);
                 let marks = examined.high_marks.drain(..).filter(|_| level_ups_are_whole);
                 high.extend(marks.map(|(mini, mark)| ((examined.player.clone(), mini), mark)));
-                suspects.extend((!examined.suspicions.is_empty()).then_some(examined));
+                if !examined.suspicions.is_empty() {
+                    suspects.push(examined);
+                }
             }
             (self.progress)("verifying", players.seen);
             let next = players.next().await?;
@@ -109,9 +146,9 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
     ) -> Result<()> {
         match wait::applied_or_stuck(self.home, self.store, self.progress).await? {
             Ok(_) => {}
-            Err(stuck) if self.repair => return Err(stuck.into()),
+            Err(stuck) if self.goal == Goal::Repair => return Err(stuck.into()),
             Err(wait::Stuck(why)) => {
-                verified.undecided = verified.undecided + suspects.len();
+                verified.undecided += suspects.len();
                 verified.stuck = Some(why);
                 return Ok(());
             }
@@ -121,7 +158,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
             now.suspicions.retain(|suspicion| before.suspicions.contains(suspicion));
         }
         flawed.retain(|examined| !examined.suspicions.is_empty());
-        if self.repair && !flawed.is_empty() {
+        if self.goal == Goal::Repair && !flawed.is_empty() {
             self.ask_for_repair(&flawed).await?;
             wait::applied(self.home, self.store, self.progress).await?;
             let after = self.examine_again(&flawed, erased).await?;

@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use xpledger::curves::CurveEdit;
-use xpledger::ops::curve::{Change, schedule};
-use xpledger::ports::Fault;
+use xpledger::ops::curve::{ChangeError, cancel, change};
 
 use super::*;
+use crate::operator::author;
 
 /// The curve `rare`, with a reward at level 2, for these minis.
 fn rare(steps: &[i64], minis: Option<&str>) -> CurveEdit {
@@ -77,9 +77,8 @@ async fn a_scheduled_change_is_made_once_within_two_seconds_on_top_of_what_came_
 #[tokio::test(start_paused = true)]
 async fn a_cancelled_change_stays_cancelled_when_the_topic_is_restored_and_a_waiting_one_comes_back() {
     let world = running(1 << 20).await;
-    let Process { home, store, .. } = world.process();
     world.change(rare(&[1], Some("*")), false, Some(1000)).await.unwrap();
-    assert!(schedule::cancel(&home, &store, None).await.unwrap().is_some());
+    assert!(world.process().cancel_curves().await.unwrap());
     world.change(Curve::new(&[7]).unwrap().into(), false, Some(20_000)).await.unwrap();
     sleep(Duration::from_secs(5)).await;
     world.broker.get().delete("xp.curves");
@@ -116,14 +115,48 @@ async fn status_tells_of_a_scheduled_change_that_no_instance_has_made() {
 
 #[tokio::test(start_paused = true)]
 async fn a_change_that_is_overtaken_after_its_checks_is_neither_made_nor_left_scheduled() {
-    for at in [None, Some(Time::MAX)] {
+    for after_ms in [None, Some(3_600_000)] {
         let world = running(0).await;
-        let Process { home, store, feeds } = &world.process();
-        let change =
-            Change { home, store, grants: &feeds[0], keep_levels: false, at, based_on: Some(1), progress: &|_, _| () };
-        let checked = change.prepare(rare(&[1], None), 0).await.unwrap();
+        let deployment = world.process().deployment();
+        let request = world.process().curve_request(rare(&[1], None), false, after_ms).await.unwrap();
+        let plan = change::plan(&deployment, request, &|_, _| ()).await.unwrap();
         assert_eq!(world.change(rare(&[2], None), false, None).await, Ok(2));
-        assert!(matches!(checked.apply(String::new(), String::new()).await, Err(Fault::Conflict(_))));
+        assert!(matches!(
+            change::execute(&deployment, &plan, &author(), &|_, _| ()).await,
+            Err(ChangeError::Overtaken)
+        ));
         assert_eq!((world.version(), world.keyspace.memory.tables().curves.scheduled().is_some()), (2, false));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancellation_leaves_a_change_that_was_scheduled_after_its_plan() {
+    let world = running(0).await;
+    let deployment = world.process().deployment();
+    let plan_of_nothing = cancel::plan(&deployment, None).await.unwrap();
+    world.change(rare(&[1], None), false, Some(3_600_000)).await.unwrap();
+    let plan_of_the_first = cancel::plan(&deployment, None).await.unwrap();
+    assert!(world.process().cancel_curves().await.unwrap());
+    world.change(rare(&[2], None), false, Some(3_600_000)).await.unwrap();
+
+    for plan in [plan_of_nothing, plan_of_the_first] {
+        cancel::execute(&deployment, &plan, &author()).await.unwrap();
+        let scheduled = world.keyspace.memory.tables().curves.scheduled().cloned();
+        assert_eq!(scheduled.unwrap().change.edit, rare(&[2], None));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_repeat_of_a_scheduling_fails_if_the_change_was_cancelled_after_its_plan() {
+    let world = running(0).await;
+    let deployment = world.process().deployment();
+    let request = async || {
+        let request = world.process().curve_request(rare(&[1], None), false, None).await.unwrap();
+        change::ChangeRequest { at: Some(at("2999-01-01")), ..request }
+    };
+    let first = change::plan(&deployment, request().await, &|_, _| ()).await.unwrap();
+    change::execute(&deployment, &first, &author(), &|_, _| ()).await.unwrap();
+    let repeat = change::plan(&deployment, request().await, &|_, _| ()).await.unwrap();
+    assert!(world.process().cancel_curves().await.unwrap());
+    assert!(matches!(change::execute(&deployment, &repeat, &author(), &|_, _| ()).await, Err(ChangeError::Overtaken)));
 }

@@ -1,6 +1,6 @@
 //! The grant that a change of curves owes when it is to keep levels.
 
-use xpledger::ops::curve::Changed;
+use xpledger::ops::curve::change::Changed;
 
 use super::*;
 use crate::link::{Link, now};

@@ -9,7 +9,7 @@ async fn a_match_behind_the_rollup_counts_once_and_gives_its_level() {
     let world = running(1 << 20).await;
     world.win("first", at("2025-12-01T14:00:00Z"), 7).await;
     let process = world.process();
-    players::roll_up(&process.home, &process.store, at("2025-12-02").day(), &|_, _| ()).await.unwrap();
+    process.roll_up(at("2025-12-02").day()).await.unwrap();
     world.settle().await;
     assert_eq!(world.rollup_cutoff(), at("2025-12-02").day());
     for _ in 0..2 {
@@ -107,7 +107,7 @@ pub fn appending(player: PlayerId, (event, origin): (Event, Arc<Origin>)) -> Ite
 impl World {
     /// Puts these in Ana's present partition, without Route.
     pub async fn tell_owner(&self, events: impl IntoIterator<Item = (Event, Arc<Origin>)>) {
-        players::tell_owners(&self.home(), events.into_iter().map(|event| appending(ana(), event))).await.unwrap();
+        owners::tell_owners(&self.home(), events.into_iter().map(|event| appending(ana(), event))).await.unwrap();
     }
 }
 

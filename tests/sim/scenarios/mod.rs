@@ -25,8 +25,8 @@ use xpledger::apply::owner::Limits;
 use xpledger::curves::Curve;
 use xpledger::ledger::{Balance, Sum, Write};
 use xpledger::ops::grant::{Amount, Earlier, Grant, Paid};
-use xpledger::ops::verify::{FlawKind, Verified, Verifier};
-use xpledger::ops::{grant, loader, players, read};
+use xpledger::ops::verify::{self, Flaw, FlawKind, Verified};
+use xpledger::ops::{grant, loader, owners, read};
 use xpledger::ports::{
     Checkpoint, CheckpointStore, JournalStore, KeyspaceStore, LedgerStore, Result, SourceStore, TopicPartition,
 };
@@ -141,8 +141,13 @@ impl World {
     async fn verified(&self, repair: bool) -> (Vec<(FlawKind, bool)>, Verified) {
         let process = self.process();
         let mut found = Vec::new();
-        let verifier = Verifier { home: &process.home, store: &process.store, repair, progress: &|_, _| () };
-        let verified = verifier.run(None, &mut |flaw| found.push((flaw.kind, flaw.repaired))).await.unwrap();
+        let deployment = process.deployment();
+        let mut report = |flaw: Flaw| found.push((flaw.kind, flaw.repaired));
+        let verified = if repair {
+            verify::repair(&deployment, None, &crate::operator::author(), &mut report, &|_, _| ()).await.unwrap()
+        } else {
+            verify::check(&deployment, None, &mut report, &|_, _| ()).await.unwrap()
+        };
         found.dedup();
         (found, verified)
     }

@@ -3,7 +3,6 @@
 use xpledger::control::standby::MARGIN;
 use xpledger::control::{Home, journal};
 use xpledger::ledger::{Erasure, Item, StoreId, Work};
-use xpledger::ops::standby;
 use xpledger::wire::journal::Fact;
 
 use super::levels::{appending, match_of, named_for, stored_ahead};
@@ -250,12 +249,11 @@ async fn a_standby_that_takes_no_writes_for_a_minute_is_a_finding() {
     let cut_at = now();
     until(async || eu.findings().await.contains(&"standby")).await;
     assert!(now().since(cut_at) > Duration::from_secs(55));
-    let Process { home, store, .. } = eu.process();
-    assert!(standby::confirm_repair(&home, &store).await.unwrap_err().to_string().contains("still away"));
+    assert!(eu.process().confirm_standby_repair().await.unwrap_err().to_string().contains("still away"));
     eu.wire().get().heal();
     until(async || eu.process().status().await.standby.unwrap().behind_seconds == Some(0.0)).await;
     assert_eq!(eu.findings().await, ["standby"]);
-    assert_eq!(standby::confirm_repair(&home, &store).await, Ok(true));
+    assert_eq!(eu.process().confirm_standby_repair().await, Ok(true));
     assert_eq!(eu.findings().await, [""; 0]);
 }
 
@@ -383,7 +381,7 @@ async fn an_owner_that_hears_of_a_repartition_after_route_does_not_judge_another
     let player = (0..).map(|number| format!("p-{number}").parse().unwrap()).find(moves_to_the_other).unwrap();
     let send = async |home: &Home<_>, id: &str, xp: i64| {
         let item = appending(player.clone(), (match_of(id, "2026-01-01", xp), Default::default()));
-        players::tell_owners(home, [item].into_iter()).await.unwrap();
+        owners::tell_owners(home, [item].into_iter()).await.unwrap();
     };
     // Owners look at the journal once a second.
     for tenths in 0..10 {
@@ -460,7 +458,7 @@ async fn a_former_home_that_meets_a_rollup_of_the_new_one_writes_nothing() {
     let sums = us.keyspace.memory.tables().sums[&ana()].clone();
     eu.keyspace.memory.tables().sums.insert(ana(), sums);
     let roll_up = Item { player: ana(), cutoff: at("2026-01-05").day(), work: Work::RollUp };
-    players::tell_owners(&eu.process().home, [roll_up].into_iter()).await.unwrap();
+    owners::tell_owners(&eu.process().home, [roll_up].into_iter()).await.unwrap();
     eu.wire().get().is_cut = false;
     until(async || eu.keyspace.memory.tables().home_datacenter == "us").await;
     eu.wire().get().heal();

@@ -55,8 +55,7 @@ async fn verify_says_who_is_undecided_when_no_instance_runs() {
     let for_good = Instant::now() + Duration::from_secs(3600);
     world.instances.lock().unwrap().iter().for_each(|(link, _)| link.freeze_until(for_good));
     world.keyspace.memory.tables().sums.get_mut(&ana()).unwrap().0.rollup.sum = Sum::default();
-    let Process { home, store, .. } = world.process();
-    players::roll_up(&home, &store, Day::default(), &|_, _| ()).await.unwrap();
+    world.process().roll_up(Day::default()).await.unwrap();
     let (flaws, verified) = world.verified(false).await;
     assert_eq!((flaws, verified.undecided), (vec![], 1));
     assert!(verified.stuck.unwrap().starts_with("no instance is applying"));
@@ -82,7 +81,7 @@ async fn a_zombies_rollup_from_before_a_gap_does_not_outlive_the_replay_that_clo
         let world = running(0).await;
         let Process { home, store, .. } = world.process();
         world.win("first", at("2025-12-01"), 1).await;
-        players::roll_up(&home, &store, home.now().day(), &|_, _| ()).await.unwrap();
+        world.process().roll_up(home.now().day()).await.unwrap();
         world.settle().await;
         let stale = Write { rollup: Some(loader(&store).head(&ana()).await.unwrap().rollup), ..Write::default() };
         world.win("late", at("2025-12-02"), 2).await;
@@ -169,7 +168,7 @@ async fn a_zombie_that_loads_a_later_day_rolls_up_nothing_that_its_successor_sti
         Item { player: ana(), cutoff, work: Work::Append(accepted.shares.remove(0).1, accepted.origin) }
     };
     let evening = item("evening", "2026-01-01T23:00:00Z");
-    players::tell_owners(&home, [evening.clone(), item("in the grace", "2026-01-02T00:10:00Z")].into_iter())
+    owners::tell_owners(&home, [evening.clone(), item("in the grace", "2026-01-02T00:10:00Z")].into_iter())
         .await
         .unwrap();
     world.settle().await;
@@ -179,7 +178,7 @@ async fn a_zombie_that_loads_a_later_day_rolls_up_nothing_that_its_successor_sti
     let planned = zombie.player(&ana()).await.unwrap().plan(&share, RollupGeneration(zombie.store_id().await.unwrap()));
     let write = planned.admit(&[], Default::default(), Default::default()).judge(&ana(), None, &[]).write;
     store.write(&[(ana(), write)]).await.unwrap();
-    players::tell_owners(&home, [item("on time", "2026-01-01T23:59:00Z")].into_iter()).await.unwrap();
+    owners::tell_owners(&home, [item("on time", "2026-01-01T23:59:00Z")].into_iter()).await.unwrap();
     world.settle().await;
     assert_eq!(world.total().await, 3);
 }

@@ -1,7 +1,7 @@
 use prost::Message;
 use xpledger::group::poller::Poller;
 use xpledger::ledger::PlayerLimits;
-use xpledger::ops::{dead_letters, skip};
+use xpledger::ops::dead_letters;
 use xpledger::ports::{Log, Member};
 
 use super::*;
@@ -86,8 +86,8 @@ async fn a_foreign_record_is_passed_over_and_one_of_a_newer_format_blocks_until_
     assert!(findings[0].problem.starts_with(&format!("{partition} is blocked at offset 2")), "{findings:?}");
     assert_eq!(announced(&world), [OTHER]);
 
-    assert!(skip::run(&world.process().home, &partition, 1).await.is_err());
-    skip::run(&world.process().home, &partition, 2).await.unwrap();
+    assert!(world.process().skip(&partition, 1).await.is_err());
+    world.process().skip(&partition, 2).await.unwrap();
     until(async || world.findings().await == ["replay_due"]).await;
     world.process().replay(false).await.unwrap();
     assert_eq!((announced(&world).len(), world.findings().await), (2, vec![]));

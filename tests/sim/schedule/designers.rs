@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use xpledger::control::curves;
 use xpledger::curves::{Curve, CurveEdit};
-use xpledger::ops::curve::schedule;
 use xpledger::ops::read::in_force;
 use xpledger::ports::{Fault, Result};
 use xpledger::primitives::CurveName;
@@ -21,11 +20,7 @@ const ASSIGNMENTS: [&[(&str, &str)]; 4] = [
 /// A designer who is told that their change does not fit the others leaves it at that.
 fn unless_refused<T>(outcome: Result<T>) -> Result<()> {
     match outcome {
-        Err(Fault::Fatal(why) | Fault::Conflict(why))
-            if why.starts_with("nothing was") || why.contains("just taken effect") =>
-        {
-            Ok(())
-        }
+        Err(Fault::Fatal(why)) if why.starts_with("nothing was") || why.contains("just taken effect") => Ok(()),
         outcome => outcome.map(drop),
     }
 }
@@ -70,7 +65,7 @@ impl Schedule {
     pub fn think_again(&mut self) {
         if self.dice.bool() {
             return self.command("curve cancel".into(), |process| async move {
-                unless_refused(schedule::cancel(&process.home, &process.store, None).await)
+                unless_refused(process.cancel_curves().await)
             });
         }
         let version = self.dice.u32(1..=3);

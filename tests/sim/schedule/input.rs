@@ -5,8 +5,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use prost::Message;
 use xpledger::curves::Curve;
+use xpledger::ops::grant;
 use xpledger::ops::grant::{Amount, Earlier, Grant, Paid};
-use xpledger::ops::{grant, players};
 use xpledger::ports::{Outgoing, Result, TopicPartition};
 use xpledger::primitives::{EventId, Time};
 use xpledger::wire::{timestamp, v1};
@@ -161,7 +161,7 @@ impl Schedule {
     pub fn roll_up(&mut self) {
         let cutoff = self.time().day();
         self.command(format!("rollup to {}", cutoff.period()), move |process| async move {
-            players::roll_up(&process.home, &process.store, cutoff, &|_, _| ()).await.map(drop)
+            process.roll_up(cutoff).await.map(drop)
         });
     }
 

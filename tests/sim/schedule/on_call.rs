@@ -9,8 +9,7 @@ use xpledger::apply::recover::survey;
 use xpledger::control::journal::{Gap, GapKind};
 use xpledger::ops::dead_letters::LetterFilter;
 use xpledger::ops::status::Status;
-use xpledger::ops::verify::{Flaw, FlawKind, Verifier};
-use xpledger::ops::{skip, standby};
+use xpledger::ops::verify::{self, Flaw, FlawKind};
 use xpledger::wire::journal::Loss;
 
 use super::Schedule;
@@ -92,8 +91,7 @@ impl Schedule {
     async fn repair_the_standby(&mut self) {
         assert!(self.standby.is_some(), "a false alarm: standby");
         self.world.wire().get().heal();
-        let Process { home, store, .. } = self.world.process();
-        let confirmed = standby::confirm_repair(&home, &store).await;
+        let confirmed = self.world.process().confirm_standby_repair().await;
         self.note(format!("the standby is repaired: {confirmed:?}"));
     }
 
@@ -125,7 +123,7 @@ impl Schedule {
         *self.world.keyspace.poisoned.lock().unwrap() = None;
         for (partition, offset) in self.harm.unreadable.clone() {
             // It is refused if the record has left its topic since.
-            let skipped = skip::run(&self.world.process().home, &partition, offset).await;
+            let skipped = self.world.process().skip(&partition, offset).await;
             self.note(format!("skip {partition} {offset}: {skipped:?}"));
         }
     }
@@ -170,12 +168,11 @@ impl Schedule {
 
     /// What is stored is right in every tier, each grant went out once, and each bad record is one letter.
     pub async fn audit(&self) {
-        let Process { home, store, .. } = self.world.process();
-        let verifier = Verifier { home: &home, store: &store, repair: false, progress: &|_, _| () };
+        let deployment = self.world.process().deployment();
         let only_copies = &mut |flaw: Flaw| {
             assert!(matches!(flaw.kind, FlawKind::Conflict | FlawKind::Restamped), "{flaw:?}");
         };
-        let verified = verifier.run(None, only_copies).await.unwrap();
+        let verified = verify::check(&deployment, None, only_copies, &|_, _| ()).await.unwrap();
         assert_eq!((verified.undecided, verified.gaps), (0, vec![]));
         let Harm { lost_letters, expired_letters, dismissed_letters, .. } = self.harm;
         if !lost_letters && !dismissed_letters {
@@ -184,7 +181,7 @@ impl Schedule {
             let is_exact = !expired_letters && !self.allowed.missing_xp && self.world.erased.lock().unwrap().is_empty();
             assert!(!is_exact || self.letters(None).await == self.sent.bad, "each bad record is one letter");
         }
-        let records = self.world.records(&home.names.grants);
+        let records = self.world.records(&deployment.home.names.grants);
         for id in self.sent.grants[self.sent.forgotten..].iter().map(|grant| &grant.id) {
             let sent = records.iter().filter(|record| record.key == id.as_str().as_bytes());
             assert!((1..=1 + usize::from(self.sent.unreplicated.contains(id))).contains(&sent.count()), "{id}");

@@ -3,71 +3,93 @@
 
 use std::collections::BTreeMap;
 
-use super::clusters;
-use super::drain::{Drain, FORMER};
-use super::plan::{Plan, TakeOver};
+use super::error::TakeOverError;
+use super::plan::TakeOverPlan;
 use crate::control::erasures::Erasures;
 use crate::control::journal::Journal;
 use crate::control::mirror::MirroredTable;
 use crate::control::{Home, curves, held, journal};
-use crate::ops::{curve, init, topics};
+use crate::ops::activity::{AuditEntry, Ending};
+use crate::ops::regions::clusters;
+use crate::ops::regions::drain::{Drain, FORMER};
+use crate::ops::{Author, Deployment, OnProgress, curve, init, topics};
 use crate::ports::{Checkpoint, Contact, Fault, Interruption, Log, Result, Store, TopicIds};
+use crate::wire::input::Source;
 use crate::wire::journal::{Fact, Move};
 
+/// An ordinary `init` must follow. Returns what the drains could not bring over.
+pub async fn execute<L: Log, S: Store>(
+    deployment: &Deployment<L, S>,
+    plan: &TakeOverPlan<L>,
+    author: &Author,
+    progress: OnProgress<'_>,
+) -> Result<Vec<String>, TakeOverError> {
+    let store = deployment.store()?;
+    let home = &deployment.home.following(&plan.journal);
+    let take_over = TakeOver { home, store, grants: &deployment.grants.source, plan, progress };
+    let entry = AuditEntry::new("take_over", format!("Moved the home to {}", store.datacenter()));
+    author.record(deployment, entry, take_over.run(), |_| Ending::Done).await
+}
+
+struct TakeOver<'a, L, S> {
+    home: &'a Home<L>,
+    store: &'a S,
+    grants: &'a Source,
+    plan: &'a TakeOverPlan<L>,
+    progress: OnProgress<'a>,
+}
+
 impl<L: Log, S: Store> TakeOver<'_, L, S> {
-    /// An ordinary `init` must follow. Returns what the drains could not bring over.
-    pub async fn run(&self, plan: Plan<L>) -> Result<Vec<String>> {
-        let home = &self.home.following(&plan.journal);
-        let store = self.store;
+    async fn run(&self) -> Result<Vec<String>, TakeOverError> {
+        let Self { home, store, plan, .. } = *self;
         topics::create_ours(home).await?;
         topics::grow(home, home.partitions).await?;
         home.log.check_topics(&home.names, home.partitions).await?;
-        self.carry_curves(home, &plan).await?;
+        self.carry_curves().await?;
 
         let topics = home.topic_ids().await?;
         let is_this_one = |last: &&Move| last.topics == topics && last.datacenter == store.datacenter();
         let moved = match plan.journal.unfinished_move().filter(is_this_one) {
             Some(unfinished) => unfinished.clone(),
-            None => self.prepare(home, &plan, topics.clone()).await?,
+            None => self.prepare(topics.clone()).await?,
         };
-        // The move first. It keeps instances here from starting, and these topics from being gaps in the former home.
+        // The fact of the move is written first. It stops instances here from starting too early, and stops the former
+        // home from taking the ids of these topics for gaps of its own.
         let mut facts = vec![Fact::Moved(moved.clone())];
         facts.extend(plan.journal.facts.iter().cloned());
         facts.extend(topics.iter().map(|(name, id)| Fact::Topic { name: name.clone(), id: *id }));
         journal::record(home, store, &facts).await?;
         Erasures::default().sync(home, store, (moved.store, topics[&home.names.erasures])).await?;
 
-        let lost = self.drain_all(home, &plan, &moved).await?;
+        let lost = self.drain_all(&moved).await?;
         store.save_contact(Contact { reached_at: Some(home.now()), ..Contact::default() }).await?;
         store.give_id(moved.store, Some(plan.old_id), home.partitions).await?;
         if store.id().await? != Some(moved.store) {
-            return Err(Fault::Interrupted(Interruption::StoreChanged));
+            return Err(Fault::Interrupted(Interruption::StoreChanged).into());
         }
         Ok(lost)
     }
 
-    async fn carry_curves(&self, home: &Home<L>, plan: &Plan<L>) -> Result<()> {
+    async fn carry_curves(&self) -> Result<(), TakeOverError> {
+        let Self { home, plan, .. } = *self;
         let wanted = match plan.former() {
             Some(former) => curves::read(&former.home).await?,
             None => self.store.curves().await?,
         };
         if wanted.current().is_none() {
-            return Err(Fault::Fatal("the standby holds no curve: fill it with `nodetool rebuild`".into()));
+            return Err(TakeOverError::NoCurve);
         }
         if !curve::extend(home, self.store, &wanted).await? {
-            let topic = &home.names.curves;
-            return Err(Fault::Fatal(format!(
-                "topic {topic} here holds a change of curve that never reached the home: delete that topic, and run this again"
-            )));
+            return Err(TakeOverError::CurvesDiverged { topic: home.names.curves.clone() });
         }
         Ok(())
     }
 
     /// Saves what the new store starts from, before anything can use it.
-    async fn prepare(&self, home: &Home<L>, plan: &Plan<L>, topics: TopicIds) -> Result<Move> {
-        let store = self.store;
+    async fn prepare(&self, topics: TopicIds) -> Result<Move> {
+        let Self { home, store, plan, .. } = *self;
         let names = &home.names;
-        let id = init::next_id(self.new_id, &plan.journal, Some(plan.old_id));
+        let id = init::next_id(plan.new_id, &plan.journal, Some(plan.old_id));
         let mut held = held::last_noted(store, plan.old_id).await?;
         // The erasures topic here may be an old one, and has to be filled up again.
         held.retain(|(name, ..), _| name != MirroredTable::Erasures.name() && plan.standby_ends.is_some());
@@ -108,15 +130,13 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
     }
 
     /// Every former home that answers, oldest first. On the way back, this cluster is one of them.
-    async fn drain_all(&self, home: &Home<L>, plan: &Plan<L>, moved: &Move) -> Result<Vec<String>> {
-        let store = self.store;
+    async fn drain_all(&self, moved: &Move) -> Result<Vec<String>> {
+        let Self { home, store, grants, plan, progress } = *self;
         let mut lost = Vec::new();
         let journal = Journal::copy(store).await?;
         let gaps = journal.gaps(&home.names, moved.store, &moved.topics).undrained;
         for (gap, its) in gaps.iter().filter_map(|gap| Some((gap, journal.move_behind(gap)?))) {
             let Some(former) = clusters::find(&plan.clusters, &its.left) else { continue };
-            let grants = &self.feeds[0].source;
-            let progress = self.progress;
             let drain = Drain { home, store, store_id: moved.store, former, moved: its, grants, progress };
             let mut drained = drain.run(its == moved).await?;
             if drained.lost.is_empty() {

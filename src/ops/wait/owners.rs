@@ -1,34 +1,17 @@
-//! Waiting for the running instances to get through what has been sent.
+//! Waiting for the owners of the by-player partitions, by watching their checkpoints.
 
-use std::time::Duration;
-
-use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
-use super::source_offsets::Topics;
-use super::{OnProgress, loader};
-use crate::apply::recover::survey;
+use super::countdown::{Countdown, Stuck};
+use crate::control::Home;
 use crate::control::journal::Journal;
-use crate::control::{Home, journal};
 use crate::ledger::StoreId;
-use crate::ports::{Extents, Fault, Incarnation, Interruption, Log, Offset, Result, StateName, Store, TopicPartition};
+use crate::ops::{OnProgress, loader};
+use crate::ports::{Fault, Interruption, Log, Result, StateName, Store};
 use crate::retry::RetryPolicy;
-use crate::route::Feed;
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// The topics' ids are read again after this many looks at the checkpoints.
 const LOOKS_FOR_EACH_AT_TOPICS: usize = 10;
-/// Twice what a takeover may take.
-const NOBODY_THERE: Duration = Duration::from_secs(30);
-
-/// Nobody is doing the work, and this says why.
-#[derive(Debug)]
-pub struct Stuck(pub String);
-
-impl From<Stuck> for Fault {
-    fn from(Stuck(why): Stuck) -> Self {
-        Self::Fatal(why)
-    }
-}
 
 /// Returns once everything now in the by-player topic is applied and committed, and says in which store.
 pub async fn applied<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnProgress<'_>) -> Result<StoreId> {
@@ -54,47 +37,6 @@ pub async fn applied_or_stuck<L: Log, S: Store>(
 
 async fn following<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<Home<L>> {
     Ok(home.following(&RetryPolicy::BRIEF.retry(|| Journal::copy(store)).await?))
-}
-
-/// A store that was whole when a reading of it began.
-#[derive(Clone, Copy, Debug)]
-pub struct WholeStore {
-    pub id: StoreId,
-    incarnation: Incarnation,
-}
-
-/// Returns once the totals hold every grant sent so far, and all else that has been routed.
-pub async fn whole_totals<L: Log, S: Store>(
-    home: &Home<L>,
-    store: &S,
-    grants: &Feed<L>,
-    progress: OnProgress<'_>,
-) -> Result<WholeStore> {
-    let incarnation = RetryPolicy::BRIEF.retry(|| home.incarnation(store)).await?;
-    routed(home, grants, progress).await?;
-    still_whole(home, store, WholeStore { id: applied(home, store, progress).await?, incarnation }).await
-}
-
-/// Fails unless the store holds all that was ever applied: a grant worked out from less would be wrong for good.
-pub async fn whole_store<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<WholeStore> {
-    let survey = survey(home, store).await?;
-    survey.journal.check_store(survey.store_id)?;
-    if survey.to_refill() > 0 || !survey.rewound.is_empty() || !survey.gaps().open.is_empty() {
-        return Err(Fault::Fatal("the totals are incomplete, so run status and do what it says".into()));
-    }
-    Ok(WholeStore { id: survey.store_id, incarnation: survey.incarnation })
-}
-
-/// Call it after reading from a whole store, which may have been replaced or have lost its last writes meanwhile.
-pub async fn still_whole<L: Log, S: Store>(home: &Home<L>, store: &S, read_from: WholeStore) -> Result<WholeStore> {
-    let now = whole_store(home, store).await?;
-    if now.id != read_from.id {
-        return Err(Fault::Interrupted(Interruption::StoreChanged));
-    }
-    if now.incarnation.has_restarted_since(&read_from.incarnation) {
-        return Err(Fault::Interrupted(Interruption::ServerRestarted));
-    }
-    Ok(now)
 }
 
 /// Returns once every partition has had an owner, which has recorded its gaps.
@@ -173,7 +115,7 @@ async fn owners<L: Log, S: Store>(
                 Some(report) if report.state == StateName::Blocked => {
                     held_by = Some(format!("{partition} is blocked: {}", report.cause))
                 }
-                // Neither of these will ever walk, however long it runs.
+                // An owner does not walk while a gap is open, however long it runs.
                 Some(report) if report.state == StateName::Gapped && until != Until::Applied => {
                     held_by = Some(format!("{partition} has another gap: run status"));
                 }
@@ -191,54 +133,4 @@ async fn owners<L: Log, S: Store>(
         }
     }
     Err(Fault::Fatal("one of our topics was deleted and made again meanwhile: run status".into()))
-}
-
-/// Returns once everything now in the source has been routed.
-pub async fn routed<L: Log>(home: &Home<L>, feed: &Feed<L>, progress: OnProgress<'_>) -> Result<()> {
-    let home = &journal::current(home).await?;
-    let topics = Topics::of(feed).await?;
-    let mut countdown = Countdown::new("routing", "records", progress);
-    loop {
-        let routed = topics.routed(home, feed).await?;
-        if countdown.done(remaining(&topics.extents, |partition| Some(routed.get(partition)?.offset)), 0).await? {
-            return Ok(());
-        }
-    }
-}
-
-/// How many offsets of these extents lie at or past their positions.
-pub fn remaining(extents: &Extents, position: impl Fn(&TopicPartition) -> Option<Offset>) -> i64 {
-    extents.iter().map(|(partition, extent)| (extent.end - position(partition).unwrap_or(extent.start)).max(0)).sum()
-}
-
-struct Countdown<'a> {
-    doing: &'static str,
-    what: &'static str,
-    progress: OnProgress<'a>,
-    most: i64,
-    last: (i64, i64),
-    changed_at: Instant,
-}
-
-impl<'a> Countdown<'a> {
-    fn new(doing: &'static str, what: &'static str, progress: OnProgress<'a>) -> Self {
-        Self { doing, what, progress, most: 1, last: (0, 0), changed_at: Instant::now() }
-    }
-
-    async fn done(&mut self, remaining: i64, sign_of_life: i64) -> Result<bool, Stuck> {
-        if remaining == 0 {
-            return Ok(true);
-        }
-        if self.last != (remaining, sign_of_life) {
-            self.last = (remaining, sign_of_life);
-            self.changed_at = Instant::now();
-        } else if self.changed_at.elapsed() > NOBODY_THERE {
-            let Self { doing, what, .. } = self;
-            return Err(Stuck(format!("no instance is {doing}; {remaining} {what} wait in Kafka for `xpledger run`")));
-        }
-        self.most = self.most.max(remaining);
-        (self.progress)(self.doing, 1.0 - remaining as f64 / self.most as f64);
-        sleep(LOOK_EVERY).await;
-        Ok(false)
-    }
 }

@@ -5,14 +5,16 @@ use serde::Serialize;
 
 use crate::curves::{CurveSet, CurveVersion};
 use crate::ledger::{Impact, Preview};
+use crate::ops::players::Players;
 use crate::ops::words::count;
+use crate::ops::{OnProgress, loader};
+use crate::ports::{Result, Store};
 use crate::primitives::{CurveName, MiniPattern};
 
 const MAX_RULES_LISTED: usize = 20;
 
 #[derive(Serialize, JsonSchema)]
-#[schemars(rename = "CurveEffect")]
-pub struct Report {
+pub struct CurveEffect {
     pub from_version: u32,
     /// The figures are scaled up from `share_read` of the players.
     pub estimate: bool,
@@ -20,7 +22,7 @@ pub struct Report {
     pub players: u64,
     #[serde(flatten)]
     pub all: Impact,
-    pub curves: Vec<CurveReport>,
+    pub curves: Vec<EffectOnCurve>,
     /// Rules that assign no mini of the players that were read.
     pub unmatched_rules: Vec<MiniPattern>,
     /// Otherwise it only shows how things stand.
@@ -30,21 +32,41 @@ pub struct Report {
 
 /// The minis that would be on one curve.
 #[derive(Serialize, JsonSchema)]
-#[schemars(rename = "EffectOnCurve")]
-pub struct CurveReport {
+pub struct EffectOnCurve {
     pub name: CurveName,
-    /// Its steps or rewards would.
+    /// Its steps or rewards would change.
     pub changed: bool,
     #[serde(flatten)]
     pub impact: Impact,
 }
 
-impl Report {
-    pub fn new(current: &CurveVersion, new: Option<&CurveSet>, (preview, share_read): (Preview, f64)) -> Self {
+impl CurveEffect {
+    /// Reads `sample` players, or all of them. With no `new` curves, it shows how things stand.
+    pub async fn read<S: Store>(
+        store: &S,
+        current: &CurveVersion,
+        new: Option<&CurveSet>,
+        sample: Option<usize>,
+        progress: OnProgress<'_>,
+    ) -> Result<Self> {
+        let after = new.unwrap_or(&current.set);
+        let mut preview = Preview::of(after);
+        let mut players = Players::new(store, sample);
+        while let Some(page) = players.next().await? {
+            for player in loader(store).players(&page).await? {
+                preview.add_player(&player.totals(), &player.marks, &current.set, after);
+            }
+            let of_sample = sample.map_or(0.0, |sample| preview.players as f64 / sample as f64);
+            progress("reading players", players.seen.max(of_sample));
+        }
+        Ok(Self::new(current, new, preview.scaled_from(players.seen), players.seen))
+    }
+
+    fn new(current: &CurveVersion, new: Option<&CurveSet>, preview: Preview, share_read: f64) -> Self {
         let Preview { players, all, curves, unmatched } = preview;
         let curve = |(name, impact): (CurveName, Impact)| {
             let changed = new.is_some_and(|new| new.curves().get(&name) != current.set.curves().get(&name));
-            CurveReport { name, changed, impact }
+            EffectOnCurve { name, changed, impact }
         };
         Self {
             from_version: current.version,
@@ -72,8 +94,8 @@ impl Report {
     }
 
     /// The curves that the change touches or, with no change, those that have minis.
-    pub fn curves_of_note(&self) -> impl Iterator<Item = &CurveReport> {
-        self.curves.iter().filter(|CurveReport { changed, impact, .. }| match self.is_a_change {
+    pub fn curves_of_note(&self) -> impl Iterator<Item = &EffectOnCurve> {
+        self.curves.iter().filter(|EffectOnCurve { changed, impact, .. }| match self.is_a_change {
             true => *changed || impact.moved > 0 || self.curves.len() == 1,
             false => impact.minis > 0,
         })

@@ -1,0 +1,85 @@
+//! Why a change of curves was not made, or not finished.
+
+use crate::curves::{CurveSetError, CurveVersion, Curves};
+use crate::ops::{ErrorKind, Remedy, UseCaseError};
+use crate::ports::Fault;
+use crate::primitives::Time;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ChangeError {
+    #[error("there is no version {version}, only 1 to {last}")]
+    NoSuchVersion { version: u32, last: usize },
+    #[error("there is no earlier curve to roll back to")]
+    NoEarlierVersion,
+    #[error("nothing was changed, because {0}")]
+    InvalidCurves(CurveSetError),
+    #[error("nothing was changed, because {at} has passed")]
+    TimeHasPassed { at: Time },
+    #[error(
+        "nothing was changed, because {author} has made version {version} since you read version {based_on}: start \
+         again from that"
+    )]
+    StaleBase { based_on: u32, version: u32, author: String },
+    #[error("nothing was changed, because the change that {author} has scheduled for {at} would overwrite it")]
+    WouldBeOverwritten { author: String, at: Time },
+    #[error("nothing was changed, because another change is scheduled for {at}")]
+    AnotherIsScheduled { at: Time },
+    #[error("nothing was changed, because after the change that is scheduled for {at} {cause}")]
+    BreaksScheduledChange { at: Time, cause: CurveSetError },
+    #[error("the curve was not changed, because keeping levels needs the totals to be up to date: {0}")]
+    TotalsNotReady(Fault),
+    /// Between the plan and its execution.
+    #[error("nothing was changed, because another change came first: try again")]
+    Overtaken,
+    #[error(
+        "nothing was changed, because {author} has just made the same change as version {version}, without keeping \
+         levels: roll that back, and try again"
+    )]
+    MadeWithoutKeepingLevels { version: u32, author: String },
+    #[error("curve version {version} is in force, and levels are down until its grant is applied ({cause})")]
+    GrantNotApplied { version: u32, cause: Fault },
+    #[error(transparent)]
+    Fault(#[from] Fault),
+}
+
+impl From<CurveSetError> for ChangeError {
+    fn from(cause: CurveSetError) -> Self {
+        Self::InvalidCurves(cause)
+    }
+}
+
+impl UseCaseError for ChangeError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::StaleBase { .. }
+            | Self::WouldBeOverwritten { .. }
+            | Self::AnotherIsScheduled { .. }
+            | Self::BreaksScheduledChange { .. }
+            | Self::Overtaken
+            | Self::MadeWithoutKeepingLevels { .. } => ErrorKind::Conflict,
+            Self::NoSuchVersion { .. }
+            | Self::NoEarlierVersion
+            | Self::InvalidCurves(_)
+            | Self::TimeHasPassed { .. }
+            | Self::TotalsNotReady(_)
+            | Self::GrantNotApplied { .. } => ErrorKind::Refused,
+            Self::Fault(fault) => fault.kind(),
+        }
+    }
+
+    fn remedy(&self) -> Option<Remedy> {
+        match self {
+            Self::WouldBeOverwritten { .. } | Self::AnotherIsScheduled { .. } | Self::BreaksScheduledChange { .. } => {
+                Some(Remedy::CancelScheduledChange)
+            }
+            Self::TimeHasPassed { .. } => Some(Remedy::ApplyCurvesNow),
+            Self::GrantNotApplied { .. } => Some(Remedy::RepeatKeepingLevels),
+            _ => None,
+        }
+    }
+}
+
+/// For a version number that a person has given.
+pub fn version_numbered(curves: &Curves, version: u32) -> Result<&CurveVersion, ChangeError> {
+    curves.version(version).ok_or(ChangeError::NoSuchVersion { version, last: curves.versions().len() })
+}
