@@ -1,4 +1,4 @@
--- Every statement can be repeated, and all of it only adds: schema 1 still runs on it.
+-- Every statement can be repeated.
 
 -- For each award of the row, in the order of the minis: the mini's total before it and after it, as
 -- zigzag varints. It names the match that won a level when its writer died before announcing it.

@@ -1,4 +1,4 @@
--- Every statement can be repeated, and all of it only adds: schema 1 still runs on it.
+-- Every statement can be repeated.
 
 -- The table curves has a row for each record of the curves topic that counted, numbered in its column
 -- version. For a record of format 2 that row has no xp_to_next, which stops a reader that knows only

@@ -1,4 +1,4 @@
--- Every statement can be repeated, and all of it only adds: schema 1 still runs on it.
+-- Every statement can be repeated.
 
 -- When the standby datacenters last took a write, and the last stretch in which they did not.
 -- standby_probe is the write that they are asked to take.

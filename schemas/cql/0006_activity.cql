@@ -1,4 +1,4 @@
--- Every statement can be repeated, and all of it only adds: schema 1 still runs on it.
+-- Every statement can be repeated.
 
 -- Who did what, as JSON, for 400 days. month is as in 202603. id is a version 7 UUID, whose text sorts by time.
 CREATE TABLE IF NOT EXISTS {keyspace}.activity (

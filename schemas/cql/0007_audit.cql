@@ -1,5 +1,4 @@
--- Every statement can be repeated. Older versions cannot run on it, because they would accept a session
--- that has ended.
+-- Every statement can be repeated.
 
 -- Console sessions that somebody signed out of. A row lasts a day, which is longer than any session.
 CREATE TABLE IF NOT EXISTS {keyspace}.ended_sessions (

@@ -146,7 +146,8 @@ fn durable_point((input, level_up, epoch, partitions, last_offset, last_stamp): 
 }
 
 fn checkpoint(row: CheckpointRow) -> Option<(i32, Checkpoint)> {
-    // A dump reads one table after another, so a checkpoint from it may be ahead of its ledger.
+    // Another timestamp on `sealed` means that the row was dumped and inserted again. A dump reads one table after
+    // another, so such a checkpoint may be ahead of its ledger.
     if row.sealed_at.is_some_and(|sealed_at| sealed_at != timestamps::FIRST) {
         return None;
     }
@@ -167,8 +168,7 @@ fn checkpoint(row: CheckpointRow) -> Option<(i32, Checkpoint)> {
         closings_walked: row.closings_walked,
         walk: row.walk_id.zip(row.walk_from).filter(|(id, _)| !id.is_nil()),
         saved_at,
-        // An owner of schema 1 moves `saved_at`, and leaves its predecessor's report behind.
-        report: report.filter(|report| report.at >= saved_at),
+        report,
         old_gap: row.gap.map(|(start, end)| start..end),
         incarnation: row.incarnation.map(incarnation),
         durable: row.durable.map(durable_point).unwrap_or_default(),

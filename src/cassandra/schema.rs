@@ -1,6 +1,6 @@
 //! Creating the keyspace, and migrating its tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use scylla::errors::{DbError, ExecutionError, RequestAttemptError};
@@ -13,25 +13,19 @@ use super::replication;
 use crate::ports::{Fault, Result};
 use crate::retry::RetryPolicy;
 
-struct Migration {
-    version: i32,
-    /// The oldest version that can still run afterwards. It stays as it is while migrations only add.
-    oldest_reader: i32,
-    cql: &'static str,
-}
-
-const MIGRATIONS: [Migration; 9] = [
-    Migration { version: 1, oldest_reader: 1, cql: include_str!("../../schemas/cql/0001_ledger.cql") },
-    Migration { version: 2, oldest_reader: 1, cql: include_str!("../../schemas/cql/0002_journal.cql") },
-    Migration { version: 3, oldest_reader: 1, cql: include_str!("../../schemas/cql/0003_curves.cql") },
-    Migration { version: 4, oldest_reader: 1, cql: include_str!("../../schemas/cql/0004_erasures.cql") },
-    Migration { version: 5, oldest_reader: 1, cql: include_str!("../../schemas/cql/0005_standby.cql") },
-    Migration { version: 6, oldest_reader: 1, cql: include_str!("../../schemas/cql/0006_activity.cql") },
-    Migration { version: 7, oldest_reader: 7, cql: include_str!("../../schemas/cql/0007_audit.cql") },
-    Migration { version: 8, oldest_reader: 8, cql: include_str!("../../schemas/cql/0008_rewind.cql") },
-    Migration { version: 9, oldest_reader: 8, cql: include_str!("../../schemas/cql/0009_letters.cql") },
+/// In order: the first gives schema version 1.
+const MIGRATIONS: &[&str] = &[
+    include_str!("../../schemas/cql/0001_ledger.cql"),
+    include_str!("../../schemas/cql/0002_journal.cql"),
+    include_str!("../../schemas/cql/0003_curves.cql"),
+    include_str!("../../schemas/cql/0004_erasures.cql"),
+    include_str!("../../schemas/cql/0005_standby.cql"),
+    include_str!("../../schemas/cql/0006_activity.cql"),
+    include_str!("../../schemas/cql/0007_audit.cql"),
+    include_str!("../../schemas/cql/0008_rewind.cql"),
+    include_str!("../../schemas/cql/0009_letters.cql"),
 ];
-const VERSION: i32 = MIGRATIONS[MIGRATIONS.len() - 1].version;
+const VERSION: i32 = MIGRATIONS.len() as i32;
 
 impl Connection {
     pub fn local_nodes(&self) -> u32 {
@@ -59,24 +53,23 @@ impl Connection {
     pub async fn migrate(&self, replicas: u32) -> Result<()> {
         self.create_keyspace(replicas).await?;
         let applied = self.migrations().await?;
-        if applied.contains_key(&1) && !applied.contains_key(&VERSION) {
+        if applied.contains(&1) && !applied.contains(&VERSION) {
             self.check_that_no_owner_runs().await?;
         }
-        for Migration { version, oldest_reader, cql } in
-            MIGRATIONS.iter().filter(|migration| !applied.contains_key(&migration.version))
-        {
+        for (version, cql) in (1..).zip(MIGRATIONS).filter(|(version, _)| !applied.contains(version)) {
             for statement in cql.split_terminator(";\n") {
                 self.define(statement).await?;
             }
+            // Only the key is read here. The released binaries refuse to start if a value is above their own version.
             self.define(&format!(
-                "UPDATE {{keyspace}}.store SET migrations[{version}] = {oldest_reader} WHERE singleton = 0"
+                "UPDATE {{keyspace}}.store SET migrations[{version}] = {version} WHERE singleton = 0"
             ))
             .await?;
         }
         Ok(())
     }
 
-    /// An owner saves a checkpoint every second.
+    /// An owner saves a checkpoint every second, so one that is running shows within a few.
     async fn check_that_no_owner_runs(&self) -> Result<()> {
         const WATCH_FOR: Duration = Duration::from_secs(3);
         let query =
@@ -112,15 +105,16 @@ impl Connection {
         RetryPolicy::BRIEF.retry(define).await
     }
 
-    /// Empty if there is no keyspace yet.
-    async fn migrations(&self) -> Result<BTreeMap<i32, i32>> {
+    /// The versions that were applied. Empty if there is no keyspace yet.
+    async fn migrations(&self) -> Result<BTreeSet<i32>> {
         let query = self.cql("SELECT migrations FROM {keyspace}.store WHERE singleton = 0");
         match Box::pin(self.session.query_unpaged(query, ())).await {
-            Ok(result) => Ok(convert(&[result.into_rows_result().map_err(damaged)?], |(applied,)| Ok(applied))?
-                .pop()
-                .unwrap_or_default()),
+            Ok(result) => {
+                let versions = |(applied,): (BTreeMap<i32, i32>,)| Ok(applied.into_keys().collect());
+                Ok(convert(&[result.into_rows_result().map_err(damaged)?], versions)?.pop().unwrap_or_default())
+            }
             Err(ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Invalid, _))) => {
-                Ok(BTreeMap::new())
+                Ok(BTreeSet::new())
             }
             Err(error) => Err(self.refusal(error)),
         }
@@ -129,20 +123,20 @@ impl Connection {
     pub(super) async fn check_schema(&self) -> Result<()> {
         let applied = self.migrations().await?;
         let keyspace = &self.keyspace;
-        if !applied.contains_key(&VERSION) {
+        if !applied.contains(&VERSION) {
             return Err(Fault::Fatal(format!(
                 "keyspace {keyspace} is missing, or older than schema version {VERSION}: run init"
             )));
         }
-        match applied.into_values().max().filter(|oldest_reader| *oldest_reader > VERSION) {
-            Some(needed) => Err(Fault::Fatal(format!(
-                "keyspace {keyspace} needs schema version {needed} or later: upgrade xpledger"
+        match applied.last().filter(|newest| **newest > VERSION) {
+            Some(newest) => Err(Fault::Fatal(format!(
+                "keyspace {keyspace} has schema version {newest}, and this xpledger knows {VERSION}: upgrade xpledger"
             ))),
             None => Ok(()),
         }
     }
 
-    /// At start, a refusal is for somebody to put right. Later the instance yields.
+    /// For calls at start, where a missing permission ends the process and names the fix. A running instance yields.
     pub(super) fn refusal(&self, error: ExecutionError) -> Fault {
         match &error {
             ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Unauthorized, message)) => {

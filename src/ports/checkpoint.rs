@@ -28,7 +28,7 @@ pub struct Checkpoint {
     pub walk: Option<(Uuid, Token)>,
     /// When an owner was last past its recovery.
     pub saved_at: Time,
-    /// `None` if the last owner knew only schema 1.
+    /// `None` until an owner has reported. Schema 1 had no reports.
     pub report: Option<Report>,
     /// Input that retention deleted, as schema 1 noted it. It is read, and never written.
     pub old_gap: Option<Range<Offset>>,

@@ -2,8 +2,7 @@
 
 use uuid::Uuid;
 
-use super::format::{self, ERASURES};
-use super::{Unreadable, internal};
+use super::{Unreadable, format, internal};
 use crate::ledger::Erasure;
 
 const DIGESTS_PER_RECORD: usize = 1000;
@@ -12,7 +11,7 @@ pub fn encode(erasures: &[Erasure]) -> impl Iterator<Item = Vec<u8>> {
     let runs = erasures.chunk_by(|erasure, next| erasure.salt == next.salt);
     runs.flat_map(|run| run.chunks(DIGESTS_PER_RECORD)).map(|some| {
         let digests = some.iter().map(|erasure| erasure.digest.into()).collect();
-        format::seal(&internal::Erasures { format: ERASURES, salt: some[0].salt.into(), digests })
+        format::seal(&internal::Erasures { format: format::CURRENT, salt: some[0].salt.into(), digests })
     })
 }
 

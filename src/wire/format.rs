@@ -1,30 +1,32 @@
 //! What every internal record starts with: a signature, and the version of its format.
+//!
+//! Every record is written in the [`CURRENT`] format. Topics are kept for ever, so every earlier one is still read.
+//! Formats 1 to 4 were released, and their writers gave a record the lowest format that could hold it.
+//!
+//! | Format | Added |
+//! |---|---|
+//! | 2 | named curves, rewards and scheduled changes |
+//! | 3 | erasures |
+//! | 4 | moves of the home, and repartitions |
+//! | 5 | rewinds, and changes of curves that are made at once and owe a grant |
 
 use prost::Message;
 
-/// The format of all content that the first release could read. A record is given the lowest format
-/// that its content needs, and never [`NEWEST`] for its own sake: one new Route would stop every old Apply.
+pub(super) const CURRENT: u32 = 5;
+/// The only format that was ever written without the signature.
 pub(super) const FIRST: u32 = 1;
-/// Adds named curves, rewards and scheduled changes.
 pub(super) const NAMED_CURVES: u32 = 2;
-/// Adds erasures.
-pub(super) const ERASURES: u32 = 3;
-/// Adds moves of the home, and changes of the partition count.
-pub(super) const MOVES: u32 = 4;
-/// Adds the facts about rewinds, and changes of curves that are made at once and owe a grant.
 pub(super) const REWINDS_AND_OWED_GRANTS: u32 = 5;
-/// This build reads every format up to this one.
-const NEWEST: u32 = REWINDS_AND_OWED_GRANTS;
-/// Field 15 as a fixed64, which the first release passes over as unknown.
+/// Field 15 as a fixed64, so a signed record is still valid protobuf.
 const SIGNATURE: &[u8] = b"\x79xpledger";
 
 /// Why a record of an internal topic cannot be used.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unreadable {
-    /// Passing over it loses nothing. Passing over any other would lose data.
+    /// A reader passes over such a record. It stops at the other two kinds, which hold data of ours.
     #[error("was not written by xpledger")]
     Foreign,
-    #[error("has format {0}, and this version reads up to {NEWEST}")]
+    #[error("has format {0}, and this version reads up to {CURRENT}")]
     Newer(u32),
     #[error("is damaged, or holds work that this version does not know")]
     Damaged,
@@ -41,7 +43,7 @@ pub(super) fn seal(record: &impl Message) -> Vec<u8> {
 }
 
 pub(super) fn open<M: Message + Default>(bytes: &[u8]) -> Result<M, Unreadable> {
-    check(bytes, NEWEST)?;
+    check(bytes, CURRENT)?;
     M::decode(bytes).map_err(|_| damaged(bytes))
 }
 
@@ -60,7 +62,7 @@ pub(super) fn is_signed(bytes: &[u8]) -> bool {
     bytes.starts_with(SIGNATURE)
 }
 
-/// What a record is whose content makes no sense.
+/// The error for a record whose content makes no sense. Without the signature, it is taken for another program's.
 pub(super) fn damaged(bytes: &[u8]) -> Unreadable {
     if is_signed(bytes) { Unreadable::Damaged } else { Unreadable::Foreign }
 }

@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::format::{FIRST, MOVES, REWINDS_AND_OWED_GRANTS};
 use super::{Unreadable, format, internal};
 use crate::ledger::StoreId;
 use crate::primitives::Time;
@@ -38,7 +37,7 @@ pub enum Fact {
     Repartitioned { count: u32, store: StoreId },
     /// This store's marks hold every level-up from before the count was raised to this.
     Regrouped { count: u32, store: StoreId },
-    /// `init --take-over` has begun a move. That with the greatest store id says where the home is.
+    /// `init --take-over` has begun a move. The move with the greatest store id says where the home is.
     Moved(Move),
     /// Kafka lost the end of a by-player partition, with the record that an owner of this store had read at this offset.
     Truncated { store: StoreId, partition: Partition, offset: i64 },
@@ -58,7 +57,7 @@ pub struct Move {
     pub datacenter: String,
     /// The ids of our topics in the new home.
     pub topics: BTreeMap<String, TopicId>,
-    /// Those in the former home.
+    /// The ids of our topics in the former home.
     pub left: BTreeMap<String, TopicId>,
     pub at: Time,
     /// The standby may have lacked what was stored after this.
@@ -84,18 +83,14 @@ impl Fact {
         Self::Lacks { store, partition, offsets: Some((offsets.start, offsets.end)) }
     }
 
-    /// Follows from the content. Closings and checkpoints hold such ids, so a released fact's JSON never changes.
+    /// A hash of the fact's JSON. `Closed` facts and checkpoints store such ids, so the JSON of a released fact must
+    /// never change.
     pub fn id(&self) -> Uuid {
         Uuid::new_v5(&Uuid::nil(), self.json().as_bytes())
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let format = match self {
-            Self::Truncated { .. } | Self::Rewound { .. } | Self::HighTimestamps => REWINDS_AND_OWED_GRANTS,
-            Self::Repartitioned { .. } | Self::Regrouped { .. } | Self::Moved(_) => MOVES,
-            _ => FIRST,
-        };
-        format::seal(&internal::JournalRecord { format, fact: self.json() })
+        format::seal(&internal::JournalRecord { format: format::CURRENT, fact: self.json() })
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Unreadable> {

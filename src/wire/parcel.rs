@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use super::format::{ERASURES, FIRST};
 use super::{Unreadable, format, internal};
 use crate::ledger::{Award, Event, Item, Kind, Marks, Origin, Work};
 use crate::primitives::{Day, Time};
@@ -19,7 +18,7 @@ pub struct Parcel {
     pub source: String,
     /// Sent by a command, so it says nothing of how the source is doing.
     pub resent: bool,
-    /// Written by the first release, which knew no limits on a player.
+    /// Written by the first release, which did not sign its records and had no limits on a player.
     pub unsigned: bool,
     pub items: Vec<Item>,
 }
@@ -33,12 +32,19 @@ pub struct Packer {
 
 impl Packer {
     pub fn new(partitions: u32, source: &str, arrived_at: Time, resent: bool) -> Self {
-        Self::of_format(FIRST, partitions, source, arrived_at, resent)
+        let header = internal::Parcel {
+            format: format::CURRENT,
+            source: source.to_owned(),
+            arrived_at: arrived_at.millis(),
+            resent,
+            items: Vec::new(),
+        };
+        Self { header: format::seal(&header), partitions, parcels: BTreeMap::new() }
     }
 
-    /// For [`Work::Erase`], which stops a version that cannot do it.
-    pub fn for_erasures(partitions: u32, arrived_at: Time) -> Self {
-        Self::of_format(ERASURES, partitions, "", arrived_at, true)
+    /// For the work of a command, such as a rollup or an erasure, which comes from no source.
+    pub fn for_command(partitions: u32, arrived_at: Time) -> Self {
+        Self::new(partitions, "", arrived_at, true)
     }
 
     /// Packs items of one parcel again, under another count. They keep their time of arrival unless one is given.
@@ -47,17 +53,9 @@ impl Packer {
             Work::Append(_, origin) => Some(origin.arrived_at),
             _ => None,
         });
-        let format = if items.iter().any(|item| item.work == Work::Erase) { ERASURES } else { FIRST };
-        let mut packer = Self::of_format(format, partitions, source, arrived_at.or(own).unwrap_or_default(), true);
+        let mut packer = Self::new(partitions, source, arrived_at.or(own).unwrap_or_default(), true);
         items.iter().for_each(|item| packer.add(item));
         packer
-    }
-
-    fn of_format(format: u32, partitions: u32, source: &str, arrived_at: Time, resent: bool) -> Self {
-        let source = source.to_owned();
-        let arrived_at = arrived_at.millis();
-        let header = internal::Parcel { format, source, arrived_at, resent, items: Vec::new() };
-        Self { header: format::seal(&header), partitions, parcels: BTreeMap::new() }
     }
 
     pub fn add(&mut self, item: &Item) {
@@ -119,8 +117,8 @@ pub fn decode(bytes: &[u8]) -> Result<Parcel, Unreadable> {
     Ok(Parcel { source: parcel.source, resent: parcel.resent, unsigned: !format::is_signed(bytes), items })
 }
 
-/// The decoder drops a field that it does not know, which would turn new work into a mere rollup.
-/// Such an item was longer than what is left of it.
+/// The decoder drops a field that it does not know, and an item with no work is a rollup. So unknown work would pass
+/// for a rollup. It shows in that the item's bytes are longer than the decoded item would be.
 fn has_unknown_work(parcel: &internal::Parcel, bytes: &[u8]) -> bool {
     #[derive(Message)]
     struct RawItems {

@@ -28,6 +28,12 @@ fn signed(bytes: &[u8]) -> Vec<u8> {
     [b"\x79xpledger", bytes].concat()
 }
 
+/// A frozen record of format 1 as it is written now: signed, and with another number in its first field.
+fn in_current_format(frozen: &[u8]) -> Vec<u8> {
+    let content = frozen.strip_prefix(&[8, 1]).unwrap();
+    signed(&[&[8, format::CURRENT as u8], content].concat())
+}
+
 fn source(kind: Kind, format: Format) -> Source {
     Source { format, ..Source::new("eu", "topic", kind) }
 }
@@ -52,7 +58,7 @@ fn a_match_and_a_grant_become_the_frozen_parcel() {
 
     let mut packer = parcel::Packer::new(1, "eu", now(), true);
     items.iter().for_each(|item| packer.add(item));
-    assert_eq!(Vec::from_iter(packer.finish()), [(0, signed(example!("parcel.binpb")))]);
+    assert_eq!(Vec::from_iter(packer.finish()), [(0, in_current_format(example!("parcel.binpb")))]);
     assert_eq!(
         parcel::decode(example!("parcel.binpb")),
         Ok(parcel::Parcel { source: "eu".into(), resent: true, unsigned: true, items: items.into() })
@@ -71,9 +77,10 @@ fn a_fact_has_its_frozen_bytes_and_id() {
     let partition = journal::Partition { topic: "xp.by-player".into(), topic_id: uuid::Uuid::from_u128(2), number: 3 };
     let fact = journal::Fact::lacks(uuid::Uuid::from_u128(1), partition, 4..9);
     let json = r#"{"fact":"lacks","store":"00000000-0000-0000-0000-000000000001","partition":{"topic":"xp.by-player","topic_id":"00000000-0000-0000-0000-000000000002","number":3},"offsets":[4,9]}"#;
-    let bytes = signed(&[&[8, 1, 18, json.len() as u8, 1], json.as_bytes()].concat());
-    assert_eq!((fact.encode(), fact.id()), (bytes.clone(), uuid::Uuid::new_v5(&uuid::Uuid::nil(), json.as_bytes())));
-    assert_eq!(journal::Fact::decode(&bytes), Ok(fact));
+    let frozen = [&[8, 1, 18, json.len() as u8, 1], json.as_bytes()].concat();
+    assert_eq!(fact.encode(), in_current_format(&frozen));
+    assert_eq!(fact.id(), uuid::Uuid::new_v5(&uuid::Uuid::nil(), json.as_bytes()));
+    assert_eq!(journal::Fact::decode(&signed(&frozen)), Ok(fact));
 }
 
 #[test]

@@ -34,10 +34,9 @@ fn init_can_be_interrupted_repeated_and_run_twice_at_once() {
 }
 
 #[test]
-fn a_newer_schema_that_only_adds_is_accepted_and_any_other_is_named() {
+fn a_column_of_the_studios_own_is_accepted_and_any_other_schema_is_named() {
     let xp = Deployment::new();
     xp.cql("ALTER TABLE {name}.ledger ADD region text");
-    xp.cql("UPDATE {name}.store SET migrations[99] = 1 WHERE singleton = 0");
     let instance = xp.start();
     let matches = [win("m", "ana", 1)];
     xp.play(&matches);
@@ -47,7 +46,7 @@ fn a_newer_schema_that_only_adds_is_accepted_and_any_other_is_named() {
     for (change, wanted) in [
         ("UPDATE {name}.store SET home_datacenter = 'mars' WHERE singleton = 0", "the home datacenter is mars"),
         ("ALTER TABLE {name}.ledger DROP mode", "does not fit the schema"),
-        ("UPDATE {name}.store SET migrations[100] = 100 WHERE singleton = 0", "upgrade xpledger"),
+        ("UPDATE {name}.store SET migrations[100] = 1 WHERE singleton = 0", "upgrade xpledger"),
         ("DELETE migrations FROM {name}.store WHERE singleton = 0", "older than schema version 9: run init"),
     ] {
         xp.cql(change);

@@ -141,7 +141,7 @@ async fn erase<L: Log, S: Store>(
 }
 
 async fn ask_owners<L: Log>(home: &Home<L>, players: &[PlayerId]) -> Result<()> {
-    let mut packer = Packer::for_erasures(home.partitions, home.now());
+    let mut packer = Packer::for_command(home.partitions, home.now());
     for player in players {
         packer.add(&Item { player: player.clone(), cutoff: Day::default(), work: Work::Erase });
     }
