@@ -1,22 +1,14 @@
 //! Creating topics, and checking that they are still as `init` made them.
 
-use std::sync::Arc;
-
-use rdkafka::admin::{
-    AdminClient, AdminOptions, ConfigResource, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
-};
+use rdkafka::admin::{AdminOptions, ConfigResource, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
-use super::client::Client;
-use super::context::Context;
-use super::retention::setting;
-use super::settings::Role;
-use super::{Kafka, TIMEOUT};
+use super::cluster::{Kafka, TIMEOUT};
+use super::errors::{self, lacks_permission};
+use super::offsets::committed_offsets;
 use crate::config::SAFE_REPLICAS;
-use crate::ports::{Fault, Log, Names, Result, TopicPartition};
-
-pub type Admin = Client<AdminClient<Context>>;
+use crate::ports::{Fault, Names, Result, TopicPartition};
 
 const KEPT_FOR_EVER: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
@@ -26,7 +18,7 @@ impl Kafka {
     pub async fn replicas(&self) -> Result<u32> {
         let brokers = self
             .ask(None, "its brokers".into(), |reader| Ok(reader.fetch_metadata(None, TIMEOUT)?.brokers().len() as u32));
-        Ok(self.0.replicas.unwrap_or(brokers.await?.min(SAFE_REPLICAS)))
+        Ok(self.cluster.replicas.unwrap_or(brokers.await?.min(SAFE_REPLICAS)))
     }
 
     pub(super) async fn create_missing(&self, topics: &[(&str, u32)], ours: bool) -> Result<Vec<String>> {
@@ -36,9 +28,10 @@ impl Kafka {
             if self.partitions(name).await? == 0 {
                 let mut topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(replicas as i32));
                 topic.config.push(("min.insync.replicas", if replicas >= 3 { "2" } else { "1" }));
-                topic
-                    .config
-                    .extend(KEPT_FOR_EVER.into_iter().chain([("max.message.bytes", "1048588")]).filter(|_| ours));
+                if ours {
+                    topic.config.extend(KEPT_FOR_EVER);
+                    topic.config.push(("max.message.bytes", "1048588"));
+                }
                 missing.push(topic);
             }
         }
@@ -96,8 +89,8 @@ impl Kafka {
                 let found = setting(&settings, key).unwrap_or(wanted);
                 let is_time = key == "retention.ms" && holds_ids;
                 // A studio may cut the by-player topic to the age of its oldest backup.
-                let is_free =
-                    (*name == names.by_player && key != "cleanup.policy") || (is_time && self.0.retention.is_some());
+                let is_free = (*name == names.by_player && key != "cleanup.policy")
+                    || (is_time && self.cluster.retention.is_some());
                 if found != wanted && !is_free {
                     let problem = format!("topic {name} has {key}={found}, and would lose records that recovery needs");
                     let other_fix = if is_time { ", or kafka.retention if that is meant" } else { "" };
@@ -116,12 +109,17 @@ impl Kafka {
         described.ok_or_else(|| lacks_permission(&format!("DescribeConfigs on topic {topic}")))
     }
 
+    /// Fails only for a missing permission. Any other error may be that of offsets behind an open transaction, and
+    /// those are for recovery to wait for.
     pub async fn check_group(&self, group: &str, topic: &str) -> Result<()> {
-        match self.committed(group, &[TopicPartition::new(topic, 0)]).await {
-            Err(fault) if fault.to_string().contains("GroupAuthorizationFailed") => {
+        let partitions = [TopicPartition::new(topic, 0)];
+        let error_code = self.ask(Some(group), format!("group {group}"), move |reader| {
+            Ok(committed_offsets(reader, &partitions).err().as_ref().and_then(errors::code))
+        });
+        match error_code.await {
+            Ok(Some(RDKafkaErrorCode::GroupAuthorizationFailed)) => {
                 Err(lacks_permission(&format!("Read on group {group}")))
             }
-            // Offsets behind an open transaction are for recovery to wait for.
             _ => Ok(()),
         }
     }
@@ -139,18 +137,8 @@ impl Kafka {
         });
         count.await?.ok_or_else(|| lacks_permission(&format!("Read, Write and DescribeConfigs on topic {topic}")))
     }
-
-    pub(super) fn admin(&self) -> Result<Arc<Admin>> {
-        let mut shared = self.0.admin.lock();
-        if let Some(admin) = shared.upgrade() {
-            return Ok(admin);
-        }
-        let admin = Arc::new(Client::new(self.0.settings.create(Role::Admin, self.context())?));
-        *shared = Arc::downgrade(&admin);
-        Ok(admin)
-    }
 }
 
-fn lacks_permission(what: &str) -> Fault {
-    Fault::Fatal(format!("the Kafka user lacks a permission: allow {what}"))
+pub(super) fn setting<'a>(found: &'a ConfigResource, key: &str) -> Option<&'a str> {
+    found.get(key)?.value.as_deref()
 }

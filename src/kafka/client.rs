@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use rdkafka::admin::AdminClient;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
@@ -13,6 +14,7 @@ use super::context::Context;
 use crate::ports::{Chunk, Offsets, Positions, Record, TopicPartition};
 use crate::primitives::Time;
 
+pub type Admin = Client<AdminClient<Context>>;
 pub type Reader = Arc<Client<BaseConsumer<Context>>>;
 pub type WeakReader = Weak<Client<BaseConsumer<Context>>>;
 
@@ -44,8 +46,15 @@ impl<T: Send> Drop for Client<T> {
     }
 }
 
+/// Which parts of a record to copy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Parts {
+    ValueOnly,
+    WithKeyAndHeaders,
+}
+
 /// Waits up to `wait` for a first record, and then takes those that are there.
-pub fn drain(reader: &Reader, max_bytes: usize, wait: Duration, whole: bool) -> KafkaResult<Chunk> {
+pub fn poll_chunk(reader: &Reader, max_bytes: usize, wait: Duration, parts: Parts) -> KafkaResult<Chunk> {
     let mut records = Vec::new();
     let mut bytes = 0;
     let mut wait = wait;
@@ -59,7 +68,7 @@ pub fn drain(reader: &Reader, max_bytes: usize, wait: Duration, whole: bool) -> 
         };
         match polled {
             Ok(message) => {
-                let record = record(&message, whole);
+                let record = record(&message, parts);
                 bytes += record.bytes();
                 records.push(record);
             }
@@ -73,7 +82,8 @@ pub fn drain(reader: &Reader, max_bytes: usize, wait: Duration, whole: bool) -> 
     Ok(Chunk { records, positions: from_list(&reader.position()?)?, full: bytes > max_bytes })
 }
 
-fn record(message: &BorrowedMessage<'_>, whole: bool) -> Record {
+fn record(message: &BorrowedMessage<'_>, parts: Parts) -> Record {
+    let whole = parts == Parts::WithKeyAndHeaders;
     let has_our_headers = whole && message.topic().ends_with(".dead-letter");
     Record {
         partition: TopicPartition::new(message.topic(), message.partition()),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rdkafka::admin::{AdminOptions, ResourceSpecifier};
 use rdkafka::consumer::Consumer;
 
-use super::{Kafka, TIMEOUT};
+use super::cluster::{Kafka, TIMEOUT};
 use crate::config::SAFE_REPLICAS;
 use crate::ports::{Names, Result};
 
@@ -29,7 +29,7 @@ struct Topic<'a> {
 
 impl Kafka {
     pub(super) async fn find_concerns(&self, topics: &[String], ours: bool) -> Result<Vec<String>> {
-        if topics.is_empty() || self.0.is_mock {
+        if topics.is_empty() || self.cluster.is_mock {
             return Ok(Vec::new());
         }
         let wanted: Vec<_> = topics.iter().map(|name| ResourceSpecifier::Topic(name)).collect();
@@ -54,7 +54,7 @@ impl Kafka {
                 let brokers = brokers as i64;
                 let holds_ids =
                     || Names::new(name.split('.').next().unwrap_or("")).with_player_ids().contains(&name.as_str());
-                let retention = self.0.retention.filter(|_| ours && holds_ids());
+                let retention = self.cluster.retention.filter(|_| ours && holds_ids());
                 concerns.extend(Topic { name, settings, replicas, brokers, retention }.concerns(ours));
             }
         }
@@ -69,7 +69,9 @@ impl Topic<'_> {
         let number = |key: &str| text(key).parse::<i64>().ok();
         let mut found = Vec::new();
         let mut check = |is_wrong: bool, key: &str, cost: &str, fix: &str| {
-            found.extend(is_wrong.then(|| format!("topic {name} has {key}={}, so {cost}: set {key}={fix}", text(key))));
+            if is_wrong {
+                found.push(format!("topic {name} has {key}={}, so {cost}: set {key}={fix}", text(key)));
+            }
         };
         let cost = if ours {
             "it loses records that recovery needs"
@@ -94,7 +96,9 @@ impl Topic<'_> {
             let differs = number("retention.ms").is_some() && text("retention.ms") != millis;
             check(differs, "retention.ms", "it does not follow kafka.retention", &format!("{millis}, as init does"));
         }
-        for key in configured.is_none().then_some("retention.ms").into_iter().chain(["retention.bytes"]) {
+        let must_be_unlimited: &[&str] =
+            if configured.is_some() { &["retention.bytes"] } else { &["retention.ms", "retention.bytes"] };
+        for key in must_be_unlimited {
             // A studio may cut the by-player topic to the age of its oldest backup.
             let expires = number(key).is_some_and(|limit| limit >= 0) && !name.ends_with(".by-player");
             check(ours && expires, key, "it forgets records that are needed for ever", "-1");

@@ -1,5 +1,6 @@
 //! What librdkafka tells a client between calls: errors, statistics and rebalances.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,15 +13,15 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Statistics, TopicPartitionList};
 
-use super::open_transaction::OpenTransactions;
+use super::settings::Settings;
 use crate::ports::TopicPartition;
 use crate::telemetry;
 
 /// A call only learns that it timed out. The cause comes separately, and is kept here.
 #[derive(Default)]
-pub struct Trouble(Mutex<Option<(Instant, String)>>);
+pub struct LastTrouble(Mutex<Option<(Instant, String)>>);
 
-impl Trouble {
+impl LastTrouble {
     pub fn explain(&self, error: &str) -> String {
         const RECENT: Duration = Duration::from_secs(20);
         match &*self.0.lock() {
@@ -32,8 +33,9 @@ impl Trouble {
 
 pub struct Context {
     brokers: String,
+    signs_in_with_token: bool,
     pub source: Option<String>,
-    trouble: Arc<Trouble>,
+    trouble: Arc<LastTrouble>,
     pub membership: Mutex<Membership>,
     open_transactions: Mutex<OpenTransactions>,
     /// Set by the events for which a poll returns nothing, just as it does for an empty queue.
@@ -41,9 +43,10 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(brokers: &str, source: Option<String>, trouble: Arc<Trouble>) -> Self {
+    pub fn new(settings: &Settings, source: Option<String>, trouble: Arc<LastTrouble>) -> Self {
         Self {
-            brokers: brokers.to_owned(),
+            brokers: settings.brokers.clone(),
+            signs_in_with_token: settings.signs_in_with_token(),
             source,
             trouble,
             membership: Mutex::default(),
@@ -67,7 +70,7 @@ impl ClientContext for Context {
     fn error(&self, error: KafkaError, reason: &str) {
         let advice = match error.rdkafka_error_code() {
             Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::AutoOffsetReset) => return,
-            Some(RDKafkaErrorCode::Authentication) if reason.contains("token") => {
+            Some(RDKafkaErrorCode::Authentication) if self.signs_in_with_token => {
                 "authentication failed, so check the token endpoint and the client's id and secret: "
             }
             Some(RDKafkaErrorCode::Authentication) => "authentication failed, so check the user name and password: ",
@@ -103,6 +106,22 @@ impl ClientContext for Context {
             Some(source) => telemetry::source_seen(source, connected, connected.then(|| lags.sum()), held_for),
             None => telemetry::apply_lag(lags.sum()),
         }
+    }
+}
+
+/// For how long a consumer's statistics have shown the same transaction open in each partition.
+#[derive(Default)]
+struct OpenTransactions(BTreeMap<TopicPartition, (i64, Instant)>);
+
+impl OpenTransactions {
+    /// Takes where each partition's open transaction starts, and returns the age of the oldest.
+    fn oldest(&mut self, starts: impl Iterator<Item = (TopicPartition, i64)>) -> Duration {
+        let since = |(partition, start): (TopicPartition, i64)| {
+            let known = self.0.get(&partition).copied().filter(|(known, _)| *known == start);
+            (partition, known.unwrap_or((start, Instant::now())))
+        };
+        self.0 = starts.map(since).collect();
+        self.0.values().map(|(_, since)| since.elapsed()).max().unwrap_or_default()
     }
 }
 

@@ -1,27 +1,22 @@
 //! Leader epochs, which every batch asks for.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
 
+use super::cluster::{Kafka, TIMEOUT};
 use super::offsets::partitions_of;
-use super::{Kafka, TIMEOUT, client, native};
+use super::{client, native};
 use crate::ports::{Result, TopicEpochs};
 
 /// No partition has a new leader within this time of its leader's crash, so an answer this old still proves that
 /// none has lost a record.
 const GOOD_FOR: Duration = Duration::from_secs(1);
 
-/// The answers of the last second, by the topics that were asked for.
-#[derive(Default)]
-pub struct RecentEpochs(Mutex<BTreeMap<Vec<String>, (Instant, TopicEpochs)>>);
-
 impl Kafka {
     pub(super) async fn find_epochs(&self, topics: &[String]) -> Result<TopicEpochs> {
-        let recent = &self.0.epochs.0;
+        let recent = &self.cluster.recent_epochs;
         recent.lock().retain(|_, (asked_at, _)| asked_at.elapsed() < GOOD_FOR);
         if let Some((_, epochs)) = recent.lock().get(topics) {
             return Ok(epochs.clone());

@@ -9,11 +9,12 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Offset, TopicPartitionList};
 use tokio::time::{Instant, sleep_until};
 
-use super::client::Reader;
+use super::client;
+use super::client::{Parts, Reader};
+use super::cluster::Kafka;
 use super::context::Generation;
 use super::offsets::partitions_of;
-use super::settings::Role;
-use super::{Kafka, client};
+use super::settings::ClientRole;
 use crate::ports::{Chunk, Fault, Interruption, Member, Offsets, Positions, Result, TopicPartition};
 
 /// Under steady light load, polls come no closer than this. A chunk costs a request for each
@@ -40,7 +41,7 @@ struct Patterns {
 
 impl GroupMember {
     pub fn join(kafka: &Kafka, group: &str, topics: &[String]) -> Result<Self> {
-        let reader = kafka.reader(Role::Member { group, routes: kafka.source().is_some() })?;
+        let reader = kafka.reader(ClientRole::Member { group, routes: kafka.source.is_some() })?;
         let has_patterns = topics.iter().any(|topic| topic.starts_with('^'));
         let patterns = has_patterns.then(|| Patterns {
             topics: topics.to_vec(),
@@ -50,8 +51,8 @@ impl GroupMember {
         if !has_patterns {
             subscribe(&reader, topics)?;
         }
-        kafka.0.members.lock().insert(group.to_owned(), Arc::downgrade(&reader));
-        kafka.0.query_clients.lock().remove(&Some(group.to_owned()));
+        kafka.cluster.members.lock().insert(group.to_owned(), Arc::downgrade(&reader));
+        kafka.cluster.query_clients.lock().remove(&Some(group.to_owned()));
         Ok(Self { kafka: kafka.clone(), reader, reading: false, next_poll: Instant::now(), patterns })
     }
 
@@ -103,7 +104,7 @@ impl Member for GroupMember {
         }
         let reader = self.reader.clone();
         let poll = move |kafka: &Kafka| {
-            let chunk = client::drain(&reader, max_bytes, wait, false);
+            let chunk = client::poll_chunk(&reader, max_bytes, wait, Parts::ValueOnly);
             if std::mem::take(&mut reader.context().membership.lock().changed) {
                 return Err(Fault::Interrupted(Interruption::Rebalanced));
             }
@@ -125,7 +126,8 @@ impl Member for GroupMember {
     }
 
     async fn read_from(&mut self, positions: &Positions) -> Result<()> {
-        // Out of turn, a call to assign would be taken for the answer to a rebalance still in the queue.
+        // Call `assign` only when it changes something. If a rebalance is waiting in the queue, librdkafka would take
+        // the call for our answer to it.
         let was_reading = std::mem::replace(&mut self.reading, !positions.is_empty());
         if self.assignment().is_none() || !(was_reading || self.reading) {
             return Ok(());

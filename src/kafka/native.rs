@@ -15,9 +15,9 @@ use crate::ports::TopicIds;
 use crate::wire::journal::TopicId;
 
 /// An object of librdkafka's, with the function that frees it.
-struct Owned<T>(*mut T, unsafe extern "C" fn(*mut T));
+struct NativeBox<T>(*mut T, unsafe extern "C" fn(*mut T));
 
-impl<T> Owned<T> {
+impl<T> NativeBox<T> {
     fn new(pointer: *mut T, free: unsafe extern "C" fn(*mut T)) -> KafkaResult<Self> {
         if pointer.is_null() {
             Err(KafkaError::MetadataFetch(RDKafkaErrorCode::OperationTimedOut))
@@ -27,7 +27,7 @@ impl<T> Owned<T> {
     }
 }
 
-impl<T> Drop for Owned<T> {
+impl<T> Drop for NativeBox<T> {
     fn drop(&mut self) {
         // SAFETY: the pointer is not null, came from the constructor that `free` belongs to, and is freed once.
         unsafe { self.1(self.0) }
@@ -48,15 +48,15 @@ pub fn topic_ids(reader: &Reader, broker: i32, topics: &[String], wait: Duration
     // to `event`, is checked for null where the API allows one, and is copied before `event` is freed.
     unsafe {
         let wanted = c::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
-        let wanted = Owned::new(wanted, c::rd_kafka_TopicCollection_destroy)?;
+        let wanted = NativeBox::new(wanted, c::rd_kafka_TopicCollection_destroy)?;
         let options = c::rd_kafka_AdminOptions_new(client, RDKafkaAdminOp::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
-        let options = Owned::new(options, c::rd_kafka_AdminOptions_destroy)?;
+        let options = NativeBox::new(options, c::rd_kafka_AdminOptions_destroy)?;
         check(c::rd_kafka_AdminOptions_set_request_timeout(options.0, millis, unused.as_mut_ptr(), unused.len()))?;
         check(c::rd_kafka_AdminOptions_set_broker(options.0, broker, unused.as_mut_ptr(), unused.len()))?;
-        let queue = Owned::new(c::rd_kafka_queue_new(client), c::rd_kafka_queue_destroy)?;
+        let queue = NativeBox::new(c::rd_kafka_queue_new(client), c::rd_kafka_queue_destroy)?;
 
         c::rd_kafka_DescribeTopics(client, wanted.0, options.0, queue.0);
-        let event = Owned::new(c::rd_kafka_queue_poll(queue.0, 2 * millis), c::rd_kafka_event_destroy)?;
+        let event = NativeBox::new(c::rd_kafka_queue_poll(queue.0, 2 * millis), c::rd_kafka_event_destroy)?;
         check(c::rd_kafka_event_error(event.0))?;
         let result = c::rd_kafka_event_DescribeTopics_result(event.0);
         let mut count = 0;

@@ -10,8 +10,8 @@ use rdkafka::types::RDKafkaRespErr;
 use regex::Regex;
 
 use super::client::Reader;
-use super::settings::Role;
-use super::{Kafka, TIMEOUT, client, native};
+use super::cluster::{Kafka, TIMEOUT};
+use super::{client, native};
 use crate::ports::{Committed, Extents, Offsets, Positions, Result, TopicIds, TopicPartition};
 use crate::primitives::Time;
 
@@ -22,37 +22,7 @@ const MOST_BROKERS_ASKED: usize = 3;
 impl Kafka {
     /// The extents that can be read without waiting for an open transaction.
     pub async fn stable_extents(&self, topic: &str) -> Result<Extents> {
-        self.find_extents(Some(&self.0.settings.reader_group()), &[topic.to_owned()]).await
-    }
-
-    pub(super) async fn ask<T: Send + 'static>(
-        &self,
-        group: Option<&str>,
-        about: String,
-        question: impl FnOnce(&Reader) -> KafkaResult<T> + Send + 'static,
-    ) -> Result<T> {
-        let member = group.and_then(|group| self.0.members.lock().get(group)?.upgrade());
-        let is_member = member.is_some();
-        let reader = member.map_or_else(|| self.query_client(group), Ok)?;
-        let ask = move |kafka: &Self| {
-            let answer = question(&reader);
-            // Hears the cause of a failure, and keeps old errors from piling up. A member is polled by its
-            // owner, whose records a poll from here would take.
-            let wait = if answer.is_ok() { Duration::ZERO } else { Duration::from_millis(20) };
-            while !is_member && reader.poll(wait).is_some() {}
-            answer.map_err(|error| kafka.fault(format_args!("asking about {about}: {error}")))
-        };
-        self.blocking(ask).await
-    }
-
-    fn query_client(&self, group: Option<&str>) -> Result<Reader> {
-        let mut query_clients = self.0.query_clients.lock();
-        let key = group.map(str::to_owned);
-        if let Some(client) = query_clients.get(&key) {
-            return Ok(client.clone());
-        }
-        let client = self.reader(group.map_or(Role::TopicQueries, Role::GroupQueries))?;
-        Ok(query_clients.entry(key).or_insert(client).clone())
+        self.find_extents(Some(&self.cluster.settings.reader_group()), &[topic.to_owned()]).await
     }
 
     pub(super) async fn find_extents(&self, group: Option<&str>, topics: &[String]) -> Result<Extents> {
@@ -75,16 +45,15 @@ impl Kafka {
     }
 
     pub(super) async fn find_topic_ids(&self, topics: Vec<String>) -> Result<TopicIds> {
-        let (Some(first), known) = (topics.first().cloned(), self.0.describers.lock().clone()) else {
-            return Ok(TopicIds::new());
-        };
+        let Some(first) = topics.first().cloned() else { return Ok(TopicIds::new()) };
+        let known = self.cluster.describers.lock().clone();
         let ask = self.ask(None, topics.join(", "), move |reader| {
             let mut brokers = if known.is_empty() { brokers_of(reader, &first)? } else { known };
             let ids = first_answer(&mut brokers, |broker, wait| native::topic_ids(reader, broker, &topics, wait))?;
             Ok((brokers, ids))
         });
         let answer = ask.await;
-        *self.0.describers.lock() = answer.as_ref().map(|(brokers, _)| brokers.clone()).unwrap_or_default();
+        *self.cluster.describers.lock() = answer.as_ref().map(|(brokers, _)| brokers.clone()).unwrap_or_default();
         Ok(answer?.1)
     }
 
@@ -110,19 +79,21 @@ impl Kafka {
             return Ok(BTreeMap::new());
         }
         self.ask(Some(group), format!("the offsets of group {group}"), move |reader| {
-            let list = reader.committed_offsets(
-                client::to_list(partitions.iter().map(|partition| (partition, Offset::Invalid)))?,
-                TIMEOUT,
-            )?;
-            let with_metadata = |(partition, offset): (TopicPartition, i64)| {
-                let metadata =
-                    list.find_partition(&partition.topic, partition.number).map(|found| found.metadata().to_owned());
-                (partition, Committed { offset, metadata: metadata.unwrap_or_default() })
-            };
-            Ok(client::from_list(&list)?.into_iter().map(with_metadata).collect())
+            committed_offsets(reader, &partitions)
         })
         .await
     }
+}
+
+/// Those of the reader's group.
+pub(super) fn committed_offsets(reader: &Reader, partitions: &[TopicPartition]) -> KafkaResult<Offsets> {
+    let wanted = client::to_list(partitions.iter().map(|partition| (partition, Offset::Invalid)))?;
+    let list = reader.committed_offsets(wanted, TIMEOUT)?;
+    let with_metadata = |(partition, offset): (TopicPartition, i64)| {
+        let metadata = list.find_partition(&partition.topic, partition.number).map(|found| found.metadata().to_owned());
+        (partition, Committed { offset, metadata: metadata.unwrap_or_default() })
+    };
+    Ok(client::from_list(&list)?.into_iter().map(with_metadata).collect())
 }
 
 /// The cluster's brokers. The one that has just answered is first.
@@ -176,7 +147,12 @@ fn look_up(reader: &Reader, partitions: &[TopicPartition], time: Offset) -> Kafk
 
 #[cfg(test)]
 mod tests {
+    use rdkafka::mocking::MockCluster;
+    use rdkafka::types::RDKafkaApiKey;
+
     use super::*;
+    use crate::config::Cluster;
+    use crate::ports::Fault;
 
     /// Who was asked and for how long, and whether any answered.
     fn asked(brokers: &mut [i32], frozen: &[i32]) -> (Vec<(i32, Duration)>, bool) {
@@ -186,6 +162,25 @@ mod tests {
             if frozen.contains(&broker) { Err(KafkaError::Canceled) } else { Ok(()) }
         });
         (asked, answer.is_ok())
+    }
+
+    #[tokio::test]
+    async fn a_missing_permission_is_a_refusal_and_not_an_outage() {
+        let mock = MockCluster::new(1).unwrap();
+        mock.create_topic("matches", 1, 1).unwrap();
+        mock.topic_error("matches", RDKafkaRespErr::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED).unwrap();
+        let cluster = Cluster { brokers: mock.bootstrap_servers(), ..Cluster::default() };
+        let kafka = Kafka::new(&cluster, "xp", None).unwrap();
+        let extents = kafka.find_extents(None, &["matches".into()]).await;
+        assert!(matches!(&extents, Err(Fault::Refused(why)) if why.contains("lacks a permission")), "{extents:?}");
+
+        assert_eq!(kafka.check_group("xp.apply", "matches").await, Ok(()));
+        mock.request_errors(
+            RDKafkaApiKey::OffsetFetch,
+            &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED],
+        );
+        let checked = kafka.check_group("xp.apply", "matches").await;
+        assert!(matches!(&checked, Err(Fault::Fatal(why)) if why.contains("Read on group xp.apply")), "{checked:?}");
     }
 
     #[test]

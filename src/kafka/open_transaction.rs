@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::Consumer;
 use rdkafka::{Message, Offset};
 
-use super::settings::Role;
-use super::{Kafka, TIMEOUT, client};
+use super::client;
+use super::cluster::{Kafka, TIMEOUT};
+use super::settings::ClientRole;
 use crate::ports::{Extents, Result, TopicPartition};
 use crate::primitives::Time;
 
@@ -30,7 +31,7 @@ impl Kafka {
         if starts.is_empty() {
             return Ok(Vec::new());
         }
-        let reader = self.reader(Role::Peek)?;
+        let reader = self.reader(ClientRole::Peek)?;
         let first_records = move |kafka: &Self| {
             let list = client::to_list(starts.iter().map(|(partition, start)| (partition, Offset::Offset(*start))));
             list.and_then(|list| reader.assign(&list)).map_err(|error| kafka.fault(error))?;
@@ -40,26 +41,12 @@ impl Kafka {
                 let Some(Ok(record)) = reader.poll(Duration::from_millis(50)) else { continue };
                 let partition = TopicPartition::new(record.topic(), record.partition());
                 let stamped_at = Time::from_millis(record.timestamp().to_millis().unwrap_or(0));
-                found.extend(starts.remove(&partition).map(|start| (partition, start, stamped_at)));
+                if let Some(start) = starts.remove(&partition) {
+                    found.push((partition, start, stamped_at));
+                }
             }
             Ok(found)
         };
         self.blocking(first_records).await
-    }
-}
-
-/// For how long a consumer's statistics have shown the same transaction open in each partition.
-#[derive(Default)]
-pub struct OpenTransactions(BTreeMap<TopicPartition, (i64, Instant)>);
-
-impl OpenTransactions {
-    /// Takes where each partition's open transaction starts, and returns the age of the oldest.
-    pub fn oldest(&mut self, starts: impl Iterator<Item = (TopicPartition, i64)>) -> Duration {
-        let since = |(partition, start): (TopicPartition, i64)| {
-            let known = self.0.get(&partition).copied().filter(|(known, _)| *known == start);
-            (partition, known.unwrap_or((start, Instant::now())))
-        };
-        self.0 = starts.map(since).collect();
-        self.0.values().map(|(_, since)| since.elapsed()).max().unwrap_or_default()
     }
 }

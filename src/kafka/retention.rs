@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use rdkafka::admin::{AdminOptions, AlterConfig, ConfigResource, ConfigSource, ResourceSpecifier};
 
-use super::{Kafka, TIMEOUT};
+use super::admin::setting;
+use super::cluster::{Kafka, TIMEOUT};
 use crate::ports::{Fault, Names, Result, Server};
 use crate::retry::RetryPolicy;
 
@@ -14,7 +15,7 @@ const SEGMENT_AT_LEAST: Duration = Duration::from_secs(60);
 
 impl Kafka {
     pub(super) async fn set_retention(&self, names: &Names) -> Result<()> {
-        let Some(retention) = self.0.retention else { return Ok(()) };
+        let Some(retention) = self.cluster.retention else { return Ok(()) };
         let wanted = [("retention.ms", retention), ("segment.ms", retention.clamp(SEGMENT_AT_LEAST, SEGMENT_AT_MOST))];
         let wanted = wanted.map(|(key, time)| (key, time.as_millis().to_string()));
         let is_set = |found: &ConfigResource| wanted.iter().all(|(key, value)| setting(found, key) == Some(value));
@@ -49,8 +50,4 @@ impl Kafka {
         let retention = time("retention.ms").filter(|_| deletes);
         Ok(retention.map(|retention| retention.saturating_add(time("segment.ms").unwrap_or_default())))
     }
-}
-
-pub(super) fn setting<'a>(found: &'a ConfigResource, key: &str) -> Option<&'a str> {
-    found.get(key)?.value.as_deref()
 }

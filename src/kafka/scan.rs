@@ -6,23 +6,24 @@ use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
 use tokio::time::Instant;
 
-use super::client::Reader;
-use super::settings::Role;
-use super::{Kafka, client};
+use super::client;
+use super::client::{Parts, Reader};
+use super::cluster::Kafka;
+use super::settings::ClientRole;
 use crate::ports::{Chunk, Extents, Positions, Result, Scan};
 
 const CHUNK_BYTES: usize = 4 << 20;
 /// A marker at the end of a partition wakes nobody, so the position is looked at this often.
 const POLL_WAIT: Duration = Duration::from_millis(50);
 /// Kafka's default transaction timeout, and the broker's sweep after it.
-const PATIENCE: Duration = Duration::from_secs(75);
+const LONGEST_STALL: Duration = Duration::from_secs(75);
 
 pub struct TopicScan {
     kafka: Kafka,
     /// `None` if there never was anything to read.
     reader: Option<Reader>,
     unread: Extents,
-    /// The time spent in `next` since a position last moved. What the caller takes between calls is no stall.
+    /// The time spent in `next` since a position last advanced. What the caller takes between calls is no stall.
     stalled_for: Duration,
 }
 
@@ -30,7 +31,7 @@ impl TopicScan {
     pub fn start(kafka: &Kafka, extents: &Extents) -> Result<Self> {
         let mut unread = extents.clone();
         unread.retain(|_, extent| !extent.is_empty());
-        let reader = (!unread.is_empty()).then(|| kafka.reader(Role::Scan)).transpose()?;
+        let reader = (!unread.is_empty()).then(|| kafka.reader(ClientRole::Scan)).transpose()?;
         if let Some(reader) = &reader {
             let starts =
                 client::to_list(unread.iter().map(|(partition, extent)| (partition, Offset::Offset(extent.start))));
@@ -42,16 +43,16 @@ impl TopicScan {
 
 impl Scan for TopicScan {
     async fn next(&mut self) -> Result<Option<Chunk>> {
-        let (Some(reader), Some((waiting_for, _))) = (self.reader.clone(), self.unread.first_key_value()) else {
-            return Ok(None);
-        };
-        if self.stalled_for > PATIENCE {
+        let Some(reader) = self.reader.clone() else { return Ok(None) };
+        let Some(waiting_for) = self.unread.keys().next() else { return Ok(None) };
+        if self.stalled_for > LONGEST_STALL {
             return Err(self
                 .kafka
                 .fault(format_args!("{waiting_for} is stalled: its broker is down, or a transaction hangs")));
         }
         let read = move |kafka: &Kafka| {
-            client::drain(&reader, CHUNK_BYTES, POLL_WAIT, true).map_err(|error| kafka.fault(error))
+            client::poll_chunk(&reader, CHUNK_BYTES, POLL_WAIT, Parts::WithKeyAndHeaders)
+                .map_err(|error| kafka.fault(error))
         };
         let asked_at = Instant::now();
         let Chunk { mut records, positions: reached, full } = self.kafka.blocking(read).await?;
@@ -82,7 +83,7 @@ mod tests {
     async fn a_scan_stalls_by_the_time_that_it_waits_for_kafka_and_not_for_its_caller() {
         let mock = Mock::start().unwrap();
         mock.create_topic("topic", 1).unwrap();
-        let cluster = Cluster { brokers: mock.brokers(), is_mock: true, ..Cluster::default() };
+        let cluster = Cluster { brokers: mock.brokers(), ..Cluster::default() };
         let kafka = Kafka::new(&cluster, "xp", None).unwrap();
         let partition = TopicPartition::new("topic", 0);
         kafka.send(&[Outgoing::new(partition.clone(), "", vec![1])]).await.unwrap();
@@ -90,13 +91,13 @@ mod tests {
         // The second record never comes.
         let mut scan = kafka.scan(&Extents::from([(partition, 0..2)])).unwrap();
         tokio::time::pause();
-        tokio::time::advance(PATIENCE * 2).await;
+        tokio::time::advance(LONGEST_STALL * 2).await;
         while scan.next().await.unwrap().unwrap().records.is_empty() {}
 
         let mut waited = Duration::ZERO;
-        while futures::join!(scan.next(), tokio::time::advance(PATIENCE / 3)).0.is_ok() {
-            waited += PATIENCE / 3;
-            assert!(waited < PATIENCE * 2, "the scan never gives up");
+        while futures::join!(scan.next(), tokio::time::advance(LONGEST_STALL / 3)).0.is_ok() {
+            waited += LONGEST_STALL / 3;
+            assert!(waited < LONGEST_STALL * 2, "the scan never gives up");
         }
     }
 }

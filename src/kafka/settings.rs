@@ -25,8 +25,9 @@ const SILENCE_AT_HOME: Duration = Duration::from_secs(4);
 /// Another cluster may be far away, and a whole fetch must cross the link in this time.
 const SILENCE_ELSEWHERE: Duration = Duration::from_secs(15);
 
+/// What a client is made for.
 #[derive(Clone, Copy)]
-pub enum Role<'a> {
+pub enum ClientRole<'a> {
     Producer,
     Transactor {
         id: &'a str,
@@ -34,6 +35,7 @@ pub enum Role<'a> {
     },
     Member {
         group: &'a str,
+        /// It is Route's member, and not Apply's.
         routes: bool,
     },
     Scan,
@@ -61,8 +63,8 @@ impl Settings {
     /// Also checks the clients that only the home cluster has.
     pub fn for_home(cluster: &Cluster, name: &str) -> Result<Self> {
         let settings = Self::checked(cluster, name, SILENCE_AT_HOME)?;
-        settings.try_out(Role::Producer, RDKafkaType::RD_KAFKA_PRODUCER)?;
-        let transactor = Role::Transactor { id: name, timeout: TRIAL_TRANSACTION_TIMEOUT };
+        settings.try_out(ClientRole::Producer, RDKafkaType::RD_KAFKA_PRODUCER)?;
+        let transactor = ClientRole::Transactor { id: name, timeout: TRIAL_TRANSACTION_TIMEOUT };
         settings.try_out(transactor, RDKafkaType::RD_KAFKA_PRODUCER)?;
         Ok(settings)
     }
@@ -70,14 +72,14 @@ impl Settings {
     fn checked(cluster: &Cluster, name: &str, silence: Duration) -> Result<Self> {
         let properties = properties::from_user(&cluster.properties)?;
         let settings = Self { brokers: cluster.brokers.clone(), properties, name: name.to_owned(), silence };
-        settings.config(Role::Admin).create_native_config().map_err(refused)?;
-        settings.try_out(Role::Member { group: name, routes: true }, RDKafkaType::RD_KAFKA_CONSUMER)?;
+        settings.config(ClientRole::Admin).create_native_config().map_err(refused)?;
+        settings.try_out(ClientRole::Member { group: name, routes: true }, RDKafkaType::RD_KAFKA_CONSUMER)?;
         Ok(settings)
     }
 
     /// librdkafka holds properties against each other only when it makes a client, which may be long after the start.
     /// This one has no brokers and no credentials, so it reaches nothing.
-    fn try_out(&self, role: Role<'_>, kind: RDKafkaType) -> Result<()> {
+    fn try_out(&self, role: ClientRole<'_>, kind: RDKafkaType) -> Result<()> {
         let connects = |key: &str| {
             ["bootstrap.", "security.", "ssl.", "sasl.", "https.", "debug"].iter().any(|start| key.starts_with(start))
         };
@@ -91,20 +93,30 @@ impl Settings {
         Client::new(&config, native, kind, DefaultClientContext).map(drop).map_err(refused)
     }
 
+    /// Whether it uses OAuth, and not a password.
+    pub fn signs_in_with_token(&self) -> bool {
+        let mechanism = self.properties.get(properties::main_name("sasl.mechanism"));
+        mechanism.is_some_and(|mechanism| mechanism.eq_ignore_ascii_case("OAUTHBEARER"))
+    }
+
     /// A group that is never joined, for clients that librdkafka will not run without one.
     pub fn reader_group(&self) -> String {
         format!("{}.reader", self.name)
     }
 
-    pub fn create<T: FromClientConfigAndContext<C>, C: ClientContext>(&self, role: Role<'_>, context: C) -> Result<T> {
+    pub fn create<T: FromClientConfigAndContext<C>, C: ClientContext>(
+        &self,
+        role: ClientRole<'_>,
+        context: C,
+    ) -> Result<T> {
         self.config(role).create_with_context(context).map_err(refused)
     }
 
-    fn config(&self, role: Role<'_>) -> ClientConfig {
+    fn config(&self, role: ClientRole<'_>) -> ClientConfig {
         self.properties_for(role).into_iter().collect()
     }
 
-    fn properties_for(&self, role: Role<'_>) -> Properties {
+    fn properties_for(&self, role: ClientRole<'_>) -> Properties {
         let mut all = Properties::new();
         let mut set = |key: &str, value: &dyn ToString| {
             all.insert(properties::main_name(key).to_owned(), value.to_string());
@@ -112,7 +124,7 @@ impl Settings {
         self.set_defaults(role, &mut set);
         for (key, value) in &self.properties {
             // A transaction's records must time out with it.
-            if !(key == "message.timeout.ms" && matches!(role, Role::Transactor { .. })) {
+            if !(key == "message.timeout.ms" && matches!(role, ClientRole::Transactor { .. })) {
                 set(key, value);
             }
         }
@@ -122,11 +134,11 @@ impl Settings {
     }
 
     /// What the user's properties may replace.
-    fn set_defaults(&self, role: Role<'_>, set: &mut impl FnMut(&str, &dyn ToString)) {
+    fn set_defaults(&self, role: ClientRole<'_>, set: &mut impl FnMut(&str, &dyn ToString)) {
         set("client.id", &self.name);
         set("reconnect.backoff.max.ms", &2000);
         // Creating many partitions may rightly take longer.
-        if !matches!(role, Role::Admin) {
+        if !matches!(role, ClientRole::Admin) {
             set("socket.timeout.ms", &self.silence.as_millis());
         }
         set("api.version.request.timeout.ms", &self.silence.as_millis());
@@ -137,29 +149,29 @@ impl Settings {
         set("socket.nagle.disable", &true);
         set("enable.metrics.push", &false);
         match role {
-            Role::Producer | Role::Transactor { .. } => {
+            ClientRole::Producer | ClientRole::Transactor { .. } => {
                 set("compression.type", &"lz4");
                 set("linger.ms", &1);
                 // Transactions back to back are told to try again; the default would cost 100 ms each.
                 set("retry.backoff.ms", &2);
             }
-            Role::Member { .. } | Role::Scan | Role::Peek => {
+            ClientRole::Member { .. } | ClientRole::Scan | ClientRole::Peek => {
                 // Small fetches leave the partitions of a source's backlog less out of step.
                 // Large ones give Apply many of a player's items at once.
-                let routes = !matches!(role, Role::Member { routes: false, .. });
+                let routes = !matches!(role, ClientRole::Member { routes: false, .. });
                 set("max.partition.fetch.bytes", &if routes { 64 << 10 } else { 1 << 20 });
                 set("fetch.max.bytes", &if routes { 4 << 20 } else { 2 << 20 });
                 set("queued.max.messages.kbytes", &if routes { 1 << 10 } else { 6 << 10 });
                 set("fetch.queue.backoff.ms", &5);
                 set("fetch.error.backoff.ms", &100);
             }
-            Role::TopicQueries | Role::GroupQueries(_) | Role::Admin => {}
+            ClientRole::TopicQueries | ClientRole::GroupQueries(_) | ClientRole::Admin => {}
         }
         match role {
-            Role::Producer => set("message.timeout.ms", &15_000),
-            Role::Transactor { timeout, .. } => set("transaction.timeout.ms", &timeout.as_millis()),
-            Role::Member { .. } => {
-                // The least that a default broker allows. A takeover begins when it runs out.
+            ClientRole::Producer => set("message.timeout.ms", &15_000),
+            ClientRole::Transactor { timeout, .. } => set("transaction.timeout.ms", &timeout.as_millis()),
+            ClientRole::Member { .. } => {
+                // The least that a default broker allows. A handover begins when it runs out.
                 set("session.timeout.ms", &6000);
                 set("heartbeat.interval.ms", &1000);
                 // An instance that cannot reach Cassandra stops polling, and so hands its partitions on.
@@ -170,10 +182,10 @@ impl Settings {
         }
     }
 
-    /// What they may not.
-    fn set_essentials(&self, role: Role<'_>, set: &mut impl FnMut(&str, &dyn ToString)) {
+    /// What the user's properties may not replace.
+    fn set_essentials(&self, role: ClientRole<'_>, set: &mut impl FnMut(&str, &dyn ToString)) {
         // A member's statistics feed its gauges. Those of any other client would overwrite them.
-        if !matches!(role, Role::Member { .. }) {
+        if !matches!(role, ClientRole::Member { .. }) {
             set("statistics.interval.ms", &0);
         }
 
@@ -190,13 +202,15 @@ impl Settings {
             set("partition.assignment.strategy", &"roundrobin");
         };
         match role {
-            Role::Member { group, .. } | Role::GroupQueries(group) => consume(group, "read_committed", "error"),
-            Role::Scan => consume(&self.reader_group(), "read_committed", "earliest"),
-            Role::Peek => consume(&self.reader_group(), "read_uncommitted", "earliest"),
-            Role::TopicQueries => set("isolation.level", &"read_uncommitted"),
-            Role::Producer => set("enable.idempotence", &true),
-            Role::Transactor { id, .. } => set("transactional.id", &id),
-            Role::Admin => {}
+            ClientRole::Member { group, .. } | ClientRole::GroupQueries(group) => {
+                consume(group, "read_committed", "error")
+            }
+            ClientRole::Scan => consume(&self.reader_group(), "read_committed", "earliest"),
+            ClientRole::Peek => consume(&self.reader_group(), "read_uncommitted", "earliest"),
+            ClientRole::TopicQueries => set("isolation.level", &"read_uncommitted"),
+            ClientRole::Producer => set("enable.idempotence", &true),
+            ClientRole::Transactor { id, .. } => set("transactional.id", &id),
+            ClientRole::Admin => {}
         }
     }
 }

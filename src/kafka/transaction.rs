@@ -10,9 +10,10 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, Prod
 use rdkafka::{ClientContext, Message, TopicPartitionList};
 
 use super::client::Client;
+use super::cluster::{Kafka, TIMEOUT};
 use super::context::{Context, Generation};
-use super::settings::Role;
-use super::{Kafka, TIMEOUT, client};
+use super::settings::ClientRole;
+use super::{client, errors};
 use crate::ports::{Fault, Offsets, Outgoing, Positions, Result, TopicPartition, Transactor};
 use crate::telemetry;
 
@@ -59,17 +60,13 @@ impl ProducerContext for Deliveries {
 impl Transactions {
     pub async fn start(kafka: &Kafka, id: &str, timeout: Duration) -> Result<Self> {
         let deliveries = Deliveries { context: kafka.context(), ends: Mutex::default(), failure: Mutex::default() };
-        let producer = Client::new(kafka.0.settings.create(Role::Transactor { id, timeout }, deliveries)?);
+        let producer = Client::new(kafka.cluster.settings.create(ClientRole::Transactor { id, timeout }, deliveries)?);
         let transactions = Self { kafka: kafka.clone(), producer, timeout, is_open: false };
         let id = id.to_owned();
         let start = move |kafka: &Kafka| match transactions.init() {
             Ok(()) => Ok(transactions),
-            Err(KafkaError::Transaction(error))
-                if error.code() == RDKafkaErrorCode::TransactionalIdAuthorizationFailed =>
-            {
-                Err(Fault::Fatal(format!(
-                    "the Kafka user lacks a permission: allow Write on the transactional id {id}"
-                )))
+            Err(error) if errors::code(&error) == Some(RDKafkaErrorCode::TransactionalIdAuthorizationFailed) => {
+                Err(errors::lacks_permission(&format!("Write on the transactional id {id}")))
             }
             Err(error) => {
                 transactions.producer.poll(Duration::from_millis(10));
@@ -95,7 +92,7 @@ impl Transactions {
                 || BaseRecord::to(&partition.topic).partition(partition.number).key(key.as_str()).payload(value);
             while let Err((error, _)) = self.producer.send(outgoing()) {
                 match error.rdkafka_error_code() {
-                    Some(RDKafkaErrorCode::QueueFull) => self.hear_deliveries(),
+                    Some(RDKafkaErrorCode::QueueFull) => self.poll_deliveries(),
                     _ => return Err(error),
                 }
             }
@@ -108,27 +105,27 @@ impl Transactions {
             self.producer.send_offsets_to_transaction(&offsets, &generation, self.timeout)?;
         }
         // The commit would wait for these too, but in steps of 100 ms.
-        self.hear_all_deliveries();
+        self.await_all_deliveries();
         self.producer.commit_transaction(self.timeout)?;
         self.is_open = false;
         Ok(std::mem::take(&mut self.producer.context().ends.lock()))
     }
 
     fn explain(&self, error: KafkaError) -> Fault {
-        self.hear_deliveries();
+        self.poll_deliveries();
         let cause = self.producer.context().failure.lock().take().unwrap_or(error);
         self.kafka.failed(&cause, &cause)
     }
 
-    /// Records time out by themselves.
-    fn hear_all_deliveries(&self) {
+    /// This ends even in an outage, because each record times out.
+    fn await_all_deliveries(&self) {
         while self.producer.in_flight_count() > 0 {
-            self.hear_deliveries();
+            self.poll_deliveries();
         }
     }
 
-    /// A poll with a timeout this short would spin.
-    fn hear_deliveries(&self) {
+    /// Sleeps if there was no report. A poll with a timeout this short would spin instead.
+    fn poll_deliveries(&self) {
         let before = self.producer.in_flight_count();
         self.producer.poll(Duration::ZERO);
         if self.producer.in_flight_count() == before {
@@ -143,7 +140,7 @@ impl Transactor for Transactions {
     async fn send_ahead(mut self, records: Vec<Outgoing>) -> Result<Self> {
         let kafka = self.kafka.clone();
         let send = move |_: &Kafka| {
-            self.hear_all_deliveries();
+            self.await_all_deliveries();
             self.send(records).map_err(|error| self.explain(error))?;
             Ok(self)
         };

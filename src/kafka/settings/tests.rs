@@ -1,6 +1,6 @@
 use super::*;
 
-const TRANSACTOR: Role<'_> = Role::Transactor { id: "id", timeout: TRIAL_TRANSACTION_TIMEOUT };
+const TRANSACTOR: ClientRole<'_> = ClientRole::Transactor { id: "id", timeout: TRIAL_TRANSACTION_TIMEOUT };
 
 fn cluster(properties: &[(&str, &str)]) -> Cluster {
     let properties = properties.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
@@ -15,7 +15,7 @@ fn for_home(properties: &[(&str, &str)]) -> Result<Settings, String> {
     Settings::for_home(&cluster(properties), "xp").map_err(|fault| fault.to_string())
 }
 
-fn value(settings: &Settings, role: Role<'_>, key: &str) -> String {
+fn value(settings: &Settings, role: ClientRole<'_>, key: &str) -> String {
     settings.config(role).create_native_config().unwrap().get(key).unwrap()
 }
 
@@ -30,7 +30,7 @@ fn a_users_property_beats_ours_under_any_of_its_names() {
     ] {
         let settings = for_home(&[(key, given)]).unwrap();
         // Each configuration applies its properties in another order.
-        assert!((0..30).all(|_| value(&settings, Role::Producer, read_as) == given), "{key}");
+        assert!((0..30).all(|_| value(&settings, ClientRole::Producer, read_as) == given), "{key}");
     }
 }
 
@@ -45,10 +45,15 @@ fn a_property_that_clashes_only_with_one_of_ours_works_for_every_client() {
         ("topic.delivery.timeout.ms", "120000"),
     ])
     .unwrap();
-    for role in [Role::Member { group: "g", routes: false }, Role::Scan, Role::TopicQueries, Role::GroupQueries("g")] {
+    for role in [
+        ClientRole::Member { group: "g", routes: false },
+        ClientRole::Scan,
+        ClientRole::TopicQueries,
+        ClientRole::GroupQueries("g"),
+    ] {
         settings.try_out(role, RDKafkaType::RD_KAFKA_CONSUMER).unwrap();
     }
-    let of_producers = |key| [Role::Producer, TRANSACTOR].map(|role| value(&settings, role, key));
+    let of_producers = |key| [ClientRole::Producer, TRANSACTOR].map(|role| value(&settings, role, key));
     assert_eq!(of_producers("socket.timeout.ms"), ["30000", "3000"]);
     assert_eq!(of_producers("message.max.bytes"), ["20000000", "20000000"]);
 }
@@ -70,7 +75,7 @@ fn properties_that_cannot_work_are_refused_at_the_check_by_name() {
 
 #[test]
 fn a_silent_broker_is_given_up_sooner_at_home_unless_the_user_says_otherwise() {
-    let silence = |settings: Settings| value(&settings, Role::Scan, "socket.timeout.ms");
+    let silence = |settings: Settings| value(&settings, ClientRole::Scan, "socket.timeout.ms");
     assert_eq!(silence(for_home(&[]).unwrap()), "4000");
     assert_eq!(silence(for_source(&[]).unwrap()), "15000");
     assert_eq!(silence(for_home(&[("socket.timeout.ms", "30000")]).unwrap()), "30000");
