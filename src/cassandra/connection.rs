@@ -37,6 +37,7 @@ pub struct Connection {
 pub struct Step<'a> {
     pub statement: &'a PreparedStatement,
     pub values: Box<dyn SerializeRow + Send + Sync + 'a>,
+    /// About how many awards or minis it writes.
     pub weight: usize,
 }
 
@@ -61,7 +62,7 @@ impl Connection {
     }
 
     pub(super) fn failed(&self, error: ExecutionError) -> Fault {
-        errors::sort(&error, self.fault(&error).to_string())
+        errors::classify(&error, self.fault(&error).to_string())
     }
 
     /// The name is checked by the configuration, and quoted because it may be a reserved word.

@@ -5,51 +5,51 @@ use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError}
 use crate::ports::{Fault, Server};
 use crate::primitives::PlayerId;
 
-/// `said` is the message for people.
-pub fn sort(error: &ExecutionError, said: String) -> Fault {
+/// `text` is the message for people.
+pub fn classify(error: &ExecutionError, text: String) -> Fault {
     let attempt = match error {
         ExecutionError::LastAttemptError(attempt) => attempt,
         ExecutionError::PrepareError(PrepareError::AllAttemptsFailed { first_attempt }) => first_attempt,
         // A value that the protocol cannot carry.
-        ExecutionError::BadQuery(_) => return Fault::Invalid(said),
-        _ => return Fault::Unavailable(Server::Cassandra, said),
+        ExecutionError::BadQuery(_) => return Fault::Invalid(text),
+        _ => return Fault::Unavailable(Server::Cassandra, text),
     };
     match attempt {
-        RequestAttemptError::DbError(error, message) => sort_reply(error, message, said),
+        RequestAttemptError::DbError(error, message) => classify_reply(error, message, text),
         RequestAttemptError::SerializationError(_) | RequestAttemptError::CqlRequestSerialization(_) => {
-            Fault::Invalid(said)
+            Fault::Invalid(text)
         }
-        _ => Fault::Unavailable(Server::Cassandra, said),
+        _ => Fault::Unavailable(Server::Cassandra, text),
     }
 }
 
-fn sort_reply(error: &DbError, message: &str, said: String) -> Fault {
+fn classify_reply(error: &DbError, message: &str, text: String) -> Fault {
     match error {
-        // A dropped keyspace is no fault of the data, and `init` brings it back.
+        // A dropped keyspace is no fault of the data, and `init` brings it back. It has no code of its own.
         DbError::Invalid if ["does not exist", "unconfigured table"].iter().any(|words| message.contains(words)) => {
-            Fault::Unavailable(Server::Cassandra, said)
+            Fault::Unavailable(Server::Cassandra, text)
         }
-        DbError::Invalid | DbError::FunctionFailure { .. } => Fault::Invalid(said),
+        DbError::Invalid | DbError::FunctionFailure { .. } => Fault::Invalid(text),
         DbError::Unauthorized | DbError::AuthenticationError | DbError::SyntaxError | DbError::ConfigError => {
-            Fault::Refused(said)
+            Fault::Refused(text)
         }
         // Timeouts, overload, missing replicas, and failures on one that may be gone at the next try.
-        _ => Fault::Unavailable(Server::Cassandra, said),
+        _ => Fault::Unavailable(Server::Cassandra, text),
     }
 }
 
 /// Cassandra names the keys of a request that it refuses, and that reason goes into logs and checkpoints.
 pub fn without_ids<'a>(players: impl IntoIterator<Item = &'a PlayerId>) -> impl FnOnce(Fault) -> Fault {
     |fault| match fault {
-        Fault::Invalid(said) => Fault::Invalid(players.into_iter().fold(said, hide)),
+        Fault::Invalid(text) => Fault::Invalid(players.into_iter().fold(text, hide)),
         other => other,
     }
 }
 
 /// Leaves the id where it is only a part of a longer word or number.
-fn hide(said: String, player: &PlayerId) -> String {
+fn hide(text: String, player: &PlayerId) -> String {
     let mut hidden = String::new();
-    let mut parts = said.split(player.as_str());
+    let mut parts = text.split(player.as_str());
     hidden.extend(parts.next());
     for after in parts {
         let is_part = hidden.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
@@ -65,8 +65,8 @@ mod tests {
     #[test]
     fn a_refusal_names_no_player() {
         let players: [PlayerId; 2] = ["ana", "7"].map(|id| id.parse().unwrap());
-        let said = |text: &str| Fault::Invalid(text.into());
-        let hidden = without_ids(&players)(said("analysis of 17 keys: sums.ana, ledger.7"));
-        assert_eq!(hidden, said("analysis of 17 keys: sums.PLAYER, ledger.PLAYER"));
+        let invalid = |text: &str| Fault::Invalid(text.into());
+        let hidden = without_ids(&players)(invalid("analysis of 17 keys: sums.ana, ledger.7"));
+        assert_eq!(hidden, invalid("analysis of 17 keys: sums.PLAYER, ledger.PLAYER"));
     }
 }

@@ -8,6 +8,12 @@ use super::connection::{Connection, convert};
 use crate::ledger::StoreId;
 use crate::ports::{Fault, Result};
 
+pub struct StoreIdentity {
+    pub id: StoreId,
+    pub home_datacenter: String,
+    pub partitions: u32,
+}
+
 pub struct Identity {
     read: PreparedStatement,
     give: PreparedStatement,
@@ -22,12 +28,13 @@ impl Identity {
         Ok(Self { read: db.prepare("read the store id", read).await?, give })
     }
 
-    /// The id, the home datacenter and the partition count.
-    pub async fn read(&self, db: &Connection) -> Result<Option<(StoreId, String, i32)>> {
+    /// `None` until `init` has given the id.
+    pub async fn read(&self, db: &Connection) -> Result<Option<StoreIdentity>> {
         let pages = db.pages("store_id", &self.read, ()).await?;
-        let whole =
-            |(id, home, partitions): (Option<Uuid>, Option<String>, Option<i32>)| Ok(id.zip(home).zip(partitions));
-        Ok(convert(&pages, whole)?.pop().flatten().map(|((id, home), partitions)| (id, home, partitions)))
+        let identity = |(id, home, partitions): (Option<Uuid>, Option<String>, Option<i32>)| {
+            Some(StoreIdentity { id: id?, home_datacenter: home?, partitions: partitions?.cast_unsigned() })
+        };
+        Ok(convert(&pages, |row| Ok(identity(row)))?.pop().flatten())
     }
 
     /// If the condition fails, another `init` has just done the same.
@@ -39,12 +46,12 @@ impl Identity {
     pub async fn check(&self, db: &Connection) -> Result<u32> {
         match self.read(db).await? {
             None => Err(Fault::Fatal("the keyspace has no store id: run init".into())),
-            Some((_, home, _)) if home != db.datacenter => Err(Fault::Fatal(format!(
+            Some(StoreIdentity { home_datacenter: home, .. }) if home != db.datacenter => Err(Fault::Fatal(format!(
                 "the home datacenter is {home}, and Apply may not write through {}: set cassandra.datacenter or, to \
                  move the home here, run `init --take-over`",
                 db.datacenter
             ))),
-            Some((.., partitions)) => Ok(partitions.cast_unsigned()),
+            Some(identity) => Ok(identity.partitions),
         }
     }
 }

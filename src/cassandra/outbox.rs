@@ -12,7 +12,7 @@ use crate::ledger::StoreId;
 use crate::ports::{Epoch, Fingerprint, Offset, OutboxEntry, PartitionId, Result};
 use crate::primitives::Time;
 
-pub struct Outbox {
+pub struct OutboxTables {
     read: PreparedStatement,
     save: PreparedStatement,
     trim: PreparedStatement,
@@ -20,7 +20,7 @@ pub struct Outbox {
     save_last_read: PreparedStatement,
 }
 
-impl Outbox {
+impl OutboxTables {
     pub async fn prepare(db: &Connection) -> Result<Self> {
         const PARTITION: &str = "store_id = ? AND topic_id = ? AND partition = ?";
         let read = format!(

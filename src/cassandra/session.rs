@@ -10,6 +10,10 @@ use openssl::ssl::{SslConnector, SslMethod};
 use scylla::client::execution_profile::ExecutionProfile;
 use scylla::client::session::{OpenSsl010Config, Session};
 use scylla::client::session_builder::SessionBuilder;
+use scylla::errors::{
+    BrokenConnectionError, BrokenConnectionErrorKind, ConnectionError, ConnectionPoolError,
+    ConnectionSetupRequestErrorKind as SetupError, DbError, MetadataError, NewSessionError,
+};
 use scylla::policies::host_filter::DcHostFilter;
 use scylla::policies::load_balancing::DefaultPolicy;
 use scylla::statement::Consistency;
@@ -72,11 +76,7 @@ async fn connect(config: &config::Cassandra, builder: SessionBuilder) -> Result<
         // Or the driver would wait for the nodes of other datacenters too.
         builder = builder.host_filter(Arc::new(DcHostFilter::new(datacenter.clone())));
     }
-    let session = Box::pin(builder.build()).await.map_err(|error| match advice(&error.to_string()) {
-        Some(advice) => Fault::Fatal(format!("Cassandra at {}: {advice} ({error})", config.nodes.join(", "))),
-        None if error.to_string().to_lowercase().contains("keepalive") => unavailable(config, "no answer"),
-        None => unavailable(config, error),
-    })?;
+    let session = Box::pin(builder.build()).await.map_err(|error| explain(config, &error))?;
 
     // With no preference every node counts as local, and a quorum read could miss the write before it.
     let datacenter = choose_datacenter(config, &datacenters(&session))?;
@@ -120,14 +120,44 @@ fn tls(config: &config::Cassandra) -> Result<Option<OpenSsl010Config>> {
     Ok(Some(OpenSsl010Config::new(builder)))
 }
 
-/// The driver buries these causes several types deep, and differently for each stage of connecting.
-fn advice(error: &str) -> Option<&'static str> {
-    let error = error.to_lowercase();
-    if error.contains("password") || error.contains("authentication is required") {
-        Some("authentication failed, so check cassandra.username and the password")
-    } else if error.contains("certificate") {
-        Some("TLS failed, so check the CA certificate (cassandra.ca_file), and that the node's names its IP address")
-    } else {
-        None
-    }
+fn explain(config: &config::Cassandra, error: &NewSessionError) -> Fault {
+    const CHECK_PASSWORD: &str = "authentication failed, so check cassandra.username and the password";
+    let NewSessionError::MetadataError(MetadataError::ConnectionPoolError(ConnectionPoolError::Broken {
+        last_connection_error: cause,
+    })) = error
+    else {
+        return unavailable(config, error);
+    };
+    let advice = match cause {
+        ConnectionError::IoError(cause) if is_bad_certificate(cause) => {
+            "TLS failed, so check the CA certificate (cassandra.ca_file), and that the node's names its IP address"
+        }
+        ConnectionError::ConnectionSetupRequestError(cause) => match cause.get_error() {
+            SetupError::MissingAuthentication => CHECK_PASSWORD,
+            // A node that cannot reach the replicas of its roles gives the same code, and that is an outage.
+            SetupError::DbError(DbError::AuthenticationError, message)
+                if message.to_lowercase().contains("password") =>
+            {
+                CHECK_PASSWORD
+            }
+            SetupError::BrokenConnection(cause) if is_silent(cause) => return unavailable(config, "no answer"),
+            _ => return unavailable(config, error),
+        },
+        _ => return unavailable(config, error),
+    };
+    Fault::Fatal(format!("Cassandra at {}: {advice} ({error})", config.nodes.join(", ")))
 }
+
+fn is_bad_certificate(error: &std::io::Error) -> bool {
+    const SSL_R_CERTIFICATE_VERIFY_FAILED: i32 = 134;
+    let tls_error = error.get_ref().and_then(|cause| cause.downcast_ref::<openssl::ssl::Error>());
+    let stack = tls_error.and_then(openssl::ssl::Error::ssl_error);
+    stack.is_some_and(|stack| stack.errors().iter().any(|error| error.reason_code() == SSL_R_CERTIFICATE_VERIFY_FAILED))
+}
+
+fn is_silent(error: &BrokenConnectionError) -> bool {
+    matches!(error.downcast_ref(), Some(BrokenConnectionErrorKind::KeepaliveTimeout(_)))
+}
+
+#[cfg(test)]
+mod tests;

@@ -9,8 +9,8 @@ use uuid::Uuid;
 use super::connection::{Connection, Step};
 use super::errors::without_ids;
 use super::{
-    activity, checkpoints, curves, ended_sessions, erasures, grants, identity, journal, ledger, letters, nodes, outbox,
-    sources, standby, sums,
+    activity, checkpoints, curves, ended_sessions, erasures, grants, identity, journal, last_events, ledger, letters, nodes,
+    notices, outbox, source_offsets, standby, sums,
 };
 use crate::control::journal::{Journal, other_count};
 use crate::curves::Curves;
@@ -34,13 +34,15 @@ struct Tables {
     identity: identity::Identity,
     standby: standby::Standby,
     nodes: nodes::NodeWatch,
-    outbox: outbox::Outbox,
+    outbox: outbox::OutboxTables,
     ledger: ledger::Ledger,
     letters: letters::LetterTables,
     sums: sums::Sums,
     checkpoints: checkpoints::Checkpoints,
     curves: curves::CurveCopies,
-    sources: sources::Sources,
+    source_offsets: source_offsets::SourceOffsetTable,
+    last_events: last_events::LastEvents,
+    notices: notices::Notices,
     journal: journal::JournalCopy,
     grants: grants::GrantIndex,
     erasures: erasures::ErasureCopy,
@@ -56,13 +58,15 @@ impl Cassandra {
             identity: identity::Identity::prepare(&db).await?,
             standby: standby::Standby::prepare(&db).await?,
             nodes: nodes::NodeWatch::default(),
-            outbox: outbox::Outbox::prepare(&db).await?,
+            outbox: outbox::OutboxTables::prepare(&db).await?,
             ledger: ledger::Ledger::prepare(&db).await?,
             letters: letters::LetterTables::prepare(&db).await?,
             sums: sums::Sums::prepare(&db).await?,
             checkpoints: checkpoints::Checkpoints::prepare(&db).await?,
             curves: curves::CurveCopies::prepare(&db).await?,
-            sources: sources::Sources::prepare(&db).await?,
+            source_offsets: source_offsets::SourceOffsetTable::prepare(&db).await?,
+            last_events: last_events::LastEvents::prepare(&db).await?,
+            notices: notices::Notices::prepare(&db).await?,
             journal: journal::JournalCopy::prepare(&db).await?,
             grants: grants::GrantIndex::prepare(&db).await?,
             erasures: erasures::ErasureCopy::prepare(&db).await?,
@@ -88,7 +92,7 @@ impl Cassandra {
 
 impl KeyspaceStore for Cassandra {
     async fn id(&self) -> Result<Option<StoreId>> {
-        Ok(self.0.identity.read(&self.0.db).await?.map(|(id, ..)| id))
+        Ok(self.0.identity.read(&self.0.db).await?.map(|identity| identity.id))
     }
 
     async fn give_id(&self, id: StoreId, old: Option<StoreId>, partitions: u32) -> Result<()> {
@@ -110,7 +114,7 @@ impl RegionStore for Cassandra {
     }
 
     async fn home_datacenter(&self) -> Result<Option<String>> {
-        Ok(self.0.identity.read(&self.0.db).await?.map(|(_, home, _)| home))
+        Ok(self.0.identity.read(&self.0.db).await?.map(|identity| identity.home_datacenter))
     }
 
     async fn standbys(&self) -> Result<Vec<String>> {
@@ -176,10 +180,7 @@ impl LedgerStore for Cassandra {
         let mut steps: Vec<Step<'_>> = Vec::new();
         for (player, write) in writes {
             write.rows.iter().for_each(|row| self.0.ledger.append(player, row, &mut steps));
-            steps.extend(
-                write.sums.iter().map(|(period, sum)| self.0.sums.set_sum(player, *period, sum, write.corrects)),
-            );
-            steps.extend(write.rollup.iter().map(|rollup| self.0.sums.set_rollup(player, rollup, write.corrects)));
+            self.0.sums.write(player, write, &mut steps);
         }
         self.0.db.write_all("write", &steps).await.map_err(without_ids(writes.iter().map(|(player, _)| player)))
     }
@@ -281,29 +282,29 @@ impl CurveStore for Cassandra {
 
 impl SourceStore for Cassandra {
     async fn source_offsets(&self, store: StoreId) -> Result<SourceOffsets> {
-        self.0.sources.offsets(&self.0.db, store).await
+        self.0.source_offsets.offsets(&self.0.db, store).await
     }
 
     async fn save_source_offsets(&self, store: StoreId, offsets: &SourceOffsets) -> Result<()> {
-        self.0.sources.save_offsets(&self.0.db, store, offsets).await
+        self.0.source_offsets.save_offsets(&self.0.db, store, offsets).await
     }
 
     async fn last_events(&self) -> Result<BTreeMap<String, LastEvent>> {
-        self.0.sources.read(&self.0.db).await
+        self.0.last_events.read(&self.0.db).await
     }
 
     async fn save_last_event(&self, source: &str, last: LastEvent) -> Result<()> {
-        self.0.sources.save(&self.0.db, source, last).await
+        self.0.last_events.save(&self.0.db, source, last).await
     }
 }
 
 impl NoticeStore for Cassandra {
     async fn notices(&self) -> Result<Vec<Notice>> {
-        self.0.journal.notices(&self.0.db).await
+        self.0.notices.read(&self.0.db).await
     }
 
     async fn save_notice(&self, notice: &Notice) -> Result<()> {
-        self.0.journal.save_notice(&self.0.db, notice).await
+        self.0.notices.save(&self.0.db, notice).await
     }
 }
 

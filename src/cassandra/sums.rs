@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::connection::{Connection, Step, convert, id};
 use super::timestamps;
 use crate::curves::Level;
-use crate::ledger::{Balance, Head, Marks, Rollup, RollupGeneration, Sum, SumTree};
+use crate::ledger::{Balance, Head, Marks, Rollup, RollupGeneration, Sum, SumTree, Write};
 use crate::ports::{Fault, PlayerPage, Result, Token};
 use crate::primitives::{Day, Period, PlayerId};
 
@@ -23,8 +23,10 @@ const MARKS_PER_STEP: usize = 1000;
 /// How CQL writes 1970-01-01.
 const DATE_OF_DAY_ZERO: u32 = 1 << 31;
 
-type Cell<'a> = (i64, BTreeMap<&'a str, i64>, BTreeMap<&'a str, i32>);
-type Rollups<'a> = BTreeMap<Uuid, (CqlDate, Cell<'a>)>;
+/// The number of entries, each mini's XP, and the paid levels.
+type SumCell<'a> = (i64, BTreeMap<&'a str, i64>, BTreeMap<&'a str, i32>);
+/// The cutoff and the sum, by generation.
+type Rollups<'a> = BTreeMap<Uuid, (CqlDate, SumCell<'a>)>;
 
 pub struct Sums {
     heads: PreparedStatement,
@@ -89,7 +91,7 @@ impl Sums {
             None => db.pages("read_sums", &self.all, (player.as_str(),)).await?,
         };
         // A player with a head and no sums comes as one row of nulls.
-        let sums = convert(&pages, |(period, cell): (Option<i32>, Option<Cell<'_>>)| {
+        let sums = convert(&pages, |(period, cell): (Option<i32>, Option<SumCell<'_>>)| {
             Ok(period.map(Period).zip(cell.map(from_cell).transpose()?))
         })?;
         Ok(SumTree(sums.into_iter().flatten().collect()))
@@ -103,22 +105,22 @@ impl Sums {
         Ok(PlayerPage::cut(convert(&pages, player)?.into_iter().flatten().collect(), limit))
     }
 
-    pub fn set_sum<'a>(&'a self, player: &'a PlayerId, period: Period, sum: &'a Sum, corrects: bool) -> Step<'a> {
-        let values =
-            (timestamps::of_rank(rank(sum, corrects)), to_cell(sum), player.as_str(), period.parent().0, period.0);
-        Step { statement: &self.set_sum, values: Box::new(values), weight: sum.minis.len() }
-    }
-
-    pub fn set_rollup<'a>(
-        &'a self,
-        player: &'a PlayerId,
-        Rollup { generation, cutoff, sum }: &'a Rollup,
-        corrects: bool,
-    ) -> Step<'a> {
-        let rank = i64::from(cutoff.number()) * PER_DAY_OF_CUTOFF + rank(sum, corrects).clamp(0, PER_DAY_OF_CUTOFF - 1);
-        let date = CqlDate(DATE_OF_DAY_ZERO + cutoff.number().cast_unsigned());
-        let values = (timestamps::of_rank(rank), generation.0, (date, to_cell(sum)), player.as_str());
-        Step { statement: &self.set_rollup, values: Box::new(values), weight: sum.minis.len() }
+    /// Adds the steps for the sums, and then for the rollup.
+    pub fn write<'a>(&'a self, player: &'a PlayerId, write: &'a Write, steps: &mut Vec<Step<'a>>) {
+        // A sum's rank is the number of entries that it covers. At equal timestamps Cassandra keeps the larger bytes,
+        // so a repair needs one more to replace a wrong sum of the same count. The next fuller sum then has the
+        // repair's timestamp, and still wins, because a cell's bytes start with its count.
+        let rank = |sum: &Sum| sum.entries.saturating_add(write.corrects.into());
+        for (period, sum) in &write.sums {
+            let values = (timestamps::of_rank(rank(sum)), to_cell(sum), player.as_str(), period.parent().0, period.0);
+            steps.push(Step { statement: &self.set_sum, values: Box::new(values), weight: sum.minis.len() });
+        }
+        if let Some(Rollup { generation, cutoff, sum }) = &write.rollup {
+            let rank = i64::from(cutoff.number()) * PER_DAY_OF_CUTOFF + rank(sum).clamp(0, PER_DAY_OF_CUTOFF - 1);
+            let date = CqlDate(DATE_OF_DAY_ZERO + cutoff.number().cast_unsigned());
+            let values = (timestamps::of_rank(rank), generation.0, (date, to_cell(sum)), player.as_str());
+            steps.push(Step { statement: &self.set_rollup, values: Box::new(values), weight: sum.minis.len() });
+        }
     }
 
     pub async fn raise_marks(&self, db: &Connection, players: &[(&PlayerId, &Marks)]) -> Result<()> {
@@ -142,7 +144,7 @@ impl Sums {
         db.write_all("raise_marks", &steps).await
     }
 
-    /// Writes a mark, as a guardrail might refuse to.
+    /// Writes a mark for no player, to find out at start whether a guardrail forbids our timestamps.
     pub async fn probe(&self, db: &Connection) -> Result<()> {
         match Box::pin(
             db.session.execute_unpaged(
@@ -163,13 +165,7 @@ impl Sums {
     }
 }
 
-/// At equal timestamps the larger bytes win, so a correction needs one more to replace a wrong sum of
-/// its own count. It then ties with the next fuller sum, and loses: a cell starts with its count.
-fn rank(sum: &Sum, corrects: bool) -> i64 {
-    sum.entries.saturating_add(corrects.into())
-}
-
-fn to_cell(sum: &Sum) -> Cell<'_> {
+fn to_cell(sum: &Sum) -> SumCell<'_> {
     let paid = sum.minis.iter().filter(|(_, balance)| balance.paid_level > 0);
     (
         sum.entries,
@@ -178,7 +174,7 @@ fn to_cell(sum: &Sum) -> Cell<'_> {
     )
 }
 
-fn from_cell((entries, xp, paid): Cell<'_>) -> Result<Sum> {
+fn from_cell((entries, xp, paid): SumCell<'_>) -> Result<Sum> {
     let balance = |(mini, xp): (&str, i64)| {
         Ok((id(mini)?, Balance { xp, paid_level: paid.get(mini).map_or(0, |level| level.cast_unsigned()) }))
     };
