@@ -13,6 +13,7 @@ mod journal;
 mod last_events;
 mod ledger;
 mod letters;
+mod ledger_row;
 mod nodes;
 mod notices;
 mod outbox;

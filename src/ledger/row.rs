@@ -30,6 +30,22 @@ pub struct Origin {
     pub author: SmolStr,
 }
 
+impl Origin {
+    /// The names of the text fields, which are also their columns in the store.
+    pub const LABELS: [&str; 5] = ["datacenter", "mode", "build", "reason", "author"];
+
+    /// In the order of [`Self::LABELS`].
+    pub fn labels(&self) -> [&str; Self::LABELS.len()] {
+        let Self { arrived_at: _, datacenter, mode, build, reason, author } = self;
+        [datacenter, mode, build, reason, author]
+    }
+
+    pub fn from_labels(arrived_at: Time, labels: [SmolStr; Self::LABELS.len()]) -> Self {
+        let [datacenter, mode, build, reason, author] = labels;
+        Self { arrived_at, datacenter, mode, build, reason, author }
+    }
+}
+
 /// A mini's total before and after an entry, in the order in which the player's owner applied the entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Change {

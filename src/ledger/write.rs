@@ -20,9 +20,9 @@ impl Write {
         const ROW: usize = 80;
         const AMOUNT: usize = 16;
         let row = |Row { event, origin, .. }: &Row| {
-            let texts = [event.id.as_str(), &origin.datacenter, &origin.mode, &origin.reason, &origin.author];
-            let awards = event.awards.iter().map(|award| award.mini.as_str().len() + AMOUNT);
-            texts.map(str::len).into_iter().chain(awards).sum::<usize>()
+            let labels: usize = origin.labels().into_iter().map(str::len).sum();
+            let awards: usize = event.awards.iter().map(|award| award.mini.as_str().len() + AMOUNT).sum();
+            event.id.as_str().len() + labels + awards
         };
         let sum = |sum: &Sum| sum.minis.keys().map(|mini| mini.as_str().len() + AMOUNT).sum::<usize>();
         let sums = self.sums.iter().map(|(_, sum)| sum).chain(self.rollup.iter().map(|rollup| &rollup.sum));
