@@ -9,8 +9,8 @@ use uuid::Uuid;
 use super::connection::{Connection, Step};
 use super::errors::without_ids;
 use super::{
-    activity, checkpoints, curves, ended_sessions, erasures, grants, identity, journal, last_events, ledger, letters, nodes,
-    notices, outbox, source_offsets, standby, sums,
+    activity, checkpoints, curves, ended_sessions, erasures, grants, identity, journal, last_events, ledger, letters,
+    nodes, notices, outbox, source_offsets, standby, sums,
 };
 use crate::control::journal::{Journal, other_count};
 use crate::curves::Curves;

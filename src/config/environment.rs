@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use toml::{Table, Value};
 
-use super::{ConfigError, require, wrong};
+use super::error::{ConfigError, require, wrong};
 
 const PREFIX: &str = "XPLEDGER_";
 /// Every other value is text, even if it looks like a number, as a password may.

@@ -2,6 +2,7 @@
 //! It holds secrets, so nothing here can be printed with `Debug`.
 
 mod environment;
+mod error;
 mod file;
 mod secrets;
 mod users;
@@ -11,6 +12,8 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
+pub use error::ConfigError;
+use error::{require, wrong};
 pub use file::{Cassandra, Http, Logging, Role, User};
 use file::{File, SourceSection};
 use regex::Regex;
@@ -55,21 +58,6 @@ pub struct Cluster {
     pub retention: Option<Duration>,
     /// The demo's broker, whose topics have no settings to ask for.
     pub is_mock: bool,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("configuration: {key}: {problem}")]
-pub struct ConfigError {
-    key: String,
-    problem: String,
-}
-
-fn wrong(key: impl ToString, problem: impl ToString) -> ConfigError {
-    ConfigError { key: key.to_string(), problem: problem.to_string() }
-}
-
-fn require(holds: bool, key: impl ToString, problem: impl ToString) -> Result<(), ConfigError> {
-    if holds { Ok(()) } else { Err(wrong(key, problem)) }
 }
 
 impl Config {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{ConfigError, require, wrong};
+use super::error::{ConfigError, require, wrong};
 
 /// Without what editors, `echo` and Kubernetes secrets put around it: a byte order mark, spaces and line ends.
 pub fn trimmed(secret: &str) -> String {

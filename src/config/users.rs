@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{ConfigError, Http, Role, require, secret};
+use super::error::{ConfigError, require};
+use super::file::{Http, Role};
+use super::secrets::secret;
 
 const MAX_USERS: usize = 10_000;
 

@@ -119,9 +119,9 @@ impl CurveSet {
         let by_prefix = prefixes
             .map(|prefix| [self, old].map(|set| set.named(set.rules.longest_prefix(prefix).map(|rule| rule.1)).0));
         let by_id = self.rules.exact.keys().chain(old.rules.exact.keys());
-        let moves: BTreeSet<[&CurveName; 2]> =
+        let pairs: BTreeSet<[&CurveName; 2]> =
             by_prefix.chain(by_id.map(|mini| [self, old].map(|set| set.named_of(mini).0))).collect();
-        moves.into_iter().any(|[to, from]| self.curves[to].is_easier_somewhere_than(&old.curves[from]))
+        pairs.into_iter().any(|[to, from]| self.curves[to].is_easier_somewhere_than(&old.curves[from]))
     }
 }
 
@@ -158,8 +158,8 @@ impl Rules {
         exact.or_else(|| Some(MiniPattern::Prefix(self.longest_prefix(mini.as_str())?.0.clone())))
     }
 
-    /// If the last rule that sorts before the text is no prefix of it, then none is that is longer than
-    /// what the two have in common.
+    /// Looks at the last rule that sorts before the text. If that is not a prefix of the text, any rule that is must
+    /// lie within what the two have in common, so the search goes on with that part.
     fn longest_prefix(&self, mut text: &str) -> Option<(&SmolStr, &CurveName)> {
         loop {
             let (prefix, curve) =
@@ -179,7 +179,7 @@ impl FromIterator<(MiniPattern, CurveName)> for Rules {
         for (minis, curve) in all {
             match minis {
                 MiniPattern::Exact(mini) => rules.exact.insert(mini, curve),
-                // That is so without a rule.
+                // `*` on the default curve says nothing new, and would make equal sets of rules compare unequal.
                 MiniPattern::Prefix(prefix) if prefix.is_empty() && curve == CurveName::DEFAULT => None,
                 MiniPattern::Prefix(prefix) => rules.prefixes.insert(prefix, curve),
             };

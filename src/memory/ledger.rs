@@ -58,17 +58,20 @@ impl LedgerStore for Memory {
                 let key = (player.clone(), period);
                 let was_corrected = corrections.get(&key) == Some(&stored.entries);
                 let wins = rank(written, write.corrects) > rank(stored, was_corrected);
-                corrections.extend((wins && write.corrects).then_some((key, written.entries)));
+                if wins && write.corrects {
+                    corrections.insert(key, written.entries);
+                }
                 wins
             };
             for (period, sum) in &write.sums {
-                let stored = sums.entry(player.clone()).or_default().1.0.entry(*period).or_default();
+                let (_, SumTree(tree)) = sums.entry(player.clone()).or_default();
+                let stored = tree.entry(*period).or_default();
                 if wins(Some(*period), sum, stored) {
                     stored.clone_from(sum);
                 }
             }
             if let Some(rollup) = &write.rollup {
-                let stored = &mut sums.entry(player.clone()).or_default().0.rollup;
+                let (Head { rollup: stored, .. }, _) = sums.entry(player.clone()).or_default();
                 let order = (rollup.generation, rollup.cutoff).cmp(&(stored.generation, stored.cutoff));
                 if order.is_gt() || (order.is_eq() && wins(None, &rollup.sum, &stored.sum)) {
                     stored.clone_from(rollup);

@@ -7,7 +7,7 @@ use crate::wire::parcel::Packer;
 
 /// Sends items to their players' owners.
 pub async fn tell_owners<L: Log>(home: &Home<L>, items: impl Iterator<Item = Item>) -> Result<()> {
-    let mut packer = Packer::new(home.partitions, "", home.now(), true);
+    let mut packer = Packer::for_command(home.partitions, home.now());
     items.for_each(|item| packer.add(&item));
     home.log.send(&home.parcels(packer)).await
 }

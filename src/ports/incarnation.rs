@@ -1,4 +1,4 @@
-//! How the pipeline hears that a server may have forgotten its last writes.
+//! How we find out that a server may have forgotten its last writes.
 //!
 //! Kafka and Cassandra both acknowledge a write before it is on disk, and a crash says nothing of what it took.
 //! But no write is forgotten without a restart or a new leader, and either of those changes the incarnation.
@@ -6,9 +6,6 @@
 use std::collections::BTreeMap;
 
 use uuid::Uuid;
-
-use super::{Offset, Record};
-use crate::primitives::Time;
 
 /// The sum of some partitions' leader epochs. It grows whenever one of them gets a leader, even the same one again.
 pub type Epoch = i64;
@@ -39,18 +36,5 @@ impl Incarnation {
 
     pub fn id(&self) -> Uuid {
         Uuid::new_v5(&self.cassandra.digest, &self.kafka.to_be_bytes())
-    }
-}
-
-/// Tells a record from another that has taken its offset, after Kafka lost the end of a partition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Fingerprint {
-    pub offset: Offset,
-    pub stamped_at: Time,
-}
-
-impl Fingerprint {
-    pub fn of(record: &Record) -> Self {
-        Self { offset: record.offset, stamped_at: record.stamped_at }
     }
 }

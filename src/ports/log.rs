@@ -118,7 +118,7 @@ pub trait Transactor: Send + Sync + Sized {
     fn send_ahead(self, records: Vec<Outgoing>) -> impl Call<Self>;
 
     /// Commits records and offsets together, and returns where the records end. After a failure
-    /// the outcome is unknown and the transactor is gone; making the next one settles it.
+    /// the outcome is unknown and the transactor is gone; making the next one commits or aborts what it left.
     fn commit(
         self,
         records: Vec<Outgoing>,
@@ -174,6 +174,19 @@ impl Record {
     /// A record costs memory however short it is.
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + self.value.len()
+    }
+}
+
+/// Tells a record from another that has taken its offset, after Kafka lost the end of a partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fingerprint {
+    pub offset: Offset,
+    pub stamped_at: Time,
+}
+
+impl Fingerprint {
+    pub fn of(record: &Record) -> Self {
+        Self { offset: record.offset, stamped_at: record.stamped_at }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the pipeline needs of Kafka and of Cassandra, and how either can fail.
+//! What xpledger needs of Kafka and of Cassandra, and how either can fail.
 //! Every call ends within a minute, and a call that fails may still take effect later.
 
 mod checkpoint;
@@ -11,9 +11,9 @@ mod store;
 
 pub use checkpoint::{Checkpoint, DurablePoint, Report, StateName};
 pub use error::{Call, Fault, Interruption, Result, Server};
-pub use incarnation::{Epoch, Fingerprint, Incarnation, Nodes, TopicEpochs};
+pub use incarnation::{Epoch, Incarnation, Nodes, TopicEpochs};
 pub use log::{
-    Chunk, Committed, Extents, Log, Member, Offset, Offsets, Outgoing, Positions, Record, Scan, TopicIds,
+    Chunk, Committed, Extents, Fingerprint, Log, Member, Offset, Offsets, Outgoing, Positions, Record, Scan, TopicIds,
     TopicPartition, Transactor,
 };
 pub use names::Names;

@@ -22,21 +22,21 @@ const REWARD: Column = Column::required("reward", &["rewards"]).optional();
 pub type NamedCurves = BTreeMap<CurveName, Option<Arc<Curve>>>;
 
 /// One row. A bad amount still holds its level, so that no gap is reported on top.
-struct Step {
+struct LevelRow {
     row: usize,
-    amount: Amount,
+    amount: XpCell,
     reward: SmolStr,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Amount {
+enum XpCell {
     Xp(i64),
     Empty,
     Bad,
 }
 
-type Steps = BTreeMap<i64, Step>;
-type Problem = (usize, Column, String);
+type LevelRows = BTreeMap<i64, LevelRow>;
+type CellProblem = (usize, Column, String);
 
 /// The letter case of a curve's name is of no account, so each name is taken as it was first spelt.
 struct Spellings(BTreeMap<String, CurveName>);
@@ -76,7 +76,7 @@ pub fn curves(
     let has_rewards = table.has(REWARD);
     let level_marks = table.marks(LEVEL);
     let amount_marks = table.marks(amount);
-    let mut all = BTreeMap::<CurveName, Steps>::new();
+    let mut all = BTreeMap::<CurveName, LevelRows>::new();
     let mut placed_bad_rows = 0;
     table.each_row(|row, [level, xp, curve, reward]| {
         let name = match names_curves {
@@ -94,8 +94,8 @@ pub fn curves(
         let range = i64::from(amount == XP_TO_NEXT)..=MAX_XP;
         let xp = (!xp.is_empty()).then(|| number::whole(xp, range, &amount_marks)).transpose();
         let reward = read_reward(reward);
-        let read = xp.as_ref().map_or(Amount::Bad, |xp| xp.map_or(Amount::Empty, Amount::Xp));
-        steps.insert(level, Step { row, amount: read, reward: reward.clone().unwrap_or_default() });
+        let read = xp.as_ref().map_or(XpCell::Bad, |xp| xp.map_or(XpCell::Empty, XpCell::Xp));
+        steps.insert(level, LevelRow { row, amount: read, reward: reward.clone().unwrap_or_default() });
         placed_bad_rows += usize::from(xp.is_err() || reward.is_err());
         xp.map_err(|cause| (amount, cause)).and(reward.map_err(|cause| (REWARD, cause))).map(drop)
     })?;
@@ -141,7 +141,7 @@ pub fn curves(
     }
 }
 
-fn gaps(steps: &Steps, first: i64) -> Vec<Problem> {
+fn gaps(steps: &LevelRows, first: i64) -> Vec<CellProblem> {
     let mut expected = first;
     let mut gaps = Vec::new();
     for (index, (&level, step)) in steps.iter().enumerate() {
@@ -156,45 +156,45 @@ fn gaps(steps: &Steps, first: i64) -> Vec<Problem> {
 }
 
 /// In a sheet with rewards, the top level may have a row of its own, with no step.
-fn from_steps(steps: &Steps, has_rewards: bool, problems: &mut Vec<Problem>) -> Vec<i64> {
+fn from_steps(steps: &LevelRows, has_rewards: bool, problems: &mut Vec<CellProblem>) -> Vec<i64> {
     let mut read = Vec::new();
     let mut total = 0;
-    for (index, Step { row, amount, .. }) in steps.values().enumerate() {
+    for (index, LevelRow { row, amount, .. }) in steps.values().enumerate() {
         match *amount {
-            Amount::Xp(xp) => {
+            XpCell::Xp(xp) => {
                 if total <= MAX_XP && total + xp > MAX_XP {
                     problems.push((*row, XP_TO_NEXT, format!("the steps so far add up to more than {MAX_XP}")));
                 }
                 total += xp;
                 read.push(xp);
             }
-            Amount::Empty if !has_rewards || index + 1 < steps.len() => {
+            XpCell::Empty if !has_rewards || index + 1 < steps.len() => {
                 problems.push((*row, XP_TO_NEXT, "is empty".into()))
             }
-            Amount::Empty | Amount::Bad => {}
+            XpCell::Empty | XpCell::Bad => {}
         }
     }
     read
 }
 
-fn from_totals(steps: &Steps, problems: &mut Vec<Problem>) -> Vec<i64> {
+fn from_totals(steps: &LevelRows, problems: &mut Vec<CellProblem>) -> Vec<i64> {
     let mut read = Vec::new();
     let mut before = 0;
-    for (&level, Step { row, amount, .. }) in steps {
+    for (&level, LevelRow { row, amount, .. }) in steps {
         let mut complain = |cause: String| problems.push((*row, TOTAL_XP, cause));
         match *amount {
-            Amount::Xp(total @ 1..) if level == 1 => {
+            XpCell::Xp(total @ 1..) if level == 1 => {
                 complain(format!("is the total at which a level starts, so for level 1 it is 0, not {total}"));
             }
             _ if level == 1 => {}
-            Amount::Xp(total) => {
+            XpCell::Xp(total) => {
                 if total <= before {
                     complain(format!("{total} is not above the {before} of the level before"));
                 }
                 read.push(total - std::mem::replace(&mut before, total));
             }
-            Amount::Empty => complain("is empty".into()),
-            Amount::Bad => {}
+            XpCell::Empty => complain("is empty".into()),
+            XpCell::Bad => {}
         }
     }
     read

@@ -18,7 +18,7 @@ pub enum Grid<'a> {
     Tab(&'a [u8], String),
 }
 
-pub struct Row<'a> {
+pub struct GridRow<'a> {
     pub number: usize,
     pub cells: &'a [Cell],
     /// As it stands in a text file, where it may span lines. Empty in a workbook.
@@ -45,7 +45,7 @@ impl<'a> Grid<'a> {
         Ok(b",;\t".map(|separator| Self::Text(text, separator)).into())
     }
 
-    pub fn visit(&self, mut each: impl FnMut(Row<'_>) -> ControlFlow<()>) -> Result<(), SheetError> {
+    pub fn visit(&self, mut each: impl FnMut(GridRow<'_>) -> ControlFlow<()>) -> Result<(), SheetError> {
         match self {
             Self::Text(text, separator) => visit_text(text, *separator, &mut each),
             Self::Tab(bytes, name) => visit_tab(bytes, name, &mut each).map_err(not_a_workbook),
@@ -68,7 +68,11 @@ impl<'a> Grid<'a> {
     }
 }
 
-fn visit_text(text: &str, separator: u8, each: &mut impl FnMut(Row<'_>) -> ControlFlow<()>) -> Result<(), SheetError> {
+fn visit_text(
+    text: &str,
+    separator: u8,
+    each: &mut impl FnMut(GridRow<'_>) -> ControlFlow<()>,
+) -> Result<(), SheetError> {
     let mut reader =
         csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
     let line_end = if text.contains('\n') { b'\n' } else { b'\r' };
@@ -84,18 +88,18 @@ fn visit_text(text: &str, separator: u8, each: &mut impl FnMut(Row<'_>) -> Contr
         let cells: Vec<Cell> = record.iter().map(Cell::text).collect();
         let text = text.get(start..reader.position().byte() as usize).unwrap_or_default();
         let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
-        if each(Row { number: row, cells: &cells, text }).is_break() {
+        if each(GridRow { number: row, cells: &cells, text }).is_break() {
             break;
         }
     }
     Ok(())
 }
 
-/// Cell by cell, since one stray cell far away would make the whole range enormous.
+/// Cell by cell, since one forgotten cell far away would make the whole range enormous.
 fn visit_tab(
     bytes: &[u8],
     name: &str,
-    each: &mut impl FnMut(Row<'_>) -> ControlFlow<()>,
+    each: &mut impl FnMut(GridRow<'_>) -> ControlFlow<()>,
 ) -> Result<(), calamine::XlsxError> {
     let mut workbook = Xlsx::new(Cursor::new(bytes))?;
     let mut reader = match workbook.worksheet_cells_reader(name) {
@@ -107,7 +111,7 @@ fn visit_tab(
     loop {
         let next = reader.next_cell()?;
         if next.as_ref().is_none_or(|cell| cell.get_position().0 != current)
-            && each(Row { number: current as usize + 1, cells: &std::mem::take(&mut cells), text: "" }).is_break()
+            && each(GridRow { number: current as usize + 1, cells: &std::mem::take(&mut cells), text: "" }).is_break()
         {
             return Ok(());
         }

@@ -1,4 +1,4 @@
-//! Finds a stray quote in CSV. The reader reports none, and takes the rows after it for the text of one cell.
+//! Finds an unmatched quote in CSV. The reader reports none, and takes the rows after it for the text of one cell.
 
 /// Whether a cell of this record opens a quote that runs to the end of the file, or that runs over a line's end
 /// and is then closed by a quote in the middle of another cell.
@@ -31,7 +31,7 @@ fn closing_quote(quoted: &str) -> Option<usize> {
     }
 }
 
-/// Whether a later line of this record is a row in its own right, as when two stray quotes close each other.
+/// Whether a later line of this record is a row in its own right, as when two unmatched quotes close each other.
 /// `places` are those of the columns that every row must fill, one of which holds a number.
 pub fn holds_another_row(record: &str, separator: char, places: &[usize]) -> bool {
     let is_row = |line: &&str| {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
 use super::cell::{Cell, quote};
-use super::grid::{Grid, Row};
+use super::grid::{Grid, GridRow};
 use super::number::{Evidence, Mark};
 use super::problems::{Problems, SheetError};
 use super::quotes;
@@ -59,7 +59,7 @@ impl<'a, const N: usize> Table<'a, N> {
         let mut open_quote = None;
         for grid in Grid::candidates(bytes, tab)? {
             let mut above = 0;
-            grid.visit(|Row { number: row, cells, text }| {
+            grid.visit(|GridRow { number: row, cells, text }| {
                 if grid.separator().is_some_and(|separator| quotes::has_open_quote(text, separator)) {
                     open_quote.get_or_insert(row);
                 }
@@ -86,7 +86,7 @@ impl<'a, const N: usize> Table<'a, N> {
         let Some((grid, header_row, header)) = first else {
             let all: Vec<&str> = required().map(|column| column.name).collect();
             let advice = match open_quote {
-                Some(row) => format!("Row {row} {OPEN_QUOTE}"),
+                Some(row) => format!("GridRow {row} {OPEN_QUOTE}"),
                 None => "Cells must be split by commas, semicolons or tabs, in UTF-8".to_owned(),
             };
             let all = all.join(", ");
@@ -137,7 +137,7 @@ impl<'a, const N: usize> Table<'a, N> {
         let mut is_filled = Vec::new();
         self.grid.clone().visit(|row| {
             let wanted = self.places.map(|place| place.and_then(|place| row.cells.get(place)).unwrap_or(&empty));
-            if let Some(problem) = self.stray_quote(&row) {
+            if let Some(problem) = self.unmatched_quote(&row) {
                 self.problems.add(format_args!("row {}: {problem}", row.number));
             } else if row.number <= self.header_row || wanted.iter().all(|cell| cell.is_empty()) {
                 return ControlFlow::Continue(());
@@ -164,7 +164,7 @@ impl<'a, const N: usize> Table<'a, N> {
         }
     }
 
-    fn stray_quote(&self, row: &Row<'_>) -> Option<&'static str> {
+    fn unmatched_quote(&self, row: &GridRow<'_>) -> Option<&'static str> {
         let separator = self.grid.separator().filter(|_| row.number >= self.header_row && row.text.contains('"'))?;
         let is_open = quotes::has_open_quote(row.text, separator);
         let swallows = || quotes::holds_another_row(row.text, separator, &self.required_places);

@@ -171,7 +171,7 @@ fn an_assignment_is_refused_with_the_row_of_an_unknown_curve_or_a_repeated_mini(
 }
 
 #[test]
-fn a_stray_quote_is_refused_with_its_row_and_swallows_nothing() {
+fn an_unmatched_quote_is_refused_with_its_row_and_swallows_nothing() {
     for rest in [
         "a,m,5,\"lag\nb,m,6,lag\nc,m,7,lag\n",
         "a,m,5,\"lag\r\nb,m,6,\"lag, again\"\r\nc,m,7,lag",

@@ -9,8 +9,8 @@ const QUIET: Duration = Duration::from_secs(10);
 
 /// When each kind of line was last logged, and how many were held back since. Keys are enums and
 /// names from the configuration, so the map is bounded.
-type Lines = BTreeMap<(&'static str, String), (Instant, u64)>;
-static LINES: Mutex<Lines> = Mutex::new(BTreeMap::new());
+type LastLogged = BTreeMap<(&'static str, String), (Instant, u64)>;
+static LINES: Mutex<LastLogged> = Mutex::new(BTreeMap::new());
 
 /// Allows one line of a kind every ten seconds, and says how many went unlogged before it.
 pub fn allow(kind: &'static str, subject: &str) -> Option<u64> {

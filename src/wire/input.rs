@@ -193,16 +193,21 @@ pub trait Input: Sized {
 impl Input for v1::MatchEnded {
     /// Protobuf only, since a source of matches states its format.
     fn from_value(value: &[u8]) -> Result<Self, Rejection> {
-        // Games had fields of their own at number 6 before it was `build`. A grant has the same first five.
-        let without_build = |why: Rejection| {
+        // A game may have a field of its own, of another type, at a number that we took into use later, such as 6 for
+        // `build`. Then only the first five fields are read, by way of a grant, in which they have the same types.
+        let first_five_fields = |why: Rejection| {
             let v1::XpGranted { grant_id, granted_at, awards, reason, author, .. } =
                 protobuf(value).map_err(|_| why)?;
-            let match_id = grant_id;
-            let ended_at = granted_at;
-            let build = String::new();
-            Ok(Self { match_id, ended_at, awards, datacenter: reason, mode: author, build })
+            Ok(Self {
+                match_id: grant_id,
+                ended_at: granted_at,
+                awards,
+                datacenter: reason,
+                mode: author,
+                ..Self::default()
+            })
         };
-        protobuf(value).or_else(without_build).map_err(|why: Rejection| {
+        protobuf(value).or_else(first_five_fields).map_err(|why: Rejection| {
             let advice = if json::starts_an_object(value) { "; if this is JSON, set format = \"json\"" } else { "" };
             Rejection::new(why.reason, format_args!("{why}{advice}"))
         })

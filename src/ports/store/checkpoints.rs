@@ -9,8 +9,8 @@ use super::ledger::Token;
 use crate::ledger::StoreId;
 use crate::ports::checkpoint::Checkpoint;
 use crate::ports::error::Call;
-use crate::ports::incarnation::{Epoch, Fingerprint};
-use crate::ports::log::Offset;
+use crate::ports::incarnation::Epoch;
+use crate::ports::log::{Fingerprint, Offset};
 use crate::wire::journal::TopicId;
 
 pub trait CheckpointStore {
@@ -55,7 +55,8 @@ impl OutboxEntry {
     /// A level-up takes at most about 2 kB, so an entry stays under 1 MB.
     pub const MOST_LEVEL_UPS: usize = 400;
 
-    /// Tells apart the entries with one end. Those that start with the same record and are as long are the same.
+    /// Tells apart two entries that end at the same offset, as after Kafka has lost the first. It is a hash of the first
+    /// level-up and of their number.
     pub fn id(&self) -> Uuid {
         let first = self.level_ups.first().map_or(&[][..], |(_, value)| value);
         Uuid::new_v5(&Uuid::from_u128(self.level_ups.len() as u128), first)

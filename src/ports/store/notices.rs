@@ -12,7 +12,7 @@ pub trait NoticeStore {
     fn save_notice(&self, notice: &Notice) -> impl Call<()>;
 }
 
-/// An instance's word that it has yielded, for `status`.
+/// Tells `status` that an instance has yielded, and why.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
     pub instance: String,
@@ -20,6 +20,6 @@ pub struct Notice {
 }
 
 impl Notice {
-    /// So that it goes when its instance does.
+    /// An instance saves its notice again and again, so the notice of one that has stopped expires.
     pub const LASTS: Duration = Duration::from_secs(30);
 }

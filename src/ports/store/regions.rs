@@ -4,16 +4,16 @@ use crate::ports::error::Call;
 use crate::primitives::Time;
 
 pub trait RegionStore {
-    /// Where every read and write goes.
+    /// The datacenter to which this process sends every read and write.
     fn datacenter(&self) -> &str;
 
-    /// It is kept beside the id, so the two are replicated together.
+    /// The datacenter through which Apply may write. It is in one row with the store id, so they replicate together.
     fn home_datacenter(&self) -> impl Call<Option<String>>;
 
     /// The other datacenters that have replicas.
     fn standbys(&self) -> impl Call<Vec<String>>;
 
-    /// Succeeds if every datacenter would take any write. This one then has the newest id that any of them has.
+    /// Succeeds if every datacenter would take any write. It also brings the newest store id that any of them has.
     fn reach_standbys(&self) -> impl Call<()>;
 
     fn contact(&self) -> impl Call<Contact>;
@@ -21,10 +21,11 @@ pub trait RegionStore {
     /// Leaves `repaired_at` as it is, which a person may be setting meanwhile.
     fn save_contact(&self, contact: Contact) -> impl Call<()>;
 
+    /// Notes that a person has repaired the standbys' replicas.
     fn save_repair(&self, at: Time) -> impl Call<()>;
 }
 
-/// What has come of [`RegionStore::reach_standbys`].
+/// When [`RegionStore::reach_standbys`] has succeeded and failed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Contact {
     pub reached_at: Option<Time>,

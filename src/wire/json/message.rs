@@ -22,7 +22,7 @@ pub fn read<'a, const N: usize>(
 ) -> Result<([Field<'a>; N], Vec<Award>), String> {
     let mut reader = serde_json::Deserializer::from_str(json);
     let list = Awards(&read_award);
-    let read = reader.deserialize_any(Message { shape, list }).and_then(|read| reader.end().map(|()| read));
+    let read = reader.deserialize_any(MessageVisitor { shape, list }).and_then(|read| reader.end().map(|()| read));
     let (fields, awards) = read.map_err(|error| error.to_string())?;
     if let Some(awards) = awards {
         return Ok((fields, awards));
@@ -40,12 +40,12 @@ fn without_position(error: serde_json::Error) -> String {
     text.strip_suffix(&position).unwrap_or(&text).to_owned()
 }
 
-struct Message<'s, 'a, const N: usize> {
+struct MessageVisitor<'s, 'a, const N: usize> {
     shape: &'s Shape<N>,
     list: Awards<'s, 'a>,
 }
 
-impl<'a, const N: usize> Visitor<'a> for Message<'_, 'a, N> {
+impl<'a, const N: usize> Visitor<'a> for MessageVisitor<'_, 'a, N> {
     type Value = ([Field<'a>; N], Option<Vec<Award>>);
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Document;
+use super::JsonText;
 use super::object::spells;
 use crate::wire::{Reason, Rejection, v1};
 
@@ -43,7 +43,7 @@ pub fn check_for_misplaced_xp(value: &[u8], awards: &[v1::Award]) -> Result<(), 
     if !awards.is_empty() && awards.iter().all(|award| award.xp != 0) {
         return Ok(());
     }
-    let Ok(message) = serde_json::from_str::<Value>(&Document::new(value).text) else { return Ok(()) };
+    let Ok(message) = serde_json::from_str::<Value>(&JsonText::new(value).text) else { return Ok(()) };
     let lists = fields(&message).filter(|(key, _)| spells(key, "awards")).filter_map(|(_, list)| list.as_array());
     let written: Vec<&Value> = lists.flatten().collect();
     let problem = match amount_in_an_award(&written) {

@@ -16,6 +16,7 @@ use object::{Field, Shape};
 use prost_types::Timestamp;
 
 use super::{Reason, Rejection, v1};
+use crate::ledger::Kind;
 use crate::primitives::Time;
 
 const MATCH: Shape<6> = Shape {
@@ -32,8 +33,8 @@ const GRANT: Shape<5> = Shape {
 };
 
 pub fn read_match(value: &[u8]) -> Result<v1::MatchEnded, Rejection> {
-    let document = Document::new(value);
-    let read = message::read(&document.text, &MATCH, |award| document.award(award, false));
+    let document = JsonText::new(value);
+    let read = message::read(&document.text, &MATCH, |award| document.award(award, Kind::Match));
     let ([match_id, ended_at, _, datacenter, mode, build], awards) = read.map_err(undecodable)?;
     Ok(v1::MatchEnded {
         match_id: document.id(match_id).map_err(undecodable)?,
@@ -47,8 +48,8 @@ pub fn read_match(value: &[u8]) -> Result<v1::MatchEnded, Rejection> {
 }
 
 pub fn read_grant(value: &[u8]) -> Result<v1::XpGranted, Rejection> {
-    let document = Document::new(value);
-    let read = message::read(&document.text, &GRANT, |award| document.award(award, true));
+    let document = JsonText::new(value);
+    let read = message::read(&document.text, &GRANT, |award| document.award(award, Kind::Grant));
     let ([grant_id, granted_at, _, reason, author], awards) = read.map_err(undecodable)?;
     Ok(v1::XpGranted {
         grant_id: document.id(grant_id).map_err(undecodable)?,
@@ -74,24 +75,24 @@ fn undecodable(problem: impl Display) -> Rejection {
     Rejection::new(Reason::Undecodable, format_args!("JSON: {problem}"))
 }
 
-struct Document<'a> {
+struct JsonText<'a> {
     /// Bytes that are not UTF-8 are replaced, because they do no harm in a field that is not read.
     text: Cow<'a, str>,
 }
 
-impl<'a> Document<'a> {
+impl<'a> JsonText<'a> {
     fn new(value: &'a [u8]) -> Self {
         let bare = unframed(value);
         // The strict check is several times faster, and nearly always passes.
         Self { text: str::from_utf8(bare).map_or_else(|_| String::from_utf8_lossy(bare), Cow::Borrowed) }
     }
 
-    fn award(&self, [player, mini, xp, paid_level]: [Field<'_>; 4], of_grant: bool) -> Result<v1::Award, String> {
+    fn award(&self, [player, mini, xp, paid_level]: [Field<'_>; 4], kind: Kind) -> Result<v1::Award, String> {
         Ok(v1::Award {
             player_id: self.id(player)?,
             mini_id: self.id(mini)?,
             xp: xp.read(|json| whole(json, "a whole number of 32 bits"))?.unwrap_or_default(),
-            paid_level: if of_grant { paid_level.read(|json| whole(json, "a level"))? } else { None },
+            paid_level: if kind == Kind::Grant { paid_level.read(|json| whole(json, "a level"))? } else { None },
         })
     }
 
