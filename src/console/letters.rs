@@ -11,6 +11,8 @@ use crate::ops::dead_letters::retry::Retried;
 use crate::ops::dead_letters::{AsOf, LetterFilter, LetterList, ListedLetter};
 use crate::ops::words::{count, thousands};
 use crate::primitives::Time;
+use crate::wire::dead_letter::DeadLetter;
+use crate::wire::input::Source;
 use crate::wire::{Reason, search};
 
 pub const LIST: &str = "/console/parts/dead-letters";
@@ -118,11 +120,23 @@ fn letter(listed: &ListedLetter, role: Role) -> Markup {
             div.stack {
                 h2 { (cause_of(&letter.reason)) }
                 p { (reword(&letter.message)) }
+                @if let Some(meaning) = meaning_of_limit(letter) { p.soft { (meaning) } }
                 p.soft { (badge(Tone::Plain, &letter.source)) " " @if let Some(at) = letter.refused_at { (time(at)) } }
                 (buttons(&json!({ "id": letter.id }), "…", role))
             }
             pre tabindex="0" aria-label="The message" { (message(listed).chars().take(CHARACTERS_SHOWN).collect::<String>()) }
         }
+    }
+}
+
+/// The message of such a letter names a setting, which only an engineer knows.
+fn meaning_of_limit(letter: &DeadLetter) -> Option<&'static str> {
+    if letter.reason != Reason::XpTooHigh.code() {
+        None
+    } else if letter.source == Source::GRANTS {
+        Some("That limit is the most that one grant may give.")
+    } else {
+        Some("That limit is the most that one match may give.")
     }
 }
 

@@ -76,10 +76,13 @@ fn finding(Finding { code, problem, action }: &Finding) -> Markup {
             strong { (headline(code)) }
             p.soft { (reword(problem)) "." }
             p {
-                @if *code != "dead_letters" { "For whoever is on call. " }
-                @for (index, part) in reword(action).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
-                ". "
-                @if *code == "dead_letters" { a href=(LETTERS.path) { "Open the dead letters" } }
+                @if *code == "dead_letters" {
+                    "Look at each, and then retry or dismiss it. " a href=(LETTERS.path) { "Open the dead letters" }
+                } @else {
+                    "For whoever is on call. "
+                    @for (index, part) in reword(action).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
+                    "."
+                }
             }
         }
     }

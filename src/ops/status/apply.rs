@@ -6,15 +6,15 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Status;
 use super::backlog::{Backlog, backlog};
+use super::findings::Findings;
 use crate::apply::recover::survey;
 use crate::control::Home;
 use crate::control::journal::{GapKind, Gaps, MOVE_UNDER_WAY, describe};
-use crate::ports::{Checkpoint, Log, Result, StateName, Store};
+use crate::ports::{Checkpoint, Extents, Log, Result, StateName, Store};
 use crate::primitives::Time;
 
-/// An owner saves a checkpoint every second, and a takeover takes less than this.
+/// An owner saves a checkpoint every second, and a handover takes less than this.
 const OWNER_GONE: Duration = Duration::from_secs(15);
 /// A checkpoint from further in the future would look fresh long after its owner had gone.
 const CLOCKS_DIFFER: Duration = Duration::from_secs(60);
@@ -35,14 +35,18 @@ pub struct ApplyStatus {
     pub curve_walk_due: bool,
 }
 
-/// Adds what it finds to `status`.
-pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Status) -> Result<ApplyStatus> {
+pub async fn check<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    curve_version: Option<u32>,
+    findings: &mut Findings,
+) -> Result<ApplyStatus> {
     let survey = survey(home, store).await?;
     let now = home.now();
     if survey.journal.last_move().is_some_and(|last| last.store > survey.store_id) {
-        status.find("moving", MOVE_UNDER_WAY.into(), "no home is applying until it is finished");
+        findings.add("moving", MOVE_UNDER_WAY.into(), "no home is applying until it is finished");
     } else if let Err(replaced) = survey.journal.check_store(survey.store_id) {
-        status.find(
+        findings.add(
             "store_replaced",
             replaced.to_string(),
             "give every instance and command the same Cassandra cluster",
@@ -50,12 +54,13 @@ pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Sta
     }
     let checkpoints: Vec<(i32, Checkpoint)> =
         survey.extents.keys().map(|number| (*number, survey.checkpoint(*number))).collect();
-    let inputs = survey.extents.iter().map(|(number, (input, _))| (home.input(*number), input.clone())).collect();
+    let inputs: Extents =
+        survey.extents.iter().map(|(number, (input, _))| (home.input(*number), input.clone())).collect();
     // An offset past the end was committed for an earlier topic.
     let committed = survey
         .committed
         .iter()
-        .filter(|(partition, committed)| committed.offset <= survey.extents[&partition.number].0.end);
+        .filter(|(partition, committed)| inputs.get(partition).is_some_and(|input| committed.offset <= input.end));
     // Where the group has no offset, an owner goes on from the checkpoint.
     let stored = checkpoints.iter().filter(|(_, checkpoint)| checkpoint.topics.is_some());
     let stored = stored.map(|(number, checkpoint)| (home.input(*number), checkpoint.input));
@@ -63,18 +68,18 @@ pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Sta
     let gaps = survey.gaps();
     let backlog = backlog(&home.log, &home.names.apply_group(), &inputs, &done, now).await?;
 
-    let (partitions_owned, states) = judge_owners(home, &checkpoints, now, status);
+    let Owners { partitions_owned, states } = check_owners(home, &checkpoints, now, findings);
     let recovery_due = survey.to_refill();
     if recovery_due > 0 {
         let problem = format!("{recovery_due} records are not yet back in Cassandra, so totals read low");
-        status.find("recovering", problem, "wait: running instances refill it");
+        findings.add("recovering", problem, "wait: running instances refill it");
     }
     if recovery_due == 0 && !survey.rewound.is_empty() {
         let problem = "a server has restarted, and the owners have yet to look for what it lost".into();
-        status.find("recovering", problem, "wait: running instances see to it");
+        findings.add("recovering", problem, "wait: running instances see to it");
     }
-    judge_gaps(&gaps, &checkpoints, status);
-    status.check_backlog("Apply", &backlog);
+    check_gaps(&gaps, &checkpoints, findings);
+    backlog.check("Apply", findings);
     Ok(ApplyStatus {
         partitions: checkpoints.len(),
         partitions_owned,
@@ -82,23 +87,30 @@ pub async fn judge<L: Log, S: Store>(home: &Home<L>, store: &S, status: &mut Sta
         backlog,
         recovery_due,
         replay_due: !gaps.open.is_empty(),
-        curve_walk_due: checkpoints.iter().any(|(_, checkpoint)| Some(checkpoint.curve_walked) != status.curve_version),
+        curve_walk_due: checkpoints.iter().any(|(_, checkpoint)| Some(checkpoint.curve_walked) != curve_version),
     })
 }
 
-fn judge_owners<L: Log>(
+struct Owners {
+    partitions_owned: usize,
+    states: BTreeMap<&'static str, usize>,
+}
+
+fn check_owners<L: Log>(
     home: &Home<L>,
     checkpoints: &[(i32, Checkpoint)],
     now: Time,
-    status: &mut Status,
-) -> (usize, BTreeMap<&'static str, usize>) {
+    findings: &mut Findings,
+) -> Owners {
     let is_fresh = |time: Time| now.since(time) < OWNER_GONE && time.since(now) < CLOCKS_DIFFER;
     let mut owned = 0;
     let mut blocked = Vec::new();
     let mut states = BTreeMap::from(StateName::ALL.map(|state| (state.code(), 0)));
     for (number, Checkpoint { saved_at, report, input, .. }) in checkpoints {
         let report = report.as_ref().filter(|report| is_fresh(report.at));
-        report.into_iter().for_each(|report| *states.entry(report.state.code()).or_default() += 1);
+        if let Some(report) = report {
+            *states.entry(report.state.code()).or_default() += 1;
+        }
         match report.filter(|report| report.state == StateName::Blocked) {
             Some(report) => {
                 blocked.push(format!("{} is blocked at offset {input}: {}", home.input(*number), report.cause))
@@ -108,21 +120,21 @@ fn judge_owners<L: Log>(
     }
     if let unowned @ 1.. = checkpoints.len() - owned - blocked.len() {
         let problem = format!("no instance is applying {unowned} of {} partitions", checkpoints.len());
-        status.find("no_owner", problem, "start `xpledger run`, or read its log");
+        findings.add("no_owner", problem, "start `xpledger run`, or read its log");
     }
     if let Some(latest) =
         checkpoints.iter().map(|(_, checkpoint)| checkpoint.saved_at).find(|at| at.since(now) >= CLOCKS_DIFFER)
     {
         let problem = format!("an owner's clock said {latest}, and this machine's says {now}");
-        status.find("clock", problem, "set the clock that is wrong right");
+        findings.add("clock", problem, "set the clock that is wrong right");
     }
     for problem in blocked {
-        status.find("blocked", problem, "its players get no XP until this is mended; the other partitions go on");
+        findings.add("blocked", problem, "its players get no XP until this is mended; the other partitions go on");
     }
-    (owned, states)
+    Owners { partitions_owned: owned, states }
 }
 
-fn judge_gaps(gaps: &Gaps, checkpoints: &[(i32, Checkpoint)], status: &mut Status) {
+fn check_gaps(gaps: &Gaps, checkpoints: &[(i32, Checkpoint)], findings: &mut Findings) {
     let kinds: [(&[GapKind], &str, &str); 3] = [
         (
             &[GapKind::Input, GapKind::FormerHome],
@@ -138,11 +150,11 @@ fn judge_gaps(gaps: &Gaps, checkpoints: &[(i32, Checkpoint)], status: &mut Statu
     ];
     for (kinds, code, action) in kinds {
         for problem in describe(gaps.open.iter().filter(|gap| kinds.contains(&gap.kind))) {
-            status.find(code, problem, action);
+            findings.add(code, problem, action);
         }
     }
     for gap in &gaps.undrained {
-        status.find(
+        findings.add(
             "former_home",
             gap.problem.clone(),
             "once its Kafka is back, run `xpledger replay`, with no filter",
@@ -155,6 +167,6 @@ fn judge_gaps(gaps: &Gaps, checkpoints: &[(i32, Checkpoint)], status: &mut Statu
         let problem = format!(
             "{owing} partitions have yet to announce the level-ups that a gap, a move or a repartition held back"
         );
-        status.find("walking", problem, "wait: running instances announce them");
+        findings.add("walking", problem, "wait: running instances announce them");
     }
 }

@@ -7,13 +7,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::TOO_FAR_BEHIND;
+use super::findings::Findings;
 use crate::ops::wait::remaining;
 use crate::ports::{Chunk, Extents, Fault, Log, Positions, Result, Scan, Server, TopicPartition};
 use crate::primitives::Time;
 
+pub const TOO_FAR_BEHIND: Duration = Duration::from_secs(60);
 /// Longer than one fetch from a distant cluster may take.
-const LOOK: Duration = Duration::from_secs(20);
+const READ_WITHIN: Duration = Duration::from_secs(20);
 /// A record that is stamped further ahead than this comes from a wrong clock, so its stamp says nothing of its age.
 const CLOCKS_DIFFER: Duration = Duration::from_secs(5);
 /// How long such records are watched. A reader that keeps up commits within a second.
@@ -31,6 +32,34 @@ pub struct Backlog {
     /// they have waited.
     #[serde(skip)]
     pub age_is_unknown: bool,
+}
+
+impl Backlog {
+    /// `what` names the reader.
+    pub fn check(&self, what: &str, findings: &mut Findings) {
+        let Backlog { lag, behind_seconds, age_is_unknown, .. } = *self;
+        if age_is_unknown || behind_seconds > TOO_FAR_BEHIND.as_secs_f64() {
+            let problem = if age_is_unknown {
+                format!(
+                    "{what} is {lag} records and at least {behind_seconds:.0} s behind (their writer's clock is ahead)"
+                )
+            } else {
+                format!("{what} is {lag} records and {behind_seconds:.0} s behind")
+            };
+            match &self.open_transaction {
+                Some(start) => {
+                    let action =
+                        "have its producer commit or abort; `kafka-transactions.sh describe-producers` names it";
+                    findings.add(
+                        "open_transaction",
+                        format!("{problem}, because a transaction is open at {start}"),
+                        action,
+                    );
+                }
+                None => findings.add("behind", problem, "see whether the lag falls; if not, read the instances' logs"),
+            }
+        }
+    }
 }
 
 /// What lies past the positions of a consumer group. Transaction markers alone are no backlog. It fails if Kafka does
@@ -53,11 +82,14 @@ pub async fn backlog<L: Log>(
         unread.entry(partition.clone()).and_modify(|extent| extent.end = *offset);
     }
     let too_slow = |_| {
-        let problem = format!("{lag} records wait, and Kafka took over {} s to show how old they are", LOOK.as_secs());
+        let problem =
+            format!("{lag} records wait, and Kafka took over {} s to show how old they are", READ_WITHIN.as_secs());
         Fault::Unavailable(Server::Kafka, problem)
     };
-    let Stamps { oldest, mut ahead } = timeout(LOOK, first_stamps(log, unread, now)).await.map_err(too_slow)??;
+    let Stamps { oldest, mut ahead } =
+        timeout(READ_WITHIN, first_stamps(log, unread, now)).await.map_err(too_slow)??;
     ahead.extend(open.iter().filter(|(.., since)| is_ahead(*since, now)).map(|(partition, ..)| partition.clone()));
+    // A transaction is named only if it has kept readers waiting for longer than any readable record has waited.
     let open = open.into_iter().min_by_key(|(.., since)| *since);
     let open = open.filter(|(.., since)| oldest.is_none_or(|oldest| *since <= oldest));
     let Some(oldest) = open.as_ref().map(|(.., since)| *since).or(oldest) else { return Ok(Backlog::default()) };

@@ -1,22 +1,49 @@
 //! How a source is doing.
 
-use super::Finding;
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use super::backlog::{Backlog, backlog};
+use super::findings::{Finding, Findings};
 use crate::control::Home;
 use crate::control::journal::Journal;
 use crate::ops::source_offsets::Topics;
-use crate::ports::{Log, Positions, Result, SourceOffsets};
+use crate::ports::{LastEvent, Log, Positions, Result, SourceOffsets};
+use crate::primitives::Time;
 use crate::route::{Feed, deleted_unread};
 
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct SourceStatus {
+    pub name: String,
+    pub reachable: bool,
+    #[serde(flatten)]
+    pub backlog: Backlog,
+    pub last_heard: Option<Time>,
+    /// From event time to arrival, for the last event.
+    pub lateness_seconds: Option<f64>,
+}
+
+/// What the home knows of the sources.
+#[derive(Default)]
+pub struct SourceRecords {
+    pub journal: Journal,
+    /// By source.
+    pub last_events: BTreeMap<String, LastEvent>,
+    /// How much of each source the store holds. `None` if the store did not answer.
+    pub held: Option<SourceOffsets>,
+}
+
 /// What is known of a source from its own cluster.
-pub struct Reading {
+pub struct SourceView {
     pub backlog: Backlog,
     findings: Vec<Finding>,
     topics: Topics,
     routed: Positions,
 }
 
-pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Result<Reading> {
+pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Result<SourceView> {
     let Feed { source, log } = feed;
     let topics = Topics::of(feed).await?;
     // If the home does not answer, that is a finding of its own, and this source may be well.
@@ -35,24 +62,43 @@ pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Result<Reading> {
     let names: Vec<String> = topics.ids.keys().filter(|name| **name != home.names.grants).cloned().collect();
     findings.extend(log.concerns(&names, false).await?.into_iter().map(Finding::of_settings));
     let backlog = backlog(log, &home.route_group(source), &topics.extents, &routed, home.now()).await?;
-    Ok(Reading { backlog, findings, topics, routed })
+    Ok(SourceView { backlog, findings, topics, routed })
 }
 
-impl Reading {
-    /// The journal and the store's offsets stand in for a group whose own have expired. If the store did not
-    /// answer, which is a finding already, nothing is said to be lost on a guess.
-    pub fn findings(mut self, source: &str, journal: &Journal, held: Option<&SourceOffsets>) -> Vec<Finding> {
-        for (partition, extent) in &self.topics.extents {
-            let read_before = || {
-                journal.read_before(source, *self.topics.ids.get(partition.topic.as_str())?, partition.number, held?)
-            };
-            if let Some(offset) =
-                self.routed.get(partition).copied().or_else(read_before).filter(|offset| *offset < extent.start)
-            {
-                let problem = deleted_unread(partition, &(offset..extent.start));
-                self.findings.push(Finding { code: "records_lost", problem, action: "have the game send them again" });
-            }
+pub fn check(name: &str, seen: Result<SourceView>, known: &SourceRecords, findings: &mut Findings) -> SourceStatus {
+    let mut source = SourceStatus { name: name.to_owned(), reachable: seen.is_ok(), ..SourceStatus::default() };
+    if let Some(last) = known.last_events.get(name) {
+        source.last_heard = Some(last.arrived_at);
+        source.lateness_seconds = Some(last.arrived_at.since(last.event_time).as_secs_f64());
+    }
+    match seen {
+        Ok(mut seen) => {
+            seen.backlog.check(&format!("source {name}"), findings);
+            findings.0.append(&mut seen.findings);
+            check_for_lost_records(name, &seen, known, findings);
+            source.backlog = seen.backlog;
         }
-        self.findings
+        Err(fault) => {
+            let action = "restore the link before the source's retention runs out; late matches count in full";
+            findings.add("source_unreachable", format!("source {name}: {fault}"), action);
+        }
+    }
+    source
+}
+
+/// If the group's offsets have expired, the journal and the store say how far the source was read. If the store did
+/// not answer, which is a finding already, nothing is said to be lost on a guess.
+fn check_for_lost_records(name: &str, seen: &SourceView, known: &SourceRecords, findings: &mut Findings) {
+    for (partition, extent) in &seen.topics.extents {
+        let by_the_store = || {
+            let topic = *seen.topics.ids.get(partition.topic.as_str())?;
+            known.journal.read_before(name, topic, partition.number, known.held.as_ref()?)
+        };
+        if let Some(read_before) = seen.routed.get(partition).copied().or_else(by_the_store)
+            && read_before < extent.start
+        {
+            let problem = deleted_unread(partition, &(read_before..extent.start));
+            findings.0.push(Finding { code: "records_lost", problem, action: "have the game send them again" });
+        }
     }
 }

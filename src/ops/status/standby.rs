@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Status, TOO_FAR_BEHIND};
+use super::backlog::TOO_FAR_BEHIND;
+use super::findings::Findings;
 use crate::ports::{Result, Store};
 use crate::primitives::Time;
 
@@ -16,8 +17,7 @@ pub struct StandbyStatus {
     pub whole_until: Time,
 }
 
-/// Adds what it finds to `status`.
-pub async fn judge<S: Store>(store: &S, now: Time, status: &mut Status) -> Result<Option<StandbyStatus>> {
+pub async fn check<S: Store>(store: &S, now: Time, findings: &mut Findings) -> Result<Option<StandbyStatus>> {
     let home = store.home_datacenter().await?;
     let mut datacenters = store.standbys().await?;
     if datacenters.is_empty() {
@@ -28,10 +28,10 @@ pub async fn judge<S: Store>(store: &S, now: Time, status: &mut Status) -> Resul
     let contact = store.contact().await?;
     if let Some(behind) = contact.behind(now).filter(|behind| *behind > TOO_FAR_BEHIND) {
         let problem = format!("standby {} has taken no write for {} s", datacenters.join(" or "), behind.as_secs());
-        status.find("standby", problem, "bring it back, and then repair it");
+        findings.add("standby", problem, "bring it back, and then repair it");
     } else if let Some((from, to)) = contact.unrepaired().filter(|(_, to)| Some(*to) < contact.reached_at) {
         let problem = format!("standby {} may lack writes from {from} to {to}", datacenters.join(" or "));
-        status.find("standby", problem, "repair each of its nodes, and then run `xpledger standby repaired`");
+        findings.add("standby", problem, "repair each of its nodes, and then run `xpledger standby repaired`");
     }
     let behind_seconds = contact.behind(now).map(|behind| behind.as_secs_f64());
     Ok(Some(StandbyStatus { datacenters, behind_seconds, whole_until: contact.whole_until(now) }))
