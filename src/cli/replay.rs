@@ -1,18 +1,15 @@
 //! `replay`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
 use super::Verdict;
-use super::app::{App, Author, named};
-use super::output::{count, plain, table};
-use crate::kafka::Kafka;
-use crate::ops::activity::AuditEntry;
+use super::app::{App, Author, explain};
+use super::output::{Output, count, plain, table};
 use crate::ops::replay;
-use crate::ops::replay::{Replay, Report, Scope};
-use crate::ops::wait::remaining;
+use crate::ops::replay::{ReplayPlan, ReplayScope, Replayed, Unfillable};
+use crate::ports::Log;
 use crate::primitives::Time;
-use crate::route::Feed;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,47 +30,52 @@ pub struct Args {
 }
 
 pub async fn run(app: &App, args: Args) -> Result<Verdict> {
-    let all = app.feeds();
-    let feeds = args.source.as_ref().map_or(Ok(&all[..]), |name| named(&all, name).map(std::slice::from_ref))?;
-    if args.dry_run {
-        return dry_run(app, feeds, args.since).await.map(|()| Verdict::Fine);
-    }
+    let unfillable = if args.accept_loss { Unfillable::IsAccepted } else { Unfillable::StaysOpen };
     let is_whole = args.since.is_none() && args.source.is_none();
-    let scope = match is_whole {
-        true => Scope::Whole { loss_accepted_by: args.accept_loss.then(|| args.author.author.clone()) },
-        false => Scope::Part { since: args.since },
+    let scope = if is_whole {
+        ReplayScope::Whole(unfillable)
+    } else {
+        ReplayScope::Part { source: args.source, since: args.since }
     };
-    let home = app.checked_home().await?;
-    let store = app.store().await?;
-    let summary = if args.accept_loss { "Replayed the sources, and accepted any loss" } else { "Replayed the sources" };
-    let audit_entry = AuditEntry::new("replay", summary);
-    let progress = app.out.progress();
-    let replay = Replay { home, store: &store, feeds, scope, progress: &progress };
-    let report = app.record(Ok(&store), (&args.author.author, audit_entry), replay.run(), |_| true).await?;
-    let Report { sources, gaps_closed, lost, open_gaps, .. } = &report;
+    // A dry run reads only the sources, so it works whatever state the home is in.
+    let deployment =
+        if args.dry_run { app.deployment_of(app.home.clone(), app.store().await) } else { app.deployment().await? };
+    let plan = replay::plan(&deployment, scope).map_err(explain)?;
+    if args.dry_run {
+        show_plan(&app.out, &plan).await?;
+        return Ok(Verdict::Fine);
+    }
+    let author = app.author(&args.author.author);
+    let replayed = replay::execute(&deployment, plan, &author, &app.out.progress()).await.map_err(explain)?;
+    let Replayed { sources, gaps_closed, lost, open_gaps, .. } = &replayed;
     let summary = json!({ "dry_run": false, "sources": sources, "gaps_closed": gaps_closed, "lost": lost, "open_gaps": open_gaps });
-    app.out.report(&summary, || describe(&report))?;
+    app.out.report(&summary, || describe(&replayed))?;
     Ok(Verdict::fine_if(open_gaps.is_empty() || !is_whole))
 }
 
-fn describe(Report { sources, gaps_closed, lost, open_gaps, holds_back }: &Report) -> String {
+fn describe(Replayed { sources, gaps_closed, lost, open_gaps, holds_back }: &Replayed) -> String {
     let rows = sources.iter().map(|read| {
         [read.source.clone(), read.accepted.to_string(), read.refused.to_string(), read.skipped.to_string()]
     });
     let list = |lines: &[String]| lines.iter().map(|line| format!("\n  {}", plain(line))).collect::<String>();
     let closed = count(gaps_closed, "gap");
-    let (so, and) =
-        if *holds_back { (", so level-ups are held back", " and level-ups are held back") } else { ("", "") };
-    let outcome = match (lost.is_empty(), open_gaps.is_empty()) {
-        (true, true) if *gaps_closed == 0 => "all applied".to_owned(),
-        (true, true) => format!("all applied; {closed} filled, and the level-ups that were held back are announced"),
-        (false, true) => format!("{closed} closed, and this is recorded as lost:{}", list(lost)),
-        (true, false) => format!("A gap is open{so}. Run `xpledger replay`, with no filter:{}", list(open_gaps)),
-        (false, false) => format!(
-            "No replay can bring this back, so a gap stays open{and}:{}\n\
+    let outcome = if lost.is_empty() && open_gaps.is_empty() {
+        match gaps_closed {
+            0 => "all applied".to_owned(),
+            _ => format!("all applied; {closed} filled, and the level-ups that were held back are announced"),
+        }
+    } else if open_gaps.is_empty() {
+        format!("{closed} closed, and this is recorded as lost:{}", list(lost))
+    } else if lost.is_empty() {
+        let held_back = if *holds_back { ", so level-ups are held back" } else { "" };
+        format!("A gap is open{held_back}. Run `xpledger replay`, with no filter:{}", list(open_gaps))
+    } else {
+        let held_back = if *holds_back { " and level-ups are held back" } else { "" };
+        format!(
+            "No replay can bring this back, so a gap stays open{held_back}:{}\n\
              If it cannot be had from anywhere else, run `xpledger replay --accept-loss`.",
             list(lost)
-        ),
+        )
     };
     let dismissed = match sources.iter().map(|read| read.dismissed).sum::<usize>() {
         0 => String::new(),
@@ -82,23 +84,24 @@ fn describe(Report { sources, gaps_closed, lost, open_gaps, holds_back }: &Repor
     format!("{}\n{dismissed}{outcome}", table(["source", ">accepted", ">refused", ">before count_from"], rows))
 }
 
-async fn dry_run(app: &App, feeds: &[Feed<Kafka>], since: Option<Time>) -> Result<()> {
-    let mut plans = Vec::new();
-    for feed in feeds {
-        plans.push((feed, replay::plan(feed, since).await.with_context(|| format!("source {}", feed.source.name))?));
+async fn show_plan<L: Log>(out: &Output, plan: &ReplayPlan<L>) -> Result<()> {
+    let mut records = 0;
+    let mut partitions = Vec::new();
+    let mut rows = Vec::new();
+    for feed in &plan.feeds {
+        let source = &feed.source.name;
+        for (partition, extent) in plan.extents(feed).await.map_err(explain)? {
+            if extent.is_empty() {
+                continue;
+            }
+            let from = extent.start;
+            let to = extent.end - 1;
+            records += extent.end - extent.start;
+            partitions.push(json!({ "source": source, "topic": partition.topic, "partition": partition.number, "from": from, "to": to }));
+            rows.push([source.clone(), partition.to_string(), from.to_string(), to.to_string()]);
+        }
     }
-    let partitions = plans
-        .iter()
-        .flat_map(|(feed, extents)| extents.iter().map(|(partition, extent)| (&feed.source.name, partition, extent)));
-    let partitions: Vec<_> = partitions.filter(|(.., extent)| !extent.is_empty()).collect();
-    let records: i64 = plans.iter().map(|(_, extents)| remaining(extents, |_| None)).sum();
-    let listed = partitions.iter().map(|(source, partition, extent)| {
-            json!({ "source": source, "topic": partition.topic, "partition": partition.number, "from": extent.start, "to": extent.end - 1 })
-        });
-    app.out.report(&json!({ "dry_run": true, "records": records, "partitions": listed.collect::<Vec<_>>() }), || {
-        let rows = partitions.iter().map(|(source, partition, extent)| {
-            [source.to_string(), partition.to_string(), extent.start.to_string(), (extent.end - 1).to_string()]
-        });
+    out.report(&json!({ "dry_run": true, "records": records, "partitions": partitions }), || {
         format!("{}\nwould read up to {records} records", table(["source", "partition", ">from", ">to"], rows))
     })
 }

@@ -17,7 +17,7 @@ use xpledger::ops::init::KeyspaceState;
 use xpledger::ops::privacy::erase;
 use xpledger::ops::read::in_force;
 use xpledger::ops::regions::take_over::{self, FormerHome, TakeOverPlan, TakeOverRequest};
-use xpledger::ops::replay::{Replay, Report, Scope};
+use xpledger::ops::replay::{self, ReplayError, ReplayScope, Replayed, Unfillable};
 use xpledger::ops::status::Status;
 use xpledger::ops::{
     Author, Deployment, ErrorKind, IfUnrecorded, UseCaseError, init, repartition, rollup, skip, standby_repair, status,
@@ -123,9 +123,15 @@ impl Process {
         status::status(&self.home, Ok(self.store.clone()), &self.feeds).await
     }
 
-    pub async fn replay(self, accept_loss: bool) -> Result<Report> {
-        let scope = Scope::Whole { loss_accepted_by: accept_loss.then(|| "ops".into()) };
-        Replay { home: &self.home, store: &self.store, feeds: &self.feeds, scope, progress: &|_, _| () }.run().await
+    pub async fn replay(self, accept_loss: bool) -> Result<Replayed> {
+        let deployment = self.deployment();
+        let unfillable = if accept_loss { Unfillable::IsAccepted } else { Unfillable::StaysOpen };
+        let plan = replay::plan(&deployment, ReplayScope::Whole(unfillable)).map_err(as_fault)?;
+        let author = Author { name: "ops".into(), ..author() };
+        replay::execute(&deployment, plan, &author, &|_, _| ()).await.map_err(|error| match error {
+            ReplayError::Fault(fault) => fault,
+            error => as_fault(error),
+        })
     }
 
     pub async fn change_curves(self, edit: CurveEdit, keep_levels: bool, after_ms: Option<i64>) -> Result<Changed> {

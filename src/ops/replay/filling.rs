@@ -4,22 +4,39 @@ use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
-use super::{Replay, Report, Scope};
 use crate::apply::recover::survey;
 use crate::control::held::HeldOffsets;
-use crate::control::journal;
 use crate::control::journal::{Gap, GapKind, Gaps, Journal};
+use crate::control::{Home, journal};
 use crate::ledger::StoreId;
 use crate::ops::regions::clusters;
 use crate::ops::regions::drain::{Drain, Drained};
 use crate::ops::source_offsets::Topics;
-use crate::ops::{grant, source_offsets, wait};
+use crate::ops::{OnProgress, grant, source_offsets, wait};
 use crate::ports::{Epoch, Fault, Interruption, Log, Result, Store, TopicIds};
 use crate::route::Feed;
 use crate::wire::journal::{Fact, Loss, TopicId};
 
 /// Lines of a loss that are shown and recorded.
 const MAX_LOSSES_LISTED: usize = 20;
+
+pub struct GapFiller<'a, L, S> {
+    pub home: &'a Home<L>,
+    pub store: &'a S,
+    /// As it was when the replay began.
+    pub store_id: StoreId,
+    /// The grants topic, and then every source.
+    pub feeds: &'a [Feed<L>],
+    pub progress: OnProgress<'a>,
+}
+
+pub struct Filled {
+    pub gaps_closed: usize,
+    /// What no replay can bring back.
+    pub lost: Vec<String>,
+    /// The fact that closed them.
+    pub closing: Option<Fact>,
+}
 
 /// What was known before the sources were read.
 pub struct Filling {
@@ -33,13 +50,10 @@ pub struct Filling {
     epoch: Epoch,
 }
 
-impl<L: Log, S: Store> Replay<'_, L, S> {
+impl<L: Log, S: Store> GapFiller<'_, L, S> {
     /// `None` if there is no gap for this replay to close.
-    pub(super) async fn start_filling(&self, store_id: StoreId) -> Result<Option<Filling>> {
-        let Self { home, store, progress, .. } = *self;
-        if matches!(self.scope, Scope::Part { .. }) {
-            return Ok(None);
-        }
+    pub async fn start(&self) -> Result<Option<Filling>> {
+        let Self { home, store, store_id, progress, .. } = *self;
         grant::index::catch_up(home, store).await?;
         let Gaps { open, undrained, .. } = survey(home, store).await?.gaps();
         if open.is_empty() && undrained.is_empty() {
@@ -48,7 +62,7 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         // Only an owner can tell whether its marks are in doubt.
         let recovered_in = wait::recovered(home, store, progress).await?;
         let now = survey(home, store).await?;
-        if [recovered_in, now.store_id] != [store_id; 2] {
+        if recovered_in != store_id || now.store_id != store_id {
             return Err(Fault::Interrupted(Interruption::StoreChanged));
         }
         let Gaps { mut open, undrained, .. } = now.gaps();
@@ -65,13 +79,13 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
             journal.move_behind(gap).is_some_and(|moved| moved.left.get(by_player) == now.topics.get(by_player))
         };
         let to_drain: Vec<Gap> = open.iter().filter(|gap| !was_here(gap)).chain(&undrained).cloned().collect();
-        let mut drained = self.drain_former_homes(store_id, &to_drain, &journal).await?;
+        let mut drained = self.drain_former_homes(&to_drain, &journal).await?;
         drained.extend(open.iter().filter(was_here).map(|gap| (gap.id, Drained::default())));
         let gaps = [&open[..], &undrained].concat();
         Ok(Some(Filling { gaps, holds_back: !open.is_empty(), topics, drained, epoch: now.incarnation.kafka }))
     }
 
-    /// The gap may be in the journal itself, and Route tells it of a topic only once.
+    /// Records the source's topics in the journal. Route does that only once, and the journal may be what was lost.
     async fn note_topics(&self, feed: &Feed<L>, journal: &Journal) -> Result<TopicIds> {
         let Topics { extents, ids } = Topics::of(feed).await?;
         let source = &feed.source.name;
@@ -83,13 +97,14 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
     }
 
     /// The sources' first offsets are looked at only now, because retention may have overtaken the reading.
-    pub(super) async fn close(&self, store_id: StoreId, filling: Filling, report: &mut Report) -> Result<Option<Fact>> {
+    pub async fn close(&self, filling: Filling, loss_accepted_by: Option<&str>) -> Result<Filled> {
         let Filling { mut gaps, topics: before, drained, epoch, .. } = filling;
-        let Self { home, store, .. } = *self;
+        let Self { home, store, store_id, .. } = *self;
         let held = HeldOffsets::current(home, store, store_id).await?;
         if held.incarnation.kafka != epoch {
             return Err(Fault::Interrupted(Interruption::ServerRestarted));
         }
+        let mut lost = Vec::new();
         if gaps.iter().any(|gap| gap.kind == GapKind::Input) {
             let mut sources = Vec::new();
             for (feed, before) in self.feeds.iter().zip(before) {
@@ -99,40 +114,30 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
             }
             let held = held.read(store).await?;
             let journal = Journal::read(home, store).await?;
-            report.lost = source_offsets::out_of_reach(&sources, &held, &journal);
+            lost = source_offsets::out_of_reach(&sources, &held, &journal);
         }
-        let input_is_filled = report.lost.is_empty();
+        let input_is_filled = lost.is_empty();
         let is_filled = |gap: &Gap| match drained.get(&gap.id) {
             Some(drained) => drained.lost.is_empty(),
             None => gap.kind == GapKind::Input && input_is_filled,
         };
-        report.lost.extend(drained.values().flat_map(|drained| drained.lost.clone()));
-        report.lost.splice(..0, journal::describe(gaps.iter().filter(|gap| !is_filled(gap))));
-        if let more @ 1.. = report.lost.len().saturating_sub(MAX_LOSSES_LISTED) {
-            report.lost.splice(MAX_LOSSES_LISTED.., [format!("and {more} more")]);
+        lost.extend(drained.values().flat_map(|drained| drained.lost.clone()));
+        lost.splice(..0, journal::describe(gaps.iter().filter(|gap| !is_filled(gap))));
+        if let more @ 1.. = lost.len().saturating_sub(MAX_LOSSES_LISTED) {
+            lost.splice(MAX_LOSSES_LISTED.., [format!("and {more} more")]);
         }
-        let loss = match &self.scope {
-            Scope::Whole { loss_accepted_by: Some(author) } if !report.lost.is_empty() => {
-                Some(Loss { at: home.now(), author: author.clone(), lost: report.lost.clone() })
-            }
-            _ => None,
-        };
+        let accepted_by = loss_accepted_by.filter(|_| !lost.is_empty());
+        let loss = accepted_by.map(|author| Loss { at: home.now(), author: author.to_owned(), lost: lost.clone() });
         gaps.retain(|gap| loss.is_some() || is_filled(gap));
-        report.gaps_closed = gaps.len();
         let closed = gaps.iter().map(|gap| gap.id).collect();
         let closing = (!gaps.is_empty()).then_some(Fact::Closed { store: store_id, gaps: closed, loss });
         journal::record(home, store, closing.as_slice()).await?;
-        Ok(closing)
+        Ok(Filled { gaps_closed: gaps.len(), lost, closing })
     }
 
     /// Says for each move's gap what its former home could not give.
-    async fn drain_former_homes(
-        &self,
-        store_id: StoreId,
-        gaps: &[Gap],
-        journal: &Journal,
-    ) -> Result<BTreeMap<Uuid, Drained>> {
-        let Self { home, store, feeds, progress, .. } = self;
+    async fn drain_former_homes(&self, gaps: &[Gap], journal: &Journal) -> Result<BTreeMap<Uuid, Drained>> {
+        let Self { home, store, store_id, feeds, progress } = *self;
         let mut all = BTreeMap::new();
         if gaps.iter().all(|gap| gap.kind != GapKind::FormerHome) {
             return Ok(all);
@@ -141,9 +146,7 @@ impl<L: Log, S: Store> Replay<'_, L, S> {
         for (gap, moved) in gaps.iter().filter_map(|gap| Some((gap, journal.move_behind(gap)?))) {
             let grants = &feeds[0].source;
             let drained = match clusters::find(&clusters, &moved.left) {
-                Some(former) => {
-                    Drain { home, store: *store, store_id, former, moved, grants, progress }.run(false).await?
-                }
+                Some(former) => Drain { home, store, store_id, former, moved, grants, progress }.run(false).await?,
                 None => Drained::out_of_reach(moved),
             };
             all.insert(gap.id, drained);

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use serde::Serialize;
 use uuid::Uuid;
 
-use super::Replayed;
 use crate::control::{Home, letters};
 use crate::ops::dead_letters::{Closing, Fate, Fates, LetterFilter, LetterScan, Resolution};
 use crate::ops::wait::remaining;
@@ -16,6 +16,20 @@ use crate::route::Feed;
 use crate::route::lockstep::{Backlog, Lockstep};
 use crate::route::pack::{Packed, pack};
 use crate::wire::input::Source;
+
+#[derive(Debug, Default, Serialize)]
+pub struct ReplayedSource {
+    pub source: String,
+    pub accepted: usize,
+    /// Route has written, or will write, their dead letters.
+    pub refused: usize,
+    /// From before the source's `count_from`.
+    pub skipped: u64,
+    /// Left out, because somebody dismissed their dead letters.
+    pub dismissed: usize,
+    /// Dead letters that had been retried, and were sent again from the dead-letter topic.
+    pub retried: usize,
+}
 
 /// What becomes of a record that today's configuration refuses.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,9 +60,9 @@ impl<'a, L: Log> Resender<'a, L> {
         Ok(Self { home, refused, progress, fates, with_retried_letters })
     }
 
-    pub async fn records(&self, feed: &Feed<L>, extents: &Extents) -> Result<Replayed> {
+    pub async fn records(&self, feed: &Feed<L>, extents: &Extents) -> Result<ReplayedSource> {
         let total = remaining(extents, |_| None).max(1);
-        let mut replayed = Replayed { source: feed.source.name.clone(), ..Replayed::default() };
+        let mut replayed = ReplayedSource { source: feed.source.name.clone(), ..ReplayedSource::default() };
         let mut scan = feed.log.scan(extents)?;
         let mut lockstep = Lockstep::default();
         loop {
@@ -84,7 +98,7 @@ impl<'a, L: Log> Resender<'a, L> {
         Ok(sent)
     }
 
-    async fn route(&self, source: &Source, records: Vec<Record>, replayed: &mut Replayed) -> Result<()> {
+    async fn route(&self, source: &Source, records: Vec<Record>, replayed: &mut ReplayedSource) -> Result<()> {
         let mut ordinary = Vec::new();
         let mut retried = Vec::new();
         let mut open_letters = Vec::new();
