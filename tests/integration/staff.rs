@@ -80,11 +80,13 @@ fn every_route_does_what_its_command_does_and_is_in_the_activity_log() {
     assert_eq!(column(&client.get("/v1/dead-letters?player=bo")["dead_letters"], "reason"), ["negative_xp"]);
     let all = json!({ "filter": {} });
     assert_eq!(client.expect(200, "support", "/v1/dead-letters/retry", all.clone())["still_open"], 1);
-    assert_eq!(
-        client.expect(200, "support", "/v1/dead-letters/dismiss", with(all.clone(), "dry_run", true)),
-        json!({ "open": 1, "dismissed": 0 })
-    );
-    assert_eq!(client.expect(200, "support", "/v1/dead-letters/dismiss", all)["dismissed"], 1);
+    let shown = client.expect(200, "support", "/v1/dead-letters/dismiss", with(all.clone(), "dry_run", true));
+    assert_eq!([&shown["open"], &shown["dismissed"]], [1, 0]);
+    xp.play(&[win("arrives during the question", "cy", -1)]);
+    xp.settle();
+    let confirmed = with(all, "as_of", shown["as_of"].clone());
+    assert_eq!(client.expect(200, "support", "/v1/dead-letters/dismiss", confirmed)["dismissed"], 1);
+    assert_eq!(client.get("/v1/dead-letters?player=cy")["open"], 1);
 
     let timeline = client.get("/v1/players/{ana-77}/timeline");
     assert_eq!(timeline["points"].as_array().unwrap().last().unwrap()["total_xp"], total(&xp, "ana-77"));

@@ -46,6 +46,8 @@ pub struct Cluster {
     pub record_takes: Duration,
     /// How long each chunk of a scan takes to arrive.
     pub scan_takes: Duration,
+    /// How many records each chunk of a scan has, in place of a few at random.
+    pub scan_chunk: Option<Offset>,
     /// As configured. Records go only when a test says so.
     pub retention: Option<Duration>,
     /// Every topic's.

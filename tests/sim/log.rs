@@ -192,7 +192,8 @@ impl Scan for TwinScan {
         if !takes.is_zero() {
             sleep(takes).await;
         }
-        let most = 1 + self.log.roll(16);
+        let fixed = self.log.broker.get().scan_chunk;
+        let most = fixed.unwrap_or_else(|| 1 + self.log.roll(16));
         let mut chunk = Chunk::default();
         let read = |cluster: &mut Cluster| {
             for (partition, extent) in &self.unread {

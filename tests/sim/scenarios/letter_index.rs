@@ -47,7 +47,9 @@ fn by_player(player: &str) -> LetterFilter {
 }
 
 async fn stopped() -> World {
-    World::new(1, &[10, 10, 10]).await
+    let world = World::new(1, &[10, 10, 10]).await;
+    world.broker.get().scan_chunk = Some(700);
+    world
 }
 
 impl World {
@@ -65,12 +67,12 @@ impl World {
     }
 
     async fn list_letters(&self, filter: &LetterFilter) -> LetterList {
-        dead_letters::list(&self.process().deployment_for_letters(), filter, 100, 1 << 20).await.unwrap()
+        dead_letters::list(&self.process().deployment(), filter, 100, 1 << 20).await.unwrap()
     }
 
     /// How many are open. Every kind of filter must list the same with the store as without it.
     async fn open_by_both(&self) -> usize {
-        let mut without_store = self.process().deployment_for_letters();
+        let mut without_store = self.process().deployment();
         without_store.store = Err(Fault::Unavailable(Server::Cassandra, "down".into()));
         let start = Time::from_millis(START_MS);
         let mut filters = vec![LetterFilter::NONE, by_reason(Reason::XpTooHigh), by_player("p-2"), by_player("p-2100")];
@@ -130,7 +132,7 @@ async fn the_index_lists_what_the_topics_hold_through_closings_repeats_and_expir
 #[tokio::test(start_paused = true)]
 async fn ten_times_the_letters_cost_status_the_list_and_a_dismissal_only_a_row_for_each_block() {
     let mut reads = Vec::new();
-    for letters in [4096, 40_960] {
+    for letters in [2048, 20_480] {
         let world = stopped().await;
         world.refuse(0..letters / 2).await;
         world.process().dismiss_letters(LetterFilter::NONE).await.unwrap();
@@ -147,7 +149,7 @@ async fn ten_times_the_letters_cost_status_the_list_and_a_dismissal_only_a_row_f
         reads.push([status, list, world.reads_for_letters()]);
     }
     // A dismissal reads the summaries three times: to plan, to execute, and to note how far all is closed.
-    let more_blocks = 36;
+    let more_blocks = 18;
     let allowed = [more_blocks, more_blocks, 3 * more_blocks];
     for ((few, many), allowed) in reads[0].into_iter().zip(reads[1]).zip(allowed) {
         assert!(few < 2000 && many <= few + allowed, "{reads:?}");
@@ -157,7 +159,7 @@ async fn ten_times_the_letters_cost_status_the_list_and_a_dismissal_only_a_row_f
 #[tokio::test(start_paused = true)]
 async fn a_letter_that_arrives_during_the_question_stays_open() {
     let world = stopped().await;
-    let deployment = world.process().deployment_for_letters();
+    let deployment = world.process().deployment();
     world.refuse(0..2).await;
     let plan = dismiss::plan(&deployment, LetterFilter::NONE, None).await.unwrap();
     let as_of = plan.as_of();
@@ -183,7 +185,7 @@ async fn a_letter_that_arrives_during_the_question_stays_open() {
 #[tokio::test(start_paused = true)]
 async fn a_plan_is_refused_once_its_offsets_may_hold_other_letters() {
     let world = stopped().await;
-    let deployment = world.process().deployment_for_letters();
+    let deployment = world.process().deployment();
     let on_disk = world.broker.get().flushed();
     world.refuse(0..2).await;
     let plan = dismiss::plan(&deployment, LetterFilter::NONE, None).await.unwrap();

@@ -11,7 +11,7 @@ use crate::world::match_ended;
 const OTHER: &str = "di";
 
 async fn reasons(world: &World) -> Vec<String> {
-    let deployment = world.process().deployment_for_letters();
+    let deployment = world.process().deployment();
     let list = dead_letters::list(&deployment, &Default::default(), 100, 0).await.unwrap();
     list.dead_letters.into_iter().map(|listed| listed.letter.reason).collect()
 }
