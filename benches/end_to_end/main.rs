@@ -11,6 +11,7 @@ mod gauges;
 mod growth;
 mod letters;
 mod moves;
+mod past_grants;
 mod players;
 mod probes;
 mod race;
@@ -50,6 +51,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("history", bulk::history),
     ("grants", bulk::grants),
     ("letters", letters::run),
+    ("past-grants", past_grants::run),
     ("erased", erased::run),
     ("soak", soak::run),
 ];

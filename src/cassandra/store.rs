@@ -17,7 +17,7 @@ use crate::curves::Curves;
 use crate::ledger::{Erasure, Event, Head, Marks, Row, StoreId, SumTree, Write};
 use crate::ports::{
     ActivityStore, BlockSummary, Checkpoint, CheckpointStore, Contact, Cursor, CurveStore, Epoch, ErasureStore,
-    Fingerprint, GrantPart, GrantStore, IndexedLetter, JournalStore, KeyspaceStore, LastEvent, LedgerStore,
+    Fingerprint, GrantPart, GrantRun, GrantStore, IndexedLetter, JournalStore, KeyspaceStore, LastEvent, LedgerStore,
     LetterHistory, LetterStore, Nodes, Notice, NoticeStore, Offset, Order, OutboxEntry, Page, PartitionId, PlayerPage,
     RegionStore, Result, RowKey, SessionStore, SourceOffsets, SourceStore, Token,
 };
@@ -315,6 +315,14 @@ impl GrantStore for Cassandra {
 
     async fn save_grant_parts(&self, parts: &[(EventId, GrantPart)]) -> Result<()> {
         self.0.grants.save_parts(&self.0.db, parts).await
+    }
+
+    async fn grant_runs(&self, key: Uuid, limit: usize) -> Result<Vec<GrantRun>> {
+        self.0.grants.runs(&self.0.db, key, limit).await
+    }
+
+    async fn save_grant_runs(&self, runs: &[(Uuid, GrantRun)]) -> Result<()> {
+        self.0.grants.save_runs(&self.0.db, runs).await
     }
 }
 

@@ -1,7 +1,7 @@
 //! Grants: making one, adjusting matches, and listing and undoing past ones.
 
 use maud::{Markup, html};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::GRANTS;
 use super::widgets::{
@@ -10,16 +10,17 @@ use super::widgets::{
 };
 use crate::config::Role;
 use crate::ops::grant::Purpose;
-use crate::ops::grant::catalog::{Listed, Shown};
-use crate::ops::grant::correction::Report;
-use crate::ops::grant::effect::Effect;
-use crate::ops::grant::summary::Summary;
+use crate::ops::grant::catalog::{PastGrant, PastGrantWithRows};
+use crate::ops::grant::correction::CorrectionReport;
+use crate::ops::grant::effect::GrantEffect;
+use crate::ops::grant::past::PastGrants;
+use crate::ops::grant::summary::GrantSummary;
 use crate::ops::read::PlayerView;
 use crate::ops::words::{count, thousands};
 
 pub const ONE: &str = "/console/grant";
 pub const LIST: &str = "/console/parts/grants";
-const LISTED: usize = 100;
+pub const LISTED: usize = 100;
 
 pub fn link(id: &str) -> Markup {
     html! { a href=(url(ONE, &[("id", id)])) { bdi { (id) } } }
@@ -79,15 +80,10 @@ pub fn page(role: Role, search: &str) -> Markup {
     }
 }
 
-/// `grants` are oldest first.
-pub fn list(grants: &[Listed], search: &str) -> Markup {
-    let search = search.to_lowercase();
-    let is_wanted = |grant: &&Listed| {
-        [grant.id.as_str(), &grant.author, &grant.reason].iter().any(|text| text.to_lowercase().contains(&search))
-    };
-    let found: Vec<&Listed> = grants.iter().rev().filter(is_wanted).collect();
+/// `search` is what the page was narrowed by.
+pub fn list(PastGrants { grants, next_cursor }: &PastGrants, search: &str) -> Markup {
     let rows = html! {
-        @for grant in found.iter().take(LISTED) {
+        @for grant in grants.iter().rev() {
             tr {
                 td { (time(grant.granted_at)) }
                 td { @if grant.is_all_erased() { bdi { (grant.id) } } @else { (link(grant.id.as_str())) } " " (kind(grant)) }
@@ -100,16 +96,18 @@ pub fn list(grants: &[Listed], search: &str) -> Markup {
         }
     };
     html! {
-        @if found.is_empty() {
+        @if grants.is_empty() {
             (empty("No grants", if search.is_empty() { "Grants, imports and adjustments will be listed here." } else { "None matches this search." }))
         } @else {
             (table(&["When", "Name", "By", ">Players", ">XP added", ">Taken back", "Reason"], rows))
         }
-        @if found.len() > LISTED { p.soft { "These are the latest " (LISTED) " of " (thousands(found.len())) ". Search to find others." } }
+        @if next_cursor.is_some() {
+            p.soft { @if grants.len() == LISTED { "These are the latest " (LISTED) ". Search to find others." } @else { "The oldest grants were not searched." } }
+        }
     }
 }
 
-fn kind(Listed { purpose, undone_by, erased_players, .. }: &Listed) -> Markup {
+fn kind(PastGrant { purpose, undone_by, erased_players, .. }: &PastGrant) -> Markup {
     html! {
         @if purpose.kind() != "grant" { (badge(Tone::Plain, purpose.kind())) " " }
         @if undone_by.is_some() { (badge(Tone::Warn, "undone")) " " }
@@ -117,37 +115,47 @@ fn kind(Listed { purpose, undone_by, erased_players, .. }: &Listed) -> Markup {
     }
 }
 
-pub fn one(Shown { listed, minis, awards }: &Shown, role: Role) -> Markup {
+pub fn one(PastGrantWithRows { grant, minis, awards }: &PastGrantWithRows, role: Role) -> Markup {
     let fields = html! {
         p.soft { "Takes back exactly what it gave. Rewards that were paid stay paid, and are not paid again." }
         (reason())
         div.actions { button.primary { "See the effect" } }
     };
-    let undo = || form("/v1/undos", "Undo this grant?", &json!({ "grant_id": listed.id }), fields);
+    let undo = || form("/v1/undos", "Undo this grant?", &json!({ "grant_id": grant.id }), fields);
     let rows = html! { @for row in awards { tr { td { (player_link(row.player_id.as_str())) } td { (row.mini_id) } td.n { (signed(row.xp)) } } } };
     html! {
-        (heading(&listed.id, &listed.reason, kind(listed)))
+        (heading(&grant.id, &grant.reason, kind(grant)))
         p {
-            "Sent by " (listed.author) " on " (time(listed.granted_at)) " UTC."
-            @if let Purpose::Adjustment { terms, .. } = &listed.purpose {
+            "Sent by " (grant.author) " on " (time(grant.granted_at)) " UTC."
+            @if let Purpose::Adjustment { terms, .. } = &grant.purpose {
                 " It makes matches count " (terms.factor) " times"
                 @if let Some((since, until)) = terms.filter.since.zip(terms.filter.until) { ", from " (time(since)) " until " (time(until)) } "."
             }
-            @if let Some(undo) = &listed.undone_by { " It was undone by " (link(undo.as_str())) "." }
+            @if let Some(undo) = &grant.undone_by { " It was undone by " (link(undo.as_str())) "." }
         }
-        (tiles([("players", thousands(listed.players)), ("XP added", thousands(listed.xp_added)), ("XP taken back", thousands(listed.xp_taken_back))]))
-        @if !listed.is_all_erased() { (card("Undo", only_for(Role::Support, role, "An undo", undo))) }
+        (tiles([("players", thousands(grant.players)), ("XP added", thousands(grant.xp_added)), ("XP taken back", thousands(grant.xp_taken_back))]))
+        @if !grant.is_all_erased() { (card("Undo", only_for(Role::Support, role, "An undo", undo))) }
         (card("Rows", html! {
             (table(&["Player", "Mini", ">XP"], rows))
-            @if listed.erased_players > 0 { p.soft { "The rows of erased players are left out, of the figures too." } }
+            @if grant.erased_players > 0 { p.soft { "The rows of erased players are left out, of the figures too." } }
             @if *minis > awards.len() { p.soft { "These are the first " (thousands(awards.len())) " of " (thousands(*minis)) "." } }
         }))
     }
 }
 
 /// Of a dry run or of the real thing. `remarks` are about the sheet.
-pub fn outcome(summary: &Summary, remarks: &[String]) -> Markup {
-    let Summary { id, sent, sent_before, players, xp_added, xp_taken_back, same_rows_as, .. } = summary;
+pub fn outcome(summary: &GrantSummary, remarks: &[String]) -> Markup {
+    report(summary, remarks, &json!({}))
+}
+
+/// Its Send button names the plan, so that what is sent is what this shows.
+pub fn correction(correction: &CorrectionReport) -> Markup {
+    report(&correction.summary, &[], &json!({ "plan": correction.plan }))
+}
+
+/// The Send button adds `confirmed_with` to the request.
+fn report(summary: &GrantSummary, remarks: &[String], confirmed_with: &Value) -> Markup {
+    let GrantSummary { id, sent, sent_before, players, xp_added, xp_taken_back, same_rows_as, .. } = summary;
     let what_was_sent = || {
         html! {
             "Sent " (link(id.as_str())) ": " (thousands(*xp_added)) " XP added and " (thousands(*xp_taken_back))
@@ -169,22 +177,18 @@ pub fn outcome(summary: &Summary, remarks: &[String]) -> Markup {
             (done(html! { (link(id.as_str())) " has been sent already, so nothing is sent now." }))
         } @else if let Some(its) = summary.effect.as_ref().filter(|_| *players > 0) {
             (warnings(remarks))
-            @for twin in same_rows_as {
-                (notice(Tone::Warn, html! { "The same rows were sent as " (link(twin.as_str())) ", and would be paid again." }))
+            @for earlier in same_rows_as {
+                (notice(Tone::Warn, html! { "The same rows were sent as " (link(earlier.as_str())) ", and would be paid again." }))
             }
             (effect(summary, its))
-            (confirm("Send it", Tone::Plain, &json!({})))
+            (confirm("Send it", Tone::Plain, confirmed_with))
         } @else {
             (notice(Tone::Plain, html! { "This changes no XP, so there is nothing to send." }))
         }
     }
 }
 
-pub fn correction(report: &Report) -> Markup {
-    outcome(&report.summary, &[])
-}
-
-fn effect(summary: &Summary, effect: &Effect) -> Markup {
+fn effect(summary: &GrantSummary, effect: &GrantEffect) -> Markup {
     let rows = html! {
         @for change in &effect.largest {
             tr {
@@ -210,5 +214,22 @@ fn effect(summary: &Summary, effect: &Effect) -> Markup {
         @if effect.level_ups > 0 { p { "The rewards of these level-ups will be paid, and an undo takes none of them back." } }
         @if summary.minis > effect.largest.len() { h3 { "The largest changes" } }
         (table(&["Player", "Mini", ">XP", ">Level"], rows))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ledger::Erased;
+
+    #[test]
+    fn the_send_button_of_a_correction_names_the_plan_that_it_shows() {
+        let player = "ana".parse().unwrap();
+        let figures =
+            GrantSummary::of_amounts(&"double".parse().unwrap(), [(&player, 4)].into_iter(), &Erased::default());
+        let summary = GrantSummary { effect: Some(GrantEffect::default()), ..figures };
+        let report = CorrectionReport { summary, entries: 1, overlaps: Default::default(), plan: "1-a".into() };
+        let html = correction(&report).into_string();
+        assert!(html.contains(r#"data-confirm="{&quot;plan&quot;:&quot;1-a&quot;}""#), "{html}");
     }
 }

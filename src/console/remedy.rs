@@ -11,6 +11,13 @@ pub fn words(remedy: Remedy) -> &'static str {
             "leave that to a running instance, or apply the same change again, keeping levels"
         }
         Remedy::NameTab => "name the tab to read",
+        Remedy::ChooseNewGrantId => "choose a new name or, on a player's page, reload it",
+        Remedy::CloseGapFirst => "close that gap first, as the overview says",
+        Remedy::DrainFormerHome => "ask an engineer to drain the former home",
+        Remedy::GrantFromExport => "ask an engineer to export its rows",
+        Remedy::RepeatDryRun => "go back, and see the effect again",
+        Remedy::SeePastGrants => "see the past grants",
+        Remedy::SeeThatGrant => "see the past grants",
         Remedy::FollowStatus => "see the overview",
     }
 }

@@ -1,13 +1,8 @@
 //! The messages of `ops` and `sheet` tell a person at a terminal what to type. These say the same to one who has none.
 
 const IN_THE_CONSOLE: &[(&str, &str)] = &[
-    ("see `grants list`", "see the past grants"),
-    ("see `grants show`", "see the past grants"),
-    ("find it with `export entries`, and use `grant`", "ask an engineer to export its rows"),
-    ("as `status` says", "as the overview says"),
     ("max_grant_xp is", "the most that one grant may give is"),
     ("max_award_xp is", "the most that one match may give is"),
-    ("so choose a new id", "so choose a new name or, on a player's page, reload it"),
     ("run `dead-letters list`, then retry or dismiss them", "look at each, and then retry or dismiss it"),
 ];
 
@@ -33,9 +28,6 @@ mod tests {
         let sources = [
             include_str!("../ops/curve/change.rs"),
             include_str!("../ops/curve/schedule.rs"),
-            include_str!("../ops/grant/correction.rs"),
-            include_str!("../ops/grant/index.rs"),
-            include_str!("../ops/grant/summary.rs"),
             include_str!("../ops/privacy/erase.rs"),
             include_str!("../ops/status/mod.rs"),
             include_str!("../sheet/problems.rs"),

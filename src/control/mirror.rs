@@ -23,6 +23,7 @@ pub enum MirroredTable {
     ActivityLog,
     Erasures,
     GrantIds,
+    GrantLocations,
     /// Each index of dead letters has positions of its own, in these two topics.
     DeadLetters {
         index: Uuid,
@@ -39,6 +40,7 @@ impl MirroredTable {
             Self::ActivityLog => "activity log",
             Self::Erasures => "copy of erasures",
             Self::GrantIds => "grant index",
+            Self::GrantLocations => "grant locations",
             Self::DeadLetters { .. } => "dead letters",
             Self::ClosedLetters { .. } => "closed letters",
         }
@@ -53,7 +55,7 @@ impl MirroredTable {
 
     fn topic(self, names: &Names) -> &String {
         match self {
-            Self::ActivityLog | Self::GrantIds => &names.grants,
+            Self::ActivityLog | Self::GrantIds | Self::GrantLocations => &names.grants,
             Self::Erasures => &names.erasures,
             Self::DeadLetters { .. } => &names.dead_letter,
             Self::ClosedLetters { .. } => &names.closed_letter,

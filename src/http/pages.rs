@@ -32,6 +32,7 @@ use crate::ops::activity::search::Query;
 use crate::ops::curve::numbered;
 use crate::ops::curve::view::ScheduledView;
 use crate::ops::dead_letters::LetterFilter;
+use crate::ops::grant::past::{self, GrantQuery};
 use crate::ops::privacy::erased::erased_among;
 use crate::ops::{history, loader, read, timeline};
 use crate::ports::{Log, Order, Store};
@@ -240,7 +241,8 @@ struct Search {
 }
 
 async fn past_grants<L: Log, S: Store>(call: &Call<L, S>, Search { search }: Search) -> Page {
-    Ok(grants::list(&staff::grants::list(call, Nothing {}).await?.grants, &search))
+    let query = GrantQuery { limit: grants::LISTED, cursor: None, search };
+    Ok(grants::list(&past::list(&call.deployment(), &query).await?, &query.search))
 }
 
 #[derive(Deserialize)]

@@ -14,7 +14,7 @@ use axum::http::request::Parts;
 use futures::FutureExt;
 use serde::Serialize;
 use tokio::runtime::Handle;
-use tokio::sync::{Mutex, OwnedSemaphorePermit, oneshot, watch};
+use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -26,6 +26,7 @@ use crate::config::Role;
 use crate::control::{Home, journal};
 use crate::ledger::Erased;
 use crate::ops::activity::{AuditEntry, Ending, pending};
+use crate::ops::grant::give::SendQueue;
 use crate::ops::privacy::erased::ErasedCache;
 use crate::ops::{Author, Deployment, IfUnrecorded};
 use crate::ports::{Fault, Log, Result, Server, Store};
@@ -57,8 +58,7 @@ impl<L, S> Servers<L, S> {
 pub struct StaffApi<L, S> {
     pub servers: Servers<L, S>,
     pub users: Users,
-    /// Two grants at once would fence each other, and the loser would start over.
-    pub granting: Mutex<()>,
+    pub granting: SendQueue,
     /// A large sheet takes ten times its size in memory, which Apply may be sharing.
     pub large_bodies: ConcurrencyLimit,
     erased: Arc<ErasedCache>,
@@ -121,7 +121,7 @@ impl<L: Log, S: Store> StaffApi<L, S> {
         Self {
             servers,
             users,
-            granting: Mutex::new(()),
+            granting: SendQueue::default(),
             large_bodies: ConcurrencyLimit::new(1, "uploads of over 1 MiB"),
             erased: Arc::default(),
             jobs,

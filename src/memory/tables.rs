@@ -10,8 +10,8 @@ use uuid::Uuid;
 use crate::curves::Curves;
 use crate::ledger::{Erasure, Event, Head, Row, StoreId, SumTree};
 use crate::ports::{
-    BlockSummary, Checkpoint, Contact, Epoch, Fingerprint, GrantPart, IndexedLetter, LastEvent, LetterHistory, Notice,
-    Offset, OutboxEntry, PartitionId, SourceOffsets,
+    BlockSummary, Checkpoint, Contact, Epoch, Fingerprint, GrantPart, GrantRun, IndexedLetter, LastEvent,
+    LetterHistory, Notice, Offset, OutboxEntry, PartitionId, SourceOffsets,
 };
 use crate::primitives::{EventId, Period, PlayerId};
 use crate::wire::activity::Activity;
@@ -38,6 +38,7 @@ pub struct Tables {
     pub facts: BTreeSet<Fact>,
     pub source_offsets: BTreeMap<StoreId, SourceOffsets>,
     pub grant_parts: BTreeMap<EventId, BTreeSet<GrantPart>>,
+    pub grant_locations: BTreeMap<Uuid, BTreeSet<GrantRun>>,
     pub letter_keys: BTreeMap<Uuid, LetterHistory>,
     /// By index and offset, as are the next two. Whether a letter is closed is in `closed_letters`.
     pub letters: BTreeMap<(Uuid, Offset), IndexedLetter>,

@@ -45,6 +45,13 @@ pub enum Remedy {
     RepeatKeepingLevels,
     NameTab,
     FollowStatus,
+    ChooseNewGrantId,
+    CloseGapFirst,
+    DrainFormerHome,
+    GrantFromExport,
+    RepeatDryRun,
+    SeePastGrants,
+    SeeThatGrant,
 }
 
 impl fmt::Display for Remedy {
@@ -57,6 +64,13 @@ impl fmt::Display for Remedy {
                 "leave that to a running instance, or `curve apply` the same curve with --keep-levels again"
             }
             Self::NameTab => "choose one with --sheet",
+            Self::ChooseNewGrantId => "choose a new id",
+            Self::CloseGapFirst => "close that gap first, as `status` says",
+            Self::DrainFormerHome => "run `replay` once it is back, or `replay --accept-loss` if it never will be",
+            Self::GrantFromExport => "find it with `export entries`, and use `grant`",
+            Self::RepeatDryRun => "do the dry run again, and give its new plan",
+            Self::SeePastGrants => "see `grants list`",
+            Self::SeeThatGrant => "see `grants show`",
             Self::FollowStatus => "run status and do what it says",
         })
     }

@@ -59,6 +59,35 @@ fn a_bad_game_build() {
 }
 
 #[test]
+fn an_adjustment_goes_to_the_players_of_its_dry_run_from_a_command_and_from_a_route() {
+    let xp = Deployment::with_staff("");
+    let instance = xp.start_ready("run");
+    let play = |numbers: std::ops::Range<usize>| {
+        xp.play(&Vec::from_iter(numbers.map(|number| win(&format!("m-{number}"), &format!("p-{number}"), 4))));
+        xp.settle();
+    };
+    play(0..101);
+    let adjust = "adjust --factor 2 --since 2026-03-01 --until 2026-04-01 --id double --reason r";
+    let shown = xp.json(&format!("{adjust} --dry-run"));
+    play(101..102);
+    let sent = xp.json(&format!("{adjust} --plan {}", shown["plan"].as_str().unwrap()));
+    assert_eq!([&shown["players"], &sent["players"], &xp.json("grants show double")["players"]], [101; 3]);
+
+    let mut body = json!({
+        "id": "double", "reason": "r", "factor": "2", "dry_run": true,
+        "since": "2026-03-01T00:00:00Z", "until": "2026-04-01T00:00:00Z",
+    });
+    let (_, shown) = instance.ask("support", "/v1/adjustments", &body);
+    play(102..103);
+    body["dry_run"] = false.into();
+    body["plan"] = "nonsense".into();
+    assert_eq!(instance.ask("support", "/v1/adjustments", &body).0, 400);
+    body["plan"] = shown["plan"].clone();
+    let (status, sent) = instance.ask("support", "/v1/adjustments", &body);
+    assert_eq!((status, &shown["players"], &sent["players"]), (201, &json!(1), &json!(1)));
+}
+
+#[test]
 fn stopping_too_much_xp() {
     let [list, dismiss] = runbook("Stopping too much XP");
     let xp = Deployment::configured(&host(), "source = [{ name = 'eu', max_award_xp = 100 }]");

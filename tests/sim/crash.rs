@@ -20,6 +20,8 @@ pub enum ReplicaSet {
     /// All that has a constant key, apart from the store's id.
     JournalAndCurves,
     GrantIndex,
+    GrantLocations,
+    Salts,
     Erasures,
     LetterKeys,
     LetterRows,
@@ -34,6 +36,8 @@ impl ReplicaSet {
             Self::ProvisionalOffsets,
             Self::JournalAndCurves,
             Self::GrantIndex,
+            Self::GrantLocations,
+            Self::Salts,
             Self::Erasures,
             Self::LetterKeys,
             Self::LetterRows,
@@ -67,6 +71,8 @@ impl ReplicaSet {
                 tables.curves.clone_from(&flushed.curves);
             }
             Self::GrantIndex => tables.grant_parts.clone_from(&flushed.grant_parts),
+            Self::GrantLocations => tables.grant_locations.clone_from(&flushed.grant_locations),
+            Self::Salts => tables.activity_salts.clone_from(&flushed.activity_salts),
             Self::LetterKeys => tables.letter_keys.clone_from(&flushed.letter_keys),
             Self::LetterRows => {
                 tables.letters.clone_from(&flushed.letters);

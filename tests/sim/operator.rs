@@ -12,7 +12,10 @@ use xpledger::ledger::StoreId;
 use xpledger::memory::Tables;
 use xpledger::ops::curve::cancel;
 use xpledger::ops::curve::change::{self, ChangeRequest, Changed, IfOverwritten, ShowEffect, Target};
-use xpledger::ops::grant::correction::{Corrector, Terms};
+use xpledger::ops::grant::Terms;
+use xpledger::ops::grant::correction::{self, CorrectionKind, CorrectionReport, CorrectionRequest};
+use xpledger::ops::grant::give::SendQueue;
+use xpledger::ops::grant::plan_token::PlanToken;
 use xpledger::ops::init::KeyspaceState;
 use xpledger::ops::privacy::erase;
 use xpledger::ops::read::in_force;
@@ -216,21 +219,23 @@ impl Process {
         }
     }
 
-    fn corrector(&self) -> Corrector<'_, TwinLog, TwinStore> {
-        let Self { home, store, feeds } = self;
-        let (author, reason) = Default::default();
-        Corrector { home, store, grants: &feeds[0], author, reason, progress: &|_, _| () }
+    /// Plans an adjustment or an undo, and executes that plan.
+    pub async fn correct(self, kind: CorrectionKind, shown: Option<PlanToken>) -> Result<CorrectionReport> {
+        let deployment = self.deployment();
+        let request = CorrectionRequest { kind, reason: String::new(), shown };
+        let plan = correction::plan(&deployment, request, &|_, _| ()).await?;
+        // As a tool, which does not wait for the instances to apply what it sent.
+        let author = Author { via: Via::Route, ..author() };
+        Ok(correction::execute(&deployment, plan, &author, &SendQueue::default()).await?)
     }
 
     /// Of every match.
     pub async fn adjust(self, id: String, factor: String) -> Result<()> {
-        let corrector = self.corrector();
         let terms = Terms { factor: factor.parse().unwrap(), filter: Default::default() };
-        corrector.send(&corrector.adjust(&id.parse().unwrap(), terms).await?).await.map(drop)
+        self.correct(CorrectionKind::Adjustment { id: id.parse().unwrap(), terms }, None).await.map(drop)
     }
 
     pub async fn undo(self, id: String) -> Result<()> {
-        let corrector = self.corrector();
-        corrector.send(&corrector.undo(&id.parse().unwrap()).await?).await.map(drop)
+        self.correct(CorrectionKind::Undo { grant: id.parse().unwrap() }, None).await.map(drop)
     }
 }

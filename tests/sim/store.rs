@@ -443,6 +443,15 @@ impl GrantStore for TwinStore {
         let parts = parts.to_vec();
         call!(self.write, save_grant_parts(&parts))
     }
+
+    async fn grant_runs(&self, key: Uuid, limit: usize) -> Result<Vec<GrantRun>> {
+        call!(self.read, grant_runs(key, limit))
+    }
+
+    async fn save_grant_runs(&self, runs: &[(Uuid, GrantRun)]) -> Result<()> {
+        let runs = runs.to_vec();
+        call!(self.write, save_grant_runs(&runs))
+    }
 }
 
 impl ActivityStore for TwinStore {

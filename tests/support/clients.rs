@@ -59,6 +59,11 @@ impl Producer {
         self.flush();
     }
 
+    /// It is sent by the next [`Self::flush`] at the latest.
+    pub fn queue_raw(&self, topic: &str, value: &[u8]) {
+        self.0.send(BaseRecord::<(), [u8]>::to(topic).payload(value)).map_err(|(error, _)| error).unwrap();
+    }
+
     pub fn queue(&self, topic: &str, game: &MatchEnded) {
         self.0
             .send(BaseRecord::to(topic).key(&game.match_id).payload(&game.encode_to_vec()))

@@ -11,11 +11,10 @@ use tokio::time::sleep;
 use crate::cli::app::App;
 use crate::control;
 use crate::curves::{Curve, CurveEdit, CurveSet, Level};
-use crate::ledger::Erased;
 use crate::memory::Memory;
-use crate::ops::activity::AuditEntry;
 use crate::ops::curve::change::{self, ChangeRequest, IfOverwritten, ShowEffect, Target};
-use crate::ops::grant::{Amount, Grant, Paid, summary};
+use crate::ops::grant::give::{self, GrantKind, GrantRequest, SendQueue};
+use crate::ops::grant::{Amount, Amounts, Paid};
 use crate::ops::read::in_force;
 use crate::ops::{Author, IfUnrecorded, send, wait};
 use crate::ports::{Log, Outgoing, TopicPartition};
@@ -154,15 +153,15 @@ impl Game<'_> {
     async fn staff(&self) -> Result<()> {
         let App { home, .. } = self.app;
         let store = self.store;
-        let mut grant = Grant::new("login-outage".parse()?, "Sorry for Tuesday's outage".into(), "support-desk".into());
+        let mut amounts = Amounts::new();
         for number in 1..=400 {
-            grant
-                .amounts
-                .insert((player(number).parse()?, "account".parse()?), Amount { xp: 150, paid: Paid::Nothing });
+            amounts.insert((player(number).parse()?, "account".parse()?), Amount { xp: 150, paid: Paid::Nothing });
         }
-        let nobody = Erased::default();
-        let started = AuditEntry::grant(&grant, &nobody).start(store, &grant.author, Via::Console, home.now()).await?;
-        started.end(Some(summary::give(home, Some(store), &grant, &nobody).await?.sent.into())).await;
+        let deployment = self.app.deployment_of(home.clone(), Ok(store.clone()));
+        let reason = "Sorry for Tuesday's outage".into();
+        let request = GrantRequest { id: "login-outage".parse()?, reason, kind: GrantKind::Grant, amounts };
+        let support = Author { name: "support-desk".into(), via: Via::Console, if_unrecorded: IfUnrecorded::Refuse };
+        give::execute(&deployment, give::plan(&deployment, request)?, &support, &SendQueue::default()).await?;
 
         self.change_curves().await
     }

@@ -2,13 +2,15 @@
 
 use anyhow::Result;
 
-use super::summary::describe;
-use crate::cli::app::{App, Author, text};
+use super::summary::{describe, print_sheet};
+use crate::cli::app::{App, Author, explain, text};
 use crate::cli::export::FilterArgs;
 use crate::cli::output::{count, plain};
-use crate::ledger::{Erased, Factor};
-use crate::ops::activity::{AuditEntry, Ending};
-use crate::ops::grant::correction::{Correction, Corrector, Terms};
+use crate::ledger::Factor;
+use crate::ops::grant::Terms;
+use crate::ops::grant::correction::{self, CorrectionKind, CorrectionReport, CorrectionRequest};
+use crate::ops::grant::give::SendQueue;
+use crate::ops::grant::plan_token::PlanToken;
 use crate::primitives::EventId;
 use crate::wire::input::MAX_REASON_BYTES;
 
@@ -24,11 +26,11 @@ pub struct AdjustArgs {
     #[arg(long)]
     id: EventId,
     #[command(flatten)]
-    common: Common,
+    shared: CorrectionArgs,
 }
 
 #[derive(clap::Args)]
-pub struct Common {
+pub struct CorrectionArgs {
     /// Why, for the players' history
     #[arg(long, value_name = "TEXT", value_parser = text::<MAX_REASON_BYTES>)]
     reason: String,
@@ -38,6 +40,9 @@ pub struct Common {
     /// Print the dry run's rows as a sheet, and its summary to standard error
     #[arg(long, requires = "dry_run", conflicts_with = "json")]
     csv: bool,
+    /// Send exactly the rows of the dry run that printed this, and leave what has arrived since
+    #[arg(long, value_name = "PLAN")]
+    plan: Option<PlanToken>,
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
@@ -45,56 +50,49 @@ pub struct Common {
     author: Author,
 }
 
-enum What {
-    Adjust(EventId, Terms),
-    Undo(EventId),
+pub async fn adjust(app: &App, AdjustArgs { factor, filter, id, shared }: AdjustArgs) -> Result<()> {
+    run(app, CorrectionKind::Adjustment { id, terms: Terms { factor, filter: filter.checked()? } }, shared).await
 }
 
-pub async fn adjust(app: &App, AdjustArgs { factor, filter, id, common }: AdjustArgs) -> Result<()> {
-    run(app, What::Adjust(id, Terms { factor, filter: filter.checked()? }), common).await
+pub async fn undo(app: &App, grant: EventId, args: CorrectionArgs) -> Result<()> {
+    run(app, CorrectionKind::Undo { grant }, args).await
 }
 
-pub async fn undo(app: &App, id: EventId, common: Common) -> Result<()> {
-    run(app, What::Undo(id), common).await
-}
-
-async fn run(app: &App, what: What, Common { reason, dry_run, csv, yes, author }: Common) -> Result<()> {
-    let (home, store) = futures::try_join!(app.checked_home(), app.store())?;
+async fn run(app: &App, kind: CorrectionKind, args: CorrectionArgs) -> Result<()> {
     let out = &app.out;
-    let progress = app.out.progress();
-    let corrector =
-        Corrector { home, store: &store, grants: app.grants(), author: author.author, reason, progress: &progress };
-    let correction = match what {
-        What::Adjust(id, terms) => corrector.adjust(&id, terms).await?,
-        What::Undo(id) => corrector.undo(&id).await?,
-    };
-    let Correction { id, round, entries, .. } = &correction;
-    let is_empty = round.amounts.is_empty();
-    let asks = out.can_ask() && !yes && !dry_run;
-    if asks && !is_empty {
-        out.confirm(&format!("{}\n\nSend it?", describe(&corrector.dry_run(&correction).await?.summary)))?;
-    }
-    let report = if dry_run {
-        corrector.dry_run(&correction).await?
-    } else {
-        let audit_entry = (corrector.author.as_str(), AuditEntry::grant(round, &Erased::default()));
-        let send = async {
-            let mut report = correction.report(Some(corrector.send(&correction).await?));
-            report.summary.pending = report.summary.sent && app.is_pending(Some(&store)).await;
-            anyhow::Ok(report)
-        };
-        app.record(Ok(&store), audit_entry, send, |report| Ending::from(&report.summary)).await?
-    };
-    let text = match report.summary.sent_before {
-        true => plain(&format!("{id} has sent all that is due, so nothing is sent now")),
-        false if is_empty && !report.summary.sent => {
-            format!("nothing is sent, because it changes no XP in {}", count(entries, "counted award"))
+    let progress = out.progress();
+    let deployment = app.deployment().await?;
+    let request = CorrectionRequest { kind, reason: args.reason, shown: args.plan };
+    let plan = correction::plan(&deployment, request, &progress).await.map_err(explain)?;
+    let has_rows = !plan.amounts().is_empty();
+
+    if args.dry_run {
+        let report = correction::preview(&deployment, &plan, &progress).await.map_err(explain)?;
+        let mut text = describe_report(&report);
+        if has_rows {
+            text += &format!("\n\nto send exactly this, give --plan {} in place of --dry-run", report.plan);
         }
-        false => describe(&report.summary),
-    };
-    if csv {
-        out.remark(&text);
-        return super::past::sheet(round.amounts.iter().map(|(key, amount)| (key, amount.xp)));
+        if args.csv {
+            out.remark(&text);
+            return print_sheet(plan.amounts().iter().map(|((player, mini), amount)| (player, mini, amount.xp)));
+        }
+        return out.report(&report, || text);
     }
-    out.report(&report, || text)
+    if has_rows && out.can_ask() && !args.yes {
+        let report = correction::preview(&deployment, &plan, &progress).await.map_err(explain)?;
+        out.confirm(&format!("{}\n\nSend it?", describe(&report.summary)))?;
+    }
+    let author = app.author(&args.author.author);
+    let report = correction::execute(&deployment, plan, &author, &SendQueue::default()).await.map_err(explain)?;
+    out.report(&report, || describe_report(&report))
+}
+
+fn describe_report(CorrectionReport { summary, entries, .. }: &CorrectionReport) -> String {
+    if summary.sent_before && !summary.sent {
+        plain(&format!("{} has sent all that is due, so nothing is sent now", summary.id))
+    } else if summary.minis == 0 && !summary.sent {
+        format!("nothing is sent, because it changes no XP in {}", count(entries, "counted award"))
+    } else {
+        describe(summary)
+    }
 }

@@ -1,23 +1,33 @@
 //! `grants`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use clap::builder::RangedU64ValueParser;
 use serde_json::json;
 
-use super::correct;
-use crate::cli::app::App;
+use super::correct::{self, CorrectionArgs};
+use super::summary::print_sheet;
+use crate::cli::app::{App, explain};
 use crate::cli::output::{count, plain, table};
-use crate::cli::rows::{Csv, inert};
-use crate::ops::grant::catalog::{Listed, MAX_LISTED, Row, Shown};
-use crate::ops::grant::{Purpose, catalog};
-use crate::primitives::{EventId, MiniId, PlayerId};
+use crate::ops::grant::Purpose;
+use crate::ops::grant::catalog::{GrantRow, PastGrant};
+use crate::ops::grant::locations::Location;
+use crate::ops::grant::past::{self, DEFAULT_LIMIT, GrantQuery, MAX_LIMIT};
+use crate::primitives::EventId;
 
 const ROWS_SHOWN: usize = 50;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List past grants, imports, adjustments and undos, oldest first
+    /// List the latest grants, imports, adjustments and undos, oldest first
     #[command(after_help = "Example:\n  xpledger grants list")]
-    List,
+    List {
+        /// How many to list
+        #[arg(long, value_name = "N", default_value_t = DEFAULT_LIMIT, value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_LIMIT as u64))]
+        limit: usize,
+        /// List those before the list that printed this
+        #[arg(long)]
+        cursor: Option<Location>,
+    },
     /// Print one of them, with its rows
     #[command(after_help = "Example:\n  xpledger grants show outage-0302 --csv > outage.csv")]
     Show {
@@ -31,40 +41,39 @@ pub enum Command {
     Undo {
         id: EventId,
         #[command(flatten)]
-        common: correct::Common,
+        args: CorrectionArgs,
     },
 }
 
 pub async fn run(app: &App, command: Command) -> Result<()> {
     match command {
-        Command::List => list(app).await,
-        Command::Show { id, csv } => show(app, &id, csv).await,
-        Command::Undo { id, common } => correct::undo(app, id, common).await,
+        Command::List { limit, cursor } => list(app, &GrantQuery { limit, cursor, ..GrantQuery::default() }).await,
+        Command::Show { id, csv: false } => show(app, &id).await,
+        Command::Show { id, csv: true } => show_as_sheet(app, &id).await,
+        Command::Undo { id, args } => correct::undo(app, id, args).await,
     }
 }
 
-async fn list(app: &App) -> Result<()> {
-    let grants = catalog::list_to_show(app.checked_home().await?, &*app.erased().await?).await?;
-    if grants.len() == MAX_LISTED {
-        app.out.warn(&format!("only the latest {MAX_LISTED} grants are listed"));
+async fn list(app: &App, query: &GrantQuery) -> Result<()> {
+    let page = past::list(&app.deployment().await?, query).await?;
+    if let Some(cursor) = &page.next_cursor {
+        app.out.warn(&format!("these are the latest {}: --cursor {cursor} lists earlier ones", page.grants.len()));
     }
-    app.out.report(&json!({ "grants": grants }), || {
-        if grants.is_empty() { "there are no grants".into() } else { describe(&grants) }
-    })
+    app.out.report(&page, || if page.grants.is_empty() { "there are no grants".into() } else { describe(&page.grants) })
 }
 
-async fn show(app: &App, id: &EventId, csv: bool) -> Result<()> {
-    let found = catalog::find(app.checked_home().await?, &*app.erased().await?, id).await?;
-    let (listed, sent) = found.with_context(|| format!("there is no grant {id}: see `grants list`"))?;
-    if csv {
-        return sheet(sent.amounts.iter().map(|(key, xp)| (key, *xp)));
-    }
-    let shown = Shown::new(listed, sent, usize::MAX);
-    let listed = &shown.listed;
+async fn show_as_sheet(app: &App, id: &EventId) -> Result<()> {
+    let shown = past::show(&app.deployment().await?, id, usize::MAX).await.map_err(explain)?;
+    print_sheet(shown.awards.iter().map(|row| (&row.player_id, &row.mini_id, row.xp)))
+}
+
+async fn show(app: &App, id: &EventId) -> Result<()> {
+    let shown = past::show(&app.deployment().await?, id, usize::MAX).await.map_err(explain)?;
+    let grant = &shown.grant;
     app.out.report(&shown, || {
-        let row = |award: &Row| [award.player_id.to_string(), award.mini_id.to_string(), award.xp.to_string()];
-        let mut parts = vec![describe(std::slice::from_ref(listed))];
-        if let Purpose::Adjustment { terms, .. } = &listed.purpose {
+        let row = |award: &GrantRow| [award.player_id.to_string(), award.mini_id.to_string(), award.xp.to_string()];
+        let mut parts = vec![describe(std::slice::from_ref(grant))];
+        if let Purpose::Adjustment { terms, .. } = &grant.purpose {
             let mut terms = json!(terms).as_object().cloned().unwrap_or_default();
             terms.retain(|_, value| !value.is_null() && *value != json!([]));
             parts.push(plain(&format!("terms: {}", json!(terms))));
@@ -73,40 +82,26 @@ async fn show(app: &App, id: &EventId, csv: bool) -> Result<()> {
         if let more @ 1.. = shown.awards.len().saturating_sub(ROWS_SHOWN) {
             parts.push(format!("and {}, which --csv prints", count(more, "more row")));
         }
-        if listed.erased_players > 0 {
-            parts.push(format!("the rows of {} are left out", count(listed.erased_players, "erased player")));
+        if grant.erased_players > 0 {
+            parts.push(format!("the rows of {} are left out", count(grant.erased_players, "erased player")));
         }
         parts.join("\n\n")
     })
 }
 
-fn describe(grants: &[Listed]) -> String {
-    let row = |Listed {
-                   id, author, reason, granted_at, players, xp_added, xp_taken_back, purpose, undone_by, ..
-               }: &Listed| {
-        let kind = purpose.kind();
-        let kind = if undone_by.is_some() { format!("{kind}, undone") } else { kind.to_owned() };
-        let added = xp_added.to_string();
-        let taken = xp_taken_back.to_string();
+fn describe(grants: &[PastGrant]) -> String {
+    let row = |grant: &PastGrant| {
+        let kind = grant.purpose.kind();
         [
-            granted_at.to_string(),
-            id.to_string(),
-            kind,
-            author.to_string(),
-            players.to_string(),
-            added,
-            taken,
-            reason.to_string(),
+            grant.granted_at.to_string(),
+            grant.id.to_string(),
+            if grant.undone_by.is_some() { format!("{kind}, undone") } else { kind.to_owned() },
+            grant.author.to_string(),
+            grant.players.to_string(),
+            grant.xp_added.to_string(),
+            grant.xp_taken_back.to_string(),
+            grant.reason.to_string(),
         ]
     };
     table(["granted", "id", "kind", "author", ">players", ">XP added", ">taken back", "reason"], grants.iter().map(row))
-}
-
-/// As `grant` takes it.
-pub fn sheet<'a>(mut rows: impl Iterator<Item = (&'a (PlayerId, MiniId), i64)>) -> Result<()> {
-    let mut sheet = Csv::to_stdout(&["player", "mini", "xp"])?;
-    rows.try_for_each(|((player, mini), xp)| {
-        sheet.row([inert(player.as_str()), inert(mini.as_str()), xp.to_string()])
-    })?;
-    sheet.finish()
 }

@@ -1,11 +1,15 @@
-//! What a grant does, in words.
+//! What a grant does, in words and as a sheet.
+
+use anyhow::Result;
 
 use crate::cli::output::{PENDING, count, plain, table};
-use crate::ops::grant::effect::{Effect, MiniEffect};
-use crate::ops::grant::summary::Summary;
+use crate::cli::rows::{Csv, inert};
+use crate::ops::grant::effect::{GrantEffect, MiniEffect};
+use crate::ops::grant::summary::GrantSummary;
+use crate::primitives::{MiniId, PlayerId};
 
-pub fn describe(summary: &Summary) -> String {
-    let Summary { id, sent, players, minis, xp_added, xp_taken_back, effect, .. } = summary;
+pub fn describe(summary: &GrantSummary) -> String {
+    let GrantSummary { id, sent, players, minis, xp_added, xp_taken_back, effect, .. } = summary;
     let verb = if *sent { "sent" } else { "would send" };
     let minis = count(minis, "mini");
     let players = count(players, "player");
@@ -23,7 +27,7 @@ pub fn describe(summary: &Summary) -> String {
     lines.join("\n")
 }
 
-fn describe_effect(effect: &Effect) -> String {
+fn describe_effect(effect: &GrantEffect) -> String {
     let mut lines = vec![
         format!("players with no XP yet: {}", effect.new_players),
         format!("minis that gain levels: {} ({})", effect.minis_gaining_levels, count(effect.levels_gained, "level")),
@@ -32,9 +36,9 @@ fn describe_effect(effect: &Effect) -> String {
         format!("levels announced, and no longer held: {}", effect.announced_not_held),
     ];
     let unknown: Vec<&str> = effect.unknown_minis.iter().map(|mini| mini.as_str()).collect();
-    lines.extend(
-        (!unknown.is_empty()).then(|| plain(&format!("minis that these players never had: {}", unknown.join(", ")))),
-    );
+    if !unknown.is_empty() {
+        lines.push(plain(&format!("minis that these players never had: {}", unknown.join(", "))));
+    }
     let row = |MiniEffect { player_id, mini_id, xp, level_before, level_after }: &MiniEffect| {
         [player_id.to_string(), mini_id.to_string(), xp.to_string(), format!("{level_before} to {level_after}")]
     };
@@ -43,4 +47,13 @@ fn describe_effect(effect: &Effect) -> String {
         table(["player", "mini", ">XP", "level"], effect.largest.iter().map(row))
     ));
     lines.join("\n")
+}
+
+/// As `grant` takes it.
+pub fn print_sheet<'a>(rows: impl Iterator<Item = (&'a PlayerId, &'a MiniId, i64)>) -> Result<()> {
+    let mut sheet = Csv::to_stdout(&["player", "mini", "xp"])?;
+    for (player, mini, xp) in rows {
+        sheet.row([inert(player.as_str()), inert(mini.as_str()), xp.to_string()])?;
+    }
+    sheet.finish()
 }

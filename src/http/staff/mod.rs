@@ -21,7 +21,7 @@ use super::error::{ApiError, Failure};
 use super::staff_api::Size::{Job, Quick};
 use super::staff_api::StaffApi;
 use crate::config::Role::{Admin, Designer, Support};
-use crate::ops::grant::correction::Report;
+use crate::ops::grant::correction::CorrectionReport;
 use crate::ports::{Log, Store};
 
 pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Vec<Endpoint> {
@@ -35,7 +35,13 @@ pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Vec<Endpoint> {
         look(api, "/v1/curves/versions", Quick, curves::versions, "The versions of the curves, oldest first."),
         look(api, "/v1/curves/versions/{id}", Quick, curves::version, "Every curve and rule of one version.")
             .fails(&[404]),
-        look(api, "/v1/grants", Quick, grants::list, "Past grants, imports, adjustments and undos, oldest first."),
+        look(
+            api,
+            "/v1/grants",
+            Quick,
+            grants::list,
+            "The latest grants, imports, adjustments and undos, oldest first.",
+        ),
         look(api, "/v1/grants/{id}", Quick, grants::one, "One of them, with its first 1,000 rows.").fails(&[404]),
         look(api, "/v1/dead-letters", Quick, letters::list, "The oldest 100 open dead letters."),
         change(api, "/v1/grants", (Support, Quick), grants::give, "Adds or takes back XP, once for each id.")
@@ -43,7 +49,7 @@ pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Vec<Endpoint> {
         change(api, "/v1/grant-sheets", (Support, Job), grants::give_sheet, "The same, from a sheet.")
             .reply::<grants::Granted>(201, SENT),
         change(api, "/v1/undos", (Support, Job), grants::undo, "Takes back exactly what a grant gave, once.")
-            .reply::<Report>(201, SENT),
+            .reply::<CorrectionReport>(201, SENT),
         change(
             api,
             "/v1/adjustments",
@@ -51,7 +57,7 @@ pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Vec<Endpoint> {
             grants::adjust,
             "Makes the matches of a period count more or less.",
         )
-        .reply::<Report>(201, SENT),
+        .reply::<CorrectionReport>(201, SENT),
         change(api, "/v1/dead-letters/retry", (Support, Job), letters::retry, "Counts and closes those that now pass."),
         change(api, "/v1/dead-letters/dismiss", (Support, Job), letters::dismiss, "Closes them without counting them."),
         change(api, "/v1/curves", (Designer, Job), curves::apply, "Previews, applies or schedules a change of curves."),

@@ -8,23 +8,22 @@ use uuid::Uuid;
 
 use super::latest::latest;
 use super::subjects::{Salts, Subject};
-use super::{AuditEntry, KEPT_FOR, Origin, describe_grant, name_of_grant};
+use super::{KEPT_FOR, Origin};
 use crate::control::Home;
-use crate::control::held::HeldOffsets;
+use crate::control::mirror::{Merge, Mirror, MirroredTable};
 use crate::ledger::Erased;
-use crate::ops::grant::messages::{Message, Messages};
+use crate::ops::grant::audit;
+use crate::ops::grant::locations::{GrantFinder, Lookup};
+use crate::ops::grant::messages::GrantMessage;
 use crate::ops::grant::refusals::Refusals;
-use crate::ops::grant::summary::Summary;
-use crate::ops::loader;
-use crate::ports::{Log, Record, Result, Scan, SourceOffsets, Store};
+use crate::ports::{Log, Record, Result, Store};
 use crate::primitives::{Day, MiniId, PlayerId, Time};
 use crate::store::load::run_concurrently;
 use crate::wire::activity::{Activity, State, Via, first_id_at};
+use crate::wire::input::Source;
 use crate::wire::journal::TopicId;
 use crate::wire::redact;
 
-/// How far the log has read is kept with the offsets of the sources, under a name that no source can have.
-const LOG: &str = "activity log";
 /// The most by which a record's time and its grant's timestamp in Kafka are taken to differ.
 const NEAR: Duration = Duration::from_secs(3600);
 /// Of the records that one grant has, one for each time that somebody tried to send it.
@@ -32,42 +31,43 @@ const MAX_ATTEMPTS: usize = 1000;
 
 /// Brings the log to the end of the topic. Several processes may do so at once, since they write the same.
 pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<()> {
-    let held = HeldOffsets::current(home, store, loader(store).store_id().await?).await?;
-    let topic = home.topic_id(&home.names.grants).await?;
-    let copied = held.read(store).await?;
-    let mut extents = home.extents(&home.names.grants).await?;
-    for (partition, extent) in &mut extents {
-        let copied = copied.get(&(LOG.to_owned(), topic, partition.number));
-        extent.start = extent.start.max(copied.copied().unwrap_or(0));
-    }
-    if extents.values().all(|extent| extent.is_empty()) {
+    let mirror = Mirror::open(home, store, MirroredTable::ActivityLog).await?;
+    if mirror.is_up_to_date() {
         return Ok(());
     }
-    let copier = Copier { store, salts: Salts::read(store).await?, topic };
-    let source = home.names.grants_source();
-    let oldest_kept = home.now().before(KEPT_FOR);
-    let mut scan = home.log.scan(&extents)?;
-    while let Some(chunk) = scan.next().await? {
-        for record in chunk.records.iter().filter(|record| record.stamped_at >= oldest_kept) {
-            if let Some(message) = Message::read(&source, &record.value) {
-                copier.copy(record, &message).await?;
-            }
-        }
-        let reached =
-            chunk.positions.iter().map(|(partition, offset)| ((LOG.to_owned(), topic, partition.number), *offset));
-        held.save(store, &SourceOffsets::from_iter(reached)).await?;
-    }
-    Ok(())
+    let mut copier = GrantCopier {
+        store,
+        salts: Salts::read(store).await?,
+        topic: mirror.topic_id,
+        source: home.names.grants_source(),
+        oldest_kept: home.now().before(KEPT_FOR),
+    };
+    mirror.catch_up(&mut copier).await
 }
 
-struct Copier<'a, S> {
+struct GrantCopier<'a, S> {
     store: &'a S,
     salts: Salts,
     topic: TopicId,
+    source: Source,
+    oldest_kept: Time,
 }
 
-impl<S: Store> Copier<'_, S> {
-    async fn copy(&self, record: &Record, message: &Message) -> Result<()> {
+impl<S: Store> Merge for GrantCopier<'_, S> {
+    async fn merge(&mut self, records: &[Record]) -> Result<()> {
+        for record in records {
+            if record.stamped_at >= self.oldest_kept
+                && let Some(message) = GrantMessage::read(&self.source, &record.value)
+            {
+                self.copy(record, &message).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<S: Store> GrantCopier<'_, S> {
+    async fn copy(&self, record: &Record, message: &GrantMessage) -> Result<()> {
         let id = self.id_for(record);
         let mut entries = self.recorded(message).await?;
         if entries.is_empty() {
@@ -76,7 +76,7 @@ impl<S: Store> Copier<'_, S> {
                 None => {
                     let origin =
                         Origin { author: &message.accepted.origin.author, via: Via::Topic, at: record.stamped_at };
-                    audit_entry(message).save(self.store, id, origin, State::Pending).await?
+                    audit::entry_of_message(message).save(self.store, id, origin, State::Pending).await?
                 }
             };
             entries.push(entry);
@@ -99,7 +99,7 @@ impl<S: Store> Copier<'_, S> {
     }
 
     /// The record that sent the message or, while that is not known, each one that may have.
-    async fn recorded(&self, message: &Message) -> Result<Vec<Activity>> {
+    async fn recorded(&self, message: &GrantMessage) -> Result<Vec<Activity>> {
         let grant = [Subject::Grant(message.round.clone())];
         let ids = self.salts.find(self.store, &grant, Uuid::max(), MAX_ATTEMPTS).await?;
         let found = run_concurrently(ids.iter().map(|id| self.store.activity_record(*id)).collect()).await?;
@@ -114,7 +114,7 @@ impl<S: Store> Copier<'_, S> {
 
     /// Versions before schema 7 kept no index, and some of their records lack the grant's id too. Such a record is
     /// the one nearest in time that has the message's author and kind.
-    async fn link_unindexed(&self, stamped_at: Time, message: &Message) -> Result<Option<Activity>> {
+    async fn link_unindexed(&self, stamped_at: Time, message: &GrantMessage) -> Result<Option<Activity>> {
         const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(1);
         const SEARCHED: usize = 100;
         let before = first_id_at(stamped_at.after(CLOCKS_DIFFER_BY));
@@ -140,26 +140,17 @@ impl<S: Store> Copier<'_, S> {
     }
 
     /// The entry has the figures of its first message alone. Adding to them would not be safe to repeat.
-    async fn note_further_message(&self, entry: Activity, message: &Message) -> Result<()> {
-        let summary = format!("{}, in several messages", name_of_grant(&message.round, &message.purpose).0);
-        let grant_id = entry.grant_id.clone().filter(|_| audit_entry(message).grant_id.is_some());
+    async fn note_further_message(&self, entry: Activity, message: &GrantMessage) -> Result<()> {
+        let summary = format!("{}, in several messages", audit::what_was_done(&message.purpose));
+        let may_keep_id = audit::id_to_store(&message.round, &message.purpose, message.players()).is_some();
+        let grant_id = entry.grant_id.clone().filter(|_| may_keep_id);
         let changed = Activity { summary, grant_id, ..entry.clone() };
         if changed == entry { Ok(()) } else { self.store.save_activity(&changed).await }
     }
 }
 
-fn audit_entry(message: &Message) -> AuditEntry {
-    let amounts = message.awards().map(|(player, award)| (player, award.xp));
-    describe_grant(
-        &message.round,
-        &message.purpose,
-        message.players(),
-        &Summary::of_amounts(&message.id, amounts, &Erased::default()),
-    )
-}
-
 /// What the topic says of a record's grant.
-pub struct Details {
+pub struct GrantDetails {
     /// `None` if it names an erased player, and concerns no other.
     pub grant_id: Option<String>,
     pub reason: String,
@@ -176,32 +167,34 @@ pub async fn details<L: Log, S: Store>(
     records: &[Activity],
     player: Option<&PlayerId>,
     erased: &Erased,
-) -> Result<BTreeMap<Uuid, Details>> {
+) -> Result<BTreeMap<Uuid, GrantDetails>> {
     let of_grants = Vec::from_iter(records.iter().filter(|record| record.grant_hash.is_some()));
-    let Some(oldest) = of_grants.iter().map(|record| record.at).min() else { return Ok(BTreeMap::new()) };
+    if of_grants.is_empty() {
+        return Ok(BTreeMap::new());
+    }
     let salts = Salts::read(store).await?;
     let refusals = Refusals::read(home).await?;
-    let mut readings = BTreeMap::<Uuid, Reading>::new();
-    let mut messages = Messages::since(home, oldest.before(NEAR)).await?;
-    while let Some(chunk) = messages.next().await? {
-        for (record, message) in chunk {
-            let hashes = salts.hashes(&Subject::Grant(message.round.clone()));
-            let is_its = |entry: &&&Activity| {
-                entry.grant_hash.is_some_and(|hash| hashes.contains(&hash))
-                    && entry.author == message.accepted.origin.author
-            };
-            for entry in of_grants.iter().filter(is_its) {
-                let given = refusals.given_part(&record, message.clone());
-                readings.entry(entry.id).or_default().add(&message, given.as_ref(), player, erased);
+    let finder = GrantFinder::open(home, Some(store)).await?;
+    let lookups = Vec::from_iter(of_grants.iter().filter_map(|record| record.grant_hash).map(Lookup::GrantHash));
+    let mut grants = BTreeMap::<Uuid, PartialDetails>::new();
+    let add = |record: &Record, message: GrantMessage| {
+        let hashes = salts.hashes(&Subject::Grant(message.round.clone()));
+        for entry in &of_grants {
+            let has_its_id = entry.grant_hash.is_some_and(|hash| hashes.contains(&hash));
+            if has_its_id && entry.author == message.accepted.origin.author {
+                let given = refusals.given_part(record, message.clone());
+                grants.entry(entry.id).or_default().add(&message, given.as_ref(), player, erased);
             }
         }
-    }
-    Ok(readings.into_iter().map(|(id, reading)| (id, reading.finish())).collect())
+        Ok(())
+    };
+    finder.read(finder.runs(&lookups).await?, add).await?;
+    Ok(grants.into_iter().map(|(id, grant)| (id, grant.finish())).collect())
 }
 
 /// One grant's messages, as they are read.
 #[derive(Default)]
-struct Reading {
+struct PartialDetails {
     id: String,
     reason: String,
     /// The erased players whose ids stand in those two.
@@ -212,8 +205,8 @@ struct Reading {
     player_xp: BTreeMap<(Day, MiniId), i64>,
 }
 
-impl Reading {
-    fn add(&mut self, sent: &Message, given: Option<&Message>, player: Option<&PlayerId>, erased: &Erased) {
+impl PartialDetails {
+    fn add(&mut self, sent: &GrantMessage, given: Option<&GrantMessage>, player: Option<&PlayerId>, erased: &Erased) {
         if self.id.is_empty() {
             self.id = sent.id.to_string();
             self.reason = sent.accepted.origin.reason.to_string();
@@ -226,15 +219,16 @@ impl Reading {
             }
         }
         self.is_given |= given.is_some();
-        for (_, award) in given.into_iter().flat_map(Message::awards).filter(|(theirs, _)| Some(*theirs) == player) {
+        for (_, award) in given.into_iter().flat_map(GrantMessage::awards).filter(|(theirs, _)| Some(*theirs) == player)
+        {
             let xp = self.player_xp.entry((sent.accepted.time.day(), award.mini.clone())).or_insert(award.xp);
             *xp = award.xp.min(*xp);
         }
     }
 
-    fn finish(self) -> Details {
+    fn finish(self) -> GrantDetails {
         let names_erased = redact::known(&self.id, &self.named) != self.id;
-        Details {
+        GrantDetails {
             reason: redact::known(&self.reason, &self.named),
             player_xp: self.player_xp.into_values().reduce(i64::saturating_add),
             is_refused: !self.is_given,

@@ -5,7 +5,7 @@ mod latest;
 pub mod pending;
 pub mod search;
 mod settle;
-mod subjects;
+pub mod subjects;
 mod upkeep;
 
 use std::time::Duration;
@@ -14,10 +14,7 @@ pub use upkeep::keep_up;
 use uuid::Uuid;
 
 use self::subjects::{Salts, Subject};
-use super::grant::summary::Summary;
-use super::grant::{Grant, Purpose};
 use super::words::{count, thousands};
-use crate::ledger::Erased;
 use crate::ports::{Result, Store};
 use crate::primitives::{EventId, PlayerId, Time};
 use crate::wire::activity::{Activity, SentTo, State, Via};
@@ -41,9 +38,9 @@ impl AuditEntry {
         Self { action, summary: summary.into(), grant_id: None, subjects: Vec::new() }
     }
 
-    pub fn grant(grant: &Grant, erased: &Erased) -> Self {
-        let players = grant.amounts.keys().map(|(player, _)| player);
-        describe_grant(&grant.id, &grant.purpose, players, &Summary::of(&grant.id, grant, erased))
+    /// `round` is the grant's id on the grants topic, of which only a hash is stored.
+    pub fn of_grant(self, round: &EventId, grant_id: Option<String>) -> Self {
+        Self { grant_id, subjects: vec![Subject::Grant(round.clone())], ..self }
     }
 
     pub fn erasure(players: &[PlayerId]) -> Self {
@@ -101,36 +98,6 @@ struct Origin<'a> {
     at: Time,
 }
 
-fn describe_grant<'a>(
-    round: &EventId,
-    purpose: &Purpose,
-    mut players: impl Iterator<Item = &'a PlayerId>,
-    figures: &Summary,
-) -> AuditEntry {
-    let (what, id) = name_of_grant(round, purpose);
-    let added = thousands(figures.xp_added);
-    let taken = thousands(figures.xp_taken_back);
-    let whom = count(thousands(figures.players), "player");
-    let names_a_player = players.any(|player| id.contains(player.as_str()));
-    AuditEntry {
-        action: purpose.kind(),
-        summary: format!("{what}: {added} XP added and {taken} taken back, for {whom}"),
-        grant_id: (!names_a_player).then(|| id.to_owned()),
-        subjects: vec![Subject::Grant(round.clone())],
-    }
-}
-
-/// What was done, and the id by which people know it. `round` is its id on the grants topic.
-fn name_of_grant<'a>(round: &'a EventId, purpose: &'a Purpose) -> (&'static str, &'a str) {
-    match purpose {
-        Purpose::Import => ("Imported balances", round.as_str()),
-        Purpose::Adjustment { id, .. } => ("Adjusted matches", id),
-        Purpose::Undo { id, .. } => ("Undid a grant", id),
-        Purpose::KeepLevels => ("Kept levels through a change of curves", round.as_str()),
-        Purpose::Grant => ("Sent a grant", round.as_str()),
-    }
-}
-
 /// How work that did not fail came out.
 pub enum Ending {
     Done,
@@ -144,12 +111,6 @@ impl From<bool> for Ending {
     /// From whether the work changed anything.
     fn from(changed: bool) -> Self {
         if changed { Self::Done } else { Self::Unchanged }
-    }
-}
-
-impl From<&Summary> for Ending {
-    fn from(summary: &Summary) -> Self {
-        if summary.pending { Self::Pending(None) } else { summary.sent.into() }
     }
 }
 

@@ -38,6 +38,11 @@ impl Salts {
         Ok(Self { first, others: Vec::new() })
     }
 
+    /// The salt of new hashes.
+    pub fn first(&self) -> Uuid {
+        self.first
+    }
+
     /// The hash under which to store the subject.
     pub fn hash(&self, subject: &Subject) -> Uuid {
         subject.hash(self.first)
@@ -76,7 +81,7 @@ impl Salts {
 
 impl Subject {
     /// It is stored, so the way in which it is made never changes.
-    fn hash(&self, salt: Uuid) -> Uuid {
+    pub fn hash(&self, salt: Uuid) -> Uuid {
         let name = match self {
             Self::Player(player) => format!("player:{player}"),
             Self::EveryPlayer => "every player".to_owned(),

@@ -136,7 +136,7 @@ pub async fn plan<L: Log, S: Store>(
         effect = Some(CurveEffect::read(store, &current, Some(&new), Some(SAMPLE), progress).await?);
     }
     let grants_that_stay = match rolls_back_to {
-        Some(version) => keep_levels::sent_after(home, &curves, version).await?,
+        Some(version) => keep_levels::sent_after(home, deployment.store().ok(), &curves, version).await?,
         None => Vec::new(),
     };
     let note = note.or(rolls_back_to.map(|version| format!("rollback to version {version}"))).unwrap_or_default();

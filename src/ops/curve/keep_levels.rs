@@ -15,7 +15,9 @@ use super::{numbered, publish};
 use crate::control::{Home, curves};
 use crate::curves::{CurveRecord, CurveVersion, Curves};
 use crate::ledger::xp_to_keep_level;
-use crate::ops::grant::messages::Message;
+use crate::ops::grant::catalog::{self, LeftOut};
+use crate::ops::grant::locations::GrantFinder;
+use crate::ops::grant::refusals::Refusals;
 use crate::ops::grant::{Amount, Earlier, Grant, Paid, Purpose};
 use crate::ops::players::Players;
 use crate::ops::read::{in_force, totals_held_at};
@@ -187,18 +189,24 @@ impl<L: Log, S: Store> Keeper<'_, L, S> {
     async fn sent_by_another(&self, version: u32) -> Result<Kept> {
         let id = grant_id(version);
         let mut kept = Kept::nothing(version);
-        let add = |message: &Message| {
-            message.awards().for_each(|(_, award)| kept.add(award.xp));
-            Ok(())
-        };
-        grant::catalog::list_sent(self.home, |message| message.id == id, add).await?;
+        let finder = GrantFinder::open(self.home, Some(self.store)).await?;
+        for xp in catalog::sent(&finder, &id).await?.amounts.into_values() {
+            kept.add(xp);
+        }
         Ok(kept)
     }
 }
 
 /// The grants that kept levels through the versions after this one. A rollback to it leaves them in place.
-pub async fn sent_after<L: Log>(home: &Home<L>, curves: &Curves, version: u32) -> Result<Vec<EventId>> {
+pub async fn sent_after<L: Log, S: Store>(
+    home: &Home<L>,
+    store: Option<&S>,
+    curves: &Curves,
+    version: u32,
+) -> Result<Vec<EventId>> {
     let ids = BTreeSet::from_iter(curves.versions().iter().skip(version as usize).map(|later| grant_id(later.version)));
-    let listed = grant::catalog::list(home, |message| ids.contains(&message.id), |_| Ok(())).await?;
-    Ok(listed.into_iter().filter(|grant| grant.undone_by.is_none()).map(|grant| grant.id).collect())
+    let refusals = Refusals::read(home).await?;
+    let left_out = LeftOut { refused: Some(&refusals), erased: None };
+    let grants = catalog::read(&GrantFinder::open(home, store).await?, &ids, left_out, |_| Ok(())).await?;
+    Ok(grants.into_values().filter(|grant| grant.undone_by.is_none()).map(|grant| grant.id).collect())
 }

@@ -5,9 +5,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::catalog;
 use super::catalog::Rounds;
-use super::messages::{Message, Messages};
-use super::{Amount, Grant, Paid, Purpose, TRANSACTION_TIMEOUT, catalog, commit};
+use super::messages::{GrantMessage, MessageScan};
+use super::model::{Amount, Grant, Paid, Purpose};
+use super::send::{TRANSACTION_TIMEOUT, commit};
 use crate::control::Home;
 use crate::curves::CurveSet;
 use crate::ledger::Erased;
@@ -34,14 +36,14 @@ pub async fn adjustments<L: Log, S: Store>(former: &Home<L>, home: &Home<L>, sto
     // A round went out in one transaction, so it has ended when the next one begins. It pays no levels.
     let no_curves = CurveSet::default();
     let mut round: Option<Grant> = None;
-    let mut messages = Messages::start(former).await?;
+    let mut messages = MessageScan::of_whole_topic(former).await?;
     while let Some(chunk) = messages.next().await? {
         for (_, message) in chunk {
             if message.purpose == Purpose::Grant || !wanted.contains(&message.round) {
                 continue;
             }
             if let Some(whole) = round.take_if(|round| round.id != message.round) {
-                transactor = commit(home, transactor, &whole, &no_curves).await?;
+                (transactor, _) = commit(home, transactor, &whole, &no_curves).await?;
             }
             let amounts = &mut round.get_or_insert_with(|| without_amounts(&message)).amounts;
             // An erased player's id must not go on a topic anew.
@@ -59,7 +61,7 @@ pub async fn adjustments<L: Log, S: Store>(former: &Home<L>, home: &Home<L>, sto
 /// Of each adjustment, and of each undo of one.
 async fn rounds_on_topic<L: Log>(home: &Home<L>) -> Result<BTreeMap<EventId, Rounds>> {
     let mut found = BTreeMap::<EventId, Rounds>::new();
-    let mut messages = Messages::start(home).await?;
+    let mut messages = MessageScan::of_whole_topic(home).await?;
     while let Some(chunk) = messages.next().await? {
         for (_, message) in chunk {
             let belongs = match &message.purpose {
@@ -76,7 +78,7 @@ async fn rounds_on_topic<L: Log>(home: &Home<L>) -> Result<BTreeMap<EventId, Rou
     Ok(found)
 }
 
-fn without_amounts(message: &Message) -> Grant {
+fn without_amounts(message: &GrantMessage) -> Grant {
     let origin = &message.accepted.origin;
     let grant = Grant::new(message.round.clone(), origin.reason.to_string(), origin.author.to_string());
     Grant { at: Some(message.accepted.time), purpose: message.purpose.clone(), ..grant }

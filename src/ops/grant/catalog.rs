@@ -4,28 +4,29 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 
-use hashlink::LinkedHashMap;
+use hashlink::LinkedHashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::messages::{Message, Messages};
+use super::digest;
+use super::locations::{GrantFinder, Location, Lookup};
+use super::messages::GrantMessage;
+use super::model::{Grant, Purpose, check_size};
 use super::refusals::Refusals;
-use super::{Grant, Purpose, check_size, index};
 use crate::control::Home;
 use crate::curves::CurveSet;
 use crate::ledger::{Award, Erased};
-use crate::ports::{GrantPart, Log, Result, Store};
+use crate::ports::{GrantPart, Log, Record, Result, Store};
 use crate::primitives::{Day, EventId, MiniId, PlayerId, Time};
 use crate::wire::input::Accepted;
 use crate::wire::redact;
 
-/// A list holds the latest grants, up to this many.
-pub const MAX_LISTED: usize = 100_000;
+/// A dry run names at most this many earlier grants with the same rows.
+const MAX_WITH_SAME_ROWS: usize = 100;
 
 #[derive(Debug, Serialize, JsonSchema)]
-#[schemars(rename = "PastGrant")]
-pub struct Listed {
+pub struct PastGrant {
     pub id: EventId,
     #[schemars(with = "String")]
     pub author: SmolStr,
@@ -41,98 +42,69 @@ pub struct Listed {
     pub undone_by: Option<EventId>,
 }
 
+/// What to leave out of a grant. By default, nothing.
+#[derive(Clone, Copy, Default)]
+pub struct LeftOut<'a> {
+    /// What was refused, and has not been retried.
+    pub refused: Option<&'a Refusals>,
+    pub erased: Option<&'a Erased>,
+}
+
+/// The grants with these ids, each under the location of its first message. The id of a later round gives that round
+/// alone. `each` hears of their messages, once each.
+pub async fn read<L: Log, S: Store>(
+    finder: &GrantFinder<'_, L, S>,
+    ids: &BTreeSet<EventId>,
+    left_out: LeftOut<'_>,
+    mut each: impl FnMut(&GrantMessage) -> Result<()>,
+) -> Result<BTreeMap<Location, PastGrant>> {
+    let mut grants = BTreeMap::<EventId, PartlyRead>::new();
+    let add = |record: &Record, message: GrantMessage| {
+        let given = match left_out.refused {
+            Some(refusals) => refusals.given_part(record, message),
+            None => Some(message),
+        };
+        let Some(mut message) = given else { return Ok(()) };
+        if let Some(undone) = message.undoes().and_then(|id| grants.get_mut(&id)) {
+            undone.grant.undone_by = Some(message.id.clone());
+        }
+        if !ids.contains(&message.id) && !ids.contains(&message.round) {
+            return Ok(());
+        }
+        let grant = grants.entry(message.id.clone()).or_insert_with(|| PartlyRead::new(record, &message));
+        if !grant.met.insert((message.round.clone(), message.accepted.time.day(), message.digest())) {
+            return Ok(());
+        }
+        if let Some(erased) = left_out.erased {
+            grant.take_out_erased(&mut message, erased);
+        }
+        grant.add(&message);
+        each(&message)
+    };
+    let runs = finder.runs(&Vec::from_iter(ids.iter().map(Lookup::Grant))).await?;
+    finder.read(runs, add).await?;
+    Ok(grants.into_values().map(|grant| (grant.first, grant.finish())).collect())
+}
+
 /// A grant as it is being read.
 struct PartlyRead {
-    listed: Listed,
+    grant: PastGrant,
+    first: Location,
+    /// Players are counted by their hashes, which take less memory than their ids.
+    hasher: RandomState,
     players: Vec<u64>,
     erased_players: Vec<u64>,
-    /// Those of them whose ids stand in the grant's id or reason.
+    /// The erased players whose ids stand in the grant's id or reason.
     named: Vec<PlayerId>,
     /// A message that was sent twice in a day counted once.
     met: BTreeSet<(EventId, Day, GrantPart)>,
 }
 
-/// The grants of which `wanted` takes a message, oldest first. `each` hears of those messages, once each. What was
-/// refused, and has not been retried, is left out.
-pub async fn list<L: Log>(
-    home: &Home<L>,
-    wanted: impl Fn(&Message) -> bool,
-    each: impl FnMut(&Message) -> Result<()>,
-) -> Result<Vec<Listed>> {
-    list_without(home, &Refusals::read(home).await?, &Erased::default(), wanted, each).await
-}
-
-/// Every grant as people may see it, which is without the rows of erased players.
-pub async fn list_to_show<L: Log>(home: &Home<L>, erased: &Erased) -> Result<Vec<Listed>> {
-    list_without(home, &Refusals::read(home).await?, erased, |_| true, |_| Ok(())).await
-}
-
-/// As [`list`], with what was refused too. A correction goes by this, because it must know every round that it sent,
-/// and asks the ledger what counted.
-pub async fn list_sent<L: Log>(
-    home: &Home<L>,
-    wanted: impl Fn(&Message) -> bool,
-    each: impl FnMut(&Message) -> Result<()>,
-) -> Result<Vec<Listed>> {
-    list_without(home, &Refusals::default(), &Erased::default(), wanted, each).await
-}
-
-async fn list_without<L: Log>(
-    home: &Home<L>,
-    refusals: &Refusals,
-    erased: &Erased,
-    wanted: impl Fn(&Message) -> bool,
-    mut each: impl FnMut(&Message) -> Result<()>,
-) -> Result<Vec<Listed>> {
-    let mut grants = LinkedHashMap::<EventId, PartlyRead>::new();
-    let hasher = RandomState::new();
-    let mut note = |mut message: Message| {
-        if let Purpose::Undo { undoes, .. } = &message.purpose
-            && let Some(undone) = undoes.parse::<EventId>().ok().and_then(|id| grants.get_mut(&id))
-        {
-            undone.listed.undone_by = Some(message.id.clone());
-        }
-        if !wanted(&message) {
-            return Ok(());
-        }
-        if !grants.contains_key(&message.id) {
-            if grants.len() == MAX_LISTED {
-                grants.pop_front();
-            }
-            grants.insert(message.id.clone(), PartlyRead::new(&message));
-        }
-        let PartlyRead { listed, players, erased_players, named, met } = &mut grants[&message.id];
-        if !met.insert((message.round.clone(), message.accepted.time.day(), message.digest())) {
-            return Ok(());
-        }
-        let theirs = Vec::from_iter(message.accepted.shares.extract_if(.., |(player, _)| erased.has(player)));
-        for (player, _) in theirs {
-            erased_players.push(hasher.hash_one(&player));
-            if message.mentions(&player) && !named.contains(&player) {
-                named.push(player);
-            }
-        }
-        players.extend(message.players().map(|player| hasher.hash_one(player)));
-        for (_, award) in message.awards() {
-            let sum = if award.xp > 0 { &mut listed.xp_added } else { &mut listed.xp_taken_back };
-            *sum = sum.saturating_add(award.xp.abs());
-        }
-        each(&message)
-    };
-    let mut messages = Messages::start(home).await?;
-    while let Some(chunk) = messages.next().await? {
-        chunk
-            .into_iter()
-            .filter_map(|(record, message)| refusals.given_part(&record, message))
-            .try_for_each(&mut note)?;
-    }
-    Ok(grants.into_iter().map(|(_, grant)| grant.finish()).collect())
-}
-
 impl PartlyRead {
-    fn new(Message { id, purpose, accepted: Accepted { time, origin, .. }, .. }: &Message) -> Self {
-        let listed = Listed {
-            id: id.clone(),
+    fn new(record: &Record, message: &GrantMessage) -> Self {
+        let Accepted { time, origin, .. } = &message.accepted;
+        let grant = PastGrant {
+            id: message.id.clone(),
             author: origin.author.clone(),
             reason: origin.reason.clone(),
             granted_at: *time,
@@ -140,38 +112,64 @@ impl PartlyRead {
             erased_players: 0,
             xp_added: 0,
             xp_taken_back: 0,
-            purpose: purpose.clone(),
+            purpose: message.purpose.clone(),
             undone_by: None,
         };
-        Self { listed, players: Vec::new(), erased_players: Vec::new(), named: Vec::new(), met: BTreeSet::new() }
+        Self {
+            grant,
+            first: Location::of(record),
+            hasher: RandomState::new(),
+            players: Vec::new(),
+            erased_players: Vec::new(),
+            named: Vec::new(),
+            met: BTreeSet::new(),
+        }
     }
 
-    fn finish(self) -> Listed {
+    fn take_out_erased(&mut self, message: &mut GrantMessage, erased: &Erased) {
+        let theirs = Vec::from_iter(message.accepted.shares.extract_if(.., |(player, _)| erased.has(player)));
+        for (player, _) in theirs {
+            self.erased_players.push(self.hasher.hash_one(&player));
+            if message.mentions(&player) && !self.named.contains(&player) {
+                self.named.push(player);
+            }
+        }
+    }
+
+    fn add(&mut self, message: &GrantMessage) {
+        self.players.extend(message.players().map(|player| self.hasher.hash_one(player)));
+        for (_, award) in message.awards() {
+            let sum = if award.xp > 0 { &mut self.grant.xp_added } else { &mut self.grant.xp_taken_back };
+            *sum = sum.saturating_add(award.xp.abs());
+        }
+    }
+
+    fn finish(self) -> PastGrant {
         let distinct = |mut hashes: Vec<u64>| {
             hashes.sort_unstable();
             hashes.dedup();
             hashes.len()
         };
-        let mut listed =
-            Listed { players: distinct(self.players), erased_players: distinct(self.erased_players), ..self.listed };
+        let mut grant =
+            PastGrant { players: distinct(self.players), erased_players: distinct(self.erased_players), ..self.grant };
         let star = |text: &str| redact::known(text, &self.named);
-        listed.reason = star(&listed.reason).into();
+        grant.reason = star(&grant.reason).into();
         // While it has other players, the id is needed to undo it.
-        if listed.is_all_erased() {
-            for id in [&mut listed.id].into_iter().chain(&mut listed.undone_by) {
+        if grant.is_all_erased() {
+            for id in [&mut grant.id].into_iter().chain(&mut grant.undone_by) {
                 *id = star(id.as_str()).parse().unwrap_or_else(|_| id.clone());
             }
-            match &mut listed.purpose {
+            match &mut grant.purpose {
                 Purpose::Adjustment { id, .. } => *id = star(id),
                 Purpose::Undo { id, undoes } => [id, undoes].into_iter().for_each(|id| *id = star(id)),
                 Purpose::Grant | Purpose::Import | Purpose::KeepLevels => {}
             }
         }
-        listed
+        grant
     }
 }
 
-impl Listed {
+impl PastGrant {
     pub fn is_all_erased(&self) -> bool {
         self.players == 0 && self.erased_players > 0
     }
@@ -182,14 +180,14 @@ pub type Rounds = BTreeMap<EventId, BTreeSet<GrantPart>>;
 
 /// All that has been sent under an id.
 #[derive(Debug, Default)]
-pub struct Sent {
+pub struct SentRounds {
     pub rounds: Rounds,
     pub days: BTreeSet<Day>,
     pub amounts: BTreeMap<(PlayerId, MiniId), i64>,
 }
 
-impl Sent {
-    pub fn add(&mut self, message: &Message) -> Result<()> {
+impl SentRounds {
+    pub fn add(&mut self, message: &GrantMessage) -> Result<()> {
         self.rounds.entry(message.round.clone()).or_default().insert(message.digest());
         self.days.insert(message.accepted.time.day());
         for (player, award) in message.awards() {
@@ -214,61 +212,98 @@ pub async fn is_retained<L: Log, S: Store>(home: &Home<L>, store: &S, id: &Event
     Ok(true)
 }
 
-/// Without the rows of erased players.
-pub async fn find<L: Log>(home: &Home<L>, erased: &Erased, id: &EventId) -> Result<Option<(Listed, Sent)>> {
-    let mut sent = Sent::default();
-    let is_its = |message: &Message| message.id == *id || message.round == *id;
-    let refusals = Refusals::read(home).await?;
-    let listed = list_without(home, &refusals, erased, is_its, |message| sent.add(message)).await?.pop();
-    Ok(listed.map(|listed| (listed, sent)))
+/// With what was refused too. A correction must know every round that it sent, and asks the ledger what counted.
+pub async fn sent<L: Log, S: Store>(finder: &GrantFinder<'_, L, S>, id: &EventId) -> Result<SentRounds> {
+    let mut sent = SentRounds::default();
+    let add = |message: &GrantMessage| if message.id == *id { sent.add(message) } else { Ok(()) };
+    read(finder, &[id.clone()].into(), LeftOut::default(), add).await?;
+    Ok(sent)
+}
+
+/// Why a grant was sent, and whether it has been undone.
+pub struct GrantState {
+    pub purpose: Purpose,
+    pub undone_by: Option<EventId>,
+}
+
+/// Of those ids that the topic holds, whether refused or not. It reads a few messages of each, however large it is.
+pub async fn states<L: Log, S: Store>(
+    finder: &GrantFinder<'_, L, S>,
+    ids: &BTreeSet<EventId>,
+) -> Result<BTreeMap<EventId, GrantState>> {
+    let mut states = BTreeMap::<EventId, GrantState>::new();
+    let add = |_: &Record, message: GrantMessage| {
+        if let Some(undone) = message.undoes().and_then(|id| states.get_mut(&id)) {
+            undone.undone_by = Some(message.id.clone());
+        }
+        if ids.contains(&message.id) {
+            states.entry(message.id).or_insert(GrantState { purpose: message.purpose, undone_by: None });
+        }
+        Ok(())
+    };
+    let runs = finder.runs(&Vec::from_iter(ids.iter().map(Lookup::Grant))).await?;
+    finder.read_first_of_each(runs, add).await?;
+    Ok(states)
 }
 
 /// A past grant with its rows.
 #[derive(Serialize, JsonSchema)]
-#[schemars(rename = "PastGrantWithRows")]
-pub struct Shown {
+pub struct PastGrantWithRows {
     #[serde(flatten)]
-    pub listed: Listed,
+    pub grant: PastGrant,
     /// How many awards it has in all.
     pub minis: usize,
-    pub awards: Vec<Row>,
+    pub awards: Vec<GrantRow>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Award")]
-pub struct Row {
+pub struct GrantRow {
     pub player_id: PlayerId,
     pub mini_id: MiniId,
     /// Negative to take XP back.
     pub xp: i64,
 }
 
-impl Shown {
-    pub fn new(listed: Listed, Sent { amounts, .. }: Sent, most_rows: usize) -> Self {
-        let row = |((player_id, mini_id), xp)| Row { player_id, mini_id, xp };
-        Self { listed, minis: amounts.len(), awards: amounts.into_iter().take(most_rows).map(row).collect() }
-    }
-}
-
 /// The ids under which the very same rows have been sent.
-pub async fn twins<L: Log>(home: &Home<L>, grant: &Grant, curves: &CurveSet) -> Result<Vec<EventId>> {
+pub async fn with_same_rows<L: Log, S: Store>(
+    finder: &GrantFinder<'_, L, S>,
+    refusals: &Refusals,
+    grant: &Grant,
+    curves: &CurveSet,
+) -> Result<Vec<EventId>> {
+    let Some(((player, mini), amount)) = grant.amounts.first_key_value() else { return Ok(Vec::new()) };
+    // A message's awards are sorted as a grant's are. So however a grant with the same rows was cut into messages,
+    // one of them starts with this grant's first award.
+    let runs = finder.latest_runs(&[Lookup::FirstAward(player, mini, amount.xp)], MAX_WITH_SAME_ROWS).await?;
     let is_in_grant = |(player, award): (&PlayerId, &Award)| {
         grant.amounts.get(&(player.clone(), award.mini.clone())).is_some_and(|amount| amount.xp == award.xp)
     };
+    let mut candidates = LinkedHashSet::new();
+    let add_candidate = |_: &Record, message: GrantMessage| {
+        let starts_alike = message.awards().next().is_some_and(|(first, award)| first == player && award.mini == *mini);
+        if starts_alike && message.id != grant.id && message.awards().all(is_in_grant) {
+            candidates.insert(message.id);
+            if candidates.len() > MAX_WITH_SAME_ROWS {
+                candidates.pop_front();
+            }
+        }
+        Ok(())
+    };
+    finder.read(runs, add_candidate).await?;
+    if candidates.is_empty() {
+        return Ok(Vec::new());
+    }
+
     let mut parts = BTreeMap::<EventId, BTreeSet<GrantPart>>::new();
-    let note = |message: &Message| {
+    let add_part = |message: &GrantMessage| {
         parts.entry(message.id.clone()).or_default().insert(message.digest());
         Ok(())
     };
-    // First those that have some of the rows, and then all of those grants.
-    let suspects =
-        list(home, |message| message.id != grant.id && message.awards().all(is_in_grant), |_| Ok(())).await?;
-    let suspects: BTreeSet<EventId> = suspects.into_iter().map(|listed| listed.id).collect();
-    if !suspects.is_empty() {
-        list(home, |message| suspects.contains(&message.id), note).await?;
-    }
-    let ours = index::digest(grant.awards(curves)).amounts;
-    parts.retain(|_, parts| index::total(parts.iter().copied()).amounts == ours);
+    read(finder, &candidates.into_iter().collect(), LeftOut { refused: Some(refusals), erased: None }, add_part)
+        .await?;
+    let ours = digest::of_awards(grant.awards(curves)).amounts;
+    parts.retain(|_, parts| digest::total(parts.iter().copied()).amounts == ours);
     Ok(parts.into_keys().collect())
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Grant;
+use super::model::Grant;
 use crate::curves::{CurveSet, Level};
 use crate::ledger::Erased;
 use crate::ops::{OnProgress, loader};
@@ -16,8 +16,7 @@ use crate::primitives::{MiniId, PlayerId};
 const MOST_LISTED: usize = 10;
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
-#[schemars(rename = "GrantEffect")]
-pub struct Effect {
+pub struct GrantEffect {
     /// Players with no XP yet. In a grant, many of them suggest mistyped ids.
     pub new_players: u64,
     /// Minis that none of the players who are to get them has ever had, which suggests the same. At most ten.
@@ -47,8 +46,8 @@ pub async fn effect<S: Store>(
     curves: &CurveSet,
     erased: &Erased,
     progress: OnProgress<'_>,
-) -> Result<Effect> {
-    let mut effect = Effect::default();
+) -> Result<GrantEffect> {
+    let mut effect = GrantEffect::default();
     let mut amounts = grant.amounts.iter().peekable();
     let mut is_known = BTreeMap::<&MiniId, bool>::new();
     for page in grant.players().chunks(1000) {
@@ -78,10 +77,10 @@ pub async fn effect<S: Store>(
         progress("reading players", 1.0 - amounts.len() as f64 / grant.amounts.len() as f64);
     }
     let unknown = is_known.into_iter().filter(|(_, is_known)| !is_known).map(|(mini, _)| mini.clone());
-    Ok(Effect { unknown_minis: unknown.take(MOST_LISTED).collect(), ..effect })
+    Ok(GrantEffect { unknown_minis: unknown.take(MOST_LISTED).collect(), ..effect })
 }
 
-impl Effect {
+impl GrantEffect {
     fn add(&mut self, change: MiniEffect, settled: Level) {
         let MiniEffect { level_before: before, level_after: after, .. } = change;
         self.minis_gaining_levels += u64::from(after > before);

@@ -3,49 +3,35 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use uuid::Uuid;
-
+use super::{digest, locations};
 use crate::control::Home;
 use crate::control::durable::check_nodes;
 use crate::control::held::HeldOffsets;
 use crate::control::journal::{GapKind, Journal};
 use crate::control::mirror::{Merge, Mirror, MirroredTable};
-use crate::curves::Level;
-use crate::ports::{Fault, Fingerprint, GrantPart, Interruption, Log, Record, Result, Scan, Store};
-use crate::primitives::{EventId, MiniId, PlayerId, Time};
+use crate::ports::{Extents, Fault, Fingerprint, GrantPart, Interruption, Log, Record, Result, Scan, Store};
+use crate::primitives::{EventId, Time};
 use crate::wire::journal::TopicId;
+use crate::wire::{input, v1};
 
-/// What is known of an id.
-pub struct Found {
+/// A sender indexes up to this many offsets of other senders along with its own grant.
+const BACKLOG_FOR_A_SENDER: usize = 1000;
+
+/// What has been sent under an id.
+pub struct IdUse {
     pub parts: BTreeSet<GrantPart>,
-    /// Why an id that was used might not be known.
-    pub doubt: Option<String>,
-}
-
-/// The digests of some awards. They are stored, so the way in which they are made never changes.
-pub fn digest<'a>(awards: impl Iterator<Item = (&'a PlayerId, &'a MiniId, i64, Level)>) -> GrantPart {
-    let part = |(player, mini, xp, paid_level): (&PlayerId, &MiniId, i64, Level)| {
-        let key = Uuid::new_v5(&Uuid::nil(), format!("{}:{player}:{mini}", player.as_str().len()).as_bytes()).as_u128();
-        // Odd, so that an award of nothing still leaves a trace.
-        let amount = (i128::from(xp) << 2 | i128::from(paid_level > 0) << 1 | 1).cast_unsigned();
-        GrantPart { amounts: key.wrapping_mul(amount), paid_levels: key.wrapping_mul(paid_level.into()) }
-    };
-    total(awards.map(part))
-}
-
-pub fn total(parts: impl Iterator<Item = GrantPart>) -> GrantPart {
-    parts.fold(GrantPart::default(), |total, part| GrantPart {
-        amounts: total.amounts.wrapping_add(part.amounts),
-        paid_levels: total.paid_levels.wrapping_add(part.paid_levels),
-    })
+    /// The topic has lost grants that the index may lack, so the id may have been used though `parts` is empty.
+    pub some_are_lost: bool,
+    /// The end of the topic, which the index lacked.
+    pub read: Extents,
 }
 
 /// Reads the index, and then the topic from where the index ends. With no store it reads the whole topic.
-pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &EventId) -> Result<Found> {
+pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &EventId) -> Result<IdUse> {
     let names = &home.names;
     let topics = home.topic_ids().await?;
     let topic = topics[&names.grants];
-    let (unindexed, mut parts, lost_some) = match store {
+    let (unindexed, mut parts, some_are_lost) = match store {
         Some(store) => {
             let mirror = Mirror::open(home, store, MirroredTable::GrantIds).await?;
             let store_id = mirror.held.store_id;
@@ -70,24 +56,59 @@ pub async fn look<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Even
         }
     };
     let mut scan = home.log.scan(&unindexed)?;
-    while let Some(chunk) = scan.next().await? {
-        parts.extend(parts_of(home, &chunk.records).into_iter().filter(|(other, _)| other == id).map(|(_, part)| part));
+    while let Some(mut chunk) = scan.next().await? {
+        // Behind a burst there are many, so only those with the id are checked and hashed.
+        chunk.records.retain(|record| has_id(record, id));
+        parts.extend(parts_of(home, &chunk.records).into_iter().map(|(_, part)| part));
     }
     if home.topic_id(&names.grants).await? != topic {
         return Err(Fault::Interrupted(Interruption::TopicChanged));
     }
-    let fix = if store.is_some() {
-        "close that gap first, as `status` says"
-    } else {
-        "only Cassandra knows them, and it cannot be reached"
-    };
-    Ok(Found { parts, doubt: lost_some.then(|| format!("topic {} has lost earlier grants: {fix}", names.grants)) })
+    Ok(IdUse { parts, some_are_lost, read: unindexed })
 }
 
-/// Brings the index to the end of the topic.
+fn has_id(record: &Record, id: &EventId) -> bool {
+    let message = input::decode::<v1::XpGranted>(&record.value);
+    message.is_ok_and(|message| message.grant_id.parse::<EventId>().is_ok_and(|its| its == *id))
+}
+
+/// Brings this index, and then [that of locations](locations), to the end of the topic.
 pub async fn catch_up<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<()> {
     let mirror = Mirror::open(home, store, MirroredTable::GrantIds).await?;
-    mirror.catch_up(&mut GrantIdWriter { home, store, held: mirror.held, topic: mirror.topic_id }).await
+    mirror.catch_up(&mut GrantIdWriter { home, store, held: mirror.held, topic: mirror.topic_id }).await?;
+    locations::catch_up(home, store).await
+}
+
+/// Indexes a grant that has just been committed, as this many messages, after [`look`] had `read` these extents.
+///
+/// If many other grants are not indexed yet, it leaves them to the running instances, so that the sender does not
+/// wait for them. The index's position then stays where it is.
+pub async fn add_sent<L: Log, S: Store>(
+    home: &Home<L>,
+    store: &S,
+    id: &EventId,
+    messages: usize,
+    read: &Extents,
+) -> Result<()> {
+    let mirror = Mirror::open(home, store, MirroredTable::GrantIds).await?;
+    let mut writer = GrantIdWriter { home, store, held: mirror.held, topic: mirror.topic_id };
+    let backlog: usize = mirror.uncopied.values().map(|extent| extent.clone().count()).sum();
+    if backlog <= messages + BACKLOG_FOR_A_SENDER {
+        return mirror.catch_up(&mut writer).await;
+    }
+    let mut since_the_look = mirror.uncopied.clone();
+    for (partition, extent) in &mut since_the_look {
+        extent.start = extent.start.max(read.get(partition).map_or(0, |read| read.end));
+    }
+    let mut scan = home.log.scan(&since_the_look)?;
+    while let Some(mut chunk) = scan.next().await? {
+        chunk.records.retain(|record| has_id(record, id));
+        if !chunk.records.is_empty() {
+            mirror.check_topic().await?;
+            writer.merge(&chunk.records).await?;
+        }
+    }
+    Ok(())
 }
 
 struct GrantIdWriter<'a, L, S> {
@@ -117,7 +138,7 @@ pub fn parts_of<L: Log>(home: &Home<L>, records: &[Record]) -> Vec<(EventId, Gra
         let awards = shares.iter().flat_map(|(player, event)| {
             event.awards.iter().map(move |award| (player, &award.mini, award.xp, award.paid_level))
         });
-        Some((shares.first()?.1.id.clone(), digest(awards)))
+        Some((shares.first()?.1.id.clone(), digest::of_awards(awards)))
     };
     records.iter().filter_map(part).collect()
 }

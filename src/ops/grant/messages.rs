@@ -1,16 +1,17 @@
 //! Reading the grants topic, message by message.
 
-use super::{Purpose, index};
+use super::digest;
+use super::model::Purpose;
 use crate::control::Home;
 use crate::ledger::Award;
-use crate::ports::{GrantPart, Log, Record, Result, Scan};
+use crate::ports::{Extents, GrantPart, Log, Record, Result, Scan};
 use crate::primitives::{EventId, PlayerId, Time};
 use crate::wire::input::{Accepted, Source};
 use crate::wire::{input, v1};
 
 /// One message of a grant.
 #[derive(Clone)]
-pub struct Message {
+pub struct GrantMessage {
     /// As people know the grant.
     pub id: EventId,
     /// As the ledger knows this round of it.
@@ -19,7 +20,7 @@ pub struct Message {
     pub accepted: Accepted,
 }
 
-impl Message {
+impl GrantMessage {
     /// `None` if Route would refuse it whatever the configuration and the time.
     pub fn read(source: &Source, value: &[u8]) -> Option<Self> {
         let message: v1::XpGranted = input::decode(value).ok()?;
@@ -30,6 +31,14 @@ impl Message {
             _ => &message.grant_id,
         };
         Some(Self { id: id.parse().ok()?, round: message.grant_id.parse().ok()?, purpose, accepted })
+    }
+
+    /// The grant that it takes back, if it is an undo.
+    pub fn undoes(&self) -> Option<EventId> {
+        match &self.purpose {
+            Purpose::Undo { undoes, .. } => undoes.parse().ok(),
+            _ => None,
+        }
     }
 
     pub fn awards(&self) -> impl Iterator<Item = (&PlayerId, &Award)> {
@@ -46,35 +55,29 @@ impl Message {
     }
 
     pub(super) fn digest(&self) -> GrantPart {
-        index::digest(self.awards().map(|(player, award)| (player, &award.mini, award.xp, award.paid_level)))
+        digest::of_awards(self.awards().map(|(player, award)| (player, &award.mini, award.xp, award.paid_level)))
     }
 }
 
-/// All that the topic holds, oldest first.
-pub struct Messages<L: Log> {
+/// The messages in some extents of the topic, oldest first.
+pub struct MessageScan<L: Log> {
     source: Source,
     scan: L::Scan,
 }
 
-impl<L: Log> Messages<L> {
-    pub async fn start(home: &Home<L>) -> Result<Self> {
-        let scan = home.log.scan(&home.extents(&home.names.grants).await?)?;
-        Ok(Self { source: home.names.grants_source(), scan })
+impl<L: Log> MessageScan<L> {
+    pub fn new(home: &Home<L>, extents: &Extents) -> Result<Self> {
+        Ok(Self { source: home.names.grants_source(), scan: home.log.scan(extents)? })
     }
 
-    /// From the first record that was stamped at or after this time, or from the start if the broker finds none,
-    /// as the demo's never does.
-    pub async fn since(home: &Home<L>, time: Time) -> Result<Self> {
-        let whole = home.extents(&home.names.grants).await?;
-        let latest = home.log.since(whole.clone(), time).await?;
-        let extents = if latest.values().all(|extent| extent.is_empty()) { whole } else { latest };
-        Ok(Self { source: home.names.grants_source(), scan: home.log.scan(&extents)? })
+    pub async fn of_whole_topic(home: &Home<L>) -> Result<Self> {
+        Self::new(home, &home.extents(&home.names.grants).await?)
     }
 
     /// Each with the record that it was read from.
-    pub async fn next(&mut self) -> Result<Option<Vec<(Record, Message)>>> {
+    pub async fn next(&mut self) -> Result<Option<Vec<(Record, GrantMessage)>>> {
         let Some(chunk) = self.scan.next().await? else { return Ok(None) };
-        let read = |record: Record| Message::read(&self.source, &record.value).map(|message| (record, message));
+        let read = |record: Record| GrantMessage::read(&self.source, &record.value).map(|message| (record, message));
         Ok(Some(chunk.records.into_iter().filter_map(read).collect()))
     }
 }

@@ -4,27 +4,45 @@
 //! It is their filters that must be apart, and not only the entries that they find today, because a straggler may
 //! fit both.
 
-use super::correction::Terms;
-use super::{Purpose, catalog};
+use std::collections::BTreeSet;
+
+use super::catalog;
+use super::error::GrantError;
+use super::locations::{GrantFinder, Lookup};
+use super::messages::GrantMessage;
+use super::model::{Purpose, Terms};
 use crate::control::Home;
 use crate::control::journal::Journal;
 use crate::ledger::StoreId;
-use crate::ports::{Fault, Log, Result, Store};
+use crate::ports::{Log, Record, Result, Store};
 
-pub async fn check<L: Log>(home: &Home<L>, id: &str, terms: &Terms) -> Result<()> {
-    let overlaps = |purpose: &Purpose| match purpose {
-        Purpose::Adjustment { id: other, terms: its } => other != id && its.filter.overlaps(&terms.filter),
-        _ => false,
+/// Fails if another adjustment overlaps this one, or if this one has been undone.
+pub async fn check<L: Log, S: Store>(
+    home: &Home<L>,
+    store: Option<&S>,
+    id: &str,
+    terms: &Terms,
+) -> Result<(), GrantError> {
+    let finder = GrantFinder::open(home, store).await?;
+    let mut overlapping = BTreeSet::new();
+    let add = |_: &Record, message: GrantMessage| {
+        if matches!(&message.purpose, Purpose::Adjustment { terms: its, .. } if its.filter.overlaps(&terms.filter)) {
+            overlapping.insert(message.id);
+        }
+        Ok(())
     };
-    let overlapping = catalog::list_sent(home, |message| overlaps(&message.purpose), |_| Ok(())).await?;
-    match overlapping.iter().find(|other| other.undone_by.is_none()) {
-        None => Ok(()),
-        Some(other) => Err(Fault::Conflict(format!(
-            "nothing was sent, because this overlaps the adjustment {}, and a match can be adjusted only once: \
-             choose other times, labels or minis, or undo that adjustment and make one with the factor that both give",
-            other.id
-        ))),
+    finder.read_first_of_each(finder.runs(&[Lookup::Adjustments]).await?, add).await?;
+    if overlapping.is_empty() {
+        return Ok(());
     }
+    for (found, state) in catalog::states(&finder, &overlapping).await? {
+        match state.undone_by {
+            Some(by) if found.as_str() == id => return Err(GrantError::Undone { id: found, by }),
+            None if found.as_str() != id => return Err(GrantError::Overlaps { other: found }),
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 /// The adjustments of a former home are unknown here until it is drained.
@@ -33,15 +51,12 @@ pub async fn check_all_are_known<L: Log, S: Store>(
     store: &S,
     store_id: StoreId,
     terms: &Terms,
-) -> Result<()> {
+) -> Result<(), GrantError> {
     let journal = Journal::copy(store).await?;
     let undrained = journal.gaps(&home.names, store_id, &home.topic_ids().await?).undrained;
     let left_at = undrained.iter().filter_map(|gap| journal.move_behind(gap)).map(|moved| moved.at).max();
     match left_at.filter(|left_at| terms.filter.since.is_none_or(|since| since < *left_at)) {
         None => Ok(()),
-        Some(left_at) => Err(Fault::Fatal(format!(
-            "nothing was sent, because the former home may have adjusted matches from before {left_at}: run `replay` \
-             once it is back, or `replay --accept-loss` if it never will be"
-        ))),
+        Some(left_at) => Err(GrantError::FormerHomeNotDrained { left_at }),
     }
 }

@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 
 use uuid::Uuid;
 
-use super::index;
-use super::messages::{Message, Messages};
+use super::digest;
+use super::locations::{GrantFinder, Lookup};
+use super::messages::GrantMessage;
 use crate::control::Home;
 use crate::ledger::Event;
 use crate::ops::dead_letters::{Closing, Fate, Fates};
@@ -39,7 +40,7 @@ impl Refusals {
             }
             has_letters = true;
             if letter.is_for_share()
-                && let Some(message) = Message::read(&source, &letter.value)
+                && let Some(message) = GrantMessage::read(&source, &letter.value)
             {
                 shares.extend(message.accepted.shares.iter().map(share_key));
             }
@@ -49,7 +50,7 @@ impl Refusals {
     }
 
     /// The message without the shares that were refused, or `None` if all of it was.
-    pub fn given_part(&self, record: &Record, mut message: Message) -> Option<Message> {
+    pub fn given_part(&self, record: &Record, mut message: GrantMessage) -> Option<GrantMessage> {
         if self.refuses_all_of(record, &message) {
             return None;
         }
@@ -57,7 +58,7 @@ impl Refusals {
         Some(message)
     }
 
-    fn refuses_all_of(&self, record: &Record, message: &Message) -> bool {
+    fn refuses_all_of(&self, record: &Record, message: &GrantMessage) -> bool {
         let shares = &message.accepted.shares;
         match self.fates.of_record(Source::GRANTS, record) {
             Some((_, Fate::Open | Fate::Closed(Closing::Dismissed))) => true,
@@ -72,7 +73,7 @@ impl Refusals {
 
 fn share_key((player, event): &(PlayerId, Event)) -> ShareKey {
     let awards = event.awards.iter().map(|award| (player, &award.mini, award.xp, award.paid_level));
-    (event.id.clone(), event.time, index::digest(awards))
+    (event.id.clone(), event.time, digest::of_awards(awards))
 }
 
 /// What was sent under one id and paid nothing.
@@ -90,17 +91,29 @@ pub async fn unpaid<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Ev
         return Ok(unpaid);
     }
     let mut paid = BTreeSet::new();
-    let mut messages = Messages::start(home).await?;
-    while let Some(chunk) = messages.next().await? {
-        for (record, message) in chunk.iter().filter(|(_, message)| message.round == *id) {
-            if !refusals.refuses_all_of(record, message) || is_in_ledger(home, store, message).await? {
-                paid.insert(message.digest());
-                continue;
-            }
-            unpaid.parts.insert(message.digest());
-            if let Some((letter, Fate::Open)) = refusals.fates.of_record(Source::GRANTS, record) {
-                unpaid.open_letters.push(letter);
-            }
+    let mut refused = Vec::new();
+    let finder = GrantFinder::open(home, store).await?;
+    let runs = finder.runs(&[Lookup::Grant(id)]).await?;
+    let sort = |record: &Record, message: GrantMessage| {
+        if message.round != *id {
+            return Ok(());
+        }
+        if refusals.refuses_all_of(record, &message) {
+            refused.push((message, refusals.fates.of_record(Source::GRANTS, record)));
+        } else {
+            paid.insert(message.digest());
+        }
+        Ok(())
+    };
+    finder.read(runs, sort).await?;
+    for (message, letter) in refused {
+        if is_in_ledger(home, store, &message).await? {
+            paid.insert(message.digest());
+            continue;
+        }
+        unpaid.parts.insert(message.digest());
+        if let Some((letter, Fate::Open)) = letter {
+            unpaid.open_letters.push(letter);
         }
     }
     // The same awards may have been refused once, and accepted when they were sent again.
@@ -109,7 +122,7 @@ pub async fn unpaid<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, id: &Ev
 }
 
 /// A message that counted gets a letter too, if it is read again under a lower limit.
-async fn is_in_ledger<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, message: &Message) -> Result<bool> {
+async fn is_in_ledger<L: Log, S: Store>(home: &Home<L>, store: Option<&S>, message: &GrantMessage) -> Result<bool> {
     let Some(store) = store else {
         let problem = format!("a grant {} was refused, and only Cassandra knows whether it had counted", message.round);
         return Err(Fault::Fatal(format!("{problem}: try again when that can be reached, or choose a new id")));

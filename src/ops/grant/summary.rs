@@ -3,18 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::effect::{Effect, effect};
-use super::{Earlier, Grant, catalog, find, send};
-use crate::control::{Home, curves};
+use super::effect::GrantEffect;
+use super::model::Grant;
 use crate::ledger::Erased;
-use crate::ops::OnProgress;
-use crate::ops::read::in_force;
-use crate::ports::{Fault, Log, Result, Store};
 use crate::primitives::{EventId, PlayerId};
 
 #[derive(Serialize, JsonSchema)]
-#[schemars(rename = "GrantSummary")]
-pub struct Summary {
+pub struct GrantSummary {
     pub id: EventId,
     pub sent: bool,
     pub sent_before: bool,
@@ -27,12 +22,12 @@ pub struct Summary {
     pub xp_added: i64,
     pub xp_taken_back: i64,
     /// Only of a dry run.
-    pub effect: Option<Effect>,
+    pub effect: Option<GrantEffect>,
     /// Earlier grants with the very same rows, which a dry run looks for.
     pub same_rows_as: Vec<EventId>,
 }
 
-impl Summary {
+impl GrantSummary {
     pub fn of(id: &EventId, grant: &Grant, erased: &Erased) -> Self {
         Self::of_amounts(id, grant.amounts.iter().map(|((player, _), amount)| (player, amount.xp)), erased)
     }
@@ -66,48 +61,4 @@ impl Summary {
         }
         summary
     }
-}
-
-/// Sends the grant unless it was sent before. That needs no store while the grants topic is whole.
-///
-/// The rows of erased players are sent too, and dropped by their owners, so that a grant which is repeated after
-/// an erasure is still known for the same.
-pub async fn give<L: Log, S: Store>(
-    home: &Home<L>,
-    store: Option<&S>,
-    grant: &Grant,
-    erased: &Erased,
-) -> Result<Summary> {
-    let earlier = send(home, store, grant, &in_force(&curves::read(home).await?, None)?.set).await?;
-    summary(grant, earlier, erased).map(|summary| Summary { sent: !summary.sent_before, ..summary })
-}
-
-/// Changes nothing.
-pub async fn dry_run<L: Log, S: Store>(
-    home: &Home<L>,
-    store: &S,
-    grant: &Grant,
-    erased: &Erased,
-    progress: OnProgress<'_>,
-) -> Result<Summary> {
-    let curves = in_force(&curves::read(home).await?, None)?.set.clone();
-    progress("looking for the id", 0.5);
-    let mut summary = summary(grant, find(home, Some(store), grant, &curves).await?, erased)?;
-    if !summary.sent_before {
-        summary.effect = Some(effect(store, grant, &curves, erased, progress).await?);
-        // A grant to erased players alone pays nothing again, and the id of its twin may name them.
-        if summary.players > 0 {
-            summary.same_rows_as = catalog::twins(home, grant, &curves).await?;
-        }
-    }
-    Ok(summary)
-}
-
-fn summary(grant: &Grant, earlier: Earlier, erased: &Erased) -> Result<Summary> {
-    let Grant { id, .. } = grant;
-    if earlier == Earlier::Another {
-        let problem = format!("the id {id} was used before, with other rows: nothing was sent, so choose a new id");
-        return Err(Fault::Conflict(problem));
-    }
-    Ok(Summary { sent_before: earlier == Earlier::TheSame, ..Summary::of(id, grant, erased) })
 }

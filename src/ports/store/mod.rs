@@ -20,7 +20,7 @@ pub use activity::ActivityStore;
 pub use checkpoints::{CheckpointStore, OutboxEntry, PartitionId};
 pub use curves::CurveStore;
 pub use erasures::ErasureStore;
-pub use grants::{GrantPart, GrantStore};
+pub use grants::{GrantPart, GrantRun, GrantStore};
 pub use journal::JournalStore;
 pub use keyspace::KeyspaceStore;
 pub use ledger::{LedgerStore, Order, PlayerPage, RowKey, Token};

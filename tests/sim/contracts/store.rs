@@ -23,6 +23,7 @@ pub async fn contract<S: Store>(store: &S) {
     the_outbox_keeps_each_transactions_level_ups_until_it_is_trimmed(store).await;
     the_furthest_read_of_each_epoch_is_kept(store).await;
     facts_grants_and_notices_come_back(store).await;
+    the_latest_runs_of_a_key_come_first_and_once(store).await;
     curves_and_sources_come_back(store).await;
     super::letters::contract(store).await;
     activity_comes_back_by_month_newest_first(store).await;
@@ -268,6 +269,20 @@ async fn the_furthest_read_of_each_epoch_is_kept<S: Store>(store: &S) {
     }
     assert_eq!(store.last_reads(ours, (topic, 0), 1..=3).await, Ok(vec![read_at(9), read_at(5)]));
     assert_eq!(store.last_reads(ours, (topic, 1), 1..=3).await, Ok(vec![]));
+}
+
+async fn the_latest_runs_of_a_key_come_first_and_once<S: Store>(store: &S) {
+    let [ours, other, unused] = [1, 2, 3].map(StoreId::from_u128);
+    let run = |partition, start, end| GrantRun { partition, start, end };
+    // More than one request holds.
+    let many = Vec::from_iter((0..500).map(|start| (other, run(0, start, start + 1))));
+    store.save_grant_runs(&many).await.unwrap();
+    let runs = [run(0, 5, 6), run(1, 0, 1), run(0, 5, 9), run(0, 10, 11), run(0, 5, 6)];
+    store.save_grant_runs(&runs.map(|run| (ours, run))).await.unwrap();
+    assert_eq!(store.grant_runs(ours, 10).await, Ok(vec![run(1, 0, 1), run(0, 10, 11), run(0, 5, 9), run(0, 5, 6)]));
+    assert_eq!(store.grant_runs(ours, 1).await, Ok(vec![run(1, 0, 1)]));
+    assert_eq!(store.grant_runs(other, 1000).await.unwrap().len(), 500);
+    assert_eq!(store.grant_runs(unused, 10).await, Ok(vec![]));
 }
 
 async fn facts_grants_and_notices_come_back<S: Store>(store: &S) {

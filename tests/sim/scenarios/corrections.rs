@@ -1,3 +1,9 @@
+use xpledger::ops::grant::correction::{self, CorrectionKind, CorrectionPlan, CorrectionRequest};
+use xpledger::ops::grant::plan_token::PlanToken;
+use xpledger::ops::grant::{GrantError, Terms};
+use xpledger::ops::{Author, IfUnrecorded};
+use xpledger::wire::activity::Via;
+
 use super::*;
 use crate::link::Link;
 
@@ -153,4 +159,62 @@ async fn an_adjustment_whose_players_are_all_erased_can_be_undone_to_make_way_fo
     world.process().adjust("half".into(), "0.5".into()).await.unwrap();
     world.settle().await;
     assert_eq!(world.total().await, 50);
+}
+
+fn doubling() -> CorrectionKind {
+    let terms = Terms { factor: "2".parse().unwrap(), filter: Default::default() };
+    CorrectionKind::Adjustment { id: "double".parse().unwrap(), terms }
+}
+
+/// A match for each of 101 players, and the plan to double them, with the token that its dry run shows.
+async fn shown_for_101_players() -> (World, CorrectionPlan, PlanToken) {
+    let world = running(1 << 20).await;
+    for number in 0..101 {
+        world.play(&format!("m-{number}"), at("2026-01-01"), &[(&format!("p-{number}"), "gnoll", 4)]);
+    }
+    world.settle().await;
+    let deployment = world.process().deployment();
+    let request = CorrectionRequest { kind: doubling(), reason: String::new(), shown: None };
+    let plan = correction::plan(&deployment, request, &|_, _| ()).await.unwrap();
+    let shown = correction::preview(&deployment, &plan, &|_, _| ()).await.unwrap();
+    assert_eq!(shown.summary.players, 101);
+    sleep(Duration::from_secs(1)).await;
+    (world, plan, shown.plan.parse().unwrap())
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_adjustment_that_is_confirmed_for_101_players_goes_to_101() {
+    let (world, plan, _) = shown_for_101_players().await;
+    world.win("straggler", at("2026-01-01"), 4).await;
+    let author = Author { name: String::new(), via: Via::Route, if_unrecorded: IfUnrecorded::Refuse };
+    let done = correction::execute(&world.process().deployment(), plan, &author, &Default::default()).await.unwrap();
+    world.settle().await;
+    assert_eq!((done.summary.sent, done.summary.players, world.total().await), (true, 101, 4));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_later_request_sends_the_plan_of_its_dry_run_once_and_the_next_round_has_the_straggler() {
+    let (world, _, token) = shown_for_101_players().await;
+    world.win("straggler", at("2026-01-01"), 4).await;
+    let done = world.process().correct(doubling(), Some(token)).await.unwrap().summary;
+    assert_eq!((done.sent, done.players), (true, 101));
+    let second_click = world.process().correct(doubling(), Some(token)).await.unwrap().summary;
+    world.settle().await;
+    assert_eq!((second_click.sent, second_click.sent_before, world.total().await), (false, true, 4));
+
+    assert_eq!(world.process().correct(doubling(), None).await.unwrap().summary.players, 1);
+    assert!(world.process().correct(doubling(), Some(token)).await.is_err(), "it would take the second round back");
+    world.settle().await;
+    assert_eq!(world.total().await, 8);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plan_whose_rows_have_changed_since_its_dry_run_is_refused() {
+    let (world, _, token) = shown_for_101_players().await;
+    // A lower copy takes the place of an entry that the plan was based on.
+    world.play("m-7", at("2026-01-01T10:00:00Z"), &[("p-7", "gnoll", 1)]);
+    world.settle().await;
+    let request = CorrectionRequest { kind: doubling(), reason: String::new(), shown: Some(token) };
+    let refused = correction::plan(&world.process().deployment(), request, &|_, _| ()).await;
+    assert_eq!(refused.err(), Some(GrantError::PlanChanged));
 }

@@ -2,7 +2,7 @@
 
 use prost::Message;
 use xpledger::ops::dead_letters::LetterFilter;
-use xpledger::ops::grant::catalog;
+use xpledger::ops::grant::past;
 
 use super::*;
 use crate::link::now;
@@ -28,7 +28,7 @@ impl World {
     }
 
     async fn listed_xp(&self) -> Vec<i64> {
-        let listed = catalog::list(&self.process().home, |_| true, |_| Ok(())).await.unwrap();
+        let listed = past::list(&self.process().deployment(), &Default::default()).await.unwrap().grants;
         listed.iter().map(|grant| grant.xp_added).collect()
     }
 }

@@ -5,6 +5,7 @@ mod cost;
 mod crashes;
 mod curves;
 mod gaps;
+mod grants;
 mod keep_levels;
 mod letter_index;
 mod letters;
@@ -73,7 +74,7 @@ impl World {
         let curve = Curve::new(&[10, 10, 10]).unwrap().into();
         let amounts = [((ana(), "gnoll".parse().unwrap()), Amount { xp, paid })].into();
         let grant = Grant { amounts, ..Grant::new(id.parse().unwrap(), String::new(), String::new()) };
-        grant::send(&home, Some(&store), &grant, &curve).await
+        Ok(grant::send(&home, Some(&store), &grant, &curve).await?)
     }
 
     async fn grant(&self, id: &str, xp: i64, paid: Paid) {

@@ -41,7 +41,7 @@ impl Schedule {
             async move {
                 match adjust.await {
                     // Each adjustment is of every match, so it is refused while an earlier round's stands.
-                    Err(Fault::Conflict(why)) if why.contains("overlaps the adjustment") => Ok(()),
+                    Err(Fault::Fatal(why)) if why.contains("overlaps the adjustment") => Ok(()),
                     outcome => outcome,
                 }
             }
