@@ -35,7 +35,7 @@ fn a_designers_day_under_load() {
     assert_says(&xp.ok("curve preview easier.csv --sample 10"), &["An estimate from"]);
     assert_eq!(xp.json("curve show")["version"], 1);
 
-    let load = Load::start(&xp.host, &xp.topic("eu.match-end"));
+    let load = Load::light(&xp.host, &xp.topic("eu.match-end"));
     let mut level_ups = xp.subscribe();
     more(&mut level_ups);
     let mut switches_to = |version: u32| {

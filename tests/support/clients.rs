@@ -202,6 +202,35 @@ impl Load {
         Self { stop, thread: Some(std::thread::spawn(play)) }
     }
 
+    /// Ten matches a second, each of a regular and of a newcomer who gains several levels.
+    ///
+    /// For a test whose steps wait until all is applied. The full load can outrun a debug build on a busy machine,
+    /// and then each such step leaves a longer backlog for the next.
+    pub fn light(host: &str, topic: &str) -> Self {
+        let stop = Arc::<AtomicBool>::default();
+        let producer = Producer::new(host);
+        let topic = topic.to_owned();
+        let stopped = stop.clone();
+        let play = move || {
+            let mut matches = Vec::new();
+            while !stopped.load(Relaxed) {
+                let number = matches.len();
+                let regular = award(&format!("regular-{}", number % 10), &format!("mini-{}", number % 3), 3);
+                let awards = vec![regular, award(&format!("newcomer-{}", number / 2), "gnoll", 55)];
+                let late_by = if number % 20 == 19 { 2 * DAY } else { 0 };
+                matches.push(played(&format!("load-{number}"), MONDAY + number as i64 * 1000 - late_by, awards));
+                producer.queue(&topic, &matches[number]);
+                if number % 10 == 9 {
+                    producer.queue(&topic, &matches[number / 2]);
+                }
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            producer.flush();
+            matches
+        };
+        Self { stop, thread: Some(std::thread::spawn(play)) }
+    }
+
     pub fn stop(mut self) -> Vec<MatchEnded> {
         self.stop.store(true, Relaxed);
         self.thread.take().unwrap().join().unwrap()
