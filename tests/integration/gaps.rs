@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 /// Enough players to touch every partition, and one imported at level 9. Returns the matches.
-pub fn a_history_with_an_import(xp: &Deployment) -> Vec<MatchEnded> {
+fn a_history_with_an_import(xp: &Deployment) -> Vec<MatchEnded> {
     let instance = xp.start();
     let matches = season("p", 100, 40, MONDAY..MONDAY + 3 * DAY);
     xp.write("opening.csv", "player,mini,xp\nana,gnoll,300");

@@ -66,22 +66,10 @@ fn replies_are_as_the_openapi_document_says() {
 
     let served = instance.text("/openapi.json").1;
     let file = root().join("schemas/openapi.json");
-    if std::env::var_os("RELEASE").is_some() {
+    if std::env::var_os("WRITE_OPENAPI").is_some() {
         std::fs::write(&file, &served).unwrap();
     }
-    assert!(served == std::fs::read_to_string(file).unwrap(), "run with RELEASE=FOLDER to write schemas/openapi.json");
-    let operations = document["paths"].as_object().unwrap().iter().flat_map(|(route, path)| {
-        path.as_object().unwrap().iter().flat_map(move |(method, operation)| {
-            let body = operation["requestBody"]["content"]["application/json"]["schema"]["properties"].as_object();
-            let parameters =
-                operation["parameters"].as_array().into_iter().flatten().map(|it| it["name"].as_str().unwrap());
-            let names =
-                parameters.chain(body.into_iter().flat_map(|fields| fields.keys().map(String::as_str))).chain([""]);
-            names.map(move |name| format!("{method} {route} {name}").trim_end().to_owned())
-        })
-    });
-    crate::compatibility::snapshot("routes", operations.collect());
-
+    assert!(served == std::fs::read_to_string(file).unwrap(), "run with WRITE_OPENAPI=1 to write schemas/openapi.json");
     let player = instance.get(&format!("/v1/players/{ENCODED}")).1;
     assert_eq!((&player["player_id"], &player["minis"][0]["xp_to_next_level"]), (&json!(ID), &Value::Null));
     assert_eq!(

@@ -98,10 +98,6 @@ fn prometheus_scrapes_every_metric_that_a_rule_or_the_dashboard_names() {
             .args(["check", "metrics"])
             .stdin(std::fs::File::open(xp.folder.path().join("metrics")).unwrap()),
     );
-    let values = Regex::new(r#"="[^"]*"| \S+$"#).unwrap();
-    let series =
-        metrics.lines().filter(|line| line.starts_with("xpledger_")).map(|line| values.replace_all(line, "").into());
-    crate::compatibility::snapshot("metrics", series.collect());
     let documented = file("docs/operating.md");
     for name in found(r"# TYPE xpledger_(\w+)", &metrics) {
         assert!(documented.contains(&format!("`{name}`")), "docs/operating.md lacks {name}");

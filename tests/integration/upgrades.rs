@@ -1,128 +1,145 @@
-//! This version on what the first release has left.
+//! This version on what the first release has left: the frozen data in `tests/released/format-1`, and further rows
+//! in that release's tables.
 
-use std::path::PathBuf;
-use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use crate::gaps::a_history_with_an_import;
+use crate::compatibility::{on_topics_of, opens_whole, released, with_topics_of};
 use crate::prelude::*;
 
-const RELEASED_COMMIT: &str = "0009e6e";
+const FROZEN_STORE: &str = "01a2b112-0c6d-721b-9800-85da373102a0";
+const LAST_RELEASED_SCHEMA: i32 = 6;
+const MATCH: u8 = 0;
+const GRANT: u8 = 1;
 
-/// Built once, and kept in `target/released`.
-static RELEASED: LazyLock<PathBuf> = LazyLock::new(|| {
-    let target = root().join("target");
-    let source = target.join("released-src");
-    let program = target.join("released/xpledger");
-    if program.exists() {
-        return program;
+/// Runs those statements of the frozen keyspace that are wanted.
+fn restore(xp: &Deployment, is_wanted: impl Fn(&str) -> bool) {
+    for statement in released("format-1/keyspace.cql").split_terminator(";\n").filter(|statement| is_wanted(statement))
+    {
+        xp.cql(statement);
     }
-    std::fs::remove_dir_all(&source).ok();
-    std::fs::create_dir_all(&source).unwrap();
-    let archive = source.join("source.tar");
-    succeeds(Command::new("git").args(["archive", RELEASED_COMMIT, "--output"]).arg(&archive).current_dir(root()));
-    succeeds(Command::new("tar").arg("xf").arg(archive).current_dir(&source));
-    // Under another name it shares the built dependencies, and overwrites nothing of this version's.
-    for file in ["Cargo.toml", "Cargo.lock"].map(|file| source.join(file)) {
-        let text = std::fs::read_to_string(&file).unwrap();
-        std::fs::write(file, text.replace("name = \"xpledger\"", "name = \"xpledger-released\"")).unwrap();
-    }
-    // With a test among the targets, the dependencies have the features that they were built with.
-    let build = ["build", "--locked", "--bin", "xpledger-released", "--test", "architecture"];
-    succeeds(Command::new(env!("CARGO")).args(build).current_dir(&source).env("CARGO_TARGET_DIR", &target));
-    std::fs::create_dir_all(program.parent().unwrap()).unwrap();
-    std::fs::rename(target.join("debug/xpledger-released"), &program).unwrap();
-    program
-});
+}
 
-fn on_the_release() -> Deployment {
-    let mut xp = Deployment::configured(&host(), TWO_SOURCES);
-    xp.program = RELEASED.clone();
-    xp.ok("init");
+fn is_about_no_player(statement: &str) -> bool {
+    statement.starts_with("CREATE") || !(statement.contains(".ledger ") || statement.contains(".sums "))
+}
+
+/// Before `init`: the tables of the first release with their store id, as its own `init` left them.
+fn empty_keyspace() -> Deployment {
+    let xp = Deployment::with_config(TWO_SOURCES);
+    restore(&xp, |statement| statement.starts_with("CREATE") || statement.contains(".store "));
     xp
 }
 
-fn this_version() -> PathBuf {
-    env!("CARGO_BIN_EXE_xpledger").into()
+/// Writes a ledger row as the first release did. It kept no sums of the days after a player's rollup.
+fn store_row(xp: &Deployment, kind: u8, game: &MatchEnded) {
+    let amounts = serde_json::Map::from_iter(game.awards.iter().map(|award| (award.mini_id.clone(), award.xp.into())));
+    let time = game.ended_at.unwrap().seconds * 1000;
+    let row = json!({
+        "player": game.awards[0].player_id, "event_time": time, "kind": kind, "event_id": game.match_id,
+        "xp": amounts, "paid_levels": {}, "arrived_at": time, "datacenter": "eu",
+    });
+    xp.cql(&format!("INSERT INTO {{name}}.ledger JSON '{row}' DEFAULT UNSET"));
 }
 
-fn upgrade(xp: &mut Deployment) {
-    xp.program = this_version();
-    xp.ok("init");
+/// The oldest schema version that may run on the keyspace. A release whose own is lower refuses to start.
+fn oldest_reader(xp: &Deployment) -> i32 {
+    let rows = xp.cql("SELECT migrations FROM {name}.store").into_rows_result().unwrap();
+    let (migrations,): (std::collections::BTreeMap<i32, i32>,) = rows.single_row().unwrap();
+    migrations.into_values().max().unwrap()
 }
 
 #[test]
-#[ignore = "slow"]
-fn an_upgrade_under_load_waits_for_the_old_instances_to_stop_and_shuts_them_out() {
-    let mut xp = on_the_release();
-    let instances = xp.start_two();
-    let (load, mut level_ups) = under_load(&xp);
-    xp.program = this_version();
-    xp.refuses("init", &["nothing was changed", "stop every instance"]);
-    more(&mut level_ups);
-    instances.into_iter().for_each(Instance::stop);
-    upgrade(&mut xp);
-    xp.program = RELEASED.clone();
-    xp.refuses("run", &["upgrade xpledger"]);
-    xp.program = this_version();
-    let instances = xp.start_two();
-    more(&mut level_ups);
-    xp.expect(&instances[0], &load.stop());
-    xp.ok("status");
+fn init_waits_for_an_old_owner_to_stop_and_then_shuts_the_releases_out_and_the_keyspace_opens_whole() {
+    let xp = Deployment::with_config(TWO_SOURCES);
+    restore(&xp, |_| true);
+    // All that `init` can see of an owner is that it keeps saving its checkpoint.
+    let save = format!(
+        "UPDATE {{name}}.checkpoints SET saved_at = toTimestamp(now()) WHERE store_id = {FROZEN_STORE} AND partition = 0"
+    );
+    let stopped = AtomicBool::new(false);
+    let refused = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !stopped.load(Relaxed) {
+                xp.cql(&save);
+                std::thread::sleep(Duration::from_millis(200));
+            }
+        });
+        let refused = xp.run("init");
+        stopped.store(true, Relaxed);
+        refused
+    });
+    assert_eq!(refused.status.code(), Some(1));
+    assert_says(&text(&refused), &["nothing was changed", "stop every instance"]);
+    assert_eq!(oldest_reader(&xp), 1);
+
+    xp.ok("init");
+    assert!(oldest_reader(&xp) > LAST_RELEASED_SCHEMA);
+    opens_whole(&xp, "format-1");
+
+    let instance = xp.start();
+    xp.ok("erase p-1");
+    xp.settle();
+    assert_eq!(instance.get("/v1/players/p-1").1["minis"], json!([]));
+    assert_eq!(xp.json("history p-1")["entries"], json!([]));
+}
+
+#[test]
+fn a_gap_that_the_release_left_open_holds_back_level_ups_after_the_upgrade() {
+    let xp = with_topics_of("format-1");
+    let inputs = Subscriber::new(&xp.host, &xp.topic("by-player")).catch_up().records.clone();
+    let mut level_ups = xp.subscribe();
+    let before = level_ups.catch_up().level_ups();
+    xp.expire("by-player");
+    // The release has started on an empty keyspace, and has noted the input that it could not put back.
+    restore(&xp, is_about_no_player);
+    for partition in 0..PARTITIONS {
+        let end = |records: &[rdkafka::message::OwnedMessage]| {
+            records.iter().filter(|record| rdkafka::Message::partition(*record) == partition).count()
+        };
+        let input = end(&inputs);
+        let gap = if input == 0 { "null".into() } else { format!("(0, {input})") };
+        xp.cql(&format!(
+            "UPDATE {{name}}.checkpoints SET input_offset = {input}, refill_to = {input}, level_up_offset = 0, \
+             gap = {gap} WHERE store_id = {FROZEN_STORE} AND partition = {partition}"
+        ));
+    }
+
+    xp.ok("init");
+    let instance = xp.start();
+    // p-3 was imported with 80 XP, which the store lacks, and is 53 XP short of level 8.
+    xp.play(&[win("meanwhile", "p-3", 53)]);
+    xp.settle();
+    assert_eq!(xp.level_ups().len(), before.len(), "level-ups during the gap");
+    xp.refuses("status", &["xpledger replay"]);
+    assert_says(&xp.ok("replay"), &["all applied"]);
+    let owed = Vec::from_iter(xp.level_ups().into_iter().filter(|up| !before.contains(up)));
+    assert_announced(&owed, &[("p-3".into(), "gnoll".into(), 8)]);
+    instance.expect(&totals([&win("the import and the match", "p-3", 133)]));
+    xp.ok("dead-letters dismiss");
+    xp.wait_until_well();
     assert_eq!(xp.json("status")["accepted_losses"], json!([]));
 }
 
 #[test]
 #[ignore = "slow"]
-fn a_gap_that_the_release_left_open_holds_back_level_ups_after_the_upgrade() {
-    let mut xp = on_the_release();
-    let mut matches = a_history_with_an_import(&xp);
-    let before = xp.level_ups().len();
-    xp.lose_keyspace_and_input();
-    let released = xp.start();
-    takes_over(&released);
-    xp.settle();
-    released.stop();
-
-    upgrade(&mut xp);
-    let instance = xp.start();
-    let meanwhile = [win("m-1", "ana", 5), win("m-2", "bo", 5)];
-    xp.play(&meanwhile);
-    xp.settle();
-    assert_eq!(xp.level_ups().len(), before, "level-ups during the gap");
-    xp.refuses("status", &["xpledger replay"]);
-    assert_says(&xp.ok("replay"), &["all applied"]);
-    matches.push(meanwhile[1].clone());
-    assert_announced(&xp.level_ups(), &gained(&[], &matches));
-    matches.push(win("the import and m-1", "ana", 305));
-    instance.expect(&totals(&matches));
-    xp.ok("status");
-}
-
-#[test]
-#[ignore = "slow"]
-fn a_deployment_that_one_players_minis_stalled_goes_on_after_the_upgrade_and_keeps_them_all() {
-    let mut xp = on_the_release();
-    let released = xp.start();
-    let mut matches: Vec<_> =
-        (0..64).map(|index| hoard(&format!("m-{index}"), "ana", index * 1000..(index + 1) * 1000)).collect();
-    // With no XP there are no level-ups, which would only slow the test.
-    matches.iter_mut().flat_map(|game| &mut game.awards).for_each(|award| award.xp = 0);
-    xp.play_in_order(&matches);
-    xp.settle();
-    // A later day rolls the player up, into a cell that Cassandra refuses.
+fn a_player_whose_minis_stalled_the_release_keeps_them_all_and_holds_nobody_up() {
+    let xp = empty_keyspace();
+    for index in 0..64 {
+        let mut game = hoard(&format!("m-{index}"), "ana", index * 1000..(index + 1) * 1000);
+        // With no XP there are no level-ups, which would only slow the test.
+        game.awards.iter_mut().for_each(|award| award.xp = 0);
+        store_row(&xp, MATCH, &game);
+    }
+    // A later day rolls the player up, into a cell that Cassandra refuses. The release had written the row by then.
     let later = |id: &str| played(id, MONDAY + 2 * DAY, vec![award("ana", id, 1)]);
-    xp.play_in_order(&[later("stored")]);
-    wait_for("the stall", || released.metric("xpledger_retries_total{server=\"cassandra\"}") > 0.0);
-    let others = season("p", 100, 40, MONDAY..MONDAY + DAY);
-    xp.play_in_order(&others);
-    // Its row is written ahead of the sums, so it is among what stays.
-    assert_eq!(xp.json("show ana")["minis"].as_array().unwrap().len(), 64_001);
-    drop(released);
+    store_row(&xp, MATCH, &later("stored"));
 
-    upgrade(&mut xp);
+    xp.ok("init");
     let instance = xp.start();
-    xp.play_in_order(&[later("refused")]);
+    let others = season("p", 100, 40, MONDAY..MONDAY + DAY);
+    xp.play_in_order(&[&[later("stored")], &others[..], &[later("refused")]].concat());
     xp.settle();
     instance.expect(&totals(&others));
     assert_announced(&xp.level_ups(), &gained(&[], &[others, vec![later("stored")]].concat()));
@@ -132,49 +149,25 @@ fn a_deployment_that_one_players_minis_stalled_goes_on_after_the_upgrade_and_kee
 }
 
 #[test]
-#[ignore = "slow"]
 fn the_releases_grants_can_be_undone() {
-    let mut xp = on_the_release();
-    let released = xp.start();
-    xp.write("gift.csv", "player,mini,xp\nana,gnoll,3");
-    xp.ok("grant gift.csv --id gift --reason r");
+    let xp = on_topics_of("format-1");
+    let _instance = xp.start();
+    let undone = xp.json("grants undo amends --reason r");
+    assert_eq!([&undone["xp_taken_back"], &undone["xp_added"]], [5_000_000_000_i64, 4]);
     xp.settle();
-    released.stop();
-    upgrade(&mut xp);
-    let instance = xp.start();
-    assert_eq!(xp.json("grants undo gift --reason r")["xp_taken_back"], 3);
-    instance.reaches(&totals([&win("nothing", "ana", 0)]));
+    assert_eq!(column(&xp.json("show p-1 --mini troll")["minis"], "total_xp"), ["0"]);
+    assert_eq!(column(&xp.json("show zoë/2 --mini pilot")["minis"], "total_xp"), ["3"]);
 }
 
 #[test]
-#[ignore = "slow"]
-fn what_the_release_stored_can_be_erased_and_the_release_cannot_bring_it_back() {
-    let mut xp = on_the_release();
-    let released = xp.start();
-    xp.play(&[win("m", "ana", 5)]);
-    xp.settle();
-    released.stop();
-    upgrade(&mut xp);
-    let instance = xp.start();
-    xp.ok("erase ana");
-    xp.wait_until_well();
-    assert_eq!(instance.get("/v1/players/ana").1["minis"], json!([]));
-    xp.program = RELEASED.clone();
-    xp.refuses("run", &["upgrade xpledger"]);
-}
-
-#[test]
-#[ignore = "slow"]
 fn a_match_that_the_release_also_counted_as_a_grant_stays_and_is_reported() {
-    let mut xp = on_the_release();
-    let released = xp.start();
-    let game = [win("m", "ana", 5)];
-    xp.play(&game);
-    Producer::new(&xp.host).play(&xp.topic("grants"), &game);
-    xp.settle();
-    released.stop();
-
-    upgrade(&mut xp);
-    xp.start().expect(&totals([&win("both", "ana", 10)]));
+    let xp = empty_keyspace();
+    for kind in [MATCH, GRANT] {
+        store_row(&xp, kind, &win("m", "ana", 5));
+    }
+    xp.ok("init");
+    let instance = xp.start();
+    xp.settle_marks();
+    instance.expect(&totals([&win("both", "ana", 10)]));
     assert_eq!(column(&xp.json("verify")["findings"], "kind"), ["match_and_grant"]);
 }
