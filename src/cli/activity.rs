@@ -4,6 +4,7 @@ use anyhow::Result;
 use uuid::Uuid;
 
 use super::app::App;
+use super::backend::Backend;
 use super::output::{or_dash, table};
 use crate::ops::activity::search::{Entry, Query, Search};
 use crate::primitives::{PlayerId, Time};
@@ -33,7 +34,10 @@ pub struct Args {
     cursor: Option<Uuid>,
 }
 
-pub async fn run(app: &App, Args { author, action, since, until, player, limit, cursor }: Args) -> Result<()> {
+pub async fn run(
+    app: &App<impl Backend>,
+    Args { author, action, since, until, player, limit, cursor }: Args,
+) -> Result<()> {
     let query = Query { author, action, since, until, player, cursor };
     let search = Search { home: &app.home, store: &app.store().await?, grants: app.grants() };
     let page = search.page(&query, app.erased(), limit.into()).await?;

@@ -8,11 +8,10 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::backend::{Backend, RealServers};
 use super::output::Output;
-use crate::cassandra::{Cassandra, Connection};
 use crate::config::Config;
 use crate::control::{Home, TopologyHistory, journal};
-use crate::kafka::Kafka;
 use crate::ledger::Erased;
 use crate::ops::activity::{AuditEntry, Ending, pending};
 use crate::ops::privacy::erased::ErasedCache;
@@ -23,34 +22,35 @@ use crate::route::Feed;
 use crate::wire::activity::Via;
 use crate::wire::input::Source;
 
-pub struct App {
+pub struct App<B: Backend = RealServers> {
+    pub backend: B,
     pub config: Config,
     pub out: Output,
     /// As configured.
-    pub home: Home<Kafka>,
-    checked_home: OnceLock<Home<Kafka>>,
+    pub home: Home<B::Log>,
+    checked_home: OnceLock<Home<B::Log>>,
     erased: Arc<ErasedCache>,
-    pub grants: Feed<Kafka>,
+    pub grants: Feed<B::Log>,
     /// Never empty.
-    pub sources: Vec<Feed<Kafka>>,
+    pub sources: Vec<Feed<B::Log>>,
 }
 
-impl App {
+impl<B: Backend> App<B> {
     /// Connects to nothing yet.
-    pub fn new(config: Config, out: Output) -> Result<Self> {
+    pub fn new(backend: B, config: Config, out: Output) -> Result<Self> {
         let names = Names::new(&config.name);
         config.check_sources_avoid(&names.topics(config.partitions).map(|(topic, _)| topic))?;
-        let log = Kafka::new(&config.home, &config.name, None)?;
+        let log = backend.log(&config.home, &config.name, None)?;
         // Sources with the same brokers and the same properties share their clients.
         let mut clusters = vec![(config.home.clone(), log.clone())];
         let grants_source = Source { max_award_xp: config.max_grant_xp, ..names.grants_source() };
-        let grants = Feed { log: log.for_source(&grants_source.name), source: grants_source };
+        let grants = Feed { log: B::share_log(&log, &grants_source.name), source: grants_source };
         let mut sources = Vec::new();
         for (source, cluster) in &config.sources {
             let log = match clusters.iter().find(|(known, _)| known == cluster) {
-                Some((_, shared)) => shared.for_source(&source.name),
+                Some((_, shared)) => B::share_log(shared, &source.name),
                 None => {
-                    let log = Kafka::new(cluster, &config.name, Some(&source.name))?;
+                    let log = backend.log(cluster, &config.name, Some(&source.name))?;
                     clusters.push((cluster.clone(), log.clone()));
                     log
                 }
@@ -67,27 +67,27 @@ impl App {
             grace,
             clock: now,
         };
-        Ok(Self { config, out, home, checked_home: OnceLock::new(), erased: Arc::default(), grants, sources })
+        Ok(Self { backend, config, out, home, checked_home: OnceLock::new(), erased: Arc::default(), grants, sources })
     }
 
-    pub async fn store(&self) -> ports::Result<Cassandra> {
-        Cassandra::open(Connection::open(&self.config.cassandra, &self.config.name).await?).await
+    pub async fn store(&self) -> ports::Result<B::Store> {
+        self.backend.open_store(&self.config).await
     }
 
     /// The home as the journal has it, once its topics are known to fit the configuration.
-    pub async fn checked_home(&self) -> ports::Result<&Home<Kafka>> {
+    pub async fn checked_home(&self) -> ports::Result<&Home<B::Log>> {
         let checked = journal::check_home(&self.home).await?;
         Ok(self.checked_home.get_or_init(|| checked))
     }
 
     /// What a use case works on. If Cassandra cannot be reached, the use case decides whether that matters.
-    pub async fn deployment(&self) -> ports::Result<Deployment<Kafka, Cassandra>> {
+    pub async fn deployment(&self) -> ports::Result<Deployment<B::Log, B::Store>> {
         let home = self.checked_home().await?.clone();
         Ok(self.deployment_of(home, self.store().await))
     }
 
     /// For a command that must work on a home that does not pass its check, or that opens the store in its own way.
-    pub fn deployment_of<S>(&self, home: Home<Kafka>, store: ports::Result<S>) -> Deployment<Kafka, S> {
+    pub fn deployment_of<S>(&self, home: Home<B::Log>, store: ports::Result<S>) -> Deployment<B::Log, S> {
         Deployment {
             home,
             store,
@@ -107,7 +107,7 @@ impl App {
     /// A command may be what mends an outage, so it goes ahead even if Cassandra cannot take the record.
     pub async fn record<T, E, End: Into<Ending>>(
         &self,
-        store: Result<&Cassandra, &Fault>,
+        store: Result<&B::Store, &Fault>,
         (author, audit_entry): (&str, AuditEntry),
         work: impl Future<Output = Result<T, E>>,
         ending: impl FnOnce(&T) -> End,
@@ -123,7 +123,7 @@ impl App {
     }
 
     /// Whether what was just sent is still on its way, after a short wait for it.
-    pub async fn is_pending(&self, store: Option<&Cassandra>) -> bool {
+    pub async fn is_pending(&self, store: Option<&B::Store>) -> bool {
         match store {
             Some(store) => !pending::is_all_applied(&self.home, store, self.grants()).await,
             None => true,
@@ -135,17 +135,17 @@ impl App {
         self.erased.current(&self.home, self.store()).await
     }
 
-    pub fn grants(&self) -> &Feed<Kafka> {
+    pub fn grants(&self) -> &Feed<B::Log> {
         &self.grants
     }
 
     /// Never empty.
-    pub fn sources(&self) -> &[Feed<Kafka>] {
+    pub fn sources(&self) -> &[Feed<B::Log>] {
         &self.sources
     }
 
     /// All that Route reads: the grants topic and the sources.
-    pub fn feeds(&self) -> Vec<Feed<Kafka>> {
+    pub fn feeds(&self) -> Vec<Feed<B::Log>> {
         std::iter::once(&self.grants).chain(&self.sources).cloned().collect()
     }
 }
@@ -155,7 +155,7 @@ pub fn explain(error: impl UseCaseError) -> anyhow::Error {
     anyhow!(error.message())
 }
 
-pub fn named<'a>(feeds: &'a [Feed<Kafka>], name: &str) -> Result<&'a Feed<Kafka>> {
+pub fn named<'a, L>(feeds: &'a [Feed<L>], name: &str) -> Result<&'a Feed<L>> {
     let names = || feeds.iter().map(|feed| feed.source.name.as_str()).collect::<Vec<_>>().join(", ");
     feeds
         .iter()

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::Verdict;
 use super::app::{App, Author, explain};
+use super::backend::Backend;
 use super::output::{PENDING, count, or_dash, plain};
 use crate::ops::dead_letters;
 use crate::ops::dead_letters::{LetterFilter, ListedLetter, dismiss, retry};
@@ -90,7 +91,7 @@ fn describe(ListedLetter { letter, value, .. }: &ListedLetter) -> String {
     format!("{}  {}\n  {}\n  value: {value}\n", plain(&origin), or_dash(*refused_at), plain(message))
 }
 
-pub async fn run(app: &App, command: Command) -> Result<Verdict> {
+pub async fn run(app: &App<impl Backend>, command: Command) -> Result<Verdict> {
     match command {
         Command::List { filter, limit } => list(app, filter.into(), limit as usize).await,
         Command::Retry { filter, author } => retry(app, filter.into(), &author).await,
@@ -109,7 +110,7 @@ pub async fn run(app: &App, command: Command) -> Result<Verdict> {
     }
 }
 
-async fn retry(app: &App, filter: LetterFilter, author: &Author) -> Result<Verdict> {
+async fn retry(app: &App<impl Backend>, filter: LetterFilter, author: &Author) -> Result<Verdict> {
     let deployment = app.deployment().await?;
     let plan = retry::plan(&deployment, filter, None).await.map_err(explain)?;
     let retried = retry::execute(&deployment, plan, &app.author(&author.author)).await.map_err(explain)?;
@@ -126,7 +127,7 @@ async fn retry(app: &App, filter: LetterFilter, author: &Author) -> Result<Verdi
     Ok(Verdict::fine_if(retried.still_open == 0))
 }
 
-async fn list(app: &App, filter: LetterFilter, limit: usize) -> Result<Verdict> {
+async fn list(app: &App<impl Backend>, filter: LetterFilter, limit: usize) -> Result<Verdict> {
     let room = if app.out.json { MAX_WHOLE_VALUE_BYTES } else { 0 };
     let list = dead_letters::list(&app.deployment().await?, &filter, limit, room).await?;
     if app.out.json && list.dead_letters.iter().any(|listed| listed.value_base64.is_none()) {
@@ -144,7 +145,7 @@ async fn list(app: &App, filter: LetterFilter, limit: usize) -> Result<Verdict> 
 }
 
 /// Prints each letter with a wanted value as it is written, for ever. Under `--json`, standard output is left to the level-ups.
-pub async fn follow(app: &App, is_wanted: impl Fn(&[u8]) -> bool) -> Result<()> {
+pub async fn follow(app: &App<impl Backend>, is_wanted: impl Fn(&[u8]) -> bool) -> Result<()> {
     let partition = TopicPartition::new(&app.home.names.dead_letter, 0);
     let mut next = 0;
     loop {

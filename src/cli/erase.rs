@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::Verdict;
 use super::app::{App, Author, explain, read_file};
+use super::backend::Backend;
 use super::output::{count, or_dash, plain, table};
 use crate::ops::privacy::erase::{ErasePlan, Erasing};
 use crate::ops::privacy::remains::{InTopic, Remains, YOURS_TO_DO};
@@ -40,7 +41,10 @@ pub struct Args {
     author: Author,
 }
 
-pub async fn run(app: &App, Args { players, file, sheet, check, dry_run, yes, author }: Args) -> Result<Verdict> {
+pub async fn run(
+    app: &App<impl Backend>,
+    Args { players, file, sheet, check, dry_run, yes, author }: Args,
+) -> Result<Verdict> {
     let mut players = BTreeSet::from_iter(players);
     let out = &app.out;
     if let Some(file) = file {
@@ -91,7 +95,7 @@ pub async fn run(app: &App, Args { players, file, sheet, check, dry_run, yes, au
 }
 
 /// Those who were erased before are counted, and not named.
-fn report_plan(app: &App, ErasePlan { erased_before, known, unknown, .. }: &ErasePlan) -> Result<()> {
+fn report_plan(app: &App<impl Backend>, ErasePlan { erased_before, known, unknown, .. }: &ErasePlan) -> Result<()> {
     let json = json!({
         "dry_run": true,
         "players": known.len() + unknown.len() + erased_before,
@@ -113,7 +117,7 @@ fn report_plan(app: &App, ErasePlan { erased_before, known, unknown, .. }: &Eras
     })
 }
 
-async fn report_remains(app: &App, players: &BTreeSet<PlayerId>) -> Result<Verdict> {
+async fn report_remains(app: &App<impl Backend>, players: &BTreeSet<PlayerId>) -> Result<Verdict> {
     #[derive(Serialize)]
     struct RemainsReport<'a> {
         #[serde(flatten)]

@@ -1,16 +1,16 @@
 //! `export`.
 
-use std::io::{BufWriter, Write, stdout};
+use std::io::{BufWriter, Write};
 use std::num::NonZeroU32;
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
 use super::app::{App, Author};
+use super::backend::Backend;
+use super::output::{Output, Stream};
 use super::rows;
 use super::rows::{Csv, ENTRY_HEADER, inert, or_empty};
-use super::service::stop_on_signal;
-use crate::cassandra::Cassandra;
 use crate::ledger::Kind;
 use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::export::{Export, Part};
@@ -18,7 +18,7 @@ use crate::ops::privacy::copy;
 use crate::ops::read::{MiniView, PlayerView};
 use crate::ops::scan::{Filter, Found};
 use crate::ops::{loader, wait};
-use crate::ports::Fault;
+use crate::ports::{Fault, Store};
 use crate::primitives::{MiniPattern, PlayerId, Time};
 
 /// No reader of CSV or of JSON Lines takes a file with this line, because its quote is never closed.
@@ -97,22 +97,22 @@ impl FilterArgs {
     }
 }
 
-pub async fn run(app: &App, command: Command) -> Result<()> {
-    let stop = stop_on_signal()?;
+pub async fn run(app: &App<impl Backend>, command: Command) -> Result<()> {
+    let stop = app.backend.stop_token()?;
     let done = stop.run_until_cancelled(export(app, command)).await.unwrap_or_else(|| Err(anyhow!("interrupted")));
     if done.is_err() {
-        writeln!(stdout(), "{NOT_WHOLE}").ok();
+        writeln!(app.out.stdout(), "{NOT_WHOLE}").ok();
     }
     done
 }
 
-async fn export(app: &App, command: Command) -> Result<()> {
+async fn export(app: &App<impl Backend>, command: Command) -> Result<()> {
     let (Args { filter, part, rate, allow_incomplete, author }, kind, is_totals) = match command {
         Command::Entries { args, kind } => (args, kind, false),
         Command::Totals(args) => (args, None, true),
         Command::Player { player, allow_incomplete, author } => {
             let store = app.store().await?;
-            let copy = copy::write(&app.home, &store, &player, BufWriter::new(stdout()));
+            let copy = copy::write(&app.home, &store, &player, BufWriter::new(app.out.stdout()));
             let copy = Completeness::from_flag(allow_incomplete).around(app, &store, copy);
             let deployment = app.deployment_of(app.home.clone(), Ok(store.clone()));
             let author = app.author(&author.author);
@@ -125,8 +125,7 @@ async fn export(app: &App, command: Command) -> Result<()> {
     let progress = app.out.progress();
     let export =
         Export { store: &store, filter: &filter, part: part.unwrap_or(Part::WHOLE), rate, progress: &progress };
-    let write =
-        async { if is_totals { totals(&export, app.out.json).await } else { entries(&export, app.out.json).await } };
+    let write = async { if is_totals { totals(&export, &app.out).await } else { entries(&export, &app.out).await } };
     let write = Completeness::from_flag(allow_incomplete).around(app, &store, write);
     let audit_entry = AuditEntry::export_of_all(if is_totals { "totals" } else { "entries" });
     let deployment = app.deployment_of(app.home.clone(), Ok(store.clone()));
@@ -147,7 +146,12 @@ impl Completeness {
     }
 
     /// Checks the keyspace before the export and after it, since a long one can outlast a restore.
-    async fn around<T>(self, app: &App, store: &Cassandra, export: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn around<T, B: Backend>(
+        self,
+        app: &App<B>,
+        store: &B::Store,
+        export: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         if self == Self::NotChecked {
             let store_id = loader(store).store_id().await?;
             let exported = export.await?;
@@ -171,8 +175,8 @@ fn not_whole(fault: Fault) -> anyhow::Error {
     }
 }
 
-async fn entries(export: &Export<'_, Cassandra>, json: bool) -> Result<u64> {
-    let mut out = Rows::new(json, &ENTRY_HEADER)?;
+async fn entries(export: &Export<'_, impl Store>, output: &Output) -> Result<u64> {
+    let mut out = Rows::new(output, &ENTRY_HEADER)?;
     let write = async |found: Vec<Found>| {
         let mut lines = found.iter().flat_map(|day| day.lines.iter().map(|line| (&day.player, line)));
         lines.try_for_each(|(player, line)| out.write(player, line, rows::entry))
@@ -181,7 +185,7 @@ async fn entries(export: &Export<'_, Cassandra>, json: bool) -> Result<u64> {
     out.finish()
 }
 
-async fn totals(export: &Export<'_, Cassandra>, json: bool) -> Result<u64> {
+async fn totals(export: &Export<'_, impl Store>, output: &Output) -> Result<u64> {
     let header = ["mini_id", "total_xp", "level", "xp_into_level", "xp_to_next_level", "curve", "announced_level"];
     let cells = |MiniView { mini_id, total_xp, progress, curve, announced_level }: &MiniView| {
         let level = progress.level.to_string();
@@ -197,7 +201,7 @@ async fn totals(export: &Export<'_, Cassandra>, json: bool) -> Result<u64> {
             announced_level.to_string(),
         ]
     };
-    let mut out = Rows::new(json, &header)?;
+    let mut out = Rows::new(output, &header)?;
     export
         .totals(|view: PlayerView| view.minis.iter().try_for_each(|mini| out.write(&view.player_id, mini, cells)))
         .await?;
@@ -206,15 +210,15 @@ async fn totals(export: &Export<'_, Cassandra>, json: bool) -> Result<u64> {
 
 /// Rows that each start with a player's id, as CSV or else as JSON Lines.
 struct Rows {
-    csv: Option<Csv<BufWriter<std::io::Stdout>>>,
-    json: BufWriter<std::io::Stdout>,
+    csv: Option<Csv<BufWriter<Stream>>>,
+    json: BufWriter<Stream>,
     written: u64,
 }
 
 impl Rows {
-    fn new(json: bool, header: &[&str]) -> Result<Self> {
-        let to = || BufWriter::with_capacity(64 << 10, stdout());
-        let csv = (!json).then(|| Csv::new(to(), &[&["player_id"], header].concat())).transpose()?;
+    fn new(output: &Output, header: &[&str]) -> Result<Self> {
+        let to = || BufWriter::with_capacity(64 << 10, output.stdout());
+        let csv = (!output.json).then(|| Csv::new(to(), &[&["player_id"], header].concat())).transpose()?;
         Ok(Self { csv, json: to(), written: 0 })
     }
 

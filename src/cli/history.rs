@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
 
 use super::app::App;
+use super::backend::Backend;
 use super::output::{plain, table};
 use super::rows;
 use super::rows::{Csv, ENTRY_HEADER, kind};
@@ -38,7 +39,10 @@ pub struct Args {
     csv: bool,
 }
 
-pub async fn run(app: &App, Args { player, mini, since, until, newest_first, limit, cursor, csv }: Args) -> Result<()> {
+pub async fn run(
+    app: &App<impl Backend>,
+    Args { player, mini, since, until, newest_first, limit, cursor, csv }: Args,
+) -> Result<()> {
     let order = if newest_first { Order::NewestFirst } else { Order::OldestFirst };
     let store = app.store().await?;
     let query = Query { mini, since, until, order, after: cursor, limit };
@@ -47,7 +51,7 @@ pub async fn run(app: &App, Args { player, mini, since, until, newest_first, lim
         let page = history::page(&loader, &player, &query).await?;
         return app.out.report(&page, || describe(&page));
     }
-    let mut sheet = Csv::to_stdout(&ENTRY_HEADER)?;
+    let mut sheet = Csv::new(app.out.stdout(), &ENTRY_HEADER)?;
     let mut lines = Lines::new(&loader, &player, &query);
     while let Some(some) = lines.next().await? {
         some.iter().filter(|line| query.wants(line)).try_for_each(|line| sheet.row(rows::entry(line)))?;

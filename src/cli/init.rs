@@ -7,9 +7,9 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::app::{App, Author, explain};
+use super::backend::Backend;
 use super::curve::Sheets;
 use super::take_over;
-use crate::cassandra::Connection;
 use crate::curves::CurveSet;
 use crate::ops::init::keyspace::IfMissing;
 use crate::ops::init::{self, Initialized, KeyspaceState, keyspace};
@@ -39,7 +39,7 @@ pub struct Args {
     author: Author,
 }
 
-pub async fn run(app: &App, args: Args) -> Result<()> {
+pub async fn run<B: Backend>(app: &App<B>, args: Args) -> Result<()> {
     let App { config, home, out, .. } = app;
     let sheets = Sheets { file: args.curve, sheet: args.sheet, name: None, minis: args.minis };
     let given = sheets.read()?.edit(&CurveSet::default(), out)?;
@@ -47,8 +47,7 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
         if args.after_restore { KeyspaceState::Restored { snapshot_at: args.snapshot } } else { KeyspaceState::Intact };
     let plan = init::plan(&given, state, Uuid::now_v7()).map_err(explain)?;
 
-    let (admin, topic_replicas) =
-        futures::try_join!(Connection::open(&config.cassandra, &config.name), home.log.replicas())?;
+    let (admin, topic_replicas) = futures::try_join!(app.backend.open_admin(config), B::topic_replicas(&home.log))?;
     let if_missing = if args.take_over.take_over { IfMissing::Refuse } else { IfMissing::Create };
     let keyspace_plan = keyspace::plan(&admin, topic_replicas, config.cassandra.replication_factor, if_missing).await;
     let keyspace_plan = keyspace_plan.map_err(explain)?;
@@ -62,12 +61,12 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
     }
     // What would stop `run` stops `init` too, and a store that is in use is checked before anything is written.
     if !args.after_restore && store.id().await?.is_some() {
-        store.check_for_apply(config.partitions).await?;
+        B::check_for_apply(&store, config.partitions).await?;
     }
     let Initialized { topics_created, curve_version, warnings } =
         init::execute(&deployment, &plan, &author).await.map_err(explain)?;
     warnings.iter().for_each(|warning| out.warn(warning));
-    store.check_for_apply(config.partitions).await?;
+    B::check_for_apply(&store, config.partitions).await?;
 
     let name = &config.name;
     let datacenter = store.datacenter();

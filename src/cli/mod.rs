@@ -2,6 +2,7 @@
 
 mod activity;
 mod app;
+mod backend;
 mod curve;
 mod dead_letters;
 mod demo;
@@ -30,10 +31,13 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use app::App;
+pub use backend::Backend;
+use backend::RealServers;
 use clap::{CommandFactory, Parser, Subcommand};
 use output::Output;
+pub use output::Stream;
 
 use crate::config::Config;
 use crate::telemetry::{self, LogFormat};
@@ -63,6 +67,16 @@ enum Command {
     /// Run the whole pipeline in one process, with nothing else installed
     #[command(after_help = "Examples:\n  xpledger demo\n  xpledger demo matches.jsonl\n  xpledger demo --serve")]
     Demo(demo::Args),
+    #[command(flatten)]
+    OnServers(Box<ServerCommand>),
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  source <(xpledger completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The commands that work on a deployment.
+#[derive(Subcommand)]
+enum ServerCommand {
     /// Create or migrate the keyspace, tables and topics; safe to repeat
     #[command(after_help = "Examples:\n  xpledger init --curve curve.csv\n  xpledger init --take-over")]
     Init(init::Args),
@@ -135,9 +149,6 @@ enum Command {
     /// Say whether all is well and, if not, what to do
     #[command(after_help = "Example:\n  xpledger status --json")]
     Status,
-    /// Print completions for a shell
-    #[command(after_help = "Example:\n  source <(xpledger completions bash)")]
-    Completions { shell: clap_complete::Shell },
 }
 
 /// How a command that ran to its end came out.
@@ -156,67 +167,101 @@ impl Verdict {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let done = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let done = runtime.block_on(dispatch(cli));
+        let done = runtime.block_on(run_as_process(cli));
         // A call to a server that is down may still be blocking a thread.
         runtime.shutdown_background();
         done
     });
+    exit_status(done, Stream::Stderr).into()
+}
+
+async fn run_as_process(Cli { config: file, json, log_format, command }: Cli) -> Result<Verdict> {
+    let out = Output::new(json, Stream::Stdout, Stream::Stderr);
+    let start_logging =
+        |config: &Config| telemetry::start_logging(log_format.unwrap_or(config.log.format), config.log.level);
+    match command {
+        Command::Demo(args) => {
+            let config = demo::config(file.as_deref())?.quieter();
+            start_logging(&config);
+            demo::run(config, file.is_some(), args, out).await?;
+        }
+        Command::OnServers(command) => {
+            let mut config = Config::load(file.as_deref())?;
+            if !matches!(*command, ServerCommand::Run(_)) {
+                config = config.quieter();
+            }
+            start_logging(&config);
+            return dispatch(App::new(RealServers, config, out)?, *command).await;
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "xpledger", &mut script);
+            out.stdout().write_all(&script)?;
+        }
+    }
+    Ok(Verdict::Fine)
+}
+
+/// Runs a command line in the caller's process, and returns its exit status. The first argument is the program's name.
+pub async fn run_on(backend: impl Backend, config: Config, arguments: &[String], stdout: Stream, stderr: Stream) -> u8 {
+    let done = match Cli::try_parse_from(arguments) {
+        Ok(Cli { json, command: Command::OnServers(command), .. }) => {
+            let out = Output::new(json, stdout, stderr.clone());
+            async { dispatch(App::new(backend, config, out)?, *command).await }.await
+        }
+        Ok(_) => Err(anyhow!("this command needs a process of its own")),
+        Err(usage) => {
+            let mut stream = if usage.use_stderr() { stderr } else { stdout };
+            write!(stream, "{usage}").ok();
+            return usage.exit_code() as u8;
+        }
+    };
+    exit_status(done, stderr)
+}
+
+async fn dispatch(app: App<impl Backend>, command: ServerCommand) -> Result<Verdict> {
+    match command {
+        ServerCommand::Init(args) => init::run(&app, args).await?,
+        ServerCommand::Run(args) => run::run(app, args).await?,
+        ServerCommand::Send(args) => send::run(&app, args).await?,
+        ServerCommand::Tail(args) => tail::run(&app, args).await?,
+        ServerCommand::Show(args) => show::run(&app, args).await?,
+        ServerCommand::History(args) => history::run(&app, args).await?,
+        ServerCommand::Export(command) => export::run(&app, command).await?,
+        ServerCommand::Rollup(args) => rollup::run(&app, args).await?,
+        ServerCommand::Verify(args) => return verify::run(&app, args).await,
+        ServerCommand::Replay(args) => return replay::run(&app, args).await,
+        ServerCommand::Repartition(args) => repartition::run(&app, args).await?,
+        ServerCommand::Standby(command) => standby::run(&app, command).await?,
+        ServerCommand::Skip(args) => skip::run(&app, args).await?,
+        ServerCommand::Curve(command) => curve::run(&app, command).await?,
+        ServerCommand::Grant(args) => grant::grant(&app, args).await?,
+        ServerCommand::Import(args) => grant::import(&app, args).await?,
+        ServerCommand::Adjust(args) => grant::correct::adjust(&app, args).await?,
+        ServerCommand::Grants(command) => grant::past::run(&app, command).await?,
+        ServerCommand::Erase(args) => return erase::run(&app, args).await,
+        ServerCommand::DeadLetters(command) => return dead_letters::run(&app, command).await,
+        ServerCommand::Activity(args) => activity::run(&app, args).await?,
+        ServerCommand::Status => return status::run(&app).await,
+    }
+    Ok(Verdict::Fine)
+}
+
+/// Prints the error, if there is one.
+fn exit_status(done: Result<Verdict>, mut stderr: Stream) -> u8 {
     match done {
-        Ok(Verdict::Fine) => ExitCode::SUCCESS,
-        Ok(Verdict::Finding) => ExitCode::FAILURE,
+        Ok(Verdict::Fine) => 0,
+        Ok(Verdict::Finding) => 1,
         // As after `| head`.
         Err(error)
             if error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe) =>
         {
-            ExitCode::SUCCESS
+            0
         }
         Err(error) => {
             let lines: Vec<String> = format!("{error:#}").lines().map(output::plain).collect();
-            writeln!(std::io::stderr(), "error: {}", lines.join("\n")).ok();
-            ExitCode::FAILURE
+            writeln!(stderr, "error: {}", lines.join("\n")).ok();
+            1
         }
     }
-}
-
-async fn dispatch(Cli { config, json, log_format, command }: Cli) -> Result<Verdict> {
-    let out = Output::new(json);
-    let start = |config: Config| {
-        telemetry::start_logging(log_format.unwrap_or(config.log.format), config.log.level);
-        config
-    };
-    let quiet = || Config::load(config.as_deref()).map(Config::quieter).map(start);
-    let app = || App::new(quiet()?, out.clone());
-    match command {
-        Command::Demo(args) => {
-            demo::run(start(demo::config(config.as_deref())?.quieter()), config.is_some(), args, out.clone()).await?
-        }
-        Command::Init(args) => init::run(&app()?, args).await?,
-        Command::Run(args) => run::run(App::new(start(Config::load(config.as_deref())?), out.clone())?, args).await?,
-        Command::Send(args) => send::run(&app()?, args).await?,
-        Command::Tail(args) => tail::run(&app()?, args).await?,
-        Command::Show(args) => show::run(&app()?, args).await?,
-        Command::History(args) => history::run(&app()?, args).await?,
-        Command::Export(command) => export::run(&app()?, command).await?,
-        Command::Rollup(args) => rollup::run(&app()?, args).await?,
-        Command::Verify(args) => return verify::run(&app()?, args).await,
-        Command::Replay(args) => return replay::run(&app()?, args).await,
-        Command::Repartition(args) => repartition::run(&app()?, args).await?,
-        Command::Standby(command) => standby::run(&app()?, command).await?,
-        Command::Skip(args) => skip::run(&app()?, args).await?,
-        Command::Curve(command) => curve::run(&app()?, command).await?,
-        Command::Grant(args) => grant::grant(&app()?, args).await?,
-        Command::Import(args) => grant::import(&app()?, args).await?,
-        Command::Adjust(args) => grant::correct::adjust(&app()?, args).await?,
-        Command::Grants(command) => grant::past::run(&app()?, command).await?,
-        Command::Erase(args) => return erase::run(&app()?, args).await,
-        Command::DeadLetters(command) => return dead_letters::run(&app()?, command).await,
-        Command::Activity(args) => activity::run(&app()?, args).await?,
-        Command::Status => return status::run(&app()?).await,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "xpledger", &mut script);
-            std::io::stdout().write_all(&script)?;
-        }
-    }
-    Ok(Verdict::Fine)
 }

@@ -1,6 +1,6 @@
 //! Results on standard output, and progress and questions on standard error.
 
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::io::{self, IsTerminal, Write, stderr, stdin, stdout};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -15,15 +15,58 @@ pub use crate::ops::words::count;
 /// Follows the report of a change that no instance has applied yet.
 pub const PENDING: &str = "it is pending, and counts when an instance applies it: see `activity` and `status`";
 
+/// Where a command's text goes.
+#[derive(Clone)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+    /// For a caller in the same process.
+    Buffer(Arc<Mutex<Vec<u8>>>),
+}
+
+impl Stream {
+    fn is_terminal(&self) -> bool {
+        match self {
+            Self::Stdout => stdout().is_terminal(),
+            Self::Stderr => stderr().is_terminal(),
+            Self::Buffer(_) => false,
+        }
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::Stdout => stdout().write(bytes),
+            Self::Stderr => stderr().write(bytes),
+            Self::Buffer(buffer) => buffer.lock().write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match self {
+            Self::Stdout => stdout().flush(),
+            Self::Stderr | Self::Buffer(_) => Ok(()),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Output {
     pub json: bool,
+    stdout: Stream,
+    stderr: Stream,
     bar: Arc<Mutex<Option<ProgressBar>>>,
 }
 
 impl Output {
-    pub fn new(json: bool) -> Self {
-        Self { json, bar: Arc::default() }
+    pub fn new(json: bool, stdout: Stream, stderr: Stream) -> Self {
+        Self { json, stdout, stderr, bar: Arc::default() }
+    }
+
+    /// For a result that is written piece by piece.
+    pub fn stdout(&self) -> Stream {
+        self.stdout.clone()
     }
 
     /// Prints one of the two forms of a result. Users' text in `text` must have been through [`plain`].
@@ -38,7 +81,7 @@ impl Output {
 
     pub fn print(&self, text: &str) -> Result<()> {
         self.clear_progress();
-        Ok(writeln!(stdout(), "{text}")?)
+        Ok(writeln!(self.stdout(), "{text}")?)
     }
 
     pub fn warn(&self, text: &str) {
@@ -48,13 +91,16 @@ impl Output {
     /// For a person, where standard output is taken by a file. Users' text must have been through [`plain`].
     pub fn remark(&self, text: &str) {
         self.clear_progress();
-        writeln!(stderr(), "{text}").ok();
+        writeln!(self.stderr.clone(), "{text}").ok();
     }
 
     /// Draws on a terminal, and nowhere else.
     pub fn progress(&self) -> impl Fn(&'static str, f64) + Sync {
         const STEPS: f64 = 1000.0;
         |doing, share| {
+            if !self.stderr.is_terminal() {
+                return;
+            }
             let style = || {
                 ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}")
                     .unwrap_or_else(|_| ProgressStyle::default_bar())
@@ -73,13 +119,13 @@ impl Output {
     }
 
     pub fn can_ask(&self) -> bool {
-        stdin().is_terminal() && stderr().is_terminal()
+        stdin().is_terminal() && self.stderr.is_terminal()
     }
 
     /// Fails unless the answer is yes.
     pub fn confirm(&self, question: &str) -> Result<()> {
         self.clear_progress();
-        write!(stderr(), "{question} [y/N] ")?;
+        write!(self.stderr.clone(), "{question} [y/N] ")?;
         let mut answer = String::new();
         stdin().read_line(&mut answer)?;
         ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "nothing was changed");

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::app::{App, Author, explain};
+use super::backend::Backend;
 use crate::ops::repartition;
 
 #[derive(clap::Args)]
@@ -15,7 +16,7 @@ pub struct Args {
     author: Author,
 }
 
-pub async fn run(app: &App, Args { partitions, author }: Args) -> Result<()> {
+pub async fn run(app: &App<impl Backend>, Args { partitions, author }: Args) -> Result<()> {
     let deployment = app.deployment().await?;
     let plan = repartition::plan(&deployment, partitions).await.map_err(explain)?;
     let author = app.author(&author.author);

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::Verdict;
 use super::app::{App, Author, explain};
+use super::backend::Backend;
 use super::output::{Output, count, plain, table};
 use crate::ops::replay;
 use crate::ops::replay::{ReplayPlan, ReplayScope, Replayed, Unfillable};
@@ -29,7 +30,7 @@ pub struct Args {
     author: Author,
 }
 
-pub async fn run(app: &App, args: Args) -> Result<Verdict> {
+pub async fn run(app: &App<impl Backend>, args: Args) -> Result<Verdict> {
     let unfillable = if args.accept_loss { Unfillable::IsAccepted } else { Unfillable::StaysOpen };
     let is_whole = args.since.is_none() && args.source.is_none();
     let scope = if is_whole {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::app::{App, explain};
+use super::backend::Backend;
 use super::output::count;
 use crate::ops::{rollup, wait};
 use crate::primitives::Time;
@@ -18,7 +19,7 @@ pub struct Args {
     wait: bool,
 }
 
-pub async fn run(app: &App, args: Args) -> Result<()> {
+pub async fn run(app: &App<impl Backend>, args: Args) -> Result<()> {
     let plan = rollup::plan(args.through, app.home.now()).map_err(explain)?;
     let deployment = app.deployment().await?;
     let progress = app.out.progress();

@@ -1,6 +1,6 @@
 //! Rows of CSV in which users' text stays text.
 
-use std::io::{self, Stdout, Write, stdout};
+use std::io::{self, Write};
 
 use anyhow::Result;
 
@@ -9,12 +9,6 @@ use crate::ledger::Kind;
 use crate::ops::history::Line;
 
 pub struct Csv<W: Write>(csv::Writer<W>);
-
-impl Csv<Stdout> {
-    pub fn to_stdout(header: &[&str]) -> Result<Self> {
-        Self::new(stdout(), header)
-    }
-}
 
 impl<W: Write> Csv<W> {
     pub fn new(to: W, header: &[&str]) -> Result<Self> {

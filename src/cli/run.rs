@@ -1,4 +1,4 @@
-//! `run`: the service on real servers, after the checks at start.
+//! `run`: the service, after the checks at start.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use tokio::net::TcpListener;
 use tracing::{info, warn};
 
 use super::app::App;
-use super::service::{Service, stop_on_signal};
-use crate::cassandra::Cassandra;
+use super::backend::Backend;
+use super::service::Service;
 use crate::config::Http;
 use crate::ports;
 use crate::retry::RetryPolicy;
@@ -21,12 +21,12 @@ pub struct Args {
     only: Option<Only>,
 }
 
-pub async fn run(app: App, Args { only }: Args) -> Result<()> {
-    let stop = stop_on_signal()?;
+pub async fn run(app: App<impl Backend>, Args { only }: Args) -> Result<()> {
+    let stop = app.backend.stop_token()?;
     let app = Arc::new(app);
     let listen = app.config.http.listen;
     let serves_players = only.is_none_or(|only| only == Only::Http);
-    let listener = match TcpListener::bind(listen).await {
+    let listener = match app.backend.listen(listen).await {
         // Several parts may share one machine and one configuration.
         Err(error) if !serves_players => {
             warn!(%listen, %error, "running without probes and metrics: give this part its own http.listen");
@@ -67,15 +67,15 @@ fn warn_about_access(http: &Http) {
     }
 }
 
-async fn check_kafka(app: &App) -> ports::Result<()> {
+async fn check_kafka<B: Backend>(app: &App<B>) -> ports::Result<()> {
     let home = app.checked_home().await?;
-    home.log.check_group(&home.names.apply_group(), &home.names.by_player).await
+    B::check_group(&home.log, &home.names.apply_group(), &home.names.by_player).await
 }
 
-async fn open_store(app: &App, applies: bool) -> ports::Result<Cassandra> {
+async fn open_store<B: Backend>(app: &App<B>, applies: bool) -> ports::Result<B::Store> {
     let store = app.store().await?;
     if applies {
-        store.check_for_apply(app.config.partitions).await?;
+        B::check_for_apply(&store, app.config.partitions).await?;
     }
     Ok(store)
 }

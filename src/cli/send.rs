@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::app::{App, explain, named, read_file};
+use super::backend::Backend;
 use crate::ops::send;
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -22,7 +23,7 @@ pub struct Args {
     topic: Option<String>,
 }
 
-pub async fn run(app: &App, args: Args) -> Result<()> {
+pub async fn run(app: &App<impl Backend>, args: Args) -> Result<()> {
     let feed = args.source.map_or(Ok(&app.sources[0]), |name| named(&app.sources, &name))?;
     let file = read_file(&args.file, MAX_FILE_BYTES)?;
     let plan = send::plan(&feed.source, args.topic.as_deref(), &file, app.home.now());

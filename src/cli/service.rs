@@ -1,16 +1,17 @@
-//! Wires the service to HTTP, metrics and signals.
+//! Wires the service to HTTP and metrics.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use futures::FutureExt;
+use parking_lot::Mutex;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::app::App;
+use super::backend::Backend;
 use crate::apply::owner::Limits;
 use crate::group::membership::{Timing, finish};
 use crate::http::{Health, Servers, StaffApi, Users};
@@ -20,8 +21,8 @@ use crate::service::{Only, PROBE_EVERY, until};
 use crate::telemetry::Metrics;
 use crate::{http, service};
 
-pub struct Service {
-    pub app: Arc<App>,
+pub struct Service<B: Backend> {
+    pub app: Arc<App<B>>,
     /// `None` is all three.
     pub only: Option<Only>,
     pub listener: Option<TcpListener>,
@@ -30,7 +31,7 @@ pub struct Service {
     pub stop: CancellationToken,
 }
 
-impl Service {
+impl<B: Backend> Service<B> {
     pub async fn run<S: Store>(
         self,
         kafka_ready: impl Future<Output = ports::Result<()>> + Send + 'static,
@@ -38,7 +39,7 @@ impl Service {
     ) -> Result<()> {
         let Self { app, only, listener, is_demo, stop } = self;
         let health = Health::default();
-        let metrics = Metrics::start(app.config.partitions)?;
+        let metrics = start_metrics(app.config.partitions)?;
         let service = service::Service {
             home: app.home.clone(),
             feeds: app.feeds(),
@@ -90,16 +91,12 @@ impl Service {
     }
 }
 
-/// A token that SIGTERM or SIGINT cancels.
-pub fn stop_on_signal() -> Result<CancellationToken> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let stop = CancellationToken::new();
-    let guard = stop.clone().drop_guard();
-    tokio::spawn(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        tracing::info!("stopping");
-        drop(guard);
-    });
-    Ok(stop)
+/// A process has one recorder of metrics, which all its services share.
+fn start_metrics(partitions: u32) -> Result<Metrics> {
+    static STARTED: Mutex<Option<Metrics>> = Mutex::new(None);
+    let mut started = STARTED.lock();
+    match &*started {
+        Some(metrics) => Ok(metrics.clone()),
+        None => Ok(started.insert(Metrics::start(partitions)?).clone()),
+    }
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::app::App;
+use super::backend::Backend;
 use super::output::{or_dash, plain, table};
 use crate::ops::read::{MiniView, PlayerView};
 use crate::ops::{loader, read};
@@ -20,7 +21,7 @@ pub struct Args {
     mini: Vec<MiniPattern>,
 }
 
-pub async fn run(app: &App, args: Args) -> Result<()> {
+pub async fn run(app: &App<impl Backend>, args: Args) -> Result<()> {
     let store = app.store().await?;
     let query = read::Query { as_of: args.as_of, minis: args.mini };
     let view = read::player(&loader(&store), &store.curves().await?, args.player, &query).await?;

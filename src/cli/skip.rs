@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::app::{App, Author, explain};
+use super::backend::Backend;
 use crate::ops::skip;
 use crate::ports::TopicPartition;
 
@@ -17,7 +18,7 @@ pub struct Args {
     author: Author,
 }
 
-pub async fn run(app: &App, Args { topic, partition, offset, author }: Args) -> Result<()> {
+pub async fn run(app: &App<impl Backend>, Args { topic, partition, offset, author }: Args) -> Result<()> {
     let skipped = TopicPartition::new(&topic, partition);
     let deployment = app.deployment().await?;
     let plan = skip::plan(&deployment, skipped.clone(), offset).await.map_err(explain)?;

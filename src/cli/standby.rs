@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::app::{App, Author, explain};
+use super::backend::Backend;
 use crate::ops::standby_repair;
 
 #[derive(clap::Subcommand)]
@@ -16,7 +17,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(app: &App, Command::Repaired { author }: Command) -> Result<()> {
+pub async fn run(app: &App<impl Backend>, Command::Repaired { author }: Command) -> Result<()> {
     let deployment = app.deployment().await?;
     let plan = standby_repair::plan(&deployment).await.map_err(explain)?;
     let was_due = standby_repair::execute(&deployment, &plan, &app.author(&author.author)).await.map_err(explain)?;

@@ -4,36 +4,20 @@ use anyhow::Result;
 
 use super::Verdict;
 use super::app::App;
+use super::backend::Backend;
 use super::output::{or_dash, plain, table};
-use crate::cassandra::{Cassandra, Connection};
 use crate::ops::status;
 use crate::ops::status::{ApplyStatus, Finding, SourceStatus, StandbyStatus, Status};
 use crate::ops::words::span;
-use crate::ports;
 use crate::wire::journal::Loss;
 
-pub async fn run(app: &App) -> Result<Verdict> {
-    let (store, concerns) = open_store(app).await;
+pub async fn run(app: &App<impl Backend>) -> Result<Verdict> {
+    let (store, concerns) = app.backend.open_store_or_explain(&app.config).await;
     let mut status = status::status(&app.home, store, &app.feeds()).await;
     status.findings.extend(concerns.into_iter().map(Finding::of_settings));
     status.ok &= status.findings.is_empty();
     app.out.report(&status, || describe(&status))?;
     Ok(Verdict::fine_if(status.ok))
-}
-
-/// If the keyspace does not open, also its concerns, which may be the very reason.
-async fn open_store(app: &App) -> (ports::Result<Cassandra>, Vec<String>) {
-    let connect = async {
-        let db = Connection::open(&app.config.cassandra, &app.config.name).await?;
-        Ok((db.concerns().await?, db))
-    };
-    match connect.await {
-        Ok((concerns, db)) => match Cassandra::open(db).await {
-            Ok(store) => (Ok(store), Vec::new()),
-            failed => (failed, concerns),
-        },
-        Err(fault) => (Err(fault), Vec::new()),
-    }
 }
 
 fn describe(status: &Status) -> String {

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::app::App;
+use super::backend::Backend;
 use super::output::plain;
 use crate::ops::privacy::erased::is_erased;
 use crate::ports::{Log, Offset, Positions, Scan};
@@ -23,22 +24,22 @@ pub struct Args {
     pub player: Option<PlayerId>,
 }
 
-pub async fn run(app: &App, args: Args) -> Result<()> {
+pub async fn run(app: &App<impl Backend>, args: Args) -> Result<()> {
     let print =
         |level_up: Json| app.out.report(&level_up, || format!("{}  {}", level_up.announced_at, describe(&level_up)));
     read(app, &args, &mut Positions::new(), print).await
 }
 
 /// Reads on from `positions`, and moves them.
-pub async fn read(
-    app: &App,
+pub async fn read<B: Backend>(
+    app: &App<B>,
     args: &Args,
     positions: &mut Positions,
     mut each: impl FnMut(Json) -> Result<()>,
 ) -> Result<()> {
     let topic = &app.home.names.level_up;
     loop {
-        let mut extents = app.home.log.stable_extents(topic).await?;
+        let mut extents = B::stable_extents(&app.home.log, topic).await?;
         ensure!(!extents.is_empty(), "topic {topic} does not exist: run init");
         for (partition, extent) in &mut extents {
             let start = *positions.entry(partition.clone()).or_insert(if args.new { extent.end } else { extent.start });

@@ -4,6 +4,7 @@ use anyhow::Result;
 use uuid::Uuid;
 
 use super::app::{App, explain};
+use super::backend::Backend;
 use crate::ops::regions::take_over::{self, FormerHome, TakeOverPlan, TakeOverRequest};
 use crate::ops::{Author, Deployment};
 use crate::ports::{Log, Store};
@@ -27,7 +28,7 @@ pub struct Args {
 }
 
 pub async fn run<L: Log, S: Store>(
-    app: &App,
+    app: &App<impl Backend>,
     deployment: &Deployment<L, S>,
     author: &Author,
     args: &Args,

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::Verdict;
 use super::app::{App, Author};
+use super::backend::Backend;
 use super::output::{count, plain};
 use crate::ops::verify::{self, Flaw, FlawKind};
 use crate::primitives::PlayerId;
@@ -24,7 +25,7 @@ pub struct Args {
     author: Author,
 }
 
-pub async fn run(app: &App, Args { player, repair, author }: Args) -> Result<Verdict> {
+pub async fn run(app: &App<impl Backend>, Args { player, repair, author }: Args) -> Result<Verdict> {
     let deployment = app.deployment().await?;
     let is_one_player = player.is_some();
     let mut found = Found::default();

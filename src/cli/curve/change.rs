@@ -6,6 +6,7 @@ use serde_json::json;
 use super::report::describe;
 use super::show::describe_scheduled;
 use crate::cli::app::{App, Author, explain, text};
+use crate::cli::backend::Backend;
 use crate::cli::output::count;
 use crate::ops::curve::change::{ChangeRequest, Changed, IfOverwritten, MAX_NOTE_BYTES, ShowEffect, Target};
 use crate::ops::curve::keep_levels::{Keeping, Kept};
@@ -27,7 +28,13 @@ pub struct ChangeArgs {
     author: Author,
 }
 
-pub async fn apply(app: &App, based_on: u32, target: Target, at: Option<Time>, args: ChangeArgs) -> Result<()> {
+pub async fn apply(
+    app: &App<impl Backend>,
+    based_on: u32,
+    target: Target,
+    at: Option<Time>,
+    args: ChangeArgs,
+) -> Result<()> {
     let ChangeArgs { keep_levels, note, yes, author } = args;
     let out = &app.out;
     let deployment = app.deployment().await?;
@@ -86,7 +93,7 @@ pub async fn apply(app: &App, based_on: u32, target: Target, at: Option<Time>, a
     Ok(())
 }
 
-pub async fn cancel(app: &App, Author { author }: Author) -> Result<()> {
+pub async fn cancel(app: &App<impl Backend>, Author { author }: Author) -> Result<()> {
     let deployment = app.deployment().await?;
     let plan = cancel::plan(&deployment, None).await.map_err(explain)?;
     cancel::execute(&deployment, &plan, &app.author(&author)).await.map_err(explain)?;

@@ -14,6 +14,7 @@ pub use sheets::Sheets;
 pub use show::describe_scheduled;
 
 use super::app::{App, Author};
+use crate::cli::backend::Backend;
 use crate::console::preview;
 use crate::control::curves;
 use crate::curves::{CurveEdit, CurveVersion, Curves};
@@ -89,7 +90,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(app: &App, command: Command) -> Result<()> {
+pub async fn run(app: &App<impl Backend>, command: Command) -> Result<()> {
     match command {
         Command::Show { version, name, all, minis, csv } => {
             let curves = app.store().await?.curves().await?;

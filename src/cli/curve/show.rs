@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::app::App;
+use crate::cli::backend::Backend;
 use crate::cli::output::{or_dash, plain, table};
 use crate::cli::rows;
 use crate::cli::rows::Csv;
@@ -13,36 +14,36 @@ use crate::ops::curve::view::{CurveView, CurvesView, EditView, RuleView, Schedul
 use crate::primitives::CurveName;
 
 /// The sheet of any curve but `default` names it, so that applying that sheet changes no other.
-pub fn one(app: &App, version: &CurveVersion, name: Option<CurveName>, csv: bool) -> Result<()> {
+pub fn one(app: &App<impl Backend>, version: &CurveVersion, name: Option<CurveName>, csv: bool) -> Result<()> {
     let wanted = name.clone().unwrap_or(CurveName::DEFAULT).as_str().to_lowercase();
     let curves = version.set.curves();
     let missing =
         || format!("there is no curve {wanted} in version {}, only {}", version.version, some_of(curves.keys()));
     let (name, curve) = curves.iter().find(|(name, _)| name.as_str().to_lowercase() == wanted).with_context(missing)?;
     if csv {
-        return sheet(&[(name, curve)], *name != CurveName::DEFAULT);
+        return sheet(app, &[(name, curve)], *name != CurveName::DEFAULT);
     }
     app.out.report(&CurveView::of(version, name), || format!("{}\n{}", title(version), describe(name, curve)))
 }
 
-pub fn all(app: &App, version: &CurveVersion, csv: bool) -> Result<()> {
+pub fn all(app: &App<impl Backend>, version: &CurveVersion, csv: bool) -> Result<()> {
     let curves: Vec<(&CurveName, &Curve)> = version.set.curves().iter().map(|(name, curve)| (name, &**curve)).collect();
     if csv {
-        return sheet(&curves, true);
+        return sheet(app, &curves, true);
     }
     app.out.report(&CurvesView::of(version, None), || {
         curves.iter().fold(title(version), |text, (name, curve)| format!("{text}\n\n{}", describe(name, curve)))
     })
 }
 
-pub fn rules(app: &App, version: &CurveVersion, csv: bool) -> Result<()> {
+pub fn rules(app: &App<impl Backend>, version: &CurveVersion, csv: bool) -> Result<()> {
     let rules = RuleView::all(version.set.rules());
     let mut rows: Vec<[String; 2]> = rules.iter().map(|rule| [rule.mini.to_string(), rule.curve.to_string()]).collect();
     if rows.iter().all(|[minis, _]| minis != "*") {
         rows.push(["*".to_owned(), CurveName::DEFAULT.to_string()]);
     }
     if csv {
-        let mut sheet = Csv::to_stdout(&["mini", "curve"])?;
+        let mut sheet = Csv::new(app.out.stdout(), &["mini", "curve"])?;
         rows.iter().try_for_each(|row| sheet.row(row.iter().map(|text| rows::inert(text))))?;
         return sheet.finish();
     }
@@ -69,10 +70,10 @@ fn describe(name: &CurveName, curve: &Curve) -> String {
     format!("{levels}\nthe top level is {}, on curve {}", curve.top_level(), plain(name.as_str()))
 }
 
-fn sheet(curves: &[(&CurveName, &Curve)], with_names: bool) -> Result<()> {
+fn sheet(app: &App<impl Backend>, curves: &[(&CurveName, &Curve)], with_names: bool) -> Result<()> {
     let with_rewards = curves.iter().any(|(_, curve)| !curve.rewards().is_empty());
     let columns = usize::from(!with_names)..3 + usize::from(with_rewards);
-    let mut sheet = Csv::to_stdout(&["curve", "level", "xp_to_next", "reward"][columns.clone()])?;
+    let mut sheet = Csv::new(app.out.stdout(), &["curve", "level", "xp_to_next", "reward"][columns.clone()])?;
     for (name, curve) in curves {
         for (level, step) in levels(curve) {
             let step = step.map(|step| step.to_string()).unwrap_or_default();
@@ -84,7 +85,7 @@ fn sheet(curves: &[(&CurveName, &Curve)], with_names: bool) -> Result<()> {
     sheet.finish()
 }
 
-pub fn history(app: &App, curves: &Curves) -> Result<()> {
+pub fn history(app: &App<impl Backend>, curves: &Curves) -> Result<()> {
     #[derive(Serialize)]
     struct Version {
         #[serde(flatten)]

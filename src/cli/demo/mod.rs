@@ -11,8 +11,9 @@ use tokio::net::TcpListener;
 use uuid::Uuid;
 
 use super::app::{App, read_file};
+use super::backend::{Backend, RealServers};
 use super::output::{Output, count};
-use super::service::{Service, stop_on_signal};
+use super::service::Service;
 use super::{dead_letters, show, tail};
 use crate::config::{Cluster, Config};
 use crate::curves::{CurveChange, CurveEdit, CurveSet};
@@ -63,7 +64,7 @@ pub async fn run(mut config: Config, is_configured: bool, args: Args, out: Outpu
     let mock = Mock::start()?;
     config.home = Cluster { brokers: mock.brokers(), is_mock: true, ..Cluster::default() };
     config.sources.iter_mut().for_each(|(_, cluster)| *cluster = config.home.clone());
-    let app = Arc::new(App::new(config, out)?);
+    let app = Arc::new(App::new(RealServers, config, out)?);
     let check = |file: &PathBuf| {
         send::plan(&app.sources[0].source, None, &read_file(file, MAX_FILE_BYTES)?, app.home.now())
             .with_context(|| file.display().to_string())
@@ -92,7 +93,7 @@ pub async fn run(mut config: Config, is_configured: bool, args: Args, out: Outpu
     let listener =
         if args.serve { Some(TcpListener::bind(app.config.http.listen).await.context("http.listen")?) } else { None };
     let http = listener.as_ref().map(TcpListener::local_addr).transpose()?;
-    let service = Service { app: app.clone(), only: None, listener, is_demo: true, stop: stop_on_signal()? };
+    let service = Service { app: app.clone(), only: None, listener, is_demo: true, stop: RealServers.stop_token()? };
     let mut demo = Demo { app: &app, store: store.clone(), read_to: Positions::new(), level_ups: 0, has_game };
     let show = async {
         match matches {

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::summary::{describe, print_sheet};
 use crate::cli::app::{App, Author, explain, text};
+use crate::cli::backend::Backend;
 use crate::cli::export::FilterArgs;
 use crate::cli::output::{count, plain};
 use crate::ledger::Factor;
@@ -50,15 +51,15 @@ pub struct CorrectionArgs {
     author: Author,
 }
 
-pub async fn adjust(app: &App, AdjustArgs { factor, filter, id, shared }: AdjustArgs) -> Result<()> {
+pub async fn adjust(app: &App<impl Backend>, AdjustArgs { factor, filter, id, shared }: AdjustArgs) -> Result<()> {
     run(app, CorrectionKind::Adjustment { id, terms: Terms { factor, filter: filter.checked()? } }, shared).await
 }
 
-pub async fn undo(app: &App, grant: EventId, args: CorrectionArgs) -> Result<()> {
+pub async fn undo(app: &App<impl Backend>, grant: EventId, args: CorrectionArgs) -> Result<()> {
     run(app, CorrectionKind::Undo { grant }, args).await
 }
 
-async fn run(app: &App, kind: CorrectionKind, args: CorrectionArgs) -> Result<()> {
+async fn run(app: &App<impl Backend>, kind: CorrectionKind, args: CorrectionArgs) -> Result<()> {
     let out = &app.out;
     let progress = out.progress();
     let deployment = app.deployment().await?;
@@ -74,7 +75,10 @@ async fn run(app: &App, kind: CorrectionKind, args: CorrectionArgs) -> Result<()
         }
         if args.csv {
             out.remark(&text);
-            return print_sheet(plan.amounts().iter().map(|((player, mini), amount)| (player, mini, amount.xp)));
+            return print_sheet(
+                &app.out,
+                plan.amounts().iter().map(|((player, mini), amount)| (player, mini, amount.xp)),
+            );
         }
         return out.report(&report, || text);
     }

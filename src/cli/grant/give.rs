@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::summary;
 use crate::cli::app::{App, Author, explain, read_file, text};
+use crate::cli::backend::Backend;
 use crate::cli::output::plain;
 use crate::curves::MAX_XP;
 use crate::ops::grant::give::{self, GrantKind, GrantRequest, SendQueue};
@@ -65,7 +66,10 @@ pub struct ImportArgs {
     reason: String,
 }
 
-pub async fn grant(app: &App, GrantArgs { file, player, mini, xp, shared, reason }: GrantArgs) -> Result<()> {
+pub async fn grant(
+    app: &App<impl Backend>,
+    GrantArgs { file, player, mini, xp, shared, reason }: GrantArgs,
+) -> Result<()> {
     let amounts = match &file {
         Some(file) => read(app, file, &shared, Paid::Nothing)?,
         None => player.zip(mini).zip(xp.map(|xp| Amount { xp, paid: Paid::Nothing })).into_iter().collect(),
@@ -73,21 +77,21 @@ pub async fn grant(app: &App, GrantArgs { file, player, mini, xp, shared, reason
     send(app, GrantRequest { id: shared.id.clone(), reason, kind: GrantKind::Grant, amounts }, &shared).await
 }
 
-pub async fn import(app: &App, ImportArgs { file, shared, at, reason }: ImportArgs) -> Result<()> {
+pub async fn import(app: &App<impl Backend>, ImportArgs { file, shared, at, reason }: ImportArgs) -> Result<()> {
     at.map(|at| input::event_time(Some(timestamp(at)), "--at", app.home.now())).transpose()?;
     let amounts = read(app, &file, &shared, Paid::AsEarned)?;
     let kind = GrantKind::Import { cutover: at };
     send(app, GrantRequest { id: shared.id.clone(), reason, kind, amounts }, &shared).await
 }
 
-fn read(app: &App, file: &Path, shared: &SharedArgs, paid: Paid) -> Result<Amounts> {
+fn read(app: &App<impl Backend>, file: &Path, shared: &SharedArgs, paid: Paid) -> Result<Amounts> {
     app.out.progress()("checking the sheet", 0.0);
     let bytes = read_file(file, sheet::MAX_BYTES)?;
     sheet::amounts(&bytes, shared.sheet.as_deref(), paid, |text| app.out.warn(text))
         .with_context(|| file.display().to_string())
 }
 
-async fn send(app: &App, request: GrantRequest, shared: &SharedArgs) -> Result<()> {
+async fn send(app: &App<impl Backend>, request: GrantRequest, shared: &SharedArgs) -> Result<()> {
     let deployment = app.deployment().await?;
     let progress = app.out.progress();
     let plan = give::plan(&deployment, request).map_err(explain)?;

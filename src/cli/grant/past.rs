@@ -7,6 +7,7 @@ use serde_json::json;
 use super::correct::{self, CorrectionArgs};
 use super::summary::print_sheet;
 use crate::cli::app::{App, explain};
+use crate::cli::backend::Backend;
 use crate::cli::output::{count, plain, table};
 use crate::ops::grant::Purpose;
 use crate::ops::grant::catalog::{GrantRow, PastGrant};
@@ -45,7 +46,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(app: &App, command: Command) -> Result<()> {
+pub async fn run(app: &App<impl Backend>, command: Command) -> Result<()> {
     match command {
         Command::List { limit, cursor } => list(app, &GrantQuery { limit, cursor, ..GrantQuery::default() }).await,
         Command::Show { id, csv: false } => show(app, &id).await,
@@ -54,7 +55,7 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
     }
 }
 
-async fn list(app: &App, query: &GrantQuery) -> Result<()> {
+async fn list(app: &App<impl Backend>, query: &GrantQuery) -> Result<()> {
     let page = past::list(&app.deployment().await?, query).await?;
     if let Some(cursor) = &page.next_cursor {
         app.out.warn(&format!("these are the latest {}: --cursor {cursor} lists earlier ones", page.grants.len()));
@@ -62,12 +63,12 @@ async fn list(app: &App, query: &GrantQuery) -> Result<()> {
     app.out.report(&page, || if page.grants.is_empty() { "there are no grants".into() } else { describe(&page.grants) })
 }
 
-async fn show_as_sheet(app: &App, id: &EventId) -> Result<()> {
+async fn show_as_sheet(app: &App<impl Backend>, id: &EventId) -> Result<()> {
     let shown = past::show(&app.deployment().await?, id, usize::MAX).await.map_err(explain)?;
-    print_sheet(shown.awards.iter().map(|row| (&row.player_id, &row.mini_id, row.xp)))
+    print_sheet(&app.out, shown.awards.iter().map(|row| (&row.player_id, &row.mini_id, row.xp)))
 }
 
-async fn show(app: &App, id: &EventId) -> Result<()> {
+async fn show(app: &App<impl Backend>, id: &EventId) -> Result<()> {
     let shown = past::show(&app.deployment().await?, id, usize::MAX).await.map_err(explain)?;
     let grant = &shown.grant;
     app.out.report(&shown, || {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::cli::output::{PENDING, count, plain, table};
+use crate::cli::output::{Output, PENDING, count, plain, table};
 use crate::cli::rows::{Csv, inert};
 use crate::ops::grant::effect::{GrantEffect, MiniEffect};
 use crate::ops::grant::summary::GrantSummary;
@@ -50,8 +50,8 @@ fn describe_effect(effect: &GrantEffect) -> String {
 }
 
 /// As `grant` takes it.
-pub fn print_sheet<'a>(rows: impl Iterator<Item = (&'a PlayerId, &'a MiniId, i64)>) -> Result<()> {
-    let mut sheet = Csv::to_stdout(&["player", "mini", "xp"])?;
+pub fn print_sheet<'a>(out: &Output, rows: impl Iterator<Item = (&'a PlayerId, &'a MiniId, i64)>) -> Result<()> {
+    let mut sheet = Csv::new(out.stdout(), &["player", "mini", "xp"])?;
     for (player, mini, xp) in rows {
         sheet.row([inert(player.as_str()), inert(mini.as_str()), xp.to_string()])?;
     }
