@@ -128,39 +128,6 @@ fn a_grant_of_many_messages_is_one_transaction() {
 }
 
 #[test]
-fn a_grant_in_json_counts_and_takes_its_id() {
-    let xp = Deployment::new();
-    let instance = xp.start();
-    let awards = [json!({ "playerId": "ana", "miniId": "gnoll", "xp": 4 })];
-    let grant = json!({ "grantId": "g", "grantedAt": "2026-03-02T14:00:00Z", "awards": awards });
-    Producer::new(&xp.host).raw(&xp.topic("grants"), 0, Some(grant.to_string().as_bytes()));
-    xp.write("same.csv", "player,mini,xp,ticket\n=\"ana\",gnoll,4,T-1");
-    let again = text(&xp.run("grant same.csv --id g --reason r"));
-    assert_says(&again, &["was already sent", "warning: these columns are ignored: \"ticket\""]);
-    xp.expect(&instance, &[win("g", "ana", 4)]);
-}
-
-#[test]
-fn a_live_game_moves_in_without_paying_or_counting_anything_twice() {
-    let xp = Deployment::configured(&host(), "source = [{ name = 'eu', count_from = 2026-03-03T00:00:00Z }]");
-    xp.ok("init");
-    xp.play(&[win("in the import", "ana", 10), played("after it", MONDAY + DAY, vec![award("ana", "gnoll", 10)])]);
-    xp.write("balances.csv", "player,mini,xp,paid_level\nana,gnoll,10,\nbo,gnoll,10,2");
-    xp.ok("import balances.csv --id opening");
-    let apply = xp.start_with("run --only apply");
-    xp.ok("replay --source grants");
-    apply.stop();
-    let instance = xp.start();
-    xp.settle();
-    assert_eq!(xp.json("replay")["sources"][1]["skipped"], 1);
-    instance.expect(&totals([&win("a", "ana", 20), &win("b", "bo", 10)]));
-    assert_announced(
-        &xp.level_ups(),
-        &[("ana", 5), ("bo", 3), ("bo", 4)].map(|(player, level)| (player.into(), "gnoll".into(), level)),
-    );
-}
-
-#[test]
 #[ignore = "slow"]
 fn a_sheet_of_a_million_rows_is_granted() {
     let xp = Deployment::new();
@@ -174,4 +141,23 @@ fn a_sheet_of_a_million_rows_is_granted() {
     let level_ups = xp.level_ups();
     assert_eq!((level_ups.len(), BTreeSet::from_iter(level_ups.iter().map(|up| &up.id)).len()), (20_000, 20_000));
     assert_eq!(xp.json("grant large.csv --id large --reason r")["sent_before"], true);
+}
+
+#[test]
+fn two_accounts_are_merged_and_a_cheater_is_reset_as_the_manual_says() {
+    let xp = Deployment::new();
+    let instance = xp.start();
+    xp.play(&[win("a", "p-1", 3), win("b", "p-2", 9), win("c", "p-3", 50)]);
+    xp.settle();
+    let page = std::fs::read_to_string(root().join("docs/support.md")).unwrap();
+    let path = format!("{}:{}", xp.program.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    for heading in ["### Merging two accounts", "### Resetting a cheater"] {
+        let script = page.split(heading).nth(1).unwrap().split("```").nth(1).unwrap().strip_prefix("sh").unwrap();
+        let mut shell = std::process::Command::new("sh");
+        succeeds(shell.args(["-ec", script]).current_dir(&xp.folder).envs(&xp.env).env("PATH", &path));
+    }
+    xp.settle();
+    instance.expect(&totals([&win("a", "p-1", 12), &win("b", "p-2", 0), &win("c", "p-3", 0)]));
+    let levels = Vec::from_iter(xp.level_ups().into_iter().filter(|up| up.player_id == "p-1").map(|up| up.level));
+    assert_eq!(levels, [2, 4]);
 }

@@ -9,12 +9,6 @@ pub fn page() -> String {
     std::fs::read_to_string(root().join("docs/connecting.md")).unwrap()
 }
 
-/// Runs the page's line that holds `part`, for this deployment.
-pub fn kcat(part: &str, brokers: &str, name: &str) -> String {
-    let line = page().lines().find(|line| line.contains(part)).unwrap().replace(" xp.", &format!(" {name}."));
-    succeeds(Command::new("sh").args(["-c", &line]).env("BROKERS", brokers))
-}
-
 /// Makes commands that can import the messages.
 pub fn python_for(xp: &Deployment) -> impl Fn() -> Command {
     let python = || {

@@ -1,44 +1,6 @@
 //! What a game server reads.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use crate::prelude::*;
-
-#[test]
-fn an_instance_that_applies_nothing_waits_for_a_match_and_gives_it_in_the_ledgers_order() {
-    let xp = Deployment::new();
-    let _applier = xp.start();
-    let reader = xp.start_with("run --only http");
-    xp.play(&[win("first", "ana", 9), played("last", MONDAY + 3 * DAY, vec![award("ana", "gnoll", 100)])]);
-    xp.settle();
-    wait_for("readiness", || reader.get("/readyz").0 == 200);
-    let path = "/v1/players/ana/matches/m%2F9?ended_at=2026-03-02T00:00:05Z";
-    for wait in ["", "&wait=100ms"] {
-        let (status, body) = reader.get(&format!("{path}{wait}"));
-        assert_eq!((status, &body["error"]["code"]), (404, &json!("not_applied")));
-    }
-    let reply = std::thread::scope(|scope| {
-        let waiter = scope.spawn(|| {
-            let mut reply = (404, Value::Null);
-            wait_for("the match", || {
-                reply = reader.get(&format!("{path}&wait=10s"));
-                reply.0 != 404
-            });
-            reply.1
-        });
-        xp.play(&[played("m/9", MONDAY + 5, vec![award("ana", "gnoll", 3), award("bo", "gnoll", 1)])]);
-        waiter.join().unwrap()
-    });
-    let wanted = json!([{
-        "mini_id": "gnoll", "curve": "default", "xp": 3,
-        "before": { "total_xp": 9, "level": 3, "xp_into_level": 5, "xp_to_next_level": 1 },
-        "after": { "total_xp": 12, "level": 4, "xp_into_level": 2, "xp_to_next_level": 8 },
-    }]);
-    assert_eq!((&reply["match_id"], &reply["minis"]), (&json!("m/9"), &wanted));
-    let last = reader.get("/v1/players/ana/matches/last?ended_at=2026-03-05T10:00:00Z").1;
-    assert_eq!(last["minis"][0]["before"]["total_xp"], 12);
-}
 
 #[test]
 fn many_players_come_in_the_order_asked_and_history_comes_newest_first() {
@@ -72,26 +34,4 @@ fn many_players_come_in_the_order_asked_and_history_comes_newest_first() {
         column(&xp.json("history bo --newest-first --until 2026-03-04 --mini account")["entries"], "source_id"),
         ["m0"]
     );
-}
-
-#[test]
-fn waiters_are_bounded_and_crowd_out_neither_reads_nor_probes() {
-    rlimit::increase_nofile_limit(u64::MAX).unwrap();
-    let xp = Deployment::new();
-    let instance = xp.start_with("run --only http");
-    wait_for("readiness", || instance.get("/readyz").0 == 200);
-    let wait = |_| {
-        let mut stream = TcpStream::connect(&instance.http).unwrap();
-        stream.write_all(b"GET /v1/players/ana/matches/never?ended_at=2026-03-02&wait=10s HTTP/1.1\r\n\r\n").unwrap();
-        stream
-    };
-    let waiters: Vec<TcpStream> = (0..1100).map(wait).collect();
-    wait_for("the refusal", || instance.log().contains("1024 waits for a match are in progress"));
-    assert_eq!(["/healthz", "/v1/players/ana", "/v1/curves"].map(|path| instance.get(path).0), [200; 3]);
-    let status = |mut stream: &TcpStream| {
-        let mut start = [0; 12];
-        stream.read_exact(&mut start).unwrap();
-        String::from_utf8_lossy(&start[9..]).into_owned()
-    };
-    assert_eq!(std::collections::BTreeSet::from_iter(waiters.iter().map(status)), ["404".into(), "503".into()].into());
 }

@@ -1,34 +1,6 @@
-use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
-use regex::Regex;
-
 use crate::prelude::*;
-
-fn file(name: &str) -> String {
-    std::fs::read_to_string(root().join(name)).unwrap()
-}
-
-fn found(pattern: &str, text: &str) -> BTreeSet<String> {
-    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
-}
-
-#[test]
-fn every_alert_is_tested_and_has_a_runbook() {
-    let folder = root().join("deploy/monitoring");
-    succeeds(Command::new("promtool").args(["check", "config", "prometheus.yml"]).current_dir(&folder));
-    succeeds(Command::new("promtool").args(["test", "rules", "alerts.test.yml"]).current_dir(&folder));
-    let alerts = file("deploy/monitoring/alerts.yml");
-    assert_eq!(
-        found(r"alert: (\w+)", &alerts),
-        found(r#"alertname="(\w+)""#, &file("deploy/monitoring/alerts.test.yml"))
-    );
-    let headings = file("docs/runbooks.md").to_lowercase().replace(' ', "-");
-    for alert in alerts.split("- alert: ").skip(1) {
-        let anchor = found(r"runbook: docs/runbooks.md#(\S+)", alert).pop_first().unwrap();
-        assert!(headings.contains(&format!("##-{anchor}\n")), "{anchor}");
-    }
-}
 
 #[test]
 fn prometheus_scrapes_every_metric_that_a_rule_or_the_dashboard_names() {
@@ -56,11 +28,9 @@ fn prometheus_scrapes_every_metric_that_a_rule_or_the_dashboard_names() {
     let _prometheus = Helper(prometheus.current_dir(&xp.folder).stderr(Stdio::null()).spawn().unwrap());
     let query = |query: &str| {
         let mut reply = agent().get(format!("http://{address}/api/v1/query")).query("query", query).call().ok()?;
-        Some(
-            serde_json::from_str::<Value>(&reply.body_mut().read_to_string().ok()?).ok()?["data"]["result"]
-                .as_array()?
-                .len(),
-        )
+        let reply = reply.body_mut().read_to_string().ok()?;
+        saw(&reply);
+        Some(serde_json::from_str::<Value>(&reply).ok()?["data"]["result"].as_array()?.len())
     };
 
     let dashboard = file("deploy/monitoring/dashboard.json");

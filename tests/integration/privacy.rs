@@ -276,3 +276,34 @@ fn an_erasure_survives_a_purged_tombstone_and_a_restore_and_retention_leaves_the
     xp.ok(&status);
     xp.ok(&verify);
 }
+
+#[test]
+#[ignore = "slow"]
+fn the_step_that_the_check_gives_removes_the_entries_and_the_id_from_cassandras_files() {
+    const THEIR_MINI: &str = "heirloom";
+    let stack = Stack::at(111, &[("STACK_JMX", "7311")]);
+    stack.run("up");
+    let xp = Deployment::on(&stack.host);
+    for table in ["ledger", "sums"] {
+        xp.cql(&format!(
+            "ALTER TABLE {{name}}.{table} WITH gc_grace_seconds = 0 AND compression = {{'enabled': false}}"
+        ));
+    }
+    let is_in_files = |text: &str| {
+        let mut grep = Command::new("sh");
+        grep.args(["-c", &format!("find . -path '*/{}/*' -name '*.db' -exec grep -l {text} {{}} +", xp.name)]);
+        !grep.current_dir(stack.folder()).output().unwrap().stdout.is_empty()
+    };
+    let _instance = xp.start();
+    xp.play(&[played("m-1", MONDAY, vec![award(LEAVER, THEIR_MINI, 5), award("stayer", "gnoll", 5)])]);
+    xp.settle();
+    stack.nodetool(&format!("nodetool flush {}", xp.name));
+    xp.ok(&format!("erase {LEAVER}"));
+    stack.nodetool(&format!("nodetool flush {}", xp.name));
+    assert!(is_in_files(THEIR_MINI), "a flush alone leaves the deleted entries in their old file");
+
+    for command in xp.json(&format!("erase {LEAVER} --check"))["removal"].as_array().unwrap() {
+        stack.nodetool(&command.as_str().unwrap().replace("PLAYER", LEAVER));
+    }
+    assert_eq!([THEIR_MINI, LEAVER, "stayer"].map(is_in_files), [false, false, true]);
+}

@@ -4,19 +4,6 @@ use crate::outages::copy_cassandra;
 use crate::prelude::*;
 
 #[test]
-fn every_runbook_with_a_command_has_a_test() {
-    let read = |path: std::path::PathBuf| std::fs::read_to_string(path).unwrap();
-    let files = root().join("tests/integration").read_dir().unwrap().map(|file| file.unwrap().path());
-    let tests: String = files.filter(|path| path.is_file()).map(read).collect();
-    let page = read(root().join("docs/runbooks.md"));
-    let headings =
-        page.split("\n## ").filter(|section| section.contains("```")).flat_map(|section| section.lines().next());
-    let (tested, untested): (Vec<_>, Vec<_>) =
-        headings.partition(|heading| tests.contains(&format!("= runbook({heading:?})")));
-    assert!(!tested.is_empty() && untested.is_empty(), "{untested:?}");
-}
-
-#[test]
 fn a_lost_keyspace() {
     let [init, status, replay, verify] = runbook("A lost keyspace");
     let xp = Deployment::new();
@@ -167,6 +154,7 @@ fn a_flood_of_dead_letters() {
     xp.refuses(&retry, &["0 accepted and closed, 1 still open"]);
     assert_eq!(xp.json(&dismiss)["dismissed"], 1);
     xp.expect(&instance, &matches);
+    assert_eq!(instance.metric("xpledger_xp_total") as i64, totals(&matches).values().sum::<i64>());
     xp.ok(&status);
 }
 

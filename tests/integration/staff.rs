@@ -7,7 +7,6 @@ use std::net::TcpStream;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::http::conforms;
 use crate::prelude::*;
 
 /// Holds every reply to the OpenAPI document, and notes the routes that have succeeded.
@@ -123,7 +122,7 @@ fn every_route_does_what_its_command_does_and_is_in_the_activity_log() {
     assert!(stored.rows::<(String,)>().unwrap().all(|row| !row.unwrap().0.contains("ana-77")));
     assert_eq!(
         client.used.into_inner(),
-        crate::guards::NEEDS.iter().map(|(method, route, _)| (method.to_string(), route.to_string())).collect()
+        NEEDS.iter().map(|(method, route, _)| (method.to_string(), route.to_string())).collect()
     );
 }
 

@@ -52,6 +52,8 @@ pub struct Cluster {
     pub retention: Option<Duration>,
     /// Every topic's.
     pub leader_epoch: Epoch,
+    /// Set outside the simulator, where time is real. Timeouts are then not shortened either.
+    pub real_clock: Option<fn() -> Time>,
 }
 
 /// What a cluster has on disk.
@@ -192,7 +194,7 @@ impl Cluster {
         let record = Record {
             partition: partition.clone(),
             offset,
-            stamped_at: now(),
+            stamped_at: self.real_clock.unwrap_or(now)(),
             key: key.as_bytes().into(),
             value,
             headers,

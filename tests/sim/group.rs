@@ -17,6 +17,7 @@ use super::log::TwinLog;
 const SESSION: Duration = Duration::from_millis(300);
 /// A member that is not polled for this long is evicted, though its heartbeats go on.
 const POLL_INTERVAL: Duration = Duration::from_millis(1200);
+const REAL_POLL_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Group {
@@ -50,9 +51,9 @@ impl Group {
         self.serving.values().any(|(link, generation)| !link.dead.is_cancelled() && *generation != self.generation)
     }
 
-    fn evict(&mut self) {
+    fn evict(&mut self, poll_interval: Duration) {
         let before = self.members.len();
-        self.members.retain(|_, (link, polled_at)| link.silent_for() < SESSION && polled_at.elapsed() < POLL_INTERVAL);
+        self.members.retain(|_, (link, polled_at)| link.silent_for() < SESSION && polled_at.elapsed() < poll_interval);
         if self.members.len() < before {
             self.rebalance();
         }
@@ -85,8 +86,9 @@ impl TwinMember {
         // A zombie may still be given records for a while before it hears of the rebalance.
         let hears = self.positions.is_empty() || self.log.roll(3) > 0;
         let mut cluster = self.log.broker.get();
+        let poll_interval = if cluster.real_clock.is_some() { REAL_POLL_INTERVAL } else { POLL_INTERVAL };
         let group = cluster.groups.get_mut(&self.group).unwrap();
-        group.evict();
+        group.evict(poll_interval);
         group.members.entry(self.id).and_modify(|(_, polled_at)| *polled_at = Instant::now());
         let stale = self.assignment.as_ref().is_none_or(|(_, generation)| generation.number != group.generation);
         if stale && hears {

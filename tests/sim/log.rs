@@ -167,7 +167,8 @@ impl Log for TwinLog {
     async fn transactor(&self, id: &str, timeout: Duration) -> Result<TwinTransactor> {
         let name = id.to_owned();
         // Shorter, as the session is, so that schedules are short.
-        let timeout = timeout.min(Duration::from_secs(1));
+        let is_simulated = self.broker.get().real_clock.is_none();
+        let timeout = if is_simulated { timeout.min(Duration::from_secs(1)) } else { timeout };
         Ok(TwinTransactor {
             log: self.clone(),
             epoch: self.write(move |cluster| Ok(cluster.fence(&name))).await?,

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::deployment::{Deployment, Instance};
 use super::model::{self, DEFAULT_CURVE};
+use super::repository::root;
 use super::v1::MatchEnded;
 use super::wait::wait_for;
 
@@ -145,4 +146,23 @@ pub fn assert_says(text: &str, wanted: &[&str]) {
 /// One field of each item, as text.
 pub fn column(items: &Value, key: &str) -> Vec<String> {
     items.as_array().unwrap().iter().map(|item| item[key].as_str().map_or(item[key].to_string(), Into::into)).collect()
+}
+
+/// Runs the line of `docs/connecting.md` that holds `part`, for this deployment.
+pub fn kcat(part: &str, brokers: &str, name: &str) -> String {
+    let page = std::fs::read_to_string(root().join("docs/connecting.md")).unwrap();
+    let line = page.lines().find(|line| line.contains(part)).unwrap().replace(" xp.", &format!(" {name}."));
+    succeeds(Command::new("sh").args(["-c", &line]).env("BROKERS", brokers))
+}
+
+/// Runs a script of `tests/browser` in headless Chromium.
+pub fn browse(script: &str, http: &str, folder: &std::path::Path) {
+    let mut python = Command::new(root().join("target/python/bin/python"));
+    succeeds(
+        python
+            .arg("-B")
+            .arg(root().join("tests/browser").join(script))
+            .arg(format!("http://{http}"))
+            .current_dir(folder),
+    );
 }

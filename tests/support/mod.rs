@@ -9,7 +9,7 @@ mod disasters;
 pub mod model;
 pub mod regions;
 pub mod repository;
-mod requests;
+pub mod requests;
 pub mod servers;
 pub mod staff;
 pub mod wait;

@@ -97,3 +97,11 @@ pub fn assert_announced(level_ups: &[LevelUp], wanted: &[Reached]) {
     let first_difference = told.iter().zip(wanted).find(|(told, wanted)| told != wanted);
     assert_eq!((first_difference, told.len()), (None, wanted.len()), "level-ups announced, and wanted");
 }
+
+/// Each level-up as its mini, level, curve and reward.
+pub fn told(level_ups: &[LevelUp]) -> Vec<String> {
+    level_ups
+        .iter()
+        .map(|up| format!("{} {} {} {}", up.mini_id, up.level, up.curve, up.reward).trim().to_owned())
+        .collect()
+}

@@ -1,6 +1,9 @@
 //! The files of the repository that tests read.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+
+use regex::Regex;
 
 pub fn root() -> PathBuf {
     env!("CARGO_MANIFEST_DIR").into()
@@ -18,4 +21,13 @@ pub fn runbook<const N: usize>(heading: &str) -> [String; N] {
 
 pub fn story(file: &str) -> String {
     root().join("schemas/examples/story").join(file).display().to_string()
+}
+
+pub fn file(name: &str) -> String {
+    std::fs::read_to_string(root().join(name)).unwrap()
+}
+
+/// What the first group of the pattern matches, anywhere in the text.
+pub fn found(pattern: &str, text: &str) -> BTreeSet<String> {
+    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
 }

@@ -1,3 +1,5 @@
+//! `xpledger demo`, as a process, since it brings its own broker.
+
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
@@ -28,10 +30,12 @@ fn the_demo_serves_a_real_client() {
     let mut demo = Helper(demo().args(["--serve", "--json"]).stdout(Stdio::piped()).spawn().unwrap());
     let mut lines = BufReader::new(demo.0.stdout.take().unwrap()).lines();
     let addresses: Value = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
-    crate::examples::kcat("kcat -P", addresses["brokers"].as_str().unwrap(), "xp");
+    kcat("kcat -P", addresses["brokers"].as_str().unwrap(), "xp");
     let url = format!("http://{}/v1/players/p-1", addresses["http"].as_str().unwrap());
     wait_for("the match to count", || {
-        agent().get(&url).call().unwrap().body_mut().read_to_string().unwrap().contains("\"total_xp\":3")
+        let player = agent().get(&url).call().unwrap().body_mut().read_to_string().unwrap();
+        saw(&player);
+        player.contains("\"total_xp\":3")
     });
     assert_says(&lines.next().unwrap().unwrap(), &["\"level\":2"]);
 }
@@ -41,7 +45,7 @@ fn the_demo_prints_what_it_refuses() {
     let folder = tempfile::TempDir::new().unwrap();
     let file = folder.path().join("printed");
     let _demo = Helper(demo().arg("--serve").stdout(std::fs::File::create(&file).unwrap()).spawn().unwrap());
-    let printed = || std::fs::read_to_string(&file).unwrap();
+    let printed = || std::fs::read_to_string(&file).inspect(|printed| saw(printed)).unwrap();
     wait_for("the addresses", || printed().contains("Ctrl-C"));
     assert_says(&printed(), &["franz-go", "V2_3_0", "scripts/stack"]);
     let broker = printed().lines().find_map(|line| Some(line.strip_prefix("broker")?.trim().to_owned())).unwrap();

@@ -6,30 +6,6 @@ use std::net::TcpStream;
 
 use crate::prelude::*;
 
-/// The role that each route needs. It is written out here so that a change of it in the code fails a test.
-pub const NEEDS: [(&str, &str, &str); 21] = [
-    ("get", "/v1/status", "viewer"),
-    ("get", "/v1/level-ups", "viewer"),
-    ("get", "/v1/activity", "viewer"),
-    ("get", "/v1/players/{id}/timeline", "viewer"),
-    ("get", "/v1/players/{id}/export", "viewer"),
-    ("get", "/v1/curves/versions", "viewer"),
-    ("get", "/v1/curves/versions/{id}", "viewer"),
-    ("get", "/v1/grants", "viewer"),
-    ("get", "/v1/grants/{id}", "viewer"),
-    ("get", "/v1/dead-letters", "viewer"),
-    ("post", "/v1/grants", "support"),
-    ("post", "/v1/grant-sheets", "support"),
-    ("post", "/v1/undos", "support"),
-    ("post", "/v1/adjustments", "support"),
-    ("post", "/v1/dead-letters/retry", "support"),
-    ("post", "/v1/dead-letters/dismiss", "support"),
-    ("post", "/v1/curves", "designer"),
-    ("post", "/v1/curves/rollback", "designer"),
-    ("post", "/v1/curves/cancel", "designer"),
-    ("post", "/v1/erasures", "admin"),
-    ("post", "/v1/erasures/check", "admin"),
-];
 pub const PAGES: [&str; 16] = [
     "",
     "/parts/status",
@@ -48,7 +24,6 @@ pub const PAGES: [&str; 16] = [
     "/parts/dead-letters",
     "/activity",
 ];
-pub const JSON: (&str, &str) = ("content-type", "application/json");
 
 fn posts() -> impl Iterator<Item = &'static str> {
     NEEDS.into_iter().filter(|(method, ..)| *method == "post").map(|(_, route, _)| route)
@@ -56,14 +31,6 @@ fn posts() -> impl Iterator<Item = &'static str> {
 
 fn status(instance: &Instance, method: &str, path: &str, headers: &[(&str, &str)]) -> u16 {
     instance.request(method, &path.replace("{id}", "1"), headers, "{}").status().as_u16()
-}
-
-pub fn sign_in(instance: &Instance, role: &str) -> String {
-    let reply = instance.request("post", "/v1/session", &[JSON], &json!({ "token": token(role) }).to_string());
-    let cookie = reply.headers()["set-cookie"].to_str().unwrap();
-    assert_says(cookie, &["HttpOnly", "SameSite=Lax"]);
-    assert!(!cookie.contains(&token(role)));
-    cookie.split(';').next().unwrap().into()
 }
 
 #[test]

@@ -21,7 +21,6 @@ fn a_bad_game_build() {
     let straggler = sent.remove(sent.iter().position(|game| game.build == "412").unwrap());
     xp.play(&sent);
     xp.settle_marks();
-    assert_eq!(instance.metric("xpledger_xp_total") as i64, totals(&sent).values().sum::<i64>());
     let announced = xp.level_ups();
 
     assert_eq!(xp.ok(export.split('>').next().unwrap()).lines().count(), 1 + (bad - 1) * 6);
@@ -90,7 +89,7 @@ fn an_adjustment_goes_to_the_players_of_its_dry_run_from_a_command_and_from_a_ro
 #[test]
 fn stopping_too_much_xp() {
     let [list, dismiss] = runbook("Stopping too much XP");
-    let xp = Deployment::configured(&host(), "source = [{ name = 'eu', max_award_xp = 100 }]");
+    let xp = Deployment::with_config("source = [{ name = 'eu', max_award_xp = 100 }]");
     xp.ok("init");
     let _instance = xp.start();
     xp.play(&[win("m-1", "p-1", 900), win("m-2", "p-11", 900)]);
@@ -105,17 +104,15 @@ fn stopping_too_much_xp() {
 
 #[test]
 fn an_undo_takes_back_what_counted_of_another_tools_grant_and_only_once() {
-    let xp = Deployment::configured(&host(), "max_grant_xp = 100\nsource = [{ name = 'eu' }]");
+    let xp = Deployment::with_config("max_grant_xp = 100\nsource = [{ name = 'eu' }]");
     xp.ok("init");
     let instance = xp.start();
-    let producer = Producer::new(&xp.host);
-    let topic = xp.topic("grants");
     // Sent twice, again with less, and in two more parts, of which one is past the limit.
     for (player, amount) in [("ana", 50), ("ana", 50), ("ana", 40), ("bo", -5), ("cy", 101)] {
         let awards = [json!({ "playerId": player, "miniId": "gnoll", "xp": amount })];
         let grant =
             json!({ "grantId": "quest", "grantedAt": "2026-03-02T14:00:00Z", "awards": awards, "author": "tool" });
-        producer.raw(&topic, 0, Some(grant.to_string().as_bytes()));
+        xp.produce("grants", grant.to_string());
     }
     xp.play(&[win("m", "ana", 3)]);
     let undone = xp.json("grants undo quest --reason 'paid early'");
@@ -132,7 +129,7 @@ fn an_undo_takes_back_what_counted_of_another_tools_grant_and_only_once() {
 
     let awards = [json!({ "playerId": "di", "miniId": "gnoll", "xp": 1000 })];
     let slip = json!({ "grantId": "slip", "grantedAt": "2026-03-02T14:00:00Z", "awards": awards });
-    producer.raw(&topic, 0, Some(slip.to_string().as_bytes()));
+    xp.produce("grants", slip.to_string());
     xp.settle();
     xp.refuses("grants show slip", &["there is no grant slip"]);
     assert_eq!(xp.json("grant --player di --mini gnoll --xp 10 --id slip --reason mended")["sent"], true);
@@ -145,7 +142,7 @@ fn an_undo_takes_back_what_counted_of_another_tools_grant_and_only_once() {
 
 #[test]
 fn a_slip_is_stopped_or_pointed_out_and_an_import_is_stamped_at_its_cutover() {
-    let xp = Deployment::configured(&host(), "max_grant_xp = 100\nsource = [{ name = 'eu' }]");
+    let xp = Deployment::with_config("max_grant_xp = 100\nsource = [{ name = 'eu' }]");
     xp.ok("init");
     let instance = xp.start();
     xp.write("balances.csv", "player,mini,xp,paid_level\nana,account,5000,\nbo,account,700,0");
@@ -171,20 +168,34 @@ fn a_slip_is_stopped_or_pointed_out_and_an_import_is_stamped_at_its_cutover() {
 }
 
 #[test]
-fn two_accounts_are_merged_and_a_cheater_is_reset_as_the_manual_says() {
+fn a_grant_in_json_counts_and_takes_its_id() {
     let xp = Deployment::new();
     let instance = xp.start();
-    xp.play(&[win("a", "p-1", 3), win("b", "p-2", 9), win("c", "p-3", 50)]);
+    let awards = [json!({ "playerId": "ana", "miniId": "gnoll", "xp": 4 })];
+    let grant = json!({ "grantId": "g", "grantedAt": "2026-03-02T14:00:00Z", "awards": awards });
+    xp.produce("grants", grant.to_string());
+    xp.write("same.csv", "player,mini,xp,ticket\n=\"ana\",gnoll,4,T-1");
+    let again = text(&xp.run("grant same.csv --id g --reason r"));
+    assert_says(&again, &["was already sent", "warning: these columns are ignored: \"ticket\""]);
+    xp.expect(&instance, &[win("g", "ana", 4)]);
+}
+
+#[test]
+fn a_live_game_moves_in_without_paying_or_counting_anything_twice() {
+    let xp = Deployment::with_config("source = [{ name = 'eu', count_from = 2026-03-03T00:00:00Z }]");
+    xp.ok("init");
+    xp.play(&[win("in the import", "ana", 10), played("after it", MONDAY + DAY, vec![award("ana", "gnoll", 10)])]);
+    xp.write("balances.csv", "player,mini,xp,paid_level\nana,gnoll,10,\nbo,gnoll,10,2");
+    xp.ok("import balances.csv --id opening");
+    let apply = xp.start_with("run --only apply");
+    xp.ok("replay --source grants");
+    apply.stop();
+    let instance = xp.start();
     xp.settle();
-    let page = std::fs::read_to_string(root().join("docs/support.md")).unwrap();
-    let path = format!("{}:{}", xp.program.parent().unwrap().display(), std::env::var("PATH").unwrap());
-    for heading in ["### Merging two accounts", "### Resetting a cheater"] {
-        let script = page.split(heading).nth(1).unwrap().split("```").nth(1).unwrap().strip_prefix("sh").unwrap();
-        let mut shell = std::process::Command::new("sh");
-        succeeds(shell.args(["-ec", script]).current_dir(&xp.folder).envs(&xp.env).env("PATH", &path));
-    }
-    xp.settle();
-    instance.expect(&totals([&win("a", "p-1", 12), &win("b", "p-2", 0), &win("c", "p-3", 0)]));
-    let levels = Vec::from_iter(xp.level_ups().into_iter().filter(|up| up.player_id == "p-1").map(|up| up.level));
-    assert_eq!(levels, [2, 4]);
+    assert_eq!(xp.json("replay")["sources"][1]["skipped"], 1);
+    instance.expect(&totals([&win("a", "ana", 20), &win("b", "bo", 10)]));
+    assert_announced(
+        &xp.level_ups(),
+        &[("ana", 5), ("bo", 3), ("bo", 4)].map(|(player, level)| (player.into(), "gnoll".into(), level)),
+    );
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::guards::{JSON, PAGES, sign_in};
+use crate::guards::PAGES;
 use crate::prelude::*;
 
 const LEAVER: &str = "leaver-7f3a";
@@ -57,14 +57,13 @@ fn leave_traces(xp: &Deployment) {
         { "player_id": LEAVER, "mini_id": THEIR_MINI, "xp": -1 },
         { "player_id": "stayer", "mini_id": "gnoll", "xp": 77 },
     ]);
-    let producer = Producer::new(&xp.host);
     for refused in [
         json!({ "match_id": "negative", "ended_at": "2026-03-02T00:00:00Z", "mvp": LEAVER, "awards": awards })
             .to_string(),
         json!({ "match_id": "untimely", "ended_at": LEAVER, "awards": awards }).to_string(),
         format!(r#"{{"match_id":"cut","awards":[{{"player_id":"{LEAVER}","#),
     ] {
-        producer.raw(&xp.topic("us.match-end"), 0, Some(refused.as_bytes()));
+        xp.produce("us.match-end", refused);
     }
     xp.write("shared.csv", &format!("player,mini,xp\n{LEAVER},{THEIR_MINI},3\nstayer,gnoll,4"));
     xp.ok("grant shared.csv --id shared --reason outage");
@@ -215,34 +214,4 @@ fn body_of(route: &str) -> Option<Value> {
     };
     body["dry_run"] = true.into();
     Some(body)
-}
-
-#[test]
-#[ignore = "slow"]
-fn the_step_that_the_check_gives_removes_the_entries_and_the_id_from_cassandras_files() {
-    let stack = Stack::at(111, &[("STACK_JMX", "7311")]);
-    stack.run("up");
-    let xp = Deployment::on(&stack.host);
-    for table in ["ledger", "sums"] {
-        xp.cql(&format!(
-            "ALTER TABLE {{name}}.{table} WITH gc_grace_seconds = 0 AND compression = {{'enabled': false}}"
-        ));
-    }
-    let is_in_files = |text: &str| {
-        let mut grep = std::process::Command::new("sh");
-        grep.args(["-c", &format!("find . -path '*/{}/*' -name '*.db' -exec grep -l {text} {{}} +", xp.name)]);
-        !grep.current_dir(stack.folder()).output().unwrap().stdout.is_empty()
-    };
-    let _instance = xp.start();
-    xp.play(&[together("m-1", 5)]);
-    xp.settle();
-    stack.nodetool(&format!("nodetool flush {}", xp.name));
-    xp.ok(&format!("erase {LEAVER}"));
-    stack.nodetool(&format!("nodetool flush {}", xp.name));
-    assert!(is_in_files(THEIR_MINI), "a flush alone leaves the deleted entries in their old file");
-
-    for command in xp.json(&format!("erase {LEAVER} --check"))["removal"].as_array().unwrap() {
-        stack.nodetool(&command.as_str().unwrap().replace("PLAYER", LEAVER));
-    }
-    assert_eq!([THEIR_MINI, LEAVER, "stayer"].map(is_in_files), [false, false, true]);
 }
