@@ -158,28 +158,6 @@ fn an_instance_that_applies_nothing_waits_for_a_match_and_gives_it_in_the_ledger
 }
 
 #[test]
-fn waiters_are_bounded_and_crowd_out_neither_reads_nor_probes() {
-    rlimit::increase_nofile_limit(u64::MAX).unwrap();
-    let xp = Deployment::new();
-    let instance = xp.start_with("run --only http");
-    wait_for("readiness", || instance.get("/readyz").0 == 200);
-    let wait = |_| {
-        let mut stream = TcpStream::connect(&instance.http).unwrap();
-        stream.write_all(b"GET /v1/players/ana/matches/never?ended_at=2026-03-02&wait=10s HTTP/1.1\r\n\r\n").unwrap();
-        stream
-    };
-    let waiters: Vec<TcpStream> = (0..1100).map(wait).collect();
-    wait_for("the refusal", || instance.log().contains("1024 waits for a match are in progress"));
-    assert_eq!(["/healthz", "/v1/players/ana", "/v1/curves"].map(|path| instance.get(path).0), [200; 3]);
-    let status = |mut stream: &TcpStream| {
-        let mut start = [0; 12];
-        stream.read_exact(&mut start).unwrap();
-        String::from_utf8_lossy(&start[9..]).into_owned()
-    };
-    assert_eq!(std::collections::BTreeSet::from_iter(waiters.iter().map(status)), ["404".into(), "503".into()].into());
-}
-
-#[test]
 fn the_openapi_document_in_the_repository_is_current() {
     let served = Deployment::new().start_with("run --only http").text("/openapi.json").1;
     let file = root().join("schemas/openapi.json");

@@ -1,5 +1,8 @@
 //! What a game server reads.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
 use crate::prelude::*;
 
 #[test]
@@ -34,4 +37,26 @@ fn many_players_come_in_the_order_asked_and_history_comes_newest_first() {
         column(&xp.json("history bo --newest-first --until 2026-03-04 --mini account")["entries"], "source_id"),
         ["m0"]
     );
+}
+
+#[test]
+fn waiters_are_bounded_and_crowd_out_neither_reads_nor_probes() {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    let xp = Deployment::new();
+    let instance = xp.start_with("run --only http");
+    wait_for("readiness", || instance.get("/readyz").0 == 200);
+    let wait = |_| {
+        let mut stream = TcpStream::connect(&instance.http).unwrap();
+        stream.write_all(b"GET /v1/players/ana/matches/never?ended_at=2026-03-02&wait=10s HTTP/1.1\r\n\r\n").unwrap();
+        stream
+    };
+    let waiters: Vec<TcpStream> = (0..1100).map(wait).collect();
+    wait_for("the refusal", || instance.log().contains("1024 waits for a match are in progress"));
+    assert_eq!(["/healthz", "/v1/players/ana", "/v1/curves"].map(|path| instance.get(path).0), [200; 3]);
+    let status = |mut stream: &TcpStream| {
+        let mut start = [0; 12];
+        stream.read_exact(&mut start).unwrap();
+        String::from_utf8_lossy(&start[9..]).into_owned()
+    };
+    assert_eq!(std::collections::BTreeSet::from_iter(waiters.iter().map(status)), ["404".into(), "503".into()].into());
 }

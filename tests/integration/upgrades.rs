@@ -167,7 +167,8 @@ fn a_match_that_the_release_also_counted_as_a_grant_stays_and_is_reported() {
     }
     xp.ok("init");
     let instance = xp.start();
+    xp.play(&[win("next", "ana", 1)]);
     xp.settle_marks();
-    instance.expect(&totals([&win("both", "ana", 10)]));
+    instance.expect(&totals([&win("all three", "ana", 11)]));
     assert_eq!(column(&xp.json("verify")["findings"], "kind"), ["match_and_grant"]);
 }

@@ -118,9 +118,9 @@ impl Deployment {
         let settled_at = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
         wait_for("the marks", || {
             let oldest = self.cql("SELECT toUnixTimestamp(min(saved_at)) FROM {name}.checkpoints");
-            let (oldest,) = oldest.into_rows_result().unwrap().single_row::<(i64,)>().unwrap();
-            saw(format_args!("the oldest checkpoint is from {oldest}, and must be past {settled_at}"));
-            oldest > settled_at
+            let (oldest,) = oldest.into_rows_result().unwrap().single_row::<(Option<i64>,)>().unwrap();
+            saw(format_args!("the oldest checkpoint is from {oldest:?}, and must be past {settled_at}"));
+            oldest > Some(settled_at)
         });
     }
 
