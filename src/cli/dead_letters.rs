@@ -4,10 +4,10 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
-use super::Verdict;
 use super::app::{App, Author, explain};
 use super::backend::Backend;
 use super::output::{PENDING, count, or_dash, plain};
+use super::verdict::Verdict;
 use crate::ops::dead_letters;
 use crate::ops::dead_letters::{LetterFilter, ListedLetter, dismiss, retry};
 use crate::ops::privacy::erased::without_erased;

@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
 
-use super::Verdict;
 use super::app::{App, Author, explain, read_file};
 use super::backend::Backend;
 use super::output::{count, or_dash, plain, table};
+use super::verdict::Verdict;
 use crate::ops::privacy::erase::{ErasePlan, Erasing};
 use crate::ops::privacy::remains::{InTopic, Remains, YOURS_TO_DO};
 use crate::ops::privacy::{erase, remains};

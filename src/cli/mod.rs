@@ -25,6 +25,7 @@ mod standby;
 mod status;
 mod tail;
 mod take_over;
+mod verdict;
 mod verify;
 
 use std::io::{ErrorKind, Write};
@@ -38,6 +39,7 @@ use backend::RealServers;
 use clap::{CommandFactory, Parser, Subcommand};
 use output::Output;
 pub use output::Stream;
+use verdict::Verdict;
 
 use crate::config::Config;
 use crate::telemetry::{self, LogFormat};
@@ -149,19 +151,6 @@ enum ServerCommand {
     /// Say whether all is well and, if not, what to do
     #[command(after_help = "Example:\n  xpledger status --json")]
     Status,
-}
-
-/// How a command that ran to its end came out.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Verdict {
-    Fine,
-    Finding,
-}
-
-impl Verdict {
-    fn fine_if(fine: bool) -> Self {
-        if fine { Self::Fine } else { Self::Finding }
-    }
 }
 
 pub fn main() -> ExitCode {

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::Verdict;
 use super::app::{App, Author, explain};
 use super::backend::Backend;
 use super::output::{Output, count, plain, table};
+use super::verdict::Verdict;
 use crate::ops::replay;
 use crate::ops::replay::{ReplayPlan, ReplayScope, Replayed, Unfillable};
 use crate::ports::Log;

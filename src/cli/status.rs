@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::Verdict;
 use super::app::App;
 use super::backend::Backend;
 use super::output::{or_dash, plain, table};
+use super::verdict::Verdict;
 use crate::ops::status;
 use crate::ops::status::{ApplyStatus, Finding, SourceStatus, StandbyStatus, Status};
 use crate::ops::words::span;

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Verdict;
 use super::app::{App, Author};
 use super::backend::Backend;
 use super::output::{count, plain};
+use super::verdict::Verdict;
 use crate::ops::verify::{self, Flaw, FlawKind};
 use crate::primitives::PlayerId;
 
