@@ -38,6 +38,8 @@ pub struct Keyspace {
     pub poisoned: Arc<Mutex<Option<PlayerId>>>,
     /// Lands just before the next read that goes on from an earlier page, as a zombie's write may.
     pub between_pages: Arc<Mutex<Option<(PlayerId, Write)>>>,
+    /// The next write of marks times out, and never lands.
+    pub fails_next_marks: Arc<AtomicBool>,
     pub cost: Arc<Cost>,
 }
 
@@ -286,6 +288,9 @@ impl LedgerStore for TwinStore {
         let nodes = self.nodes().await?;
         for (player, marks) in marks {
             check_nodes(self, nodes).await?;
+            if self.keyspace.fails_next_marks.swap(false, Relaxed) {
+                return Err(unavailable(Server::Cassandra, "timed out"));
+            }
             let player = (*player).clone();
             let marks = (*marks).clone();
             let raise =

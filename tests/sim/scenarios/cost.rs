@@ -7,7 +7,7 @@ async fn a_walk_that_is_done_is_not_done_again_by_a_successor() {
     world.apply_curve(&[4, 4, 4]).await;
     world.settle().await;
     world.cost();
-    world.take_over().await;
+    world.hand_over().await;
     let took_over_at = world.checkpoint().saved_at;
     until(async || world.checkpoint().saved_at.since(took_over_at).as_secs() >= 5).await;
     assert_eq!(world.cost(), [0; 4]);
@@ -44,7 +44,7 @@ async fn a_walk_ends_under_restarts_that_come_faster_than_it_goes() {
 #[tokio::test(start_paused = true)]
 async fn neither_a_walk_nor_a_failed_look_at_the_curves_drives_a_player_from_the_cache() {
     let world = with_idle_players(50, limits(5000)).await;
-    world.take_over().await;
+    world.hand_over().await;
     world.win("a", at("2026-01-01"), 1).await;
     world.apply_curve(&[5]).await;
     world.settle().await;

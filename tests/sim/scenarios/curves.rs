@@ -160,3 +160,13 @@ async fn the_repeat_of_a_scheduling_fails_if_the_change_was_cancelled_after_its_
     assert!(world.process().cancel_curves().await.unwrap());
     assert!(matches!(change::execute(&deployment, &repeat, &author(), &|_, _| ()).await, Err(ChangeError::Overtaken)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_idle_player_gets_the_levels_of_an_easier_curve_from_an_owner_that_hears_of_it_late() {
+    let world = running(1 << 20).await;
+    world.win("m", at("2026-01-01"), 9).await;
+    // The owner is in a poll that began under the old curve.
+    world.apply_curve(&[4, 4]).await;
+    world.settle().await;
+    assert_eq!(world.levels(), [2, 3]);
+}

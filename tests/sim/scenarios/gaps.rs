@@ -9,7 +9,7 @@ async fn imported_and_lost() -> World {
     world.grant("opening", 25, Paid::AsEarned).await;
     world.win("old", at("2026-01-01"), 1).await;
     world.expire_read("xp.by-player", "xp.apply");
-    world.take_over().await;
+    world.hand_over().await;
     assert_eq!(world.findings().await, [""; 0], "the store holds all that was deleted");
     world.lose_store().await;
     world

@@ -154,7 +154,69 @@ async fn a_stray_level_up_with_a_wrong_id_silences_nothing() {
         ..Default::default()
     };
     world.produce("xp.level-up", ana().partition(PARTITIONS), prost::Message::encode_to_vec(&stray));
-    world.take_over().await;
+    world.hand_over().await;
     world.win("m", at("2026-01-01"), 10).await;
     assert_eq!(world.levels(), [9, 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_match_counts_wherever_its_first_owner_died_in_the_write() {
+    for stored_the_sums in [false, true] {
+        let world = running(0).await;
+        world.win("first", at("2025-12-01T14:00:00Z"), 1).await;
+        world.win("rolls it up", at("2025-12-03T14:00:00Z"), 2).await;
+        let (head_before, sums_before) = world.keyspace.memory.tables().sums[&ana()].clone();
+        world.win("late", at("2025-12-01T23:59:00Z"), 4).await;
+
+        // An owner writes the row, then the sums, then the rollup. This one died before the rollup.
+        world.switch(false);
+        {
+            let mut tables = world.keyspace.memory.tables();
+            let (head, sums) = tables.sums.get_mut(&ana()).unwrap();
+            head.rollup = head_before.rollup;
+            if !stored_the_sums {
+                *sums = sums_before;
+            }
+        }
+        assert_eq!(world.total().await, 3);
+
+        // Its successor meets the match as a duplicate.
+        world.switch(true);
+        world.win("late", at("2025-12-01T23:59:00Z"), 4).await;
+        assert_eq!(world.total().await, 7, "stored the sums: {stored_the_sums}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_match_counts_in_a_batch_that_also_advances_the_cutoff() {
+    let world = running(0).await;
+    world.win("first", at("2025-12-01T14:00:00Z"), 1).await;
+    world.win("rolls it up", at("2025-12-03T14:00:00Z"), 2).await;
+    let late = appending(ana(), (match_of("late", "2025-12-01T23:59:00Z", 4), Default::default()));
+    let cutoff = at("2025-12-09").day();
+    owners::tell_owners(&world.home(), [Item { cutoff, ..late }].into_iter()).await.unwrap();
+    world.settle().await;
+    assert_eq!((world.rollup_cutoff(), world.total().await), (cutoff, 7));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_lower_of_two_copies_with_one_time_counts_in_either_order() {
+    for amounts in [[3, 7], [7, 3]] {
+        let world = running(0).await;
+        for xp in amounts {
+            world.win("m", at("2026-01-02"), xp).await;
+        }
+        assert_eq!(world.total().await, 3, "{amounts:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_level_is_announced_once_though_the_first_write_of_its_mark_failed() {
+    let world = running(1 << 20).await;
+    world.keyspace.fails_next_marks.store(true, Relaxed);
+    world.win("first", at("2026-01-01"), 10).await;
+    assert!(!world.keyspace.fails_next_marks.load(Relaxed), "no mark was written");
+    world.hand_over().await;
+    world.win("second", at("2026-01-01"), 10).await;
+    assert_eq!(world.levels(), [2, 3]);
 }

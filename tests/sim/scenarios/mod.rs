@@ -100,7 +100,7 @@ impl World {
     }
 
     /// Kills every instance, and returns once another owns ana's partition.
-    async fn take_over(&self) {
+    async fn hand_over(&self) {
         self.kill_instances();
         let killed_at = super::link::now();
         until(async || self.checkpoint().saved_at > killed_at).await;
@@ -155,5 +155,19 @@ impl World {
 
     fn rollup_cutoff(&self) -> Day {
         self.keyspace.memory.tables().sums[&ana()].0.rollup.cutoff
+    }
+}
+
+#[test]
+fn every_scenario_that_the_design_page_names_exists() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let design = std::fs::read_to_string(root.join("docs/design.md")).unwrap();
+    let (_, section) = design.split_once("## Simpler designs").unwrap();
+    let section = section.split("\n## ").next().unwrap();
+    let named: Vec<_> = section.split('`').filter_map(|code| code.split_once("::")).collect();
+    assert!(!named.is_empty());
+    for (file, start_of_name) in named {
+        let source = std::fs::read_to_string(root.join(format!("tests/sim/scenarios/{file}.rs"))).unwrap();
+        assert_eq!(source.matches(&format!("async fn {start_of_name}")).count(), 1, "{file}::{start_of_name}");
     }
 }

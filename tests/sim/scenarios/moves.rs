@@ -132,7 +132,7 @@ async fn a_match_that_a_zombie_of_the_former_home_has_stored_still_gives_its_lev
     us.move_here().await;
     let stored = [("second", "2026-01-01T13:00:00Z", 0, 9), ("third", "2026-01-01T14:00:00Z", 9, 10)];
     us.keyspace.memory.write(&[(ana(), stored_ahead(&eu, stored))]).await.unwrap();
-    us.take_over().await;
+    us.hand_over().await;
     stored
         .iter()
         .for_each(|(id, time, before, after)| us.play(id, at(time), &[("ana", "gnoll", (after - before) as i32)]));
@@ -162,7 +162,7 @@ async fn a_level_comes_though_no_row_reaches_it_after_a_move() {
     us.move_here().await;
     us.win("first", at("2026-01-01T12:00:00Z"), 8).await;
     us.keyspace.memory.write(&[(ana(), stored_ahead(&eu, STORED_LATE))]).await.unwrap();
-    us.take_over().await;
+    us.hand_over().await;
     for (id, time, before, after) in STORED_LATE {
         us.play(id, at(time), &[("ana", "gnoll", (after - before) as i32)]);
     }

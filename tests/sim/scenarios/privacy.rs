@@ -41,7 +41,7 @@ async fn an_erasure_outlives_the_loss_of_either_of_its_copies_and_then_of_the_ot
         if is_truncated {
             sleep(Duration::from_secs(2)).await;
             world.expire_all("xp.erasures");
-            world.take_over().await;
+            world.hand_over().await;
         } else {
             world.broker.get().delete("xp.erasures");
             world.init(Curve::default(), false).await;
@@ -129,7 +129,7 @@ async fn topics_that_expire_at_rest_are_no_gap_nor_are_they_after_a_restore_of_o
     world.grant("gift", 1, Paid::Nothing).await;
     world.expire_our_topics().await;
     let (snapshot, taken_at) = world.snapshot();
-    world.take_over().await;
+    world.hand_over().await;
     world.win("after the snapshot", at("2026-01-02"), 5).await;
     assert_eq!(world.findings().await, [""; 0]);
 
@@ -263,4 +263,23 @@ async fn a_correction_leaves_erased_players_out_and_refuses_what_has_partly_expi
     for refused in [adjust().await, world.process().undo("twice".into()).await] {
         assert!(refused.unwrap_err().to_string().contains("some or all of twice has expired"));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_zombies_write_that_lands_after_an_erasure_stays_hidden() {
+    let world = played().await;
+    let rows = world.keyspace.memory.tables().ledger[&ana()].values().cloned().collect();
+    world.process().erase("ana").await.unwrap();
+    world.process().store.write(&[(ana(), Write { rows, ..Write::default() })]).await.unwrap();
+    assert!(!world.holds_ana());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_level_up_topic_brings_no_erased_player_into_a_new_keyspace() {
+    let world = played().await;
+    world.process().erase("ana").await.unwrap();
+    // With the record of the erasure gone, no refill deletes her again.
+    world.expire_read("xp.by-player", "xp.apply");
+    world.lose_store().await;
+    assert!(!world.holds_ana());
 }

@@ -1,4 +1,5 @@
 use xpledger::ledger::RollupGeneration;
+use xpledger::memory::Tables;
 use xpledger::ports::Outgoing;
 
 use super::*;
@@ -203,4 +204,54 @@ async fn a_level_up_that_lies_behind_an_open_transaction_is_not_announced_again(
     }
     world.win("second", at("2026-01-02"), 10).await;
     assert_eq!((world.total().await, world.levels()), (10, vec![2]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refill_judges_no_old_peak_by_todays_curve() {
+    let world = running(1 << 20).await;
+    world.grant("up", 9, Paid::Nothing).await;
+    world.grant("down", -5, Paid::Nothing).await;
+    world.apply_curve(&[4, 4]).await;
+    world.settle().await;
+    world.lose_store().await;
+    assert_eq!((world.total().await, world.levels()), (4, vec![2]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_owner_whose_keyspace_is_emptied_under_it_announces_nothing_again() {
+    let world = running(0).await;
+    world.win("first", at("2026-01-01"), 10).await;
+    // The tables are there again, and `init` has yet to give them a store id. Ana looks like a new player.
+    world.replace_tables(Tables::default());
+    world.play("second", at("2026-01-01"), &[("ana", "gnoll", 10)]);
+    let input = world.home().input(ana().partition(PARTITIONS));
+    until(async || world.broker.get().extent(&input).unwrap().end == 2).await;
+    world.init(Curve::default(), false).await;
+    world.settle().await;
+    assert_eq!((world.total().await, world.levels()), (20, vec![2, 3]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restored_checkpoint_that_is_newer_than_the_marks_skips_no_level_up() {
+    let world = running(1 << 20).await;
+    world.win("first", at("2026-01-01"), 1).await;
+    let (early, _) = world.snapshot();
+    world.win("second", at("2026-01-01"), 10).await;
+    // The backup copied the marks before level 2, and the other tables after it.
+    world.restore(Tables { sums: early.sums, ..world.snapshot().0 }, None).await;
+    world.win("third", at("2026-01-01"), 10).await;
+    assert_eq!((world.total().await, world.levels()), (21, vec![2, 3]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restore_brings_back_no_older_curve() {
+    let world = running(1 << 20).await;
+    world.win("first", at("2026-01-01"), 1).await;
+    let (backup, _) = world.snapshot();
+    world.apply_curve(&[50]).await;
+    world.settle().await;
+    world.restore(backup, None).await;
+    world.win("second", at("2026-01-01"), 10).await;
+    let version = world.keyspace.memory.tables().curves.current().unwrap().version;
+    assert_eq!((version, world.levels()), (2, vec![]));
 }
