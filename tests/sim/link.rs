@@ -29,10 +29,10 @@ pub fn now() -> Time {
 pub struct Odds {
     pub crash: f32,
     pub freeze: f32,
-    /// That a step takes long while the heartbeats go on.
+    /// The chance that a step takes long while the heartbeats go on.
     pub hang: f32,
     pub timeout: f32,
-    /// That a poll looks like part of a backlog, so that Route holds it back.
+    /// The chance that a poll looks like part of a backlog, so that Route holds it back.
     pub backlog: f32,
 }
 
@@ -44,6 +44,7 @@ pub struct Conditions {
     pub calm_at: Instant,
 }
 
+/// The faults that all the processes of one deployment share, and the dice that decide them.
 #[derive(Clone)]
 pub struct Weather(Arc<Mutex<Conditions>>);
 
@@ -60,10 +61,16 @@ impl Weather {
     }
 
     pub fn link(&self) -> Link {
-        let silence = Arc::new(Mutex::new(Instant::now()..Instant::now()));
-        let (refused, is_deaf, dead) = Default::default();
-        let steps_left = Arc::new(i64::MAX.into());
-        Link { weather: self.clone(), exposure: 1.0, steps_left, silence, refused, is_deaf, dead }
+        Link {
+            weather: self.clone(),
+            exposure: 1.0,
+            steps_left: Arc::new(i64::MAX.into()),
+            steps_left_at_writes: Arc::default(),
+            refused: Arc::default(),
+            is_deaf: Arc::default(),
+            silence: Arc::new(Mutex::new(Instant::now()..Instant::now())),
+            dead: CancellationToken::new(),
+        }
     }
 }
 
@@ -86,13 +93,15 @@ pub struct Link {
     pub weather: Weather,
     /// Scales the odds of every fault.
     pub exposure: f32,
-    /// The process dies when these run out.
+    /// The process dies when it has taken this many steps. Each call to a server is two.
     pub steps_left: Arc<AtomicI64>,
+    /// How many steps were left at each write that the process has made.
+    pub steps_left_at_writes: Arc<Mutex<Vec<i64>>>,
     /// Cassandra refuses this process's writes for good, as it does if its clock is a day ahead.
     pub refused: Arc<AtomicBool>,
     /// Its polls bring neither records nor news of a rebalance, as in the first moments after a freeze.
     pub is_deaf: Arc<AtomicBool>,
-    /// While the process is frozen or dead.
+    /// The time during which the process is frozen or dead, and sends no heartbeat.
     pub silence: Arc<Mutex<std::ops::Range<Instant>>>,
     pub dead: CancellationToken,
 }
@@ -161,6 +170,7 @@ impl Link {
 
     pub async fn write<T>(&self, server: Server, write: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         if !self.reach(server, 1.0).await? {
+            self.steps_left_at_writes.lock().unwrap().push(self.steps_left.load(Relaxed));
             let answer = write();
             self.step().await;
             return answer;

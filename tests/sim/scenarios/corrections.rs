@@ -7,25 +7,43 @@ use xpledger::wire::activity::Via;
 use super::*;
 use crate::link::Link;
 
-/// Runs the command once for each of its steps, and kills it at that step. Returns how many it has.
+/// Kills the command after this many steps, runs it twice more, and wants the total to be `wanted` each time. Returns
+/// the killed process's link.
+async fn kill_and_run_again<F>(command: &impl Fn(Process) -> F, steps: i64, wanted: i64) -> Link
+where
+    F: Future<Output = Result<()>>,
+{
+    let world = running(1 << 20).await;
+    world.win("m", at("2026-01-01"), 15).await;
+    world.grant("gift", 7, Paid::Nothing).await;
+    let link = Link { steps_left: std::sync::Arc::new(steps.into()), ..world.weather.link() };
+    link.dead.run_until_cancelled(command(world.process_on(link.clone()))).await;
+    for _ in 0..2 {
+        command(world.process()).await.unwrap();
+        world.settle().await;
+        assert_eq!(world.total().await, wanted, "killed at step {steps}");
+    }
+    assert_eq!(world.broker.get().committed_records("xp.grants").count(), 2, "killed at step {steps}");
+    // Or they would run on beside the next world's.
+    world.switch(false);
+    link
+}
+
+/// Every run is the same up to the kill, and a read leaves nothing behind. So killing the command just before and just
+/// after each of its writes covers every step. Returns how many steps it has.
 async fn at_every_step<F: Future<Output = Result<()>>>(command: impl Fn(Process) -> F, wanted: i64) -> i64 {
-    for step in 0.. {
-        let world = running(1 << 20).await;
-        world.win("m", at("2026-01-01"), 15).await;
-        world.grant("gift", 7, Paid::Nothing).await;
-        let link = Link { steps_left: std::sync::Arc::new(step.into()), ..world.weather.link() };
-        let ended = link.dead.run_until_cancelled(command(world.process_on(link.clone()))).await;
-        for _ in 0..2 {
-            command(world.process()).await.unwrap();
-            world.settle().await;
-            assert_eq!(world.total().await, wanted, "killed at step {step}");
-        }
-        assert_eq!(world.broker.get().committed_records("xp.grants").count(), 2, "killed at step {step}");
-        if ended.is_some() {
-            return step;
+    let whole_run = kill_and_run_again(&command, i64::MAX, wanted).await;
+    let steps_left_at_writes = whole_run.steps_left_at_writes.lock().unwrap().clone();
+    assert!(steps_left_at_writes.len() >= 3, "a transaction takes a fence, its records and a commit");
+    for (earlier_writes, steps_left) in steps_left_at_writes.into_iter().enumerate() {
+        let steps_taken = i64::MAX - steps_left;
+        for (steps, writes) in [(steps_taken - 1, earlier_writes), (steps_taken, earlier_writes + 1)] {
+            let killed = kill_and_run_again(&command, steps, wanted).await;
+            assert!(killed.dead.is_cancelled());
+            assert_eq!(killed.steps_left_at_writes.lock().unwrap().len(), writes, "killed at step {steps}");
         }
     }
-    unreachable!()
+    i64::MAX - whole_run.steps_left.load(Relaxed)
 }
 
 #[tokio::test(start_paused = true)]

@@ -400,6 +400,7 @@ async fn an_owner_that_hears_of_a_repartition_after_route_does_not_judge_another
         let mut levels = world.levels();
         levels.sort();
         assert_eq!(levels, [2, 3], "after {tenths} tenths");
+        world.switch(false);
     }
 }
 
