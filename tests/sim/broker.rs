@@ -38,19 +38,22 @@ pub struct Cluster {
     deleted: Vec<(TopicPartition, Partition)>,
     pub groups: BTreeMap<String, Group>,
     transactions: Vec<Transaction>,
-    /// Indexes of those that are open.
+    /// The indexes of the transactions that are open.
     open: Vec<usize>,
+    /// The producer epoch of each transactional id.
     epochs: BTreeMap<String, u32>,
     pub members_made: u64,
+    /// How many brought offsets under a generation that was over.
+    pub refused_transactions: usize,
     /// How long each record of a transaction takes to arrive.
     pub record_takes: Duration,
     /// How long each chunk of a scan takes to arrive.
     pub scan_takes: Duration,
     /// How many records each chunk of a scan has, in place of a few at random.
     pub scan_chunk: Option<Offset>,
-    /// As configured. Records go only when a test says so.
+    /// What the configuration says. Records expire only when a test says so.
     pub retention: Option<Duration>,
-    /// Every topic's.
+    /// All topics share one, which each crash raises.
     pub leader_epoch: Epoch,
     /// Set outside the simulator, where time is real. Timeouts are then not shortened either.
     pub real_clock: Option<fn() -> Time>,
@@ -287,7 +290,7 @@ impl Cluster {
 
     /// The only place where the generation is checked: a member that is evicted later still commits.
     pub fn add_offsets(&mut self, index: usize, generation: Generation, offsets: Offsets) -> Result<()> {
-        self.check(&generation)?;
+        self.check(&generation).inspect_err(|_| self.refused_transactions += 1)?;
         self.transactions[index].offsets = Some((generation.group, offsets));
         Ok(())
     }

@@ -22,7 +22,7 @@ const REAL_POLL_INTERVAL: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub struct Group {
     pub generation: u64,
-    /// With when each was last polled.
+    /// Each member's link, and when it was last polled.
     pub members: BTreeMap<u64, (Link, Instant)>,
     /// The generation that each member, evicted or not, last started to work in.
     serving: BTreeMap<u64, (Link, u64)>,

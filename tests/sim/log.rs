@@ -204,7 +204,9 @@ impl Scan for TwinScan {
                 }
                 let start = extent.start.max(retained.start);
                 let reached = cluster.read(partition, start..extent.end.min(start + most), &mut chunk.records);
-                chunk.positions.extend((reached > extent.start).then(|| (partition.clone(), reached)));
+                if reached > extent.start {
+                    chunk.positions.insert(partition.clone(), reached);
+                }
             }
             Ok(())
         };

@@ -12,6 +12,7 @@ mod link;
 mod log;
 mod model;
 mod operator;
+mod rare;
 mod regions;
 mod scenarios;
 mod schedule;
@@ -19,39 +20,95 @@ mod store;
 mod wire;
 mod world;
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::time::Instant;
 
+use rare::{RARE_STATES, RareState};
+use schedule::{Narration, Played};
+
+const DEFAULT_SEEDS: Range<u64> = 0..200;
 /// A run goes on after a failure, up to this many.
 const MOST_FAILURES: usize = 20;
+/// A run of this many seeds fails unless it reaches every rare state.
+const SEEDS_FOR_EVERY_STATE: u64 = 10_000;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// The story of the schedule, unless it failed.
-fn run(seed: u64, tell: bool) -> Option<Vec<String>> {
+/// `None` if the schedule failed.
+fn play(seed: u64, narration: Narration) -> Option<Played> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    let outcome =
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(schedule::run(seed, tell))));
-    outcome.inspect_err(|_| eprintln!("seed {seed} failed; replay it with: scripts/simulate {seed}")).ok()
+    let played = catch_unwind(AssertUnwindSafe(|| runtime.block_on(schedule::run(seed, narration))));
+    played.inspect_err(|_| eprintln!("seed {seed} failed; replay it with: scripts/simulate {seed}")).ok()
+}
+
+/// `SIM_SEEDS` is one seed, or a range such as `0..1000`.
+fn chosen_seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("SIM_SEEDS") else { return DEFAULT_SEEDS };
+    let number = |text: &str| text.parse::<u64>().expect("SIM_SEEDS is a seed or a range");
+    match text.split_once("..") {
+        Some((first, end)) => number(first)..number(end),
+        None => number(&text)..number(&text) + 1,
+    }
+}
+
+/// What the threads of one run share.
+#[derive(Default)]
+struct Run {
+    unplayed: Range<u64>,
+    failed: Vec<u64>,
+    /// How many schedules reached each state.
+    reached: BTreeMap<RareState, u64>,
+}
+
+fn play_until_done(run: &Mutex<Run>, narration: Narration) {
+    loop {
+        let Some(seed) = run.lock().unwrap().unplayed.next() else { return };
+        let played = play(seed, narration);
+        let mut run = run.lock().unwrap();
+        match played {
+            Some(played) => played.reached.into_iter().for_each(|state| *run.reached.entry(state).or_default() += 1),
+            None => run.failed.push(seed),
+        }
+        if run.failed.len() >= MOST_FAILURES {
+            return;
+        }
+    }
 }
 
 #[test]
 fn the_promises_hold_in_random_schedules() {
-    let seeds = std::env::var("SIM_SEEDS").unwrap_or("0..1000".into());
-    let (first, end) = match seeds.split_once("..") {
-        Some((first, end)) => (first.parse().unwrap(), end.parse().unwrap()),
-        None => (seeds.parse().unwrap(), seeds.parse::<u64>().unwrap() + 1),
-    };
-    assert!(first < end, "SIM_SEEDS names no seed");
+    let seeds = chosen_seeds();
+    assert!(!seeds.is_empty(), "SIM_SEEDS names no seed");
+    let count = seeds.end - seeds.start;
+    let narration = if count == 1 { Narration::Printed } else { Narration::Silent };
     let started = Instant::now();
-    let failed = (first..end).filter(|seed| run(*seed, end - first == 1).is_none());
-    assert_eq!(Vec::from_iter(failed.take(MOST_FAILURES)), [0; 0], "these seeds failed");
-    println!("seeds {seeds} passed, {:.0} a second", (end - first) as f64 / started.elapsed().as_secs_f64());
+    let run = Mutex::new(Run { unplayed: seeds.clone(), ..Run::default() });
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| play_until_done(&run, narration));
+        }
+    });
+
+    let Run { mut failed, reached, .. } = run.into_inner().unwrap();
+    println!("schedules in which");
+    for (state, meaning) in RARE_STATES {
+        println!("{:9}  {meaning}", reached.get(state).unwrap_or(&0));
+    }
+    failed.sort();
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+    let missed = Vec::from_iter(RARE_STATES.iter().filter(|(state, _)| !reached.contains_key(state)));
+    assert!(count < SEEDS_FOR_EVERY_STATE || missed.is_empty(), "no schedule reached {missed:?}");
+    println!("seeds {seeds:?} passed, {:.1} a second", count as f64 / started.elapsed().as_secs_f64());
 }
 
 #[test]
 fn a_seed_replays_exactly() {
-    let stories: Vec<_> = (0..20).map(|seed| run(seed, false).unwrap()).collect();
-    assert_eq!(stories, (0..20).map(|seed| run(seed, false).unwrap()).collect::<Vec<_>>());
-    assert_ne!(stories[0], stories[1]);
+    let stories = || Vec::from_iter((0..20).map(|seed| play(seed, Narration::Silent).unwrap().story));
+    let first = stories();
+    assert_eq!(first, stories());
+    assert_ne!(first[0], first[1]);
 }

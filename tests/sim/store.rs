@@ -34,6 +34,8 @@ pub struct Keyspace {
     pub hides_standby: Arc<AtomicBool>,
     pub dropped: Arc<AtomicBool>,
     pub restarts: Arc<AtomicI64>,
+    /// How often an owner under a later incarnation has taken a checkpoint back.
+    pub rewinds: Arc<AtomicUsize>,
     /// Cassandra refuses this player's data for good, whoever sends it.
     pub poisoned: Arc<Mutex<Option<PlayerId>>>,
     /// Lands just before the next read that goes on from an earlier page, as a zombie's write may.
@@ -81,6 +83,17 @@ impl Keyspace {
         self.cost.letter_rows.fetch_add(rows, Relaxed);
     }
 
+    fn count_rewinds(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) {
+        let tables = self.memory.tables();
+        let restarts = |checkpoint: &Checkpoint| checkpoint.incarnation.map(|it| (it.kafka, it.cassandra.last_start));
+        for (number, new) in checkpoints {
+            let old = tables.checkpoints.get(&store).and_then(|stored| stored.get(number));
+            if old.is_some_and(|old| new.input < old.input && restarts(new) > restarts(old)) {
+                self.rewinds.fetch_add(1, Relaxed);
+            }
+        }
+    }
+
     fn count_read(&self, rows: usize) {
         self.cost.reads.fetch_add(1, Relaxed);
         self.cost.rows_read.fetch_add(rows, Relaxed);
@@ -109,7 +122,9 @@ macro_rules! call {
         let mutation = move |memory: &Memory| memory.$method($($argument),*).now_or_never().unwrap().unwrap();
         let write = move || {
             keyspace.open()?;
-            keyspace.standby.is_some().then(|| keyspace.replicate(mutation.clone()));
+            if keyspace.standby.is_some() {
+                keyspace.replicate(mutation.clone());
+            }
             keyspace.open().map(mutation)
         };
         $twin.link.write(Server::Cassandra, write).await
@@ -345,6 +360,7 @@ impl CheckpointStore for TwinStore {
 
     async fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> Result<()> {
         self.check_clock()?;
+        self.keyspace.count_rewinds(store, checkpoints);
         let checkpoints = checkpoints.clone();
         call!(self.write, save_checkpoints(store, &checkpoints))
     }

@@ -57,7 +57,7 @@ pub struct World {
     pub sources: Vec<(&'static str, Broker, Option<Wire>)>,
     /// While this is set, instances that have died stay dead.
     pub is_off: Arc<AtomicBool>,
-    /// Of the instances that are running, with what asks each to stop.
+    /// The link of each running instance, and the token that asks it to stop.
     pub instances: Arc<Mutex<Vec<(Link, CancellationToken)>>>,
     /// Instances that ended with an error.
     pub errors: Arc<Mutex<Vec<String>>>,
@@ -205,7 +205,7 @@ impl World {
                     stop,
                 };
                 let run = service.run(async { Ok(()) }, async { Ok(store) }, Vec::new());
-                // A former home's instances do end so. If the home's did, it would never come to rest.
+                // A former home's instances rightly end with that error. If the home's did, a wait for rest would fail.
                 if let Some(Err(fault)) = link.dead.run_until_cancelled(run).await
                     && !fault.to_string().starts_with("the home has moved")
                 {
@@ -247,7 +247,7 @@ impl World {
     }
 
     pub async fn come_to_rest(&self) {
-        self.until("the pipeline is at rest", Self::is_drained).await;
+        self.until("the pipeline is at rest", Self::is_at_rest).await;
     }
 
     pub async fn until(&self, what: &str, holds: impl Fn(&Self) -> bool) {
@@ -278,7 +278,7 @@ impl World {
         format!("{ends:?}\n{offsets:?}\n{:?}", tables.id.map(|id| tables.checkpoints.get(&id)))
     }
 
-    pub fn is_drained(&self) -> bool {
+    pub fn is_at_rest(&self) -> bool {
         let home = self.home();
         let grants = (self.names.grants_source(), &self.broker);
         let in_reach = self.sources.iter().filter(|(.., wire)| wire.as_ref().is_none_or(|wire| !wire.get().is_cut));
@@ -325,6 +325,20 @@ impl World {
             checkpoint
                 .is_some_and(|checkpoint| is_done(&TopicPartition::new(&self.names.by_player, number), checkpoint))
         })
+    }
+
+    /// No process is frozen or works on an assignment that it has lost, and no write is still on its way.
+    pub fn is_calm(&self) -> bool {
+        let calm_at = self.weather.get().calm_at;
+        calm_at < Instant::now() && !self.broker.get().groups.values().any(|group| group.has_a_zombie())
+    }
+
+    pub fn is_repartitioned(&self) -> bool {
+        self.home().partitions > PARTITIONS
+    }
+
+    pub fn has_moved(&self) -> bool {
+        self.keyspace.memory.tables().facts.iter().any(|fact| matches!(fact, Fact::Moved(_)))
     }
 
     pub fn has_a_blocked_partition(&self) -> bool {

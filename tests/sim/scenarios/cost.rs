@@ -30,9 +30,9 @@ async fn a_walk_ends_under_restarts_that_come_faster_than_it_goes() {
     world.apply_curve(&[5]).await;
     let listed = &world.keyspace.cost.listed;
     let mut restarts = 0;
-    while !world.is_drained() {
+    while !world.is_at_rest() {
         let before = listed.load(Relaxed);
-        until(async || listed.load(Relaxed) >= before + 40 || world.is_drained()).await;
+        until(async || listed.load(Relaxed) >= before + 40 || world.is_at_rest()).await;
         world.instances.lock().unwrap().iter().for_each(|(_, stop)| stop.cancel());
         restarts += 1;
         assert!(restarts < 20, "the walk starts again each time");

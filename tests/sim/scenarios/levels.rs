@@ -144,16 +144,16 @@ async fn a_level_names_its_match_though_a_zombie_wrote_between_two_pages_of_the_
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stray_level_up_with_a_wrong_id_silences_nothing() {
+async fn a_foreign_level_up_with_a_wrong_id_silences_nothing() {
     let world = running(1 << 20).await;
-    let stray = xpledger::wire::v1::LevelUp {
+    let foreign = xpledger::wire::v1::LevelUp {
         id: "x".into(),
         player_id: "ana".into(),
         mini_id: "gnoll".into(),
         level: 9,
         ..Default::default()
     };
-    world.produce("xp.level-up", ana().partition(PARTITIONS), prost::Message::encode_to_vec(&stray));
+    world.produce("xp.level-up", ana().partition(PARTITIONS), prost::Message::encode_to_vec(&foreign));
     world.hand_over().await;
     world.win("m", at("2026-01-01"), 10).await;
     assert_eq!(world.levels(), [9, 2]);

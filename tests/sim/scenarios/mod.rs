@@ -92,7 +92,7 @@ impl World {
         BTreeSet::from_iter(codes).into_iter().collect()
     }
 
-    /// Of ana's partition.
+    /// The checkpoint of Ana's partition.
     fn checkpoint(&self) -> Checkpoint {
         let tables = self.keyspace.memory.tables();
         let checkpoints = tables.id.and_then(|id| tables.checkpoints.get(&id));

@@ -7,7 +7,7 @@ use xpledger::ports::{Log, Member};
 use super::*;
 use crate::world::match_ended;
 
-/// Of the other partition than ana's.
+/// A player who is not in Ana's partition.
 const OTHER: &str = "di";
 
 async fn reasons(world: &World) -> Vec<String> {

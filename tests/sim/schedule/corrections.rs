@@ -3,7 +3,6 @@
 use xpledger::ports::Fault;
 
 use super::Schedule;
-use crate::model::Model;
 
 #[derive(Clone)]
 pub struct Corrections {
@@ -16,8 +15,8 @@ pub struct Corrections {
 impl Schedule {
     pub async fn start_corrections(&mut self) -> Option<Corrections> {
         self.ordinary_steps(8).await;
-        // Both refuse to work from a topic that has lost grants.
-        if self.harm.lost_grants || self.harm.expired_all {
+        // Both refuse to work from a topic that has lost grants, and an undo needs its grant in the ledger.
+        if self.harm.lost_grants || self.harm.expired_all || self.model.has_lost_xp {
             return None;
         }
         let undone = self.dice.choice(&self.sent.grants).map(|grant| grant.id.to_string());
@@ -54,11 +53,12 @@ impl Schedule {
     }
 
     /// Call it at rest.
-    pub async fn finish_corrections(&mut self, corrections: Corrections, before: &Model) -> Model {
+    pub async fn finish_corrections(&mut self, corrections: Corrections) {
         self.choose_odds();
         self.correct(&corrections);
         self.pause(&[10, 300]).await;
-        let model = self.see_to_it(before).await;
+        self.mend_and_check().await;
+        let model = &self.model;
         let others = (0..self.story.len()).map(|line| format!("adjust-{line}")).filter(|id| *id != corrections.id);
         let earlier: Vec<String> = others.filter(|id| model.has_grant(id)).collect();
         let may_be_refused = earlier.iter().any(|id| !model.has_grant(&format!("undo:{id}")));
@@ -68,13 +68,12 @@ impl Schedule {
         }
         corrections.undone.iter().for_each(|id| model.check_undone(id));
         if self.dice.bool() || !model.has_grant(&corrections.id) {
-            return model;
+            return;
         }
         self.choose_odds();
         self.undo(corrections.id.clone());
         self.pause(&[10, 300]).await;
-        let model = self.see_to_it(&model).await;
-        model.check_undone(&corrections.id);
-        model
+        self.mend_and_check().await;
+        self.model.check_undone(&corrections.id);
     }
 }

@@ -3,6 +3,7 @@
 use tokio::time::Instant;
 use xpledger::memory::Tables;
 use xpledger::ports::Server;
+use xpledger::wire::level_up;
 
 use super::Schedule;
 use super::input::PLAYERS;
@@ -25,10 +26,10 @@ impl Schedule {
             self.pause(&[0, 0, 2500, 6000]).await;
             let servers = self.pick(&[&[Server::Cassandra][..], &[Server::Kafka], &[Server::Cassandra, Server::Kafka]]);
             let moments = self.play_unflushed(servers).await;
-            self.allowed.any_order = true;
+            self.upsets.store_went_back = true;
             self.harm.crashed = true;
             if servers.contains(&Server::Cassandra) {
-                self.crash_cassandra(&moments, servers.len() == 1);
+                self.crash_cassandra(&moments, servers);
             }
             if servers.contains(&Server::Kafka) {
                 self.crash_kafka(&moments);
@@ -72,11 +73,12 @@ impl Schedule {
 
     /// If Kafka loses a level-up too, and Cassandra keeps its mark and loses it from the outbox, nothing knows of it.
     /// That is a known limit, so then all of Cassandra goes back to one moment, as a single node does.
-    fn crash_cassandra(&mut self, moments: &[Moment], sets_apart: bool) {
+    fn crash_cassandra(&mut self, moments: &[Moment], servers: &[Server]) {
+        let sets_go_back_apart = servers == [Server::Cassandra];
         let common = self.dice.usize(..moments.len());
         let mut losses = Vec::new();
         for replicas in ReplicaSet::all(&PLAYERS) {
-            let moment = &moments[if sets_apart { self.dice.usize(..moments.len()) } else { common }];
+            let moment = &moments[if sets_go_back_apart { self.dice.usize(..moments.len()) } else { common }];
             self.note(format!("Cassandra loses the last {:?} of {replicas:?}", moment.at.elapsed()));
             losses.push((replicas, &moment.tables));
         }
@@ -91,12 +93,13 @@ impl Schedule {
             *end = any().ends.get(partition).copied().unwrap_or(0);
         }
         self.note(format!("Kafka goes back to {flushed:?}"));
-        self.allowed.kafka_crashed_at.get_or_insert(now());
-        self.allowed.rearranged = true;
+        self.upsets.kafka_crashed_at.get_or_insert(now());
         // A lost keyspace is a gap from now on, and a bad record that is sent again gets a second letter.
         self.harm.lost_input = true;
         self.harm.lost_letters = true;
         let mut lost = self.world.crash_kafka(&flushed);
+        let level_ups = lost.iter().filter(|record| record.partition.topic == self.world.names.level_up);
+        self.lost_level_ups.extend(level_ups.map(|record| level_up::decode(&record.value).unwrap()));
         lost.retain(|record| [MATCHES, &self.world.names.grants].contains(&record.partition.topic.as_str()));
         self.harm.lost_grants |= lost.iter().any(|record| record.partition.topic != MATCHES);
         self.dice.shuffle(&mut lost);

@@ -17,6 +17,13 @@ const ASSIGNMENTS: [&[(&str, &str)]; 4] = [
     &[("*", "rare"), ("p*", "default"), ("pil*", "rare"), ("gnoll", "default")],
 ];
 
+/// Whether a change must come with `--keep-levels`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Levels {
+    Kept,
+    MayFall,
+}
+
 /// A designer who is told that their change does not fit the others leaves it at that.
 fn unless_refused<T>(outcome: Result<T>) -> Result<()> {
     match outcome {
@@ -43,11 +50,11 @@ impl Schedule {
         }
     }
 
-    pub fn change_curves(&mut self, keep_levels: bool) {
+    pub fn change_curves(&mut self, levels: Levels) {
         let edit = self.edit();
         let after_ms = self.pick(&[None, None, Some(300), Some(1500)]);
         // Under load only a scheduled change keeps levels: the command itself would wait for a rest.
-        let keep_levels = keep_levels || (after_ms.is_some() && self.dice.u8(0..4) == 0);
+        let keep_levels = levels == Levels::Kept || (after_ms.is_some() && self.dice.u8(0..4) == 0);
         self.command(format!("{edit:?} after {after_ms:?} ms, keep levels: {keep_levels}"), move |process| {
             let edit = edit.clone();
             async move { unless_refused(process.change_curves(edit, keep_levels, after_ms).await) }
@@ -62,7 +69,7 @@ impl Schedule {
         });
     }
 
-    pub fn think_again(&mut self) {
+    pub fn cancel_or_roll_back(&mut self) {
         if self.dice.bool() {
             return self.command("curve cancel".into(), |process| async move {
                 unless_refused(process.cancel_curves().await)

@@ -12,6 +12,7 @@ use xpledger::primitives::Time;
 use super::input::PLAYERS;
 use super::{CURVES, Schedule};
 use crate::link::START_MS;
+use crate::rare::RareState;
 use crate::world::{MATCHES, PARTITIONS, Process};
 
 /// A record of ours in a format of the far future.
@@ -20,27 +21,34 @@ pub const UNREADABLE: &[u8] = b"\x79xpledger\x08\x63";
 /// What has happened so far, and so what `status` may rightly complain of.
 #[derive(Debug, Default)]
 pub struct Harm {
-    /// A replay may be needed.
+    /// By-player records are gone, so a replay may be needed.
     pub lost_input: bool,
-    /// A replay may not be enough.
+    /// A source's records are gone, so a replay may not be enough.
     pub lost_matches: bool,
     pub lost_grants: bool,
     pub lost_level_ups: bool,
     pub lost_letters: bool,
     pub lost_another_topic: bool,
-    /// Harmless until the store is lost.
+    /// Retention has emptied our topics, which is harmless until the store is lost.
     pub expired_all: bool,
-    /// With the grants expired, only the group's offsets then show that they were read.
+    /// The keyspace was lost or restored. If the grants have expired, only the group's offsets show that they were read.
     pub replaced_store: bool,
-    /// Some were open.
+    /// Dead letters have expired while they were open.
     pub expired_letters: bool,
     pub dismissed_letters: bool,
     pub unreadable: Vec<(TopicPartition, Offset)>,
     pub poisoned: bool,
     /// A server has lost its last moments.
     pub crashed: bool,
-    /// In this round. A second change could take the version of one that Kafka has lost.
+    /// This round changed the curves just before a crash. A second change could take the version of one that Kafka has lost.
     pub changed_curves_unflushed: bool,
+}
+
+/// Which of a source's records retention takes.
+#[derive(Debug)]
+enum Expiring {
+    Routed,
+    All,
 }
 
 impl Harm {
@@ -75,6 +83,7 @@ impl Schedule {
 
     pub fn reset_groups(&mut self) {
         self.note("the groups' offsets are lost".into());
+        self.upsets.offsets_lost = true;
         self.world.kill_instances();
         self.world.broker.get().groups.values_mut().for_each(|group| group.offsets.clear());
     }
@@ -84,7 +93,13 @@ impl Schedule {
     }
 
     fn note_store_lost(&mut self) {
-        self.allowed.any_order = true;
+        if self.world.is_repartitioned() {
+            self.reached.insert(RareState::StoreAfterRepartition);
+        }
+        if self.world.has_moved() {
+            self.reached.insert(RareState::StoreAfterMove);
+        }
+        self.upsets.store_went_back = true;
         self.harm.replaced_store = true;
         if self.harm.expired_all {
             self.harm.lost_input = true;
@@ -121,7 +136,7 @@ impl Schedule {
     }
 
     /// Harmless until the store is lost.
-    pub async fn expire_what_is_cached(&mut self) {
+    pub async fn expire_applied_input(&mut self) {
         self.outlast_zombies_of_erasures().await;
         self.note("retention takes all of the by-player topic that is applied".into());
         self.harm.lost_input = true;
@@ -130,9 +145,9 @@ impl Schedule {
 
     /// Play goes on during the gap.
     pub async fn lose_store_and_input(&mut self) {
-        self.expire_what_is_cached().await;
+        self.expire_applied_input().await;
         match self.dice.u8(0..8) {
-            0 => self.expire_matches(true),
+            0 => self.expire_matches(Expiring::Routed),
             1 => self.expire_level_ups(),
             _ => {}
         }
@@ -145,13 +160,16 @@ impl Schedule {
     }
 
     /// What expires before Route has ever seen the topic is from before the deployment's time.
-    fn expire_matches(&mut self, only_routed: bool) {
+    fn expire_matches(&mut self, expiring: Expiring) {
         if self.world.broker.get().groups.get("xp.route.eu").is_none_or(|group| group.offsets.is_empty()) {
             return;
         }
-        self.note(format!("retention takes the source's records, only those routed: {only_routed}"));
+        self.note(format!("retention takes the source's records: {expiring:?}"));
         self.harm.lost_matches = true;
-        if only_routed { self.world.expire_read(MATCHES, "xp.route.eu") } else { self.world.expire_all(MATCHES) }
+        match expiring {
+            Expiring::Routed => self.world.expire_read(MATCHES, "xp.route.eu"),
+            Expiring::All => self.world.expire_all(MATCHES),
+        }
     }
 
     fn expire_level_ups(&mut self) {
@@ -165,7 +183,12 @@ impl Schedule {
         self.pause(&[0, 0, 6000]).await;
         self.ordinary_steps(6).await;
         if self.dice.bool() {
-            self.expire_matches(false);
+            // Route would otherwise nearly always have read everything.
+            if self.dice.bool() {
+                let time = self.time();
+                self.play_match(time);
+            }
+            self.expire_matches(Expiring::All);
         } else {
             self.outlast_zombies_of_erasures().await;
             self.note("retention takes all of the by-player topic".into());

@@ -68,7 +68,7 @@ impl Schedule {
         self.produce(message);
     }
 
-    /// As it was, with another amount, or with another time.
+    /// Sends an earlier match again: unchanged, with another amount, or with another time.
     pub fn repeat_match(&mut self) {
         let Some(mut message) = self.dice.choice(&self.sent.matches).cloned() else { return };
         match self.dice.u8(0..4) {
@@ -137,11 +137,9 @@ impl Schedule {
     }
 
     pub fn send_a_grant_again(&mut self) {
-        self.dice
-            .choice(&self.sent.grants[self.sent.forgotten..])
-            .cloned()
-            .into_iter()
-            .for_each(|grant| self.send_grant(grant));
+        if let Some(grant) = self.dice.choice(&self.sent.grants[self.sent.forgotten..]).cloned() {
+            self.send_grant(grant);
+        }
     }
 
     fn send_grant(&mut self, grant: Grant) {

@@ -9,6 +9,7 @@ mod moves;
 mod on_call;
 mod privacy;
 
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -20,14 +21,29 @@ use xpledger::memory::Tables;
 use xpledger::ports::Server;
 use xpledger::primitives::Time;
 use xpledger::service::Only;
+use xpledger::wire::v1;
 
+use self::designers::Levels;
 use super::link::{Odds, START_MS, now};
-use super::model::{Allowed, Model};
-use super::regions;
+use super::model::{Model, Split, Upsets};
+use super::rare::RareState;
 use super::world::{RETENTION, World, limits};
+use super::{rare, regions};
 
 const CURVES: [&[i64]; 4] =
     [&[2, 3, 4, 5, 6, 7, 8], &[1, 1, 2, 2, 3, 3, 4, 4, 5, 5], &[4, 6, 8, 10], &[5, 1, 1, 9, 2, 2]];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Narration {
+    Printed,
+    Silent,
+}
+
+/// A schedule that has passed.
+pub struct Played {
+    pub story: Vec<String>,
+    pub reached: BTreeSet<RareState>,
+}
 
 struct Schedule {
     /// The home.
@@ -35,19 +51,65 @@ struct Schedule {
     standby: Option<World>,
     dice: Rng,
     story: Vec<String>,
-    tell: bool,
+    narration: Narration,
     sent: input::Sent,
     commands: Vec<JoinHandle<()>>,
     /// Snapshots, from which a restore takes each table at a time of its own.
     backups: Vec<(Tables, Time)>,
     harm: disasters::Harm,
-    /// What the model allows for, so far.
-    allowed: Allowed,
+    reported: on_call::Reported,
+    /// As of the last check.
+    model: Model,
+    upsets: Upsets,
+    split: Option<Split>,
+    /// The level-ups that crashes of Kafka took from the topic.
+    lost_level_ups: Vec<v1::LevelUp>,
+    reached: BTreeSet<RareState>,
 }
 
-pub async fn run(seed: u64, tell: bool) -> Vec<String> {
+/// What happens between two checks in one region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Round {
+    KeepLevels,
+    LoseSmallTopic,
+    LoseStoreAndInput,
+    LoseSourceRecords,
+    LoseTopicUnderLoad,
+    ZombiesAtMidnight,
+    WritesOutliveTheStore,
+    Corrections,
+    EveryTopicExpires,
+    EraseAmongZombies,
+    Repartition,
+    Crash,
+    Anything,
+}
+
+/// Each with its weight.
+const FIRST_ROUNDS: &[(Round, usize)] = &[
+    (Round::LoseTopicUnderLoad, 1),
+    (Round::ZombiesAtMidnight, 1),
+    (Round::WritesOutliveTheStore, 1),
+    (Round::Corrections, 1),
+    (Round::EveryTopicExpires, 1),
+    (Round::EraseAmongZombies, 1),
+    (Round::Repartition, 4),
+    (Round::Crash, 4),
+    (Round::Anything, 7),
+];
+
+/// These need an earlier round's data. A later round is one of these or of [`FIRST_ROUNDS`].
+const LATER_ROUNDS: &[(Round, usize)] = &[
+    (Round::KeepLevels, 1),
+    (Round::LoseSmallTopic, 1),
+    (Round::LoseStoreAndInput, 2),
+    (Round::LoseSourceRecords, 1),
+    (Round::LoseTopicUnderLoad, 1),
+];
+
+pub async fn run(seed: u64, narration: Narration) -> Played {
     let mut dice = Rng::with_seed(seed);
-    let (world, standby) = if dice.u8(0..8) == 0 {
+    let (world, standby) = if dice.u8(0..5) == 0 {
         let (home, standby) = regions::two(dice.u64(..), CURVES[0]).await;
         (home, Some(standby))
     } else {
@@ -64,68 +126,110 @@ pub async fn run(seed: u64, tell: bool) -> Vec<String> {
             world.start((dice.u8(0..8) > 0).then_some(Only::Apply), limits);
         }
     }
-    let (story, commands, backups, harm, allowed) = Default::default();
-    let sent = input::Sent::new(&mut dice);
-    let mut schedule = Schedule { world, standby, dice, story, tell, sent, commands, backups, harm, allowed };
+    let mut schedule = Schedule {
+        world,
+        standby,
+        sent: input::Sent::new(&mut dice),
+        dice,
+        story: Vec::new(),
+        narration,
+        commands: Vec::new(),
+        backups: Vec::new(),
+        harm: Default::default(),
+        reported: Default::default(),
+        model: Model::default(),
+        upsets: Upsets::default(),
+        split: None,
+        lost_level_ups: Vec::new(),
+        reached: BTreeSet::new(),
+    };
     if schedule.standby.is_some() {
         schedule.play_in_two_regions().await
     } else {
-        schedule.play().await
+        schedule.play_in_one_region().await
     }
-    schedule.story
+    schedule.audit().await;
+
+    let Schedule { world, story, lost_level_ups, mut reached, .. } = schedule;
+    reached.extend(rare::traces_in(&world));
+    // One that was worked out anew would have a later time of announcement.
+    if world.level_ups().iter().any(|up| lost_level_ups.contains(up)) {
+        reached.insert(RareState::RepublishedLevelUp);
+    }
+    Played { story, reached }
 }
 
 impl Schedule {
-    async fn play(&mut self) {
-        let mut model = Model::default();
-        for round in 0..self.dice.usize(1..=3) {
-            let kind = self.dice.u8(if round == 0 { 6 } else { 0 }..25);
-            if kind <= 1 || kind == 10 {
-                // Nothing may still be on its way: the model could not say what becomes of it.
-                self.world.settle_for_good().await;
-                model = self.see_to_it(&model).await;
-            }
-            self.choose_odds();
-            let mut corrections = None;
-            match kind {
-                0 => self.change_curves(true),
-                1 => self.lose_a_small_topic().await,
-                2 | 3 => self.lose_store_and_input().await,
-                4 | 6 => self.lose_a_topic_under_load().await,
-                5 => self.lose_source_records().await,
-                7 => self.zombies_at_midnight().await,
-                8 => self.writes_outlive_the_store().await,
-                9 => corrections = self.start_corrections().await,
-                10 => self.let_every_topic_expire().await,
-                11 => self.erase_among_zombies().await,
-                12 | 13 => self.repartition_under_load().await,
-                14..=17 => self.crash_servers().await,
-                _ => {
-                    for _ in 0..self.dice.usize(1..=12) {
-                        self.step().await;
-                        self.pause(&[0, 0, 2, 20, 200]).await;
-                    }
-                }
-            }
-            self.pause(&[10, 300, 1000]).await;
-            let mut next = self.see_to_it(&model).await;
-            if self.allowed.missing_xp {
-                return;
-            }
-            if kind == 0 {
-                next.check_levels_kept(&model);
-            }
-            if let Some(corrections) = corrections {
-                next = self.finish_corrections(corrections, &next).await;
-            }
-            self.harm.changed_curves_unflushed = false;
-            self.allowed.kafka_crashed_at = None;
-            model = next;
-            self.allowed.any_order = false;
+    async fn play_in_one_region(&mut self) {
+        let mut last = None;
+        for _ in 0..self.dice.usize(1..=3) {
+            let round = self.choose_round(last);
+            self.play_round(round).await;
+            last = Some(round);
+        }
+        if self.model.was_rearranged() {
+            self.play_an_ordinary_day().await;
         }
         self.world.settle_for_good().await;
-        self.see_to_it(&model).await;
-        self.audit().await;
+        self.mend_and_check().await;
+    }
+
+    fn choose_round(&mut self, last: Option<Round>) -> Round {
+        // Soon enough for the owners' durable points to lie before the repartition.
+        if last == Some(Round::Repartition) && self.dice.u8(0..4) == 0 {
+            return Round::Crash;
+        }
+        let later = if last.is_some() { LATER_ROUNDS } else { &[] };
+        let weighted = FIRST_ROUNDS.iter().chain(later).flat_map(|(round, weight)| vec![*round; *weight]);
+        self.pick(&Vec::from_iter(weighted))
+    }
+
+    async fn play_round(&mut self, round: Round) {
+        if matches!(round, Round::KeepLevels | Round::LoseSmallTopic | Round::EveryTopicExpires) {
+            // Nothing may still be on its way: the model could not say what becomes of it.
+            self.world.settle_for_good().await;
+            self.mend_and_check().await;
+        }
+        self.note(format!("round: {round:?}"));
+        self.choose_odds();
+        let mut corrections = None;
+        match round {
+            Round::KeepLevels => self.change_curves(Levels::Kept),
+            Round::LoseSmallTopic => self.lose_a_small_topic().await,
+            Round::LoseStoreAndInput => self.lose_store_and_input().await,
+            Round::LoseSourceRecords => self.lose_source_records().await,
+            Round::LoseTopicUnderLoad => self.lose_a_topic_under_load().await,
+            Round::ZombiesAtMidnight => self.zombies_at_midnight().await,
+            Round::WritesOutliveTheStore => self.writes_outlive_the_store().await,
+            Round::Corrections => corrections = self.start_corrections().await,
+            Round::EveryTopicExpires => self.let_every_topic_expire().await,
+            Round::EraseAmongZombies => self.erase_among_zombies().await,
+            Round::Repartition => self.repartition_under_load().await,
+            Round::Crash => self.crash_servers().await,
+            Round::Anything => {
+                for _ in 0..self.dice.usize(1..=12) {
+                    self.step().await;
+                    self.pause(&[0, 0, 2, 20, 200]).await;
+                }
+            }
+        }
+        self.pause(&[10, 300, 1000]).await;
+        let before = self.mend_and_check().await;
+        if round == Round::KeepLevels {
+            self.model.check_levels_kept(&before);
+        }
+        // A correction takes off what it has sent, whether or not a loss has taken that from the ledger.
+        if let Some(corrections) = corrections.filter(|_| !self.model.has_lost_xp) {
+            self.finish_corrections(corrections).await;
+        }
+        self.harm.changed_curves_unflushed = false;
+    }
+
+    /// After a repartition, a move, a crash of Kafka or a loss, the next check finds whether causes are exact again.
+    async fn play_an_ordinary_day(&mut self) {
+        self.note("an ordinary day".into());
+        self.choose_odds();
+        self.ordinary_steps(8).await;
     }
 
     fn choose_odds(&mut self) {
@@ -135,20 +239,20 @@ impl Schedule {
         let freeze = chance() / 2.0;
         let hang = chance() / 4.0;
         let odds = Odds { crash, freeze, hang, timeout: chance() * 3.0, backlog: chance() * 10.0 };
-        self.note(format!("round with {odds:?}"));
+        self.note(format!("{odds:?}"));
         self.world.weather.get().odds = odds;
     }
 
     async fn step(&mut self) {
         match self.dice.u8(0..50) {
             0..=32 => self.ordinary_step(),
-            33..=36 => self.change_curves(false),
-            37 => self.think_again(),
+            33..=36 => self.change_curves(Levels::MayFall),
+            37 => self.cancel_or_roll_back(),
             38 => self.replay(),
             39 => self.reset_groups(),
             40 => self.send_an_unreadable_record(),
             41 => self.poison_a_player(),
-            42 => self.expire_what_is_cached().await,
+            42 => self.expire_applied_input().await,
             43 | 44 => self.lose_store().await,
             45 => self.erase(),
             46 => self.purge_tombstones().await,
@@ -159,7 +263,7 @@ impl Schedule {
         }
     }
 
-    /// What any day brings.
+    /// Play, or a fault that loses nothing from either server.
     fn ordinary_step(&mut self) {
         match self.dice.u8(0..36) {
             0..=16 => {
@@ -212,7 +316,7 @@ impl Schedule {
 
     fn note(&mut self, what: String) {
         let line = format!("{:6} ms  {what}", now().millis() - START_MS);
-        if self.tell {
+        if self.narration == Narration::Printed {
             println!("{line}");
         }
         self.story.push(line);

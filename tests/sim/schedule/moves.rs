@@ -5,14 +5,20 @@ use xpledger::primitives::Time;
 
 use super::Schedule;
 use crate::link::now;
-use crate::model::Model;
+use crate::model::Split;
+use crate::rare::RareState;
 use crate::world::World;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reason {
+    Plan,
+    LostHome,
+}
 
 impl Schedule {
     pub async fn repartition_under_load(&mut self) {
         self.ordinary_steps(6).await;
         let count = self.world.home().partitions + self.dice.u32(1..=3);
-        self.allowed.rearranged = true;
         // The twin rebalances as soon as a topic grows, which would have every owner read the journal just in time.
         if self.dice.bool() {
             self.note(format!("the topics grow to {count} well before the repartition"));
@@ -25,6 +31,12 @@ impl Schedule {
                 outcome => outcome.map(drop),
             }
         });
+        // Route packs some of these under the old count after the owners have the new one, which makes strays.
+        for _ in 0..self.pick(&[0, 6]) {
+            let time = self.time();
+            self.play_match(time);
+            self.pause(&[2, 20, 100]).await;
+        }
         for _ in 0..self.dice.usize(0..=10) {
             self.step().await;
             self.pause(&[0, 2, 20, 200]).await;
@@ -32,31 +44,35 @@ impl Schedule {
     }
 
     pub async fn play_in_two_regions(&mut self) {
-        let mut model = Model::default();
-        self.allowed.rearranged = true;
         self.ordinary_steps(8).await;
         for _ in 0..self.dice.usize(1..=3) {
             self.world.settle_for_good().await;
-            model = self.see_to_it(&model).await;
+            self.mend_and_check().await;
             if self.harm.replaced_store {
                 // Until then, a take-over may rightly doubt that the refill was finished.
                 self.world.until("the instances have noted the sources' offsets", has_noted_offsets).await;
             }
             self.choose_odds();
-            match self.dice.u8(0..8) {
-                0..=2 if self.allowed.split.is_none() => self.lose_the_home().await,
+            match self.dice.u8(0..9) {
+                0..=2 if self.split.is_none() => self.lose_the_home().await,
                 0..=4 => self.move_by_plan().await,
-                5 => self.repartition_in_peace().await,
-                6 => self.lose_store().await,
+                5 | 6 => self.repartition_in_peace().await,
+                7 => self.lose_store().await,
                 _ => self.restore().await,
             }
             self.ordinary_steps(6).await;
             self.backups.push(self.world.snapshot());
             self.world.settle_for_good().await;
-            model = self.see_to_it(&model).await;
-            self.allowed.split = self.allowed.split.map(|(from, to)| (from, to.min(now())));
+            self.mend_and_check().await;
+            if let Some(split) = &mut self.split {
+                split.to = split.to.min(now());
+            }
+            if self.dice.bool() {
+                self.play_an_ordinary_day().await;
+            }
         }
-        self.audit().await;
+        self.world.settle_for_good().await;
+        self.mend_and_check().await;
     }
 
     async fn repartition_in_peace(&mut self) {
@@ -67,14 +83,14 @@ impl Schedule {
     }
 
     /// Returns when the lag began. Replication passes some writes and keeps others back.
-    async fn play_while_replication_lags(&mut self, is_planned: bool) -> Time {
+    async fn play_while_replication_lags(&mut self, reason: Reason) -> Time {
         let since = now();
         let lag = self.pick(&[0.0, 0.3, 0.7, 1.0]);
         self.note(format!("replication keeps back {lag} of the writes"));
         self.world.wire().get().lag = lag;
         self.ordinary_steps(12).await;
         match self.dice.u8(0..6) {
-            0 if is_planned => self.erase(),
+            0 if reason == Reason::Plan => self.erase(),
             1 => self.change_curves_now(),
             _ => {}
         }
@@ -87,9 +103,13 @@ impl Schedule {
         for _ in 0..self.dice.usize(0..=most) {
             let time = self.time();
             let is_far = self.dice.bool();
-            is_far.then(|| self.swap_regions());
+            if is_far {
+                self.swap_regions();
+            }
             self.play_match(time);
-            is_far.then(|| self.swap_regions());
+            if is_far {
+                self.swap_regions();
+            }
             self.pause(&[0, 2, 20, 200]).await;
         }
     }
@@ -99,7 +119,11 @@ impl Schedule {
     }
 
     /// Its instances may be started before the command has finished.
-    async fn take_over(&mut self, lag_began: Time, is_planned: bool) {
+    async fn take_over(&mut self, lag_began: Time, reason: Reason) {
+        self.upsets.home_moved = true;
+        if self.world.is_repartitioned() {
+            self.reached.insert(RareState::MoveAfterRepartition);
+        }
         self.swap_regions();
         let since = self.dice.bool().then_some(lag_began);
         self.world.switch(self.dice.bool());
@@ -107,7 +131,7 @@ impl Schedule {
             format!("{} takes over, since {since:?}", self.world.keyspace.datacenter),
             move |process| async move {
                 // A person who has planned the move answers no if it is not to be drained.
-                process.take_over(since, is_planned).await.map(drop)
+                process.take_over(since, reason == Reason::Plan).await.map(drop)
             },
         );
         self.play_in_both(4).await;
@@ -116,15 +140,16 @@ impl Schedule {
     }
 
     async fn move_by_plan(&mut self) {
-        let lag_began = self.play_while_replication_lags(true).await;
-        self.take_over(lag_began, true).await;
+        let lag_began = self.play_while_replication_lags(Reason::Plan).await;
+        self.take_over(lag_began, Reason::Plan).await;
+        self.reached.insert(RareState::PlannedDrain);
         self.ordinary_steps(4).await;
         self.world.wire().get().heal();
     }
 
     /// The lost region is either dead or, as a zombie, goes on by itself.
     async fn lose_the_home(&mut self) {
-        let lag_began = self.play_while_replication_lags(false).await;
+        let lag_began = self.play_while_replication_lags(Reason::LostHome).await;
         let known = self.standby.as_ref().unwrap().keyspace.memory.tables().grant_parts.clone();
         let ids = self.sent.grants.iter().map(|grant| grant.id.clone());
         self.sent.unreplicated = ids.filter(|id| !known.contains_key(id)).collect();
@@ -132,9 +157,10 @@ impl Schedule {
         let is_zombie = self.dice.bool();
         self.note(format!("the home is cut off, and runs on: {is_zombie}"));
         lost.wire().get().is_cut = true;
-        self.allowed.split = Some((lag_began, Time::MAX));
+        self.split = Some(Split { from: lag_began, to: Time::MAX });
         lost.switch(is_zombie);
-        self.take_over(lag_began, false).await;
+        self.take_over(lag_began, Reason::LostHome).await;
+        let announced_at_the_move = lost.own_level_ups();
         self.ordinary_steps(6).await;
         self.play_in_both(6).await;
         self.finish_commands().await;
@@ -148,6 +174,10 @@ impl Schedule {
             );
         }
 
+        if lost.own_level_ups() > announced_at_the_move {
+            self.reached.insert(RareState::ZombieHome);
+        }
+
         self.note("the lost region is back".into());
         lost.wire().get().is_cut = false;
         lost.switch(true);
@@ -155,8 +185,15 @@ impl Schedule {
         self.play_in_both(4).await;
         lost.wire().get().heal();
         if self.dice.u8(0..3) == 0 {
-            self.take_over(now(), true).await;
+            self.take_over(now(), Reason::Plan).await;
         }
+    }
+}
+
+impl World {
+    /// How many level-ups are on this region's topic.
+    fn own_level_ups(&self) -> usize {
+        self.broker.get().committed_records(&self.names.level_up).count()
     }
 }
 

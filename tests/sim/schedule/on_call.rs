@@ -6,37 +6,82 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 use xpledger::apply::recover::survey;
-use xpledger::control::journal::{Gap, GapKind};
+use xpledger::control::journal::{Gap, GapKind, Gaps};
 use xpledger::ops::dead_letters::LetterFilter;
 use xpledger::ops::status::Status;
 use xpledger::ops::verify::{self, Flaw, FlawKind};
+use xpledger::ports::Record;
 use xpledger::wire::journal::Loss;
 
 use super::Schedule;
 use super::disasters::Harm;
 use crate::link::Odds;
 use crate::model::Model;
+use crate::rare::RareState;
 use crate::world::Process;
 
 /// After this the person ends a command, and looks at `status` again.
 const PATIENCE: Duration = Duration::from_secs(20);
 
+/// The losses that the person knows of, so that each is allowed for at one check only.
+#[derive(Default)]
+pub struct Reported {
+    accepted_losses: BTreeSet<Loss>,
+    /// How many dead letters have said that records were lost.
+    letters: usize,
+}
+
 impl Schedule {
-    /// Stops the faults, mends what `status` finds, and holds the world to the promises.
-    pub async fn see_to_it(&mut self, before: &Model) -> Model {
+    /// Stops the faults, mends what `status` finds, and holds the world to the promises. Returns the model as it was
+    /// at the check before.
+    pub async fn mend_and_check(&mut self) -> Model {
+        self.mend_until_all_is_well().await;
+        if self.model.may_lack_xp(&self.upsets) {
+            self.find_what_the_loss_left().await;
+        }
+        let told = self.world.level_ups().into_iter().map(|up| (up.player_id, up.mini_id, up.level, up.total_xp));
+        self.note(format!("settled after {:?}, having announced {:?}", self.upsets, told.collect::<Vec<_>>()));
+        let as_of = self.time();
+        let upsets = std::mem::take(&mut self.upsets);
+        let model = self.model.check(&self.world, &upsets, self.split, as_of).await;
+        if model.exact_level_ups > 0 {
+            for (applies, state) in [
+                (model.has_lost_xp, RareState::ExactAfterLoss),
+                (self.world.is_repartitioned(), RareState::ExactAfterRepartition),
+                (self.world.has_moved(), RareState::ExactAfterMove),
+            ] {
+                if applies {
+                    self.reached.insert(state);
+                }
+            }
+        }
+        std::mem::replace(&mut self.model, model)
+    }
+
+    /// A zombie may yet store entries that Kafka has lost, and no owner would know. So the person waits for the zombies,
+    /// restarts the instances, and runs `verify`. The model then holds the players who pass it to what is left.
+    async fn find_what_the_loss_left(&mut self) {
+        self.world.settle_for_good().await;
+        self.world.kill_instances();
+        self.mend_until_all_is_well().await;
+        let flaws = self.flaws().await.into_iter().filter(|flaw| flaw.kind != FlawKind::MarkTooHigh);
+        self.upsets.flawed_players = flaws.map(|flaw| flaw.player_id.to_string()).collect();
+    }
+
+    async fn mend_until_all_is_well(&mut self) {
         self.world.weather.get().odds = Odds::default();
         let deadline = Instant::now() + Duration::from_secs(300);
         loop {
-            let is_at_rest = self.commands.iter().all(|command| command.is_finished()) && self.world.is_drained();
-            let is_slow = deadline.duration_since(Instant::now()).as_millis() % 2000 < 100;
-            if is_at_rest || is_slow {
+            let was_at_rest = self.commands.iter().all(|command| command.is_finished()) && self.world.is_at_rest();
+            let is_time_to_look = deadline.duration_since(Instant::now()).as_millis() % 2000 < 100;
+            if was_at_rest || is_time_to_look {
                 let Status { findings, accepted_losses, .. } = self.world.process().status().await;
                 self.allow_for(&accepted_losses);
                 let codes: BTreeSet<&str> = findings.iter().map(|finding| finding.code).collect();
                 // `status` may have looked in the moment in which a blocked partition changed hands.
                 if self.mend(&codes).await
-                    && is_at_rest
-                    && self.world.is_drained()
+                    && was_at_rest
+                    && self.world.is_at_rest()
                     && !self.world.has_a_blocked_partition()
                 {
                     break;
@@ -47,10 +92,6 @@ impl Schedule {
             sleep(Duration::from_millis(100)).await;
         }
         self.finish_commands().await;
-        let told = self.world.level_ups().into_iter().map(|up| (up.player_id, up.mini_id, up.level, up.total_xp));
-        self.note(format!("settled, having announced {:?}", told.collect::<Vec<_>>()));
-        let as_of = self.time();
-        Model::check(&self.world, before, self.allowed, as_of).await
     }
 
     pub async fn finish_commands(&mut self) {
@@ -98,7 +139,13 @@ impl Schedule {
     async fn read_the_letters(&mut self) {
         if self.letters(Some("records_lost")).await > self.letters_that_tell_of_expired_ones().await {
             assert!(self.harm.may_have_lost_records(), "a false alarm: a letter says that records were lost");
-            self.allowed.missing_xp = true;
+            let letters = self.world.records(&self.world.names.dead_letter);
+            let is_of_a_loss = |letter: &&Record| letter.headers.iter().any(|(_, value)| value == "records_lost");
+            let count = letters.iter().filter(is_of_a_loss).count();
+            if std::mem::replace(&mut self.reported.letters, count) != count {
+                self.upsets.xp_lost = true;
+                self.reached.insert(RareState::ExpiredUnread);
+            }
         }
     }
 
@@ -120,6 +167,7 @@ impl Schedule {
 
     async fn unblock(&mut self) {
         assert!(self.harm.poisoned || !self.harm.unreadable.is_empty(), "a false alarm: blocked");
+        self.reached.insert(RareState::BlockedPartition);
         *self.world.keyspace.poisoned.lock().unwrap() = None;
         for (partition, offset) in self.harm.unreadable.clone() {
             // It is refused if the record has left its topic since.
@@ -131,9 +179,19 @@ impl Schedule {
     /// A loss is only accepted once a replay has shown that nothing else will do.
     async fn close_gaps(&mut self) {
         let Process { home, store, .. } = self.world.process();
-        let Ok(before) = survey(&home, &store).await.map(|survey| survey.gaps().open) else { return };
+        let Ok(Gaps { open: before, undrained, .. }) = survey(&home, &store).await.map(|survey| survey.gaps()) else {
+            return;
+        };
         let Ok(report) = timeout(PATIENCE, self.world.process().replay(false)).await else { return };
         self.note(format!("replay: {report:?}"));
+        if report.as_ref().is_ok_and(|report| report.gaps_closed > 0) {
+            if before.iter().any(|gap| gap.kind == GapKind::Input) {
+                self.reached.insert(RareState::GapClosedByReplay);
+            }
+            if !undrained.is_empty() {
+                self.reached.insert(RareState::DrainByReplay);
+            }
+        }
         let Ok(gaps) = survey(&home, &store).await.map(|survey| survey.gaps().open) else { return };
         before.iter().for_each(|gap| assert!(self.explains(gap), "a false alarm: {gap:?} after {:?}", self.harm));
         // A gap that opened meanwhile needs a replay of its own.
@@ -148,9 +206,18 @@ impl Schedule {
 
     /// Only what the record of accepted losses names may be missing.
     fn allow_for(&mut self, losses: &[Loss]) {
-        for line in losses.iter().flat_map(|loss| &loss.lost) {
-            self.allowed.missing_xp |= line.contains("xp.by-player");
-            self.allowed.missing_marks |= line.contains("xp.level-up");
+        for loss in losses {
+            if !self.reported.accepted_losses.insert(loss.clone()) {
+                continue;
+            }
+            if loss.lost.iter().any(|line| line.contains("xp.by-player")) {
+                self.upsets.xp_lost = true;
+                self.reached.insert(RareState::AcceptedLossOfXp);
+            }
+            if loss.lost.iter().any(|line| line.contains("xp.level-up")) {
+                self.upsets.marks_lost = true;
+                self.reached.insert(RareState::AcceptedLossOfMarks);
+            }
         }
     }
 
@@ -166,22 +233,30 @@ impl Schedule {
         }
     }
 
+    /// What `verify` finds, apart from the copies that the schedule has sent.
+    async fn flaws(&self) -> Vec<Flaw> {
+        let deployment = self.world.process().deployment();
+        let mut flaws = Vec::new();
+        let verified = verify::check(&deployment, None, &mut |flaw| flaws.push(flaw), &|_, _| ()).await.unwrap();
+        assert_eq!((verified.undecided, verified.gaps), (0, vec![]));
+        flaws.retain(|flaw| !matches!(flaw.kind, FlawKind::Conflict | FlawKind::Restamped));
+        flaws
+    }
+
     /// What is stored is right in every tier, each grant went out once, and each bad record is one letter.
     pub async fn audit(&self) {
-        let deployment = self.world.process().deployment();
-        let only_copies = &mut |flaw: Flaw| {
-            assert!(matches!(flaw.kind, FlawKind::Conflict | FlawKind::Restamped), "{flaw:?}");
-        };
-        let verified = verify::check(&deployment, None, only_copies, &|_, _| ()).await.unwrap();
-        assert_eq!((verified.undecided, verified.gaps), (0, vec![]));
+        for flaw in self.flaws().await {
+            let is_of_lost_xp = self.model.has_lost_xp && flaw.kind == FlawKind::MarkTooHigh;
+            assert!(is_of_lost_xp || self.model.flawed_players.contains(flaw.player_id.as_str()), "{flaw:?}");
+        }
         let Harm { lost_letters, expired_letters, dismissed_letters, .. } = self.harm;
         if !lost_letters && !dismissed_letters {
             assert_eq!(self.letters_that_tell_of_expired_ones().await, usize::from(expired_letters));
             // The share of an erased player is dropped before it can be refused.
-            let is_exact = !expired_letters && !self.allowed.missing_xp && self.world.erased.lock().unwrap().is_empty();
+            let is_exact = !expired_letters && !self.model.has_lost_xp && self.world.erased.lock().unwrap().is_empty();
             assert!(!is_exact || self.letters(None).await == self.sent.bad, "each bad record is one letter");
         }
-        let records = self.world.records(&deployment.home.names.grants);
+        let records = self.world.records(&self.world.names.grants);
         for id in self.sent.grants[self.sent.forgotten..].iter().map(|grant| &grant.id) {
             let sent = records.iter().filter(|record| record.key == id.as_str().as_bytes());
             assert!((1..=1 + usize::from(self.sent.unreplicated.contains(id))).contains(&sent.count()), "{id}");

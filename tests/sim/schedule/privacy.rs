@@ -9,6 +9,7 @@ use xpledger::ports::TopicPartition;
 
 use super::Schedule;
 use super::input::PLAYERS;
+use crate::rare::RareState;
 use crate::world::{Process, RETENTION, World};
 
 impl Schedule {
@@ -35,6 +36,9 @@ impl Schedule {
         self.backups.push(self.world.snapshot());
         self.erase();
         self.ordinary_steps(4).await;
+        if self.dice.u8(0..4) == 0 {
+            self.purge_tombstones().await;
+        }
     }
 
     /// A zombie lasts for seconds, and tombstones and topics for days. One that outlasted them
@@ -53,7 +57,13 @@ impl Schedule {
     pub async fn purge_tombstones(&mut self) {
         self.outlast_zombies_of_erasures().await;
         self.note("Cassandra purges its tombstones".into());
-        self.world.keyspace.memory.tables().tombstones.clear();
+        self.clear_tombstones();
+    }
+
+    fn clear_tombstones(&mut self) {
+        if !std::mem::take(&mut self.world.keyspace.memory.tables().tombstones).is_empty() {
+            self.reached.insert(RareState::PurgedTombstone);
+        }
     }
 
     /// Call it at rest. A retention passes in peace, after which nothing has been lost unless the store is.
@@ -67,12 +77,12 @@ impl Schedule {
         }
         self.harm.expired_letters |= self.letters(None).await > 0;
         self.world
-            .until("the store has noted all that it holds", |world| world.is_drained() && is_all_noted(world))
+            .until("the store has noted all that it holds", |world| world.is_at_rest() && is_all_noted(world))
             .await;
         let (snapshot, taken_at) = self.world.snapshot();
         self.note("retention takes all of our topics that hold players' ids, and the tombstones are purged".into());
         self.world.names.with_player_ids().into_iter().for_each(|topic| self.world.expire_all(topic));
-        self.world.keyspace.memory.tables().tombstones.clear();
+        self.clear_tombstones();
         self.harm.expired_all = true;
 
         self.world.weather.get().odds = odds;
@@ -83,7 +93,7 @@ impl Schedule {
             1 => self.restore().await,
             2 | 3 => {
                 self.note("a snapshot from before that is restored".into());
-                self.allowed.any_order = true;
+                self.upsets.store_went_back = true;
                 self.harm.replaced_store = true;
                 // A write that lands late, or the recovery that a repeated `init` would find, rightly spoils a snapshot.
                 self.world.weather.get().odds = Default::default();
