@@ -50,7 +50,7 @@ impl<'a> Step<'a> {
 }
 
 impl Connection {
-    pub async fn open(config: &config::Cassandra, keyspace: &str) -> Result<Self> {
+    pub async fn open(config: &config::CassandraSection, keyspace: &str) -> Result<Self> {
         let (session, datacenter) = session::open(config, keyspace).await?;
         let replicate_to = config.replicate_to.clone();
         let nodes = config.nodes.join(", ");

@@ -117,12 +117,12 @@ impl Replication {
             _ => None,
         };
         let mut concerns = Vec::from_iter(problem.map(|problem| format!("keyspace {keyspace} {problem}: {alter}")));
-        concerns.extend((!self.durable_writes).then(|| {
-            format!(
+        if !self.durable_writes {
+            concerns.push(format!(
                 "keyspace {keyspace} has durable_writes off, so a crash loses XP that was counted: \
                  alter it to durable_writes = true"
-            )
-        }));
+            ));
+        }
         concerns
     }
 }

@@ -33,7 +33,7 @@ const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(5);
 const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Returns the session, and the datacenter to which it sends every request.
-pub async fn open(config: &config::Cassandra, keyspace: &str) -> Result<(Session, String)> {
+pub async fn open(config: &config::CassandraSection, keyspace: &str) -> Result<(Session, String)> {
     let open = async {
         let builder = builder(config, keyspace)?;
         let (session, datacenter) = connect(config, builder.clone()).await?;
@@ -53,7 +53,7 @@ pub async fn open(config: &config::Cassandra, keyspace: &str) -> Result<(Session
     tokio::time::timeout(OPEN_TIMEOUT, Box::pin(open)).await.map_err(|_| unavailable(config, "no answer"))?
 }
 
-fn builder(config: &config::Cassandra, keyspace: &str) -> Result<SessionBuilder> {
+fn builder(config: &config::CassandraSection, keyspace: &str) -> Result<SessionBuilder> {
     let builder = SessionBuilder::new()
         .keyspaces_to_fetch([keyspace])
         .fetch_schema_metadata(false)
@@ -67,7 +67,7 @@ fn builder(config: &config::Cassandra, keyspace: &str) -> Result<SessionBuilder>
     })
 }
 
-async fn connect(config: &config::Cassandra, builder: SessionBuilder) -> Result<(Session, String)> {
+async fn connect(config: &config::CassandraSection, builder: SessionBuilder) -> Result<(Session, String)> {
     let profile =
         || ExecutionProfile::builder().consistency(Consistency::LocalQuorum).request_timeout(Some(REQUEST_TIMEOUT));
     let mut handle = profile().build().into_handle();
@@ -89,7 +89,7 @@ pub fn datacenters(session: &Session) -> BTreeSet<String> {
     session.get_cluster_state().get_nodes_info().iter().filter_map(|node| node.datacenter.clone()).collect()
 }
 
-fn choose_datacenter(config: &config::Cassandra, found: &BTreeSet<String>) -> Result<String> {
+fn choose_datacenter(config: &config::CassandraSection, found: &BTreeSet<String>) -> Result<String> {
     match (&config.datacenter, found.first()) {
         // When its first read of metadata fails, the driver goes on with nodes that have no datacenter.
         (_, None) => Err(unavailable(config, "the list of the cluster's nodes could not be read")),
@@ -104,11 +104,11 @@ fn reaches(session: &Session, datacenter: &str) -> bool {
     cluster.get_nodes_info().iter().any(|node| node.datacenter.as_deref() == Some(datacenter) && node.is_connected())
 }
 
-fn unavailable(config: &config::Cassandra, cause: impl Display) -> Fault {
+fn unavailable(config: &config::CassandraSection, cause: impl Display) -> Fault {
     Fault::Unavailable(Server::Cassandra, format!("Cassandra at {}: {cause}", config.nodes.join(", ")))
 }
 
-fn tls(config: &config::Cassandra) -> Result<Option<OpenSsl010Config>> {
+fn tls(config: &config::CassandraSection) -> Result<Option<OpenSsl010Config>> {
     if !config.tls && config.ca_file.is_none() {
         return Ok(None);
     }
@@ -120,7 +120,7 @@ fn tls(config: &config::Cassandra) -> Result<Option<OpenSsl010Config>> {
     Ok(Some(OpenSsl010Config::new(builder)))
 }
 
-fn explain(config: &config::Cassandra, error: &NewSessionError) -> Fault {
+fn explain(config: &config::CassandraSection, error: &NewSessionError) -> Fault {
     const CHECK_PASSWORD: &str = "authentication failed, so check cassandra.username and the password";
     let NewSessionError::MetadataError(MetadataError::ConnectionPoolError(ConnectionPoolError::Broken {
         last_connection_error: cause,

@@ -23,7 +23,7 @@ pub struct File {
     pub cache_mb: u32,
     pub max_grant_xp: Option<u64>,
     pub kafka: KafkaSection,
-    pub cassandra: Cassandra,
+    pub cassandra: CassandraSection,
     pub http: Http,
     pub log: Logging,
     pub source: Vec<SourceSection>,
@@ -31,17 +31,16 @@ pub struct File {
 
 impl Default for File {
     fn default() -> Self {
-        let (max_grant_xp, kafka, cassandra, http, log, source) = Default::default();
         Self {
             name: "xp".into(),
             grace: Duration::from_secs(3600),
             cache_mb: 64,
-            max_grant_xp,
-            kafka,
-            cassandra,
-            http,
-            log,
-            source,
+            max_grant_xp: None,
+            kafka: KafkaSection::default(),
+            cassandra: CassandraSection::default(),
+            http: Http::default(),
+            log: Logging::default(),
+            source: Vec::new(),
         }
     }
 }
@@ -77,7 +76,7 @@ impl Default for KafkaSection {
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Cassandra {
+pub struct CassandraSection {
     pub nodes: Vec<String>,
     pub datacenter: Option<String>,
     pub replicate_to: Vec<String>,
@@ -90,7 +89,7 @@ pub struct Cassandra {
     pub ca_file: Option<PathBuf>,
 }
 
-impl Default for Cassandra {
+impl Default for CassandraSection {
     fn default() -> Self {
         let (datacenter, replication_factor, username, password, password_file, ca_file) = Default::default();
         Self {

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use error::ConfigError;
 use error::{require, wrong};
-pub use file::{Cassandra, Http, Logging, Role, User};
+pub use file::{CassandraSection, Http, Logging, Role, User};
 use file::{File, SourceSection};
 use regex::Regex;
 use secrets::secret;
@@ -41,7 +41,7 @@ pub struct Config {
     pub home: Cluster,
     pub partitions: u32,
     pub level_up_format: Format,
-    pub cassandra: Cassandra,
+    pub cassandra: CassandraSection,
     pub http: Http,
     pub log: Logging,
     pub sources: Vec<(Source, Cluster)>,

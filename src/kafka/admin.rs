@@ -8,7 +8,7 @@ use super::cluster::{Kafka, TIMEOUT};
 use super::errors::{self, lacks_permission};
 use super::offsets::committed_offsets;
 use crate::config::SAFE_REPLICAS;
-use crate::ports::{Fault, Names, Result, TopicPartition};
+use crate::ports::{Fault, Names, Result, TopicOwner, TopicPartition};
 
 const KEPT_FOR_EVER: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
@@ -21,14 +21,14 @@ impl Kafka {
         Ok(self.cluster.replicas.unwrap_or(brokers.await?.min(SAFE_REPLICAS)))
     }
 
-    pub(super) async fn create_missing(&self, topics: &[(&str, u32)], ours: bool) -> Result<Vec<String>> {
+    pub(super) async fn create_missing(&self, topics: &[(&str, u32)], owner: TopicOwner) -> Result<Vec<String>> {
         let replicas = self.replicas().await?;
         let mut missing = Vec::new();
         for &(name, partitions) in topics {
             if self.partitions(name).await? == 0 {
                 let mut topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(replicas as i32));
                 topic.config.push(("min.insync.replicas", if replicas >= 3 { "2" } else { "1" }));
-                if ours {
+                if owner == TopicOwner::Xpledger {
                     topic.config.extend(KEPT_FOR_EVER);
                     topic.config.push(("max.message.bytes", "1048588"));
                 }

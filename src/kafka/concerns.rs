@@ -8,7 +8,7 @@ use rdkafka::consumer::Consumer;
 
 use super::cluster::{Kafka, TIMEOUT};
 use crate::config::SAFE_REPLICAS;
-use crate::ports::{Names, Result};
+use crate::ports::{Names, Result, TopicOwner};
 
 /// The largest record that is written: a dead letter that holds 900 KiB of a message.
 const LARGEST_RECORD: i64 = 1_000_000;
@@ -28,7 +28,7 @@ struct Topic<'a> {
 }
 
 impl Kafka {
-    pub(super) async fn find_concerns(&self, topics: &[String], ours: bool) -> Result<Vec<String>> {
+    pub(super) async fn find_concerns(&self, topics: &[String], owner: TopicOwner) -> Result<Vec<String>> {
         if topics.is_empty() || self.cluster.is_mock {
             return Ok(Vec::new());
         }
@@ -54,8 +54,8 @@ impl Kafka {
                 let brokers = brokers as i64;
                 let holds_ids =
                     || Names::new(name.split('.').next().unwrap_or("")).with_player_ids().contains(&name.as_str());
-                let retention = self.cluster.retention.filter(|_| ours && holds_ids());
-                concerns.extend(Topic { name, settings, replicas, brokers, retention }.concerns(ours));
+                let retention = self.cluster.retention.filter(|_| owner == TopicOwner::Xpledger && holds_ids());
+                concerns.extend(Topic { name, settings, replicas, brokers, retention }.concerns(owner));
             }
         }
         Ok(concerns)
@@ -63,7 +63,8 @@ impl Kafka {
 }
 
 impl Topic<'_> {
-    fn concerns(&self, ours: bool) -> Vec<String> {
+    fn concerns(&self, owner: TopicOwner) -> Vec<String> {
+        let ours = owner == TopicOwner::Xpledger;
         let Self { name, replicas, brokers, .. } = *self;
         let text = |key: &str| self.settings.get(key).map_or("", String::as_str);
         let number = |key: &str| text(key).parse::<i64>().ok();
@@ -117,38 +118,39 @@ impl Topic<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ports::TopicOwner::{Source, Xpledger};
 
-    fn concerns(name: &str, ours: bool, replicas: i64, setting: &str) -> Vec<String> {
+    fn concerns(name: &str, owner: TopicOwner, replicas: i64, setting: &str) -> Vec<String> {
         let settings =
             setting.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).into_iter().collect();
-        let found = Topic { name, settings, replicas, brokers: 3, retention: None }.concerns(ours);
+        let found = Topic { name, settings, replicas, brokers: 3, retention: None }.concerns(owner);
         found.iter().map(|concern| concern.rsplit(": ").next().unwrap().to_owned()).collect()
     }
 
     #[test]
     fn each_setting_that_can_lose_xp_is_named_with_its_fix_and_no_other_is() {
-        for (name, ours, replicas, setting, wanted) in [
-            ("matches", false, 3, "cleanup.policy=compact,delete", Some("set cleanup.policy=delete")),
-            ("matches", false, 3, "retention.ms=60000", Some("set retention.ms=604800000, or more")),
-            ("matches", false, 3, "retention.ms=604800000", None),
-            ("matches", false, 3, "max.message.bytes=1000", None),
+        for (name, owner, replicas, setting, wanted) in [
+            ("matches", Source, 3, "cleanup.policy=compact,delete", Some("set cleanup.policy=delete")),
+            ("matches", Source, 3, "retention.ms=60000", Some("set retention.ms=604800000, or more")),
+            ("matches", Source, 3, "retention.ms=604800000", None),
+            ("matches", Source, 3, "max.message.bytes=1000", None),
             (
                 "matches",
-                false,
+                Source,
                 3,
                 "unclean.leader.election.enable=true",
                 Some("set unclean.leader.election.enable=false"),
             ),
-            ("matches", false, 1, "unclean.leader.election.enable=true", None),
-            ("xp.grants", true, 3, "min.insync.replicas=1", Some("set min.insync.replicas=2")),
-            ("xp.grants", true, 3, "min.insync.replicas=2", None),
-            ("xp.grants", true, 3, "min.insync.replicas=3", Some("set min.insync.replicas=2")),
-            ("xp.grants", true, 3, "max.message.bytes=100000", Some("set max.message.bytes=1048588")),
-            ("xp.grants", true, 1, "", Some("give it 3")),
-            ("xp.dead-letter", true, 3, "retention.ms=604800000", Some("set retention.ms=-1")),
-            ("xp.by-player", true, 3, "retention.ms=604800000", None),
+            ("matches", Source, 1, "unclean.leader.election.enable=true", None),
+            ("xp.grants", Xpledger, 3, "min.insync.replicas=1", Some("set min.insync.replicas=2")),
+            ("xp.grants", Xpledger, 3, "min.insync.replicas=2", None),
+            ("xp.grants", Xpledger, 3, "min.insync.replicas=3", Some("set min.insync.replicas=2")),
+            ("xp.grants", Xpledger, 3, "max.message.bytes=100000", Some("set max.message.bytes=1048588")),
+            ("xp.grants", Xpledger, 1, "", Some("give it 3")),
+            ("xp.dead-letter", Xpledger, 3, "retention.ms=604800000", Some("set retention.ms=-1")),
+            ("xp.by-player", Xpledger, 3, "retention.ms=604800000", None),
         ] {
-            assert_eq!(concerns(name, ours, replicas, setting), Vec::from_iter(wanted), "{name} {setting}");
+            assert_eq!(concerns(name, owner, replicas, setting), Vec::from_iter(wanted), "{name} {setting}");
         }
     }
 }

@@ -8,7 +8,9 @@ use rdkafka::producer::FutureRecord;
 
 use super::cluster::{Kafka, TIMEOUT};
 use super::{admin, member, scan, transaction};
-use crate::ports::{Extents, Log, Names, Offset, Offsets, Outgoing, Result, TopicEpochs, TopicIds, TopicPartition};
+use crate::ports::{
+    Extents, Log, Names, Offset, Offsets, Outgoing, Result, TopicEpochs, TopicIds, TopicOwner, TopicPartition,
+};
 use crate::primitives::Time;
 use crate::telemetry;
 
@@ -55,8 +57,8 @@ impl Log for Kafka {
         self.find_epochs(topics).await
     }
 
-    async fn create_topics(&self, topics: &[(&str, u32)], ours: bool) -> Result<Vec<String>> {
-        self.create_missing(topics, ours).await
+    async fn create_topics(&self, topics: &[(&str, u32)], owner: TopicOwner) -> Result<Vec<String>> {
+        self.create_missing(topics, owner).await
     }
 
     async fn grow_topic(&self, topic: &str, partitions: u32) -> Result<()> {
@@ -84,8 +86,8 @@ impl Log for Kafka {
         if self.cluster.is_mock { Ok(()) } else { self.check_ours(names, partitions).await }
     }
 
-    async fn concerns(&self, topics: &[String], ours: bool) -> Result<Vec<String>> {
-        self.find_concerns(topics, ours).await
+    async fn concerns(&self, topics: &[String], owner: TopicOwner) -> Result<Vec<String>> {
+        self.find_concerns(topics, owner).await
     }
 
     async fn open_transactions(&self, extents: &Extents) -> Result<Vec<(TopicPartition, Offset, Time)>> {

@@ -39,8 +39,8 @@ pub trait Log: Clone + Send + Sync + 'static {
     fn epochs(&self, topics: &[String]) -> impl Call<TopicEpochs>;
 
     /// Creates those that are missing, each with its number of partitions, and returns their names.
-    /// Topics that are `ours` start out kept for ever, and others as long as the cluster likes.
-    fn create_topics(&self, topics: &[(&str, u32)], ours: bool) -> impl Call<Vec<String>>;
+    /// Our own start out kept for ever, and a source's for as long as the cluster likes.
+    fn create_topics(&self, topics: &[(&str, u32)], owner: TopicOwner) -> impl Call<Vec<String>>;
 
     /// Adds partitions to a topic that has fewer than this.
     fn grow_topic(&self, topic: &str, partitions: u32) -> impl Call<()>;
@@ -62,8 +62,8 @@ pub trait Log: Clone + Send + Sync + 'static {
     /// Fails, and names the fix, if one of our topics is missing or set up so as to break a promise.
     fn check_topics(&self, names: &Names, partitions: u32) -> impl Call<()>;
 
-    /// What to change in the settings of these topics, which are `ours` or a source's, so that they lose nothing.
-    fn concerns(&self, topics: &[String], ours: bool) -> impl Call<Vec<String>>;
+    /// What to change in the settings of these topics so that they lose nothing.
+    fn concerns(&self, topics: &[String], owner: TopicOwner) -> impl Call<Vec<String>>;
 
     /// The first transaction that is open in each of these partitions, which no reader can get past: where it
     /// starts, and when its first record was stamped.
@@ -124,6 +124,13 @@ pub trait Transactor: Send + Sync + Sized {
         records: Vec<Outgoing>,
         offsets: Option<(&Self::Generation, &Offsets)>,
     ) -> impl Call<(Self, Positions)>;
+}
+
+/// Whose a topic is, which decides the settings that it needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TopicOwner {
+    Xpledger,
+    Source,
 }
 
 /// One partition of one topic.

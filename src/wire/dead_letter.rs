@@ -55,7 +55,7 @@ impl DeadLetter {
         Uuid::new_v5(&origin, &value[..value.len().min(MAX_VALUE_BYTES)])
     }
 
-    /// No less than its record takes in a batch, without compression.
+    /// An upper bound on what its record takes in a batch, without compression.
     pub fn record_bytes(&self) -> usize {
         let headers: usize = self.headers().iter().map(|(name, value)| name.len() + value.len()).sum();
         RECORD_OVERHEAD + self.id.len() + headers + self.value.len()

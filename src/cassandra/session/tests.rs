@@ -12,11 +12,11 @@ use openssl::x509::X509;
 
 use super::*;
 
-fn fake_node(serve: impl Fn(TcpStream) + Send + 'static) -> config::Cassandra {
+fn fake_node(serve: impl Fn(TcpStream) + Send + 'static) -> config::CassandraSection {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let nodes = vec![listener.local_addr().unwrap().to_string()];
     std::thread::spawn(move || listener.incoming().flatten().for_each(serve));
-    config::Cassandra { nodes, ..config::Cassandra::default() }
+    config::CassandraSection { nodes, ..config::CassandraSection::default() }
 }
 
 /// Speaks just enough CQL to ask for a password, and to refuse it with this message.
@@ -43,13 +43,13 @@ fn refuse_sign_in(mut client: TcpStream, message: &str) -> std::io::Result<()> {
     }
 }
 
-async fn fault(config: config::Cassandra) -> Fault {
+async fn fault(config: config::CassandraSection) -> Fault {
     open(&config, "xp").await.err().unwrap()
 }
 
 #[tokio::test]
 async fn a_missing_or_wrong_password_names_the_setting_and_an_outage_of_the_roles_does_not() {
-    let node = |message: &'static str, username: Option<&str>| config::Cassandra {
+    let node = |message: &'static str, username: Option<&str>| config::CassandraSection {
         username: username.map(str::to_owned),
         ..fake_node(move |client| drop(refuse_sign_in(client, message)))
     };
@@ -74,7 +74,8 @@ async fn a_certificate_that_no_authority_signed_names_the_setting() {
     tls.set_certificate(&certificate.build()).unwrap();
     let tls = tls.build();
 
-    let fault = fault(config::Cassandra { tls: true, ..fake_node(move |client| drop(tls.accept(client))) }).await;
+    let fault =
+        fault(config::CassandraSection { tls: true, ..fake_node(move |client| drop(tls.accept(client))) }).await;
     assert!(matches!(&fault, Fault::Fatal(why) if why.contains("check the CA certificate")), "{fault:?}");
 }
 

@@ -17,7 +17,7 @@ use crate::control::journal::Journal;
 use crate::control::{Home, journal};
 use crate::curves::{CurveChange, CurveEdit, CurveSet, Curves};
 use crate::ledger::{STORE_ID_STEP, StoreId};
-use crate::ports::{Log, Result, Store};
+use crate::ports::{Log, Result, Store, TopicOwner};
 use crate::primitives::Time;
 use crate::retry::RetryPolicy;
 use crate::route::Feed;
@@ -208,7 +208,7 @@ async fn sync_copies<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<Vec<
     Erasures::default().sync(home, store, (id, topics[&home.names.erasures])).await?;
     let mut warnings = Vec::from_iter(let_topics_expire(home, store).await?);
     let ours = home.names.topics(home.partitions).map(|(topic, _)| topic.to_owned());
-    warnings.extend(home.log.concerns(&ours, true).await?);
+    warnings.extend(home.log.concerns(&ours, TopicOwner::Xpledger).await?);
     for problem in journal::describe(&journal.gaps(&home.names, id, &topics).open) {
         warnings.push(format!("{problem}: no level-up is announced until this gap is closed, so run status"));
     }

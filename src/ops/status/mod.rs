@@ -21,7 +21,7 @@ use super::curve::view::ScheduledView;
 use super::dead_letters::{self, LetterFilter, OpenCount};
 use crate::control::journal::Journal;
 use crate::control::{self, Home, held, journal};
-use crate::ports::{Fault, Log, Result, SourceOffsets, Store};
+use crate::ports::{Fault, Log, Result, SourceOffsets, Store, TopicOwner};
 use crate::route::Feed;
 use crate::wire::journal::Loss;
 
@@ -61,7 +61,7 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &
         control::curves::read(home),
         Box::pin(dead_letters::count(home, store.as_ref().ok(), &LetterFilter::NONE)),
         Journal::on_topic(home),
-        home.log.concerns(&our_topics, true)
+        home.log.concerns(&our_topics, TopicOwner::Xpledger)
     );
 
     // If the curves cannot be read, the other reads of the home would only report the same outage in other words.

@@ -18,7 +18,7 @@ use xpledger::config;
 use xpledger::config::Cluster;
 use xpledger::kafka::Kafka;
 use xpledger::memory::Memory;
-use xpledger::ports::Log;
+use xpledger::ports::{Log, TopicOwner};
 
 use crate::link::Weather;
 use crate::log::TwinLog;
@@ -39,7 +39,7 @@ fn kafka_keeps_the_contract() {
         let cluster = Cluster { brokers: format!("{host}:9092"), ..Cluster::default() };
         let kafka = Kafka::new(&cluster, &name, None).unwrap();
         let topics = log::TOPICS.map(|topic| format!("{name}.{topic}"));
-        kafka.create_topics(&topics.each_ref().map(|topic| (topic.as_str(), 2)), true).await.unwrap();
+        kafka.create_topics(&topics.each_ref().map(|topic| (topic.as_str(), 2)), TopicOwner::Xpledger).await.unwrap();
         log::until(async || kafka.extents(&topics).await.ok().filter(|found| found.len() == 2 * topics.len())).await;
         log::contract(&kafka, &name).await;
     });
@@ -57,7 +57,7 @@ fn cassandra_keeps_the_contract() {
     let host = servers::host();
     let name = servers::unique_name();
     servers::block_on(async {
-        let db = Connection::open(&config::Cassandra { nodes: vec![host.clone()], ..Default::default() }, &name)
+        let db = Connection::open(&config::CassandraSection { nodes: vec![host.clone()], ..Default::default() }, &name)
             .await
             .unwrap();
         db.migrate(1).await.unwrap();
