@@ -6,8 +6,8 @@ use super::chart::{Along, Series};
 use super::widgets::{Tone, notice, table, tiles};
 use super::{STYLE, chart};
 use crate::curves::{Curve, CurveSet, Level};
-use crate::ledger::Impact;
 use crate::ops::curve::effect::{CurveEffect, EffectOnCurve};
+use crate::ops::curve::impact::Impact;
 use crate::ops::words::thousands;
 
 /// A page that needs no script and no network. `file` is the sheet of the change, if there is one.

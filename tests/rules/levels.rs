@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use xpledger::curves::*;
 use xpledger::ledger::*;
+use xpledger::ops::curve::impact::{Impact, Preview, xp_to_keep_level};
 use xpledger::primitives::*;
 
 fn steps() -> impl Strategy<Value = Vec<i64>> {

@@ -1,8 +1,8 @@
 //! What a change of curves would do, in words and tables.
 
 use crate::cli::output::{plain, table};
-use crate::ledger::Impact;
 use crate::ops::curve::effect::{CurveEffect, EffectOnCurve};
+use crate::ops::curve::impact::Impact;
 
 pub fn describe(report: &CurveEffect) -> String {
     let mut parts = vec![report.basis(|number| number.to_string())];

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::impact::{Impact, Preview};
 use crate::curves::{CurveSet, CurveVersion};
-use crate::ledger::{Impact, Preview};
 use crate::ops::players::Players;
 use crate::ops::words::count;
 use crate::ops::{OnProgress, loader};

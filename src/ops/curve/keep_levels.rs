@@ -11,10 +11,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
+use super::impact::xp_to_keep_level;
 use super::{numbered, publish};
 use crate::control::{Home, curves};
 use crate::curves::{CurveRecord, CurveVersion, Curves};
-use crate::ledger::xp_to_keep_level;
 use crate::ops::grant::catalog::{self, LeftOut};
 use crate::ops::grant::locations::GrantFinder;
 use crate::ops::grant::refusals::Refusals;

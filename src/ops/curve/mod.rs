@@ -4,6 +4,7 @@ pub mod cancel;
 pub mod change;
 pub mod effect;
 mod error;
+pub mod impact;
 pub mod keep_levels;
 mod schedule;
 pub mod view;

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Balance, Marks, Sum};
 use crate::curves::{Curve, CurveSet, Level};
+use crate::ledger::{Balance, Marks, Sum};
 use crate::primitives::{CurveName, MiniId, MiniPattern};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
