@@ -56,8 +56,6 @@ pub struct Cluster {
     pub replication_factor: Option<u32>,
     /// For our topics that hold players' ids. By default they are kept for ever.
     pub retention: Option<Duration>,
-    /// The demo's broker, whose topics have no settings to ask for.
-    pub is_mock: bool,
 }
 
 impl Config {
@@ -122,7 +120,6 @@ impl Config {
             properties: properties("kafka", kafka.properties, kafka.property_files)?,
             replication_factor: kafka.replication_factor.map(u32::from),
             retention: kafka.retention,
-            is_mock: false,
         };
         if source.is_empty() {
             source.push(SourceSection::default());

@@ -31,7 +31,6 @@ pub(super) struct SharedClients {
     /// For topics that are created.
     pub replicas: Option<u32>,
     pub retention: Option<Duration>,
-    pub is_mock: bool,
     trouble: Arc<LastTrouble>,
     /// The brokers to ask for topic ids. The first is asked for as long as it answers.
     pub describers: Mutex<Vec<i32>>,
@@ -56,7 +55,6 @@ impl Kafka {
             settings,
             replicas: cluster.replication_factor,
             retention: cluster.retention,
-            is_mock: cluster.is_mock,
             trouble: Arc::default(),
             describers: Mutex::default(),
             recent_epochs: Mutex::default(),

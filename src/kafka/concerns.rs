@@ -29,7 +29,7 @@ struct Topic<'a> {
 
 impl Kafka {
     pub(super) async fn find_concerns(&self, topics: &[String], owner: TopicOwner) -> Result<Vec<String>> {
-        if topics.is_empty() || self.cluster.is_mock {
+        if topics.is_empty() {
             return Ok(Vec::new());
         }
         let wanted: Vec<_> = topics.iter().map(|name| ResourceSpecifier::Topic(name)).collect();

@@ -74,7 +74,7 @@ impl Log for Kafka {
     }
 
     async fn lifetime(&self, topic: &str) -> Result<Option<Duration>> {
-        if self.cluster.is_mock { Ok(None) } else { self.find_lifetime(topic).await }
+        self.find_lifetime(topic).await
     }
 
     async fn largest_batch(&self, topic: &str) -> Result<Option<usize>> {
@@ -83,7 +83,7 @@ impl Log for Kafka {
     }
 
     async fn check_topics(&self, names: &Names, partitions: u32) -> Result<()> {
-        if self.cluster.is_mock { Ok(()) } else { self.check_ours(names, partitions).await }
+        self.check_ours(names, partitions).await
     }
 
     async fn concerns(&self, topics: &[String], owner: TopicOwner) -> Result<Vec<String>> {

@@ -20,4 +20,4 @@ mod settings;
 mod transaction;
 
 pub use cluster::Kafka;
-pub use mock::Mock;
+pub use mock::{Mock, MockLog};

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
+use super::backend::OnMockBroker;
 use crate::cli::app::App;
 use crate::control;
 use crate::curves::{Curve, CurveEdit, CurveSet, Level};
@@ -69,14 +70,14 @@ pub fn curves() -> Result<CurveSet> {
 }
 
 struct Game<'a> {
-    app: &'a App,
+    app: &'a App<OnMockBroker>,
     store: &'a Memory,
     dice: Rng,
     matches: u64,
 }
 
 /// Six weeks of play, what the studio's staff have done meanwhile, and then a few matches a second.
-pub async fn play(app: &App, store: &Memory) -> Result<()> {
+pub async fn play(app: &App<OnMockBroker>, store: &Memory) -> Result<()> {
     let mut game = Game { app, store, dice: Rng::with_seed(1), matches: 0 };
     let started = app.home.now();
     for week in (0..DAYS * MATCHES_A_DAY).rev().collect::<Vec<_>>().chunks(7 * MATCHES_A_DAY as usize) {

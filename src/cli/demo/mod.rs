@@ -1,5 +1,6 @@
 //! `demo`: the shipped pipeline on librdkafka's mock broker and the in-memory store.
 
+mod backend;
 mod game;
 
 use std::path::{Path, PathBuf};
@@ -10,14 +11,15 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use uuid::Uuid;
 
+use self::backend::OnMockBroker;
 use super::app::{App, read_file};
-use super::backend::{Backend, RealServers};
+use super::backend::Backend;
 use super::output::{Output, count};
 use super::service::Service;
 use super::{dead_letters, show, tail};
 use crate::config::{Cluster, Config};
 use crate::curves::{CurveChange, CurveEdit, CurveSet};
-use crate::kafka::{Kafka, Mock};
+use crate::kafka::{Mock, MockLog};
 use crate::memory::Memory;
 use crate::ops::players::Players;
 use crate::ops::send::SendPlan;
@@ -62,9 +64,9 @@ pub fn config(file: Option<&Path>) -> Result<Config> {
 /// `is_configured` says whether `config` is the user's own.
 pub async fn run(mut config: Config, is_configured: bool, args: Args, out: Output) -> Result<()> {
     let mock = Mock::start()?;
-    config.home = Cluster { brokers: mock.brokers(), is_mock: true, ..Cluster::default() };
+    config.home = Cluster { brokers: mock.brokers(), ..Cluster::default() };
     config.sources.iter_mut().for_each(|(_, cluster)| *cluster = config.home.clone());
-    let app = Arc::new(App::new(RealServers, config, out)?);
+    let app = Arc::new(App::new(OnMockBroker, config, out)?);
     let check = |file: &PathBuf| {
         send::plan(&app.sources[0].source, None, &read_file(file, MAX_FILE_BYTES)?, app.home.now())
             .with_context(|| file.display().to_string())
@@ -93,7 +95,7 @@ pub async fn run(mut config: Config, is_configured: bool, args: Args, out: Outpu
     let listener =
         if args.serve { Some(TcpListener::bind(app.config.http.listen).await.context("http.listen")?) } else { None };
     let http = listener.as_ref().map(TcpListener::local_addr).transpose()?;
-    let service = Service { app: app.clone(), only: None, listener, is_demo: true, stop: RealServers.stop_token()? };
+    let service = Service { app: app.clone(), only: None, listener, is_demo: true, stop: OnMockBroker.stop_token()? };
     let mut demo = Demo { app: &app, store: store.clone(), read_to: Positions::new(), level_ups: 0, has_game };
     let show = async {
         match matches {
@@ -120,7 +122,7 @@ fn story_curves() -> Result<CurveSet> {
 }
 
 struct Demo<'a> {
-    app: &'a App,
+    app: &'a App<OnMockBroker>,
     store: Memory,
     read_to: Positions,
     level_ups: usize,
@@ -199,11 +201,11 @@ impl Demo<'_> {
         tokio::try_join!(game, letters, self.print_level_ups(true)).map(drop)
     }
 
-    async fn send(&mut self, feed: &Feed<Kafka>, lines: &str) -> Result<()> {
+    async fn send(&mut self, feed: &Feed<MockLog>, lines: &str) -> Result<()> {
         self.deliver(feed, &send::plan(&feed.source, None, lines.as_bytes(), self.app.home.now())?).await
     }
 
-    async fn deliver(&mut self, feed: &Feed<Kafka>, plan: &SendPlan) -> Result<()> {
+    async fn deliver(&mut self, feed: &Feed<MockLog>, plan: &SendPlan) -> Result<()> {
         let home = &self.app.home;
         let quietly = &|_, _| ();
         send::execute(feed, plan, quietly).await?;
