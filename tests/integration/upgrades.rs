@@ -32,15 +32,18 @@ fn empty_keyspace() -> Deployment {
     xp
 }
 
-/// Writes a ledger row as the first release did. It kept no sums of the days after a player's rollup.
+/// Writes one player's match or grant to the ledger as the first release did. It kept no sums of the days after a player's rollup.
 fn store_row(xp: &Deployment, kind: u8, game: &MatchEnded) {
-    let amounts = serde_json::Map::from_iter(game.awards.iter().map(|award| (award.mini_id.clone(), award.xp.into())));
-    let time = game.ended_at.unwrap().seconds * 1000;
-    let row = json!({
-        "player": game.awards[0].player_id, "event_time": time, "kind": kind, "event_id": game.match_id,
-        "xp": amounts, "paid_levels": {}, "arrived_at": time, "datacenter": "eu",
-    });
-    xp.cql(&format!("INSERT INTO {{name}}.ledger JSON '{row}' DEFAULT UNSET"));
+    const AWARDS_PER_ROW: usize = 100;
+    for awards in game.awards.chunks(AWARDS_PER_ROW) {
+        let amounts = serde_json::Map::from_iter(awards.iter().map(|award| (award.mini_id.clone(), award.xp.into())));
+        let time = game.ended_at.unwrap().seconds * 1000;
+        let row = json!({
+            "player": awards[0].player_id, "event_time": time, "kind": kind, "event_id": game.match_id,
+            "xp": amounts, "paid_levels": {}, "arrived_at": time, "datacenter": "eu",
+        });
+        xp.cql(&format!("INSERT INTO {{name}}.ledger JSON '{row}' DEFAULT UNSET"));
+    }
 }
 
 /// The oldest schema version that may run on the keyspace. A release whose own is lower refuses to start.
