@@ -148,9 +148,10 @@ async fn ten_times_the_letters_cost_status_the_list_and_a_dismissal_only_a_row_f
         assert_eq!(world.process().dismiss_letters(last_match).await, Ok(1));
         reads.push([status, list, world.reads_for_letters()]);
     }
-    // A dismissal reads the summaries three times: to plan, to execute, and to note how far all is closed.
+    // A dismissal reads the summaries three times: to plan, to execute, and to note how far all is closed. The
+    // first two also read the match's key once more, to skip from the first open block to the match's.
     let more_blocks = 18;
-    let allowed = [more_blocks, more_blocks, 3 * more_blocks];
+    let allowed = [more_blocks, more_blocks, 3 * more_blocks + 2];
     for ((few, many), allowed) in reads[0].into_iter().zip(reads[1]).zip(allowed) {
         assert!(few < 2000 && many <= few + allowed, "{reads:?}");
     }
