@@ -40,10 +40,9 @@ pub fn on_topics_of(format: &str) -> Deployment {
     xp
 }
 
-/// Before `init`.
-pub fn with_topics_of(format: &str) -> Deployment {
+/// Before `init`: the topics that a release creates, with no records.
+pub fn with_empty_topics() -> Deployment {
     let xp = Deployment::configured(&host(), TWO_SOURCES);
-    let producer = Producer::new(&xp.host);
     let topics = [
         ("by-player", PARTITIONS),
         ("level-up", PARTITIONS),
@@ -59,6 +58,13 @@ pub fn with_topics_of(format: &str) -> Deployment {
             .set("retention.ms", "-1")
     });
     block_on(admin(&xp.host).create_topics(&new.collect::<Vec<_>>(), &Default::default())).unwrap();
+    xp
+}
+
+/// Before `init`.
+pub fn with_topics_of(format: &str) -> Deployment {
+    let xp = with_empty_topics();
+    let producer = Producer::new(&xp.host);
     for line in released(&format!("{format}/topics.jsonl")).lines() {
         let (topic, partition, key, value, headers): (String, i32, String, String, Vec<(String, String)>) =
             serde_json::from_str(line).unwrap();

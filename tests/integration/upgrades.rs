@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::compatibility::{on_topics_of, opens_whole, released, with_topics_of};
+use crate::compatibility::{on_topics_of, opens_whole, released, with_empty_topics, with_topics_of};
 use crate::prelude::*;
 
 const FROZEN_STORE: &str = "01a2b112-0c6d-721b-9800-85da373102a0";
@@ -25,9 +25,9 @@ fn is_about_no_player(statement: &str) -> bool {
     statement.starts_with("CREATE") || !(statement.contains(".ledger ") || statement.contains(".sums "))
 }
 
-/// Before `init`: the tables of the first release with their store id, as its own `init` left them.
+/// Before `init`: the topics and tables of the first release, as its own `init` left them.
 fn empty_keyspace() -> Deployment {
-    let xp = Deployment::with_config(TWO_SOURCES);
+    let xp = with_empty_topics();
     restore(&xp, |statement| statement.starts_with("CREATE") || statement.contains(".store "));
     xp
 }
