@@ -35,6 +35,12 @@ fn empty_keyspace() -> Deployment {
 /// Writes one player's match or grant to the ledger as the first release did. It kept no sums of the days after a player's rollup.
 fn store_row(xp: &Deployment, kind: u8, game: &MatchEnded) {
     const AWARDS_PER_ROW: usize = 100;
+    // A player's first write included an empty rollup, whose timestamp is made from its cutoff.
+    xp.cql(&format!(
+        "UPDATE {{name}}.sums USING TIMESTAMP 205130000000000 \
+         SET rollups[{FROZEN_STORE}] = ('2026-03-01', (0, {{}}, {{}})) WHERE player = '{}'",
+        game.awards[0].player_id
+    ));
     for awards in game.awards.chunks(AWARDS_PER_ROW) {
         let amounts = serde_json::Map::from_iter(awards.iter().map(|award| (award.mini_id.clone(), award.xp.into())));
         let time = game.ended_at.unwrap().seconds * 1000;
@@ -168,10 +174,15 @@ fn a_match_that_the_release_also_counted_as_a_grant_stays_and_is_reported() {
     for kind in [MATCH, GRANT] {
         store_row(&xp, kind, &win("m", "ana", 5));
     }
+    let producer = Producer::new(&xp.host);
+    for level in 2..=4 {
+        let level_up = genuine_level_up("ana", "gnoll", level);
+        producer.announce(&xp.topic("level-up"), partition_of("ana", PARTITIONS), &level_up);
+    }
+    xp.cql("UPDATE {name}.sums USING TIMESTAMP 4 SET marks['gnoll'] = 4 WHERE player = 'ana'");
     xp.ok("init");
     let instance = xp.start();
-    xp.play(&[win("next", "ana", 1)]);
     xp.settle_marks();
-    instance.expect(&totals([&win("all three", "ana", 11)]));
+    instance.expect(&totals([&win("both", "ana", 10)]));
     assert_eq!(column(&xp.json("verify")["findings"], "kind"), ["match_and_grant"]);
 }
