@@ -6,19 +6,17 @@ use std::num::NonZeroU32;
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
-use super::app::{App, Author};
+use super::app::{App, Author, explain};
 use super::backend::Backend;
-use super::output::{Output, Stream};
+use super::output::{Output, Stream, count};
 use super::rows;
 use super::rows::{Csv, ENTRY_HEADER, inert, or_empty};
 use crate::ledger::Kind;
-use crate::ops::activity::{AuditEntry, Ending};
-use crate::ops::export::{Export, Part};
+use crate::ops::export::{self, Completeness, Export, Exported, Part};
 use crate::ops::privacy::copy;
 use crate::ops::read::{MiniView, PlayerView};
-use crate::ops::scan::{Filter, Found};
-use crate::ops::{loader, wait};
-use crate::ports::{Fault, Store};
+use crate::ops::scan::{Filter, PlayerDay};
+use crate::ports::Store;
 use crate::primitives::{MiniPattern, PlayerId, Time};
 
 /// No reader of CSV or of JSON Lines takes a file with this line, because its quote is never closed.
@@ -99,85 +97,46 @@ impl FilterArgs {
 
 pub async fn run(app: &App<impl Backend>, command: Command) -> Result<()> {
     let stop = app.backend.stop_token()?;
-    let done = stop.run_until_cancelled(export(app, command)).await.unwrap_or_else(|| Err(anyhow!("interrupted")));
+    let done = stop.run_until_cancelled(write(app, command)).await.unwrap_or_else(|| Err(anyhow!("interrupted")));
     if done.is_err() {
         writeln!(app.out.stdout(), "{NOT_WHOLE}").ok();
     }
     done
 }
 
-async fn export(app: &App<impl Backend>, command: Command) -> Result<()> {
-    let (Args { filter, part, rate, allow_incomplete, author }, kind, is_totals) = match command {
-        Command::Entries { args, kind } => (args, kind, false),
-        Command::Totals(args) => (args, None, true),
+async fn write(app: &App<impl Backend>, command: Command) -> Result<()> {
+    let (args, kind, what) = match command {
+        Command::Entries { args, kind } => (args, kind, Exported::AllEntries),
+        Command::Totals(args) => (args, None, Exported::AllTotals),
         Command::Player { player, allow_incomplete, author } => {
-            let store = app.store().await?;
-            let copy = copy::write(&app.home, &store, &player, BufWriter::new(app.out.stdout()));
-            let copy = Completeness::from_flag(allow_incomplete).around(app, &store, copy);
-            let deployment = app.deployment_of(app.home.clone(), Ok(store.clone()));
-            let author = app.author(&author.author);
-            return author.record(&deployment, AuditEntry::export(&player), copy, |()| Ending::Done).await;
+            let completeness = if allow_incomplete { Completeness::NotChecked } else { Completeness::Required };
+            let deployment = app.deployment_of(app.home.clone(), app.store().await);
+            let plan =
+                export::plan(&deployment, Exported::Player(player.clone()), completeness).await.map_err(explain)?;
+            let copy = copy::write(&deployment.home, deployment.store()?, &player, BufWriter::new(app.out.stdout()));
+            return export::execute(&deployment, &plan, &app.author(&author.author), copy).await;
         }
     };
+    let Args { filter, part, rate, allow_incomplete, author } = args;
+    let completeness = if allow_incomplete { Completeness::NotChecked } else { Completeness::Required };
     let kind = kind.map(|kind| if kind == "match" { Kind::Match } else { Kind::Grant });
     let filter = Filter { kind, ..filter.checked()? };
-    let store = app.store().await?;
+    let is_totals = matches!(what, Exported::AllTotals);
+
+    let deployment = app.deployment_of(app.home.clone(), app.store().await);
+    let plan = export::plan(&deployment, what, completeness).await.map_err(explain)?;
     let progress = app.out.progress();
-    let export =
-        Export { store: &store, filter: &filter, part: part.unwrap_or(Part::WHOLE), rate, progress: &progress };
-    let write = async { if is_totals { totals(&export, &app.out).await } else { entries(&export, &app.out).await } };
-    let write = Completeness::from_flag(allow_incomplete).around(app, &store, write);
-    let audit_entry = AuditEntry::export_of_all(if is_totals { "totals" } else { "entries" });
-    let deployment = app.deployment_of(app.home.clone(), Ok(store.clone()));
-    let rows = app.author(&author.author).record(&deployment, audit_entry, write, |_| Ending::Done).await?;
-    app.out.remark(&format!("exported {}", super::output::count(rows, "row")));
+    let part = part.unwrap_or(Part::WHOLE);
+    let reader = Export { store: deployment.store()?, filter: &filter, part, rate, progress: &progress };
+    let write = async { if is_totals { totals(&reader, &app.out).await } else { entries(&reader, &app.out).await } };
+    let rows = export::execute(&deployment, &plan, &app.author(&author.author), write).await?;
+    app.out.remark(&format!("exported {}", count(rows, "row")));
     Ok(())
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Completeness {
-    Required,
-    NotChecked,
-}
-
-impl Completeness {
-    fn from_flag(allow_incomplete: bool) -> Self {
-        if allow_incomplete { Self::NotChecked } else { Self::Required }
-    }
-
-    /// Checks the keyspace before the export and after it, since a long one can outlast a restore.
-    async fn around<T, B: Backend>(
-        self,
-        app: &App<B>,
-        store: &B::Store,
-        export: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
-        if self == Self::NotChecked {
-            let store_id = loader(store).store_id().await?;
-            let exported = export.await?;
-            ensure!(loader(store).store_id().await? == store_id, "the keyspace was replaced meanwhile");
-            return Ok(exported);
-        }
-        let whole = wait::whole_store(&app.home, store).await.map_err(not_whole)?;
-        let exported = export.await?;
-        wait::still_whole(&app.home, store, whole).await.map_err(not_whole)?;
-        Ok(exported)
-    }
-}
-
-fn not_whole(fault: Fault) -> anyhow::Error {
-    match fault {
-        Fault::Unavailable(..) => {
-            anyhow!("whether Cassandra lacks anything could not be checked: {fault}; or use --allow-incomplete")
-        }
-        Fault::Interrupted(why) => anyhow!("{why} during the export: run it again"),
-        _ => anyhow!("{fault}, or use --allow-incomplete"),
-    }
-}
-
 async fn entries(export: &Export<'_, impl Store>, output: &Output) -> Result<u64> {
-    let mut out = Rows::new(output, &ENTRY_HEADER)?;
-    let write = async |found: Vec<Found>| {
+    let mut out = RowWriter::new(output, &ENTRY_HEADER)?;
+    let write = async |found: Vec<PlayerDay>| {
         let mut lines = found.iter().flat_map(|day| day.lines.iter().map(|line| (&day.player, line)));
         lines.try_for_each(|(player, line)| out.write(player, line, rows::entry))
     };
@@ -201,7 +160,7 @@ async fn totals(export: &Export<'_, impl Store>, output: &Output) -> Result<u64>
             announced_level.to_string(),
         ]
     };
-    let mut out = Rows::new(output, &header)?;
+    let mut out = RowWriter::new(output, &header)?;
     export
         .totals(|view: PlayerView| view.minis.iter().try_for_each(|mini| out.write(&view.player_id, mini, cells)))
         .await?;
@@ -209,13 +168,13 @@ async fn totals(export: &Export<'_, impl Store>, output: &Output) -> Result<u64>
 }
 
 /// Rows that each start with a player's id, as CSV or else as JSON Lines.
-struct Rows {
+struct RowWriter {
     csv: Option<Csv<BufWriter<Stream>>>,
     json: BufWriter<Stream>,
     written: u64,
 }
 
-impl Rows {
+impl RowWriter {
     fn new(output: &Output, header: &[&str]) -> Result<Self> {
         let to = || BufWriter::with_capacity(64 << 10, output.stdout());
         let csv = (!output.json).then(|| Csv::new(to(), &[&["player_id"], header].concat())).transpose()?;
@@ -229,7 +188,7 @@ impl Rows {
         cells: impl Fn(&T) -> [String; N],
     ) -> Result<()> {
         #[derive(Serialize)]
-        struct Row<'a, T> {
+        struct JsonRow<'a, T> {
             player_id: &'a PlayerId,
             #[serde(flatten)]
             rest: &'a T,
@@ -238,7 +197,7 @@ impl Rows {
         if let Some(csv) = &mut self.csv {
             return csv.row([inert(player_id.as_str())].into_iter().chain(cells(rest)));
         }
-        serde_json::to_writer(&mut self.json, &Row { player_id, rest }).map_err(std::io::Error::from)?;
+        serde_json::to_writer(&mut self.json, &JsonRow { player_id, rest }).map_err(std::io::Error::from)?;
         Ok(self.json.write_all(b"\n")?)
     }
 

@@ -13,6 +13,8 @@ use crate::ops::verify::{self, Flaw, FlawKind};
 use crate::primitives::PlayerId;
 
 const MAX_LISTED: usize = 1000;
+const REPAIR_DID_NOT_HELP: &str = "A manual edit hides the repair. Stop every instance, TRUNCATE the sums table, run \
+    `init --after-restore`, start them, and run `verify --repair` again.";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +30,7 @@ pub struct Args {
 pub async fn run(app: &App<impl Backend>, Args { player, repair, author }: Args) -> Result<Verdict> {
     let deployment = app.deployment().await?;
     let is_one_player = player.is_some();
-    let mut found = Found::default();
+    let mut found = FoundFlaws::default();
     let mut note = |finding: Flaw| found.add(finding);
     let progress = app.out.progress();
     let verified = if repair {
@@ -36,8 +38,10 @@ pub async fn run(app: &App<impl Backend>, Args { player, repair, author }: Args)
     } else {
         verify::check(&deployment, player, &mut note, &progress).await?
     };
-    let Found { listed, harmless_listed, open, repaired, harmless, open_kinds } = found;
-    let mut advice: BTreeSet<String> = open_kinds.into_iter().map(|kind| what_to_do(kind, repair).to_owned()).collect();
+    let FoundFlaws { listed, harmless_listed, open, repaired, harmless, open_kinds } = found;
+    let otherwise = if repair { REPAIR_DID_NOT_HELP } else { "Run `verify --repair`." };
+    let mut advice: BTreeSet<String> =
+        open_kinds.into_iter().map(|kind| what_to_do(kind).unwrap_or(otherwise).to_owned()).collect();
     if harmless > 0 {
         advice.insert(format!(
             "Copies that leave their totals right: {harmless}. Of those in one day only the lowest counts, so if a \
@@ -71,7 +75,7 @@ pub async fn run(app: &App<impl Backend>, Args { player, repair, author }: Args)
 
 /// Harmless copies are listed apart, so that they crowd out nothing that needs a person.
 #[derive(Default)]
-struct Found {
+struct FoundFlaws {
     listed: Vec<Flaw>,
     harmless_listed: Vec<Flaw>,
     open: u64,
@@ -80,7 +84,7 @@ struct Found {
     open_kinds: BTreeSet<FlawKind>,
 }
 
-impl Found {
+impl FoundFlaws {
     fn add(&mut self, finding: Flaw) {
         if finding.harmless {
             self.harmless += 1;
@@ -119,22 +123,19 @@ fn name(flaw: FlawKind) -> &'static str {
     }
 }
 
-fn what_to_do(flaw: FlawKind, tried_repair: bool) -> &'static str {
+/// `None` for a flaw that a repair mends.
+fn what_to_do(flaw: FlawKind) -> Option<&'static str> {
     match flaw {
         FlawKind::Restamped => {
-            "A copy restamped into another day counts twice. Take back exactly its XP with a negative `grant`."
+            Some("A copy restamped into another day counts twice. Take back exactly its XP with a negative `grant`.")
         }
         FlawKind::MatchAndGrant => {
-            "A match that was sent as a grant too counts twice. Take back exactly its XP with a negative `grant`."
+            Some("A match that was sent as a grant too counts twice. Take back exactly its XP with a negative `grant`.")
         }
-        FlawKind::MarkTooHigh => {
+        FlawKind::MarkTooHigh => Some(
             "A mark cannot be lowered. Stop every instance, TRUNCATE the sums table, run `init --after-restore`, start \
-             them, and run `verify --repair`."
-        }
-        _ if !tried_repair => "Run `verify --repair`.",
-        _ => {
-            "A manual edit hides the repair. Stop every instance, TRUNCATE the sums table, run `init --after-restore`, \
-             start them, and run `verify --repair` again."
-        }
+             them, and run `verify --repair`.",
+        ),
+        _ => None,
     }
 }

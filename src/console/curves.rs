@@ -153,7 +153,7 @@ impl Pages<'_> {
         let options = || {
             html! {
                 div.fields { (field("Note", "note", "why, for the list of versions", false)) (time_field("Schedule for", "at", false)) }
-                (keep_levels())
+                (versions::keep_levels())
                 div.actions { button.primary { "See the effect" } }
             }
         };
@@ -164,10 +164,6 @@ impl Pages<'_> {
             html! { (fields) (only_for(Role::Designer, self.role, "Changing curves", options)) },
         )
     }
-}
-
-pub fn keep_levels() -> Markup {
-    html! { label.check { input type="checkbox" name="keep_levels"; "Keep levels: give whoever would lose one the XP to keep it" } }
 }
 
 pub fn scheduled(ScheduledView { at, author, note, keep_levels, edit }: &ScheduledView, action: Markup) -> Markup {

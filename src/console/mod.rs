@@ -6,6 +6,7 @@
 pub mod activity;
 mod chart;
 pub mod curves;
+mod frame;
 pub mod grants;
 pub mod letters;
 pub mod overview;
@@ -13,113 +14,14 @@ pub mod player;
 pub mod preview;
 pub mod privacy;
 pub mod remedy;
+mod sections;
 pub mod versions;
 pub mod widgets;
 mod wording;
 
-use maud::{DOCTYPE, Markup, html};
-
-use crate::config::Role;
+pub use frame::{Frame, sign_in, unavailable};
+pub use sections::{ACTIVITY, CURVES, GRANTS, LETTERS, OVERVIEW, PLAYERS, Section};
 
 pub const STYLE: &str = include_str!("style.css");
 pub const SCRIPT: &str = include_str!("script.js");
 pub const ICON: &str = include_str!("icon.svg");
-
-/// A part of the console, as the menu lists it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Section {
-    pub title: &'static str,
-    pub path: &'static str,
-}
-
-pub const OVERVIEW: Section = Section { title: "Overview", path: "/console" };
-pub const PLAYERS: Section = Section { title: "Players", path: "/console/player" };
-pub const CURVES: Section = Section { title: "Curves", path: "/console/curves" };
-pub const GRANTS: Section = Section { title: "Grants", path: "/console/grants" };
-pub const LETTERS: Section = Section { title: "Dead letters", path: "/console/dead-letters" };
-pub const ACTIVITY: Section = Section { title: "Activity", path: "/console/activity" };
-
-pub struct Frame<'a> {
-    pub deployment: &'a str,
-    pub section: Section,
-    pub user: &'a str,
-    pub role: Role,
-    /// Not so behind an SSO proxy, or in the demo.
-    pub can_sign_out: bool,
-}
-
-impl Frame<'_> {
-    pub fn around(&self, content: Markup) -> Markup {
-        let body = html! {
-            a.skip href="#main" { "Skip to the page" }
-            header.top {
-                a.brand href=(OVERVIEW.path) { (logo()) "xpledger" span.badge { (self.deployment) } }
-                nav aria-label="Console" {
-                    @for section in [OVERVIEW, PLAYERS, CURVES, GRANTS, LETTERS, ACTIVITY] {
-                        a href=(section.path) aria-current=[(section == self.section).then_some("page")] { (section.title) }
-                    }
-                }
-                div.who {
-                    span { (self.user) } span.badge { (self.role.name()) }
-                    @if self.can_sign_out { button.quiet data-sign-out { "Sign out" } }
-                }
-            }
-            main #main tabindex="-1" { (content) }
-            dialog aria-labelledby="dialog-title" {
-                header { h2 #dialog-title {} button.quiet data-close { "Close" } }
-                div.content aria-live="polite" {}
-            }
-        };
-        document(self.section.title, body)
-    }
-}
-
-pub fn sign_in(problem: Option<&str>) -> Markup {
-    let form = html! {
-        main.sign-in {
-            form.card method="post" data-sign-in {
-                h1.brand { (logo()) "xpledger" }
-                p.soft { "Sign in with the token that your administrator gave you." }
-                label { "Token" input name="token" type="password" autocomplete="current-password" required autofocus; }
-                p.problem role="alert" { (problem.unwrap_or_default()) }
-                button.primary { "Sign in" }
-            }
-        }
-    };
-    document("Sign in", form)
-}
-
-/// For somebody whose session cannot be checked, and who is therefore shown no menu.
-pub fn unavailable(problem: &str) -> Markup {
-    let content = html! {
-        main.sign-in {
-            div.card {
-                h1.brand { (logo()) "xpledger" }
-                (widgets::failure(problem, true))
-                p.soft { "Whoever is on call can run " code { "xpledger status" } ", which says what to do." }
-            }
-        }
-    };
-    document("Unavailable", content)
-}
-
-fn logo() -> Markup {
-    html! { img src="/console/icon.svg" alt="" width="24" height="24"; }
-}
-
-fn document(title: &str, body: Markup) -> Markup {
-    html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (title) " · xpledger" }
-                link rel="icon" href="/console/icon.svg";
-                link rel="stylesheet" href="/console/style.css";
-                script src="/console/script.js" type="module" {}
-            }
-            body { noscript { p.notice.warn { "The console needs JavaScript." } } (body) }
-        }
-    }
-}

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::chart::Along;
 use super::widgets::{Tone, badge, card, empty, field, form, only_for, table, time, url};
-use super::{chart, curves, preview};
+use super::{chart, preview};
 use crate::config::Role;
 use crate::curves::{Curve, CurveSet, CurveVersion, Level};
 use crate::ops::curve::view::PastVersion;
@@ -53,7 +53,7 @@ pub fn compare([from, to]: [&CurveVersion; 2], current: u32, role: Role) -> Mark
     let fields = html! {
         p.soft { "Every curve and assignment of that version comes back, as a new version. No XP and no reward is taken back." }
         (field("Note", "note", "why, for the list of versions", false))
-        (curves::keep_levels())
+        (keep_levels())
         div.actions { button.primary { "See the effect" } }
     };
     let rollback = || {
@@ -111,4 +111,8 @@ fn levels(pair: [Option<&Curve>; 2]) -> Markup {
 
 fn change([before, after]: [String; 2]) -> Markup {
     html! { @if before == after { (after) } @else { @if !before.is_empty() { del { (before) } " " } @if !after.is_empty() { ins { (after) } } } }
+}
+
+pub fn keep_levels() -> Markup {
+    html! { label.check { input type="checkbox" name="keep_levels"; "Keep levels: give whoever would lose one the XP to keep it" } }
 }

@@ -1,4 +1,4 @@
-//! The places for one kind of request, so that it crowds out no other.
+//! A limit on how many requests of one kind run at once, so that no kind crowds out another.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,30 +13,30 @@ use crate::telemetry;
 
 #[derive(Clone)]
 pub struct ConcurrencyLimit {
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     when_full: Arc<str>,
 }
 
 impl ConcurrencyLimit {
-    pub fn new(places: usize, what: &str) -> Self {
-        let when_full = format!("{places} {what} are in progress, so one was refused").into();
-        Self { places: Arc::new(Semaphore::new(places)), when_full }
+    pub fn new(permits: usize, what: &str) -> Self {
+        let when_full = format!("{permits} {what} are in progress, so one was refused").into();
+        Self { permits: Arc::new(Semaphore::new(permits)), when_full }
     }
 
     pub fn enter(&self) -> Result<OwnedSemaphorePermit, ApiError> {
-        self.places.clone().try_acquire_owned().map_err(|_| {
+        self.permits.clone().try_acquire_owned().map_err(|_| {
             telemetry::http_overloaded(&self.when_full);
             ApiError::Overloaded
         })
     }
 
-    /// The route answers in this room, and within this time.
-    pub fn holds(&self, route: MethodRouter, timeout: Duration) -> MethodRouter {
-        let room = self.clone();
+    /// Puts the route under this limit, and under a timeout.
+    pub fn limit(&self, route: MethodRouter, timeout: Duration) -> MethodRouter {
+        let limit = self.clone();
         route.route_layer(from_fn(move |request: Request, next: Next| {
-            let place = room.enter();
+            let permit = limit.enter();
             async move {
-                let _place = place?;
+                let _permit = permit?;
                 tokio::time::timeout(timeout, next.run(request)).await.map_err(|_| {
                     telemetry::read_failed(&format_args!("no answer within {timeout:?}"));
                     ApiError::Unavailable

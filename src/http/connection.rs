@@ -27,7 +27,7 @@ enum Phase {
     Answering,
 }
 
-struct State {
+struct ConnectionState {
     phase: Phase,
     /// Since when a reply has been held in memory because the socket is full, and its place among such replies.
     unread_reply: Option<(Instant, OwnedSemaphorePermit)>,
@@ -35,11 +35,11 @@ struct State {
 
 /// What a connection is waiting for.
 #[derive(Clone)]
-pub struct Waiting(Arc<Mutex<State>>);
+pub struct Waiting(Arc<Mutex<ConnectionState>>);
 
 impl Waiting {
     pub fn start() -> Self {
-        Self(Arc::new(Mutex::new(State { phase: Phase::Idle(Instant::now()), unread_reply: None })))
+        Self(Arc::new(Mutex::new(ConnectionState { phase: Phase::Idle(Instant::now()), unread_reply: None })))
     }
 
     pub fn request_arrived(&self) {
@@ -64,11 +64,10 @@ impl Waiting {
 
     fn deadline(&self) -> Option<Instant> {
         match *self.0.lock() {
-            State { unread_reply: Some((since, _)), .. } | State { phase: Phase::ReceivingHead(since), .. } => {
-                Some(since + CLIENT_TIMEOUT)
-            }
-            State { phase: Phase::Idle(since), .. } => Some(since + IDLE_TIMEOUT),
-            State { phase: Phase::Answering, .. } => None,
+            ConnectionState { unread_reply: Some((since, _)), .. }
+            | ConnectionState { phase: Phase::ReceivingHead(since), .. } => Some(since + CLIENT_TIMEOUT),
+            ConnectionState { phase: Phase::Idle(since), .. } => Some(since + IDLE_TIMEOUT),
+            ConnectionState { phase: Phase::Answering, .. } => None,
         }
     }
 }
@@ -78,7 +77,7 @@ pub struct Watched<S> {
     pub socket: S,
     pub waiting: Waiting,
     /// Shared by all connections.
-    pub room_for_unread_replies: Arc<Semaphore>,
+    pub unread_reply_permits: Arc<Semaphore>,
 }
 
 impl<S> Watched<S> {
@@ -89,7 +88,7 @@ impl<S> Watched<S> {
             *since = Instant::now();
         }
         if written.is_pending() && state.unread_reply.is_none() {
-            let Ok(place) = self.room_for_unread_replies.clone().try_acquire_owned() else {
+            let Ok(place) = self.unread_reply_permits.clone().try_acquire_owned() else {
                 telemetry::http_overloaded("too many clients are not reading their replies, so one was cut off");
                 return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
             };

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 
 use super::error::ApiError;
 use super::input::{Parameters, accepted, parse};
-use super::reads::{Reads, Reply};
+use super::reader::Reads;
 use crate::ledger::Kind;
 use crate::ops::read;
 use crate::ops::read::MatchView;
@@ -41,7 +41,7 @@ pub async fn result<S: Store>(
     State(reads): State<Arc<Reads<S>>>,
     path: Result<Path<(String, String)>, PathRejection>,
     parameters: Parameters<MatchParameters>,
-) -> Reply<MatchView> {
+) -> Result<Json<MatchView>, ApiError> {
     let Path((player, id)) = path.map_err(|error| ApiError::BadRequest(error.body_text()))?;
     let player: PlayerId = parse("the player id", &player)?;
     let id: EventId = parse("the match id", &id)?;

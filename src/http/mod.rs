@@ -12,9 +12,11 @@ mod input;
 mod matches;
 mod openapi;
 mod pages;
+mod reader;
 mod reads;
 mod server;
 mod session;
+mod session_store;
 mod staff;
 mod staff_api;
 mod users;
@@ -40,7 +42,7 @@ use crate::ports::{Log, Store};
 use crate::telemetry;
 use crate::telemetry::Metrics;
 
-/// Without a desk, only probes and metrics are served.
+/// Without an `api`, only probes and metrics are served.
 pub fn router<L: Log, S: Store>(api: Option<StaffApi<L, S>>, health: Health, metrics: Metrics) -> Router {
     let probes = health::endpoints(health, metrics);
     let mut router = endpoint::router(&probes);

@@ -29,7 +29,7 @@ use crate::console::{
 };
 use crate::curves::Curves;
 use crate::ops::activity::search::Query;
-use crate::ops::curve::numbered;
+use crate::ops::curve::version_numbered;
 use crate::ops::curve::view::ScheduledView;
 use crate::ops::dead_letters::LetterFilter;
 use crate::ops::grant::past::{self, GrantQuery};
@@ -228,7 +228,11 @@ struct TwoVersions {
 
 async fn compare<L: Log, S: Store>(call: &Call<L, S>, TwoVersions { from, to }: TwoVersions) -> Page {
     of_curves(call, |pages, all| {
-        let content = versions::compare([numbered(all, from)?, numbered(all, to)?], pages.current.version, pages.role);
+        let content = versions::compare(
+            [version_numbered(all, from)?, version_numbered(all, to)?],
+            pages.current.version,
+            pages.role,
+        );
         Ok(pages.around(versions::PATH, content))
     })
     .await

@@ -1,14 +1,13 @@
 //! The routes that game servers read the store through.
 
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Request, State};
 use axum::middleware::{Next, from_fn};
 use axum::routing::{MethodRouter, get};
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,31 +16,28 @@ use super::endpoint::{Access, Endpoint};
 use super::error::{ApiError, ErrorBody};
 use super::input::{Parameters, accepted, optional, parse};
 use super::matches::MatchParameters;
+use super::reader::Reads;
 use super::{StaffApi, matches};
-use crate::curves::Curves;
 use crate::ops::curve::view::{CurveView, CurvesView, ScheduledView};
 use crate::ops::history::{DEFAULT_LIMIT, History, MAX_LIMIT};
 use crate::ops::read::{MatchView, PlayerView};
 use crate::ops::{history, read};
 use crate::ports::{Log, Order, Store};
 use crate::primitives::{CurveName, MiniPattern, PlayerId, Time};
-use crate::retry::RetryPolicy;
-use crate::store::load::Loader;
 
-const CURVES_FRESH_FOR: Duration = Duration::from_millis(250);
 const MAX_PLAYERS: usize = 100;
 const MAX_READS_AT_ONCE: usize = 512;
 const MAX_WAITERS: usize = 1024;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub type Reply<T> = Result<Json<T>, ApiError>;
+type JsonReply<T> = Result<Json<T>, ApiError>;
 type Id = Result<Path<String>, PathRejection>;
 
 pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> [Endpoint; 6] {
-    let state = Arc::new(Reads { store: api.servers.store.clone(), curves: Mutex::default() });
+    let state = Arc::new(Reads::new(api.servers.store.clone()));
     let reads = ConcurrencyLimit::new(MAX_READS_AT_ONCE, "reads");
     let waiters = ConcurrencyLimit::new(MAX_WAITERS, "waits for a match");
-    let read = |route: MethodRouter<Arc<Reads<S>>>| reads.holds(route.with_state(state.clone()), READ_TIMEOUT);
+    let read = |route: MethodRouter<Arc<Reads<S>>>| reads.limit(route.with_state(state.clone()), READ_TIMEOUT);
     let guarded = |path: &'static str, summary: &'static str, route: MethodRouter| {
         let api = api.clone();
         let authorize = from_fn(move |request: Request, next: Next| {
@@ -54,11 +50,11 @@ pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> [Endpoint; 6] {
         });
         Endpoint::get(path, summary, route.route_layer(authorize)).access(Access::Token)
     };
-    let waiter = waiters.holds(get(matches::result).with_state(state.clone()), READ_TIMEOUT + matches::MAX_WAIT);
+    let waiter = waiters.limit(get(matches::result).with_state(state.clone()), READ_TIMEOUT + matches::MAX_WAIT);
     let all = [
         guarded("/v1/players", "Several players' totals and levels, in the order asked.", read(get(players)))
             .query::<PlayersParameters>()
-            .gives::<Players>(),
+            .gives::<PlayersReply>(),
         guarded("/v1/players/{id}", "A player's totals and levels. An unknown player has no minis.", read(get(player)))
             .query::<PlayerParameters>()
             .gives::<PlayerView>(),
@@ -79,27 +75,6 @@ pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> [Endpoint; 6] {
             .gives::<CurvesView>(),
     ];
     all.map(|endpoint| endpoint.fails(&[503]))
-}
-
-pub struct Reads<S> {
-    store: Arc<OnceLock<S>>,
-    curves: Mutex<Option<(Instant, Arc<Curves>)>>,
-}
-
-impl<S: Store> Reads<S> {
-    pub fn loader(&self) -> Result<Loader<'_, S>, ApiError> {
-        Ok(Loader { store: self.store.get().ok_or(ApiError::Unavailable)?, retry_policy: RetryPolicy::None })
-    }
-
-    pub async fn curves(&self) -> Result<Arc<Curves>, ApiError> {
-        let cached = || self.curves.lock();
-        if let Some((_, curves)) = cached().clone().filter(|(read_at, _)| read_at.elapsed() < CURVES_FRESH_FOR) {
-            return Ok(curves);
-        }
-        let curves = Arc::new(self.loader()?.store.curves().await?);
-        *cached() = Some((Instant::now(), curves.clone()));
-        Ok(curves)
-    }
 }
 
 /// A misspelt parameter is refused, or its caller would take the present for the past.
@@ -146,7 +121,8 @@ struct PlayersParameters {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Players {
+#[schemars(rename = "Players")]
+pub struct PlayersReply {
     players: Vec<PlayerView>,
 }
 
@@ -154,7 +130,7 @@ async fn player<S: Store>(
     State(reads): State<Arc<Reads<S>>>,
     id: Id,
     parameters: Parameters<Vec<(String, String)>>,
-) -> Reply<PlayerView> {
+) -> JsonReply<PlayerView> {
     let id = player_id(id)?;
     let query = player_parameters(accepted(parameters)?)?.into();
     Ok(Json(read::player(&reads.loader()?, &*reads.curves().await?, id, &query).await?))
@@ -163,7 +139,7 @@ async fn player<S: Store>(
 async fn players<S: Store>(
     State(reads): State<Arc<Reads<S>>>,
     parameters: Parameters<Vec<(String, String)>>,
-) -> Reply<Players> {
+) -> JsonReply<PlayersReply> {
     let (ids, others): (Vec<_>, _) = accepted(parameters)?.into_iter().partition(|(name, _)| name == "id");
     if !(1..=MAX_PLAYERS).contains(&ids.len()) {
         return Err(ApiError::BadRequest(format!("give id from 1 to {MAX_PLAYERS} times, not {}", ids.len())));
@@ -171,7 +147,9 @@ async fn players<S: Store>(
     let id = ids.iter().map(|(_, id)| parse("the player id", id)).collect::<Result<_, _>>()?;
     let asked = PlayersParameters { id, each: player_parameters(others)? };
     let query = asked.each.into();
-    Ok(Json(Players { players: read::players(&reads.loader()?, &*reads.curves().await?, &asked.id, &query).await? }))
+    Ok(Json(PlayersReply {
+        players: read::players(&reads.loader()?, &*reads.curves().await?, &asked.id, &query).await?,
+    }))
 }
 
 impl From<PlayerParameters> for read::Query {
@@ -197,7 +175,7 @@ async fn history<S: Store>(
     State(reads): State<Arc<Reads<S>>>,
     id: Id,
     parameters: Parameters<HistoryParameters>,
-) -> Reply<History> {
+) -> JsonReply<History> {
     let HistoryParameters { mini, since, until, cursor, limit, order } = accepted(parameters)?;
     let query = history::Query {
         mini: optional("mini", mini)?,
@@ -217,12 +195,15 @@ async fn history<S: Store>(
     Ok(Json(history::page(&reads.loader()?, &player_id(id)?, &query).await?))
 }
 
-async fn curve<S: Store>(State(reads): State<Arc<Reads<S>>>, parameters: Parameters<AsOf>) -> Reply<Option<CurveView>> {
+async fn curve<S: Store>(
+    State(reads): State<Arc<Reads<S>>>,
+    parameters: Parameters<AsOf>,
+) -> JsonReply<Option<CurveView>> {
     let as_of = optional("as_of", accepted(parameters)?.as_of)?;
     Ok(Json(CurveView::of(read::in_force(&*reads.curves().await?, as_of)?, &CurveName::DEFAULT)))
 }
 
-async fn curves<S: Store>(State(reads): State<Arc<Reads<S>>>, parameters: Parameters<AsOf>) -> Reply<CurvesView> {
+async fn curves<S: Store>(State(reads): State<Arc<Reads<S>>>, parameters: Parameters<AsOf>) -> JsonReply<CurvesView> {
     let as_of = optional("as_of", accepted(parameters)?.as_of)?;
     let curves = reads.curves().await?;
     Ok(Json(CurvesView::of(read::in_force(&curves, as_of)?, ScheduledView::of(&curves))))

@@ -31,20 +31,20 @@ const MAX_HEAD_BYTES: usize = 32 << 10;
 
 /// The address at the other end of a request's connection, which may be a proxy's.
 #[derive(Clone, Copy)]
-pub struct Client(pub IpAddr);
+pub struct ClientAddress(pub IpAddr);
 
 /// Returns once `stop` is cancelled and the requests in progress are answered.
 pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToken) {
     // Half of the process's files are left for Kafka and Cassandra.
     let files = Resource::NOFILE.get_soft().unwrap_or(u64::MAX);
-    let server = Server::new(router, (files / 2).min(MAX_CONNECTIONS.into()) as u32, stop.clone());
+    let server = HttpServer::new(router, (files / 2).min(MAX_CONNECTIONS.into()) as u32, stop.clone());
     // The usual queue of 128 would drop a probe that arrives in a crowd, and TCP tries again only after a second.
     SockRef::from(&listener).listen(MAX_CONNECTIONS as i32).ok();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((socket, peer)) => {
                 socket.set_nodelay(true).ok();
-                server.admit(socket, Client(peer.ip())).await;
+                server.admit(socket, ClientAddress(peer.ip())).await;
             }
             Err(error) => {
                 telemetry::http_overloaded(&format!("a connection cannot be accepted: {error}"));
@@ -53,48 +53,52 @@ pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToke
             }
         }
     }
-    drop(server.room.acquire_many(server.max_connections).await);
+    drop(server.permits.acquire_many(server.max_connections).await);
 }
 
-struct Server {
+struct HttpServer {
     router: Router,
     max_connections: u32,
-    room: Arc<Semaphore>,
-    room_for_unread_replies: Arc<Semaphore>,
-    open: Mutex<Open>,
+    permits: Arc<Semaphore>,
+    unread_reply_permits: Arc<Semaphore>,
+    open: Mutex<OpenConnections>,
     stop: CancellationToken,
 }
 
 #[derive(Default)]
-struct Open {
+struct OpenConnections {
     /// What closes each connection, in the order of their latest requests.
     closers: LinkedHashMap<u64, CancellationToken>,
     last_id: u64,
 }
 
-impl Server {
+impl HttpServer {
     fn new(router: Router, max_connections: u32, stop: CancellationToken) -> Arc<Self> {
-        let room = Arc::new(Semaphore::new(max_connections as usize));
-        let room_for_unread_replies = Arc::new(Semaphore::new(MAX_UNREAD_REPLIES));
-        Arc::new(Self { router, max_connections, room, room_for_unread_replies, open: Mutex::default(), stop })
+        let permits = Arc::new(Semaphore::new(max_connections as usize));
+        let unread_reply_permits = Arc::new(Semaphore::new(MAX_UNREAD_REPLIES));
+        Arc::new(Self { router, max_connections, permits, unread_reply_permits, open: Mutex::default(), stop })
     }
 
-    async fn admit(self: &Arc<Self>, socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, client: Client) {
-        if self.room.available_permits() == 0 {
+    async fn admit(
+        self: &Arc<Self>,
+        socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        client: ClientAddress,
+    ) {
+        if self.permits.available_permits() == 0 {
             self.close_the_quietest();
         }
-        let Ok(place) = self.room.clone().acquire_owned().await else { return };
+        let Ok(permit) = self.permits.clone().acquire_owned().await else { return };
         let server = self.clone();
         let (id, closer) = self.register();
         tokio::spawn(async move {
             closer.run_until_cancelled(server.converse(id, socket, client)).await;
             server.open.lock().closers.remove(&id);
-            drop(place);
+            drop(permit);
         });
     }
 
     fn register(&self) -> (u64, CancellationToken) {
-        let Open { closers, last_id } = &mut *self.open.lock();
+        let OpenConnections { closers, last_id } = &mut *self.open.lock();
         let closer = CancellationToken::new();
         *last_id += 1;
         closers.insert(*last_id, closer.clone());
@@ -108,7 +112,7 @@ impl Server {
         telemetry::http_overloaded(&format!("all {most} connections are in use, so the quietest was closed"));
     }
 
-    async fn converse(&self, id: u64, socket: impl AsyncRead + AsyncWrite + Unpin, client: Client) {
+    async fn converse(&self, id: u64, socket: impl AsyncRead + AsyncWrite + Unpin, client: ClientAddress) {
         let waiting = &Waiting::start();
         let routes = TowerToHyperService::new(self.router.clone());
         let answer = service_fn(|mut request: hyper::Request<_>| {
@@ -117,8 +121,8 @@ impl Server {
             self.open.lock().closers.to_back(&id);
             routes.call(request).inspect(|_| waiting.reply_made())
         });
-        let room_for_unread_replies = self.room_for_unread_replies.clone();
-        let socket = TokioIo::new(Watched { socket, waiting: waiting.clone(), room_for_unread_replies });
+        let unread_reply_permits = self.unread_reply_permits.clone();
+        let socket = TokioIo::new(Watched { socket, waiting: waiting.clone(), unread_reply_permits });
         // hyper's own timeout for a head would end an idle connection just as soon.
         let connection = http1::Builder::new()
             .header_read_timeout(None)
@@ -146,17 +150,17 @@ mod tests {
 
     const PIPE_BYTES: usize = 1024;
 
-    fn server(max_connections: u32) -> Arc<Server> {
+    fn server(max_connections: u32) -> Arc<HttpServer> {
         let router = Router::new()
             .route("/small", get(async || "ok"))
             .route("/large", get(async || "x".repeat(10 * PIPE_BYTES) + "ok"))
             .route("/slow", get(|| sleep(Duration::from_secs(30)).map(|()| "ok")));
-        Server::new(router, max_connections, CancellationToken::new())
+        HttpServer::new(router, max_connections, CancellationToken::new())
     }
 
-    async fn connect(server: &Arc<Server>) -> DuplexStream {
+    async fn connect(server: &Arc<HttpServer>) -> DuplexStream {
         let (client, socket) = duplex(PIPE_BYTES);
-        server.admit(socket, Client([127, 0, 0, 1].into())).await;
+        server.admit(socket, ClientAddress([127, 0, 0, 1].into())).await;
         client
     }
 
@@ -171,9 +175,9 @@ mod tests {
         reply.ends_with(b"ok")
     }
 
-    async fn seconds_until_all_are_closed(server: &Server) -> u64 {
+    async fn seconds_until_all_are_closed(server: &HttpServer) -> u64 {
         let started = Instant::now();
-        drop(server.room.acquire_many(server.max_connections).await);
+        drop(server.permits.acquire_many(server.max_connections).await);
         started.elapsed().as_secs()
     }
 

@@ -12,21 +12,18 @@ use axum::routing::{delete, post};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use tokio::time::timeout;
 
-use super::cookie::{SESSION_LASTS, Session};
+use super::cookie::SESSION_LASTS;
 use super::endpoint::Endpoint;
 use super::error::ApiError;
 use super::input::{decode, read_body};
+use super::session_store::{ask_store, store_id};
 use super::staff_api::StaffApi;
 use super::users::{AuthMethod, Person, Users, check_not_forged, text};
-use crate::ledger::StoreId;
-use crate::ports::{Fault, Log, Result, Server, Store};
-use crate::telemetry;
+use crate::ports::{Log, Store};
 
 const PATH: &str = "/v1/session";
 const MAX_BODY_BYTES: usize = 4096;
-const STORE_ANSWERS_WITHIN: Duration = Duration::from_secs(8);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -75,29 +72,6 @@ async fn sign_out<L: Log, S: Store>(
         ask_store("you are not signed out", async { api.servers.store()?.end_session(session.id).await }).await?;
     }
     Ok(([(SET_COOKIE, set_cookie(&api.users, &head.headers, "", Duration::ZERO))], Json(Map::new())))
-}
-
-/// While the store cannot say whether a session has ended, the session opens nothing.
-pub async fn check_not_ended<L: Log, S: Store>(api: &StaffApi<L, S>, session: &Session) -> Result<(), ApiError> {
-    let has_ended = async {
-        let store = api.servers.store()?;
-        let (id, is_signed_out) = futures::try_join!(store_id(store), store.has_session_ended(session.id))?;
-        Ok(is_signed_out || id != session.store)
-    };
-    if ask_store("your session cannot be checked", has_ended).await? { Err(ApiError::Unauthorized) } else { Ok(()) }
-}
-
-async fn store_id<S: Store>(store: &S) -> Result<StoreId> {
-    store.id().await?.ok_or_else(|| Fault::Unavailable(Server::Cassandra, "the keyspace awaits init".into()))
-}
-
-/// The caller may be nobody, so the cause, which names our servers, goes to the log.
-async fn ask_store<T>(consequence: &'static str, call: impl Future<Output = Result<T>>) -> Result<T, ApiError> {
-    let late = |_| Err(Fault::Unavailable(Server::Cassandra, format!("no answer within {STORE_ANSWERS_WITHIN:?}")));
-    timeout(STORE_ANSWERS_WITHIN, call).await.unwrap_or_else(late).map_err(|fault| {
-        telemetry::read_failed(&fault);
-        ApiError::SessionsUnavailable(consequence)
-    })
 }
 
 /// TLS ends at a proxy, so only the page's own address tells whether there is any.

@@ -1,4 +1,4 @@
-//! Where users' requests are worked on. Each has a thread of its own and a place in a small room, so that
+//! Where users' requests are worked on. Each has a thread of its own, and only so many run at once, so that
 //! no sheet or scan holds up Apply, the game servers' reads, or a quick request.
 //!
 //! A *job* is kept nowhere but in its thread, and reports on the connection that started it. Every change is
@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::concurrency::ConcurrencyLimit;
 use super::error::{ApiError, Failure};
-use super::session::check_not_ended;
+use super::session_store::check_not_ended;
 use super::users::{AuthMethod, Caller, Person, Users, check_not_forged};
 use crate::config::Role;
 use crate::control::{Home, journal};
@@ -96,21 +96,21 @@ pub struct Call<L, S> {
     /// What stands for `{id}` in the route's path.
     pub id: String,
     size: Size,
-    step: watch::Sender<Step>,
+    step: watch::Sender<Progress>,
     is_a_change: AtomicBool,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 /// How far some work has come.
 #[derive(Clone, Copy, Default, Serialize)]
-pub struct Step {
+pub struct Progress {
     doing: &'static str,
     share: f64,
 }
 
 /// Work on its thread. Dropping this gives the work up, unless it is a change.
 pub struct Running<T> {
-    pub step: watch::Receiver<Step>,
+    pub step: watch::Receiver<Progress>,
     ended: oneshot::Receiver<Result<T, Failure>>,
 }
 
@@ -155,7 +155,9 @@ impl<L: Log, S: Store> StaffApi<L, S> {
     async fn person(&self, caller: Caller) -> Result<Person, ApiError> {
         match caller {
             Caller::User(person) => Ok(person),
-            Caller::InSession(person, session) => check_not_ended(self, &session).await.map(|()| person),
+            Caller::InSession(person, session) => {
+                check_not_ended(self.servers.store(), &session).await.map(|()| person)
+            }
             Caller::Unlisted(name) => {
                 Err(ApiError::Forbidden(format!("{name} has no role here: ask an administrator for one")))
             }
@@ -181,8 +183,8 @@ impl<L: Log, S: Store> StaffApi<L, S> {
         }
         let id = Option::<Path<String>>::from_request_parts(head, &()).await;
         let id = id.map_err(|error| ApiError::BadRequest(error.body_text()))?.map(|Path(id)| id).unwrap_or_default();
-        let _place = if size == Size::Job { &self.jobs } else { &self.quick }.enter()?;
-        Ok(Call { api: self, person, id, size, step: Default::default(), is_a_change: false.into(), _place })
+        let _permit = if size == Size::Job { &self.jobs } else { &self.quick }.enter()?;
+        Ok(Call { api: self, person, id, size, step: Default::default(), is_a_change: false.into(), _permit })
     }
 }
 
@@ -202,7 +204,7 @@ impl<L: Log, S: Store> Call<L, S> {
                     why = self.given_up(&mut end) => Err(ApiError::Unfinished(why.into()).into()),
                 }
             });
-            // The place is free before the client hears, so that its next request finds one.
+            // The permit is released before the client hears, so that its next request is not refused.
             drop(self);
             end.send(outcome).ok();
         };
@@ -275,7 +277,7 @@ impl<L: Log, S: Store> Call<L, S> {
     }
 
     pub fn progress(&self) -> impl Fn(&'static str, f64) + Sync {
-        |doing, share| _ = self.step.send_replace(Step { doing, share })
+        |doing, share| _ = self.step.send_replace(Progress { doing, share })
     }
 
     /// Does the work between two writes to the activity log, and not without the first.

@@ -15,7 +15,7 @@ use uuid::Uuid;
 use super::cookie::{SESSION_LASTS, Session};
 use super::error::ApiError;
 use super::guesses::{Attempt, Guesses, Holder};
-use super::server::Client;
+use super::server::ClientAddress;
 use crate::config::{Http, Role, User};
 use crate::ledger::StoreId;
 use crate::primitives::Time;
@@ -85,10 +85,10 @@ impl Users {
     }
 
     /// Every secret is compared within this, so that no route lets a client guess at full speed.
-    async fn checking<'a, T>(&'a self, head: &Parts, find: impl FnOnce(&mut Check<'a>) -> T) -> T {
-        let mut check = Check { users: self, attempt: Attempt::NoSecret };
+    async fn checking<'a, T>(&'a self, head: &Parts, find: impl FnOnce(&mut SecretCheck<'a>) -> T) -> T {
+        let mut check = SecretCheck { users: self, attempt: Attempt::NoSecret };
         let found = find(&mut check);
-        let client = head.extensions.get().map_or(Ipv4Addr::UNSPECIFIED.into(), |Client(address)| *address);
+        let client = head.extensions.get().map_or(Ipv4Addr::UNSPECIFIED.into(), |ClientAddress(address)| *address);
         self.guesses.slow(client, check.attempt).await;
         found
     }
@@ -107,12 +107,12 @@ impl Users {
 }
 
 /// Compares the secrets of one request with ours, and notes what came of it.
-struct Check<'a> {
+struct SecretCheck<'a> {
     users: &'a Users,
     attempt: Attempt,
 }
 
-impl<'a> Check<'a> {
+impl<'a> SecretCheck<'a> {
     fn caller(&mut self, headers: &HeaderMap) -> Caller {
         let config = &self.users.config;
         // The proxy comes first, because many pass on a bearer token of their own, which is no guess at ours.
@@ -246,7 +246,7 @@ mod tests {
 
     fn caller(users: &Users, name: HeaderName, value: &str) -> Caller {
         let headers = HeaderMap::from_iter([(name, value.parse().unwrap())]);
-        Check { users, attempt: Attempt::NoSecret }.caller(&headers)
+        SecretCheck { users, attempt: Attempt::NoSecret }.caller(&headers)
     }
 
     #[test]

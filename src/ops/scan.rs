@@ -1,4 +1,4 @@
-//! Reading the entries of every player, several ranges of tokens side by side.
+//! RangeRead the entries of every player, several ranges of tokens at once.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -16,7 +16,7 @@ use crate::ports::{Cursor, Result, Store, Token};
 use crate::primitives::{MiniPattern, PlayerId, Time};
 use crate::retry::RetryPolicy;
 
-const SIDE_BY_SIDE: usize = 4;
+const RANGES_AT_ONCE: usize = 4;
 /// Few enough that a request which finds none of their rows in its days still answers in time.
 const PLAYERS_IN_A_RANGE: usize = 2000;
 const FEWEST_RANGES: u64 = 64;
@@ -84,7 +84,7 @@ fn patterns_overlap(one: &MiniPattern, other: &MiniPattern) -> bool {
 }
 
 /// One day of one player.
-pub struct Found {
+pub struct PlayerDay {
     pub player: PlayerId,
     /// Those that the filter admits, which may be none.
     pub lines: Vec<Line>,
@@ -93,7 +93,7 @@ pub struct Found {
 }
 
 /// A range of tokens, part read. It holds back the rows of a day that may go on in the next page.
-struct Reading {
+struct RangeRead {
     tokens: RangeInclusive<Token>,
     next_page: Option<Cursor>,
     rows: Vec<(PlayerId, Row)>,
@@ -107,7 +107,7 @@ pub struct LedgerScan<'a, S> {
     /// The first token of the next range.
     unread: Option<Token>,
     range_width: u64,
-    in_flight: FuturesUnordered<BoxFuture<'a, Result<Reading>>>,
+    in_flight: FuturesUnordered<BoxFuture<'a, Result<RangeRead>>>,
     /// Whether or not the filter admitted them.
     pub entries_read: u64,
 }
@@ -126,13 +126,13 @@ impl<'a, S: Store> LedgerScan<'a, S> {
     }
 
     /// A player's days come oldest first, and players in no order.
-    pub async fn next(&mut self) -> Result<Option<Vec<Found>>> {
-        while let Some(first) = self.unread.filter(|_| self.in_flight.len() < SIDE_BY_SIDE) {
+    pub async fn next(&mut self) -> Result<Option<Vec<PlayerDay>>> {
+        while let Some(first) = self.unread.filter(|_| self.in_flight.len() < RANGES_AT_ONCE) {
             let last = first.saturating_add_unsigned(self.range_width).min(*self.tokens.end());
             self.unread = last.checked_add(1).filter(|next| self.tokens.contains(next));
-            self.read_on(Reading { tokens: first..=last, next_page: None, rows: Vec::new() });
+            self.read_on(RangeRead { tokens: first..=last, next_page: None, rows: Vec::new() });
         }
-        let Some(Reading { tokens, next_page, mut rows }) = self.in_flight.try_next().await? else { return Ok(None) };
+        let Some(RangeRead { tokens, next_page, mut rows }) = self.in_flight.try_next().await? else { return Ok(None) };
         let same_day = |(one, row): &(PlayerId, Row), (other, next): &(PlayerId, Row)| {
             one == other && row.event.time.day() == next.event.time.day()
         };
@@ -140,32 +140,33 @@ impl<'a, S: Store> LedgerScan<'a, S> {
         let held_back = rows.split_off(rows.len() - unfinished);
         let goes_on = held_back.first().map(|(player, _)| player.clone());
         if next_page.is_some() {
-            self.read_on(Reading { tokens, next_page, rows: held_back });
+            self.read_on(RangeRead { tokens, next_page, rows: held_back });
         }
 
         let mut days = rows.chunk_by(same_day).peekable();
         let mut found = Vec::new();
         while let Some(day) = days.next() {
-            let player = day[0].0.clone();
+            let (player, _) = &day[0];
             let (_, mut lines) = lines(day.iter().map(|(_, row)| row));
             self.entries_read += lines.len() as u64;
             lines.retain(|line| self.filter.admits(line));
-            let is_last = days.peek().map(|next| &next[0].0).or(goes_on.as_ref()) != Some(&player);
-            found.push(Found { player, lines, is_last });
+            let next_player = days.peek().and_then(|next| next.first()).map(|(player, _)| player);
+            let is_last = next_player.or(goes_on.as_ref()) != Some(player);
+            found.push(PlayerDay { player: player.clone(), lines, is_last });
         }
         Ok(Some(found))
     }
 
-    fn read_on(&mut self, mut reading: Reading) {
+    fn read_on(&mut self, mut reading: RangeRead) {
         let store = self.store;
         let days = self.filter.days();
         let read = async move {
-            let Reading { tokens, next_page, .. } = &reading;
+            let RangeRead { tokens, next_page, .. } = &reading;
             let page = RetryPolicy::BRIEF
                 .retry(|| store.rows_of_all(tokens.clone(), days.clone(), next_page.as_ref()))
                 .await?;
             reading.rows.extend(page.items);
-            Ok(Reading { next_page: page.next, ..reading })
+            Ok(RangeRead { next_page: page.next, ..reading })
         };
         self.in_flight.push(read.boxed());
     }

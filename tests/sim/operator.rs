@@ -11,7 +11,7 @@ use xpledger::curves::{Curve, CurveEdit};
 use xpledger::ledger::StoreId;
 use xpledger::memory::Tables;
 use xpledger::ops::curve::cancel;
-use xpledger::ops::curve::change::{self, ChangeRequest, Changed, IfOverwritten, ShowEffect, Target};
+use xpledger::ops::curve::change::{self, ChangeRequest, ChangeTarget, Changed, IfOverwritten, ShowEffect};
 use xpledger::ops::grant::Terms;
 use xpledger::ops::grant::correction::{self, CorrectionKind, CorrectionReport, CorrectionRequest};
 use xpledger::ops::grant::give::SendQueue;
@@ -153,7 +153,7 @@ impl Process {
     ) -> Result<ChangeRequest> {
         Ok(ChangeRequest {
             based_on: in_force(&curves::read(&self.home).await?, None)?.version,
-            target: Target::Edit(edit),
+            target: ChangeTarget::Edit(edit),
             at: after_ms.map(|after| Time::from_millis(self.home.now().millis() + after)),
             keep_levels,
             note: None,

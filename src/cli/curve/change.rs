@@ -8,7 +8,7 @@ use super::show::describe_scheduled;
 use crate::cli::app::{App, Author, explain, text};
 use crate::cli::backend::Backend;
 use crate::cli::output::count;
-use crate::ops::curve::change::{ChangeRequest, Changed, IfOverwritten, MAX_NOTE_BYTES, ShowEffect, Target};
+use crate::ops::curve::change::{ChangeRequest, ChangeTarget, Changed, IfOverwritten, MAX_NOTE_BYTES, ShowEffect};
 use crate::ops::curve::keep_levels::{Keeping, Kept};
 use crate::ops::curve::{cancel, change};
 use crate::primitives::Time;
@@ -31,7 +31,7 @@ pub struct ChangeArgs {
 pub async fn apply(
     app: &App<impl Backend>,
     based_on: u32,
-    target: Target,
+    target: ChangeTarget,
     at: Option<Time>,
     args: ChangeArgs,
 ) -> Result<()> {

@@ -18,7 +18,7 @@ use crate::cli::backend::Backend;
 use crate::console::preview;
 use crate::control::curves;
 use crate::curves::{CurveEdit, CurveVersion, Curves};
-use crate::ops::curve::change::Target;
+use crate::ops::curve::change::ChangeTarget;
 use crate::ops::curve::effect::CurveEffect;
 use crate::ops::curve::version_numbered;
 use crate::ops::read::in_force;
@@ -95,10 +95,11 @@ pub async fn run(app: &App<impl Backend>, command: Command) -> Result<()> {
         Command::Show { version, name, all, minis, csv } => {
             let curves = app.store().await?.curves().await?;
             let version = numbered(&curves, version)?;
+            let layout = if csv { show::Layout::Sheet } else { show::Layout::Report };
             match (minis, all) {
-                (true, _) => show::rules(app, version, csv),
-                (_, true) => show::all(app, version, csv),
-                _ => show::one(app, version, name, csv),
+                (true, _) => show::rules(app, version, layout),
+                (_, true) => show::all(app, version, layout),
+                _ => show::one(app, version, name, layout),
             }
         }
         Command::History => show::history(app, &app.store().await?.curves().await?),
@@ -124,12 +125,12 @@ pub async fn run(app: &App<impl Backend>, command: Command) -> Result<()> {
             let curves = curves::read(app.checked_home().await?).await?;
             let current = in_force(&curves, None)?;
             let edit = files.edit(&current.set, &app.out)?;
-            change::apply(app, current.version, Target::Edit(edit), at, change).await
+            change::apply(app, current.version, ChangeTarget::Edit(edit), at, change).await
         }
         Command::Cancel(author) => change::cancel(app, author).await,
         Command::Rollback { version, change } => {
             let curves = curves::read(app.checked_home().await?).await?;
-            change::apply(app, in_force(&curves, None)?.version, Target::Rollback(version), None, change).await
+            change::apply(app, in_force(&curves, None)?.version, ChangeTarget::Rollback(version), None, change).await
         }
     }
 }

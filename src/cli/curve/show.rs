@@ -13,36 +13,51 @@ use crate::curves::{Curve, CurveVersion, Curves};
 use crate::ops::curve::view::{CurveView, CurvesView, EditView, RuleView, ScheduledView, some_of};
 use crate::primitives::CurveName;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// A table, or JSON.
+    Report,
+    /// CSV that `curve apply` takes.
+    Sheet,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum CurveColumn {
+    Included,
+    LeftOut,
+}
+
 /// The sheet of any curve but `default` names it, so that applying that sheet changes no other.
-pub fn one(app: &App<impl Backend>, version: &CurveVersion, name: Option<CurveName>, csv: bool) -> Result<()> {
+pub fn one(app: &App<impl Backend>, version: &CurveVersion, name: Option<CurveName>, layout: Layout) -> Result<()> {
     let wanted = name.clone().unwrap_or(CurveName::DEFAULT).as_str().to_lowercase();
     let curves = version.set.curves();
     let missing =
         || format!("there is no curve {wanted} in version {}, only {}", version.version, some_of(curves.keys()));
     let (name, curve) = curves.iter().find(|(name, _)| name.as_str().to_lowercase() == wanted).with_context(missing)?;
-    if csv {
-        return sheet(app, &[(name, curve)], *name != CurveName::DEFAULT);
+    if layout == Layout::Sheet {
+        let column = if *name == CurveName::DEFAULT { CurveColumn::LeftOut } else { CurveColumn::Included };
+        return sheet(app, &[(name, curve)], column);
     }
     app.out.report(&CurveView::of(version, name), || format!("{}\n{}", title(version), describe(name, curve)))
 }
 
-pub fn all(app: &App<impl Backend>, version: &CurveVersion, csv: bool) -> Result<()> {
+pub fn all(app: &App<impl Backend>, version: &CurveVersion, layout: Layout) -> Result<()> {
     let curves: Vec<(&CurveName, &Curve)> = version.set.curves().iter().map(|(name, curve)| (name, &**curve)).collect();
-    if csv {
-        return sheet(app, &curves, true);
+    if layout == Layout::Sheet {
+        return sheet(app, &curves, CurveColumn::Included);
     }
     app.out.report(&CurvesView::of(version, None), || {
         curves.iter().fold(title(version), |text, (name, curve)| format!("{text}\n\n{}", describe(name, curve)))
     })
 }
 
-pub fn rules(app: &App<impl Backend>, version: &CurveVersion, csv: bool) -> Result<()> {
+pub fn rules(app: &App<impl Backend>, version: &CurveVersion, layout: Layout) -> Result<()> {
     let rules = RuleView::all(version.set.rules());
     let mut rows: Vec<[String; 2]> = rules.iter().map(|rule| [rule.mini.to_string(), rule.curve.to_string()]).collect();
     if rows.iter().all(|[minis, _]| minis != "*") {
         rows.push(["*".to_owned(), CurveName::DEFAULT.to_string()]);
     }
-    if csv {
+    if layout == Layout::Sheet {
         let mut sheet = Csv::new(app.out.stdout(), &["mini", "curve"])?;
         rows.iter().try_for_each(|row| sheet.row(row.iter().map(|text| rows::inert(text))))?;
         return sheet.finish();
@@ -70,9 +85,9 @@ fn describe(name: &CurveName, curve: &Curve) -> String {
     format!("{levels}\nthe top level is {}, on curve {}", curve.top_level(), plain(name.as_str()))
 }
 
-fn sheet(app: &App<impl Backend>, curves: &[(&CurveName, &Curve)], with_names: bool) -> Result<()> {
+fn sheet(app: &App<impl Backend>, curves: &[(&CurveName, &Curve)], curve_column: CurveColumn) -> Result<()> {
     let with_rewards = curves.iter().any(|(_, curve)| !curve.rewards().is_empty());
-    let columns = usize::from(!with_names)..3 + usize::from(with_rewards);
+    let columns = usize::from(curve_column == CurveColumn::LeftOut)..3 + usize::from(with_rewards);
     let mut sheet = Csv::new(app.out.stdout(), &["curve", "level", "xp_to_next", "reward"][columns.clone()])?;
     for (name, curve) in curves {
         for (level, step) in levels(curve) {

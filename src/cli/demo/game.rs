@@ -13,7 +13,7 @@ use crate::cli::app::App;
 use crate::control;
 use crate::curves::{Curve, CurveEdit, CurveSet, Level};
 use crate::memory::Memory;
-use crate::ops::curve::change::{self, ChangeRequest, IfOverwritten, ShowEffect, Target};
+use crate::ops::curve::change::{self, ChangeRequest, ChangeTarget, IfOverwritten, ShowEffect};
 use crate::ops::grant::give::{self, GrantKind, GrantRequest, SendQueue};
 use crate::ops::grant::{Amount, Amounts, Paid};
 use crate::ops::read::in_force;
@@ -173,7 +173,7 @@ impl Game<'_> {
         let curves = control::curves::read(&deployment.home).await?;
         let request = ChangeRequest {
             based_on: in_force(&curves, None)?.version,
-            target: Target::Edit(edit),
+            target: ChangeTarget::Edit(edit),
             at: None,
             keep_levels: false,
             note: Some("A quicker start".into()),

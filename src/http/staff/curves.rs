@@ -10,7 +10,7 @@ use crate::curves::{CurveEdit, Curves};
 use crate::http::error::{ApiError, Failure};
 use crate::http::staff_api::{Call, Mode};
 use crate::ops::Deployment;
-use crate::ops::curve::change::{ChangeRequest, IfOverwritten, MAX_NOTE_BYTES, ShowEffect, Target};
+use crate::ops::curve::change::{ChangeRequest, ChangeTarget, IfOverwritten, MAX_NOTE_BYTES, ShowEffect};
 use crate::ops::curve::effect::CurveEffect;
 use crate::ops::curve::keep_levels::Kept;
 use crate::ops::curve::view::{CurvesView, EditView, PastVersion};
@@ -113,7 +113,7 @@ pub async fn apply<L: Log, S: Store>(call: &Call<L, S>, asked: NewCurves) -> Res
     }
     let request = ChangeRequest {
         based_on,
-        target: Target::Edit(edit),
+        target: ChangeTarget::Edit(edit),
         at,
         keep_levels,
         note: Some(note),
@@ -129,7 +129,7 @@ pub async fn roll_back<L: Log, S: Store>(call: &Call<L, S>, asked: Rollback) -> 
     let deployment = call.deployment_to_change(mode).await?;
     let request = ChangeRequest {
         based_on,
-        target: Target::Rollback(Some(to)),
+        target: ChangeTarget::Rollback(Some(to)),
         at: None,
         keep_levels,
         note,

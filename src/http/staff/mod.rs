@@ -7,17 +7,15 @@ pub mod grants;
 pub mod letters;
 pub mod overview;
 pub mod players;
+mod request;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use answer::{Answer, change, look};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use schemars::JsonSchema;
-use serde::Deserialize;
+pub use answer::Answer;
+use answer::{change, look};
+pub use request::{Nothing, Sheet, bad, check_length};
 
 use super::endpoint::Endpoint;
-use super::error::{ApiError, Failure};
 use super::staff_api::Size::{Job, Quick};
 use super::staff_api::StaffApi;
 use crate::config::Role::{Admin, Designer, Support};
@@ -73,39 +71,4 @@ pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Vec<Endpoint> {
             "Says what remains of a player, and until when.",
         ),
     ]
-}
-
-/// For a route that has no parameters, and so refuses any.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Nothing {}
-
-/// CSV, TSV or xlsx. Give one of `text` and `base64`.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Sheet {
-    text: Option<String>,
-    base64: Option<String>,
-    /// The tab to read, if a workbook has several.
-    tab: Option<String>,
-}
-
-impl Sheet {
-    fn bytes(&self) -> Result<Cow<'_, [u8]>, Failure> {
-        match (&self.text, &self.base64) {
-            (Some(text), None) => Ok(text.as_bytes().into()),
-            (None, Some(file)) => {
-                BASE64_STANDARD.decode(file).map(Cow::from).map_err(|error| bad(format!("base64: {error}")))
-            }
-            _ => Err(bad("give the sheet either as a file or as text")),
-        }
-    }
-}
-
-fn bad(problem: impl Into<String>) -> Failure {
-    ApiError::BadRequest(problem.into()).into()
-}
-
-fn check_length(field: &str, text: &str, max_bytes: usize) -> Result<(), Failure> {
-    (text.len() <= max_bytes).then_some(()).ok_or_else(|| bad(format!("the {field} is longer than {max_bytes} bytes")))
 }

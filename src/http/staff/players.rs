@@ -13,7 +13,7 @@ use crate::console::privacy;
 use crate::http::error::{ApiError, Failure};
 use crate::http::input::parse;
 use crate::http::staff_api::{Call, Mode};
-use crate::ops::activity::{AuditEntry, Ending};
+use crate::ops::export::{self, Completeness, Exported};
 use crate::ops::privacy::erase::Erasing;
 use crate::ops::privacy::remains::Remains;
 use crate::ops::privacy::{copy, erase, remains};
@@ -37,32 +37,38 @@ pub async fn timeline<L: Log, S: Store>(call: &Call<L, S>, OfMini { mini }: OfMi
 
 /// The document is made whole before any of it is sent, so that one which fails has an error's status.
 pub async fn export<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Box<RawValue>, Failure> {
-    let player = parse("the player id", &call.id)?;
-    let mut document = Bounded(Vec::new());
+    let player: PlayerId = parse("the player id", &call.id)?;
     call.set_mode(Mode::Execute);
+    let deployment = call.deployment();
+    let plan = export::plan(&deployment, Exported::Player(player.clone()), Completeness::NotChecked).await?;
     let write = async {
-        copy::write(call.home(), call.store()?, &player, &mut document).await?;
-        anyhow::Ok(serde_json::from_slice(&document.0)?)
+        let mut document = Bounded::default();
+        let written = copy::write(&deployment.home, deployment.store()?, &player, &mut document).await;
+        written.and_then(|()| Ok(serde_json::from_slice(&document.bytes)?)).map_err(|error| {
+            match error.downcast::<Fault>() {
+                Ok(fault) => Failure::from(fault),
+                Err(error) => ApiError::Refused(error.to_string()).into(),
+            }
+        })
     };
-    call.author().record(&call.deployment(), AuditEntry::export(&player), write, |_| Ending::Done).await.map_err(
-        |error| match error.downcast::<Fault>() {
-            Ok(fault) => fault.into(),
-            Err(error) => ApiError::Refused(error.to_string()).into(),
-        },
-    )
+    export::execute(&deployment, &plan, &call.author(), write).await
 }
 
-struct Bounded(Vec<u8>);
+/// A buffer of at most `MAX_EXPORT_BYTES`.
+#[derive(Default)]
+struct Bounded {
+    bytes: Vec<u8>,
+}
 
 impl Write for Bounded {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > MAX_EXPORT_BYTES {
+        if self.bytes.len() + bytes.len() > MAX_EXPORT_BYTES {
             let limit = MAX_EXPORT_BYTES >> 20;
             return Err(io::Error::other(format!(
                 "the export is larger than {limit} MiB: use `xpledger export player`"
             )));
         }
-        self.0.write(bytes)
+        self.bytes.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -126,12 +132,16 @@ pub async fn erase<L: Log, S: Store>(
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Check {
+#[schemars(rename = "Check")]
+pub struct RemainsRequest {
     player: PlayerId,
 }
 
-pub async fn check<L: Log, S: Store>(call: &Call<L, S>, Check { player }: Check) -> Result<Answer<Remains>, Failure> {
+pub async fn check<L: Log, S: Store>(
+    call: &Call<L, S>,
+    RemainsRequest { player }: RemainsRequest,
+) -> Result<Answer<Remains>, Failure> {
     let remains =
-        remains::find(call.home(), call.store()?, &call.api.servers.sources, &player, &call.progress()).await?;
+        remains::find(call.home(), call.store()?, &call.deployment().sources, &player, &call.progress()).await?;
     Ok(Answer::new(privacy::remains(&remains), remains))
 }

@@ -23,7 +23,7 @@ pub const MAX_NOTE_BYTES: usize = 1024;
 pub struct ChangeRequest {
     /// The version that its author saw.
     pub based_on: u32,
-    pub target: Target,
+    pub target: ChangeTarget,
     /// `None` is now.
     pub at: Option<Time>,
     /// Also grant the XP that stops anyone from losing a level.
@@ -34,7 +34,7 @@ pub struct ChangeRequest {
     pub show_effect: ShowEffect,
 }
 
-pub enum Target {
+pub enum ChangeTarget {
     Edit(CurveEdit),
     /// Every curve and rule of this version or, with none, of the one before `based_on`.
     Rollback(Option<u32>),
@@ -94,9 +94,9 @@ pub async fn plan<L: Log, S: Store>(
     let base = version_numbered(&curves, based_on)?;
     let current = in_force(&curves, None)?.clone();
     let (edit, rolls_back_to) = match target {
-        Target::Edit(edit) => (edit, None),
-        Target::Rollback(None) if based_on == 1 => return Err(ChangeError::NoEarlierVersion),
-        Target::Rollback(version) => {
+        ChangeTarget::Edit(edit) => (edit, None),
+        ChangeTarget::Rollback(None) if based_on == 1 => return Err(ChangeError::NoEarlierVersion),
+        ChangeTarget::Rollback(version) => {
             let earlier = version_numbered(&curves, version.unwrap_or(based_on - 1))?;
             (base.set.edit_to(&earlier.set), Some(earlier.version))
         }

@@ -22,7 +22,7 @@ pub struct CurveView {
     #[serde(flatten)]
     pub version: VersionView,
     #[serde(flatten)]
-    pub curve: Steps,
+    pub curve: StepsView,
 }
 
 /// All of a version.
@@ -31,13 +31,14 @@ pub struct CurveView {
 pub struct CurvesView {
     #[serde(flatten)]
     pub version: VersionView,
-    pub curves: Vec<Steps>,
+    pub curves: Vec<StepsView>,
     pub minis: Vec<RuleView>,
     pub scheduled: Option<ScheduledView>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Steps {
+#[schemars(rename = "Steps")]
+pub struct StepsView {
     pub name: CurveName,
     pub top_level: Level,
     /// Without the top level, which has no step.
@@ -98,18 +99,18 @@ impl From<&CurveVersion> for VersionView {
 
 impl CurveView {
     pub fn of(version: &CurveVersion, name: &CurveName) -> Option<Self> {
-        Some(Self { version: version.into(), curve: Steps::of(name, version.set.curves().get(name)?) })
+        Some(Self { version: version.into(), curve: StepsView::of(name, version.set.curves().get(name)?) })
     }
 }
 
 impl CurvesView {
     pub fn of(version: &CurveVersion, scheduled: Option<ScheduledView>) -> Self {
-        let curves = version.set.curves().iter().map(|(name, curve)| Steps::of(name, curve)).collect();
+        let curves = version.set.curves().iter().map(|(name, curve)| StepsView::of(name, curve)).collect();
         Self { version: version.into(), curves, minis: RuleView::all(version.set.rules()), scheduled }
     }
 }
 
-impl Steps {
+impl StepsView {
     fn of(name: &CurveName, curve: &Curve) -> Self {
         let level = |(level, xp_to_next): (Level, i64)| LevelView {
             level,

@@ -1,4 +1,4 @@
-//! A player's ledger, an entry at a line.
+//! A player's ledger, with one line for each entry.
 
 mod bookmark;
 mod line;
@@ -64,9 +64,11 @@ pub async fn page<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, query: &Q
             if (wanted && page.entries.len() == query.limit) || scanned == MAX_SCANNED {
                 return Ok(History { next_cursor: last.as_ref().map(Bookmark::to_string), ..page });
             }
-            scanned = scanned + 1;
+            scanned += 1;
             last = Some(Bookmark { line: line.key(), day: lines.day.clone() });
-            page.entries.extend(wanted.then_some(line));
+            if wanted {
+                page.entries.push(line);
+            }
         }
     }
     Ok(page)
@@ -79,7 +81,7 @@ pub struct Lines<'a, S> {
     last: Option<LineKey>,
     /// What is known of the day of the last line.
     day: Option<KnownDay>,
-    /// It is going on in that day from the bookmark, without the rest of the day.
+    /// It resumes that day at the bookmark, and has not read the rows of the day before that.
     resumes: bool,
 }
 
@@ -111,9 +113,11 @@ impl<'a, S: Store> Lines<'a, S> {
                 self.resumes = false;
                 return Ok(Some(Vec::new()));
             }
-            lines(&rows).1
+            let (_, found) = lines(&rows);
+            found
         } else {
-            let found = lines(&self.rows.next_day().await?.unwrap_or_default().1).1;
+            let (_, rows) = self.rows.next_day().await?.unwrap_or_default();
+            let (_, found) = lines(&rows);
             self.day = KnownDay::of(&found);
             found
         };

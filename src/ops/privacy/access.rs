@@ -10,12 +10,12 @@ use crate::wire::dead_letter::DeadLetter;
 use crate::wire::{level_up, search};
 
 /// A player's level-ups, oldest first within each partition that the player has had.
-pub struct LevelUps<'a, L: Log> {
+pub struct PlayerLevelUps<'a, L: Log> {
     scan: L::Scan,
     player: &'a PlayerId,
 }
 
-impl<'a, L: Log> LevelUps<'a, L> {
+impl<'a, L: Log> PlayerLevelUps<'a, L> {
     pub async fn start(home: &Home<L>, player: &'a PlayerId) -> Result<Self> {
         let home = &journal::current(home).await?;
         let mut extents = home.extents(&home.names.level_up).await?;

@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::access::{Letters, LevelUps};
+use super::access::{Letters, PlayerLevelUps};
 use crate::control::Home;
 use crate::control::erasures::Erasures;
 use crate::ops::history::{Line, Lines, Query};
@@ -21,10 +21,10 @@ pub async fn write<L: Log, S: Store>(home: &Home<L>, store: &S, player: &PlayerI
     let erased = Erasures::read(home, store).await?.has(player);
     let totals = read::player(&loader, &store.curves().await?, player.clone(), &read::Query::default()).await?;
     let mut lines = Lines::new(&loader, player, &everything);
-    let mut level_ups = LevelUps::start(home, player).await?;
+    let mut level_ups = PlayerLevelUps::start(home, player).await?;
     let mut letters = Letters::start(home, player).await?;
 
-    let mut document = Document(to);
+    let mut document = JsonWriter { to };
     document.put("{\n\"player_id\": ", player)?;
     document.put(",\n\"exported_at\": ", &home.now())?;
     document.put(",\n\"erased\": ", &erased)?;
@@ -35,8 +35,8 @@ pub async fn write<L: Log, S: Store>(home: &Home<L>, store: &S, player: &PlayerI
     // Kafka may still hold an erased player's records, and we give them to nobody.
     document.list("level_ups", async || if erased { Ok(None) } else { level_ups.next().await }).await?;
     document.list("dead_letters", async || if erased { Ok(None) } else { letters.next().await }).await?;
-    writeln!(document.0, "\n}}")?;
-    Ok(document.0.flush()?)
+    writeln!(document.to, "\n}}")?;
+    Ok(document.to.flush()?)
 }
 
 /// The document goes to the player, and a grant's author is a member of staff, often named by their address.
@@ -44,11 +44,13 @@ fn without_staff(lines: Vec<Line>) -> Vec<Line> {
     lines.into_iter().map(|line| Line { author: Default::default(), ..line }).collect()
 }
 
-struct Document<W>(W);
+struct JsonWriter<W> {
+    to: W,
+}
 
-impl<W: Write> Document<W> {
+impl<W: Write> JsonWriter<W> {
     fn put(&mut self, before: &str, value: &impl Serialize) -> Result<()> {
-        Ok(write!(self.0, "{before}{}", serde_json::to_string(value)?)?)
+        Ok(write!(self.to, "{before}{}", serde_json::to_string(value)?)?)
     }
 
     async fn list<T: Serialize>(
@@ -56,11 +58,11 @@ impl<W: Write> Document<W> {
         name: &str,
         mut next: impl AsyncFnMut() -> ports::Result<Option<Vec<T>>>,
     ) -> Result<()> {
-        write!(self.0, ",\n\"{name}\": [")?;
+        write!(self.to, ",\n\"{name}\": [")?;
         let mut before = "\n  ";
         while let Some(items) = next().await? {
             items.iter().try_for_each(|item| self.put(std::mem::replace(&mut before, ",\n  "), item))?;
         }
-        Ok(write!(self.0, "]")?)
+        Ok(write!(self.to, "]")?)
     }
 }

@@ -54,9 +54,15 @@ impl Drained {
     }
 }
 
+/// Whether the home that is drained into has applied anything since the move.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NewHome {
+    NotStarted,
+    Started,
+}
+
 impl<L: Log, S: Store> Drain<'_, L, S> {
-    /// `comes_first` says that the new home has applied nothing yet.
-    pub async fn run(&self, comes_first: bool) -> Result<Drained> {
+    pub async fn run(&self, new_home: NewHome) -> Result<Drained> {
         let Self { home, store, former, .. } = *self;
         let names = &*home.names;
         let mut drained = Drained::default();
@@ -81,7 +87,7 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         let level_ups = self.ranges_not_in_store(&names.level_up, &[FORMER], &held, &mut drained).await?;
         marks::catch_up(&former.home.log, &level_ups, &loader(store), &erasures.erased).await?;
         let input = self.ranges_not_in_store(&names.by_player, &[FORMER], &held, &mut drained).await?;
-        let unjudged = Some(&committed).filter(|_| comes_first);
+        let unjudged = Some(&committed).filter(|_| new_home == NewHome::NotStarted);
         self.send_on(&input, unjudged, &erasures.erased, &mut drained).await?;
         let grants = self
             .ranges_not_in_store(&names.grants, &[Source::GRANTS, MirroredTable::GrantIds.name()], &held, &mut drained)
@@ -198,9 +204,9 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
             let left = remaining(input, |partition| chunk.positions.get(partition).copied());
             (self.progress)("draining the former home", 1.0 - left as f64 / total as f64);
         }
-        drained
-            .lost
-            .extend((unreadable > 0).then(|| format!("{unreadable} records of the former home cannot be read")));
+        if unreadable > 0 {
+            drained.lost.push(format!("{unreadable} records of the former home cannot be read"));
+        }
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use crate::control::journal::{Gap, GapKind, Gaps, Journal};
 use crate::control::{Home, journal};
 use crate::ledger::StoreId;
 use crate::ops::regions::clusters;
-use crate::ops::regions::drain::{Drain, Drained};
+use crate::ops::regions::drain::{Drain, Drained, NewHome};
 use crate::ops::source_offsets::Topics;
 use crate::ops::{OnProgress, grant, source_offsets, wait};
 use crate::ports::{Epoch, Fault, Interruption, Log, Result, Store, TopicIds};
@@ -146,7 +146,9 @@ impl<L: Log, S: Store> GapFiller<'_, L, S> {
         for (gap, moved) in gaps.iter().filter_map(|gap| Some((gap, journal.move_behind(gap)?))) {
             let grants = &feeds[0].source;
             let drained = match clusters::find(&clusters, &moved.left) {
-                Some(former) => Drain { home, store, store_id, former, moved, grants, progress }.run(false).await?,
+                Some(former) => {
+                    Drain { home, store, store_id, former, moved, grants, progress }.run(NewHome::Started).await?
+                }
                 None => Drained::out_of_reach(moved),
             };
             all.insert(gap.id, drained);

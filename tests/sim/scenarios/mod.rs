@@ -11,6 +11,7 @@ mod letter_index;
 mod letters;
 mod levels;
 mod moves;
+mod plans;
 mod privacy;
 mod reads;
 mod recovery;

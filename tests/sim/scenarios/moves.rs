@@ -3,6 +3,7 @@
 use xpledger::control::standby::MARGIN;
 use xpledger::control::{Home, journal};
 use xpledger::ledger::{Erasure, Item, StoreId, Work};
+use xpledger::ops::standby_repair;
 use xpledger::wire::journal::Fact;
 
 use super::levels::{appending, match_of, named_for, stored_ahead};
@@ -255,6 +256,25 @@ async fn a_standby_that_takes_no_writes_for_a_minute_is_a_finding() {
     assert_eq!(eu.findings().await, ["standby"]);
     assert_eq!(eu.process().confirm_standby_repair().await, Ok(true));
     assert_eq!(eu.findings().await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repair_of_the_standby_does_not_cover_an_outage_after_its_plan() {
+    let (eu, _) = two_regions().await;
+    let is_in_reach = async || eu.process().status().await.standby.unwrap().behind_seconds == Some(0.0);
+    let outage = async || {
+        until(is_in_reach).await;
+        eu.wire().get().is_cut = true;
+        until(async || eu.process().status().await.standby.unwrap().behind_seconds > Some(70.0)).await;
+        eu.wire().get().heal();
+        until(is_in_reach).await;
+    };
+    outage().await;
+    let deployment = eu.process().deployment();
+    let plan = standby_repair::plan(&deployment).await.unwrap();
+    outage().await;
+    assert!(standby_repair::execute(&deployment, &plan, &crate::operator::author()).await.unwrap());
+    assert_eq!(eu.findings().await, ["standby"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -11,7 +11,7 @@ use crate::control::mirror::MirroredTable;
 use crate::control::{Home, curves, held, journal};
 use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::regions::clusters;
-use crate::ops::regions::drain::{Drain, FORMER};
+use crate::ops::regions::drain::{Drain, FORMER, NewHome};
 use crate::ops::{Author, Deployment, OnProgress, curve, init, topics};
 use crate::ports::{Checkpoint, Contact, Fault, Interruption, Log, Result, Store, TopicIds};
 use crate::wire::input::Source;
@@ -138,7 +138,8 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
         for (gap, its) in gaps.iter().filter_map(|gap| Some((gap, journal.move_behind(gap)?))) {
             let Some(former) = clusters::find(&plan.clusters, &its.left) else { continue };
             let drain = Drain { home, store, store_id: moved.store, former, moved: its, grants, progress };
-            let mut drained = drain.run(its == moved).await?;
+            let new_home = if its == moved { NewHome::NotStarted } else { NewHome::Started };
+            let mut drained = drain.run(new_home).await?;
             if drained.lost.is_empty() {
                 let closing = Fact::Closed { store: moved.store, gaps: [gap.id].into(), loss: None };
                 journal::record(home, store, &[closing]).await?;

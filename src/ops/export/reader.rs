@@ -1,4 +1,4 @@
-//! Every player's entries or totals, a helping at a time.
+//! Every player's entries or totals, a batch at a time.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use super::players::Players;
-use super::read::{PlayerView, in_force};
-use super::scan::{Filter, Found, LedgerScan};
-use super::{OnProgress, loader};
 use crate::ledger::Sum;
+use crate::ops::players::Players;
+use crate::ops::read::{PlayerView, in_force};
+use crate::ops::scan::{Filter, LedgerScan, PlayerDay};
+use crate::ops::{OnProgress, loader};
 use crate::ports::{Fault, Store, Token};
 use crate::primitives::PlayerId;
 
@@ -55,7 +55,7 @@ pub struct Export<'a, S> {
 impl<S: Store> Export<'_, S> {
     pub async fn entries<E: From<Fault>>(
         &self,
-        mut each: impl AsyncFnMut(Vec<Found>) -> Result<(), E>,
+        mut each: impl AsyncFnMut(Vec<PlayerDay>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut scan = LedgerScan::start(self.store, self.filter, self.part.tokens()).await?;
         let started = Instant::now();
@@ -87,14 +87,16 @@ impl<S: Store> Export<'_, S> {
             return Ok(());
         }
         let mut open = BTreeMap::<PlayerId, Sum>::new();
-        let add_up = async |found: Vec<Found>| {
+        let add_up = async |found: Vec<PlayerDay>| {
             let mut done = Vec::new();
-            for Found { player, lines, is_last } in found {
+            for PlayerDay { player, lines, is_last } in found {
                 for line in lines.into_iter().filter(|line| line.counted) {
                     let balance = open.entry(player.clone()).or_default().minis.entry(line.mini_id).or_default();
                     balance.xp = balance.xp.saturating_add(line.xp);
                 }
-                done.extend(is_last.then(|| open.remove_entry(&player)).flatten());
+                if is_last {
+                    done.extend(open.remove_entry(&player));
+                }
             }
             let ids: Vec<PlayerId> = done.iter().map(|(id, _)| id.clone()).collect();
             let mut loaded = done.into_iter().zip(loader.players(&ids).await?);
