@@ -78,7 +78,7 @@ impl Backoff {
                 telemetry::retrying(server.name(), &cause);
                 tokio::time::sleep(self.lengthen()).await;
             }
-            Err(lasting @ (Fault::Refused(_) | Fault::Invalid(_) | Fault::Conflict(_) | Fault::Fatal(_))) => {
+            Err(lasting @ (Fault::Refused(_) | Fault::Invalid(_) | Fault::Fatal(_))) => {
                 return Err(lasting);
             }
         }

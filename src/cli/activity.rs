@@ -39,7 +39,7 @@ pub async fn run(
     Args { author, action, since, until, player, limit, cursor }: Args,
 ) -> Result<()> {
     let query = Query { author, action, since, until, player, cursor };
-    let search = Search { home: &app.home, store: &app.store().await?, grants: app.grants() };
+    let search = Search { home: &app.home, store: &app.store().await?, grants: &app.grants };
     let page = search.page(&query, app.erased(), limit.into()).await?;
     page.warnings.iter().for_each(|warning| app.out.warn(warning));
     app.out.report(&page, || {

@@ -13,7 +13,6 @@ use super::output::Output;
 use crate::config::Config;
 use crate::control::{Home, TopologyHistory, journal};
 use crate::ledger::Erased;
-use crate::ops::activity::{AuditEntry, Ending, pending};
 use crate::ops::privacy::erased::ErasedCache;
 use crate::ops::{self, Deployment, IfUnrecorded, UseCaseError};
 use crate::ports::{self, Fault, Names};
@@ -103,45 +102,9 @@ impl<B: Backend> App<B> {
         ops::Author { name: name.to_owned(), via: Via::Command, if_unrecorded: IfUnrecorded::GoAhead(Arc::new(warn)) }
     }
 
-    /// Does the work between two writes to the activity log. `ending` says what it came to.
-    /// A command may be what mends an outage, so it goes ahead even if Cassandra cannot take the record.
-    pub async fn record<T, E, End: Into<Ending>>(
-        &self,
-        store: Result<&B::Store, &Fault>,
-        (author, audit_entry): (&str, AuditEntry),
-        work: impl Future<Output = Result<T, E>>,
-        ending: impl FnOnce(&T) -> End,
-    ) -> Result<T, E> {
-        let started =
-            async { audit_entry.start(store.map_err(Fault::clone)?, author, Via::Command, now()).await }.await;
-        let started = started.inspect_err(|fault| self.out.warn(&format!("this is not in the activity log: {fault}")));
-        let done = Box::pin(work).await;
-        if let Ok(started) = started {
-            started.end(done.as_ref().ok().map(|done| ending(done).into())).await;
-        }
-        done
-    }
-
-    /// Whether what was just sent is still on its way, after a short wait for it.
-    pub async fn is_pending(&self, store: Option<&B::Store>) -> bool {
-        match store {
-            Some(store) => !pending::is_all_applied(&self.home, store, self.grants()).await,
-            None => true,
-        }
-    }
-
     /// For whatever shows records of Kafka, which may name erased players.
     pub async fn erased(&self) -> ports::Result<Arc<Erased>> {
         self.erased.current(&self.home, self.store()).await
-    }
-
-    pub fn grants(&self) -> &Feed<B::Log> {
-        &self.grants
-    }
-
-    /// Never empty.
-    pub fn sources(&self) -> &[Feed<B::Log>] {
-        &self.sources
     }
 
     /// All that Route reads: the grants topic and the sources.

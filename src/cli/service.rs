@@ -74,7 +74,7 @@ impl<B: Backend> Service<B> {
                 loop {
                     sleep(PROBE_EVERY).await;
                     if let Some(store) = store.get() {
-                        activity::keep_up(&app.home, store, app.grants()).await;
+                        activity::keep_up(&app.home, store, &app.grants).await;
                     }
                 }
             };

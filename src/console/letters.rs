@@ -4,8 +4,9 @@ use maud::{Markup, html};
 use serde_json::{Map, Value, json};
 
 use super::LETTERS;
-use super::widgets::{Tone, badge, confirm, done, empty, form, heading, later, notice, pending, table, time, url};
-use super::wording::reword;
+use super::widgets::{
+    Tone, badge, capitalized, confirm, done, empty, form, heading, later, notice, pending, table, time, url,
+};
 use crate::config::Role;
 use crate::ops::dead_letters::retry::Retried;
 use crate::ops::dead_letters::{AsOf, LetterFilter, LetterList, ListedLetter};
@@ -119,7 +120,7 @@ fn letter(listed: &ListedLetter, role: Role) -> Markup {
         article.card.columns {
             div.stack {
                 h2 { (cause_of(&letter.reason)) }
-                p { (reword(&letter.message)) }
+                p { (capitalized(&letter.message)) }
                 @if let Some(meaning) = meaning_of_limit(letter) { p.soft { (meaning) } }
                 p.soft { (badge(Tone::Plain, &letter.source)) " " @if let Some(at) = letter.refused_at { (time(at)) } }
                 (buttons(&json!({ "id": letter.id }), "…", role))
@@ -156,7 +157,7 @@ pub fn of_player(LetterList { open, dead_letters, .. }: &LetterList, player: &st
                 td { @if let Some(at) = letter.refused_at { (time(at)) } }
                 td { (search::content(&letter.value).map(|(id, _)| id).unwrap_or_default()) }
                 td { (cause_of(&letter.reason)) }
-                td.wide { (reword(&letter.message)) }
+                td.wide { (capitalized(&letter.message)) }
             }
         }
     };
@@ -199,7 +200,7 @@ pub fn retried(Retried { accepted, still_open, first_problem, pending: is_pendin
     let letters = count(thousands(*accepted), "dead letter");
     html! {
         @if let Some(problem) = first_problem {
-            (notice(Tone::Warn, html! { p { strong { (thousands(*still_open)) " still refused." } } p { (reword(problem)) } }))
+            (notice(Tone::Warn, html! { p { strong { (thousands(*still_open)) " still refused." } } p { (capitalized(problem)) } }))
         }
         @if *is_pending {
             (pending(html! { (letters) " accepted and closed." }))

@@ -17,7 +17,6 @@ pub mod remedy;
 mod sections;
 pub mod versions;
 pub mod widgets;
-mod wording;
 
 pub use frame::{Frame, sign_in, unavailable};
 pub use sections::{ACTIVITY, CURVES, GRANTS, LETTERS, OVERVIEW, PLAYERS, Section};

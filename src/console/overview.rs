@@ -2,8 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::widgets::{Tone, badge, card, empty, heading, later, notice, player_link, table, tiles, time};
-use super::wording::reword;
+use super::widgets::{Tone, badge, capitalized, card, empty, heading, later, notice, player_link, table, tiles, time};
 use super::{CURVES, LETTERS, curves};
 use crate::ops::status::{Finding, SourceStatus, Status};
 use crate::ops::words::{count, span, thousands};
@@ -74,13 +73,13 @@ fn finding(Finding { code, problem, action }: &Finding) -> Markup {
     html! {
         li {
             strong { (headline(code)) }
-            p.soft { (reword(problem)) "." }
+            p.soft { (capitalized(problem)) "." }
             p {
                 @if *code == "dead_letters" {
                     "Look at each, and then retry or dismiss it. " a href=(LETTERS.path) { "Open the dead letters" }
                 } @else {
                     "For whoever is on call. "
-                    @for (index, part) in reword(action).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
+                    @for (index, part) in capitalized(action).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
                     "."
                 }
             }

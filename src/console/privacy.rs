@@ -4,8 +4,7 @@ use maud::{Markup, html};
 use serde_json::json;
 
 use super::activity;
-use super::widgets::{Tone, confirm, done, empty, form, heading, notice, pending, table, time};
-use super::wording::reword;
+use super::widgets::{Tone, capitalized, confirm, done, empty, form, heading, notice, pending, table, time};
 use crate::config::Role;
 use crate::ops::privacy::erase::{ErasePlan, Erasing};
 use crate::ops::privacy::remains::{Remains, YOURS_TO_DO};
@@ -53,7 +52,9 @@ pub fn erased(players: usize, erasing: &Erasing) -> Markup {
     let players = count(thousands(players), "player");
     match erasing {
         Erasing::Done => done(html! { p { "Erased " (players) ". The rest is yours to do:" } (duties()) }),
-        Erasing::Pending { why, .. } => pending(html! { "The erasure of " (players) " was sent. " (reword(why)) "." }),
+        Erasing::Pending { why, .. } => {
+            pending(html! { "The erasure of " (players) " was sent. " (capitalized(why)) "." })
+        }
     }
 }
 

@@ -6,7 +6,6 @@ use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use super::wording::reword;
 use super::{ACTIVITY, PLAYERS};
 use crate::config::Role;
 use crate::ops::words::thousands;
@@ -62,8 +61,18 @@ pub fn notice(tone: Tone, content: Markup) -> Markup {
     html! { div class={ "notice " (tone.class()) } { (content) } }
 }
 
+/// A message starts in lower case, as on the command line. One that starts with an id keeps the id's letter case.
+pub fn capitalized(message: &str) -> String {
+    let starts_with_a_word =
+        message.split(' ').next().is_some_and(|word| word.bytes().all(|byte| byte.is_ascii_lowercase()));
+    match message.split_at_checked(1).filter(|_| starts_with_a_word) {
+        Some((first, rest)) => first.to_uppercase() + rest,
+        None => message.to_owned(),
+    }
+}
+
 pub fn warnings(all: &[String]) -> Markup {
-    html! { @for warning in all { (notice(Tone::Warn, html! { (reword(warning)) "." })) } }
+    html! { @for warning in all { (notice(Tone::Warn, html! { (capitalized(warning)) "." })) } }
 }
 
 pub fn empty(title: &str, advice: &str) -> Markup {
@@ -72,7 +81,7 @@ pub fn empty(title: &str, advice: &str) -> Markup {
 
 /// A message's later lines are a list, such as a sheet's bad rows.
 pub fn failure(message: &str, may_pass: bool) -> Markup {
-    let message = reword(message);
+    let message = capitalized(message);
     let mut lines = message.lines();
     html! {
         div.notice.bad role="alert" {
@@ -178,5 +187,15 @@ pub fn only_for(needed: Role, role: Role, what: &str, content: impl FnOnce() -> 
         content()
     } else {
         html! { p.soft { (what) " needs the " (needed.name()) " role." } }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_gets_a_capital_unless_it_starts_with_an_id() {
+        assert_eq!(["it is due", "p-1 is", ""].map(capitalized), ["It is due", "p-1 is", ""]);
     }
 }

@@ -101,7 +101,7 @@ pub async fn run<L: Log>(
         let ended = finish(serve_until_stuck(&mut part, &mut member, &term), stop).await;
         timeout(TIME_TO_LEAVE, member.leave()).await.ok();
         match ended {
-            Ok(()) | Err(Fault::Fatal(_) | Fault::Conflict(_)) => return ended,
+            Ok(()) | Err(Fault::Fatal(_)) => return ended,
             Err(Fault::Interrupted(Interruption::Rearranged)) => continue,
             Err(fault) => health.yielding(&fault.to_string()),
         }

@@ -25,7 +25,6 @@ use super::users::{AuthMethod, Caller, Person, Users, check_not_forged};
 use crate::config::Role;
 use crate::control::{Home, journal};
 use crate::ledger::Erased;
-use crate::ops::activity::{AuditEntry, Ending, pending};
 use crate::ops::grant::give::SendQueue;
 use crate::ops::privacy::erased::ErasedCache;
 use crate::ops::{Author, Deployment, IfUnrecorded};
@@ -264,41 +263,8 @@ impl<L: Log, S: Store> Call<L, S> {
         self.api.servers.store()
     }
 
-    /// A change goes on if its client leaves. Call this before the work first waits.
-    pub fn carry_on_unless(&self, dry_run: bool) {
-        self.is_a_change.store(!dry_run, Ordering::Relaxed);
-    }
-
-    /// What every command starts from.
-    pub async fn begin(&self, dry_run: bool) -> Result<(Home<L>, &S)> {
-        self.carry_on_unless(dry_run);
-        let store = self.store()?;
-        Ok((journal::check_home(self.home()).await?, store))
-    }
-
     pub fn progress(&self) -> impl Fn(&'static str, f64) + Sync {
         |doing, share| _ = self.step.send_replace(Progress { doing, share })
-    }
-
-    /// Does the work between two writes to the activity log, and not without the first.
-    pub async fn record<T, E: From<Fault>, End: Into<Ending>>(
-        &self,
-        audit_entry: AuditEntry,
-        work: impl Future<Output = Result<T, E>>,
-        ending: impl FnOnce(&T) -> End,
-    ) -> Result<T, E> {
-        let via = if self.person.auth_method == AuthMethod::Token { Via::Route } else { Via::Console };
-        let started = audit_entry.start(self.store()?, &self.person.name, via, self.home().now()).await?;
-        let done = Box::pin(work).await;
-        started.end(done.as_ref().ok().map(|done| ending(done).into())).await;
-        done
-    }
-
-    /// Whether what was just sent is still on its way. A person gains from a short wait for it, and a tool that
-    /// sends one change after another would only be slowed.
-    pub async fn is_pending(&self) -> Result<bool> {
-        let is_a_tool = self.person.auth_method == AuthMethod::Token;
-        Ok(is_a_tool || !pending::is_all_applied(self.home(), self.store()?, &self.api.servers.grants).await)
     }
 
     /// For whatever shows records of Kafka, which may name erased players.

@@ -79,7 +79,6 @@ impl fmt::Display for Remedy {
 impl UseCaseError for Fault {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::Conflict(_) => ErrorKind::Conflict,
             Self::Fatal(_) | Self::Invalid(_) => ErrorKind::Refused,
             Self::Unavailable(..) | Self::Refused(_) | Self::Interrupted(_) => ErrorKind::Unfinished,
         }

@@ -21,9 +21,6 @@ pub enum Fault {
     /// What is held in memory can no longer be trusted: drop it, and recover.
     #[error("{0}")]
     Interrupted(Interruption),
-    /// What a person asked for clashes with what somebody did before. Only commands and routes meet this.
-    #[error("{0}")]
-    Conflict(String),
     /// Somebody must act, and the message says how.
     #[error("{0}")]
     Fatal(String),

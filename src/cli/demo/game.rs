@@ -119,14 +119,14 @@ impl Game<'_> {
     }
 
     async fn send(&self, source: usize, matches: &[Value]) -> Result<()> {
-        let feed = &self.app.sources()[source];
+        let feed = &self.app.sources[source];
         let lines = matches.iter().map(|played| format!("{played}\n")).collect::<String>();
         let plan = send::plan(&feed.source, None, lines.as_bytes(), self.app.home.now())?;
         Ok(send::execute(feed, &plan, &|_, _| ()).await?)
     }
 
     async fn settle(&self) -> Result<()> {
-        for feed in self.app.sources() {
+        for feed in &self.app.sources {
             wait::routed(&self.app.home, feed, &|_, _| ()).await?;
         }
         Ok(wait::applied(&self.app.home, self.store, &|_, _| ()).await.map(drop)?)
@@ -144,7 +144,7 @@ impl Game<'_> {
         let ahead = self.app.home.now().after(Duration::from_secs(3610));
         let cut_short = played("cut-short", started, 48).to_string().replace("}]", "");
         let refused = [played("ahead", ahead, 62).to_string(), played("negative", started, -30).to_string(), cut_short];
-        let feed = &self.app.sources()[2];
+        let feed = &self.app.sources[2];
         let topic = feed.source.named_topics().next().context("the demo's source names no topic")?;
         let partition = TopicPartition::new(topic, 0);
         Ok(feed.log.send(&refused.map(|value| Outgoing::new(partition.clone(), "", value.into()))).await?)

@@ -75,7 +75,7 @@ pub async fn run(mut config: Config, is_configured: bool, args: Args, out: Outpu
     app.out.say("A demo on a mock broker and an in-memory store: it keeps nothing.")?;
 
     let partitions = app.config.partitions;
-    let sources = app.sources().iter().flat_map(|feed| feed.source.named_topics()).map(|topic| (topic, partitions));
+    let sources = app.sources.iter().flat_map(|feed| feed.source.named_topics()).map(|topic| (topic, partitions));
     let topics: std::collections::BTreeMap<&str, u32> = sources.chain(app.home.names.topics(partitions)).collect();
     topics.into_iter().try_for_each(|(topic, partitions)| mock.create_topic(topic, partitions))?;
     let store = Memory::default();
@@ -132,7 +132,7 @@ struct Demo<'a> {
 impl Demo<'_> {
     async fn tell_story(&mut self) -> Result<()> {
         let App { home, out, .. } = self.app;
-        let sources = self.app.sources();
+        let sources = &self.app.sources;
         let eu = &sources[0];
         let us = sources.get(1).unwrap_or(&sources[0]);
         out.say("Pilots have a curve of their own, with rewards. Every other mini is on the default curve.")?;
@@ -174,7 +174,7 @@ impl Demo<'_> {
         let format = |format: Format| if format == Format::Json { "json" } else { "protobuf" };
         let sources = self
             .app
-            .sources()
+            .sources
             .iter()
             .flat_map(|feed| feed.source.named_topics().map(|topic| (topic, format(feed.source.format))));
         let sources: Vec<(&str, &str)> = sources.collect();

@@ -6,7 +6,9 @@ use crate::primitives::{EventId, MiniId, PlayerId, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum GrantError {
-    #[error("nothing was sent, because for {player}, {mini} would get {xp}, and max_grant_xp is {limit}")]
+    #[error(
+        "nothing was sent, because for {player}, {mini} would get {xp}, and max_grant_xp is {limit}, the most that one grant may give"
+    )]
     TooMuchXp { player: PlayerId, mini: MiniId, xp: i64, limit: u64 },
     #[error("nothing was sent, because the id {id} was used before, with other rows")]
     IdHasOtherRows { id: EventId },
