@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::app::App;
 use super::backend::Backend;
 use super::output::{or_dash, table};
-use crate::ops::activity::search::{Entry, Query, Search};
+use crate::ops::activity::search::{ActivityQuery, ActivitySearch, ListedActivity};
 use crate::primitives::{PlayerId, Time};
 
 #[derive(clap::Args)]
@@ -38,8 +38,8 @@ pub async fn run(
     app: &App<impl Backend>,
     Args { author, action, since, until, player, limit, cursor }: Args,
 ) -> Result<()> {
-    let query = Query { author, action, since, until, player, cursor };
-    let search = Search { home: &app.home, store: &app.store().await?, grants: &app.grants };
+    let query = ActivityQuery { author, action, since, until, player, cursor };
+    let search = ActivitySearch { home: &app.home, store: &app.store().await?, grants: &app.grants };
     let page = search.page(&query, app.erased(), limit.into()).await?;
     page.warnings.iter().for_each(|warning| app.out.warn(warning));
     app.out.report(&page, || {
@@ -53,7 +53,7 @@ pub async fn run(
     })
 }
 
-fn row(entry: &Entry) -> [String; 7] {
+fn row(entry: &ListedActivity) -> [String; 7] {
     let to_player = entry.player_xp.map(|xp| format!("; {xp:+} XP to this player")).unwrap_or_default();
     [
         entry.at.to_string(),

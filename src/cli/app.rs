@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::control::{Home, TopologyHistory, journal};
 use crate::ledger::Erased;
 use crate::ops::privacy::erased::ErasedCache;
-use crate::ops::{self, Deployment, IfUnrecorded, UseCaseError};
+use crate::ops::{Author, Deployment, IfUnrecorded, UseCaseError};
 use crate::ports::{self, Fault, Names};
 use crate::primitives::Time;
 use crate::route::Feed;
@@ -96,10 +96,10 @@ impl<B: Backend> App<B> {
         }
     }
 
-    pub fn author(&self, name: &str) -> ops::Author {
+    pub fn author(&self, name: &str) -> Author {
         let out = self.out.clone();
         let warn = move |fault: &Fault| out.warn(&format!("this is not in the activity log: {fault}"));
-        ops::Author { name: name.to_owned(), via: Via::Command, if_unrecorded: IfUnrecorded::GoAhead(Arc::new(warn)) }
+        Author { name: name.to_owned(), via: Via::Command, if_unrecorded: IfUnrecorded::GoAhead(Arc::new(warn)) }
     }
 
     /// For whatever shows records of Kafka, which may name erased players.
@@ -150,7 +150,7 @@ pub fn read_file(path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
 
 /// Who made a change, and the same flag for every command that records it.
 #[derive(clap::Args)]
-pub struct Author {
+pub struct AuthorArg {
     /// Who is making this change
     #[arg(long, env = "USER", hide_env_values = true, default_value = "unknown", value_name = "NAME", value_parser = text::<256>)]
     pub author: String,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
-use super::app::{App, Author, explain};
+use super::app::{App, AuthorArg, explain};
 use super::backend::Backend;
 use super::output::{PENDING, count, or_dash, plain};
 use super::verdict::Verdict;
@@ -38,7 +38,7 @@ pub enum Command {
         #[command(flatten)]
         filter: FilterArgs,
         #[command(flatten)]
-        author: Author,
+        author: AuthorArg,
     },
     /// Close them without counting them, now or in any replay
     #[command(after_help = "Example:\n  xpledger dead-letters dismiss --source eu --reason undecodable")]
@@ -49,7 +49,7 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
         #[command(flatten)]
-        author: Author,
+        author: AuthorArg,
     },
 }
 
@@ -110,7 +110,7 @@ pub async fn run(app: &App<impl Backend>, command: Command) -> Result<Verdict> {
     }
 }
 
-async fn retry(app: &App<impl Backend>, filter: LetterFilter, author: &Author) -> Result<Verdict> {
+async fn retry(app: &App<impl Backend>, filter: LetterFilter, author: &AuthorArg) -> Result<Verdict> {
     let deployment = app.deployment().await?;
     let plan = retry::plan(&deployment, filter, None).await.map_err(explain)?;
     let retried = retry::execute(&deployment, plan, &app.author(&author.author)).await.map_err(explain)?;

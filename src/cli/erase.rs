@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
 
-use super::app::{App, Author, explain, read_file};
+use super::app::{App, AuthorArg, explain, read_file};
 use super::backend::Backend;
 use super::output::{count, or_dash, plain, table};
 use super::verdict::Verdict;
@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(long, short)]
     yes: bool,
     #[command(flatten)]
-    author: Author,
+    author: AuthorArg,
 }
 
 pub async fn run(

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
-use super::app::{App, Author, explain};
+use super::app::{App, AuthorArg, explain};
 use super::backend::Backend;
 use super::output::{Output, Stream, count};
 use super::rows;
@@ -15,7 +15,7 @@ use crate::ledger::Kind;
 use crate::ops::export::{self, Completeness, Export, Exported, Part};
 use crate::ops::privacy::copy;
 use crate::ops::read::{MiniView, PlayerView};
-use crate::ops::scan::{Filter, PlayerDay};
+use crate::ops::scan::{EntryFilter, PlayerDay};
 use crate::ports::Store;
 use crate::primitives::{MiniPattern, PlayerId, Time};
 
@@ -44,7 +44,7 @@ pub enum Command {
         #[arg(long)]
         allow_incomplete: bool,
         #[command(flatten)]
-        author: Author,
+        author: AuthorArg,
     },
 }
 
@@ -62,7 +62,7 @@ pub struct Args {
     #[arg(long)]
     allow_incomplete: bool,
     #[command(flatten)]
-    author: Author,
+    author: AuthorArg,
 }
 
 #[derive(clap::Args)]
@@ -88,10 +88,10 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
-    pub fn checked(self) -> Result<Filter> {
+    pub fn checked(self) -> Result<EntryFilter> {
         let Self { since, until, datacenter, mode, build, mini } = self;
         ensure!(since.zip(until).is_none_or(|(since, until)| since < until), "--since must be before --until");
-        Ok(Filter { since, until, datacenter, mode, build, minis: mini, kind: None })
+        Ok(EntryFilter { since, until, datacenter, mode, build, minis: mini, kind: None })
     }
 }
 
@@ -120,7 +120,7 @@ async fn write(app: &App<impl Backend>, command: Command) -> Result<()> {
     let Args { filter, part, rate, allow_incomplete, author } = args;
     let completeness = if allow_incomplete { Completeness::NotChecked } else { Completeness::Required };
     let kind = kind.map(|kind| if kind == "match" { Kind::Match } else { Kind::Grant });
-    let filter = Filter { kind, ..filter.checked()? };
+    let filter = EntryFilter { kind, ..filter.checked()? };
     let is_totals = matches!(what, Exported::AllTotals);
 
     let deployment = app.deployment_of(app.home.clone(), app.store().await);

@@ -8,7 +8,7 @@ use super::backend::Backend;
 use super::output::{plain, table};
 use super::rows;
 use super::rows::{Csv, ENTRY_HEADER, kind};
-use crate::ops::history::{Bookmark, History, Line, Lines, MAX_LIMIT, Query};
+use crate::ops::history::{Bookmark, History, HistoryQuery, Line, Lines, MAX_LIMIT};
 use crate::ops::{history, loader};
 use crate::ports::Order;
 use crate::primitives::{MiniId, PlayerId, Time};
@@ -45,7 +45,7 @@ pub async fn run(
 ) -> Result<()> {
     let order = if newest_first { Order::NewestFirst } else { Order::OldestFirst };
     let store = app.store().await?;
-    let query = Query { mini, since, until, order, after: cursor, limit };
+    let query = HistoryQuery { mini, since, until, order, after: cursor, limit };
     let loader = loader(&store);
     if !csv {
         let page = history::page(&loader, &player, &query).await?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::app::{App, Author, explain};
+use super::app::{App, AuthorArg, explain};
 use super::backend::Backend;
 use super::curve::Sheets;
 use super::take_over;
@@ -36,7 +36,7 @@ pub struct Args {
     #[command(flatten)]
     take_over: take_over::Args,
     #[command(flatten)]
-    author: Author,
+    author: AuthorArg,
 }
 
 pub async fn run<B: Backend>(app: &App<B>, args: Args) -> Result<()> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::app::{App, Author, explain};
+use super::app::{App, AuthorArg, explain};
 use super::backend::Backend;
 use crate::ops::repartition;
 
@@ -13,7 +13,7 @@ pub struct Args {
     #[arg(value_name = "N")]
     partitions: u32,
     #[command(flatten)]
-    author: Author,
+    author: AuthorArg,
 }
 
 pub async fn run(app: &App<impl Backend>, Args { partitions, author }: Args) -> Result<()> {

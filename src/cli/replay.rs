@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::app::{App, Author, explain};
+use super::app::{App, AuthorArg, explain};
 use super::backend::Backend;
 use super::output::{Output, count, plain, table};
 use super::verdict::Verdict;
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["since", "source", "dry_run"])]
     accept_loss: bool,
     #[command(flatten)]
-    author: Author,
+    author: AuthorArg,
 }
 
 pub async fn run(app: &App<impl Backend>, args: Args) -> Result<Verdict> {

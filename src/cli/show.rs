@@ -23,7 +23,7 @@ pub struct Args {
 
 pub async fn run(app: &App<impl Backend>, args: Args) -> Result<()> {
     let store = app.store().await?;
-    let query = read::Query { as_of: args.as_of, minis: args.mini };
+    let query = read::TotalsQuery { as_of: args.as_of, minis: args.mini };
     let view = read::player(&loader(&store), &store.curves().await?, args.player, &query).await?;
     app.out.report(&view, || describe(&view))
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::app::{App, Author, explain};
+use super::app::{App, AuthorArg, explain};
 use super::backend::Backend;
 use crate::ops::skip;
 use crate::ports::TopicPartition;
@@ -15,7 +15,7 @@ pub struct Args {
     partition: i32,
     offset: i64,
     #[command(flatten)]
-    author: Author,
+    author: AuthorArg,
 }
 
 pub async fn run(app: &App<impl Backend>, Args { topic, partition, offset, author }: Args) -> Result<()> {

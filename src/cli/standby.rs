@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::app::{App, Author, explain};
+use super::app::{App, AuthorArg, explain};
 use super::backend::Backend;
 use crate::ops::standby_repair;
 
@@ -13,7 +13,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  xpledger standby repaired")]
     Repaired {
         #[command(flatten)]
-        author: Author,
+        author: AuthorArg,
     },
 }
 

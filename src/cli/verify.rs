@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::json;
 
-use super::app::{App, Author};
+use super::app::{App, AuthorArg};
 use super::backend::Backend;
 use super::output::{count, plain};
 use super::verdict::Verdict;
@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long)]
     repair: bool,
     #[command(flatten)]
-    author: Author,
+    author: AuthorArg,
 }
 
 pub async fn run(app: &App<impl Backend>, Args { player, repair, author }: Args) -> Result<Verdict> {

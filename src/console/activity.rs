@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::widgets::{Tone, badge, empty, heading, signed, table, time, url, warnings};
 use super::{ACTIVITY, grants, versions};
-use crate::ops::activity::search::{ActivityPage, Entry, Query};
+use crate::ops::activity::search::{ActivityPage, ActivityQuery, ListedActivity};
 use crate::primitives::{PlayerId, Time};
 use crate::wire::activity::{State, time_of};
 
@@ -33,7 +33,7 @@ pub fn of_player(player: &PlayerId) -> Markup {
     html! { a.button href=(url(ACTIVITY.path, &[("player", player.as_str())])) { "Who did what" } }
 }
 
-pub fn page(query: &Query, ActivityPage { activity, next_cursor, warnings: remarks }: &ActivityPage) -> Markup {
+pub fn page(query: &ActivityQuery, ActivityPage { activity, next_cursor, warnings: remarks }: &ActivityPage) -> Markup {
     let filters = filters(query);
     let is_narrowed = query.cursor.is_some() || filters.iter().any(|(_, value)| !value.is_empty());
     let older = next_cursor.map(|cursor| {
@@ -61,7 +61,7 @@ pub fn page(query: &Query, ActivityPage { activity, next_cursor, warnings: remar
 }
 
 /// By the names that the route knows. What is not set is empty.
-fn filters(Query { author, action, since, until, player, .. }: &Query) -> [(&'static str, String); 5] {
+fn filters(ActivityQuery { author, action, since, until, player, .. }: &ActivityQuery) -> [(&'static str, String); 5] {
     let all = [
         ("author", author.clone()),
         ("action", action.clone()),
@@ -72,7 +72,7 @@ fn filters(Query { author, action, since, until, player, .. }: &Query) -> [(&'st
     all.map(|(name, value)| (name, value.unwrap_or_default()))
 }
 
-fn form(query: &Query) -> Markup {
+fn form(query: &ActivityQuery) -> Markup {
     let date = |time: Option<Time>| time.map(|time| time.day().period().to_string());
     html! {
         form.card.filters action=(ACTIVITY.path) {
@@ -89,7 +89,9 @@ fn form(query: &Query) -> Markup {
     }
 }
 
-fn row(Entry { at, author, via, action, summary, grant_id, reason, player_xp, state, .. }: &Entry) -> Markup {
+fn row(
+    ListedActivity { at, author, via, action, summary, grant_id, reason, player_xp, state, .. }: &ListedActivity,
+) -> Markup {
     let (tone, advice) = match state {
         State::Done | State::Unchanged => (Tone::Good, None),
         State::Failed => (Tone::Bad, None),

@@ -28,7 +28,7 @@ use crate::console::{
     player, privacy, versions, widgets,
 };
 use crate::curves::Curves;
-use crate::ops::activity::search::Query;
+use crate::ops::activity::search::ActivityQuery;
 use crate::ops::curve::version_numbered;
 use crate::ops::curve::view::ScheduledView;
 use crate::ops::dead_letters::LetterFilter;
@@ -156,7 +156,7 @@ async fn one_player<L: Log, S: Store>(call: &Call<L, S>, WhichPlayer { id, mini,
     let store = call.store()?;
     let role = call.person.role;
     let after = cursor.map(|cursor| parse("cursor", &cursor)).transpose()?;
-    let query = history::Query {
+    let query = history::HistoryQuery {
         mini: mini.clone(),
         order: Order::NewestFirst,
         after,
@@ -258,7 +258,7 @@ async fn one_grant<L: Log, S: Store>(call: &Call<L, S>, WhichGrant { id }: Which
     Ok(grants::one(&staff::grants::find(call, &id).await?, call.person.role))
 }
 
-async fn activity_log<L: Log, S: Store>(call: &Call<L, S>, query: Query) -> Page {
+async fn activity_log<L: Log, S: Store>(call: &Call<L, S>, query: ActivityQuery) -> Page {
     Ok(activity::page(&query, &staff::overview::activity(call, query.clone()).await?))
 }
 

@@ -152,7 +152,7 @@ async fn players<S: Store>(
     }))
 }
 
-impl From<PlayerParameters> for read::Query {
+impl From<PlayerParameters> for read::TotalsQuery {
     fn from(PlayerParameters { as_of, mini }: PlayerParameters) -> Self {
         Self { as_of, minis: mini }
     }
@@ -177,7 +177,7 @@ async fn history<S: Store>(
     parameters: Parameters<HistoryParameters>,
 ) -> JsonReply<History> {
     let HistoryParameters { mini, since, until, cursor, limit, order } = accepted(parameters)?;
-    let query = history::Query {
+    let query = history::HistoryQuery {
         mini: optional("mini", mini)?,
         since: optional("since", since)?,
         until: optional("until", until)?,

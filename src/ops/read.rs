@@ -35,14 +35,14 @@ pub struct MiniView {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Query {
+pub struct TotalsQuery {
     pub as_of: Option<Time>,
     /// With none, every mini.
     pub minis: Vec<MiniPattern>,
 }
 
 impl PlayerView {
-    /// Shows `totals`, which may be a part of the player's. `minis` are as in a [`Query`].
+    /// Shows `totals`, which may be a part of the player's. `minis` are as in a [`TotalsQuery`].
     pub fn new(id: PlayerId, player: &Player, totals: Sum, curves: &CurveVersion, minis: &[MiniPattern]) -> Self {
         let today = player.totals().minis;
         let view = |(mini_id, balance): (MiniId, Balance)| {
@@ -66,7 +66,7 @@ pub async fn player<S: Store>(
     loader: &Loader<'_, S>,
     curves: &Curves,
     id: PlayerId,
-    query: &Query,
+    query: &TotalsQuery,
 ) -> Result<PlayerView> {
     view(loader, curves, &id, loader.player(&id).await?, query).await
 }
@@ -76,7 +76,7 @@ pub async fn players<S: Store>(
     loader: &Loader<'_, S>,
     curves: &Curves,
     ids: &[PlayerId],
-    query: &Query,
+    query: &TotalsQuery,
 ) -> Result<Vec<PlayerView>> {
     let distinct = Vec::from_iter(BTreeSet::from_iter(ids.iter().cloned()));
     let loaded = distinct.iter().zip(loader.players(&distinct).await?);
@@ -89,7 +89,7 @@ async fn view<S: Store>(
     curves: &Curves,
     id: &PlayerId,
     player: Player,
-    Query { as_of, minis }: &Query,
+    TotalsQuery { as_of, minis }: &TotalsQuery,
 ) -> Result<PlayerView> {
     let totals = match as_of {
         None => player.totals(),

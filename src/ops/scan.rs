@@ -24,8 +24,7 @@ const FEWEST_RANGES: u64 = 64;
 /// Which entries. An adjustment stores its own, so fields are only added.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(rename = "EntryFilter")]
-pub struct Filter {
+pub struct EntryFilter {
     pub since: Option<Time>,
     /// Not included.
     pub until: Option<Time>,
@@ -37,7 +36,7 @@ pub struct Filter {
     pub kind: Option<Kind>,
 }
 
-impl Filter {
+impl EntryFilter {
     pub fn admits(&self, line: &Line) -> bool {
         let is = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|wanted| wanted == value);
         self.span().contains(&line.event_time)
@@ -102,7 +101,7 @@ struct RangeRead {
 /// It holds a page and one player's day for each range that it is reading.
 pub struct LedgerScan<'a, S> {
     store: &'a S,
-    filter: &'a Filter,
+    filter: &'a EntryFilter,
     tokens: RangeInclusive<Token>,
     /// The first token of the next range.
     unread: Option<Token>,
@@ -113,7 +112,7 @@ pub struct LedgerScan<'a, S> {
 }
 
 impl<'a, S: Store> LedgerScan<'a, S> {
-    pub async fn start(store: &'a S, filter: &'a Filter, tokens: RangeInclusive<Token>) -> Result<Self> {
+    pub async fn start(store: &'a S, filter: &'a EntryFilter, tokens: RangeInclusive<Token>) -> Result<Self> {
         let first = RetryPolicy::BRIEF.retry(|| store.players(Token::MIN, PLAYERS_IN_A_RANGE)).await?;
         let range_width = first.next.unwrap_or(Token::MAX).abs_diff(Token::MIN).min(u64::MAX / FEWEST_RANGES);
         let unread = Some(*tokens.start());
@@ -180,7 +179,7 @@ mod tests {
 
     #[test]
     fn filters_overlap_unless_their_times_a_label_or_their_minis_keep_them_apart() {
-        let filter = |json| serde_json::from_value::<Filter>(json).unwrap();
+        let filter = |json| serde_json::from_value::<EntryFilter>(json).unwrap();
         let day = |day: u8| format!("2026-03-0{day}T00:00:00Z");
         let first = filter(json!({ "since": day(2), "until": day(4), "build": "412", "minis": ["unit.*", "account"] }));
         for (other, overlaps) in [

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::report::describe;
 use super::show::describe_scheduled;
-use crate::cli::app::{App, Author, explain, text};
+use crate::cli::app::{App, AuthorArg, explain, text};
 use crate::cli::backend::Backend;
 use crate::cli::output::count;
 use crate::ops::curve::change::{ChangeRequest, ChangeTarget, Changed, IfOverwritten, MAX_NOTE_BYTES, ShowEffect};
@@ -25,7 +25,7 @@ pub struct ChangeArgs {
     #[arg(long, short)]
     yes: bool,
     #[command(flatten)]
-    author: Author,
+    author: AuthorArg,
 }
 
 pub async fn apply(
@@ -93,7 +93,7 @@ pub async fn apply(
     Ok(())
 }
 
-pub async fn cancel(app: &App<impl Backend>, Author { author }: Author) -> Result<()> {
+pub async fn cancel(app: &App<impl Backend>, AuthorArg { author }: AuthorArg) -> Result<()> {
     let deployment = app.deployment().await?;
     let plan = cancel::plan(&deployment, None).await.map_err(explain)?;
     cancel::execute(&deployment, &plan, &app.author(&author)).await.map_err(explain)?;

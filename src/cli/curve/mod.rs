@@ -13,7 +13,7 @@ use change::ChangeArgs;
 pub use sheets::Sheets;
 pub use show::describe_scheduled;
 
-use super::app::{App, Author};
+use super::app::{App, AuthorArg};
 use crate::cli::backend::Backend;
 use crate::console::preview;
 use crate::control::curves;
@@ -76,7 +76,7 @@ pub enum Command {
     },
     /// Withdraw the scheduled change
     #[command(after_help = "Example:\n  xpledger curve cancel")]
-    Cancel(Author),
+    Cancel(AuthorArg),
     /// List the versions, and the scheduled change
     #[command(after_help = "Example:\n  xpledger curve history")]
     History,

@@ -233,7 +233,7 @@ impl Demo<'_> {
         let mut xp = 0_i64;
         while let Some(page) = players.next().await? {
             for player in page {
-                let view = read::player(&loader(&self.store), &curves, player, &read::Query::default()).await?;
+                let view = read::player(&loader(&self.store), &curves, player, &read::TotalsQuery::default()).await?;
                 shown += 1;
                 xp = view.minis.iter().fold(xp, |xp, mini| xp.saturating_add(mini.total_xp));
                 self.app.out.report(&view, || format!("\n{}", show::describe(&view)))?;

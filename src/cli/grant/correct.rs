@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::summary::{describe, print_sheet};
-use crate::cli::app::{App, Author, explain, text};
+use crate::cli::app::{App, AuthorArg, explain, text};
 use crate::cli::backend::Backend;
 use crate::cli::export::FilterArgs;
 use crate::cli::output::{count, plain};
@@ -48,7 +48,7 @@ pub struct CorrectionArgs {
     #[arg(long, short)]
     yes: bool,
     #[command(flatten)]
-    author: Author,
+    author: AuthorArg,
 }
 
 pub async fn adjust(app: &App<impl Backend>, AdjustArgs { factor, filter, id, shared }: AdjustArgs) -> Result<()> {

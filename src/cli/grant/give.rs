@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::summary;
-use crate::cli::app::{App, Author, explain, read_file, text};
+use crate::cli::app::{App, AuthorArg, explain, read_file, text};
 use crate::cli::backend::Backend;
 use crate::cli::output::plain;
 use crate::curves::MAX_XP;
@@ -28,7 +28,7 @@ pub struct SharedArgs {
     #[arg(long, value_name = "NAME", requires = "file")]
     sheet: Option<String>,
     #[command(flatten)]
-    author: Author,
+    author: AuthorArg,
 }
 
 #[derive(clap::Args)]

@@ -16,7 +16,7 @@ use crate::ops::grant::give::{self, GrantKind, GrantRequest};
 use crate::ops::grant::past::{self, DEFAULT_LIMIT, GrantQuery, MAX_LIMIT, PastGrants};
 use crate::ops::grant::summary::GrantSummary;
 use crate::ops::grant::{Amount, Amounts, Paid, Terms};
-use crate::ops::scan::Filter;
+use crate::ops::scan::EntryFilter;
 use crate::ports::{Log, Result, Store};
 use crate::primitives::{EventId, MiniPattern, Time};
 use crate::sheet;
@@ -172,7 +172,7 @@ pub async fn adjust<L: Log, S: Store>(
     if since >= until {
         return Err(bad("the period must start before it ends"));
     }
-    let filter = Filter { since: Some(since), until: Some(until), datacenter, mode, build, minis, kind: None };
+    let filter = EntryFilter { since: Some(since), until: Some(until), datacenter, mode, build, minis, kind: None };
     let kind = CorrectionKind::Adjustment { id, terms: Terms { factor, filter } };
     correct(call, kind, reason, plan, Mode::of(dry_run)).await
 }

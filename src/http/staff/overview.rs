@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::Nothing;
 use crate::http::error::Failure;
 use crate::http::staff_api::Call;
-use crate::ops::activity::search::{ActivityPage, Query, Search};
+use crate::ops::activity::search::{ActivityPage, ActivityQuery, ActivitySearch};
 use crate::ops::status::Status;
 use crate::ops::{level_ups, status};
 use crate::ports::{Log, Store};
@@ -29,7 +29,7 @@ pub async fn level_ups<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Resul
     Ok(LevelUps { level_ups: level_ups::latest(call.home(), call.store()?, LEVEL_UPS_LISTED).await? })
 }
 
-pub async fn activity<L: Log, S: Store>(call: &Call<L, S>, query: Query) -> Result<ActivityPage, Failure> {
-    let search = Search { home: call.home(), store: call.store()?, grants: &call.api.servers.grants };
+pub async fn activity<L: Log, S: Store>(call: &Call<L, S>, query: ActivityQuery) -> Result<ActivityPage, Failure> {
+    let search = ActivitySearch { home: call.home(), store: call.store()?, grants: &call.api.servers.grants };
     Ok(search.page(&query, call.erased(), ACTIVITY_LISTED).await?)
 }

@@ -28,7 +28,7 @@ const KAFKA_ANSWERS_WITHIN: Duration = Duration::from_secs(12);
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Query {
+pub struct ActivityQuery {
     /// Only this person's or tool's, in any letter case.
     #[serde(alias = "person")]
     pub author: Option<String>,
@@ -48,7 +48,7 @@ pub struct Query {
 #[derive(Serialize, JsonSchema)]
 pub struct ActivityPage {
     /// Newest first, without repeats that changed nothing.
-    pub activity: Vec<Entry>,
+    pub activity: Vec<ListedActivity>,
     /// There is one if an older record fits the query, or if 200,000 were searched and more wait.
     pub next_cursor: Option<Uuid>,
     /// What may be missing, because Kafka did not answer in time.
@@ -57,7 +57,7 @@ pub struct ActivityPage {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Activity")]
-pub struct Entry {
+pub struct ListedActivity {
     /// A version 7 UUID, so a later record has a greater id.
     pub id: Uuid,
     pub at: Time,
@@ -75,16 +75,16 @@ pub struct Entry {
     pub state: State,
 }
 
-pub struct Search<'a, L, S> {
+pub struct ActivitySearch<'a, L, S> {
     pub home: &'a Home<L>,
     pub store: &'a S,
     pub grants: &'a Feed<L>,
 }
 
-impl<L: Log, S: Store> Search<'_, L, S> {
+impl<L: Log, S: Store> ActivitySearch<'_, L, S> {
     pub async fn page(
         &self,
-        query: &Query,
+        query: &ActivityQuery,
         erased: impl Future<Output = Result<Arc<Erased>>>,
         limit: usize,
     ) -> Result<ActivityPage> {
@@ -103,7 +103,7 @@ impl<L: Log, S: Store> Search<'_, L, S> {
         });
         let entry = |Activity { id, at, author, via, action, summary, grant_id, state, .. }| {
             let mut entry =
-                Entry { id, at, author, via, action, summary, grant_id, reason: None, player_xp: None, state };
+                ListedActivity { id, at, author, via, action, summary, grant_id, reason: None, player_xp: None, state };
             if let Some(details) = details.remove(&id) {
                 entry.grant_id = details.grant_id;
                 entry.reason = Some(details.reason);
@@ -126,7 +126,7 @@ impl<L: Log, S: Store> Search<'_, L, S> {
 pub async fn find<S: Store>(
     store: &S,
     now: Time,
-    query: &Query,
+    query: &ActivityQuery,
     limit: usize,
 ) -> Result<(Vec<Activity>, Option<Uuid>)> {
     let since = now.before(KEPT_FOR).max(query.since.unwrap_or(Time::MIN));

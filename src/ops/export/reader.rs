@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::ledger::Sum;
 use crate::ops::players::Players;
 use crate::ops::read::{PlayerView, in_force};
-use crate::ops::scan::{Filter, LedgerScan, PlayerDay};
+use crate::ops::scan::{EntryFilter, LedgerScan, PlayerDay};
 use crate::ops::{OnProgress, loader};
 use crate::ports::{Fault, Store, Token};
 use crate::primitives::PlayerId;
@@ -45,7 +45,7 @@ impl FromStr for Part {
 
 pub struct Export<'a, S> {
     pub store: &'a S,
-    pub filter: &'a Filter,
+    pub filter: &'a EntryFilter,
     pub part: Part,
     /// The most entries, or for plain totals minis, to read in a second.
     pub rate: Option<NonZeroU32>,
@@ -72,7 +72,7 @@ impl<S: Store> Export<'_, S> {
         let loader = loader(self.store);
         let minis = &self.filter.minis;
         let curves = in_force(&curves, self.filter.until)?;
-        if *self.filter == (Filter { minis: minis.clone(), ..Filter::default() }) {
+        if *self.filter == (EntryFilter { minis: minis.clone(), ..EntryFilter::default() }) {
             let mut players = Players::within(self.store, self.part.tokens());
             let started = Instant::now();
             let mut read = 0;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::curves::{Curve, CurveSet, Level};
 use crate::ledger::Factor;
-use crate::ops::scan::Filter;
+use crate::ops::scan::EntryFilter;
 use crate::ports::{Fault, Result};
 use crate::primitives::{EventId, MiniId, PlayerId, Time};
 
@@ -87,7 +87,7 @@ impl Grant {
 pub struct Terms {
     pub factor: Factor,
     #[serde(flatten)]
-    pub filter: Filter,
+    pub filter: EntryFilter,
 }
 
 /// For a grant that is being worked out.

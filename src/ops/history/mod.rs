@@ -22,7 +22,7 @@ pub const MAX_LIMIT: usize = 1000;
 const MAX_SCANNED: usize = 50_000;
 
 #[derive(Clone, Debug, Default)]
-pub struct Query {
+pub struct HistoryQuery {
     pub mini: Option<MiniId>,
     pub since: Option<Time>,
     /// Not included.
@@ -32,7 +32,7 @@ pub struct Query {
     pub limit: usize,
 }
 
-impl Query {
+impl HistoryQuery {
     pub fn wants(&self, line: &Line) -> bool {
         self.since.is_none_or(|since| line.event_time >= since)
             && self.until.is_none_or(|until| line.event_time < until)
@@ -53,7 +53,7 @@ pub struct History {
     pub next_cursor: Option<String>,
 }
 
-pub async fn page<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, query: &Query) -> Result<History> {
+pub async fn page<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, query: &HistoryQuery) -> Result<History> {
     let mut lines = Lines::new(loader, player, query);
     let mut scanned = 0;
     let mut last = None;
@@ -77,7 +77,7 @@ pub async fn page<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, query: &Q
 /// The lines of a query's days, from its bookmark on. The caller picks out those that it wants.
 pub struct Lines<'a, S> {
     rows: Rows<'a, S>,
-    query: &'a Query,
+    query: &'a HistoryQuery,
     last: Option<LineKey>,
     /// What is known of the day of the last line.
     day: Option<KnownDay>,
@@ -86,7 +86,7 @@ pub struct Lines<'a, S> {
 }
 
 impl<'a, S: Store> Lines<'a, S> {
-    pub fn new(loader: &'a Loader<'a, S>, player: &'a PlayerId, query: &'a Query) -> Self {
+    pub fn new(loader: &'a Loader<'a, S>, player: &'a PlayerId, query: &'a HistoryQuery) -> Self {
         let days = query.days();
         let last = query.after.as_ref().map(|after| after.line.clone());
         let start = match (query.order, last.as_ref().map(LineKey::day)) {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::access::{Letters, PlayerLevelUps};
 use crate::control::Home;
 use crate::control::erasures::Erasures;
-use crate::ops::history::{Line, Lines, Query};
+use crate::ops::history::{HistoryQuery, Line, Lines};
 use crate::ops::{loader, read};
 use crate::ports::{self, Log, Store};
 use crate::primitives::PlayerId;
@@ -17,9 +17,9 @@ use crate::primitives::PlayerId;
 /// The error is a server's fault, or that of `to`.
 pub async fn write<L: Log, S: Store>(home: &Home<L>, store: &S, player: &PlayerId, to: impl Write) -> Result<()> {
     let loader = loader(store);
-    let everything = Query::default();
+    let everything = HistoryQuery::default();
     let erased = Erasures::read(home, store).await?.has(player);
-    let totals = read::player(&loader, &store.curves().await?, player.clone(), &read::Query::default()).await?;
+    let totals = read::player(&loader, &store.curves().await?, player.clone(), &read::TotalsQuery::default()).await?;
     let mut lines = Lines::new(&loader, player, &everything);
     let mut level_ups = PlayerLevelUps::start(home, player).await?;
     let mut letters = Letters::start(home, player).await?;

@@ -176,7 +176,7 @@ impl Model {
         for as_of in [None, Some(as_of)] {
             let mut shown = BTreeMap::new();
             for &player in &players {
-                let query = read::Query { as_of, minis: Vec::new() };
+                let query = read::TotalsQuery { as_of, minis: Vec::new() };
                 let view = read::player(&loader(store), &curves, player.parse().unwrap(), &query).await.unwrap();
                 for shown_mini in &view.minis {
                     let mini = Mini { player: player.clone(), id: shown_mini.mini_id.to_string() };

@@ -1,6 +1,6 @@
 use xpledger::ledger::{Award, Event, Kind, Origin, Row};
-use xpledger::ops::history::{Line, Query};
-use xpledger::ops::scan::{Filter, LedgerScan};
+use xpledger::ops::history::{HistoryQuery, Line};
+use xpledger::ops::scan::{EntryFilter, LedgerScan};
 use xpledger::ops::{history, timeline};
 use xpledger::ports::{Order, Token};
 
@@ -31,7 +31,7 @@ async fn pages_of_a_large_day_cost_linear_time_in_both_directions_and_still_show
     let twin = world.process().store;
     let mut both = Vec::new();
     for order in [Order::OldestFirst, Order::NewestFirst] {
-        let mut query = Query { order, limit: 100, ..Query::default() };
+        let mut query = HistoryQuery { order, limit: 100, ..HistoryQuery::default() };
         let mut lines = Vec::new();
         world.cost();
         loop {
@@ -56,7 +56,7 @@ async fn a_copy_that_arrives_between_two_pages_is_not_shown_as_counted() {
     let world = World::new(1, &[10]).await;
     store(&world, "ana", (0..1000).map(|row| (row, format!("m{row}"), 1)), 0).await;
     let twin = world.process().store;
-    let mut query = Query { limit: 999, ..Query::default() };
+    let mut query = HistoryQuery { limit: 999, ..HistoryQuery::default() };
     query.after = history::page(&loader(&twin), &ana(), &query).await.unwrap().next_cursor.unwrap().parse().ok();
     store(&world, "ana", [(5000, "m0".into(), 1)], 1).await;
     let rest = history::page(&loader(&twin), &ana(), &query).await.unwrap().entries;
@@ -74,7 +74,7 @@ async fn a_scan_judges_each_day_whole_across_pages_and_ends_each_player_once() {
         store(&world, &format!("p{player}"), rows, 0).await;
     }
     let twin = world.process().store;
-    let filter = Filter { until: Some(Time::from_millis(DAY_MS / 2)), ..Filter::default() };
+    let filter = EntryFilter { until: Some(Time::from_millis(DAY_MS / 2)), ..EntryFilter::default() };
     let mut scan = LedgerScan::start(&twin, &filter, Token::MIN..=Token::MAX).await.unwrap();
     let mut xp = 0;
     let mut ends = 0;
