@@ -138,7 +138,7 @@ async fn search_topic<L: Log>(
     let all = remaining(&extents, |_| None);
     while let Some(chunk) = scan.next().await? {
         for record in chunk.records.iter().filter(|record| names_player(record)) {
-            records = records + 1;
+            records += 1;
             last = last.max(Some(record.stamped_at));
         }
         read += chunk.records.len();
