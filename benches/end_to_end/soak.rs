@@ -40,7 +40,7 @@ pub fn run() {
                     if kill_at <= Instant::now() {
                         drop(victim);
                         victim = xp.start();
-                        kill_at = kill_at + SPAN;
+                        kill_at += SPAN;
                     }
                     std::thread::sleep(Duration::from_millis(200));
                 }

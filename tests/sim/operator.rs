@@ -76,7 +76,7 @@ impl World {
                 if started.elapsed() >= FAULTS_LAST {
                     world.weather.get().odds = Odds::default();
                 }
-                exposure = exposure / 3.0;
+                exposure /= 3.0;
                 pause = 500.min(pause * 2);
                 sleep(Duration::from_millis(pause)).await;
             }
