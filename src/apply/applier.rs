@@ -51,11 +51,23 @@ pub struct Applier<'a, S> {
 pub struct Applied {
     pub climbs: Vec<Climb>,
     pub marks: PlayersMarks,
-    /// Shares that were refused, each with its by-player partition and offset.
-    pub letters: Vec<(DeadLetter, i32, Offset)>,
+    pub refused: Vec<RefusedShare>,
 }
 
-/// A player of a batch.
+/// A player's share of an event that passed one of their limits, and the by-player record that brought it.
+pub struct RefusedShare {
+    pub letter: DeadLetter,
+    pub partition: i32,
+    pub offset: Offset,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum LoadedFrom {
+    Cache,
+    Store,
+}
+
+/// One player of a batch, with their items.
 pub struct Task<'a> {
     pub id: &'a PlayerId,
     pub delivery: &'a Delivery,
@@ -87,13 +99,13 @@ impl<'a, S: Store> Applier<'a, S> {
         tallies.iter().for_each(|(source, tally)| telemetry::applied(source, *tally));
         applied.climbs.append(&mut earned.climbs);
         applied.marks.append(&mut earned.marks);
-        applied.letters.append(&mut earned.letters);
+        applied.refused.append(&mut earned.refused);
         Ok(())
     }
 
-    /// Call it with the marks of every batch that is queued, and with how many queued batches' marks
-    /// the store has by now. It is never called during a load, which could miss them in both places.
-    pub fn queued(&mut self, marks: Arc<PlayersMarks>, batches_saved: usize) {
+    /// Remembers the marks of a batch that goes to the announcer, and forgets those of the `batches_saved` batches
+    /// that the store now has. It takes `&mut self`, so it cannot run during a load, which could miss them in both places.
+    pub fn keep_unsaved_marks(&mut self, marks: Arc<PlayersMarks>, batches_saved: usize) {
         self.unsaved.push_back(marks);
         self.unsaved.drain(..batches_saved - self.saved);
         self.saved = batches_saved;
@@ -104,7 +116,8 @@ impl<'a, S: Store> Applier<'a, S> {
         self.cache.take(player);
     }
 
-    /// Fails unless the store has held all that was written to it, through every read so far.
+    /// Fails if the keyspace was replaced, or a node restarted, since the assignment began. Reads may then have missed
+    /// what was written.
     pub async fn check_store(&self) -> Result<()> {
         let Loader { store, retry_policy } = self.loader;
         if retry_policy.retry(|| store.id()).await? != Some(self.store_id) {
@@ -119,12 +132,12 @@ impl<'a, S: Store> Applier<'a, S> {
         earned: &mut Applied,
         tallies: &mut BTreeMap<SmolStr, Tally>,
     ) -> Result<()> {
-        let players = self.load(tasks).await?;
-        let was_cached: Vec<bool> = players.iter().map(|(_, was_cached)| *was_cached).collect();
-        let reads: Vec<_> = tasks.iter().zip(players).map(|(task, (player, _))| self.admit(task, player)).collect();
+        let (players, loaded_from): (Vec<Player>, Vec<LoadedFrom>) = self.load(tasks).await?.into_iter().unzip();
+        let reads: Vec<_> = tasks.iter().zip(players).map(|(task, player)| self.admit(task, player)).collect();
         let admitted = run_concurrently(reads).await?;
-        // A new home's rollup may be replicated before its store id, and before the tail that goes with it.
-        // A rollup made from it here would leave that tail out. Asking brings the id, for the check below.
+        // If another region has become the home, its rollup may be replicated here before its store id and its tail.
+        // A rollup made from that one would leave the tail out. Reaching the standbys brings the new store id, so
+        // that the check below fails.
         if self.has_standby
             && admitted.iter().any(|(admitted, _)| self.is_of_a_later_store(admitted.rollup_generation()))
         {
@@ -135,8 +148,8 @@ impl<'a, S: Store> Applier<'a, S> {
         self.check_store().await?;
 
         let mut writes = Vec::with_capacity(tasks.len());
-        for ((&Task { id, delivery, judge, .. }, (admitted, rows)), was_cached) in
-            tasks.iter().zip(admitted).zip(was_cached)
+        for ((&Task { id, delivery, judge, .. }, (admitted, rows)), loaded_from) in
+            tasks.iter().zip(admitted).zip(loaded_from)
         {
             let Judged { player, write, fates, mut climbs, raised } = admitted.judge(id, judge, &rows);
             earned.climbs.append(&mut climbs);
@@ -147,14 +160,16 @@ impl<'a, S: Store> Applier<'a, S> {
             for (index, (fate, (source, offset))) in fates.iter().zip(origins).enumerate() {
                 let Some(event) = share.items[index].work.event() else { continue };
                 if let Some(why) = fate.refusal {
-                    earned.letters.push((DeadLetter::for_share(why, source, id, event), *partition, *offset));
+                    let letter = DeadLetter::for_share(why, source, id, event);
+                    earned.refused.push(RefusedShare { letter, partition: *partition, offset: *offset });
                 }
                 if index >= share.committed {
                     tallies.entry(source.clone()).or_default().add(event, fate);
                 }
             }
             // A walk or a rollup of every player must not drive out those who are playing.
-            if was_cached || share.items.iter().any(|item| matches!(item.work, Work::Append(..))) {
+            if loaded_from == LoadedFrom::Cache || share.items.iter().any(|item| matches!(item.work, Work::Append(..)))
+            {
                 self.cache.put(id.clone(), player);
             }
             if write != Write::default() {
@@ -168,17 +183,17 @@ impl<'a, S: Store> Applier<'a, S> {
         generation.0.as_u128().saturating_sub(self.store_id.as_u128()) >= STORE_ID_STEP
     }
 
-    /// Each player, and whether they came from the cache.
-    async fn load(&mut self, tasks: &[Task<'_>]) -> Result<Vec<(Player, bool)>> {
+    /// The player of each task, in order.
+    async fn load(&mut self, tasks: &[Task<'_>]) -> Result<Vec<(Player, LoadedFrom)>> {
         let cached: Vec<Option<Player>> = tasks.iter().map(|task| self.cache.take(task.id)).collect();
         let missing = tasks.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
         let missing: Vec<PlayerId> = missing.map(|(task, _)| task.id.clone()).collect();
-        let loaded = self.loader.players_to_judge(&missing).await?;
-        let mut loaded = missing.iter().zip(loaded).map(|(id, player)| (self.with_unsaved_marks(id, player), false));
-        Ok(cached
-            .into_iter()
-            .filter_map(|cached| cached.map(|player| (player, true)).or_else(|| loaded.next()))
-            .collect())
+        let mut read = missing.iter().zip(self.loader.players_to_judge(&missing).await?);
+        let player = |cached: Option<Player>| match cached {
+            Some(player) => Some((player, LoadedFrom::Cache)),
+            None => read.next().map(|(id, player)| (self.with_unsaved_marks(id, player), LoadedFrom::Store)),
+        };
+        Ok(cached.into_iter().filter_map(player).collect())
     }
 
     fn with_unsaved_marks(&self, id: &PlayerId, mut player: Player) -> Player {
@@ -186,7 +201,8 @@ impl<'a, S: Store> Applier<'a, S> {
         player
     }
 
-    /// Plans, reads what the plan needs, admits the entries, and reads what the judge needs.
+    /// Plans, reads what the plan needs, admits the entries, and reads what the judge needs. The player is read
+    /// afresh for a repair, and when the stored sums show that a zombie has written since they were loaded.
     async fn admit<'t>(&self, task: &Task<'t>, player: Player) -> Result<(Admitted<'t>, Vec<Row>)> {
         const LOADS_AT_MOST: usize = 3;
         let Task { id, delivery, judge, rollup_id, .. } = *task;

@@ -9,7 +9,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::time::Instant;
 
 use super::announce::StoredBatch;
-use super::applier::{Applied, Applier, Task};
+use super::applier::{Applied, Applier, RefusedShare, Task};
 use super::batch::{Batch, Strays};
 use super::budget::Budget;
 use super::control_state::{ControlState, JournalNews};
@@ -207,7 +207,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
 
     /// Announces what is owed to players who may never play again.
     async fn walk_a_page(&mut self) -> Result<()> {
-        let (Some(from), Owner { home, store, limits, .. }) = (self.walk_from(), self.owner) else { return Ok(()) };
+        let Some(from) = self.walk_from() else { return Ok(()) };
+        let Owner { home, store, limits, .. } = self.owner;
         let walk_from = |partition: &Partition| Some((partition.number, partition.walk_from(&self.control.shared)?));
         let walking: BTreeMap<i32, Token> = self.active().filter_map(walk_from).collect();
         let page = self.term.retry_policy().retry(|| store.players(from, limits.players_at_once)).await?;
@@ -278,9 +279,9 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             other => other?,
         }
         let failed = causes.keys().copied().collect();
-        causes.into_iter().for_each(|(number, cause)| {
-            self.notify(number, PartitionEvent::Blocked { cause, in_walk: batch.is_a_walk })
-        });
+        for (number, cause) in causes {
+            self.notify(number, PartitionEvent::Blocked { cause, in_walk: batch.is_a_walk });
+        }
         Ok((applied, failed))
     }
 
@@ -294,12 +295,12 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     }
 
     /// Sends the dead letters and the strays, and queues the rest to be committed with the partitions as they now are.
-    async fn enqueue(&mut self, Applied { climbs, marks, letters }: Applied, batch: Batch) -> Result<()> {
+    async fn enqueue(&mut self, Applied { climbs, marks, refused }: Applied, batch: Batch) -> Result<()> {
         let home = &self.owner.home;
         let last_events = batch.last_events;
         let marks = Arc::new(marks);
         drop(batch.players);
-        let record = |(letter, partition, offset): (DeadLetter, i32, i64)| {
+        let record = |RefusedShare { letter, partition, offset }| {
             let letter = DeadLetter { topic: home.names.by_player.clone(), partition, offset, ..letter };
             telemetry::dead_letter(&letter);
             letter
@@ -311,11 +312,11 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             home.parcels(Packer::again(home.partitions, &source, &items, as_a_new_sending.then(|| home.now())))
         };
         let strays: Vec<Outgoing> = batch.strays.into_iter().flat_map(send_on).collect();
-        let letters: Vec<DeadLetter> = letters.into_iter().map(record).collect();
+        let letters: Vec<DeadLetter> = refused.into_iter().map(record).collect();
         self.term.retry_policy().retry(|| crate::control::letters::send(home, &letters)).await?;
         self.term.retry_policy().retry(|| home.log.send(&strays)).await?;
 
-        self.applier.queued(marks.clone(), self.batches_saved.load(Ordering::Acquire));
+        self.applier.keep_unsaved_marks(marks.clone(), self.batches_saved.load(Ordering::Acquire));
         let weight = (climbs.len() + batch.to_delete.len()).clamp(QUEUE_CAPACITY / 100, QUEUE_CAPACITY) as u32;
         if let Ok(_permit) = self.queue_capacity.clone().acquire_many_owned(weight).await {
             let partitions = self.partitions.values().cloned().collect();
