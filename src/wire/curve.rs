@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::format::{FIRST, NAMED_CURVES, REWINDS_AND_OWED_GRANTS};
+use super::format::{CURRENT, FIRST, REWINDS_AND_OWED_GRANTS};
 use super::internal::curve_change::Action;
 use super::{Unreadable, format, internal};
 use crate::curves::{Curve, CurveChange, CurveEdit, CurveRecord, Rules, Scheduled};
@@ -11,25 +11,10 @@ use crate::primitives::{CurveName, Time};
 /// Well under Kafka's usual limit of 1 MB.
 const PIECE_BYTES: usize = 512 << 10;
 
-/// The curve of a record that the first release can read: one that sets the steps of `default`, and nothing else.
-pub fn first_format(record: &CurveRecord) -> Option<(&CurveChange, &Curve)> {
-    let CurveRecord::Change { change, .. } = record else { return None };
-    let CurveEdit { curves, rules: None } = &change.edit else { return None };
-    let curve = curves.get(&CurveName::DEFAULT)?.as_deref()?;
-    (curves.len() == 1 && curve.rewards().is_empty() && !change.keep_levels).then_some((change, curve))
-}
-
 pub fn encode(record: &CurveRecord) -> Vec<u8> {
     let message = match record {
         CurveRecord::Change { change, only_as_version } => {
-            let message = internal::CurveChange { only_as_version: only_as_version.unwrap_or(0), ..of_change(change) };
-            match first_format(record) {
-                Some((_, curve)) => {
-                    internal::CurveChange { format: FIRST, xp_to_next: curve.steps(), curves: Vec::new(), ..message }
-                }
-                None if change.keep_levels => internal::CurveChange { format: REWINDS_AND_OWED_GRANTS, ..message },
-                None => message,
-            }
+            internal::CurveChange { only_as_version: only_as_version.unwrap_or(0), ..of_change(change) }
         }
         CurveRecord::Schedule(Scheduled { number, change }) => {
             internal::CurveChange { action: Some(Action::Schedule(*number)), ..of_change(change) }
@@ -58,7 +43,7 @@ pub fn encode_in_pieces(record: &CurveRecord) -> Vec<Vec<u8>> {
 }
 
 fn of_action(action: Action) -> internal::CurveChange {
-    internal::CurveChange { format: NAMED_CURVES, action: Some(action), ..Default::default() }
+    internal::CurveChange { format: CURRENT, action: Some(action), ..Default::default() }
 }
 
 fn of_change(CurveChange { edit, author, note, applied_at, keep_levels }: &CurveChange) -> internal::CurveChange {
@@ -77,7 +62,7 @@ fn of_change(CurveChange { edit, author, note, applied_at, keep_levels }: &Curve
             .collect(),
     };
     internal::CurveChange {
-        format: NAMED_CURVES,
+        format: CURRENT,
         author: author.clone(),
         note: note.clone(),
         applied_at: applied_at.millis(),
@@ -121,7 +106,7 @@ fn record_of(message: &internal::CurveChange) -> Option<CurveRecord> {
     let change = || {
         let author = message.author.clone();
         let note = message.note.clone();
-        // Before that format, only a scheduled change had this field.
+        // Up to format 4, the field counted only in a scheduled change.
         let keep_levels =
             message.keep_levels && (message.action.is_some() || message.format >= REWINDS_AND_OWED_GRANTS);
         Some(CurveChange { edit: edit_of(message)?, author, note, applied_at: at, keep_levels })

@@ -15,7 +15,6 @@ use prost::Message;
 pub(super) const CURRENT: u32 = 5;
 /// The only format that was ever written without the signature.
 pub(super) const FIRST: u32 = 1;
-pub(super) const NAMED_CURVES: u32 = 2;
 pub(super) const REWINDS_AND_OWED_GRANTS: u32 = 5;
 /// Field 15 as a fixed64, so a signed record is still valid protobuf.
 const SIGNATURE: &[u8] = b"\x79xpledger";

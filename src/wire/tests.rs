@@ -111,18 +111,19 @@ fn a_level_up_has_its_frozen_bytes_in_both_formats() {
 }
 
 #[test]
-fn a_curve_has_its_frozen_bytes() {
+fn the_frozen_curve_of_format_1_is_read() {
     let edit = Curve::new(&[1, 3, 6]).unwrap().into();
     let author = "design".into();
     let note = "the first curve".into();
     let change = CurveChange { edit, author, note, applied_at: ended(), keep_levels: false };
     let record = CurveRecord::Change { change, only_as_version: Some(1) };
-    assert_eq!(curve::encode(&record), signed(example!("curve-change.binpb")));
+    assert_eq!(curve::decode(&curve::encode(&record)), Ok(record.clone()));
+    assert_eq!(curve::decode(&signed(example!("curve-change.binpb"))), Ok(record.clone()));
     assert_eq!(curve::decode(example!("curve-change.binpb")), Ok(record));
 }
 
 #[test]
-fn every_record_of_format_2_comes_back_however_many_pieces_it_takes() {
+fn every_record_of_curves_comes_back_however_many_pieces_it_takes() {
     let rewards = (1..=1500).map(|level| (level, "x".repeat(1000).into()));
     let big: CurveName = "big".parse().unwrap();
     let gone: CurveName = "gone".parse().unwrap();
@@ -139,7 +140,7 @@ fn every_record_of_format_2_comes_back_however_many_pieces_it_takes() {
         (CurveRecord::Kept { version: 3 }, 1),
     ] {
         let values = curve::encode_in_pieces(&record);
-        assert!(values.len() == pieces && values.iter().all(|value| value.starts_with(&signed(&[8, 2]))));
+        assert!(values.len() == pieces && values.iter().all(|value| value.starts_with(&signed(&[8, 5]))));
         assert_eq!(Vec::from_iter(values.iter().filter_map(|value| decoder.take(value).unwrap())), [record]);
     }
 }
