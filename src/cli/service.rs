@@ -42,7 +42,8 @@ impl<B: Backend> Service<B> {
         let metrics = start_metrics(app.config.partitions)?;
         let service = service::Service {
             home: app.home.clone(),
-            feeds: app.feeds(),
+            grants: app.grants.clone(),
+            sources: app.sources.clone(),
             only,
             instance: Uuid::new_v4().into(),
             format: app.config.level_up_format,

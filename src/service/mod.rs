@@ -1,8 +1,9 @@
 //! The running service: starts its parts, watches the servers, and stops everything together.
 
+mod chores;
 mod curve_timer;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -12,27 +13,22 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use self::chores::Chores;
 use self::curve_timer::CurveTimer;
 use crate::apply::Apply;
 use crate::apply::owner::{Limits, Owner};
 use crate::control::Home;
-use crate::control::held::Promoter;
-use crate::control::journal::{self, Journal};
-use crate::control::standby::TakeoverCheck;
+use crate::control::journal;
 use crate::group::membership;
 use crate::group::membership::Timing;
-use crate::ops::curve::keep_levels::{Keeper, KeeperBackoff};
-use crate::ops::dead_letters::LetterIndexer;
-use crate::ops::{grant, loader, repartition, source_offsets, standby};
+use crate::ops::source_offsets;
 use crate::ports::{Fault, Log, Notice, Result, Server, Store, TopicPartition};
 use crate::retry::RetryPolicy;
 use crate::route::{Feed, Route};
-use crate::telemetry;
 use crate::telemetry::health::Health;
 use crate::wire::Format;
 
 pub const PROBE_EVERY: Duration = Duration::from_secs(2);
-const CHORES_EVERY: Duration = Duration::from_secs(5);
 const LAST_CHORE_WITHIN: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -44,8 +40,8 @@ pub enum Only {
 
 pub struct Service<L, S> {
     pub home: Home<L>,
-    /// The grants topic, and the sources.
-    pub feeds: Vec<Feed<L>>,
+    pub grants: Feed<L>,
+    pub sources: Vec<Feed<L>>,
     /// `None` is all three.
     pub only: Option<Only>,
     /// Unique among running processes.
@@ -76,7 +72,7 @@ impl<L: Log, S: Store> Service<L, S> {
         let service = Arc::new(self);
         let mut tasks = JoinSet::new();
         let runs = |part: Only| service.only.is_none_or(|only| only == part);
-        let both_ready = || try_join(kafka_ready.clone(), store_ready.clone()).map(|ready| Ok(ready?.1));
+        let both_ready = try_join(kafka_ready.clone(), store_ready.clone()).map(|ready| Ok(ready?.1));
 
         if runs(Only::Route) || runs(Only::Apply) {
             service.health.set_up(Server::Kafka.name(), false);
@@ -88,16 +84,13 @@ impl<L: Log, S: Store> Service<L, S> {
             service.health.set_up(Server::Cassandra.name(), false);
             tasks.spawn(until(service.stop.clone(), service.clone().watch_store(store_ready.clone())));
         }
-        for feed in service.feeds.iter().filter(|_| runs(Only::Route)) {
-            tasks.spawn(service.clone().route(feed.clone(), current_home.clone(), store_ready.clone()));
+        for feed in service.feeds().into_iter().filter(|_| runs(Only::Route)) {
+            tasks.spawn(service.clone().route(feed, current_home.clone(), store_ready.clone()));
         }
         if runs(Only::Apply) {
             let leads = Arc::<AtomicBool>::default();
             tasks.spawn(service.clone().apply(try_join(current_home.clone(), store_ready.clone()), leads.clone()));
-            tasks.spawn(until(service.stop.clone(), service.clone().watch_standbys(both_ready())));
-            tasks.spawn(until(service.stop.clone(), service.clone().keep_levels(both_ready(), leads.clone())));
-            tasks.spawn(until(service.stop.clone(), service.clone().index_letters(both_ready(), leads)));
-            tasks.spawn(until(service.stop.clone(), service.clone().do_chores(both_ready())));
+            tasks.spawn(until(service.stop.clone(), service.clone().do_chores(both_ready, leads)));
         }
         // Last, or a probe could find no server down because none is being watched yet.
         tasks.extend(others);
@@ -108,9 +101,9 @@ impl<L: Log, S: Store> Service<L, S> {
             service.stop.cancel();
             outcome = outcome.and(ended.unwrap_or_else(|panic| Err(Fault::Fatal(panic.to_string()))));
         }
-        // What was routed last would otherwise seem lost, should the group's offsets expire before the next start.
+        // If the group's offsets expire before the next start, this note shows that the last records were not lost.
         if let Some(store) = service.store.get().filter(|_| runs(Only::Apply) && outcome.is_ok()) {
-            timeout(LAST_CHORE_WITHIN, source_offsets::note(&service.home, store, &service.feeds, &mut None))
+            timeout(LAST_CHORE_WITHIN, source_offsets::note(&service.home, store, &service.feeds(), &mut None))
                 .await
                 .ok();
         }
@@ -145,87 +138,15 @@ impl<L: Log, S: Store> Service<L, S> {
         health.pulse.watch(membership::run(apply, self.timing, &health, &self.stop)).await
     }
 
-    /// This is also how a home that was cut off hears of a take-over within seconds of the link's return.
-    async fn watch_standbys(self: Arc<Self>, ready: impl Future<Output = Result<S>>) -> Result<()> {
+    async fn do_chores(self: Arc<Self>, ready: impl Future<Output = Result<S>>, leads: Arc<AtomicBool>) -> Result<()> {
         let store = ready.await?;
-        let mut published = Journal::default();
-        let mut takeover_check = TakeoverCheck::default();
-        loop {
-            let probe = async {
-                takeover_check.after_silence(&self.home, &store, self.timing).await?;
-                standby::probe(&self.home, &store, self.timing, &mut published).await
-            };
-            if let Err(fault) = probe.await {
-                telemetry::chore_failed("probe the standbys", &fault);
-            }
-            sleep(PROBE_EVERY).await;
-        }
+        let grants = self.grants.clone();
+        Chores { home: self.home.clone(), store, grants, feeds: self.feeds(), timing: self.timing, leads }.run().await;
+        Ok(())
     }
 
-    /// Sends the grants that changes of curve owe. Each reads every player, so one instance does it.
-    async fn keep_levels(
-        self: Arc<Self>,
-        ready: impl Future<Output = Result<S>>,
-        leads: Arc<AtomicBool>,
-    ) -> Result<()> {
-        let store = ready.await?;
-        let keeper = Keeper { home: &self.home, store: &store, grants: &self.feeds[0], progress: &|_, _| () };
-        let mut backoff = KeeperBackoff::default();
-        loop {
-            sleep(PROBE_EVERY).await;
-            if leads.load(Ordering::Relaxed)
-                && let Err(fault) = keeper.settle_all(&mut backoff).await
-            {
-                telemetry::levels_not_kept(&fault);
-            }
-        }
-    }
-
-    /// Keeps two copies in the store up to date, each of which is true however far behind it is, and closes
-    /// the one kind of gap that needs no person.
-    async fn do_chores(self: Arc<Self>, ready: impl Future<Output = Result<S>>) -> Result<()> {
-        let store = ready.await?;
-        let mut noted = None;
-        let mut takeover_check = TakeoverCheck::default();
-        let mut promoter = Promoter::new(self.timing.flush_time);
-        loop {
-            sleep(CHORES_EVERY).await;
-            if let Err(fault) = takeover_check.check_home(&self.home, &store, self.timing).await {
-                telemetry::chore_failed("check that this is the home", &fault);
-                continue;
-            }
-            if let Err(fault) = grant::index::catch_up(&self.home, &store).await {
-                telemetry::chore_failed("index grants", &fault);
-            }
-            if let Err(fault) = repartition::close_gap(&self.home, &store, &|_, _| ()).await {
-                telemetry::chore_failed("close the gap of a repartition", &fault);
-            }
-            if let Err(fault) = source_offsets::note(&self.home, &store, &self.feeds, &mut noted).await {
-                telemetry::chore_failed("note source offsets", &fault);
-            }
-            let promote = async { promoter.step(&self.home, &store, loader(&store).store_id().await?).await };
-            if let Err(fault) = promote.await {
-                telemetry::chore_failed("note durable offsets", &fault);
-            }
-        }
-    }
-
-    /// One instance is enough. It is a task apart from the chores, which a flood of letters must not hold up.
-    async fn index_letters(
-        self: Arc<Self>,
-        ready: impl Future<Output = Result<S>>,
-        leads: Arc<AtomicBool>,
-    ) -> Result<()> {
-        let store = ready.await?;
-        let mut indexer = LetterIndexer::new(self.timing.flush_time);
-        loop {
-            sleep(CHORES_EVERY).await;
-            if leads.load(Ordering::Relaxed)
-                && let Err(fault) = indexer.step(&self.home, &store).await
-            {
-                telemetry::chore_failed("index dead letters", &fault);
-            }
-        }
+    fn feeds(&self) -> Vec<Feed<L>> {
+        std::iter::once(&self.grants).chain(&self.sources).cloned().collect()
     }
 
     async fn watch_kafka(self: Arc<Self>, ready: impl Future<Output = Result<()>>) -> Result<()> {

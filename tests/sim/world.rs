@@ -194,7 +194,8 @@ impl World {
                 world.instances.lock().unwrap().push((link.clone(), stop.clone()));
                 let service = Service {
                     home,
-                    feeds,
+                    grants: feeds[0].clone(),
+                    sources: feeds[1..].to_vec(),
                     only,
                     instance,
                     format: if json { Format::Json } else { Format::Protobuf },
