@@ -28,7 +28,7 @@ use crate::control::durable::Unflushed;
 use crate::control::erasures;
 use crate::control::standby::TakeoverCheck;
 use crate::curves::Level;
-use crate::group::membership::Term;
+use crate::group::membership::GroupSession;
 use crate::ledger::{Climb, Erasure, StoreId};
 use crate::ports::{
     Checkpoint, DurablePoint, Fault, Incarnation, Interruption, LastEvent, Log, Member, Offset, Offsets, Outgoing,
@@ -58,7 +58,7 @@ pub struct StoredBatch {
 
 pub struct Announcer<'a, L: Log, S> {
     pub owner: &'a Owner<L, S>,
-    pub term: &'a Term<'a>,
+    pub session: &'a GroupSession<'a>,
     pub store_id: StoreId,
     pub incarnation: Incarnation,
     /// The id of the by-player topic.
@@ -95,21 +95,21 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         let mut checkpointed = self.partitions.clone();
         let mut checkpointed_at = Instant::now();
         let mut ends_read_at = Instant::now();
-        let mut announced_since_then = false;
+        let mut announced_since_ends_were_read = false;
         while queue.recv_many(&mut batches, usize::MAX).await > 0 {
             self.check_home().await?;
             let is_idle = batches.iter().all(|batch| batch.partitions == self.partitions);
-            let mut ends = Positions::new();
-            if (announced_since_then && is_idle) || ends_read_at.elapsed() >= READ_ENDS_EVERY {
-                ends = self.true_ends().await?;
+            let mut level_up_ends = Positions::new();
+            if (announced_since_ends_were_read && is_idle) || ends_read_at.elapsed() >= READ_ENDS_EVERY {
+                level_up_ends = self.read_level_up_ends().await?;
                 ends_read_at = Instant::now();
-                announced_since_then = false;
+                announced_since_ends_were_read = false;
             }
-            announced_since_then |= batches.iter().any(|batch| !batch.climbs.is_empty());
+            announced_since_ends_were_read |= batches.iter().any(|batch| !batch.climbs.is_empty());
 
-            transactor = self.commit(transactor, &batches, &mut ends).await?;
+            transactor = self.commit(transactor, &batches, &mut level_up_ends).await?;
             self.raise_marks(&batches).await?;
-            self.announced_to.extend(ends);
+            self.announced_to.extend(level_up_ends);
             self.delete_erased_players(&batches).await?;
 
             let before = self.partitions.clone();
@@ -126,7 +126,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             }
             let has_progressed = self.partitions.iter().zip(&before).any(|(now, then)| now.has_progressed_from(then));
             if has_progressed || self.partitions.iter().all(Partition::is_idle) {
-                self.term.progress();
+                self.session.progress();
             }
         }
         self.checkpoint(last_events).await?;
@@ -135,7 +135,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
 
     /// Only after the commit. If the transaction were aborted, a mark would silence its level-up for good.
     async fn raise_marks(&mut self, batches: &[StoredBatch]) -> Result<()> {
-        let loader = Loader { store: &self.owner.store, retry_policy: self.term.retry_policy() };
+        let loader = Loader { store: &self.owner.store, retry_policy: self.session.retry_policy() };
         let marks = batches.iter().flat_map(|batch| batch.marks.iter()).collect();
         marks::raise(&loader, self.incarnation.cassandra, marks).await?;
         self.batches_saved.fetch_add(batches.len(), Ordering::Release);
@@ -145,11 +145,11 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     /// Only after the commit, which proves that this is the owner. A zombie could otherwise delete the marks of a
     /// player whom the real owner is still judging.
     async fn delete_erased_players(&mut self, batches: &[StoredBatch]) -> Result<()> {
-        let loader = Loader { store: &self.owner.store, retry_policy: self.term.retry_policy() };
+        let loader = Loader { store: &self.owner.store, retry_policy: self.session.retry_policy() };
         for batch in batches {
             for players in batch.to_delete.chunks(self.owner.limits.players_at_once) {
                 erasures::delete(&loader, players).await?;
-                self.term.progress();
+                self.session.progress();
             }
         }
         Ok(())
@@ -169,7 +169,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             let unadvanced = self.offsets(&self.partitions);
             transactor =
                 self.transact(transactor, some.iter().map(record).collect(), unadvanced, &mut Positions::new()).await?;
-            self.term.progress();
+            self.session.progress();
         }
         Ok(transactor)
     }
@@ -177,7 +177,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     /// A batch may have waited in the queue for so long that another region has become the home.
     async fn check_home(&mut self) -> Result<()> {
         let Owner { home, store, .. } = self.owner;
-        if self.takeover_check.after_silence(home, store, self.term.timing).await?
+        if self.takeover_check.after_silence(home, store, self.session.timing).await?
             && store.id().await? != Some(self.store_id)
         {
             return Err(Fault::Interrupted(Interruption::StoreChanged));
@@ -188,12 +188,12 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     /// Where the level-up topic ends, if that is past what the checkpoints say. Markers and aborted records
     /// lie between, and would look like lost level-ups once retention has taken them. The next commit
     /// proves that there was no other owner yet, whose level-ups could lie there too.
-    async fn true_ends(&self) -> Result<Positions> {
+    async fn read_level_up_ends(&self) -> Result<Positions> {
         let home = &self.owner.home;
         if home.log.retention().is_none() {
             return Ok(Positions::new());
         }
-        let extents = self.term.retry_policy().retry(|| home.extents(&home.names.level_up)).await?;
+        let extents = self.session.retry_policy().retry(|| home.extents(&home.names.level_up)).await?;
         let further = |partition: &Partition| {
             let output = home.output(partition.number);
             let is_recovering = partition.name() == StateName::Recovering;
@@ -210,7 +210,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         &mut self,
         mut transactor: L::Transactor,
         batches: &[StoredBatch],
-        ends: &mut Positions,
+        level_up_ends: &mut Positions,
     ) -> Result<L::Transactor> {
         let Some(last) = batches.last() else { return Ok(transactor) };
         let climbs: Vec<&Climb> = batches.iter().flat_map(|batch| &batch.climbs).collect();
@@ -219,8 +219,9 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             for level in climb.levels.clone() {
                 if records.len() >= *self.max_level_ups {
                     let unadvanced = self.offsets(&self.partitions);
-                    transactor = self.transact(transactor, std::mem::take(&mut records), unadvanced, ends).await?;
-                    self.term.progress();
+                    transactor =
+                        self.transact(transactor, std::mem::take(&mut records), unadvanced, level_up_ends).await?;
+                    self.session.progress();
                 }
                 records.push(self.record(climb, level));
             }
@@ -230,11 +231,11 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         // in its cache, and its checkpoint would make the real owner skip those players.
         let walks_on =
             |(now, before): (&Partition, &Partition)| (now.walk, &now.walked) != (before.walk, &before.walked);
-        let needs_proof_of_ownership = !ends.is_empty()
+        let needs_proof_of_ownership = !level_up_ends.is_empty()
             || batches.iter().any(|batch| !batch.to_delete.is_empty())
             || last.partitions.iter().zip(&self.partitions).any(walks_on);
         if !records.is_empty() || advanced != self.committed || needs_proof_of_ownership {
-            transactor = self.transact(transactor, records, advanced, ends).await?;
+            transactor = self.transact(transactor, records, advanced, level_up_ends).await?;
         }
         telemetry::announced(&climbs, self.owner.home.now());
         Ok(transactor)
@@ -252,7 +253,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         transactor: L::Transactor,
         records: Vec<Outgoing>,
         offsets: Offsets,
-        ends: &mut Positions,
+        level_up_ends: &mut Positions,
     ) -> Result<L::Transactor> {
         // If Kafka has restarted, the level-ups that it lost must be published again before any later one.
         self.outbox.check_epoch().await?;
@@ -268,7 +269,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         }
         let (transactor, new_ends) = committed?;
         self.outbox.save(published, &new_ends).await?;
-        ends.extend(new_ends);
+        level_up_ends.extend(new_ends);
         self.committed = offsets;
         Ok(transactor)
     }
@@ -292,15 +293,15 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         };
         let reached = self.partitions.iter().filter_map(reached).collect();
         let Some(flushed) = self.unflushed.advance(reached) else { return Ok(()) };
-        let retry_policy = self.term.retry_policy();
+        let retry_policy = self.session.retry_policy();
         if retry_policy.retry(|| home.incarnation(store)).await? != self.incarnation {
             return Ok(());
         }
         let has_advanced = |(number, point): &(&i32, &DurablePoint)| point.level_up > self.durable[number].level_up;
-        let ends =
+        let level_up_ends =
             flushed.iter().filter(has_advanced).map(|(number, point)| ((self.outbox.topic, *number), point.level_up));
-        let ends: Vec<_> = ends.collect();
-        retry_policy.retry(|| store.trim_outbox(self.store_id, &ends)).await?;
+        let level_up_ends: Vec<_> = level_up_ends.collect();
+        retry_policy.retry(|| store.trim_outbox(self.store_id, &level_up_ends)).await?;
         self.durable.extend(flushed);
         Ok(())
     }
@@ -308,7 +309,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     async fn checkpoint(&mut self, last_events: BTreeMap<String, LastEvent>) -> Result<()> {
         self.advance_durable_points().await?;
         let Owner { home, store, .. } = self.owner;
-        let retry_policy = self.term.retry_policy();
+        let retry_policy = self.session.retry_policy();
         let checkpoint = |partition: &Partition| {
             let checkpoint = partition.checkpoint(
                 (self.input_topic, self.outbox.topic),

@@ -16,7 +16,7 @@ use super::control_state::{ControlState, JournalNews};
 use super::marks;
 use super::owner::Owner;
 use super::partition::{Partition, PartitionEvent, PartitionState};
-use crate::group::membership::Term;
+use crate::group::membership::GroupSession;
 use crate::group::poll_wait;
 use crate::group::poller::Poller;
 use crate::ledger::{EarlierInput, Judge, StoredTotals};
@@ -32,7 +32,7 @@ const QUEUE_CAPACITY: usize = 100_000;
 
 pub struct Assignment<'a, L: Log, S> {
     owner: &'a Owner<L, S>,
-    term: &'a Term<'a>,
+    session: &'a GroupSession<'a>,
     control: ControlState<'a, L, S>,
     applier: Applier<'a, S>,
     partitions: BTreeMap<i32, Partition>,
@@ -49,7 +49,7 @@ pub struct Assignment<'a, L: Log, S> {
 impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     pub fn new(
         owner: &'a Owner<L, S>,
-        term: &'a Term<'a>,
+        session: &'a GroupSession<'a>,
         control: ControlState<'a, L, S>,
         partitions: Vec<Partition>,
         queue: mpsc::UnboundedSender<StoredBatch>,
@@ -61,21 +61,21 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             }
             _ => None,
         });
-        let loader = Loader { store: &owner.store, retry_policy: term.retry_policy() };
+        let loader = Loader { store: &owner.store, retry_policy: session.retry_policy() };
         Ok(Self {
             level_ups_to_mark: Some(owner.home.log.scan(&level_ups_to_mark.collect::<Extents>())?),
             applier: Applier::new(
                 loader,
                 control.store_id,
                 control.incarnation.cassandra,
-                owner.home.past.moved.map(|(store, _)| store),
+                owner.home.topology.moved.map(|(store, _)| store),
                 owner.limits,
             ),
             partitions: partitions.into_iter().map(|partition| (partition.number, partition)).collect(),
             retry_blocked_at: BTreeMap::new(),
             queue_capacity: Arc::new(Semaphore::new(QUEUE_CAPACITY)),
             owner,
-            term,
+            session,
             control,
             queue,
             batches_saved,
@@ -85,7 +85,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     pub async fn run(mut self, poller: &mut Poller<'_, L::Member>, budget: &mut Budget) -> Result<()> {
         let home = &self.owner.home;
         let mut busy = true;
-        while !self.term.stop.is_cancelled() && !self.queue.is_closed() {
+        while !self.session.stop.is_cancelled() && !self.queue.is_closed() {
             self.report();
             poller.during(self.catch_up_marks()).await?;
             self.retry_blocked_at.retain(|_, until| *until > Instant::now());
@@ -117,7 +117,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     fn notify(&mut self, number: i32, event: PartitionEvent) {
         if let PartitionEvent::Blocked { cause, .. } = &event {
             telemetry::blocked(&self.owner.home.input(number), cause);
-            self.retry_blocked_at.insert(number, Instant::now() + self.term.timing.absence * 3);
+            self.retry_blocked_at.insert(number, Instant::now() + self.session.timing.absence * 3);
         }
         if let Some(partition) = self.partitions.get_mut(&number) {
             partition.on(event, &self.control.shared);
@@ -141,8 +141,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     async fn catch_up_marks(&mut self) -> Result<()> {
         let Some(scan) = &mut self.level_ups_to_mark else { return Ok(()) };
         let Chunk { records, positions, .. } = scan.next().await?.unwrap_or_default();
-        let loader = Loader { store: &self.owner.store, retry_policy: self.term.retry_policy() };
-        self.control.outbox(self.term).save_recent(&records).await?;
+        let loader = Loader { store: &self.owner.store, retry_policy: self.session.retry_policy() };
+        self.control.outbox(self.session).save_recent(&records).await?;
         marks::take_in(&records, &loader, self.control.incarnation.cassandra, &self.control.erasures.erased).await?;
         for partition in self.partitions.values_mut() {
             let reached = positions.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0);
@@ -197,7 +197,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let topic = self.control.input_topic();
         let records: Vec<_> = last_reads.iter().map(|(number, record)| ((topic, *number), *record)).collect();
         let store = &self.owner.store;
-        self.term.retry_policy().retry(|| store.save_last_reads(store_id, incarnation.kafka, &records)).await
+        self.session.retry_policy().retry(|| store.save_last_reads(store_id, incarnation.kafka, &records)).await
     }
 
     /// The earliest token at which a partition's walk goes on.
@@ -211,7 +211,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let Owner { home, store, limits, .. } = self.owner;
         let walk_from = |partition: &Partition| Some((partition.number, partition.walk_from(&self.control.shared)?));
         let walking: BTreeMap<i32, Token> = self.active().filter_map(walk_from).collect();
-        let page = self.term.retry_policy().retry(|| store.players(from, limits.players_at_once)).await?;
+        let page = self.session.retry_policy().retry(|| store.players(from, limits.players_at_once)).await?;
         let mut batch = Batch::to_walk(page.players.into_iter().filter_map(|(token, player)| {
             let number = player.partition(home.partitions);
             (token >= *walking.get(&number)?).then_some((number, player))
@@ -230,11 +230,11 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         self.take_out_erased(batch).await?;
         let ControlState { curves, shared, store_id, .. } = &self.control;
         let now = self.owner.home.now();
-        let past = self.owner.home.past;
+        let topology = self.owner.home.topology;
         // Items that went to a former home, or that Kafka lost, may have been stored and never reach this owner.
-        let earlier_input = if past.moved.is_some() || shared.gaps.was_truncated {
+        let earlier_input = if topology.moved.is_some() || shared.gaps.was_truncated {
             EarlierInput::PartlyLost
-        } else if past.repartitioned {
+        } else if topology.repartitioned {
             EarlierInput::Reordered
         } else {
             EarlierInput::Same
@@ -313,8 +313,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         };
         let strays: Vec<Outgoing> = batch.strays.into_iter().flat_map(send_on).collect();
         let letters: Vec<DeadLetter> = refused.into_iter().map(record).collect();
-        self.term.retry_policy().retry(|| crate::control::letters::send(home, &letters)).await?;
-        self.term.retry_policy().retry(|| home.log.send(&strays)).await?;
+        self.session.retry_policy().retry(|| crate::control::letters::send(home, &letters)).await?;
+        self.session.retry_policy().retry(|| home.log.send(&strays)).await?;
 
         self.applier.keep_unsaved_marks(marks.clone(), self.batches_saved.load(Ordering::Acquire));
         let weight = (climbs.len() + batch.to_delete.len()).clamp(QUEUE_CAPACITY / 100, QUEUE_CAPACITY) as u32;

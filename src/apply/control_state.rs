@@ -13,7 +13,7 @@ use crate::control::curves;
 use crate::control::erasures::Erasures;
 use crate::control::journal::{self, Journal, MOVE_UNDER_WAY, moved_away};
 use crate::curves::{CurveVersion, Curves};
-use crate::group::membership::Term;
+use crate::group::membership::GroupSession;
 use crate::ledger::StoreId;
 use crate::ports::{
     Fault, Incarnation, Interruption, Log, Offset, Record, Result, Server, Store, TopicIds, TopicPartition,
@@ -92,13 +92,13 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
         self.topics[&self.owner.home.names.by_player]
     }
 
-    pub fn outbox<'t>(&self, term: &'t Term<'t>) -> Outbox<'t, L, S>
+    pub fn outbox<'t>(&self, session: &'t GroupSession<'t>) -> Outbox<'t, L, S>
     where
         'a: 't,
     {
         let Owner { home, store, .. } = self.owner;
         let topic = self.topics[&home.names.level_up];
-        Outbox { home, store, term, store_id: self.store_id, topic, incarnation: self.incarnation }
+        Outbox { home, store, session, store_id: self.store_id, topic, incarnation: self.incarnation }
     }
 
     pub fn skips(&self, record: &Record) -> bool {
@@ -156,7 +156,7 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
         journal.facts.extend(self.journal.facts.iter().cloned());
         self.use_journal(journal).await?;
         // After a move or a repartition, whoever closes a gap raises marks of our players behind the cache's back.
-        if home.past.was_rearranged() && new.iter().any(|fact| matches!(fact, Fact::Closed { .. })) {
+        if home.topology.was_rearranged() && new.iter().any(|fact| matches!(fact, Fact::Closed { .. })) {
             return Err(Fault::Interrupted(Interruption::MarksRaised));
         }
         Ok(JournalNews::NewFacts)

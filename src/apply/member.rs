@@ -22,7 +22,7 @@ use crate::control::erasures::Erasures;
 use crate::control::journal::{self, Journal};
 use crate::control::standby::TakeoverCheck;
 use crate::group::IDLE_WAIT;
-use crate::group::membership::{Part, Term, Timing};
+use crate::group::membership::{GroupSession, GroupWorker, Timing};
 use crate::group::poller::Poller;
 use crate::ports::{
     Epoch, Fault, Interruption, Log, Member, Offsets, Positions, Result, StateName, Store, TopicPartition,
@@ -65,12 +65,12 @@ impl<L: Log, S: Store> Apply<L, S> {
         &mut self,
         poller: &mut Poller<'_, L::Member>,
         (inputs, generation): (Vec<TopicPartition>, <L::Member as Member>::Generation),
-        term: &Term<'_>,
+        session: &GroupSession<'_>,
     ) -> Result<()> {
         let owner = &self.owner;
-        poller.during(self.takeover_check.after_silence(&owner.home, &owner.store, term.timing)).await?;
+        poller.during(self.takeover_check.after_silence(&owner.home, &owner.store, session.timing)).await?;
         let Recovered { control, partitions, committed, lost_level_ups } =
-            poller.during(start::recover(owner, term, &mut self.erasures, &inputs)).await?;
+            poller.during(start::recover(owner, session, &mut self.erasures, &inputs)).await?;
         telemetry::recovered(partitions.len(), partitions.iter().map(Partition::to_refill).sum());
         // After the recovery, which has shown that this is still the home.
         owner.leads.store(inputs.iter().any(|input| input.number == 0), Ordering::Relaxed);
@@ -80,14 +80,14 @@ impl<L: Log, S: Store> Apply<L, S> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let mut announcer = Announcer {
             owner,
-            term,
+            session,
             store_id: control.store_id,
             incarnation: control.incarnation,
             input_topic: control.input_topic(),
             generation,
             max_level_ups: &mut self.level_ups_at_once,
             takeover_check: &mut self.takeover_check,
-            outbox: control.outbox(term),
+            outbox: control.outbox(session),
             committed: with_zero_offsets_for_empty_partitions(
                 committed,
                 &inputs,
@@ -97,7 +97,7 @@ impl<L: Log, S: Store> Apply<L, S> {
             partitions: partitions.clone(),
             announced_to: Positions::new(),
             batches_saved: &batches_saved,
-            unflushed: Unflushed::new(term.timing.flush_time),
+            unflushed: Unflushed::new(session.timing.flush_time),
             durable: partitions.iter().map(|partition| (partition.number, partition.durable)).collect(),
         };
         if !lost_level_ups.is_empty() {
@@ -105,7 +105,7 @@ impl<L: Log, S: Store> Apply<L, S> {
             self.transactor = Some(poller.during(announcer.republish(transactor, lost_level_ups)).await?);
             return Err(Fault::Interrupted(Interruption::Republished));
         }
-        let assignment = Assignment::new(owner, term, control, partitions, sender, &batches_saved)?;
+        let assignment = Assignment::new(owner, session, control, partitions, sender, &batches_saved)?;
 
         // The announcer may finish what is queued, unless the group moves on meanwhile. Then its
         // transactor is dropped, and making the next one completes or aborts a commit that was in flight.
@@ -150,13 +150,13 @@ fn with_zero_offsets_for_empty_partitions(
     committed
 }
 
-impl<L: Log, S: Store> Part<L> for Apply<L, S> {
+impl<L: Log, S: Store> GroupWorker<L> for Apply<L, S> {
     fn join(&self) -> Result<L::Member> {
         let Home { log, names, .. } = &self.owner.home;
         log.join(&names.apply_group(), std::slice::from_ref(&names.by_player))
     }
 
-    async fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> Result<()> {
+    async fn serve(&mut self, member: &mut L::Member, session: &GroupSession<'_>) -> Result<()> {
         let Owner { home, instance, limits, .. } = &self.owner;
         report_no_partitions();
         member.read_from(&Positions::new()).await?;
@@ -180,12 +180,12 @@ impl<L: Log, S: Store> Part<L> for Apply<L, S> {
         }
         let Some(assignment) = assignment.filter(|(inputs, _)| !inputs.is_empty()) else {
             match member.assignment() {
-                Some(_) => term.progress(),
-                None => term.waiting_to_join(),
+                Some(_) => session.progress(),
+                None => session.waiting_to_join(),
             }
             return member.poll(0, IDLE_WAIT).await.map(drop);
         };
-        let owned = self.own(&mut Poller::new(member), assignment, term).await;
+        let owned = self.own(&mut Poller::new(member), assignment, session).await;
         self.owner.leads.store(false, Ordering::Relaxed);
         report_no_partitions();
         if owned == Err(Fault::Interrupted(Interruption::Rearranged)) {

@@ -10,7 +10,7 @@ use prost::Message;
 
 use crate::control::Home;
 use crate::control::durable::check_nodes;
-use crate::group::membership::Term;
+use crate::group::membership::GroupSession;
 use crate::ledger::{StoreId, level_up_id};
 use crate::ports::{
     Fault, Incarnation, Interruption, Log, OutboxEntry, Outgoing, Positions, Record, Result, Store, Token,
@@ -36,7 +36,7 @@ impl Published {
 pub struct Outbox<'a, L, S> {
     pub home: &'a Home<L>,
     pub store: &'a S,
-    pub term: &'a Term<'a>,
+    pub session: &'a GroupSession<'a>,
     pub store_id: StoreId,
     /// The level-up topic.
     pub topic: TopicId,
@@ -65,7 +65,7 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
             check_nodes(self.store, self.incarnation.cassandra).await?;
             self.store.save_outbox(self.store_id, &entries).await
         };
-        self.term.retry_policy().retry(save).await?;
+        self.session.retry_policy().retry(save).await?;
         self.check_epoch().await
     }
 
@@ -81,14 +81,14 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
     }
 
     pub async fn check_epoch(&self) -> Result<()> {
-        let is_same = self.term.retry_policy().retry(|| self.home.epoch()).await? == self.incarnation.kafka;
+        let is_same = self.session.retry_policy().retry(|| self.home.epoch()).await? == self.incarnation.kafka;
         if is_same { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
     }
 
     /// For level-ups that are read from their topic, whose owner may have died between its commit and the outbox.
     pub async fn save_recent(&self, records: &[Record]) -> Result<()> {
         // Twice as long, because the stamps are by other machines' clocks.
-        let flushed_before = self.home.now().before(self.term.timing.flush_time * 2);
+        let flushed_before = self.home.now().before(self.session.timing.flush_time * 2);
         let mut published = Published::default();
         let mut ends = Positions::new();
         for record in records.iter().filter(|record| record.stamped_at >= flushed_before) {

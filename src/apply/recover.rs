@@ -31,8 +31,13 @@ pub struct RecoverySnapshot<'a> {
     /// The partitions whose checkpoints have been rewound, each with the incarnation that it was saved under.
     pub rewound: BTreeMap<i32, Incarnation>,
     held: SourceOffsets,
-    /// The retained offsets of each by-player partition, and of the level-up partition beside it.
-    pub extents: BTreeMap<i32, (Range<Offset>, Range<Offset>)>,
+    pub extents: BTreeMap<i32, Retained>,
+}
+
+/// The offsets that Kafka holds of a by-player partition, and of the level-up partition with the same number.
+pub struct Retained {
+    pub input: Range<Offset>,
+    pub output: Range<Offset>,
 }
 
 /// What must be read before a snapshot is taken, in the order of the fields.
@@ -61,14 +66,13 @@ impl<'a> RecoverySnapshot<'a> {
         if home.topic_ids().await? != topics {
             return Err(Fault::Interrupted(Interruption::TopicChanged));
         }
-        let both = |input: &TopicPartition| {
+        let mut extents = BTreeMap::new();
+        for input in inputs {
             let output = home.output(input.number);
-            let both = found.get(input).cloned().zip(found.get(&output).cloned()).map(|both| (input.number, both));
-            both.ok_or_else(|| {
-                Fault::Unavailable(Server::Kafka, format!("{input} or {output} does not exist: run init"))
-            })
-        };
-        let extents = inputs.iter().map(both).collect::<Result<_>>()?;
+            let missing = || Fault::Unavailable(Server::Kafka, format!("{input} or {output} does not exist: run init"));
+            let extent = |partition| found.get(partition).cloned().ok_or_else(missing);
+            extents.insert(input.number, Retained { input: extent(input)?, output: extent(&output)? });
+        }
         let rewound = BTreeMap::new();
         let mut snapshot =
             Self { names, store_id, topics, journal, committed, incarnation, checkpoints, rewound, held, extents };
@@ -89,13 +93,14 @@ impl<'a> RecoverySnapshot<'a> {
             if self.rewound.insert(number, saved).is_some() {
                 continue;
             }
-            let reached = (checkpoint.input, checkpoint.level_up);
+            let input_reached = checkpoint.input;
+            let level_up_reached = checkpoint.level_up;
             checkpoint.rewind();
-            let Some((input, output)) = self.extents.get(&number) else { continue };
+            let Some(Retained { input, output }) = self.extents.get(&number) else { continue };
             if saved.cassandra == self.incarnation.cassandra {
                 // The store has lost nothing, so it does not lack the records that have expired since.
-                checkpoint.input = checkpoint.input.max(reached.0.min(input.start));
-                checkpoint.level_up = checkpoint.level_up.max(reached.1.min(output.start));
+                checkpoint.input = checkpoint.input.max(input_reached.min(input.start));
+                checkpoint.level_up = checkpoint.level_up.max(level_up_reached.min(output.start));
             } else {
                 checkpoint.check_sums_to = input.end;
             }
@@ -109,9 +114,14 @@ impl<'a> RecoverySnapshot<'a> {
         }
     }
 
-    /// Of the by-player topic and the level-up topic.
-    pub fn topic_pair(&self) -> (TopicId, TopicId) {
-        (self.topics[&self.names.by_player], self.topics[&self.names.level_up])
+    /// The id of the by-player topic.
+    pub fn input_topic(&self) -> TopicId {
+        self.topics[&self.names.by_player]
+    }
+
+    /// The id of the level-up topic.
+    pub fn output_topic(&self) -> TopicId {
+        self.topics[&self.names.level_up]
     }
 
     /// With those that no owner has recorded yet.
@@ -146,14 +156,15 @@ impl<'a> RecoverySnapshot<'a> {
             checkpoint.durable.level_up = 0;
         }
         let held = |topic: TopicId| self.held.get(&(BACKUP.to_owned(), topic, number)).copied().unwrap_or(0);
-        checkpoint.input = checkpoint.input.max(held(self.topic_pair().0));
-        checkpoint.level_up = checkpoint.level_up.max(held(self.topic_pair().1));
+        checkpoint.input = checkpoint.input.max(held(self.input_topic()));
+        checkpoint.level_up = checkpoint.level_up.max(held(self.output_topic()));
         checkpoint
     }
 
     /// A checkpoint that names no topics belongs to the first that there were.
     fn same_topics(&self, checkpoint: &Checkpoint) -> (bool, bool) {
-        let (input, output) = self.topic_pair();
+        let input = self.input_topic();
+        let output = self.output_topic();
         let is_first = |name: &str, id: TopicId| !self.journal.was_made_again(name, id);
         checkpoint.topics.map_or_else(
             || (is_first(&self.names.by_player, input), is_first(&self.names.level_up, output)),
@@ -165,7 +176,7 @@ impl<'a> RecoverySnapshot<'a> {
     /// topic means that Kafka has lost even what was durable.
     fn deleted(&self, number: i32) -> Vec<Fact> {
         let checkpoint = self.checkpoint(number);
-        let (input, output) = &self.extents[&number];
+        let Retained { input, output } = &self.extents[&number];
         let lost = |reached: Offset, extent: &Range<Offset>| {
             [reached..extent.start, extent.end..reached].into_iter().find(|lost| !lost.is_empty())
         };
@@ -187,7 +198,7 @@ impl<'a> RecoverySnapshot<'a> {
     /// Where an owner starts, and what the journal must be told before it does.
     pub(super) fn resume(&self, number: i32) -> (Partition, Vec<Fact>) {
         let checkpoint = self.checkpoint(number);
-        let (input, output) = &self.extents[&number];
+        let Retained { input, output } = &self.extents[&number];
         let mut facts = self.deleted(number);
 
         let committed = self.trusted_commit(number);
@@ -234,7 +245,7 @@ impl<'a> RecoverySnapshot<'a> {
     /// The group's offset, unless it is past the end, and so of an earlier topic, or was committed before Kafka
     /// restarted, and so may have outlived the level-ups of its transaction.
     fn trusted_commit(&self, number: i32) -> Option<&Committed> {
-        let (input, _) = &self.extents[&number];
+        let input = &self.extents[&number].input;
         let committed = self.committed.get(&TopicPartition::new(&self.names.by_player, number))?;
         let is_of_this_epoch = CommitNote::of(committed).epoch.is_none_or(|epoch| epoch == self.incarnation.kafka);
         (committed.offset <= input.end && is_of_this_epoch).then_some(committed)
@@ -260,14 +271,14 @@ fn durable_point(checkpoint: &Checkpoint, position: Offset, marked_to: Offset) -
     durable
 }
 
-/// A survey of every partition, for a command. It writes nothing, and fails in a former home.
-pub async fn survey<'a, L: Log, S: Store>(home: &'a Home<L>, store: &S) -> Result<RecoverySnapshot<'a>> {
+/// A snapshot of every partition, for a command. It writes nothing, and fails in a former home.
+pub async fn recovery_snapshot<'a, L: Log, S: Store>(home: &'a Home<L>, store: &S) -> Result<RecoverySnapshot<'a>> {
     let incarnation = RetryPolicy::BRIEF.retry(|| home.incarnation(store)).await?;
     let store_id = Loader { store, retry_policy: RetryPolicy::BRIEF }.store_id().await?;
     let topics = home.topic_ids().await?;
     let journal = Journal::on_topic(home).await?;
     let inputs = home.following(&journal).inputs();
-    let survey =
+    let recovery_snapshot =
         RecoverySnapshot::take(home, store, SnapshotBasis { incarnation, store_id, topics, journal }, &inputs).await?;
-    survey.journal.check_home(&survey.topics).map(|()| survey)
+    recovery_snapshot.journal.check_home(&recovery_snapshot.topics).map(|()| recovery_snapshot)
 }

@@ -31,7 +31,7 @@ pub async fn run<L: Log, S: Store>(
     target: &WalkTarget,
 ) -> Result<Vec<Fact>> {
     let home = outbox.home;
-    let loader = Loader { store: outbox.store, retry_policy: outbox.term.retry_policy() };
+    let loader = Loader { store: outbox.store, retry_policy: outbox.session.retry_policy() };
     let store = snapshot.store_id;
     let count = home.partitions;
     // The snapshot read the journal after the checkpoints, so those are all from before any owner went on.
@@ -40,9 +40,9 @@ pub async fn run<L: Log, S: Store>(
     }
     let mut unmarked = Extents::new();
     let mut facts = Vec::new();
-    for (&number, (_, output)) in &snapshot.extents {
+    for (&number, retained) in &snapshot.extents {
         let (partition, lacking) = snapshot.resume(number);
-        unmarked.insert(home.output(number), partition.marked_to..output.end);
+        unmarked.insert(home.output(number), partition.marked_to..retained.output.end);
         facts.extend(lacking.into_iter().filter(|fact| matches!(fact, Fact::Lacks { .. })));
     }
     let mut scan = home.log.scan(&unmarked)?;
@@ -54,7 +54,7 @@ pub async fn run<L: Log, S: Store>(
     if let Some(Checkpoint { curve_walked, closings_walked, saved_at, .. }) =
         snapshot.checkpoints.values().min_by_key(|its| (its.closings_walked.len(), its.curve_walked)).cloned()
     {
-        let topics = Some(snapshot.topic_pair());
+        let topics = Some((snapshot.input_topic(), snapshot.output_topic()));
         let first = Checkpoint { topics, curve_walked, closings_walked, saved_at, ..Checkpoint::default() };
         let new = snapshot.extents.keys().filter(|number| !snapshot.checkpoints.contains_key(number));
         let new: BTreeMap<i32, Checkpoint> = new.map(|number| (*number, first.clone())).collect();

@@ -61,7 +61,7 @@ pub async fn inspect<L: Log, S: Store>(
 /// read those again, none may announce until all have finished.
 fn reaches_behind_a_repartition<L: Log>(home: &Home<L>, snapshot: &RecoverySnapshot<'_>) -> bool {
     let is_behind = |number: &i32| snapshot.checkpoints[number].durable.partitions < home.partitions;
-    home.past.repartitioned && snapshot.rewound.keys().any(is_behind)
+    home.topology.repartitioned && snapshot.rewound.keys().any(is_behind)
 }
 
 /// Route sends the records that are not durable again by itself. An entry that was stored from a lost record
@@ -73,8 +73,8 @@ async fn lost_input<L: Log, S: Store>(
     number: i32,
 ) -> Result<Vec<Fact>> {
     let input = home.input(number);
-    let topic = snapshot.topic_pair().0;
-    let retained = snapshot.extents[&number].0.clone();
+    let topic = snapshot.input_topic();
+    let retained = snapshot.extents[&number].input.clone();
     let durable = snapshot.checkpoint(number).durable;
     let partition = identify(&input, topic);
     let mut facts = Vec::new();
@@ -100,14 +100,14 @@ async fn lost_level_ups<L: Log, S: Store>(
     erased: &Erased,
 ) -> Result<Vec<(i32, v1::LevelUp)>> {
     let durable = snapshot.checkpoint(number).durable;
-    let retained = &snapshot.extents[&number].1;
+    let retained = &snapshot.extents[&number].output;
     if durable.level_up > retained.end {
         // More is lost than the outbox holds, which is a gap.
         return Ok(Vec::new());
     }
     // Before the topic's start, nobody can tell a lost level-up from an expired one.
     let from = durable.level_up.max(retained.start);
-    let mut entries = store.outbox(snapshot.store_id, (snapshot.topic_pair().1, number), from).await?;
+    let mut entries = store.outbox(snapshot.store_id, (snapshot.output_topic(), number), from).await?;
     entries.retain(|entry| (durable.epoch..=snapshot.incarnation.kafka).contains(&entry.epoch));
     if entries.is_empty() {
         return Ok(Vec::new());

@@ -8,7 +8,7 @@ use super::{regroup, rewind};
 use crate::control::erasures::Erasures;
 use crate::control::journal::{self, Journal};
 use crate::control::{curves, standby};
-use crate::group::membership::Term;
+use crate::group::membership::GroupSession;
 use crate::ports::{Log, Offsets, Result, Store, TopicPartition};
 use crate::store::load::Loader;
 use crate::telemetry;
@@ -26,12 +26,12 @@ pub struct Recovered<'a, L, S> {
 
 pub async fn recover<'a, L: Log, S: Store>(
     owner: &'a Owner<L, S>,
-    term: &Term<'_>,
+    session: &GroupSession<'_>,
     erasures: &'a mut Erasures,
     inputs: &[TopicPartition],
 ) -> Result<Recovered<'a, L, S>> {
     let Owner { home, store, .. } = owner;
-    let retry_policy = term.retry_policy();
+    let retry_policy = session.retry_policy();
     // First, so that a restart during any of the reads below is noticed afterwards.
     let incarnation = retry_policy.retry(|| home.incarnation(store)).await?;
     let store_id = Loader { store, retry_policy }.store_id().await?;
@@ -52,7 +52,7 @@ pub async fn recover<'a, L: Log, S: Store>(
         let mut of_every_partition = RecoverySnapshot::take(home, store, basis.clone(), &home.inputs()).await?;
         of_every_partition.rewind_after_any_change();
         control.sync_erasures().await?;
-        let outbox = control.outbox(term);
+        let outbox = control.outbox(session);
         let regrouping = regroup::run(&outbox, &of_every_partition, &control.erasures.erased, &control.shared.target);
         basis.journal.facts.extend(Box::pin(regrouping).await?);
     }

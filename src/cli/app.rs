@@ -61,7 +61,7 @@ impl<B: Backend> App<B> {
             log,
             names: names.into(),
             partitions,
-            past: TopologyHistory::default(),
+            topology: TopologyHistory::default(),
             watcher: Default::default(),
             grace,
             clock: now,

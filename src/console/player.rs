@@ -32,7 +32,7 @@ fn search_box() -> Markup {
     }
 }
 
-pub struct Page<'a> {
+pub struct PlayerPageData<'a> {
     pub player: &'a PlayerView,
     /// The one that the chart and the history are narrowed to.
     pub mini: Option<&'a MiniId>,
@@ -43,7 +43,7 @@ pub struct Page<'a> {
     pub grant_id: &'a str,
 }
 
-impl Page<'_> {
+impl PlayerPageData<'_> {
     pub fn render(&self) -> Markup {
         let PlayerView { player_id, curve_version, minis } = self.player;
         let id = player_id.as_str();

@@ -19,7 +19,7 @@ pub struct Home<L> {
     pub names: Arc<Names>,
     /// Of the by-player topic, and of the level-up topic.
     pub partitions: u32,
-    pub past: TopologyHistory,
+    pub topology: TopologyHistory,
     /// Clones of a home share it.
     pub watcher: Watcher,
     pub grace: Duration,
@@ -46,24 +46,24 @@ impl<L: Log> Home<L> {
     /// With what the journal says of moves and of the partition count. It forgets nothing that it knew.
     pub fn following(&self, journal: &Journal) -> Self {
         let raised_to = journal.repartitions().map(|(count, _)| count).max();
-        let moved = journal.last_move().map(|last| (last.store, last.read_from)).max(self.past.moved);
-        let past = TopologyHistory { repartitioned: self.past.repartitioned || raised_to.is_some(), moved };
-        Self { partitions: self.partitions.max(raised_to.unwrap_or(0)), past, ..self.clone() }
+        let moved = journal.last_move().map(|last| (last.store, last.read_from)).max(self.topology.moved);
+        let topology = TopologyHistory { repartitioned: self.topology.repartitioned || raised_to.is_some(), moved };
+        Self { partitions: self.partitions.max(raised_to.unwrap_or(0)), topology, ..self.clone() }
     }
 
     pub fn is_arranged_like(&self, other: &Self) -> bool {
-        (self.partitions, self.past) == (other.partitions, other.past)
+        (self.partitions, self.topology) == (other.partitions, other.topology)
     }
 
     /// Whether the by-player or level-up partition with this number can have records of the player.
     pub fn may_hold(&self, number: i32, player: &PlayerId) -> bool {
-        self.past.repartitioned || player.partition(self.partitions) == number
+        self.topology.repartitioned || player.partition(self.partitions) == number
     }
 
     /// Each home has groups of its own. Those of a former home are past records that this one may lack.
     pub fn route_group(&self, source: &Source) -> String {
         let first = self.names.route_group(source);
-        self.past.moved.map(|(store, _)| format!("{first}.{}", store.simple())).unwrap_or(first)
+        self.topology.moved.map(|(store, _)| format!("{first}.{}", store.simple())).unwrap_or(first)
     }
 
     pub fn inputs(&self) -> Vec<TopicPartition> {

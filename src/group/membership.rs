@@ -20,11 +20,11 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(4);
 const TIME_TO_LEAVE: Duration = Duration::from_secs(3);
 
 /// Route for one source, or Apply.
-pub trait Part<L: Log>: Send {
+pub trait GroupWorker<L: Log>: Send {
     fn join(&self) -> Result<L::Member>;
 
     /// Works through one assignment, or waits a moment for one.
-    fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> impl Call<()>;
+    fn serve(&mut self, member: &mut L::Member, session: &GroupSession<'_>) -> impl Call<()>;
 
     /// Succeeds if the servers that it needs answer.
     fn probe(&self) -> impl Call<()>;
@@ -60,14 +60,14 @@ impl Timing {
 }
 
 /// One stay in the group.
-pub struct Term<'a> {
+pub struct GroupSession<'a> {
     pub stop: &'a CancellationToken,
     pub timing: Timing,
     health: &'a PartHealth,
     progressed_at: Mutex<Instant>,
 }
 
-impl Term<'_> {
+impl GroupSession<'_> {
     /// Work was done, or there was none to do.
     pub fn progress(&self) {
         *self.progressed_at.lock() = Instant::now();
@@ -87,7 +87,7 @@ impl Term<'_> {
 
 /// Returns when it is asked to stop, or at a fault that a restart with another configuration must mend.
 pub async fn run<L: Log>(
-    mut part: impl Part<L>,
+    mut worker: impl GroupWorker<L>,
     timing: Timing,
     health: &PartHealth,
     stop: &CancellationToken,
@@ -95,10 +95,10 @@ pub async fn run<L: Log>(
     let longest = timing.absence * 30;
     let mut absence = Backoff::between(timing.absence, longest);
     loop {
-        let mut member = part.join()?;
+        let mut member = worker.join()?;
         let joined_at = Instant::now();
-        let term = Term { stop, timing, health, progressed_at: joined_at.into() };
-        let ended = finish(serve_until_stuck(&mut part, &mut member, &term), stop).await;
+        let session = GroupSession { stop, timing, health, progressed_at: joined_at.into() };
+        let ended = finish(serve_until_stuck(&mut worker, &mut member, &session), stop).await;
         timeout(TIME_TO_LEAVE, member.leave()).await.ok();
         match ended {
             Ok(()) | Err(Fault::Fatal(_)) => return ended,
@@ -111,27 +111,31 @@ pub async fn run<L: Log>(
         // Each return makes the whole group rebalance, so it is not tried while a server is down.
         let stay_away = async {
             let back_at = Instant::now() + absence.lengthen();
-            while Instant::now() < back_at || part.probe().await.is_err() {
+            while Instant::now() < back_at || worker.probe().await.is_err() {
                 pulse::beat();
                 sleep(timing.absence / 10).await;
             }
-            part
+            worker
         };
         match stop.run_until_cancelled(stay_away).await {
-            Some(rested) => part = rested,
+            Some(rested) => worker = rested,
             None => return Ok(()),
         }
     }
 }
 
-async fn serve_until_stuck<L: Log>(part: &mut impl Part<L>, member: &mut L::Member, term: &Term<'_>) -> Result<()> {
+async fn serve_until_stuck<L: Log>(
+    worker: &mut impl GroupWorker<L>,
+    member: &mut L::Member,
+    session: &GroupSession<'_>,
+) -> Result<()> {
     let mut backoff = Backoff::default();
-    while !term.stop.is_cancelled() {
-        match part.serve(member, term).await {
+    while !session.stop.is_cancelled() {
+        match worker.serve(member, session).await {
             Err(Fault::Unavailable(server, cause))
-                if term.progressed_at.lock().elapsed() > term.timing.stall_timeout =>
+                if session.progressed_at.lock().elapsed() > session.timing.stall_timeout =>
             {
-                let seconds = term.timing.stall_timeout.as_secs();
+                let seconds = session.timing.stall_timeout.as_secs();
                 return Err(Fault::Unavailable(server, format!("no progress for {seconds} s: {cause}")));
             }
             rearranged @ Err(Fault::Interrupted(Interruption::Rearranged)) => return rearranged,

@@ -173,7 +173,7 @@ async fn one_player<L: Log, S: Store>(call: &Call<L, S>, WhichPlayer { id, mini,
         return Ok(privacy::erased_player(&id, role));
     }
     let grant_id = format!("{}-{:012x}", call.home().now().day().period(), Uuid::new_v4().as_u128() >> 80);
-    Ok(player::Page {
+    Ok(player::PlayerPageData {
         player: &player,
         mini: mini.as_ref(),
         timeline: &timeline,

@@ -243,7 +243,7 @@ impl<L: Log, S: Store> Call<L, S> {
     }
 
     /// With the home as the journal has it, for a change or its dry run. Call this before the work first waits.
-    pub async fn deployment_to_change(&self, mode: Mode) -> Result<Deployment<L, S>> {
+    pub async fn begin_change(&self, mode: Mode) -> Result<Deployment<L, S>> {
         self.set_mode(mode);
         // No route makes a change that the activity log cannot take.
         self.store()?;

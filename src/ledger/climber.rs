@@ -30,14 +30,14 @@ struct MiniOnCurve<'a> {
 impl<'a> Climber<'a> {
     /// Announces the levels that the event crossed, in its name. Any unannounced level below those was reached before
     /// the event, and is announced first, as owed.
-    pub fn announce_event(&mut self, event: &Event, mini: &MiniId, change: Change, paid_level: Level) {
+    pub fn note_levels_of_event(&mut self, event: &Event, mini: &MiniId, change: Change, paid_level: Level) {
         let mini = self.with_curve(mini);
         self.climb(mini, Balance { xp: change.before.min(change.after), paid_level }, None);
         self.climb(mini, Balance { xp: change.after, paid_level }, Some(event));
     }
 
     /// Announces every level that the balance gives and the mark lacks, in the name of no event.
-    pub fn announce_owed(&mut self, mini: &MiniId, balance: Balance) {
+    pub fn note_owed_levels(&mut self, mini: &MiniId, balance: Balance) {
         self.climb(self.with_curve(mini), balance, None);
     }
 
@@ -55,7 +55,7 @@ impl<'a> Climber<'a> {
         balance: Balance,
         by: Option<&Event>,
     ) {
-        let rewarded = self.marks.highest_rewarded(mini, balance);
+        let rewarded = self.marks.highest_announced_or_paid(mini, balance);
         let level = curve.level(balance.xp);
         if level <= rewarded {
             return;

@@ -56,7 +56,7 @@ impl Admitted<'_> {
         }
         let Totals(mut may_be_owed) = peaks;
         may_be_owed.retain(|mini, peak| {
-            judge.curves.set.of(mini).level(peak.xp) > self.player.marks.highest_rewarded(mini, *peak)
+            judge.curves.set.of(mini).level(peak.xp) > self.player.marks.highest_announced_or_paid(mini, *peak)
         });
 
         let mut spans = BTreeMap::<Day, Range<Time>>::new();
@@ -108,11 +108,11 @@ impl Admitted<'_> {
                         let changes = pass.add_event(event, origin, fate);
                         write.rows.extend(new_row(event, origin, fate, changes));
                     }
-                    Work::Repair { .. } | Work::Walk => pass.announce_all_owed(),
+                    Work::Repair { .. } | Work::Walk => pass.note_all_owed_levels(),
                     Work::RollUp | Work::Erase => {}
                 }
             }
-            pass.announce_owed_of_reordered();
+            pass.note_owed_levels_of_reordered();
         }
         Judged { player, write, fates, climbs, raised }
     }
@@ -166,23 +166,23 @@ impl<'a> JudgingPass<'a> {
                     self.reordered.insert(&award.mini);
                 }
             }
-            self.climber.announce_event(event, &award.mini, change, before.paid_level);
+            self.climber.note_levels_of_event(event, &award.mini, change, before.paid_level);
             changes.push(change);
         }
         changes
     }
 
-    fn announce_all_owed(&mut self) {
+    fn note_all_owed_levels(&mut self) {
         for (mini, balance) in &self.totals.0 {
-            self.climber.announce_owed(mini, *balance);
+            self.climber.note_owed_levels(mini, *balance);
         }
     }
 
     /// If two owners stored a mini's entries in different orders, each row's totals lack what the other owner stored.
     /// The total may then give a level that no row's totals cross, so that level is announced from the total.
-    fn announce_owed_of_reordered(&mut self) {
+    fn note_owed_levels_of_reordered(&mut self) {
         for mini in &self.reordered {
-            self.climber.announce_owed(mini, self.totals.0[*mini]);
+            self.climber.note_owed_levels(mini, self.totals.0[*mini]);
         }
     }
 }

@@ -26,7 +26,7 @@ impl Marks {
     }
 
     /// The highest level that was announced, or that an import had paid. Every mini starts at level 1.
-    pub fn highest_rewarded(&self, mini: &MiniId, balance: Balance) -> Level {
+    pub fn highest_announced_or_paid(&self, mini: &MiniId, balance: Balance) -> Level {
         self.0.get(mini).copied().unwrap_or(1).max(balance.paid_level)
     }
 }

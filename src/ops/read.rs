@@ -47,7 +47,8 @@ impl PlayerView {
         let today = player.totals().minis;
         let view = |(mini_id, balance): (MiniId, Balance)| {
             let (name, curve) = curves.set.named_of(&mini_id);
-            let announced_level = player.marks.highest_rewarded(&mini_id, *today.get(&mini_id).unwrap_or(&balance));
+            let announced_level =
+                player.marks.highest_announced_or_paid(&mini_id, *today.get(&mini_id).unwrap_or(&balance));
             let total_xp = balance.xp;
             let progress = curve.progress(balance.xp);
             MiniView { mini_id, total_xp, progress, curve: name.clone(), announced_level }

@@ -13,7 +13,7 @@ use super::start::{StartFinder, StartingPoints};
 use crate::control::durable::Unflushed;
 use crate::control::journal::{self, MOVE_UNDER_WAY};
 use crate::control::{Home, letters};
-use crate::group::membership::{Part, Term};
+use crate::group::membership::{GroupSession, GroupWorker};
 use crate::group::{IDLE_WAIT, poll_wait};
 use crate::ports::{
     Chunk, Committed, Fault, Fingerprint, Interruption, Log, Member, Offsets, Positions, Record, Result, Server, Store,
@@ -36,17 +36,17 @@ pub struct Route<L, S> {
     pub store: Shared<BoxFuture<'static, Result<S>>>,
 }
 
-impl<L: Log, S: Store> Part<L> for Route<L, S> {
+impl<L: Log, S: Store> GroupWorker<L> for Route<L, S> {
     fn join(&self) -> Result<L::Member> {
         telemetry::source_started(&self.feed.source.name);
         self.feed.log.join(&self.home.route_group(&self.feed.source), &self.feed.source.topics)
     }
 
-    async fn serve(&mut self, member: &mut L::Member, term: &Term<'_>) -> Result<()> {
+    async fn serve(&mut self, member: &mut L::Member, session: &GroupSession<'_>) -> Result<()> {
         member.read_from(&Positions::new()).await?;
         member.poll(0, Duration::ZERO).await?;
         let Some((partitions, _)) = member.assignment() else {
-            term.waiting_to_join();
+            session.waiting_to_join();
             return member.poll(0, IDLE_WAIT).await.map(drop);
         };
         self.follow_journal().await?;
@@ -59,13 +59,13 @@ impl<L: Log, S: Store> Part<L> for Route<L, S> {
         member
             .read_from(&routed.iter().map(|(partition, routed)| (partition.clone(), routed.offset)).collect())
             .await?;
-        let mut unflushed = Unflushed::new(term.timing.flush_time);
+        let mut unflushed = Unflushed::new(session.timing.flush_time);
         let mut committed_at = Instant::now();
         let mut checked_at = Instant::now();
         let mut lockstep = Lockstep::default();
         let mut backlog_until = Instant::now();
         let mut busy = false;
-        while !term.stop.is_cancelled() {
+        while !session.stop.is_cancelled() {
             let is_flushing = !lockstep.is_empty() && backlog_until <= Instant::now();
             let chunk = member.poll(CHUNK_BYTES, if is_flushing { Duration::ZERO } else { poll_wait(busy) }).await?;
             if chunk.full {
@@ -74,12 +74,12 @@ impl<L: Log, S: Store> Part<L> for Route<L, S> {
             let chunk = lockstep
                 .pass(chunk, if Instant::now() < backlog_until { Backlog::MoreIsComing } else { Backlog::Over });
             busy = !chunk.records.is_empty() || !lockstep.is_empty();
-            let refused_some = self.route(&chunk.records, term).await?;
+            let refused_some = self.route(&chunk.records, session).await?;
             advance(&mut routed, &chunk);
-            term.progress();
+            session.progress();
 
             // Committing at once keeps a restart from writing a dead letter again.
-            let due = !busy || refused_some || committed_at.elapsed() >= COMMIT_EVERY || term.stop.is_cancelled();
+            let due = !busy || refused_some || committed_at.elapsed() >= COMMIT_EVERY || session.stop.is_cancelled();
             if due || committed_at.elapsed() >= COMMIT_AGAIN {
                 let offsets = to_commit(&routed, &durable, &topics, &epochs);
                 if offsets != committed || committed_at.elapsed() >= COMMIT_AGAIN {
@@ -123,19 +123,19 @@ impl<L: Log, S: Store> Route<L, S> {
         if journal.newest_store().is_none() {
             return Err(Fault::Unavailable(Server::Kafka, format!("{} is empty: run init", self.home.names.journal)));
         }
-        let has_moved = current.past.moved != self.home.past.moved;
+        let has_moved = current.topology.moved != self.home.topology.moved;
         self.home = current;
         if has_moved { Err(Fault::Interrupted(Interruption::Rearranged)) } else { Ok(()) }
     }
 
     /// Says whether it refused any.
-    async fn route(&self, records: &[Record], term: &Term<'_>) -> Result<bool> {
+    async fn route(&self, records: &[Record], session: &GroupSession<'_>) -> Result<bool> {
         let home = &self.home;
         let source = &self.feed.source;
         let packed = pack(home, source, records, false);
         let refused = packed.letters(source);
-        term.retry_policy().retry(|| home.log.send(&packed.parcels)).await?;
-        term.retry_policy().retry(|| letters::send(home, &refused)).await?;
+        session.retry_policy().retry(|| home.log.send(&packed.parcels)).await?;
+        session.retry_policy().retry(|| letters::send(home, &refused)).await?;
         telemetry::routed(&source.name, &packed.event_times, packed.skipped, home.now());
         refused.iter().for_each(telemetry::dead_letter);
         Ok(!refused.is_empty())

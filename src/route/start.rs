@@ -69,7 +69,7 @@ impl<'a, L: Log, S: Store> StartFinder<'a, L, S> {
         let Feed { source, log } = self.feed;
         let committed = log.committed(&home.route_group(source), partitions).await?;
         let extents = log.extents(&source.topics).await?;
-        let needed = match home.past.moved {
+        let needed = match home.topology.moved {
             Some((_, read_from)) if committed.len() < partitions.len() => log.since(extents.clone(), read_from).await?,
             _ => extents.clone(),
         };

@@ -116,8 +116,9 @@ impl World {
             log: TwinLog { broker, link: link.clone(), wire },
         }));
         let names = self.names.clone();
-        let past = TopologyHistory::default();
-        let home = Home { log, names, partitions: PARTITIONS, past, watcher: Default::default(), grace, clock: now };
+        let topology = TopologyHistory::default();
+        let home =
+            Home { log, names, partitions: PARTITIONS, topology, watcher: Default::default(), grace, clock: now };
         Process { home, store: TwinStore { keyspace: self.keyspace.clone(), link }, feeds }
     }
 
@@ -144,7 +145,7 @@ impl World {
             log,
             names,
             partitions: PARTITIONS,
-            past: TopologyHistory::default(),
+            topology: TopologyHistory::default(),
             watcher: Default::default(),
             grace: Duration::ZERO,
             clock: now,
@@ -356,7 +357,7 @@ impl World {
     pub fn stamped_level_ups(&self) -> Vec<(Time, v1::LevelUp)> {
         let decode = |record: Record| (record.stamped_at, xpledger::wire::level_up::decode(&record.value).unwrap());
         let mut level_ups: Vec<_> = self.records(&self.names.level_up).into_iter().map(decode).collect();
-        if self.home().past.was_rearranged() {
+        if self.home().topology.was_rearranged() {
             level_ups.sort_by_key(|(at, level_up)| (*at, level_up.level));
         }
         level_ups

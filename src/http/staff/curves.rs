@@ -98,7 +98,7 @@ pub async fn apply<L: Log, S: Store>(call: &Call<L, S>, asked: NewCurves) -> Res
         return Err(bad("there is no sheet, of curves or of minis"));
     }
     let mode = Mode::of(dry_run);
-    let deployment = call.deployment_to_change(mode).await?;
+    let deployment = call.begin_change(mode).await?;
     let curves = curves::read(&deployment.home).await?;
     let mut edit = CurveEdit::default();
     let mut warnings = Vec::new();
@@ -126,7 +126,7 @@ pub async fn apply<L: Log, S: Store>(call: &Call<L, S>, asked: NewCurves) -> Res
 pub async fn roll_back<L: Log, S: Store>(call: &Call<L, S>, asked: Rollback) -> Result<Answer<ChangeReply>, Failure> {
     let Rollback { based_on, to, note, keep_levels, dry_run } = asked;
     let mode = Mode::of(dry_run);
-    let deployment = call.deployment_to_change(mode).await?;
+    let deployment = call.begin_change(mode).await?;
     let request = ChangeRequest {
         based_on,
         target: ChangeTarget::Rollback(Some(to)),
@@ -201,7 +201,7 @@ pub async fn cancel<L: Log, S: Store>(
     call: &Call<L, S>,
     Cancellation { at, dry_run }: Cancellation,
 ) -> Result<Answer<Cancelled>, Failure> {
-    let deployment = call.deployment_to_change(Mode::of(dry_run)).await?;
+    let deployment = call.begin_change(Mode::of(dry_run)).await?;
     let plan = cancel::plan(&deployment, Some(at)).await?;
     if dry_run {
         return Ok(Answer::new(page::cancellation(plan.scheduled.as_ref()), Cancelled { cancelled: false }));

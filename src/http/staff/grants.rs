@@ -114,7 +114,7 @@ async fn send<L: Log, S: Store>(
     if request.amounts.is_empty() {
         return Err(bad("there are no awards"));
     }
-    let deployment = call.deployment_to_change(mode).await?;
+    let deployment = call.begin_change(mode).await?;
     let plan = give::plan(&deployment, request)?;
     let summary = match mode {
         Mode::DryRun => give::preview(&deployment, &plan, &call.progress()).await?,
@@ -186,7 +186,7 @@ async fn correct<L: Log, S: Store>(
 ) -> Result<Answer<CorrectionReport>, Failure> {
     check_length("reason", &reason, MAX_REASON_BYTES)?;
     let shown = shown.map(|token| parse("plan", &token)).transpose()?;
-    let deployment = call.deployment_to_change(mode).await?;
+    let deployment = call.begin_change(mode).await?;
     let progress = &call.progress();
     let plan = correction::plan(&deployment, CorrectionRequest { kind, reason, shown }, progress).await?;
     let report = match mode {

@@ -44,7 +44,7 @@ pub async fn retry<L: Log, S: Store>(
     call: &Call<L, S>,
     request: LettersRequest,
 ) -> Result<Answer<RetriedLetters>, Failure> {
-    let deployment = call.deployment_to_change(Mode::of(request.dry_run)).await?;
+    let deployment = call.begin_change(Mode::of(request.dry_run)).await?;
     let plan = retry::plan(&deployment, request.filter, request.as_of).await?;
     let open = plan.letters();
     let as_of = plan.as_of();
@@ -68,7 +68,7 @@ pub async fn dismiss<L: Log, S: Store>(
     call: &Call<L, S>,
     request: LettersRequest,
 ) -> Result<Answer<Dismissed>, Failure> {
-    let deployment = call.deployment_to_change(Mode::of(request.dry_run)).await?;
+    let deployment = call.begin_change(Mode::of(request.dry_run)).await?;
     let plan = dismiss::plan(&deployment, request.filter, request.as_of).await?;
     let open = plan.letters();
     let as_of = plan.as_of();

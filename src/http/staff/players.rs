@@ -107,7 +107,7 @@ pub async fn erase<L: Log, S: Store>(
     if players.is_empty() {
         return Err(bad("players names nobody"));
     }
-    let deployment = call.deployment_to_change(Mode::of(dry_run)).await?;
+    let deployment = call.begin_change(Mode::of(dry_run)).await?;
     let plan = erase::plan(&deployment, players).await?;
     let reply = EraseReply {
         players: plan.players.len(),

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::latest::latest;
 use super::subjects::{Salts, Subject};
-use super::{KEPT_FOR, Origin};
+use super::{KEPT_FOR, MadeBy};
 use crate::control::Home;
 use crate::control::mirror::{Merge, Mirror, MirroredTable};
 use crate::ledger::Erased;
@@ -75,7 +75,7 @@ impl<S: Store> GrantCopier<'_, S> {
                 Some(entry) => entry,
                 None => {
                     let origin =
-                        Origin { author: &message.accepted.origin.author, via: Via::Topic, at: record.stamped_at };
+                        MadeBy { author: &message.accepted.origin.author, via: Via::Topic, at: record.stamped_at };
                     audit::entry_of_message(message).save(self.store, id, origin, State::Pending).await?
                 }
             };

@@ -62,12 +62,12 @@ impl AuditEntry {
     }
 
     pub async fn start<S: Store>(self, store: &S, author: &str, via: Via, at: Time) -> Result<Started<S>> {
-        let record = self.save(store, Uuid::now_v7(), Origin { author, via, at }, State::Started).await?;
+        let record = self.save(store, Uuid::now_v7(), MadeBy { author, via, at }, State::Started).await?;
         Ok(Started { store: store.clone(), record })
     }
 
     /// The index is written first, so that there is no record which a search misses.
-    async fn save<S: Store>(self, store: &S, id: Uuid, origin: Origin<'_>, state: State) -> Result<Activity> {
+    async fn save<S: Store>(self, store: &S, id: Uuid, origin: MadeBy<'_>, state: State) -> Result<Activity> {
         let mut grant_hash = None;
         if !self.subjects.is_empty() {
             let salts = Salts::read(store).await?;
@@ -92,7 +92,7 @@ impl AuditEntry {
     }
 }
 
-struct Origin<'a> {
+struct MadeBy<'a> {
     author: &'a str,
     via: Via,
     at: Time,

@@ -85,7 +85,7 @@ impl Impact {
             Ordering::Equal => self.keep += 1,
             Ordering::Less => self.lose += 1,
         }
-        self.level_ups += u64::from(after.saturating_sub(marks.highest_rewarded(mini, balance)));
+        self.level_ups += u64::from(after.saturating_sub(marks.highest_announced_or_paid(mini, balance)));
         self.keep_levels_xp = self.keep_levels_xp.saturating_add(xp_to_keep_level(balance.xp, old, new).unwrap_or(0));
         self.levels.entry(before).or_default().before += 1;
         self.levels.entry(after).or_default().after += 1;

@@ -71,7 +71,7 @@ pub async fn effect<S: Store>(
                     level_before,
                     level_after,
                 };
-                effect.add(change, player.marks.highest_rewarded(mini, balance).max(amount.paid_level(curve)));
+                effect.add(change, player.marks.highest_announced_or_paid(mini, balance).max(amount.paid_level(curve)));
             }
         }
         progress("reading players", 1.0 - amounts.len() as f64 / grant.amounts.len() as f64);

@@ -93,7 +93,7 @@ async fn set_up<L: Log, S: Store>(
 
     let journal = checked_journal(configured, store, old_id).await?;
     let home = &configured.following(&journal);
-    if home.past.repartitioned {
+    if home.topology.repartitioned {
         grow(home, home.partitions).await?;
     }
     if old_id.is_none() && journal.newest_store().is_none() {

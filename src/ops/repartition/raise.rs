@@ -1,7 +1,7 @@
 //! Raising the partition count. All that it takes is more partitions and one fact in the journal, so there
 //! is no state in which an interruption could leave it. Owners and Route do the rest when they hear of it.
 
-use crate::apply::recover::survey;
+use crate::apply::recover::recovery_snapshot;
 use crate::config::MAX_PARTITIONS;
 use crate::control::journal::{Gaps, Journal};
 use crate::control::{Home, journal, standby};
@@ -51,7 +51,7 @@ pub async fn plan<L: Log, S: Store>(
 ) -> Result<RepartitionPlan, RepartitionError> {
     let store = deployment.store()?;
     standby::check_datacenter(store).await?;
-    let found = survey(&deployment.home, store).await?;
+    let found = recovery_snapshot(&deployment.home, store).await?;
     let present = deployment.home.following(&found.journal).partitions;
     if !(present..=MAX_PARTITIONS).contains(&wanted) {
         return Err(RepartitionError::OutOfRange { present });
@@ -93,7 +93,7 @@ async fn check_ready<L: Log, S: Store>(
     progress: OnProgress<'_>,
 ) -> Result<(), RepartitionError> {
     let applied_in = wait::applied(home, store, progress).await?;
-    let now = survey(home, store).await?;
+    let now = recovery_snapshot(home, store).await?;
     let present = home.following(&now.journal).partitions;
     if present > plan.wanted {
         return Err(RepartitionError::Overtaken { present });

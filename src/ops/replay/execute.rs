@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::filling::GapFiller;
 use super::plan::{ReplayError, ReplayPlan, ReplayScope, Unfillable};
 use super::resend::{Refused, ReplayedSource, Resender};
-use crate::apply::recover::survey;
+use crate::apply::recover::recovery_snapshot;
 use crate::control::journal::{self, Gaps};
 use crate::ops::activity::AuditEntry;
 use crate::ops::author::Author;
@@ -82,7 +82,7 @@ async fn replay<L: Log, S: Store>(
         replayed.lost = filled.lost;
         closing = filled.closing.or(closing);
     }
-    let Gaps { open, undrained, .. } = survey(home, store).await?.gaps();
+    let Gaps { open, undrained, .. } = recovery_snapshot(home, store).await?.gaps();
     replayed.open_gaps = journal::describe(open.iter().chain(&undrained));
     replayed.holds_back = !open.is_empty();
     if let Some(closing) = closing

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
-use crate::apply::recover::survey;
+use crate::apply::recover::recovery_snapshot;
 use crate::control::held::HeldOffsets;
 use crate::control::journal::{Gap, GapKind, Gaps, Journal};
 use crate::control::{Home, journal};
@@ -55,13 +55,13 @@ impl<L: Log, S: Store> GapFiller<'_, L, S> {
     pub async fn start(&self) -> Result<Option<Filling>> {
         let Self { home, store, store_id, progress, .. } = *self;
         grant::index::catch_up(home, store).await?;
-        let Gaps { open, undrained, .. } = survey(home, store).await?.gaps();
+        let Gaps { open, undrained, .. } = recovery_snapshot(home, store).await?.gaps();
         if open.is_empty() && undrained.is_empty() {
             return Ok(None);
         }
         // Only an owner can tell whether its marks are in doubt.
         let recovered_in = wait::recovered(home, store, progress).await?;
-        let now = survey(home, store).await?;
+        let now = recovery_snapshot(home, store).await?;
         if recovered_in != store_id || now.store_id != store_id {
             return Err(Fault::Interrupted(Interruption::StoreChanged));
         }

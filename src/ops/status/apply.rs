@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::backlog::{Backlog, backlog};
 use super::findings::Findings;
-use crate::apply::recover::survey;
+use crate::apply::recover::recovery_snapshot;
 use crate::control::Home;
 use crate::control::journal::{GapKind, Gaps, MOVE_UNDER_WAY, describe};
 use crate::ports::{Checkpoint, Extents, Log, Result, StateName, Store};
@@ -41,11 +41,11 @@ pub async fn check<L: Log, S: Store>(
     curve_version: Option<u32>,
     findings: &mut Findings,
 ) -> Result<ApplyStatus> {
-    let survey = survey(home, store).await?;
+    let recovery_snapshot = recovery_snapshot(home, store).await?;
     let now = home.now();
-    if survey.journal.last_move().is_some_and(|last| last.store > survey.store_id) {
+    if recovery_snapshot.journal.last_move().is_some_and(|last| last.store > recovery_snapshot.store_id) {
         findings.add("moving", MOVE_UNDER_WAY.into(), "no home is applying until it is finished");
-    } else if let Err(replaced) = survey.journal.check_store(survey.store_id) {
+    } else if let Err(replaced) = recovery_snapshot.journal.check_store(recovery_snapshot.store_id) {
         findings.add(
             "store_replaced",
             replaced.to_string(),
@@ -53,11 +53,14 @@ pub async fn check<L: Log, S: Store>(
         );
     }
     let checkpoints: Vec<(i32, Checkpoint)> =
-        survey.extents.keys().map(|number| (*number, survey.checkpoint(*number))).collect();
-    let inputs: Extents =
-        survey.extents.iter().map(|(number, (input, _))| (home.input(*number), input.clone())).collect();
+        recovery_snapshot.extents.keys().map(|number| (*number, recovery_snapshot.checkpoint(*number))).collect();
+    let inputs: Extents = recovery_snapshot
+        .extents
+        .iter()
+        .map(|(number, retained)| (home.input(*number), retained.input.clone()))
+        .collect();
     // An offset past the end was committed for an earlier topic.
-    let committed = survey
+    let committed = recovery_snapshot
         .committed
         .iter()
         .filter(|(partition, committed)| inputs.get(partition).is_some_and(|input| committed.offset <= input.end));
@@ -65,16 +68,16 @@ pub async fn check<L: Log, S: Store>(
     let stored = checkpoints.iter().filter(|(_, checkpoint)| checkpoint.topics.is_some());
     let stored = stored.map(|(number, checkpoint)| (home.input(*number), checkpoint.input));
     let done = stored.chain(committed.map(|(partition, committed)| (partition.clone(), committed.offset))).collect();
-    let gaps = survey.gaps();
+    let gaps = recovery_snapshot.gaps();
     let backlog = backlog(&home.log, &home.names.apply_group(), &inputs, &done, now).await?;
 
     let Owners { partitions_owned, states } = check_owners(home, &checkpoints, now, findings);
-    let recovery_due = survey.to_refill();
+    let recovery_due = recovery_snapshot.to_refill();
     if recovery_due > 0 {
         let problem = format!("{recovery_due} records are not yet back in Cassandra, so totals read low");
         findings.add("recovering", problem, "wait: running instances refill it");
     }
-    if recovery_due == 0 && !survey.rewound.is_empty() {
+    if recovery_due == 0 && !recovery_snapshot.rewound.is_empty() {
         let problem = "a server has restarted, and the owners have yet to look for what it lost".into();
         findings.add("recovering", problem, "wait: running instances see to it");
     }

@@ -30,10 +30,10 @@ pub struct Copies<'a> {
     seen: LruCache<(Kind, EventId, MiniId), (Time, i64)>,
     conflicts: Vec<String>,
     doubles: Vec<Double>,
-    grants: Vec<Entry>,
+    grants: Vec<StoredCopy>,
 }
 
-struct Entry {
+struct StoredCopy {
     id: EventId,
     mini: MiniId,
     xp: i64,
@@ -44,7 +44,7 @@ struct Entry {
 struct Double {
     kind: FlawKind,
     of: Kind,
-    entry: Entry,
+    entry: StoredCopy,
     /// Taking back either copy leaves the award counted once.
     other_xp: i64,
     detail: String,
@@ -81,14 +81,14 @@ impl<'a> Copies<'a> {
                 let detail = format!("{} as a grant, and counts as a match too", copy());
                 self.add_double(FlawKind::MatchAndGrant, line, line.xp, detail);
             } else if line.kind == Kind::Grant && self.grants.len() < MAX_GRANTS {
-                self.grants.push(Entry::of(line));
+                self.grants.push(StoredCopy::of(line));
             }
         }
     }
 
     fn add_double(&mut self, kind: FlawKind, line: &Line, other_xp: i64, detail: String) {
         if self.doubles.len() < MAX_DOUBLES + MAX_LISTED {
-            let entry = Entry::of(line);
+            let entry = StoredCopy::of(line);
             self.doubles.push(Double { kind, of: line.kind, entry, other_xp, detail, is_taken_back: false });
         }
     }
@@ -116,7 +116,7 @@ impl<'a> Copies<'a> {
             double.is_taken_back = double.of == Kind::Grant && is_undone(double.entry.id.as_str(), &ids);
             by_mini.entry(double.entry.mini.clone()).or_default().push(double);
         }
-        let stands = |grant: &&Entry| !grant.id.as_str().starts_with(UNDO) && !is_undone(grant.id.as_str(), &ids);
+        let stands = |grant: &&StoredCopy| !grant.id.as_str().starts_with(UNDO) && !is_undone(grant.id.as_str(), &ids);
         for (mini, doubles) in &mut by_mini {
             take_back(doubles, self.grants.iter().filter(|grant| grant.mini == *mini).filter(stands));
         }
@@ -129,7 +129,7 @@ impl Double {
     }
 }
 
-impl Entry {
+impl StoredCopy {
     fn of(line: &Line) -> Self {
         Self { id: line.source_id.clone(), mini: line.mini_id.clone(), xp: line.xp, time: line.event_time }
     }
@@ -137,7 +137,7 @@ impl Entry {
 
 /// Of one mini. A grant takes back one earlier double count of its own amount, or else all earlier ones, alone or
 /// together with the grants before it that fitted nothing.
-fn take_back<'a>(doubles: &mut [&mut Double], grants: impl Iterator<Item = &'a Entry>) {
+fn take_back<'a>(doubles: &mut [&mut Double], grants: impl Iterator<Item = &'a StoredCopy>) {
     let mut unmatched = 0;
     for grant in grants {
         // The copy may be stamped by a clock that is ahead.

@@ -86,7 +86,7 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
     }
     for (mini, balance) in &totals.minis {
         let level = curves.of(mini).level(balance.xp);
-        let settled = marks.highest_rewarded(mini, *balance);
+        let settled = marks.highest_announced_or_paid(mini, *balance);
         if level > settled && is_live {
             suspicions
                 .push(flaw(FlawKind::MarkTrails, format!("{mini} is at level {level}, and its mark at {settled}")));

@@ -15,7 +15,7 @@ use super::owners::tell_owners;
 use super::players::Players;
 use super::read::in_force;
 use super::{Author, Deployment, OnProgress, loader, wait};
-use crate::apply::recover::survey;
+use crate::apply::recover::recovery_snapshot;
 use crate::control::erasures::Erasures;
 use crate::control::journal::Journal;
 use crate::control::{Home, journal};
@@ -77,14 +77,15 @@ struct Verifier<'a, L, S> {
 
 impl<L: Log, S: Store> Verifier<'_, L, S> {
     async fn run(&self, only: Option<PlayerId>, report: &mut (dyn FnMut(Flaw) + Send)) -> Result<Verified> {
-        let survey = survey(self.home, self.store).await?;
-        survey.journal.check_store(survey.store_id)?;
-        let mut verified = Verified { gaps: journal::describe(&survey.gaps().open), ..Verified::default() };
-        if survey.to_refill() > 0 {
+        let recovery_snapshot = recovery_snapshot(self.home, self.store).await?;
+        recovery_snapshot.journal.check_store(recovery_snapshot.store_id)?;
+        let mut verified = Verified { gaps: journal::describe(&recovery_snapshot.gaps().open), ..Verified::default() };
+        if recovery_snapshot.to_refill() > 0 {
             verified.gaps.push("Cassandra is still being refilled".to_owned());
         }
-        let level_ups_are_whole = survey.journal.is_the_only(&self.home.names.level_up, survey.topic_pair().1)
-            && survey.extents.values().all(|(_, level_ups)| level_ups.start == 0);
+        let level_ups_are_whole =
+            recovery_snapshot.journal.is_the_only(&self.home.names.level_up, recovery_snapshot.output_topic())
+                && recovery_snapshot.extents.values().all(|retained| retained.output.start == 0);
 
         let erased = Erasures::read(self.home, self.store).await?;
         let mut suspects = Vec::new();

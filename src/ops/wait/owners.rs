@@ -28,7 +28,7 @@ pub async fn applied_or_stuck<L: Log, S: Store>(
     loop {
         let applied = owners(home, store, Until::Applied, progress).await?;
         let current = following(home, store).await?;
-        if applied.is_err() || !current.past.repartitioned || count_before == Some(current.partitions) {
+        if applied.is_err() || !current.topology.repartitioned || count_before == Some(current.partitions) {
             return Ok(applied);
         }
         count_before = Some(current.partitions);

@@ -2,7 +2,7 @@
 
 use super::owners::applied;
 use super::route::routed;
-use crate::apply::recover::survey;
+use crate::apply::recover::recovery_snapshot;
 use crate::control::Home;
 use crate::ledger::StoreId;
 use crate::ops::OnProgress;
@@ -31,12 +31,15 @@ pub async fn whole_totals<L: Log, S: Store>(
 
 /// Fails unless the store holds all that was ever applied: a grant worked out from less would be wrong for good.
 pub async fn whole_store<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<WholeStore> {
-    let survey = survey(home, store).await?;
-    survey.journal.check_store(survey.store_id)?;
-    if survey.to_refill() > 0 || !survey.rewound.is_empty() || !survey.gaps().open.is_empty() {
+    let recovery_snapshot = recovery_snapshot(home, store).await?;
+    recovery_snapshot.journal.check_store(recovery_snapshot.store_id)?;
+    if recovery_snapshot.to_refill() > 0
+        || !recovery_snapshot.rewound.is_empty()
+        || !recovery_snapshot.gaps().open.is_empty()
+    {
         return Err(Fault::Fatal("the totals are incomplete, and the status says what to do".into()));
     }
-    Ok(WholeStore { id: survey.store_id, incarnation: survey.incarnation })
+    Ok(WholeStore { id: recovery_snapshot.store_id, incarnation: recovery_snapshot.incarnation })
 }
 
 /// Call it after reading from a whole store, which may have been replaced or have lost its last writes meanwhile.

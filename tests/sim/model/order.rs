@@ -56,7 +56,7 @@ struct Recent {
 impl Order {
     pub fn read_on(&mut self, world: &World, upsets: &Upsets) {
         let is_shuffled = upsets.home_moved || upsets.kafka_crashed_at.is_some();
-        self.was_rearranged |= is_shuffled || world.home().past.was_rearranged();
+        self.was_rearranged |= is_shuffled || world.home().topology.was_rearranged();
         self.recent.is_shuffled |= is_shuffled;
         if upsets.offsets_lost {
             self.recent.first_step = 0;

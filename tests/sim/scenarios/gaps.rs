@@ -83,9 +83,9 @@ async fn a_successor_sees_a_gap_that_was_recorded_after_it_read_the_journal() {
         topics: home.topic_ids().await.unwrap(),
         journal: Default::default(),
     };
-    let survey =
+    let recovery_snapshot =
         RecoverySnapshot::take(&home, &store, read_before, &[home.input(ana().partition(PARTITIONS))]).await.unwrap();
-    assert_eq!(survey.gaps().open.len(), 1);
+    assert_eq!(recovery_snapshot.gaps().open.len(), 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
-use xpledger::apply::recover::survey;
+use xpledger::apply::recover::recovery_snapshot;
 use xpledger::control::journal::{Gap, GapKind, Gaps};
 use xpledger::ops::dead_letters::LetterFilter;
 use xpledger::ops::status::Status;
@@ -179,7 +179,9 @@ impl Schedule {
     /// A loss is only accepted once a replay has shown that nothing else will do.
     async fn close_gaps(&mut self) {
         let Process { home, store, .. } = self.world.process();
-        let Ok(Gaps { open: before, undrained, .. }) = survey(&home, &store).await.map(|survey| survey.gaps()) else {
+        let Ok(Gaps { open: before, undrained, .. }) =
+            recovery_snapshot(&home, &store).await.map(|recovery_snapshot| recovery_snapshot.gaps())
+        else {
             return;
         };
         let Ok(report) = timeout(PATIENCE, self.world.process().replay(false)).await else { return };
@@ -192,7 +194,10 @@ impl Schedule {
                 self.reached.insert(RareState::DrainByReplay);
             }
         }
-        let Ok(gaps) = survey(&home, &store).await.map(|survey| survey.gaps().open) else { return };
+        let Ok(gaps) = recovery_snapshot(&home, &store).await.map(|recovery_snapshot| recovery_snapshot.gaps().open)
+        else {
+            return;
+        };
         before.iter().for_each(|gap| assert!(self.explains(gap), "a false alarm: {gap:?} after {:?}", self.harm));
         // A gap that opened meanwhile needs a replay of its own.
         if report.is_ok_and(|report| !report.lost.is_empty()) && gaps.iter().all(|gap| before.contains(gap)) {
