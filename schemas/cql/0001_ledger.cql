@@ -6,7 +6,7 @@ CREATE TABLE IF NOT EXISTS {keyspace}.store (
     store_id uuid, -- version 7, so a later one is greater
     home_datacenter text,
     partitions int,
-    -- For each migration applied, the oldest schema version that can still run on it.
+    -- The keys are the migrations that have been applied. Only earlier releases read the values.
     migrations map<int, int>
 );
 
@@ -30,7 +30,7 @@ CREATE TABLE IF NOT EXISTS {keyspace}.ledger (
 
 -- All that is derived from a player's ledger. A sum is (entries covered, XP, paid levels).
 -- Write timestamps here are not times: the fuller sum, the later rollup and the higher mark win
--- in any order of arrival. A manual DELETE or UPDATE therefore hides every later write.
+-- in any order of arrival. They are above 2^60, so a manual write that is stamped with the time of day does nothing.
 CREATE TABLE IF NOT EXISTS {keyspace}.sums (
     player text,
     parent int, -- the period that holds this one, or 0 for a year

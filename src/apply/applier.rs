@@ -163,7 +163,7 @@ impl<'a, S: Store> Applier<'a, S> {
                     let letter = DeadLetter::for_share(why, source, id, event);
                     earned.refused.push(RefusedShare { letter, partition: *partition, offset: *offset });
                 }
-                if index >= share.committed {
+                if index >= share.committed_items {
                     tallies.entry(source.clone()).or_default().add(event, fate);
                 }
             }

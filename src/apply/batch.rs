@@ -89,7 +89,7 @@ impl Batch {
             if share.items.iter().any(|item| item.work.event().is_none()) {
                 self.to_delete.push((player.clone(), erased.for_player(player, first_salt)));
             }
-            for (item, (source, _)) in share.items.iter().zip(origins).skip(share.committed) {
+            for (item, (source, _)) in share.items.iter().zip(origins).skip(share.committed_items) {
                 if let Some(event) = item.work.event() {
                     *self.dropped.entry(source.clone()).or_default() += event.awards.len() as u64;
                 }
@@ -113,8 +113,8 @@ impl Batch {
         for item in items {
             let share = self.add(record.partition.number, item, (source.clone(), record.offset));
             if was_committed {
-                share.committed = share.items.len();
-                share.unlimited = if unsigned { share.items.len() } else { share.unlimited };
+                share.committed_items = share.items.len();
+                share.items_before_limits = if unsigned { share.items.len() } else { share.items_before_limits };
             }
             share.is_resent |= resent;
         }

@@ -50,7 +50,8 @@ pub async fn take_in<S: Store>(
 ) -> Result<()> {
     let mut marks = announced(level_ups);
     marks.retain(|player, _| !erased.has(player));
-    // A write replaces a mark that was restored or written by schema 7 or before, even a higher one.
+    // Cassandra keeps the higher mark by its write timestamp. One that was restored from a dump, or written by schema 7
+    // or before, has a small timestamp and would lose to a lower mark. So the greater of the two is written.
     for (player, head) in loader.heads(&Vec::from_iter(marks.keys().cloned())).await? {
         for (mini, level) in marks.get_mut(&player).into_iter().flat_map(|marks| &mut marks.0) {
             *level = head.marks.0.get(mini).map_or(*level, |stored| *stored.max(level));

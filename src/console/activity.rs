@@ -4,30 +4,10 @@ use maud::{Markup, html};
 
 use super::widgets::{Tone, badge, empty, heading, signed, table, time, url, warnings};
 use super::{ACTIVITY, grants, versions};
+use crate::ops::activity::Action;
 use crate::ops::activity::search::{ActivityPage, ActivityQuery, ListedActivity};
 use crate::primitives::{PlayerId, Time};
 use crate::wire::activity::{State, time_of};
-
-const KINDS: [(&str, &str); 18] = [
-    ("grant", "Grant"),
-    ("import", "Import"),
-    ("adjustment", "Adjustment"),
-    ("undo", "Undo"),
-    ("curve_change", "Change of curves"),
-    ("curve_schedule", "Scheduled change"),
-    ("curve_rollback", "Rollback"),
-    ("curve_cancel", "Cancelled change"),
-    ("export", "Export"),
-    ("erasure", "Erasure"),
-    ("dead_letters_retry", "Retry"),
-    ("dead_letters_dismiss", "Dismissal"),
-    ("replay", "Replay"),
-    ("repair", "Repair"),
-    ("skip", "Skipped record"),
-    ("restore", "Restore"),
-    ("repartition", "Repartition"),
-    ("take_over", "Move of the home"),
-];
 
 pub fn of_player(player: &PlayerId) -> Markup {
     html! { a.button href=(url(ACTIVITY.path, &[("player", player.as_str())])) { "Who did what" } }
@@ -79,7 +59,9 @@ fn form(query: &ActivityQuery) -> Markup {
             label { "Person" input name="author" value=[&query.author]; }
             label { "Kind" select name="action" {
                 option value="" { "Any" }
-                @for (action, name) in KINDS { option value=(action) selected[query.action.as_deref() == Some(action)] { (name) } }
+                @for action in Action::ALL {
+                    option value=(action.code()) selected[query.action.as_deref() == Some(action.code())] { (action.label()) }
+                }
             } }
             label { "Player" input name="player" value=[&query.player] autocomplete="off"; }
             label { "Since" input type="date" name="since" value=[date(query.since)]; }

@@ -76,7 +76,7 @@ impl Player {
             cutoff_so_far = cutoff_so_far.max(item.cutoff);
             let mut fate = Fate::default();
             if let Work::Append(event, _) = &item.work {
-                if index >= share.unlimited {
+                if index >= share.items_before_limits {
                     fate.refusal = limit_check.check(self, event).err();
                 }
                 if fate.refusal.is_none() {

@@ -79,6 +79,8 @@ impl<'a> Duplicate<'a> {
         self.rows_of_event().any(|row| self.wrote(row))
     }
 
+    /// Route stamps `arrived_at` into the by-player record. So reading that record again gives the row's time, and a
+    /// second delivery of the event gives another.
     fn wrote(&self, row: &Row) -> bool {
         row.origin.arrived_at == self.origin.arrived_at
             && row.event.awards.iter().all(|award| self.event.awards.contains(award))

@@ -43,7 +43,7 @@ impl Admitted<'_> {
     /// The spans of time whose stored rows [`Self::judge`] needs. There are hardly ever any: only a duplicate needs
     /// its row (see `duplicate.rs`), and only if its mini may have a level that is not announced yet.
     pub fn rows_to_read(&self, judge: &Judge<'_>) -> Vec<Range<Time>> {
-        let uncommitted = || self.awards_from_item(self.share.committed);
+        let uncommitted = || self.awards_from_item(self.share.committed_items);
         let mut duplicates = uncommitted().filter(|(.., admission)| *admission == Admission::Duplicate).peekable();
         if duplicates.peek().is_none() {
             return Vec::new();
@@ -81,7 +81,7 @@ impl Admitted<'_> {
 
         // In a refill or a gap the totals are incomplete. These rows are stored without them, so that they cannot
         // mislead a later owner.
-        let unjudged = if judge.is_some() { share.committed } else { share.items.len() };
+        let unjudged = if judge.is_some() { share.committed_items } else { share.items.len() };
         for (item, fate) in items.by_ref().take(unjudged) {
             if let Work::Append(event, origin) = &item.work {
                 for (award, admission) in event.awards.iter().zip(&fate.admissions) {

@@ -31,7 +31,8 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// The names of the text fields, which are also their columns in the store.
+    /// The names of the text fields, which are also their columns in the store. `docs/contributing.md` lists
+    /// what else a new one needs.
     pub const LABELS: [&str; 5] = ["datacenter", "mode", "build", "reason", "author"];
 
     /// In the order of [`Self::LABELS`].

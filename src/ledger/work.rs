@@ -11,10 +11,10 @@ pub struct Share {
     pub items: Vec<Item>,
     /// How many items, from the first, an earlier owner has committed. They are read again only to refill a store that
     /// lost them. They announce nothing, because a level that they once reached may have been taken back since.
-    pub committed: usize,
+    pub committed_items: usize,
     /// How many of the committed items were written before there were limits on a player. They have counted already,
     /// so the limits do not refuse them now.
-    pub unlimited: usize,
+    pub items_before_limits: usize,
     /// Some item did not come straight from Route, so another owner may have applied it first.
     pub is_resent: bool,
 }

@@ -1,5 +1,6 @@
 //! What people and game servers ask for, generic over the same ports as the pipeline.
-//! Only a player's owner writes that player's data, so these read, or send the owner a record.
+//! Only a player's owner writes their ledger, sums and marks, so a use case changes those by sending the owner a
+//! record. Other tables are written directly. A change has a `plan` and an `execute`, as in [`skip`].
 
 pub mod activity;
 mod author;

@@ -4,6 +4,7 @@ use super::activity::{AuditEntry, Ending};
 use super::{Author, Deployment, ErrorKind, UseCaseError};
 use crate::control::journal::identify;
 use crate::control::{journal, read_whole};
+use crate::ops::activity::Action;
 use crate::ports::{Fault, Log, Offset, Store, TopicPartition};
 use crate::wire::journal::{Fact, TopicId};
 use crate::wire::{Unreadable, curve, erasure, parcel};
@@ -77,6 +78,6 @@ pub async fn execute<L: Log, S: Store>(
 ) -> Result<(), SkipError> {
     let SkipPlan { partition, topic_id, offset } = plan;
     let facts = [Fact::Skipped { partition: identify(partition, *topic_id), offset: *offset }];
-    let entry = AuditEntry::new("skip", format!("Skipped offset {offset} of {partition}"));
+    let entry = AuditEntry::new(Action::Skip, format!("Skipped offset {offset} of {partition}"));
     Ok(author.record(deployment, entry, journal::publish(&deployment.home, &facts), |()| Ending::Done).await?)
 }

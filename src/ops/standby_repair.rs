@@ -3,6 +3,7 @@
 use super::activity::AuditEntry;
 use super::{Author, Deployment, ErrorKind, UseCaseError};
 use crate::control::standby;
+use crate::ops::activity::Action;
 use crate::ports::{Fault, Log, Store};
 use crate::primitives::Time;
 
@@ -54,6 +55,6 @@ pub async fn execute<L: Log, S: Store>(
         deployment.store()?.save_repair(repaired_at).await?;
         Ok(true)
     };
-    let entry = AuditEntry::new("standby_repaired", "Confirmed a repair of the standby");
+    let entry = AuditEntry::new(Action::StandbyRepaired, "Confirmed a repair of the standby");
     author.record(deployment, entry, confirm, |was_due| *was_due).await
 }

@@ -1,6 +1,7 @@
 //! What every internal record starts with: a signature, and the version of its format.
 //!
 //! Every record is written in the [`CURRENT`] format. Topics are kept for ever, so every earlier one is still read.
+//! An addition needs a new format only if a reader that ignored it would act wrongly. A label such as `build` does not.
 //! Formats 1 to 4 were released, and their writers gave a record the lowest format that could hold it.
 //!
 //! | Format | Added |

@@ -190,22 +190,29 @@ pub trait Input: Sized {
     fn from_value(value: &[u8]) -> Result<Self, Rejection>;
 }
 
+/// `MatchEnded` as it was first released.
+#[derive(prost::Message)]
+struct FirstFiveFields {
+    #[prost(string, tag = "1")]
+    match_id: String,
+    #[prost(message, optional, tag = "2")]
+    ended_at: Option<prost_types::Timestamp>,
+    #[prost(message, repeated, tag = "3")]
+    awards: Vec<v1::Award>,
+    #[prost(string, tag = "4")]
+    datacenter: String,
+    #[prost(string, tag = "5")]
+    mode: String,
+}
+
 impl Input for v1::MatchEnded {
     /// Protobuf only, since a source of matches states its format.
     fn from_value(value: &[u8]) -> Result<Self, Rejection> {
-        // A game may have a field of its own, of another type, at a number that we took into use later, such as 6 for
-        // `build`. Then only the first five fields are read, by way of a grant, in which they have the same types.
+        // If a game uses field 6 or later for another type, decoding fails. Then only fields 1 to 5 are read, so `build`
+        // and every later field are empty.
         let first_five_fields = |why: Rejection| {
-            let v1::XpGranted { grant_id, granted_at, awards, reason, author, .. } =
-                protobuf(value).map_err(|_| why)?;
-            Ok(Self {
-                match_id: grant_id,
-                ended_at: granted_at,
-                awards,
-                datacenter: reason,
-                mode: author,
-                ..Self::default()
-            })
+            let FirstFiveFields { match_id, ended_at, awards, datacenter, mode } = protobuf(value).map_err(|_| why)?;
+            Ok(Self { match_id, ended_at, awards, datacenter, mode, ..Self::default() })
         };
         protobuf(value).or_else(first_five_fields).map_err(|why: Rejection| {
             let advice = if json::starts_an_object(value) { "; if this is JSON, set format = \"json\"" } else { "" };

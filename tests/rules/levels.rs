@@ -105,7 +105,7 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
     let set = CurveSet::from(Curve::new(&[4, 4]).unwrap()).into();
     let current = CurveVersion { version: 2, set, ..Default::default() };
     let climbs = |curve_is_new, xp| {
-        let share = Share { items: vec![win("a", 5), win("b", xp)], committed: 1, ..Share::default() };
+        let share = Share { items: vec![win("a", 5), win("b", xp)], committed_items: 1, ..Share::default() };
         let admitted = Player::default().plan(&share, RollupGeneration::default()).admit(
             &[],
             SumTree::default(),

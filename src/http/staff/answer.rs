@@ -73,6 +73,7 @@ pub fn look<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serialize 
         .fails(&[422, 503])
 }
 
+/// A POST that needs a role. It writes no audit entry: the use case does, through `Author::record`.
 pub fn change<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serialize + JsonSchema>(
     api: &Arc<StaffApi<L, S>>,
     path: &'static str,

@@ -1,5 +1,5 @@
 //! The routes for a studio's staff: which there are, and which role each needs. Each calls the same code in
-//! `ops` as its command.
+//! `ops` as its command. After a change here, write `schemas/openapi.json` anew as `docs/contributing.md` says.
 
 mod answer;
 pub mod curves;

@@ -1,5 +1,6 @@
 //! The activity log. A change is recorded before it starts, so one whose process dies is listed too.
 
+mod action;
 mod grants;
 mod latest;
 pub mod pending;
@@ -10,6 +11,7 @@ mod upkeep;
 
 use std::time::Duration;
 
+pub use action::Action;
 pub use upkeep::keep_up;
 use uuid::Uuid;
 
@@ -21,12 +23,11 @@ use crate::wire::activity::{Activity, SentTo, State, Via};
 
 /// As the table's own time to live.
 const KEPT_FOR: Duration = Duration::from_secs(400 * 86_400);
-const ERASURE: &str = "erasure";
-const EXPORT: &str = "export";
 
-/// A change, in words that name no player. Reasons and notes are left out, because people name players in them.
+/// An entry of the activity log. Its summary must hold no player's id, and no text that a person typed, because
+/// erasure does not reach this log.
 pub struct AuditEntry {
-    action: &'static str,
+    action: Action,
     summary: String,
     grant_id: Option<String>,
     /// What a search finds it by. A grant's players are added later, from the grants topic.
@@ -34,7 +35,7 @@ pub struct AuditEntry {
 }
 
 impl AuditEntry {
-    pub fn new(action: &'static str, summary: impl Into<String>) -> Self {
+    pub fn new(action: Action, summary: impl Into<String>) -> Self {
         Self { action, summary: summary.into(), grant_id: None, subjects: Vec::new() }
     }
 
@@ -45,19 +46,19 @@ impl AuditEntry {
 
     pub fn erasure(players: &[PlayerId]) -> Self {
         let summary = format!("Erased {}", count(thousands(players.len()), "player"));
-        Self { subjects: players.iter().cloned().map(Subject::Player).collect(), ..Self::new(ERASURE, summary) }
+        Self { subjects: players.iter().cloned().map(Subject::Player).collect(), ..Self::new(Action::Erasure, summary) }
     }
 
     pub fn export(player: &PlayerId) -> Self {
         let subjects = vec![Subject::Player(player.clone())];
-        Self { subjects, ..Self::new(EXPORT, "Exported all that is held on 1 player") }
+        Self { subjects, ..Self::new(Action::Export, "Exported all that is held on 1 player") }
     }
 
     /// `what` is such as "entries".
     pub fn export_of_all(what: &str) -> Self {
         Self {
             subjects: vec![Subject::EveryPlayer],
-            ..Self::new(EXPORT, format!("Exported the {what} of all players"))
+            ..Self::new(Action::Export, format!("Exported the {what} of all players"))
         }
     }
 
@@ -80,7 +81,7 @@ impl AuditEntry {
             at: origin.at,
             author: origin.author.into(),
             via: origin.via,
-            action: self.action.into(),
+            action: self.action.code().into(),
             summary: self.summary,
             grant_id: self.grant_id,
             grant_hash,

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::latest::latest;
 use super::subjects::{Salts, Subject};
-use super::{ERASURE, EXPORT, KEPT_FOR, grants, settle};
+use super::{Action, KEPT_FOR, grants, settle};
 use crate::control::Home;
 use crate::ledger::Erased;
 use crate::ops::privacy::erased::erased_among;
@@ -138,7 +138,8 @@ pub async fn find<S: Store>(
             && time_of(record.id) >= since
             && author.as_ref().is_none_or(|author| record.author.to_lowercase() == *author)
             && query.action.as_ref().is_none_or(|action| record.action == *action)
-            && (!is_of_erased_player || [EXPORT, ERASURE].contains(&record.action.as_str()))
+            && (!is_of_erased_player
+                || [Action::Export.code(), Action::Erasure.code()].contains(&record.action.as_str()))
     };
     let mut found = Vec::new();
     for _ in 0..MAX_SEARCHED / RECORDS_AT_ONCE {

@@ -4,7 +4,7 @@ use super::publish;
 use super::view::ScheduledView;
 use crate::control::curves;
 use crate::curves::CurveRecord;
-use crate::ops::activity::AuditEntry;
+use crate::ops::activity::{Action, AuditEntry};
 use crate::ops::{Author, Deployment, ErrorKind, Remedy, UseCaseError};
 use crate::ports::{Fault, Log, Store};
 use crate::primitives::Time;
@@ -55,7 +55,7 @@ pub async fn execute<L: Log, S: Store>(
             _ => Ok(()),
         }
     };
-    let entry = AuditEntry::new("curve_cancel", "Cancelled the scheduled change of curves");
+    let entry = AuditEntry::new(Action::CurveCancel, "Cancelled the scheduled change of curves");
     author.record(deployment, entry, cancel, |()| plan.record.is_some()).await
 }
 

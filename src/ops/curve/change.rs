@@ -10,7 +10,7 @@ use super::view::{EditView, ScheduledView};
 use super::{publish, schedule};
 use crate::control::curves;
 use crate::curves::{CurveChange, CurveEdit, CurveRecord, CurveSet, CurveVersion, Curves};
-use crate::ops::activity::AuditEntry;
+use crate::ops::activity::{Action, AuditEntry};
 use crate::ops::read::in_force;
 use crate::ops::{Author, Deployment, OnProgress, grant};
 use crate::ports::{Fault, Log, Store};
@@ -239,14 +239,15 @@ impl ChangePlan {
         let what = EditView::from(if difference == CurveEdit::default() { &self.edit } else { &difference }).describe();
         let keeping = if self.keep_levels { ", keeping levels" } else { "" };
         match (self.at, self.rolls_back_to) {
-            (Some(at), _) => {
-                AuditEntry::new("curve_schedule", format!("Scheduled a change of curves ({what}) for {at}{keeping}"))
-            }
+            (Some(at), _) => AuditEntry::new(
+                Action::CurveSchedule,
+                format!("Scheduled a change of curves ({what}) for {at}{keeping}"),
+            ),
             (None, Some(version)) => AuditEntry::new(
-                "curve_rollback",
+                Action::CurveRollback,
                 format!("Changed the curves ({what}){keeping}, back to version {version}"),
             ),
-            (None, None) => AuditEntry::new("curve_change", format!("Changed the curves ({what}){keeping}")),
+            (None, None) => AuditEntry::new(Action::CurveChange, format!("Changed the curves ({what}){keeping}")),
         }
     }
 }

@@ -4,7 +4,7 @@ use super::closed::close;
 use super::filter::LetterFilter;
 use super::open::note_closed;
 use super::selection::{AsOf, LettersError, Selection};
-use crate::ops::activity::AuditEntry;
+use crate::ops::activity::{Action, AuditEntry};
 use crate::ops::author::Author;
 use crate::ops::deployment::Deployment;
 use crate::ops::words::{count, thousands};
@@ -55,6 +55,6 @@ pub async fn execute<L: Log, S: Store>(
     };
     let summary = format!("Dismissed {}", count(thousands(plan.letters()), "dead letter"));
     author
-        .record(deployment, AuditEntry::new("dead_letters_dismiss", summary), dismiss, |dismissed| *dismissed > 0)
+        .record(deployment, AuditEntry::new(Action::DeadLettersDismiss, summary), dismiss, |dismissed| *dismissed > 0)
         .await
 }

@@ -12,7 +12,7 @@ use super::open::note_closed;
 use super::original::{holds_nothing, original};
 use super::selection::{AsOf, LettersError, Selection};
 use crate::control::Home;
-use crate::ops::activity::{AuditEntry, Ending};
+use crate::ops::activity::{Action, AuditEntry, Ending};
 use crate::ops::author::Author;
 use crate::ops::deployment::Deployment;
 use crate::ops::privacy::erased::is_erased;
@@ -95,7 +95,7 @@ pub async fn execute<L: Log, S: Store>(
         Ok(retried)
     };
     let summary = format!("Retried {}", count(thousands(plan.letters()), "dead letter"));
-    author.record(deployment, AuditEntry::new("dead_letters_retry", summary), retry, Retried::ending).await
+    author.record(deployment, AuditEntry::new(Action::DeadLettersRetry, summary), retry, Retried::ending).await
 }
 
 /// Routes letters of one source, and returns the ids of those that were accepted. The others are noted in `retried`.

@@ -35,7 +35,7 @@ fn describe<'a>(
     let taken = thousands(figures.xp_taken_back);
     let whom = count(thousands(figures.players), "player");
     let summary = format!("{what}: {added} XP added and {taken} taken back, for {whom}");
-    AuditEntry::new(purpose.kind(), summary).of_grant(round, id_to_store(round, purpose, players))
+    AuditEntry::new(purpose.action(), summary).of_grant(round, id_to_store(round, purpose, players))
 }
 
 pub fn what_was_done(purpose: &Purpose) -> &'static str {

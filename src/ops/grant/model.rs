@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::curves::{Curve, CurveSet, Level};
 use crate::ledger::Factor;
+use crate::ops::activity::Action;
 use crate::ops::scan::EntryFilter;
 use crate::ports::{Fault, Result};
 use crate::primitives::{EventId, MiniId, PlayerId, Time};
@@ -50,13 +51,17 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    pub fn kind(&self) -> &'static str {
+    pub fn action(&self) -> Action {
         match self {
-            Self::Grant | Self::KeepLevels => "grant",
-            Self::Import => "import",
-            Self::Adjustment { .. } => "adjustment",
-            Self::Undo { .. } => "undo",
+            Self::Grant | Self::KeepLevels => Action::Grant,
+            Self::Import => Action::Import,
+            Self::Adjustment { .. } => Action::Adjustment,
+            Self::Undo { .. } => Action::Undo,
         }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        self.action().code()
     }
 }
 

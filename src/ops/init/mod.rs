@@ -17,6 +17,7 @@ use crate::control::journal::Journal;
 use crate::control::{Home, journal};
 use crate::curves::{CurveChange, CurveEdit, CurveSet, Curves};
 use crate::ledger::{STORE_ID_STEP, StoreId};
+use crate::ops::activity::Action;
 use crate::ports::{Log, Result, Store, TopicOwner};
 use crate::primitives::Time;
 use crate::retry::RetryPolicy;
@@ -70,7 +71,7 @@ pub async fn execute<L: Log, S: Store>(
     if plan.keyspace == KeyspaceState::Intact {
         return set_up.await;
     }
-    let entry = AuditEntry::new("restore", "Took in a restored keyspace");
+    let entry = AuditEntry::new(Action::Restore, "Took in a restored keyspace");
     author.record(deployment, entry, set_up, |_| Ending::Done).await
 }
 

@@ -6,7 +6,7 @@ use crate::config::MAX_PARTITIONS;
 use crate::control::journal::{Gaps, Journal};
 use crate::control::{Home, journal, standby};
 use crate::ledger::StoreId;
-use crate::ops::activity::AuditEntry;
+use crate::ops::activity::{Action, AuditEntry};
 use crate::ops::{Author, Deployment, ErrorKind, OnProgress, UseCaseError, topics, wait};
 use crate::ports::{Fault, Log, Store, TopicIds};
 use crate::wire::journal::Fact;
@@ -81,7 +81,7 @@ pub async fn execute<L: Log, S: Store>(
         wait::applied(home, store, progress).await?;
         Ok(raises)
     };
-    let entry = AuditEntry::new("repartition", format!("Raised the partition count to {}", plan.wanted));
+    let entry = AuditEntry::new(Action::Repartition, format!("Raised the partition count to {}", plan.wanted));
     author.record(deployment, entry, raise, |raised| *raised).await
 }
 

@@ -7,7 +7,7 @@ use super::plan::{ReplayError, ReplayPlan, ReplayScope, Unfillable};
 use super::resend::{Refused, ReplayedSource, Resender};
 use crate::apply::recover::recovery_snapshot;
 use crate::control::journal::{self, Gaps};
-use crate::ops::activity::AuditEntry;
+use crate::ops::activity::{Action, AuditEntry};
 use crate::ops::author::Author;
 use crate::ops::deployment::Deployment;
 use crate::ops::{OnProgress, dead_letters, loader, repartition, wait};
@@ -39,7 +39,7 @@ pub async fn execute<L: Log, S: Store>(
         _ => ("Replayed the sources", None),
     };
     let replay = replay(deployment, &plan, loss_accepted_by, progress);
-    author.record(deployment, AuditEntry::new("replay", summary), replay, |_| true).await
+    author.record(deployment, AuditEntry::new(Action::Replay, summary), replay, |_| true).await
 }
 
 async fn replay<L: Log, S: Store>(

@@ -20,6 +20,7 @@ use crate::control::erasures::Erasures;
 use crate::control::journal::Journal;
 use crate::control::{Home, journal};
 use crate::ledger::{Erased, Item, Work};
+use crate::ops::activity::Action;
 use crate::ports::{Log, Result, StateName, Store};
 use crate::primitives::PlayerId;
 use crate::store::load::run_concurrently;
@@ -58,7 +59,7 @@ pub async fn repair<L: Log, S: Store>(
     progress: OnProgress<'_>,
 ) -> Result<Verified> {
     let verifier = Verifier { home: &deployment.home, store: deployment.store()?, goal: Goal::Repair, progress };
-    let entry = AuditEntry::new("repair", "Verified the ledger, with repairs");
+    let entry = AuditEntry::new(Action::Repair, "Verified the ledger, with repairs");
     author.record(deployment, entry, verifier.run(only, report), |_| Ending::Done).await
 }
 

@@ -42,7 +42,8 @@ pub fn read_match(value: &[u8]) -> Result<v1::MatchEnded, Rejection> {
         awards,
         datacenter: document.label(datacenter).map_err(undecodable)?,
         mode: document.label(mode).map_err(undecodable)?,
-        // Games sent fields of their own by this name before it meant anything here.
+        // A field that was added after the first release never refuses a match, because a game may already send
+        // that name with another type.
         build: document.label(build).unwrap_or_default(),
     })
 }

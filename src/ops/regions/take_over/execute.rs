@@ -9,7 +9,7 @@ use crate::control::erasures::Erasures;
 use crate::control::journal::Journal;
 use crate::control::mirror::MirroredTable;
 use crate::control::{Home, curves, held, journal};
-use crate::ops::activity::{AuditEntry, Ending};
+use crate::ops::activity::{Action, AuditEntry, Ending};
 use crate::ops::regions::clusters;
 use crate::ops::regions::drain::{Drain, FORMER, NewHome};
 use crate::ops::{Author, Deployment, OnProgress, curve, init, topics};
@@ -27,7 +27,7 @@ pub async fn execute<L: Log, S: Store>(
     let store = deployment.store()?;
     let home = &deployment.home.following(&plan.journal);
     let take_over = TakeOver { home, store, grants: &deployment.grants.source, plan, progress };
-    let entry = AuditEntry::new("take_over", format!("Moved the home to {}", store.datacenter()));
+    let entry = AuditEntry::new(Action::TakeOver, format!("Moved the home to {}", store.datacenter()));
     author.record(deployment, entry, take_over.run(), |_| Ending::Done).await
 }
 
