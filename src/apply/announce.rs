@@ -29,12 +29,12 @@ use crate::control::erasures;
 use crate::control::standby::TakeoverCheck;
 use crate::curves::Level;
 use crate::group::membership::GroupSession;
-use crate::ledger::{Climb, Erasure, StoreId};
+use crate::ledger::{Climb, Erasure};
 use crate::ports::{
     Checkpoint, DurablePoint, Fault, Incarnation, Interruption, LastEvent, Log, Member, Offset, Offsets, Outgoing,
     Positions, Result, StateName, Store, Transactor,
 };
-use crate::primitives::PlayerId;
+use crate::primitives::{PlayerId, StoreId};
 use crate::store::load::Loader;
 use crate::telemetry;
 use crate::wire::journal::TopicId;

@@ -20,11 +20,10 @@ use super::marks::PlayersMarks;
 use super::owner::Limits;
 use crate::control::durable::check_nodes;
 use crate::ledger::{
-    Admitted, Climb, Event, Judge, Judged, Planned, Player, RollupGeneration, Row, STORE_ID_STEP, StoreId, Tally, Work,
-    Write,
+    Admitted, Climb, Event, Judge, Judged, Planned, Player, RollupGeneration, Row, Tally, Work, Write,
 };
 use crate::ports::{Fault, Interruption, Nodes, Offset, Result, Store};
-use crate::primitives::{PlayerId, Time};
+use crate::primitives::{PlayerId, STORE_ID_STEP, StoreId, Time};
 use crate::store::load::{Loader, run_concurrently};
 use crate::store::requests;
 use crate::telemetry;

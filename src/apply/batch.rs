@@ -6,9 +6,9 @@ use hashlink::LinkedHashMap;
 use smol_str::SmolStr;
 
 use crate::control::follow::obstacle;
-use crate::ledger::{Erased, Erasure, Item, Share, StoreId, Work};
+use crate::ledger::{Erased, Erasure, Item, Share, Work};
 use crate::ports::{LastEvent, Offset, Record};
-use crate::primitives::{Day, PlayerId};
+use crate::primitives::{Day, PlayerId, StoreId};
 use crate::wire::parcel;
 use crate::wire::parcel::Parcel;
 

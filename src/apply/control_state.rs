@@ -14,10 +14,10 @@ use crate::control::erasures::Erasures;
 use crate::control::journal::{self, Journal, MOVE_UNDER_WAY, moved_away};
 use crate::curves::{CurveVersion, Curves};
 use crate::group::membership::GroupSession;
-use crate::ledger::StoreId;
 use crate::ports::{
     Fault, Incarnation, Interruption, Log, Offset, Record, Result, Server, Store, TopicIds, TopicPartition,
 };
+use crate::primitives::StoreId;
 use crate::retry::RetryPolicy;
 use crate::telemetry;
 use crate::wire::journal::{Fact, TopicId};

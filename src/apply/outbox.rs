@@ -11,11 +11,11 @@ use prost::Message;
 use crate::control::Home;
 use crate::control::durable::check_nodes;
 use crate::group::membership::GroupSession;
-use crate::ledger::{StoreId, level_up_id};
+use crate::ledger::level_up_id;
 use crate::ports::{
     Fault, Incarnation, Interruption, Log, OutboxEntry, Outgoing, Positions, Record, Result, Store, Token,
 };
-use crate::primitives::PlayerId;
+use crate::primitives::{PlayerId, StoreId};
 use crate::wire::journal::TopicId;
 use crate::wire::{level_up, v1};
 

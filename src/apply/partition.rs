@@ -7,7 +7,7 @@ use uuid::Uuid;
 use crate::control::journal::Gaps;
 use crate::curves::CurveVersion;
 use crate::ports::{
-    Checkpoint, Committed, DurablePoint, Epoch, Fingerprint, Incarnation, Offset, Report, StateName, Token,
+    Checkpoint, Committed, DurablePoint, Epoch, Fingerprint, Incarnation, Offset, OwnerReport, StateName, Token,
 };
 use crate::primitives::Time;
 use crate::wire::journal::TopicId;
@@ -230,7 +230,7 @@ impl Partition {
             closings_walked: self.walked.closings.clone(),
             walk: self.walk,
             saved_at: if self.name() == StateName::Recovering { self.last_applied_at.min(now) } else { now },
-            report: Some(Report { state: self.name(), cause, at: now }),
+            report: Some(OwnerReport { state: self.name(), cause, at: now }),
             old_gap: None,
             incarnation: Some(incarnation),
             durable: self.durable,

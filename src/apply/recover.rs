@@ -7,11 +7,11 @@ use std::ops::Range;
 use super::partition::{CommitNote, Partition, PartitionState, WalkTarget};
 use crate::control::Home;
 use crate::control::journal::{Gaps, Journal, identify};
-use crate::ledger::StoreId;
 use crate::ports::{
     Checkpoint, Committed, DurablePoint, Extents, Fault, Incarnation, Interruption, Log, Names, Offset, Offsets,
     Result, Server, SourceOffsets, Store, TopicIds, TopicPartition,
 };
+use crate::primitives::StoreId;
 use crate::retry::RetryPolicy;
 use crate::store::load::Loader;
 use crate::wire::journal::{Fact, TopicId};

@@ -11,8 +11,9 @@ use super::partition::WalkTarget;
 use super::recover::RecoverySnapshot;
 use crate::control::journal;
 use crate::control::journal::Journal;
-use crate::ledger::{Erased, StoreId};
+use crate::ledger::Erased;
 use crate::ports::{Checkpoint, Extents, Log, Result, Scan, Store};
+use crate::primitives::StoreId;
 use crate::store::load::Loader;
 use crate::wire::journal::Fact;
 

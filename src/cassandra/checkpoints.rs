@@ -8,11 +8,10 @@ use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert};
 use super::timestamps;
-use crate::ledger::StoreId;
 use crate::ports::{
-    Checkpoint, DurablePoint, Epoch, Fingerprint, Incarnation, Nodes, Offset, Report, Result, StateName,
+    Checkpoint, DurablePoint, Epoch, Fingerprint, Incarnation, Nodes, Offset, OwnerReport, Result, StateName,
 };
-use crate::primitives::Time;
+use crate::primitives::{StoreId, Time};
 
 const COLUMNS: &str = "partition, input_offset, refill_to, level_up_offset, curve_walked, saved_at, input_topic, \
                        level_up_topic, state, cause, reported_at, closings_walked, walk_id, walk_from, \
@@ -154,7 +153,7 @@ fn checkpoint(row: CheckpointRow) -> Option<(i32, Checkpoint)> {
     let incarnation = |(kafka, digest, last_start)| Incarnation { kafka, cassandra: Nodes { digest, last_start } };
     let saved_at = Time::from_millis(row.saved_at?.0);
     let state = StateName::ALL.into_iter().find(|state| row.state.as_deref() == Some(state.code()));
-    let report = state.zip(row.reported_at).map(|(state, at)| Report {
+    let report = state.zip(row.reported_at).map(|(state, at)| OwnerReport {
         state,
         cause: row.cause.unwrap_or_default(),
         at: Time::from_millis(at.0),

@@ -5,8 +5,8 @@ use scylla::statement::prepared::PreparedStatement;
 use uuid::Uuid;
 
 use super::connection::{Connection, convert};
-use crate::ledger::StoreId;
 use crate::ports::{Fault, Result};
+use crate::primitives::StoreId;
 
 pub struct StoreIdentity {
     pub id: StoreId,

@@ -8,9 +8,8 @@ use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, Step, convert};
 use super::timestamps;
-use crate::ledger::StoreId;
 use crate::ports::{Epoch, Fingerprint, Offset, OutboxEntry, PartitionId, Result};
-use crate::primitives::Time;
+use crate::primitives::{StoreId, Time};
 
 pub struct OutboxTables {
     read: PreparedStatement,

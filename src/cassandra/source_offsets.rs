@@ -4,8 +4,8 @@ use scylla::statement::prepared::PreparedStatement;
 
 use super::connection::{Connection, Step, convert};
 use super::timestamps;
-use crate::ledger::StoreId;
 use crate::ports::{Offset, Result, SourceOffsets};
+use crate::primitives::StoreId;
 use crate::wire::journal::TopicId;
 
 pub struct SourceOffsetTable {

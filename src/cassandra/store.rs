@@ -14,14 +14,14 @@ use super::{
 };
 use crate::control::journal::{Journal, other_count};
 use crate::curves::Curves;
-use crate::ledger::{Erasure, Event, Head, Marks, Row, StoreId, SumTree, Write};
+use crate::ledger::{Erasure, Event, Head, Marks, Row, SumTree, Write};
 use crate::ports::{
     ActivityStore, BlockSummary, Checkpoint, CheckpointStore, Contact, Cursor, CurveStore, Epoch, ErasureStore,
     Fingerprint, GrantPart, GrantRun, GrantStore, IndexedLetter, JournalStore, KeyspaceStore, LastEvent, LedgerStore,
     LetterHistory, LetterStore, Nodes, Notice, NoticeStore, Offset, Order, OutboxEntry, Page, PartitionId, PlayerPage,
     RegionStore, Result, RowKey, SessionStore, SourceOffsets, SourceStore, Token,
 };
-use crate::primitives::{EventId, Period, PlayerId, Time};
+use crate::primitives::{EventId, Period, PlayerId, StoreId, Time};
 use crate::wire::activity::Activity;
 use crate::wire::closed_letter::Resolution;
 use crate::wire::journal::Fact;

@@ -4,11 +4,11 @@
 use super::follow::obstacle;
 use super::mirror::{Merge, Mirror, MirroredTable};
 use super::{Home, journal};
-use crate::ledger::{Erased, Erasure, StoreId};
+use crate::ledger::{Erased, Erasure};
 use crate::ports::{
     Epoch, Extents, Fault, Interruption, Log, Offset, Outgoing, Record, Result, Scan, Store, TopicPartition,
 };
-use crate::primitives::PlayerId;
+use crate::primitives::{PlayerId, StoreId};
 use crate::store::load::{Loader, run_concurrently};
 use crate::store::requests;
 use crate::wire::erasure;

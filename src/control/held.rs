@@ -11,8 +11,8 @@ use uuid::Uuid;
 
 use super::Home;
 use super::durable::Unflushed;
-use crate::ledger::StoreId;
 use crate::ports::{Checkpoint, Incarnation, Log, Result, SourceOffsets, Store};
+use crate::primitives::StoreId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct HeldOffsets {

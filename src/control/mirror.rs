@@ -9,10 +9,10 @@ use uuid::Uuid;
 use super::Home;
 use super::held::HeldOffsets;
 use super::journal::{self, identify};
-use crate::ledger::StoreId;
 use crate::ports::{
     Call, Extents, Fault, Interruption, Log, Names, Positions, Record, Result, Scan, SourceOffsets, Store,
 };
+use crate::primitives::StoreId;
 use crate::retry::RetryPolicy;
 use crate::store::load::Loader;
 use crate::wire::journal::{Fact, TopicId};

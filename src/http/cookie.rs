@@ -8,8 +8,7 @@ use openssl::pkey::PKey;
 use openssl::sign::Signer;
 use uuid::Uuid;
 
-use crate::ledger::StoreId;
-use crate::primitives::Time;
+use crate::primitives::{StoreId, Time};
 
 pub const SESSION_LASTS: Duration = Duration::from_secs(12 * 3600);
 

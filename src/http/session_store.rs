@@ -6,8 +6,8 @@ use tokio::time::timeout;
 
 use super::cookie::Session;
 use super::error::ApiError;
-use crate::ledger::StoreId;
 use crate::ports::{Fault, Result, Server, Store};
+use crate::primitives::StoreId;
 use crate::telemetry;
 
 const STORE_ANSWERS_WITHIN: Duration = Duration::from_secs(8);

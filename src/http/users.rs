@@ -17,8 +17,7 @@ use super::error::ApiError;
 use super::guesses::{Attempt, Guesses, Holder};
 use super::server::ClientAddress;
 use crate::config::{Http, Role, User};
-use crate::ledger::StoreId;
-use crate::primitives::Time;
+use crate::primitives::{StoreId, Time};
 
 const PROXY_TOKEN: &str = "x-proxy-token";
 

@@ -56,5 +56,3 @@ pub use row::{Change, Origin, Row};
 pub use sum::{Balance, Rollup, RollupGeneration, Sum, SumTree};
 pub use work::{Item, Share, Work};
 pub use write::Write;
-
-pub use crate::primitives::{STORE_ID_STEP, StoreId};

@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 use uuid::Uuid;
 
 use super::tables::{Memory, keep_greater};
-use crate::ledger::StoreId;
 use crate::ports::{Checkpoint, CheckpointStore, Epoch, Fingerprint, Offset, OutboxEntry, PartitionId, Result};
+use crate::primitives::StoreId;
 
 impl CheckpointStore for Memory {
     async fn checkpoints(&self, store: StoreId) -> Result<BTreeMap<i32, Checkpoint>> {

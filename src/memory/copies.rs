@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::tables::{Memory, keep_greater};
 use crate::curves::Curves;
-use crate::ledger::StoreId;
 use crate::ports::{CurveStore, JournalStore, LastEvent, Result, SourceOffsets, SourceStore};
+use crate::primitives::StoreId;
 use crate::wire::journal::Fact;
 
 impl JournalStore for Memory {

@@ -3,9 +3,8 @@
 use tokio::time::Instant;
 
 use super::tables::Memory;
-use crate::ledger::StoreId;
 use crate::ports::{Contact, KeyspaceStore, Nodes, Notice, NoticeStore, RegionStore, Result};
-use crate::primitives::Time;
+use crate::primitives::{StoreId, Time};
 
 impl KeyspaceStore for Memory {
     async fn id(&self) -> Result<Option<StoreId>> {

@@ -8,12 +8,12 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::curves::Curves;
-use crate::ledger::{Erasure, Event, Head, Row, StoreId, SumTree};
+use crate::ledger::{Erasure, Event, Head, Row, SumTree};
 use crate::ports::{
     BlockSummary, Checkpoint, Contact, Epoch, Fingerprint, GrantPart, GrantRun, IndexedLetter, LastEvent,
     LetterHistory, Notice, Offset, OutboxEntry, PartitionId, SourceOffsets,
 };
-use crate::primitives::{EventId, Period, PlayerId};
+use crate::primitives::{EventId, Period, PlayerId, StoreId};
 use crate::wire::activity::Activity;
 use crate::wire::journal::Fact;
 

@@ -10,9 +10,8 @@ use crate::apply::recover::BACKUP;
 use crate::control::journal::{Gap, GapKind, Journal};
 use crate::control::mirror::MirroredTable;
 use crate::control::{Home, held, journal};
-use crate::ledger::StoreId;
 use crate::ports::{Checkpoint, Log, Result, SourceOffsets, Store};
-use crate::primitives::Time;
+use crate::primitives::{StoreId, Time};
 use crate::wire::journal::Fact;
 
 /// Time for the owners to start, before retention takes more.

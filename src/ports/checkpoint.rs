@@ -29,7 +29,7 @@ pub struct Checkpoint {
     /// When an owner was last past its recovery.
     pub saved_at: Time,
     /// `None` until an owner has reported. Schema 1 had no reports.
-    pub report: Option<Report>,
+    pub report: Option<OwnerReport>,
     /// Input that retention deleted, as schema 1 noted it. It is read, and never written.
     pub old_gap: Option<Range<Offset>>,
     /// The offsets above hold only under this incarnation. `None` if no owner of schema 8 or later has saved them.
@@ -90,7 +90,7 @@ impl Checkpoint {
 
 /// What an owner last said of a partition.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Report {
+pub struct OwnerReport {
     pub state: StateName,
     /// Why it is blocked, or empty.
     pub cause: String,

@@ -9,7 +9,7 @@ mod names;
 mod schema;
 mod store;
 
-pub use checkpoint::{Checkpoint, DurablePoint, Report, StateName};
+pub use checkpoint::{Checkpoint, DurablePoint, OwnerReport, StateName};
 pub use error::{Call, Fault, Interruption, Result, Server};
 pub use incarnation::{Epoch, Incarnation, Nodes, TopicEpochs};
 pub use log::{

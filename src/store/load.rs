@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::ledger::{Event, Head, Player, Row, StoreId, SumTree};
+use crate::ledger::{Event, Head, Player, Row, SumTree};
 use crate::ports::{Cursor, Fault, Page, Result, Server, Store};
-use crate::primitives::{Period, PlayerId, Time};
+use crate::primitives::{Period, PlayerId, StoreId, Time};
 use crate::retry::RetryPolicy;
 
 /// Requests in flight from one caller.

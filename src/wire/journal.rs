@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Unreadable, format, internal};
-use crate::ledger::StoreId;
-use crate::primitives::Time;
+use crate::primitives::{StoreId, Time};
 
 /// Kafka's own, which is new each time that a topic is made.
 pub type TopicId = Uuid;
@@ -28,9 +27,9 @@ pub enum Fact {
     Store { id: StoreId },
     /// Records left a partition before this store had them. With no offsets, they were in a topic
     /// that had the same name before this one.
-    Lacks { store: StoreId, partition: Partition, offsets: Option<(i64, i64)> },
+    Lacks { store: StoreId, partition: PartitionRef, offsets: Option<(i64, i64)> },
     /// An operator said to pass over this record, which cannot be read.
-    Skipped { partition: Partition, offset: i64 },
+    Skipped { partition: PartitionRef, offset: i64 },
     /// A replay filled these gaps of this store, or somebody accepted their loss. Every player is then walked.
     Closed { store: StoreId, gaps: BTreeSet<Uuid>, loss: Option<Loss> },
     /// The partition count was raised to this, while this store was whole. The greatest count is the one in use.
@@ -40,7 +39,7 @@ pub enum Fact {
     /// `init --take-over` has begun a move. The move with the greatest store id says where the home is.
     Moved(Move),
     /// Kafka lost the end of a by-player partition, with the record that an owner of this store had read at this offset.
-    Truncated { store: StoreId, partition: Partition, offset: i64 },
+    Truncated { store: StoreId, partition: PartitionRef, offset: i64 },
     /// Under this incarnation of the servers, the owners went back to before the last repartition.
     Rewound { store: StoreId, incarnation: Uuid },
     /// Sums and marks are stored under high timestamps. An owner of format 4 or before would write them in vain, and
@@ -65,7 +64,7 @@ pub struct Move {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Partition {
+pub struct PartitionRef {
     pub topic: String,
     pub topic_id: TopicId,
     pub number: i32,
@@ -79,7 +78,7 @@ pub struct Loss {
 }
 
 impl Fact {
-    pub fn lacks(store: StoreId, partition: Partition, offsets: Range<i64>) -> Self {
+    pub fn lacks(store: StoreId, partition: PartitionRef, offsets: Range<i64>) -> Self {
         Self::Lacks { store, partition, offsets: Some((offsets.start, offsets.end)) }
     }
 

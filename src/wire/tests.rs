@@ -74,7 +74,8 @@ fn work_that_this_version_does_not_know_is_never_taken_for_a_rollup() {
 
 #[test]
 fn a_fact_has_its_frozen_bytes_and_id() {
-    let partition = journal::Partition { topic: "xp.by-player".into(), topic_id: uuid::Uuid::from_u128(2), number: 3 };
+    let partition =
+        journal::PartitionRef { topic: "xp.by-player".into(), topic_id: uuid::Uuid::from_u128(2), number: 3 };
     let fact = journal::Fact::lacks(uuid::Uuid::from_u128(1), partition, 4..9);
     let json = r#"{"fact":"lacks","store":"00000000-0000-0000-0000-000000000001","partition":{"topic":"xp.by-player","topic_id":"00000000-0000-0000-0000-000000000002","number":3},"offsets":[4,9]}"#;
     let frozen = [&[8, 1, 18, json.len() as u8, 1], json.as_bytes()].concat();

@@ -8,7 +8,6 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 use xpledger::control::curves;
 use xpledger::curves::{Curve, CurveEdit};
-use xpledger::ledger::StoreId;
 use xpledger::memory::Tables;
 use xpledger::ops::curve::cancel;
 use xpledger::ops::curve::change::{self, ChangeRequest, ChangeTarget, Changed, IfOverwritten, ShowEffect};
@@ -26,7 +25,7 @@ use xpledger::ops::{
     Author, Deployment, ErrorKind, IfUnrecorded, UseCaseError, init, repartition, rollup, skip, standby_repair, status,
 };
 use xpledger::ports::{Fault, Offset, Result, Server, TopicPartition};
-use xpledger::primitives::{Day, Time};
+use xpledger::primitives::{Day, StoreId, Time};
 use xpledger::wire::activity::Via;
 
 use super::link::{Link, Odds, now};

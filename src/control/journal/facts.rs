@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::ledger::StoreId;
 use crate::ports::{Extents, Fault, Offset, Result, SourceOffsets, TopicPartition};
-use crate::wire::journal::{Fact, Loss, Partition, TopicId};
+use crate::primitives::StoreId;
+use crate::wire::journal::{Fact, Loss, PartitionRef, TopicId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Journal {
@@ -76,8 +76,8 @@ impl Journal {
     }
 }
 
-pub fn identify(partition: &TopicPartition, topic_id: TopicId) -> Partition {
-    Partition { topic: partition.topic.to_string(), topic_id, number: partition.number }
+pub fn identify(partition: &TopicPartition, topic_id: TopicId) -> PartitionRef {
+    PartitionRef { topic: partition.topic.to_string(), topic_id, number: partition.number }
 }
 
 /// That a source's topic is being read, from where `extents` begin.

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use uuid::Uuid;
 
 use super::Journal;
-use crate::ledger::StoreId;
 use crate::ports::{Names, TopicIds};
-use crate::wire::journal::{Fact, Move, Partition};
+use crate::primitives::StoreId;
+use crate::wire::journal::{Fact, Move, PartitionRef};
 
 /// Something that a store should hold and may not. Nothing is announced while one is open.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -129,7 +129,7 @@ fn former_home(moved: &Move, names: &Names, how_much: &str) -> Gap {
 }
 
 fn gap(fact: &Fact, names: &Names, lineage: &BTreeSet<StoreId>, topics: &TopicIds) -> Option<Gap> {
-    let named = |Partition { topic, number, .. }: &Partition| format!("{topic}[{number}]");
+    let named = |PartitionRef { topic, number, .. }: &PartitionRef| format!("{topic}[{number}]");
     let (topic, number, problem) = match fact {
         Fact::Topic { name, id } if topics.get(name) != Some(id) => {
             (name, None, format!("topic {name} was deleted and made again, so {}", cost_of_losing(name, names)))

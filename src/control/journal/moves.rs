@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Journal;
-use crate::ledger::StoreId;
 use crate::ports::{Fault, Result, TopicIds};
+use crate::primitives::StoreId;
 use crate::wire::journal::{Fact, Move, TopicId};
 
 pub const MOVE_UNDER_WAY: &str = "a take-over is under way: if it was interrupted, run `init --take-over` again";

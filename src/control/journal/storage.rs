@@ -2,8 +2,8 @@
 
 use super::facts::Journal;
 use crate::control::Home;
-use crate::ledger::StoreId;
 use crate::ports::{Log, Outgoing, Record, Result, Store, TopicIds, TopicPartition};
+use crate::primitives::StoreId;
 use crate::wire::journal::Fact;
 
 impl Journal {

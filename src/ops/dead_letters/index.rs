@@ -13,11 +13,11 @@ use super::scan::{only_extent, retained};
 use crate::control::Home;
 use crate::control::durable::{check_nodes, is_lost};
 use crate::control::mirror::{Mirror, MirroredTable};
-use crate::ledger::StoreId;
 use crate::ports::{
     BlockSummary, Fault, Fingerprint, IndexedLetter, Interruption, LetterHistory, Log, Nodes, Offset, PartitionId,
     Result, Store, TopicPartition,
 };
+use crate::primitives::StoreId;
 use crate::store::load::run_concurrently;
 
 pub const ITEMS_PER_CALL: usize = 50;

@@ -1,12 +1,11 @@
 //! What surrounds every export: its audit entry, and a check of the keyspace before and after, since a long export
 //! can outlast a restore.
 
-use crate::ledger::StoreId;
 use crate::ops::activity::{AuditEntry, Ending};
 use crate::ops::wait::WholeStore;
 use crate::ops::{Author, Deployment, ErrorKind, UseCaseError, loader, wait};
 use crate::ports::{Fault, Interruption, Log, Store};
-use crate::primitives::PlayerId;
+use crate::primitives::{PlayerId, StoreId};
 
 pub enum Exported {
     Player(PlayerId),

@@ -13,8 +13,8 @@ use super::messages::GrantMessage;
 use super::model::{Purpose, Terms};
 use crate::control::Home;
 use crate::control::journal::Journal;
-use crate::ledger::StoreId;
 use crate::ports::{Log, Record, Result, Store};
+use crate::primitives::StoreId;
 
 /// Fails if another adjustment overlaps this one, or if this one has been undone.
 pub async fn check<L: Log, S: Store>(

@@ -5,10 +5,10 @@ use crate::apply::recover::recovery_snapshot;
 use crate::config::MAX_PARTITIONS;
 use crate::control::journal::{Gaps, Journal};
 use crate::control::{Home, journal, standby};
-use crate::ledger::StoreId;
 use crate::ops::activity::{Action, AuditEntry};
 use crate::ops::{Author, Deployment, ErrorKind, OnProgress, UseCaseError, topics, wait};
 use crate::ports::{Fault, Log, Store, TopicIds};
+use crate::primitives::StoreId;
 use crate::wire::journal::Fact;
 
 #[derive(Debug)]

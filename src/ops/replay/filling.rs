@@ -8,12 +8,12 @@ use crate::apply::recover::recovery_snapshot;
 use crate::control::held::HeldOffsets;
 use crate::control::journal::{Gap, GapKind, Gaps, Journal};
 use crate::control::{Home, journal};
-use crate::ledger::StoreId;
 use crate::ops::regions::clusters;
 use crate::ops::regions::drain::{Drain, Drained, NewHome};
 use crate::ops::source_offsets::Topics;
 use crate::ops::{OnProgress, grant, source_offsets, wait};
 use crate::ports::{Epoch, Fault, Interruption, Log, Result, Store, TopicIds};
+use crate::primitives::StoreId;
 use crate::route::Feed;
 use crate::wire::journal::{Fact, Loss, TopicId};
 

@@ -5,9 +5,9 @@ use uuid::Uuid;
 use super::countdown::{Countdown, Stuck};
 use crate::control::Home;
 use crate::control::journal::Journal;
-use crate::ledger::StoreId;
 use crate::ops::{OnProgress, loader};
 use crate::ports::{Fault, Interruption, Log, Result, StateName, Store};
+use crate::primitives::StoreId;
 use crate::retry::RetryPolicy;
 
 /// The topics' ids are read again after this many looks at the checkpoints.

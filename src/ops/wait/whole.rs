@@ -4,9 +4,9 @@ use super::owners::applied;
 use super::route::routed;
 use crate::apply::recover::recovery_snapshot;
 use crate::control::Home;
-use crate::ledger::StoreId;
 use crate::ops::OnProgress;
 use crate::ports::{Fault, Incarnation, Interruption, Log, Result, Store};
+use crate::primitives::StoreId;
 use crate::retry::RetryPolicy;
 use crate::route::Feed;
 

@@ -6,11 +6,11 @@ use std::ops::RangeInclusive;
 use uuid::Uuid;
 
 use super::ledger::Token;
-use crate::ledger::StoreId;
 use crate::ports::checkpoint::Checkpoint;
 use crate::ports::error::Call;
 use crate::ports::incarnation::Epoch;
 use crate::ports::log::{Fingerprint, Offset};
+use crate::primitives::StoreId;
 use crate::wire::journal::TopicId;
 
 pub trait CheckpointStore {

@@ -1,8 +1,8 @@
 //! Which keyspace this is, and whether its servers can be relied on.
 
-use crate::ledger::StoreId;
 use crate::ports::error::Call;
 use crate::ports::incarnation::Nodes;
+use crate::primitives::StoreId;
 
 pub trait KeyspaceStore {
     /// `None` until `init` has finished.

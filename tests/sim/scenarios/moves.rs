@@ -2,8 +2,9 @@
 
 use xpledger::control::standby::MARGIN;
 use xpledger::control::{Home, journal};
-use xpledger::ledger::{Erasure, Item, StoreId, Work};
+use xpledger::ledger::{Erasure, Item, Work};
 use xpledger::ops::standby_repair;
+use xpledger::primitives::StoreId;
 use xpledger::wire::journal::Fact;
 
 use super::levels::{appending, match_of, named_for, stored_ahead};

@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use super::error::TakeOverError;
 use crate::control::held;
 use crate::control::journal::Journal;
-use crate::ledger::StoreId;
 use crate::ops::Deployment;
 use crate::ops::regions::clusters::{self, Cluster};
 use crate::ports::{Checkpoint, Log, Names, SourceOffsets, Store, TopicIds};
-use crate::primitives::Time;
+use crate::primitives::{StoreId, Time};
 use crate::wire::input::Source;
 use crate::wire::journal::{Fact, TopicId};
 
