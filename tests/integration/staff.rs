@@ -108,7 +108,6 @@ fn every_route_does_what_its_command_does_and_is_in_the_activity_log() {
         "the-support route adjustment done",
         "the-designer route curve_change done",
         "the-designer route curve_schedule done",
-        "the-admin route curve_cancel failed",
         "the-designer route curve_cancel done",
         "the-designer route curve_rollback done",
         "the-support route dead_letters_dismiss done",

@@ -34,6 +34,10 @@ fn empty_keyspace() -> Deployment {
 
 /// Writes one player's match or grant to the ledger as the first release did. It kept no sums of the days after a player's rollup.
 fn store_row(xp: &Deployment, kind: u8, game: &MatchEnded) {
+    store_row_that_arrived_at(xp, kind, game, game.ended_at.unwrap().seconds * 1000);
+}
+
+fn store_row_that_arrived_at(xp: &Deployment, kind: u8, game: &MatchEnded, arrived_at: i64) {
     const AWARDS_PER_ROW: usize = 100;
     // A player's first write included an empty rollup, whose timestamp is made from its cutoff.
     xp.cql(&format!(
@@ -46,7 +50,7 @@ fn store_row(xp: &Deployment, kind: u8, game: &MatchEnded) {
         let time = game.ended_at.unwrap().seconds * 1000;
         let row = json!({
             "player": awards[0].player_id, "event_time": time, "kind": kind, "event_id": game.match_id,
-            "xp": amounts, "paid_levels": {}, "arrived_at": time, "datacenter": "eu",
+            "xp": amounts, "paid_levels": {}, "arrived_at": arrived_at, "datacenter": "eu",
         });
         xp.cql(&format!("INSERT INTO {{name}}.ledger JSON '{row}' DEFAULT UNSET"));
     }
@@ -143,12 +147,19 @@ fn a_player_whose_minis_stalled_the_release_keeps_them_all_and_holds_nobody_up()
     }
     // A later day rolls the player up, into a cell that Cassandra refuses. The release had written the row by then.
     let later = |id: &str| played(id, MONDAY + 2 * DAY, vec![award("ana", id, 1)]);
-    store_row(&xp, MATCH, &later("stored"));
-
     xp.ok("init");
+    let route = xp.start_with("run --only route");
+    xp.play_in_order(&[later("stored")]);
+    let mut inputs = Subscriber::new(&xp.host, &xp.topic("by-player"));
+    wait_for("the routed match", || !inputs.catch_up().records.is_empty());
+    route.stop();
+    let parcel = xpledger::wire::parcel::decode(rdkafka::Message::payload(&inputs.records[0]).unwrap()).unwrap();
+    let xpledger::ledger::Work::Append(_, origin) = &parcel.items[0].work else { panic!("no match was routed") };
+    store_row_that_arrived_at(&xp, MATCH, &later("stored"), origin.arrived_at.millis());
+
     let instance = xp.start();
     let others = season("p", 100, 40, MONDAY..MONDAY + DAY);
-    xp.play_in_order(&[&[later("stored")], &others[..], &[later("refused")]].concat());
+    xp.play_in_order(&[&others[..], &[later("refused")]].concat());
     xp.settle();
     instance.expect(&totals(&others));
     assert_announced(&xp.level_ups(), &gained(&[], &[others, vec![later("stored")]].concat()));
