@@ -202,7 +202,7 @@ async fn checkpoints_and_source_offsets_belong_to_one_store_id<S: Store>(store: 
         closings_walked: [closing].into(),
         walk: Some((topic, -6)),
         saved_at: Time::from_millis(5),
-        report: Some(Report { state: StateName::Blocked, cause: "why".into(), at: Time::from_millis(7) }),
+        report: Some(OwnerReport { state: StateName::Blocked, cause: "why".into(), at: Time::from_millis(7) }),
         old_gap: None,
         incarnation: Some(Incarnation { kafka: 8, cassandra: store.nodes().await.unwrap() }),
         durable: DurablePoint { input: 9, level_up: 10, last_read: Some(read_at(11)), epoch: 12, partitions: 13 },
