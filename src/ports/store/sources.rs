@@ -10,7 +10,7 @@ use crate::primitives::Time;
 use crate::wire::journal::TopicId;
 
 pub trait SourceStore {
-    /// `key` is a store's id, or that of its [provisional offsets](crate::control::held).
+    /// `key` is a store's id, or that of its provisional offsets (see `control/held.rs`).
     fn source_offsets(&self, key: Uuid) -> impl Call<SourceOffsets>;
 
     /// Keeps the greater of each.
