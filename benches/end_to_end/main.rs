@@ -11,29 +11,33 @@ mod gauges;
 mod growth;
 mod letters;
 mod moves;
+mod online;
 mod past_grants;
+mod peer;
 mod players;
+mod population;
 mod probes;
 mod race;
 mod rig;
 mod service;
 mod sizing;
 mod soak;
-mod streams;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod versions;
 mod workloads;
 
 const SECTIONS: &[(&str, fn())] = &[
+    ("online", online::run),
+    ("online-large", online::large),
+    ("online-alone", online::alone),
     ("race", race::run),
-    ("rates", race::alone),
+    ("rates", race::against_baseline),
     ("partitions", race::many_partitions),
     ("bytes", sizing::bytes),
     ("instances", sizing::instances),
-    ("uncached", sizing::uncached),
     ("baselines", baselines::run),
-    ("takeover", service::takeover),
+    ("handover", service::handover),
     ("brokers", brokers::run),
     ("repartition", moves::repartition),
     ("region", moves::take_over),
@@ -42,6 +46,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("memory", growth::memory),
     ("bot", growth::bot),
     ("reads", service::reads),
+    ("guild", service::guild),
     ("curve", service::curve),
     ("many-curves", game::many_curves),
     ("versions", versions::run),

@@ -1,5 +1,7 @@
 //! One deployment of xpledger under measurement.
 
+use std::path::PathBuf;
+
 use crate::gauges::{peak_mb, with_cpu};
 use crate::players::Players;
 use crate::support::deployment::{Deployment, Instance};
@@ -24,16 +26,33 @@ pub fn deployment(partitions: i32) -> Deployment {
     xp
 }
 
+/// Returns once it applies every partition.
+pub fn start_owner(xp: &Deployment, partitions: i32) -> Instance {
+    let instance = xp.start();
+    wait_for("the owner", || instance.partitions("live") == partitions);
+    instance
+}
+
 impl Rig {
     pub fn start() -> Self {
         Self::with_partitions(PARTITIONS)
     }
 
     pub fn with_partitions(partitions: i32) -> Self {
-        let xp = deployment(partitions);
-        let instance = xp.start();
-        wait_for("the owner", || instance.partitions("live") == partitions);
-        Self { instance, players: Players::of(&xp.name), xp }
+        Self::on(deployment(partitions), partitions)
+    }
+
+    /// Another build of xpledger, with nothing set that an earlier version may not know.
+    pub fn of_program(program: PathBuf) -> Self {
+        let mut xp = Deployment::configured(&host(), "source = [{ name = 'eu' }]");
+        xp.program = program;
+        xp.env.insert("XPLEDGER_KAFKA__PARTITIONS", PARTITIONS.to_string());
+        xp.ok("init");
+        Self::on(xp, PARTITIONS)
+    }
+
+    fn on(xp: Deployment, partitions: i32) -> Self {
+        Self { instance: start_owner(&xp, partitions), players: Players::of(&xp.name), xp }
     }
 
     pub fn process(&self) -> u32 {

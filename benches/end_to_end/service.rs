@@ -1,4 +1,4 @@
-//! Takeover, reads and changes of curve.
+//! Handovers, reads and changes of curve.
 
 use std::fs::File;
 use std::time::{Duration, Instant};
@@ -8,12 +8,12 @@ use crate::rig::{PARTITIONS, Rig, deployment};
 use crate::support::clients::{Load, level_up};
 use crate::support::deployment::agent;
 use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, season, win};
-use crate::support::servers::wait_for;
+use crate::support::servers::{host, root, wait_for};
 use crate::support::v1::MatchEnded;
 use crate::workloads::{live, monday};
 
 /// From the signal until matches of new players in every partition have given their level-ups.
-pub fn takeover() {
+pub fn handover() {
     let xp = deployment(PARTITIONS);
     let survivor = xp.start();
     let mut level_ups = xp.subscribe();
@@ -32,7 +32,7 @@ pub fn takeover() {
             let seconds = timed(|| {
                 victim.signal(signal);
                 xp.play(&probes);
-                wait_for("the takeover", || {
+                wait_for("the handover", || {
                     level_ups.count();
                     level_ups.records[from..]
                         .iter()
@@ -50,39 +50,75 @@ pub fn takeover() {
     xp.expect(&survivor, &matches);
 }
 
-pub fn reads() {
+/// Milliseconds from when each read is due until its answer. `player` gives the id to read.
+fn paced_reads(http: &str, per_second: u32, seconds: u32, player: fn(&mut fastrand::Rng) -> String) -> Vec<f64> {
     const CLIENTS: u32 = 20;
+    let started = Instant::now();
+    let client = |first: u32| {
+        let agent = agent();
+        let mut dice = fastrand::Rng::with_seed(first.into());
+        let request = |number: u32| {
+            let due = started + Duration::from_secs(1) * number / per_second;
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+            let mut reply = agent.get(format!("http://{http}/v1/players/{}", player(&mut dice))).call().unwrap();
+            assert!(reply.body_mut().read_to_string().unwrap().contains("total_xp"));
+            due.elapsed().as_secs_f64() * 1e3
+        };
+        (first..seconds * per_second).step_by(CLIENTS as usize).map(request).collect::<Vec<f64>>()
+    };
+    std::thread::scope(|scope| {
+        let clients: Vec<_> = (0..CLIENTS).map(|first| scope.spawn(move || client(first))).collect();
+        clients.into_iter().flat_map(|client| client.join().unwrap()).collect()
+    })
+}
+
+fn any_player(dice: &mut fastrand::Rng) -> String {
+    format!("p-{}", dice.u32(..10_000))
+}
+
+fn report_reads(what: &str, taken: &[f64]) {
+    println!("  {what}: p50 {:.1} ms, p99 {:.1} ms", percentile(taken, 0.5), percentile(taken, 0.99));
+}
+
+/// Other players' reads, alone and beside 20 reads a second of a guild with 40,000 entries today.
+pub fn guild() {
+    let mut rig = Rig::start();
+    rig.drain(&monday());
+    rig.drain(&Vec::from_iter((0..40_000).map(|number| win(&format!("share-{number}"), "guild", 1))));
+    let http = &rig.instance.http;
+    let others = |seconds: u32| paced_reads(http, 200, seconds, any_player);
+    paced_reads(http, 1000, 10, any_player);
+    report_reads("200 reads/s of others, alone", &others(20));
+    std::thread::scope(|scope| {
+        let guild = scope.spawn(|| paced_reads(http, 20, 20, |_| "guild".into()));
+        report_reads("the same beside the guild's", &others(20));
+        report_reads("400 reads of the guild, all answered", &guild.join().unwrap());
+    });
+    rig.check(&DEFAULT_CURVE);
+}
+
+pub fn reads() {
     let mut rig = Rig::start();
     rig.drain(&monday());
     rig.drain(&live());
     let http = &rig.instance.http;
-    let at_1000_a_second = |seconds: u32| -> Vec<f64> {
-        let started = Instant::now();
-        let client = |first: u32| {
-            let agent = agent();
-            let mut dice = fastrand::Rng::with_seed(first.into());
-            let request = |number: u32| {
-                let due = started + Duration::from_millis(number.into());
-                std::thread::sleep(due.saturating_duration_since(Instant::now()));
-                let mut reply = agent.get(format!("http://{http}/v1/players/p-{}", dice.u32(..10_000))).call().unwrap();
-                assert!(reply.body_mut().read_to_string().unwrap().contains("total_xp"));
-                due.elapsed().as_secs_f64() * 1e3
-            };
-            (first..seconds * 1000).step_by(CLIENTS as usize).map(request).collect::<Vec<f64>>()
-        };
-        std::thread::scope(|scope| {
-            let clients: Vec<_> = (0..CLIENTS).map(|first| scope.spawn(move || client(first))).collect();
-            clients.into_iter().flat_map(|client| client.join().unwrap()).collect()
-        })
-    };
-    at_1000_a_second(15);
-    let taken = at_1000_a_second(20);
-    println!("  1,000 reads/s: p50 {:.1} ms, p99 {:.1} ms", percentile(&taken, 0.5), percentile(&taken, 0.99));
+    paced_reads(http, 1000, 15, any_player);
+    let paused_before = cassandras_pauses();
+    report_reads("1,000 reads/s", &paced_reads(http, 1000, 20, any_player));
+    let pauses = cassandras_pauses().split_off(paused_before.len());
+    println!("  in those 20 s, Cassandra's garbage collector paused for {pauses:.0?} ms");
 
     let before = cpu_seconds(rig.process());
     let seconds = timed(|| std::thread::sleep(Duration::from_secs(20)));
     println!("  idle: {:.1}% of a core", (cpu_seconds(rig.process()) - before) * 100.0 / seconds);
     rig.check(&DEFAULT_CURVE);
+}
+
+/// In milliseconds, since it started.
+fn cassandras_pauses() -> Vec<f64> {
+    let log = std::fs::read_to_string(root().join(".stack").join(host()).join("cassandra/gc.log")).unwrap();
+    let pauses = log.lines().filter(|line| line.contains("Pause"));
+    pauses.filter_map(|line| line.rsplit(' ').next()?.strip_suffix("ms")?.parse().ok()).collect()
 }
 
 pub fn curve() {

@@ -1,8 +1,8 @@
-//! What the manual's sizing rests on: bytes on disk, and CPU with more instances and with players who are not cached.
+//! What the manual's sizing rests on: bytes on disk, and CPU with more instances.
 
 use std::path::Path;
 
-use crate::gauges::{setting, spread, with_cpu};
+use crate::gauges::with_cpu;
 use crate::rig::{PARTITIONS, Rig};
 use crate::support::deployment::{Instance, succeeds};
 use crate::support::model::{DAY, DEFAULT_CURVE, MONDAY, season};
@@ -38,7 +38,7 @@ pub fn bytes() {
     rig.check(&DEFAULT_CURVE);
 }
 
-fn nodetool(tool: &str, keyspace: &str) {
+pub fn nodetool(tool: &str, keyspace: &str) {
     let port = std::env::var("STACK_JMX").expect("run this through scripts/bench");
     let arguments = format!("{} {tool} {keyspace}", nodetool_at(&port));
     succeeds(std::process::Command::new(root().join("scripts/stack")).args(arguments.split(' ')));
@@ -70,33 +70,5 @@ pub fn instances() {
             println!("  {count} instances, {name}: {ours:.1} us an award; Kafka {kafka:.1}, Cassandra {cassandra:.1}");
         }
         rig.check(&DEFAULT_CURVE);
-    }
-}
-
-/// A crowd plays again, that day and the next. They are too many for the cache, so each is read from Cassandra's files.
-pub fn uncached() {
-    const VISITS: [(&str, i64); 3] = [("new", 0), ("the same day", 1), ("the next day", DAY)];
-    let run = |_| {
-        let mut rig = Rig::start();
-        let figures = VISITS.map(|(_, later)| {
-            let mut matches = crowd();
-            for game in &mut matches {
-                game.match_id += &format!("+{later}");
-                game.ended_at.as_mut().unwrap().seconds += later;
-            }
-            nodetool("flush", &rig.xp.name);
-            let (seconds, cpu) = rig.drain_with_cpu(&matches);
-            let count = awards(&matches);
-            let [ours, kafka, cassandra] = cpu.map(|seconds| seconds * 1e6 / count);
-            [count / seconds, ours, kafka, cassandra]
-        });
-        rig.check(&DEFAULT_CURVE);
-        figures
-    };
-    let runs: Vec<_> = (0..setting("BENCH_RUNS", 3)).map(run).collect();
-    println!("| Players | Awards a second | The service, µs an award | Kafka | Cassandra |\n|---|---|---|---|---|");
-    for (visit, (name, _)) in VISITS.iter().enumerate() {
-        let column = |figure: usize| spread(&Vec::from_iter(runs.iter().map(|run| run[visit][figure])), 0);
-        println!("| {name} | {} |", [0, 1, 2, 3].map(column).join(" | "));
     }
 }
