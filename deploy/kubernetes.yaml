@@ -44,8 +44,8 @@ spec:
           livenessProbe: { httpGet: { path: /healthz, port: http }, timeoutSeconds: 5 }
           readinessProbe: { httpGet: { path: /readyz, port: http }, timeoutSeconds: 5 }
           resources:
-            requests: { cpu: 500m, memory: 384Mi }
-            limits: { cpu: "2", memory: 512Mi }
+            requests: { cpu: 500m, memory: 512Mi }
+            limits: { cpu: "2", memory: 1Gi }
           securityContext: { runAsNonRoot: true, readOnlyRootFilesystem: true, allowPrivilegeEscalation: false }
 ---
 # Reads. These pods need only Cassandra, to start and to be ready, so they serve through a Kafka outage.

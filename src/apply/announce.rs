@@ -242,10 +242,9 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     }
 
     fn offsets(&self, partitions: &[Partition]) -> Offsets {
-        partitions
-            .iter()
-            .map(|partition| (self.owner.home.input(partition.number), partition.to_commit(self.incarnation.kafka)))
-            .collect()
+        let name = self.owner.name();
+        let to_commit = |partition: &Partition| partition.to_commit(self.incarnation.kafka, name);
+        partitions.iter().map(|partition| (self.owner.home.input(partition.number), to_commit(partition))).collect()
     }
 
     async fn transact(

@@ -3,7 +3,7 @@
 //! No XP counts twice, however often a batch is repeated and whoever else repeats it:
 //!
 //! - An entry is its own key in the ledger, so appending it again adds nothing.
-//! - No sum is ever incremented. Each is made afresh from the tier below it.
+//! - A sum is a function of the entries that it covers, and is written whole. The store never adds to one.
 //! - Of two versions of a sum the store keeps the fuller, so a stale writer undoes nothing.
 //!
 //! None is lost, because the batch's offsets are committed only after all of this is stored. Whatever
@@ -19,9 +19,7 @@ use super::cache::Cache;
 use super::marks::PlayersMarks;
 use super::owner::Limits;
 use crate::control::durable::check_nodes;
-use crate::ledger::{
-    Admitted, Climb, Event, Judge, Judged, Planned, Player, RollupGeneration, Row, Tally, Work, Write,
-};
+use crate::ledger::{Admitted, Climb, Judge, Judged, Planned, Player, RollupGeneration, Row, Tally, Work, Write};
 use crate::ports::{Fault, Interruption, Nodes, Offset, Result, Store};
 use crate::primitives::{PlayerId, STORE_ID_STEP, StoreId, Time};
 use crate::store::load::{Loader, run_concurrently};
@@ -37,7 +35,7 @@ pub struct Applier<'a, S> {
     moved: Option<StoreId>,
     pub has_standby: bool,
     limits: Limits,
-    cache: Cache,
+    cache: &'a mut Cache,
     /// The marks of each batch that the store may not have yet, oldest first. A player who is dropped
     /// from the cache and loaded again needs them, or the same levels would be announced again.
     unsaved: VecDeque<Arc<PlayersMarks>>,
@@ -78,8 +76,14 @@ pub struct Task<'a> {
 }
 
 impl<'a, S: Store> Applier<'a, S> {
-    pub fn new(loader: Loader<'a, S>, store_id: StoreId, nodes: Nodes, moved: Option<StoreId>, limits: Limits) -> Self {
-        let cache = Cache::new(limits.cache_bytes);
+    pub fn new(
+        loader: Loader<'a, S>,
+        store_id: StoreId,
+        nodes: Nodes,
+        moved: Option<StoreId>,
+        limits: Limits,
+        cache: &'a mut Cache,
+    ) -> Self {
         Self { loader, store_id, nodes, moved, has_standby: false, limits, cache, unsaved: VecDeque::new(), saved: 0 }
     }
 
@@ -146,6 +150,7 @@ impl<'a, S: Store> Applier<'a, S> {
         // emptied under us, where every player would look new and unannounced.
         self.check_store().await?;
 
+        let batch = self.saved + self.unsaved.len() + 1;
         let mut writes = Vec::with_capacity(tasks.len());
         for ((&Task { id, delivery, judge, .. }, (admitted, rows)), loaded_from) in
             tasks.iter().zip(admitted).zip(loaded_from)
@@ -169,7 +174,7 @@ impl<'a, S: Store> Applier<'a, S> {
             // A walk or a rollup of every player must not drive out those who are playing.
             if loaded_from == LoadedFrom::Cache || share.items.iter().any(|item| matches!(item.work, Work::Append(..)))
             {
-                self.cache.put(id.clone(), player);
+                self.cache.put(id.clone(), player, batch);
             }
             if write != Write::default() {
                 writes.push((id.clone(), write));
@@ -187,7 +192,7 @@ impl<'a, S: Store> Applier<'a, S> {
         let cached: Vec<Option<Player>> = tasks.iter().map(|task| self.cache.take(task.id)).collect();
         let missing = tasks.iter().zip(&cached).filter(|(_, cached)| cached.is_none());
         let missing: Vec<PlayerId> = missing.map(|(task, _)| task.id.clone()).collect();
-        let mut read = missing.iter().zip(self.loader.players_to_judge(&missing).await?);
+        let mut read = missing.iter().zip(self.loader.players_to_apply(&missing).await?);
         let player = |cached: Option<Player>| match cached {
             Some(player) => Some((player, LoadedFrom::Cache)),
             None => read.next().map(|(id, player)| (self.with_unsaved_marks(id, player), LoadedFrom::Store)),
@@ -210,12 +215,12 @@ impl<'a, S: Store> Applier<'a, S> {
         let admitted = loop {
             let player = match in_hand.take() {
                 Some(player) => player,
-                None => self.with_unsaved_marks(id, Box::pin(self.loader.player_to_judge(id)).await?),
+                None => self.with_unsaved_marks(id, Box::pin(self.loader.player_to_apply(id)).await?),
             };
             let mut planned = player.plan(&delivery.share, RollupGeneration(rollup_id));
-            let unread = self.read_days(task, &mut planned).await?;
+            self.read_days(task, &mut planned).await?;
             let tree = self.loader.sums(id, &planned.branches()).await?;
-            let admitted = planned.admit(&unread, tree, self.limits.player);
+            let admitted = planned.admit(tree, self.limits.player);
             if !admitted.overtaken || judge.is_none() || loads == LOADS_AT_MOST {
                 break admitted;
             }
@@ -228,26 +233,24 @@ impl<'a, S: Store> Applier<'a, S> {
         Ok((admitted, rows))
     }
 
-    /// The events of the days that are to be summed.
+    /// Gives the plan the days that it lacks.
     ///
     /// A standby, or a node that crashed, may have a rollup and lack an earlier write with sums that it covers. The
     /// next rollup would leave those days out. So a write after a move or a rewind checks the sums, and mends them.
-    async fn read_days(&self, task: &Task<'_>, planned: &mut Planned<'_>) -> Result<Vec<Event>> {
+    async fn read_days(&self, task: &Task<'_>, planned: &mut Planned<'_>) -> Result<()> {
         let Loader { store, retry_policy } = self.loader;
         let id = task.id;
         let in_doubt_before = if task.follows_a_rewind { Some(StoreId::max()) } else { self.moved };
         if let Some(rollup) = in_doubt_before.and_then(|store| planned.rollup_from_before(RollupGeneration(store)))
             && !Box::pin(retry_policy.retry(|| store.sums(id, None))).await?.adds_up_to(rollup)
         {
-            let events = Box::pin(self.loader.events(id, Time::MIN..rollup.cutoff.start())).await?;
-            planned.sum_again(&events);
-            return Ok(events);
+            let rolled_up = Time::MIN..rollup.cutoff.start();
+            Box::pin(self.loader.each_day(id, rolled_up, |events| planned.sum_again(events))).await?;
         }
-        let mut events = Vec::new();
         for span in planned.unread() {
-            events.append(&mut self.loader.events(id, span).await?);
+            Box::pin(self.loader.each_day(id, span, |events| planned.add_day(events))).await?;
         }
-        Ok(events)
+        Ok(())
     }
 
     /// A player's rows, sums and rollup share a partition key, so they share a request unless they are large.

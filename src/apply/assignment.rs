@@ -12,6 +12,7 @@ use super::announce::StoredBatch;
 use super::applier::{Applied, Applier, RefusedShare, Task};
 use super::batch::{Batch, Strays};
 use super::budget::Budget;
+use super::cache::Cache;
 use super::control_state::{ControlState, JournalNews};
 use super::marks;
 use super::owner::Owner;
@@ -53,6 +54,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         control: ControlState<'a, L, S>,
         partitions: Vec<Partition>,
         queue: mpsc::UnboundedSender<StoredBatch>,
+        cache: &'a mut Cache,
         batches_saved: &'a AtomicUsize,
     ) -> Result<Self> {
         let level_ups_to_mark = partitions.iter().filter_map(|partition| match partition.state {
@@ -70,6 +72,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
                 control.incarnation.cassandra,
                 owner.home.topology.moved.map(|(store, _)| store),
                 owner.limits,
+                cache,
             ),
             partitions: partitions.into_iter().map(|partition| (partition.number, partition)).collect(),
             retry_blocked_at: BTreeMap::new(),

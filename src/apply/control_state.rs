@@ -81,6 +81,11 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
         Ok(control)
     }
 
+    pub fn basis(&self) -> SnapshotBasis {
+        let Self { incarnation, store_id, .. } = *self;
+        SnapshotBasis { incarnation, store_id, topics: self.topics.clone(), journal: self.journal.clone() }
+    }
+
     pub async fn check_incarnation(&self) -> Result<()> {
         let Owner { home, store, .. } = self.owner;
         let is_same = self.retry_policy.retry(|| home.incarnation(store)).await? == self.incarnation;

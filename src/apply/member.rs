@@ -1,9 +1,9 @@
 //! Apply as a member of its consumer group: for each assignment it recovers, and then applies and announces.
 //!
-//! All that it knows of its partitions is dropped when the assignment ends, which it does at the first doubt: a
-//! rebalance, a failed commit, a server's restart, another store or another topic.
+//! An assignment ends at the first doubt: a rebalance, a failed commit, a server's restart, another store or another
+//! topic. All that it knows of its partitions is then dropped, but for the cached players that are still right.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::announce::Announcer;
 use super::assignment::Assignment;
 use super::budget::Budget;
+use super::kept_cache::KeptCache;
 use super::owner::{Limits, Owner};
 use super::partition::Partition;
 use super::start::{self, Recovered};
@@ -25,7 +26,7 @@ use crate::group::IDLE_WAIT;
 use crate::group::membership::{GroupSession, GroupWorker, Timing};
 use crate::group::poller::Poller;
 use crate::ports::{
-    Epoch, Fault, Interruption, Log, Member, Offsets, Positions, Result, StateName, Store, TopicPartition,
+    Committed, Fault, Interruption, Log, Member, Offsets, Positions, Result, StateName, Store, TopicPartition,
 };
 use crate::retry::RetryPolicy;
 use crate::telemetry;
@@ -37,6 +38,7 @@ pub struct Apply<L: Log, S> {
     transactor: Option<L::Transactor>,
     erasures: Erasures,
     takeover_check: TakeoverCheck,
+    kept_cache: KeptCache,
     /// This and the next shrink when work times out.
     budget: Budget,
     level_ups_at_once: usize,
@@ -50,12 +52,13 @@ impl<L: Log, S: Store> Apply<L, S> {
             takeover_check.after_silence(&owner.home, &owner.store, timing).await.map(|_| takeover_check)
         };
         let takeover_check = RetryPolicy::Endless.retry(ask).await?;
-        let Limits { batch_bytes, level_ups_at_once, .. } = owner.limits;
+        let Limits { cache_bytes, batch_bytes, level_ups_at_once, .. } = owner.limits;
         Ok(Self {
             owner,
             transactor: None,
             erasures: Erasures::default(),
             takeover_check,
+            kept_cache: KeptCache::new(cache_bytes),
             budget: Budget::new(batch_bytes),
             level_ups_at_once,
         })
@@ -76,7 +79,8 @@ impl<L: Log, S: Store> Apply<L, S> {
         owner.leads.store(inputs.iter().any(|input| input.number == 0), Ordering::Relaxed);
         let Some(transactor) = self.transactor.take() else { return Ok(()) };
 
-        let batches_saved = AtomicUsize::new(0);
+        self.kept_cache.start_assignment(control.basis(), &committed, owner.name(), owner.home.partitions);
+        let KeptCache { cache, batches_saved, .. } = &mut self.kept_cache;
         let (sender, receiver) = mpsc::unbounded_channel();
         let mut announcer = Announcer {
             owner,
@@ -88,15 +92,12 @@ impl<L: Log, S: Store> Apply<L, S> {
             max_level_ups: &mut self.level_ups_at_once,
             takeover_check: &mut self.takeover_check,
             outbox: control.outbox(session),
-            committed: with_zero_offsets_for_empty_partitions(
-                committed,
-                &inputs,
-                &partitions,
-                control.incarnation.kafka,
-            ),
+            committed: with_zero_offsets_for_empty_partitions(committed, &inputs, &partitions, |partition| {
+                partition.to_commit(control.incarnation.kafka, owner.name())
+            }),
             partitions: partitions.clone(),
             announced_to: Positions::new(),
-            batches_saved: &batches_saved,
+            batches_saved,
             unflushed: Unflushed::new(session.timing.flush_time),
             durable: partitions.iter().map(|partition| (partition.number, partition.durable)).collect(),
         };
@@ -105,7 +106,7 @@ impl<L: Log, S: Store> Apply<L, S> {
             self.transactor = Some(poller.during(announcer.republish(transactor, lost_level_ups)).await?);
             return Err(Fault::Interrupted(Interruption::Republished));
         }
-        let assignment = Assignment::new(owner, session, control, partitions, sender, &batches_saved)?;
+        let assignment = Assignment::new(owner, session, control, partitions, sender, cache, batches_saved)?;
 
         // The announcer may finish what is queued, unless the group moves on meanwhile. Then its
         // transactor is dropped, and making the next one completes or aborts a commit that was in flight.
@@ -138,14 +139,14 @@ fn with_zero_offsets_for_empty_partitions(
     mut committed: Offsets,
     inputs: &[TopicPartition],
     partitions: &[Partition],
-    epoch: Epoch,
+    to_commit: impl Fn(&Partition) -> Committed,
 ) -> Offsets {
     for (input, partition) in inputs
         .iter()
         .zip(partitions)
         .filter(|(_, partition)| partition.position.max(partition.committed_at_handover) == 0)
     {
-        committed.entry(input.clone()).or_insert_with(|| partition.to_commit(epoch));
+        committed.entry(input.clone()).or_insert_with(|| to_commit(partition));
     }
     committed
 }

@@ -11,6 +11,7 @@ mod batch;
 mod budget;
 mod cache;
 mod control_state;
+mod kept_cache;
 pub mod marks;
 mod member;
 mod outbox;

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use uuid::Uuid;
+
 use crate::control::Home;
 use crate::ledger::PlayerLimits;
 use crate::wire::Format;
@@ -44,4 +46,11 @@ pub struct Owner<L, S> {
     pub limits: Limits,
     /// Set while it has partition 0, which picks one instance for work that any could do.
     pub leads: Arc<AtomicBool>,
+}
+
+impl<L, S> Owner<L, S> {
+    /// What its commits call it.
+    pub fn name(&self) -> u64 {
+        Uuid::new_v5(&Uuid::nil(), self.instance.as_bytes()).as_u64_pair().0
+    }
 }

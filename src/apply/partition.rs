@@ -196,8 +196,8 @@ impl Partition {
     }
 
     /// The group's offset, which never moves back within an epoch.
-    pub fn to_commit(&self, epoch: Epoch) -> Committed {
-        let metadata = format!("curve_walked={} epoch={epoch}", self.walked.curve);
+    pub fn to_commit(&self, epoch: Epoch, owner: u64) -> Committed {
+        let metadata = format!("curve_walked={} epoch={epoch} owner={owner}", self.walked.curve);
         Committed { offset: self.position.max(self.committed_at_handover), metadata }
     }
 
@@ -239,16 +239,21 @@ impl Partition {
     }
 }
 
-/// What [`Partition::to_commit`] says beside the offset. An offset that a person set has neither field.
+/// What [`Partition::to_commit`] says beside the offset. An offset that a person set has none of it.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct CommitNote {
     pub curve_walked: Option<u32>,
     pub epoch: Option<Epoch>,
+    pub owner: Option<u64>,
 }
 
 impl CommitNote {
     pub fn of(committed: &Committed) -> Self {
-        Self { curve_walked: committed.field("curve_walked"), epoch: committed.field("epoch") }
+        Self {
+            curve_walked: committed.field("curve_walked"),
+            epoch: committed.field("epoch"),
+            owner: committed.field("owner"),
+        }
     }
 }
 
@@ -291,7 +296,7 @@ mod tests {
             (PartitionEvent::Walked(None), &closed, ("live", 11, None)),
         ] {
             partition.on(event, now);
-            assert_eq!((partition.name().code(), partition.to_commit(0).offset, partition.walk_from(now)), wanted);
+            assert_eq!((partition.name().code(), partition.to_commit(0, 0).offset, partition.walk_from(now)), wanted);
         }
         // Or nothing would try it again, and it would stay blocked until its next record.
         partition.walked = gapped.target.clone();
@@ -301,8 +306,11 @@ mod tests {
             partition.on(PartitionEvent::Refreshed, now);
             assert_eq!(partition.name().code(), wanted);
         }
-        assert_eq!(CommitNote::of(&partition.to_commit(6)), CommitNote { curve_walked: Some(1), epoch: Some(6) });
+        assert_eq!(
+            CommitNote::of(&partition.to_commit(6, 7)),
+            CommitNote { curve_walked: Some(1), epoch: Some(6), owner: Some(7) }
+        );
         let released = Committed { offset: 0, metadata: "curve_walked=3 part".into() };
-        assert_eq!(CommitNote::of(&released), CommitNote { curve_walked: Some(3), epoch: None });
+        assert_eq!(CommitNote::of(&released), CommitNote { curve_walked: Some(3), ..CommitNote::default() });
     }
 }

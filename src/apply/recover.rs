@@ -41,7 +41,7 @@ pub struct Retained {
 }
 
 /// What must be read before a snapshot is taken, in the order of the fields.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct SnapshotBasis {
     pub incarnation: Incarnation,
     pub store_id: StoreId,

@@ -1,4 +1,4 @@
-//! The session, and the three ways in which it is used: a page, all pages, and writes.
+//! The session, and the ways in which it is used: a page, all pages, a read without pages, and writes.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -119,6 +119,20 @@ impl Connection {
                 return Ok(pages);
             }
         }
+    }
+
+    /// For a read of several partitions whose rows have a bound. With pages, Cassandra would read one partition after
+    /// another.
+    pub(super) async fn unpaged(
+        &self,
+        operation: &'static str,
+        statement: &PreparedStatement,
+        values: impl SerializeRow + Send,
+    ) -> Result<QueryRowsResult> {
+        let started = Instant::now();
+        let result = Box::pin(self.session.execute_unpaged(statement, values)).await;
+        telemetry::request("cassandra", operation, started.elapsed());
+        result.map_err(|error| self.failed(error))?.into_rows_result().map_err(|error| self.fault(error))
     }
 
     /// Sends the steps in order, in unlogged batches.

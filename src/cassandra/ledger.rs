@@ -1,23 +1,27 @@
 //! The statements of the `ledger` table.
 
+use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
 use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlTimestamp;
 
 use super::connection::{Connection, Step, convert, id};
-use super::ledger_row::{self, EVENT_COLUMNS, RowValues, kind_code, read_event, read_row};
+use super::ledger_row::{self, EVENT_COLUMNS, RowValues, kind_code, read_event, read_players_event, read_row};
 use crate::ledger::{Event, Row};
 use crate::ports::{Cursor, Fault, Order, Page, PlayerPage, Result, RowKey, Token};
 use crate::primitives::{PlayerId, Time};
 
 /// A key holds at most 64 KiB, and a mini's id may be in it twice.
 const AWARDS_PER_ROW: usize = 100;
+/// A tail of this many rows is not short.
+const ROWS_OF_A_LONG_TAIL: usize = 100;
 
 pub struct Ledger {
     append: PreparedStatement,
     rows: PreparedStatement,
     events: PreparedStatement,
+    tails: PreparedStatement,
     forwards: PreparedStatement,
     backwards: PreparedStatement,
     scan: PreparedStatement,
@@ -36,7 +40,13 @@ impl Ledger {
         let from_key = format!("{rows} FROM {{keyspace}}.ledger WHERE player = ? AND (event_time, kind, event_id)");
         let scan = format!("{rows} FROM {{keyspace}}.ledger WHERE token(player) >= ? AND token(player) <= ?");
         let scan_span = format!("{scan} AND event_time >= ? AND event_time < ? ALLOW FILTERING");
+        let tails = format!(
+            "SELECT player, {} FROM {{keyspace}}.ledger WHERE player IN ? AND event_time >= ? \
+             PER PARTITION LIMIT {ROWS_OF_A_LONG_TAIL}",
+            EVENT_COLUMNS.join(", ")
+        );
         Ok(Self {
+            tails: db.prepare("read tails", &tails).await?,
             forwards: db.prepare("read on from a row", &format!("{from_key} >= (?, ?, ?)")).await?,
             backwards: db
                 .prepare("read back from a row", &format!("{from_key} <= (?, ?, ?) ORDER BY event_time DESC"))
@@ -110,7 +120,23 @@ impl Ledger {
         from: Option<&Cursor>,
     ) -> Result<Page<Event>> {
         let (page, next) = db.page("read_rows", &self.events, within(player, span), from).await?;
-        Ok(Page { items: convert(&[page], read_event)?, next })
+        Ok(Page { items: convert(&[page], |mut columns| read_event(&mut columns))?, next })
+    }
+
+    pub async fn short_tails(
+        &self,
+        db: &Connection,
+        players: &[PlayerId],
+        from: Time,
+    ) -> Result<BTreeMap<PlayerId, Vec<Event>>> {
+        let ids: Vec<&str> = players.iter().map(PlayerId::as_str).collect();
+        let result = [db.unpaged("read_rows", &self.tails, (&ids, CqlTimestamp(from.millis()))).await?];
+        let mut found = BTreeMap::<&str, Vec<Event>>::new();
+        for (player, event) in convert(&result, read_players_event)? {
+            found.entry(player).or_default().push(event);
+        }
+        let tails = players.iter().map(|player| (player.clone(), found.remove(player.as_str()).unwrap_or_default()));
+        Ok(tails.filter(|(_, tail)| tail.len() < ROWS_OF_A_LONG_TAIL).collect())
     }
 
     /// What `token(player)` gives in CQL.

@@ -13,13 +13,13 @@ use scylla::value::{CqlTimestamp, MaybeUnset};
 use smol_str::SmolStr;
 
 use super::connection::{damaged, id};
-use crate::ledger::{Award, Change, Event, Kind, Origin, Row};
+use crate::ledger::{Award, Change, CopyRule, Event, Kind, Origin, Row};
 use crate::ports::Result;
 use crate::primitives::{PlayerId, Time};
 
-/// With the player, these are the primary key. They are all that a total needs.
-pub const EVENT_COLUMNS: [&str; 5] = ["event_time", "kind", "event_id", "xp", "paid_levels"];
-type EventColumns<'a> = (CqlTimestamp, i8, &'a str, BTreeMap<&'a str, i64>, BTreeMap<&'a str, i32>);
+/// All that a total needs. The first five, with the player, are the primary key.
+pub const EVENT_COLUMNS: [&str; 7] =
+    ["event_time", "kind", "event_id", "xp", "paid_levels", "across_days", "superseded"];
 
 /// In the order in which [`RowValues`] writes them and [`read_row`] reads them.
 pub fn columns() -> Vec<&'static str> {
@@ -46,20 +46,23 @@ impl SerializeRow for RowValues<'_> {
         let paid_levels: BTreeMap<&str, i32> =
             paid.map(|award| (award.mini.as_str(), award.paid_level.cast_signed())).collect();
         // What a row lacks is left unset, because a null would be a tombstone.
-        let late = if *late { MaybeUnset::Set(true) } else { MaybeUnset::Unset };
+        let flag = |is_set: bool| MaybeUnset::from_option(is_set.then_some(true));
+        let has_origin = !self.row.is_marker();
         let labels =
             origin.labels().map(|label| if label.is_empty() { MaybeUnset::Unset } else { MaybeUnset::Set(label) });
 
-        let values: [&dyn SerializeValue; 9] = [
+        let values: [&dyn SerializeValue; 11] = [
             &self.player.as_str(),
             &CqlTimestamp(event.time.millis()),
             &kind_code(event.kind),
             &event.id.as_str(),
             &xp,
             &paid_levels,
-            &CqlTimestamp(origin.arrived_at.millis()),
-            &late,
-            &encode_changes(self.changes),
+            &flag(event.rule == CopyRule::AcrossDays),
+            &flag(event.is_superseded),
+            &MaybeUnset::from_option(has_origin.then_some(CqlTimestamp(origin.arrived_at.millis()))),
+            &flag(*late),
+            &MaybeUnset::from_option(has_origin.then(|| encode_changes(self.changes))),
         ];
         let labels = labels.iter().map(|label| label as &dyn SerializeValue);
         for (value, column) in values.into_iter().chain(labels).zip(context.columns()) {
@@ -76,7 +79,7 @@ impl SerializeRow for RowValues<'_> {
 pub fn read_row<'a>(mut columns: ColumnIterator<'a, 'a>) -> Result<(PlayerId, Row)> {
     let columns = &mut columns;
     let player = id(next(columns)?)?;
-    let event = read_event((next(columns)?, next(columns)?, next(columns)?, next(columns)?, next(columns)?))?;
+    let event = read_event(columns)?;
     let arrived_at: Option<CqlTimestamp> = next(columns)?;
     let late: Option<bool> = next(columns)?;
     let changes: Option<&[u8]> = next(columns)?;
@@ -93,7 +96,20 @@ pub fn read_row<'a>(mut columns: ColumnIterator<'a, 'a>) -> Result<(PlayerId, Ro
     Ok((player, row))
 }
 
-pub fn read_event((time, kind, event_id, xp, paid_levels): EventColumns<'_>) -> Result<Event> {
+/// For a row that has the player, and then the [`EVENT_COLUMNS`].
+pub fn read_players_event<'a>(mut columns: ColumnIterator<'a, 'a>) -> Result<(&'a str, Event)> {
+    Ok((next(&mut columns)?, read_event(&mut columns)?))
+}
+
+/// Takes the [`EVENT_COLUMNS`].
+pub fn read_event<'a>(columns: &mut ColumnIterator<'a, 'a>) -> Result<Event> {
+    let time: CqlTimestamp = next(columns)?;
+    let kind: i8 = next(columns)?;
+    let event_id: &str = next(columns)?;
+    let xp: BTreeMap<&str, i64> = next(columns)?;
+    let paid_levels: BTreeMap<&str, i32> = next(columns)?;
+    let across_days: Option<bool> = next(columns)?;
+    let superseded: Option<bool> = next(columns)?;
     let paid_level = |mini: &str| paid_levels.get(mini).map_or(0, |level| level.cast_unsigned());
     let awards = xp.iter().map(|(mini, xp)| Ok(Award { mini: id(mini)?, xp: *xp, paid_level: paid_level(mini) }));
     Ok(Event {
@@ -101,6 +117,8 @@ pub fn read_event((time, kind, event_id, xp, paid_levels): EventColumns<'_>) -> 
         kind: if kind == kind_code(Kind::Match) { Kind::Match } else { Kind::Grant },
         id: id(event_id)?,
         awards: awards.collect::<Result<_>>()?,
+        rule: if across_days == Some(true) { CopyRule::AcrossDays } else { CopyRule::SameDay },
+        is_superseded: superseded == Some(true),
     })
 }
 

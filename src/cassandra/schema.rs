@@ -25,6 +25,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../schemas/cql/0008_rewind.cql"),
     include_str!("../../schemas/cql/0009_letters.cql"),
     include_str!("../../schemas/cql/0010_grants.cql"),
+    include_str!("../../schemas/cql/0011_copies.cql"),
 ];
 const VERSION: i32 = MIGRATIONS.len() as i32;
 

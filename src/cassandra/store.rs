@@ -19,7 +19,7 @@ use crate::ports::{
     ActivityStore, BlockSummary, Checkpoint, CheckpointStore, Contact, Cursor, CurveStore, Epoch, ErasureStore,
     Fingerprint, GrantPart, GrantRun, GrantStore, IndexedLetter, JournalStore, KeyspaceStore, LastEvent, LedgerStore,
     LetterHistory, LetterStore, Nodes, Notice, NoticeStore, Offset, Order, OutboxEntry, Page, PartitionId, PlayerPage,
-    RegionStore, Result, RowKey, SessionStore, SourceOffsets, SourceStore, Token,
+    ReadFor, RegionStore, Result, RowKey, SessionStore, SourceOffsets, SourceStore, Token,
 };
 use crate::primitives::{EventId, Period, PlayerId, StoreId, Time};
 use crate::wire::activity::Activity;
@@ -139,8 +139,12 @@ impl RegionStore for Cassandra {
 }
 
 impl LedgerStore for Cassandra {
-    async fn heads(&self, players: &[PlayerId]) -> Result<Vec<(PlayerId, Head)>> {
-        self.0.sums.heads(&self.0.db, players).await.map_err(without_ids(players))
+    async fn heads(&self, players: &[PlayerId], purpose: ReadFor) -> Result<Vec<(PlayerId, Head)>> {
+        self.0.sums.heads(&self.0.db, players, purpose).await.map_err(without_ids(players))
+    }
+
+    async fn short_tails(&self, players: &[PlayerId], from: Time) -> Result<BTreeMap<PlayerId, Vec<Event>>> {
+        self.0.ledger.short_tails(&self.0.db, players, from).await.map_err(without_ids(players))
     }
 
     async fn rows(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Result<Page<Row>> {

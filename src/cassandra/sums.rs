@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use scylla::errors::{DbError, ExecutionError, RequestAttemptError};
 use scylla::statement::prepared::PreparedStatement;
-use scylla::value::CqlDate;
+use scylla::value::{CqlDate, MaybeUnset};
 use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert, id};
 use super::timestamps;
 use crate::curves::Level;
-use crate::ledger::{Balance, Head, Marks, Rollup, RollupGeneration, Sum, SumTree, Write};
-use crate::ports::{Fault, PlayerPage, Result, Token};
+use crate::ledger::{Balance, Head, Marks, PastIds, Rollup, RollupGeneration, Sum, SumTree, Write};
+use crate::ports::{Fault, PlayerPage, ReadFor, Result, Token};
 use crate::primitives::{Day, Period, PlayerId};
 
 /// A rollup's rank is its cutoff in these units, plus the entries that it covers.
@@ -20,6 +20,9 @@ const PER_DAY_OF_CUTOFF: i64 = 10_000_000_000;
 /// Blank, so no player can have it.
 const PROBE_ID: &str = " ";
 const MARKS_PER_STEP: usize = 1000;
+/// This many hashes of ids take about the room of one mini in a sum.
+const IDS_PER_WEIGHT: usize = 16;
+const BYTES_BEFORE_THE_IDS: usize = 2 * size_of::<i64>();
 /// How CQL writes 1970-01-01.
 const DATE_OF_DAY_ZERO: u32 = 1 << 31;
 
@@ -27,9 +30,12 @@ const DATE_OF_DAY_ZERO: u32 = 1 << 31;
 type SumCell<'a> = (i64, BTreeMap<&'a str, i64>, BTreeMap<&'a str, i32>);
 /// The cutoff and the sum, by generation.
 type Rollups<'a> = BTreeMap<Uuid, (CqlDate, SumCell<'a>)>;
+/// The player, their rollups, their marks, and the recent ids by generation.
+type HeadColumns<'a> = (&'a str, Rollups<'a>, BTreeMap<&'a str, i32>, BTreeMap<Uuid, &'a [u8]>);
 
 pub struct Sums {
     heads: PreparedStatement,
+    heads_with_ids: PreparedStatement,
     branches: PreparedStatement,
     all: PreparedStatement,
     set_sum: PreparedStatement,
@@ -43,38 +49,37 @@ impl Sums {
         const UPDATE: &str = "UPDATE {keyspace}.sums USING TIMESTAMP ? SET";
         const SELECT: &str = "SELECT period, sum FROM {keyspace}.sums WHERE player = ?";
         let players = "SELECT DISTINCT token(player), player FROM {keyspace}.sums WHERE token(player) >= ? LIMIT ?";
+        let heads =
+            |columns: &str| format!("SELECT DISTINCT player, {columns} FROM {{keyspace}}.sums WHERE player IN ?");
+        let set_rollup = format!("{UPDATE} rollups[?] = ?, recent_ids[?] = ? WHERE player = ?");
         Ok(Self {
             players: db.prepare("list players with sums", players).await?,
-            heads: db
-                .prepare(
-                    "read rollups and marks",
-                    "SELECT DISTINCT player, rollups, marks FROM {keyspace}.sums WHERE player IN ?",
-                )
-                .await?,
+            heads: db.prepare("read rollups and marks", &heads("rollups, marks")).await?,
+            heads_with_ids: db.prepare("read rollups and ids", &heads("rollups, marks, recent_ids")).await?,
             branches: db.prepare("read some sums", &format!("{SELECT} AND parent IN ?")).await?,
             all: db.prepare("read all sums", SELECT).await?,
             set_sum: db
                 .prepare("write a sum", &format!("{UPDATE} sum = ? WHERE player = ? AND parent = ? AND period = ?"))
                 .await?,
-            set_rollup: db.prepare("write a rollup", &format!("{UPDATE} rollups[?] = ? WHERE player = ?")).await?,
+            set_rollup: db.prepare("write a rollup", &set_rollup).await?,
             raise_marks: db.prepare("raise marks", &format!("{UPDATE} marks = marks + ? WHERE player = ?")).await?,
         })
     }
 
-    pub async fn heads(&self, db: &Connection, players: &[PlayerId]) -> Result<Vec<(PlayerId, Head)>> {
+    pub async fn heads(
+        &self,
+        db: &Connection,
+        players: &[PlayerId],
+        purpose: ReadFor,
+    ) -> Result<Vec<(PlayerId, Head)>> {
         let players: Vec<&str> = players.iter().map(PlayerId::as_str).collect();
-        let pages = db.pages("read_heads", &self.heads, (players,)).await?;
-        convert(&pages, |(player, mut rollups, marks): (&str, Rollups<'_>, BTreeMap<&str, i32>)| {
-            let rollup = rollups.pop_last().map(|(generation, (date, cell))| {
-                let cutoff = Day::from_number(date.0.wrapping_sub(DATE_OF_DAY_ZERO).cast_signed());
-                from_cell(cell).map(|sum| Rollup { generation: RollupGeneration(generation), cutoff, sum })
-            });
-            let marks = marks.into_iter().map(|(mini, level)| Ok((id(mini)?, level.cast_unsigned())));
-            Ok((
-                id(player)?,
-                Head { rollup: rollup.transpose()?.unwrap_or_default(), marks: Marks(marks.collect::<Result<_>>()?) },
-            ))
-        })
+        match purpose {
+            ReadFor::Totals => {
+                let result = db.unpaged("read_heads", &self.heads, (players,)).await?;
+                convert(&[result], |(player, rollups, marks)| read_head((player, rollups, marks, BTreeMap::new())))
+            }
+            ReadFor::Apply => convert(&[db.unpaged("read_heads", &self.heads_with_ids, (players,)).await?], read_head),
+        }
     }
 
     pub async fn tree(
@@ -118,8 +123,11 @@ impl Sums {
         if let Some(Rollup { generation, cutoff, sum }) = &write.rollup {
             let rank = i64::from(cutoff.number()) * PER_DAY_OF_CUTOFF + rank(sum).clamp(0, PER_DAY_OF_CUTOFF - 1);
             let date = CqlDate(DATE_OF_DAY_ZERO + cutoff.number().cast_unsigned());
-            let values = (timestamps::of_rank(rank), generation.0, (date, to_cell(sum)), player.as_str());
-            steps.push(Step { statement: &self.set_rollup, values: Box::new(values), weight: sum.minis.len() });
+            let ids = MaybeUnset::from_option(ids_cell(sum, &write.recent_ids));
+            let key = generation.0;
+            let values = (timestamps::of_rank(rank), key, (date, to_cell(sum)), key, ids, player.as_str());
+            let weight = sum.minis.len() + write.recent_ids.count() / IDS_PER_WEIGHT;
+            steps.push(Step { statement: &self.set_rollup, values: Box::new(values), weight });
         }
     }
 
@@ -163,6 +171,24 @@ impl Sums {
             Err(error) => Err(db.refusal(error)),
         }
     }
+}
+
+fn read_head((player, mut rollups, marks, recent_ids): HeadColumns<'_>) -> Result<(PlayerId, Head)> {
+    let marks = marks.into_iter().map(|(mini, level)| Ok((id(mini)?, level.cast_unsigned())));
+    let mut head = Head { marks: Marks(marks.collect::<Result<_>>()?), ..Head::default() };
+    if let Some((generation, (date, cell))) = rollups.pop_last() {
+        let cutoff = Day::from_number(date.0.wrapping_sub(DATE_OF_DAY_ZERO).cast_signed());
+        head.rollup = Rollup { generation: RollupGeneration(generation), cutoff, sum: from_cell(cell)? };
+        let ids = recent_ids.get(&generation).and_then(|cell| cell.get(BYTES_BEFORE_THE_IDS..));
+        head.recent_ids = ids.map(PastIds::decode).unwrap_or_default();
+    }
+    Ok((id(player)?, head))
+}
+
+/// It starts with two counts, so that of two cells with one timestamp Cassandra keeps the fuller.
+fn ids_cell(sum: &Sum, ids: &PastIds) -> Option<Vec<u8>> {
+    let counts = [sum.entries, ids.count() as i64].map(i64::to_be_bytes);
+    (!ids.0.is_empty()).then(|| [counts.as_flattened(), &ids.encode()].concat())
 }
 
 fn to_cell(sum: &Sum) -> SumCell<'_> {

@@ -126,9 +126,9 @@ fn name(flaw: FlawKind) -> &'static str {
 /// `None` for a flaw that a repair mends.
 fn what_to_do(flaw: FlawKind) -> Option<&'static str> {
     match flaw {
-        FlawKind::Restamped => {
-            Some("A copy restamped into another day counts twice. Take back exactly its XP with a negative `grant`.")
-        }
+        FlawKind::Restamped => Some(
+            "Copies over 14 days apart count twice, as do those that version 0.1 stored in different days. Take back exactly its XP with a negative `grant`.",
+        ),
         FlawKind::MatchAndGrant => {
             Some("A match that was sent as a grant too counts twice. Take back exactly its XP with a negative `grant`.")
         }

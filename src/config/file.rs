@@ -34,7 +34,7 @@ impl Default for File {
         Self {
             name: "xp".into(),
             grace: Duration::from_secs(3600),
-            cache_mb: 64,
+            cache_mb: 256,
             max_grant_xp: None,
             kafka: KafkaSection::default(),
             cassandra: CassandraSection::default(),

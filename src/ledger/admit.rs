@@ -1,14 +1,9 @@
 //! The second step of a batch: the entries go into their books, and the planned days are summed again.
 
 use super::limits::LimitCheck;
-use super::plan::RollupPlan;
 use super::{
     Admission, Event, Planned, Player, PlayerLimits, Refusal, Rollup, RollupGeneration, Share, SumTree, Work, Write,
 };
-use crate::primitives::Day;
-
-/// A day with this many entries takes long to read, so it stays in memory until another day is summed.
-const LARGE_DAY: i64 = 1000;
 
 /// A player whose totals include the batch. [`Admitted::judge`] is the next step.
 #[derive(Debug)]
@@ -29,34 +24,61 @@ pub struct Admitted<'a> {
 pub struct Fate {
     /// One for each award, or none if the item has no event or was refused.
     pub(super) admissions: Vec<Admission>,
+    /// The entries that it has superseded, which may be its own.
+    pub(super) superseded: Vec<Event>,
     /// The event's day had been rolled up when the event arrived.
     pub(super) late: bool,
     pub refusal: Option<Refusal>,
 }
 
+impl Fate {
+    /// What it has added to the count of entries in the sums.
+    fn entries_added(&self) -> usize {
+        let new = self.admissions.iter().filter(|admission| **admission != Admission::Duplicate).count();
+        new + self.superseded.iter().map(|event| event.awards.len()).sum::<usize>()
+    }
+}
+
 impl<'a> Planned<'a> {
-    /// `unread` and `tree` are what [`Self::unread`] and [`Self::branches`] asked for.
-    pub fn admit(self, unread: &[Event], tree: SumTree, limits: PlayerLimits) -> Admitted<'a> {
-        let Self { mut player, share, next_rollup } = self;
-        let entries_loaded = player.entries();
-        player.add_stored(unread);
-        let mut fates = player.admit_items(share, limits);
+    /// `tree` is what [`Self::branches`] asked for.
+    pub fn admit(mut self, tree: SumTree, limits: PlayerLimits) -> Admitted<'a> {
+        self.note_empty_days();
+        let mut fates = self.player.admit_items(self.share, limits);
 
         let mut write = Write::default();
-        match &next_rollup {
-            Some(plan) if limits.outgrown_by(&player) => {
-                write.rollup = player.keep_rollup(plan, share, &mut fates, limits);
+        if limits.outgrown_by(&self.player) {
+            write.rollup = self.keep_rollup(&mut fates, limits);
+        } else {
+            if self.needs_rollup() {
+                write = self.roll_up(tree);
             }
-            Some(plan) => write = player.roll_up(plan, tree),
-            None => {}
+            write.sums.extend(self.sums_of_large_days());
         }
-        write.corrects = share.is_repair() && write != Write::default();
-        player.forget_rolled_up_days(next_rollup.as_ref());
+        write.corrects = self.share.is_repair() && write != Write::default();
 
-        let admissions = fates.iter().flat_map(|fate| &fate.admissions);
-        let entries_added = admissions.filter(|admission| **admission != Admission::Duplicate).count() as i64;
-        let overtaken = player.entries() > entries_loaded + entries_added;
-        Admitted { player, share, fates, write, overtaken }
+        let entries_added: usize = fates.iter().map(Fate::entries_added).sum();
+        let overtaken = self.player.entries() > self.entries_loaded + entries_added as i64;
+        self.forget_rolled_up_days(&fates);
+        Admitted { player: self.player, share: self.share, fates, write, overtaken }
+    }
+
+    /// Takes the place of [`Self::roll_up`] for a player whose sums are too large to store. The cutoff stays where it
+    /// is, and the tail counts without a stored sum. An event before the cutoff could only count through a stored
+    /// sum, so it is refused. Returns the rollup if it must be written, which is in a new generation.
+    fn keep_rollup(&mut self, fates: &mut [Fate], limits: PlayerLimits) -> Option<Rollup> {
+        let Player { rollup, books, .. } = &mut self.player;
+        books.retain(|day, _| *day >= rollup.cutoff);
+        for (item, fate) in self.share.items.iter().zip(fates) {
+            if item.work.event().is_some_and(|event| event.time.day() < rollup.cutoff) {
+                *fate = Fate { refusal: Some(Refusal::TooManyMinis(limits.minis)), ..Fate::default() };
+            }
+            fate.late = false;
+        }
+        if rollup.generation == self.generation {
+            return None;
+        }
+        rollup.generation = self.generation;
+        Some(rollup.clone())
     }
 }
 
@@ -68,7 +90,7 @@ impl Admitted<'_> {
 
 impl Player {
     fn admit_items(&mut self, share: &Share, limits: PlayerLimits) -> Vec<Fate> {
-        let awards = share.items.iter().filter_map(|item| item.work.event()).map(|event| event.awards.len());
+        let awards = share.events().map(|event| event.awards.len());
         let mut limit_check = LimitCheck::new(limits, self, awards.sum());
         let mut cutoff_so_far = self.rollup.cutoff;
         let mut fates = Vec::with_capacity(share.items.len());
@@ -82,57 +104,13 @@ impl Player {
                 if fate.refusal.is_none() {
                     limit_check.count(event);
                     fate.admissions = self.books.entry(event.time.day()).or_default().admit(event);
+                    fate.superseded = self.supersede_copies(event, &mut fate.admissions);
                     fate.late = event.time.day() < cutoff_so_far;
                 }
             }
             fates.push(fate);
         }
         fates
-    }
-
-    fn roll_up(&mut self, plan: &RollupPlan, mut tree: SumTree) -> Write {
-        let day_sum = |day: &Day| Some((*day, self.books.get(day)?.sum().clone()));
-        let sums = tree.set_days(plan.days.iter().filter_map(day_sum));
-        let rollup = Rollup { generation: plan.generation, cutoff: plan.cutoff, sum: tree.before(plan.cutoff) };
-        let changed = (rollup != self.rollup).then(|| rollup.clone());
-        self.rollup = rollup;
-        Write { sums, rollup: changed, ..Write::default() }
-    }
-
-    /// Takes the place of [`Self::roll_up`] for a player whose sums are too large to store. The cutoff stays where it
-    /// is, and the tail counts without a stored sum. An event before the cutoff could only count through a stored
-    /// sum, so it is refused. Returns the rollup if it must be written, which is in a new generation.
-    fn keep_rollup(
-        &mut self,
-        plan: &RollupPlan,
-        share: &Share,
-        fates: &mut [Fate],
-        limits: PlayerLimits,
-    ) -> Option<Rollup> {
-        let cutoff = self.rollup.cutoff;
-        self.books.retain(|day, _| *day >= cutoff);
-        for (item, fate) in share.items.iter().zip(fates) {
-            if item.work.event().is_some_and(|event| event.time.day() < cutoff) {
-                *fate = Fate { refusal: Some(Refusal::TooManyMinis(limits.minis)), ..Fate::default() };
-            }
-            fate.late = false;
-        }
-        if self.rollup.generation == plan.generation {
-            return None;
-        }
-        self.rollup.generation = plan.generation;
-        Some(self.rollup.clone())
-    }
-
-    /// Frees the books before the cutoff. Late entries come in runs, so the days that this batch summed stay for one
-    /// more batch. If it summed none, the large days stay.
-    fn forget_rolled_up_days(&mut self, summed: Option<&RollupPlan>) {
-        let cutoff = self.rollup.cutoff;
-        self.books.retain(|day, book| match summed {
-            _ if *day >= cutoff => true,
-            Some(plan) => plan.days.contains(day),
-            None => book.sum().entries >= LARGE_DAY,
-        });
     }
 }
 

@@ -90,7 +90,7 @@ impl<'a> Duplicate<'a> {
         let event = self.event;
         let first = self.rows.partition_point(|row| row.event.time < event.time);
         let at_that_time = self.rows[first..].iter().take_while(|row| row.event.time == event.time);
-        at_that_time.filter(|row| row.event.kind == event.kind && row.event.id == event.id)
+        at_that_time.filter(|row| row.event.kind == event.kind && row.event.id == event.id && !row.is_marker())
     }
 }
 

@@ -87,7 +87,7 @@ impl Admitted<'_> {
                 for (award, admission) in event.awards.iter().zip(&fate.admissions) {
                     totals.add(&award.mini, admission.gain(award));
                 }
-                write.rows.extend(new_row(event, origin, fate, Vec::new()));
+                write.rows.extend(new_rows(event, origin, fate, Vec::new()));
             }
         }
 
@@ -106,7 +106,7 @@ impl Admitted<'_> {
                 match &item.work {
                     Work::Append(event, origin) => {
                         let changes = pass.add_event(event, origin, fate);
-                        write.rows.extend(new_row(event, origin, fate, changes));
+                        write.rows.extend(new_rows(event, origin, fate, changes));
                     }
                     Work::Repair { .. } | Work::Walk => pass.note_all_owed_levels(),
                     Work::RollUp | Work::Erase => {}
@@ -221,8 +221,14 @@ fn raise_marks_silently(marks: &mut Marks, share: &Share) -> Marks {
     to_store
 }
 
-/// `None` if the event was refused, or the ledger holds all of it already.
-fn new_row(event: &Event, origin: &Arc<Origin>, fate: &Fate, changes: Vec<Change>) -> Option<Row> {
+/// The event's own row, unless it was refused or the ledger holds all of it already, and then the markers of what it
+/// has superseded. An event that is superseded whole says so in its own row.
+fn new_rows(event: &Event, origin: &Arc<Origin>, fate: &Fate, changes: Vec<Change>) -> impl Iterator<Item = Row> {
     let adds_an_entry = fate.admissions.iter().any(|admission| *admission != Admission::Duplicate);
-    adds_an_entry.then(|| Row { event: event.clone(), origin: origin.clone(), late: fate.late, changes })
+    let is_own = move |marker: &Event| adds_an_entry && marker.time == event.time && marker.awards == event.awards;
+    let own_row = adds_an_entry.then(|| {
+        let event = Event { is_superseded: fate.superseded.iter().any(is_own), ..event.clone() };
+        Row { event, origin: origin.clone(), late: fate.late, changes }
+    });
+    own_row.into_iter().chain(fate.superseded.iter().filter(move |marker| !is_own(marker)).cloned().map(Row::marker))
 }

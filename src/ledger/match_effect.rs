@@ -6,7 +6,7 @@ use super::{Book, Change, Event, Kind, Sum};
 use crate::primitives::{EventId, MiniId};
 
 /// `day` is all of the match's day in the ledger's order, and `before` the sum of the days before it.
-/// Empty if the day does not hold the match.
+/// Empty if the day holds no award of the match that counts.
 pub fn match_effect(before: &Sum, day: &[Event], id: &EventId) -> BTreeMap<MiniId, Change> {
     let book: Book = day.iter().collect();
     let mut seen = BTreeSet::new();

@@ -3,7 +3,7 @@
 //! **Why no XP counts twice.** XP is never added to a stored number. A player's ledger is a *set* of entries, and
 //! an entry is its own key, so writing it again changes nothing ([`Book`]). A day is summed from its entries, a month
 //! from its days, and so on up to the [`Rollup`] ([`SumTree`]). A total is the rollup plus the entries since
-//! ([`Player`]).
+//! ([`Player`]). Of the copies of one award with other times or amounts, only the lowest counts (`copies.rs`).
 //!
 //! **Why no level is announced twice.** [`Marks`] hold the highest level announced for each mini, and only levels
 //! above them become a [`Climb`]. The caller publishes the climbs in the same Kafka transaction that commits the
@@ -18,23 +18,27 @@
 //!
 //! | Step | Decides | Returns |
 //! |---|---|---|
-//! | [`Player::plan`] | which days must be summed | [`Planned`] |
+//! | [`Player::plan`] | which days must be summed, or may hold a copy | [`Planned`] |
 //! | [`Planned::admit`] | which entries are new, and the new sums | [`Admitted`] |
 //! | [`Admitted::judge`] | which levels were reached, and by which event | [`Judged`], with the [`Write`] to store |
 
 mod admit;
 mod book;
 mod climber;
+mod copies;
 mod duplicate;
 mod entry;
 mod erasure;
 mod factor;
+mod id_hashes;
 mod judge;
 mod level_up;
 mod limits;
 mod match_effect;
+mod packed;
 mod plan;
 mod player;
+mod roll_up;
 mod row;
 mod sum;
 mod work;
@@ -42,14 +46,17 @@ mod write;
 
 pub use admit::{Admitted, Fate, Tally};
 pub use book::{Admission, Book};
+pub use copies::{COPY_WINDOW_DAYS, copy_window};
 pub use duplicate::{EarlierInput, StoredTotals};
-pub use entry::{Award, Entry, Event, Kind};
+pub use entry::{Award, CopyRule, Entry, Event, Kind};
 pub use erasure::{Erased, Erasure};
 pub use factor::Factor;
+pub use id_hashes::{IdHashes, PastIds};
 pub use judge::{Judge, Judged};
 pub use level_up::{Cause, Climb, Marks, level_up_id};
 pub use limits::{PlayerLimits, Refusal};
 pub use match_effect::match_effect;
+pub use packed::MiniNumbers;
 pub use plan::Planned;
 pub use player::{Head, Player};
 pub use row::{Change, Origin, Row};

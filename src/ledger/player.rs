@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::sum::map_bytes;
-use super::{Book, Event, Marks, Rollup, Sum};
+use super::{Book, Event, IdHashes, Marks, PastIds, Rollup, Sum};
 use crate::primitives::Day;
 
 /// A player's rollup and marks, which the store gives in one read. A player's first write includes a rollup, even an
@@ -12,34 +12,40 @@ use crate::primitives::Day;
 pub struct Head {
     pub rollup: Rollup,
     pub marks: Marks,
+    /// Those of the last days before the cutoff. They are stored with the rollup, and only an owner reads them.
+    pub recent_ids: PastIds,
 }
 
 /// A total is the rollup plus the *tail*: the books from the cutoff on. No entry is in both.
 #[derive(Debug, Default)]
 pub struct Player {
     pub(super) rollup: Rollup,
-    /// The whole tail, and some days before the cutoff that were summed lately. Each book holds all of its day.
+    /// The whole tail, and some days before the cutoff that had late entries. Each book covers all of its day.
     pub(super) books: BTreeMap<Day, Box<Book>>,
+    pub(super) past_ids: PastIds,
     pub marks: Marks,
 }
 
 impl Player {
+    /// `tail` must be whole days.
     pub fn new(head: Head, tail: &[Event]) -> Self {
-        let mut player = Self { rollup: head.rollup, books: BTreeMap::new(), marks: head.marks };
-        player.add_stored(tail);
-        player
+        let mut books = BTreeMap::<Day, Box<Book>>::new();
+        for event in tail {
+            books.entry(event.time.day()).or_default().add_stored(event);
+        }
+        Self { rollup: head.rollup, books, past_ids: head.recent_ids, marks: head.marks }
     }
 
-    /// Adds events that were read from the ledger. They must be whole days.
-    pub(super) fn add_stored(&mut self, events: &[Event]) {
-        for event in events {
-            self.books.entry(event.time.day()).or_default().admit(event);
-        }
+    /// For a reader, who takes these days of the tail from their stored sums. An owner needs their ids as well.
+    pub fn with_day_sums(mut self, sums: impl IntoIterator<Item = (Day, Sum)>) -> Self {
+        self.books.extend(sums.into_iter().map(|(day, sum)| (day, Book::folded(sum, IdHashes::default()).into())));
+        self
     }
 
     pub fn totals(&self) -> Sum {
-        let tail = self.books.range(self.rollup.cutoff..).map(|(_, book)| book.sum());
-        tail.chain([&self.rollup.sum]).sum()
+        let mut totals = self.rollup.sum.clone();
+        self.books.range(self.rollup.cutoff..).for_each(|(_, book)| totals.add(book.sum()));
+        totals
     }
 
     /// How many entries the totals cover.
@@ -57,6 +63,7 @@ impl Player {
     pub fn bytes(&self) -> usize {
         const FIXED: usize = 384;
         let books = self.books.values().map(|book| book.bytes());
-        books.chain([FIXED, self.rollup.sum.bytes(), map_bytes(&self.marks.0)]).sum()
+        let past_ids = self.past_ids.0.values().map(IdHashes::bytes);
+        books.chain(past_ids).chain([FIXED, self.rollup.sum.bytes(), map_bytes(&self.marks.0)]).sum()
     }
 }

@@ -18,6 +18,18 @@ pub struct Row {
     pub changes: Vec<Change>,
 }
 
+impl Row {
+    /// A row that only says that some stored entries are superseded. If it has the key of their own row, the store
+    /// merges the two.
+    pub fn marker(event: Event) -> Self {
+        Self { event, origin: Arc::default(), late: false, changes: Vec::new() }
+    }
+
+    pub fn is_marker(&self) -> bool {
+        self.event.is_superseded && *self.origin == Origin::default()
+    }
+}
+
 /// Where an event came from. The history shows it, and it never changes a total.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Origin {

@@ -1,6 +1,7 @@
 //! Sums of entries, and the tree of day, month and year sums that a rollup is made from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use uuid::Uuid;
 
@@ -10,8 +11,8 @@ use crate::primitives::{Day, MiniId, Period};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sum {
-    /// How many entries it covers. The ledger only grows, so of two versions of one sum the store
-    /// keeps the one that covers more, whichever is written last.
+    /// How many entries it covers, with a superseded one counted twice. This only grows, so of two versions of one sum
+    /// the store keeps the one that covers more, whichever is written last.
     pub entries: i64,
     pub minis: BTreeMap<MiniId, Balance>,
 }
@@ -24,6 +25,12 @@ pub struct Balance {
 }
 
 impl Sum {
+    /// A day with this many entries takes long to read. So every write to it includes its sum, even while it is in the
+    /// tail, and a reader takes that instead.
+    pub fn is_of_a_large_day(&self) -> bool {
+        self.entries >= 1000
+    }
+
     pub(super) fn add_entry(&mut self, award: &Award, gain: i64) {
         self.entries += 1;
         self.add_to(&award.mini, Balance { xp: gain, paid_level: award.paid_level });
@@ -77,7 +84,8 @@ pub struct Rollup {
     pub sum: Sum,
 }
 
-/// Some of a player's day, month and year sums. A period with no entries has no sum.
+/// Some of a player's day, month and year sums. A period with no entries has no sum, and a month or a year needs none
+/// until the cutoff has passed its end.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SumTree(pub BTreeMap<Period, Sum>);
 
@@ -87,21 +95,27 @@ impl SumTree {
         days.into_iter().flat_map(|day| day.period().lineage().map(Period::parent)).collect()
     }
 
-    /// Replaces day sums, and sums their months and years again from the tier below.
-    /// Returns the sums that changed, lower tiers first.
-    pub fn set_days(&mut self, days: impl IntoIterator<Item = (Day, Sum)>) -> Vec<(Period, Sum)> {
+    /// Replaces day sums while the cutoff moves through `cutoffs`, and sums again the months and years that this
+    /// changes or closes. Returns the sums that changed, lower tiers first.
+    pub fn set_days(&mut self, days: impl IntoIterator<Item = (Day, Sum)>, cutoffs: Range<Day>) -> Vec<(Period, Sum)> {
         let mut changed = Vec::new();
-        let mut above = BTreeSet::new();
+        let mut above = BTreeSet::from_iter(cutoffs.start.period().parent().lineage());
         for (day, sum) in days {
             above.extend(day.period().parent().lineage());
             changed.extend(self.set(day.period(), sum));
         }
         // Months must be summed before years. As numbers they are all greater, so go from the greatest down.
-        for period in above.into_iter().rev() {
-            let sum = self.0.range(period.children()).map(|(_, sum)| sum).sum();
-            changed.extend(self.set(period, sum));
+        for period in above.into_iter().rev().filter(|period| period.is_before(cutoffs.end)) {
+            let sum = self.sum_of_children(period);
+            if sum.entries > 0 {
+                changed.extend(self.set(period, sum));
+            }
         }
         changed
+    }
+
+    fn sum_of_children(&self, period: Period) -> Sum {
+        self.0.range(period.children()).map(|(_, sum)| sum).sum()
     }
 
     /// Returns the sum if it differs from the one that was there.
@@ -114,13 +128,12 @@ impl SumTree {
     pub fn adds_up_to(&self, rollup: &Rollup) -> bool {
         let above: BTreeSet<Period> = self.0.keys().flat_map(|period| period.parent().lineage()).collect();
         let months_and_years = self.0.keys().filter(|period| period.lineage().count() < 3).chain(&above);
-        let children = |period: &Period| self.0.range(period.children()).map(|(_, sum)| sum).sum::<Sum>();
-        months_and_years.into_iter().all(|period| self.0.get(period) == Some(&children(period)))
+        let mut closed = months_and_years.filter(|period| period.is_before(rollup.cutoff));
+        closed.all(|period| self.0.get(period) == Some(&self.sum_of_children(*period)))
             && self.before(rollup.cutoff) == rollup.sum
     }
 
-    /// The sum before a cutoff: whole years, then whole months, then the remaining days. It never builds on an earlier
-    /// rollup, which may be a stale one that a zombie wrote.
+    /// The sum before a cutoff: whole years, then whole months, then the remaining days.
     pub fn before(&self, cutoff: Day) -> Sum {
         let earlier_siblings = |period: Period| self.0.range(period.parent().children().start..period);
         cutoff.period().lineage().flat_map(earlier_siblings).map(|(_, sum)| sum).sum()

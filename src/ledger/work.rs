@@ -20,6 +20,10 @@ pub struct Share {
 }
 
 impl Share {
+    pub fn events(&self) -> impl Iterator<Item = &Event> {
+        self.items.iter().filter_map(|item| item.work.event())
+    }
+
     pub fn is_repair(&self) -> bool {
         self.items.iter().any(|item| matches!(item.work, Work::Repair { .. }))
     }

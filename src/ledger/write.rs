@@ -1,6 +1,6 @@
 //! What a batch stores for one player.
 
-use super::{Rollup, Row, Sum};
+use super::{PastIds, Rollup, Row, Sum};
 use crate::primitives::Period;
 
 /// What the store must hold before the batch is committed. The rows land first, then the sums, then the rollup, so a
@@ -10,6 +10,8 @@ pub struct Write {
     pub rows: Vec<Row>,
     pub sums: Vec<(Period, Sum)>,
     pub rollup: Option<Rollup>,
+    /// Stored with the rollup. Of two rollups that are otherwise equal, the store keeps the ids of the one with more.
+    pub recent_ids: PastIds,
     /// This is a repair: its sums and rollup also replace stored ones that cover the same number of entries.
     pub corrects: bool,
 }
@@ -26,6 +28,7 @@ impl Write {
         };
         let sum = |sum: &Sum| sum.minis.keys().map(|mini| mini.as_str().len() + AMOUNT).sum::<usize>();
         let sums = self.sums.iter().map(|(_, sum)| sum).chain(self.rollup.iter().map(|rollup| &rollup.sum));
-        self.rows.iter().map(row).chain(sums.map(sum)).map(|bytes| bytes + ROW).sum()
+        let rows_and_sums: usize = self.rows.iter().map(row).chain(sums.map(sum)).map(|bytes| bytes + ROW).sum();
+        rows_and_sums + self.recent_ids.count() * size_of::<u32>()
     }
 }

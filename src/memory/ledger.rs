@@ -4,14 +4,29 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
 use super::tables::{Memory, Tables};
-use crate::ledger::{Erasure, Head, Marks, Row, Sum, SumTree, Write};
-use crate::ports::{Cursor, ErasureStore, LedgerStore, Order, Page, PlayerPage, Result, RowKey, Token};
+use crate::ledger::{Erasure, Event, Head, Marks, PastIds, Row, Sum, SumTree, Write};
+use crate::ports::{Cursor, ErasureStore, LedgerStore, Order, Page, PlayerPage, ReadFor, Result, RowKey, Token};
 use crate::primitives::{MiniId, Period, PlayerId, Time};
 
 impl LedgerStore for Memory {
-    async fn heads(&self, players: &[PlayerId]) -> Result<Vec<(PlayerId, Head)>> {
+    async fn heads(&self, players: &[PlayerId], purpose: ReadFor) -> Result<Vec<(PlayerId, Head)>> {
         let tables = self.tables();
-        Ok(players.iter().filter_map(|player| Some((player.clone(), tables.sums.get(player)?.0.clone()))).collect())
+        let head = |player: &PlayerId| {
+            let mut head = tables.sums.get(player)?.0.clone();
+            if purpose == ReadFor::Totals {
+                head.recent_ids = PastIds::default();
+            }
+            Some((player.clone(), head))
+        };
+        Ok(players.iter().filter_map(head).collect())
+    }
+
+    async fn short_tails(&self, players: &[PlayerId], from: Time) -> Result<BTreeMap<PlayerId, Vec<Event>>> {
+        let mut tails = BTreeMap::new();
+        for player in players {
+            tails.insert(player.clone(), self.events(player, from..Time::MAX, None).await?.items);
+        }
+        Ok(tails)
     }
 
     async fn rows(&self, player: &PlayerId, span: Range<Time>, _: Option<&Cursor>) -> Result<Page<Row>> {
@@ -52,7 +67,7 @@ impl LedgerStore for Memory {
         let Tables { ledger, sums, corrections, tombstones, .. } = &mut *self.tables();
         for (player, write) in writes.iter().filter(|(player, _)| !tombstones.contains(player)) {
             for row in &write.rows {
-                ledger.entry(player.clone()).or_default().insert(row.event.clone(), row.clone());
+                add_row(ledger.entry(player.clone()).or_default(), row);
             }
             let mut wins = |period: Option<Period>, written: &Sum, stored: &Sum| {
                 let key = (player.clone(), period);
@@ -71,10 +86,13 @@ impl LedgerStore for Memory {
                 }
             }
             if let Some(rollup) = &write.rollup {
-                let (Head { rollup: stored, .. }, _) = sums.entry(player.clone()).or_default();
+                let (Head { rollup: stored, recent_ids, .. }, _) = sums.entry(player.clone()).or_default();
                 let order = (rollup.generation, rollup.cutoff).cmp(&(stored.generation, stored.cutoff));
                 if order.is_gt() || (order.is_eq() && wins(None, &rollup.sum, &stored.sum)) {
                     stored.clone_from(rollup);
+                    recent_ids.clone_from(&write.recent_ids);
+                } else if rollup == stored && write.recent_ids.count() > recent_ids.count() {
+                    recent_ids.clone_from(&write.recent_ids);
                 }
             }
         }
@@ -130,6 +148,19 @@ impl ErasureStore for Memory {
     async fn tombstones_last_until(&self, erasure: Erasure) -> Result<Option<Time>> {
         Ok(self.tables().erasures.contains(&erasure).then_some(Time::MAX))
     }
+}
+
+/// As in Cassandra, a write leaves alone the columns that it lacks.
+fn add_row(rows: &mut BTreeMap<Event, Row>, row: &Row) {
+    let Event { time, kind, id, awards, .. } = row.event.clone();
+    let stored = rows.entry(Event::new(time, kind, id, awards)).or_insert_with(|| row.clone());
+    let rule = stored.event.rule.max(row.event.rule);
+    let is_superseded = stored.event.is_superseded || row.event.is_superseded;
+    if !row.is_marker() {
+        stored.clone_from(row);
+    }
+    stored.event.rule = rule;
+    stored.event.is_superseded = is_superseded;
 }
 
 fn page<'a>(players: impl Iterator<Item = &'a PlayerId>, from: Token, limit: usize) -> PlayerPage {

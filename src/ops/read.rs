@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::curves::{CurveSet, CurveVersion, Curves, Level, Progress};
-use crate::ledger::{Balance, Book, Change, Event, Player, Sum, SumTree, match_effect};
+use crate::ledger::{Balance, Book, Change, Event, Kind, Player, Sum, SumTree, copy_window, match_effect};
 use crate::ports::{Fault, Result, Server, Store};
 use crate::primitives::{CurveName, Day, EventId, MiniId, MiniPattern, PlayerId, Time};
 use crate::store::load::{Loader, run_concurrently};
@@ -164,7 +164,8 @@ pub struct Standing {
     pub progress: Progress,
 }
 
-/// What a match did, in the order of event times. Empty if the player's `day` does not hold it.
+/// What a match did, in the order of event times. Empty if the player's `day` does not hold it. For an award that is
+/// superseded, it gives what the copy that counts did.
 pub async fn match_changes<S: Store>(
     loader: &Loader<'_, S>,
     player: &PlayerId,
@@ -172,7 +173,35 @@ pub async fn match_changes<S: Store>(
     day: Day,
 ) -> Result<BTreeMap<MiniId, Change>> {
     let (before, events) = up_to_day(loader, player, day, day.end()).await?;
-    Ok(match_effect(&before, &events, id))
+    let mut changes = match_effect(&before, &events, id);
+    let is_the_match = |event: &Event| event.kind == Kind::Match && event.id == *id;
+    if !events.iter().any(|event| is_the_match(event) && event.is_superseded) {
+        return Ok(changes);
+    }
+    // The copy that supersedes this one may be superseded in its turn, so each copy's window is searched too.
+    let mut days_with_copies = BTreeSet::from([day]);
+    let mut searched = day..day;
+    loop {
+        let first = copy_window(*days_with_copies.first().unwrap_or(&day)).start;
+        let end = copy_window(*days_with_copies.last().unwrap_or(&day)).end;
+        if (first..end) == searched {
+            break;
+        }
+        for days in [first..searched.start, searched.end..end].into_iter().filter(|days| !days.is_empty()) {
+            let note_copies = |events: &[Event]| {
+                days_with_copies.extend(events.iter().filter(|event| is_the_match(event)).map(|event| event.time.day()))
+            };
+            loader.each_day(player, days.start.start()..days.end.start(), note_copies).await?;
+        }
+        searched = first..end;
+    }
+    for other in days_with_copies.into_iter().filter(|other| *other != day) {
+        let (before, events) = up_to_day(loader, player, other, other.end()).await?;
+        for (mini, change) in match_effect(&before, &events, id) {
+            changes.entry(mini).or_insert(change);
+        }
+    }
+    Ok(changes)
 }
 
 impl MatchView {

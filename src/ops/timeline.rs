@@ -37,18 +37,18 @@ pub async fn read<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, mini: Opt
     };
     let cutoff = loader.head(player).await?.rollup.cutoff;
     let tail = loader.events(player, cutoff.start()..Time::MAX).await?;
-    let mut months = below(below([Period::ALL].into()).await?.into_keys().collect()).await?;
-    // The month of the cutoff goes by its days, because a rollup may have moved on since the head was read.
+    // The month and the year of the cutoff have no sums yet, so that month goes by its days.
     let last_month = cutoff.period().parent();
-    months.retain(|month, _| *month <= last_month);
+    let years = below([Period::ALL].into()).await?.into_keys();
+    let mut sums: BTreeMap<Period, Sum> = below(years.chain(last_month.lineage()).collect()).await?;
+    sums.retain(|period, _| period.is_before(cutoff));
 
-    let played = months.keys().copied().chain(tail.iter().map(|event| event.time.day().period().parent()));
-    let played = BTreeSet::from_iter(played.map(|month| month.0 / 100 * 12 + month.0 % 100));
+    let days = sums.keys().filter_map(|period| period.first_day()).chain(tail.iter().map(|event| event.time.day()));
+    let played =
+        BTreeSet::from_iter(days.map(|day| day.period().parent()).map(|month| month.0 / 100 * 12 + month.0 % 100));
     let by_month = played.first().zip(played.last()).is_some_and(|(first, last)| last - first >= MONTHS_BY_THE_DAY);
-    let in_days = months.extract_if(.., |month, _| !by_month || *month == last_month).map(|(month, _)| month).collect();
-    let mut sums: BTreeMap<Period, Sum> = below(in_days).await?;
-    sums.retain(|day, _| *day < cutoff.period());
-    sums.append(&mut months);
+    let in_days = sums.extract_if(..last_month, |_, _| !by_month).map(|(month, _)| month).collect();
+    sums.append(&mut below(in_days).await?);
     for events in tail.chunk_by(|event, next| event.time.day() == next.time.day()) {
         sums.insert(events[0].time.day().period(), events.iter().collect::<Book>().sum().clone());
     }

@@ -68,6 +68,13 @@ id!(
     EventId
 );
 
+impl EventId {
+    /// Stored in rollups, so it can never change.
+    pub fn short_hash(&self) -> u32 {
+        murmur2::murmur2(self.0.as_bytes(), 0)
+    }
+}
+
 impl CurveName {
     /// The curve of every mini that no rule assigns to another.
     pub const DEFAULT: Self = Self(SmolStr::new_inline("default"));

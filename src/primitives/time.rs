@@ -107,6 +107,16 @@ impl Day {
         self.0
     }
 
+    /// Stops at either end of time.
+    pub fn plus(self, days: i32) -> Self {
+        Self::from_number(self.0.saturating_add(days))
+    }
+
+    /// Each day from this one up to, and not including, `end`.
+    pub fn up_to(self, end: Self) -> impl Iterator<Item = Self> {
+        (self.0..end.0).map(Self)
+    }
+
     pub fn start(self) -> Time {
         Time(i64::from(self.0) * DAY_MS)
     }
@@ -142,6 +152,12 @@ impl Period {
     /// This period and those that hold it, up to its year.
     pub fn lineage(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |period| Some(period.parent())).take_while(|period| *period != Self::ALL)
+    }
+
+    /// Whether all of it lies before this day.
+    pub fn is_before(self, day: Day) -> bool {
+        let tier = self.lineage().count();
+        day.period().lineage().any(|own| own.lineage().count() == tier && self < own)
     }
 
     /// `None` unless this is a real year, month or day.

@@ -9,13 +9,14 @@
 //! | 2 | named curves, rewards and scheduled changes |
 //! | 3 | erasures |
 //! | 4 | moves of the home, and repartitions |
-//! | 5 | rewinds, and changes of curves that are made at once and owe a grant |
+//! | 5 | copies across days, rewinds, and changes of curves that are made at once and owe a grant |
 
 use prost::Message;
 
 pub(super) const CURRENT: u32 = 5;
 /// The only format that was ever written without the signature.
 pub(super) const FIRST: u32 = 1;
+pub(super) const COPIES_ACROSS_DAYS: u32 = 5;
 pub(super) const REWINDS_AND_OWED_GRANTS: u32 = 5;
 /// Field 15 as a fixed64, so a signed record is still valid protobuf.
 const SIGNATURE: &[u8] = b"\x79xpledger";

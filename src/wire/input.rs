@@ -141,7 +141,7 @@ impl Source {
             let award = Award { mini, xp, paid_level };
             match shares.last_mut() {
                 Some((last, share)) if *last == player => share.awards.push(award),
-                _ => shares.push((player, Event { time, kind: self.kind, id: event.clone(), awards: vec![award] })),
+                _ => shares.push((player, Event::new(time, self.kind, event.clone(), vec![award]))),
             }
         }
         Ok(shares)

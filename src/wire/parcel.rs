@@ -6,7 +6,7 @@ use std::sync::Arc;
 use prost::Message;
 
 use super::{Unreadable, format, internal};
-use crate::ledger::{Award, Event, Item, Kind, Marks, Origin, Work};
+use crate::ledger::{Award, CopyRule, Event, Item, Kind, Marks, Origin, Work};
 use crate::primitives::{Day, Time};
 
 /// A parcel is closed at this size. With the largest item on top it is still well under 1 MB.
@@ -90,6 +90,7 @@ fn encode_item(item: &Item) -> internal::Item {
             build: origin.build.as_str().into(),
             reason: origin.reason.as_str().into(),
             author: origin.author.as_str().into(),
+            copies_in_same_day_only: event.rule == CopyRule::SameDay,
         })),
         Work::Repair { days, announced } => Some(internal::item::Work::Repair(internal::Repair {
             days: days.iter().map(|day| day.number()).collect(),
@@ -112,7 +113,8 @@ pub fn decode(bytes: &[u8]) -> Result<Parcel, Unreadable> {
         return Err(format::damaged(bytes));
     }
     let mut origin = Arc::new(Origin { arrived_at: Time::from_millis(parcel.arrived_at), ..Origin::default() });
-    let items: Option<Vec<Item>> = parcel.items.iter().map(|item| decode_item(item, &mut origin)).collect();
+    let items: Option<Vec<Item>> =
+        parcel.items.iter().map(|item| decode_item(item, parcel.format, &mut origin)).collect();
     let items = items.ok_or_else(|| format::damaged(bytes))?;
     Ok(Parcel { source: parcel.source, resent: parcel.resent, unsigned: !format::is_signed(bytes), items })
 }
@@ -130,7 +132,7 @@ fn has_unknown_work(parcel: &internal::Parcel, bytes: &[u8]) -> bool {
 }
 
 /// `shared` is the origin of the item before, which most items can use too.
-fn decode_item(item: &internal::Item, shared: &mut Arc<Origin>) -> Option<Item> {
+fn decode_item(item: &internal::Item, format: u32, shared: &mut Arc<Origin>) -> Option<Item> {
     let work = match &item.work {
         None => Work::RollUp,
         Some(internal::item::Work::Erase(_)) => Work::Erase,
@@ -151,17 +153,19 @@ fn decode_item(item: &internal::Item, shared: &mut Arc<Origin>) -> Option<Item> 
             if **shared != origin {
                 *shared = origin.into();
             }
-            Work::Append(decode_event(event)?, shared.clone())
+            Work::Append(decode_event(event, format)?, shared.clone())
         }
     };
     Some(Item { player: item.player_id.parse().ok()?, cutoff: Day::from_number(item.cutoff), work })
 }
 
-fn decode_event(event: &internal::Event) -> Option<Event> {
+fn decode_event(event: &internal::Event, format: u32) -> Option<Event> {
     let mut awards = Vec::with_capacity(event.awards.len());
     for award in &event.awards {
         awards.push(Award { mini: award.mini_id.parse().ok()?, xp: award.xp, paid_level: award.paid_level });
     }
     let kind = if event.grant { Kind::Grant } else { Kind::Match };
-    Some(Event { time: Time::from_millis(event.time), kind, id: event.id.parse().ok()?, awards })
+    let is_of_same_day = format < format::COPIES_ACROSS_DAYS || event.copies_in_same_day_only;
+    let rule = if is_of_same_day { CopyRule::SameDay } else { CopyRule::AcrossDays };
+    Some(Event { rule, ..Event::new(Time::from_millis(event.time), kind, event.id.parse().ok()?, awards) })
 }

@@ -59,10 +59,19 @@ fn a_match_and_a_grant_become_the_frozen_parcel() {
     let mut packer = parcel::Packer::new(1, "eu", now(), true);
     items.iter().for_each(|item| packer.add(item));
     assert_eq!(Vec::from_iter(packer.finish()), [(0, in_current_format(example!("parcel.binpb")))]);
-    assert_eq!(
-        parcel::decode(example!("parcel.binpb")),
-        Ok(parcel::Parcel { source: "eu".into(), resent: true, unsigned: true, items: items.into() })
-    );
+
+    // The frozen parcel is of format 1, so its events keep that format's rule, even when they are packed again.
+    let released = items.map(|mut item| {
+        if let Work::Append(event, _) = &mut item.work {
+            event.rule = crate::ledger::CopyRule::SameDay;
+        }
+        item
+    });
+    let wanted =
+        |unsigned| Ok(parcel::Parcel { source: "eu".into(), resent: true, unsigned, items: released.to_vec() });
+    assert_eq!(parcel::decode(example!("parcel.binpb")), wanted(true));
+    let (_, again) = parcel::Packer::again(1, "eu", &released, None).finish().next().unwrap();
+    assert_eq!(parcel::decode(&again), wanted(false));
 }
 
 #[test]

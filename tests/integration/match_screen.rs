@@ -40,6 +40,37 @@ fn many_players_come_in_the_order_asked_and_history_comes_newest_first() {
 }
 
 #[test]
+fn a_retry_after_midnight_counts_once_and_every_reader_agrees_on_the_copy_that_counts() {
+    let xp = Deployment::new();
+    let instance = xp.start();
+    let midnight = MONDAY + DAY;
+    let copy = |seconds, pilot| played("m", seconds, vec![award("ana", "gnoll", 150), award("ana", "pilot", pilot)]);
+    xp.play_in_order(&[copy(midnight - 10, 5), played("later", MONDAY + 9 * DAY, vec![award("ana", "pilot", 1)])]);
+    xp.settle();
+    // The next owner knows of the first copy only through the rollup.
+    instance.stop();
+    let instance = xp.start();
+    xp.play(&[copy(midnight + 20, 2)]);
+    xp.settle();
+
+    let totals = || column(&instance.get("/v1/players/ana").1["minis"], "total_xp");
+    assert_eq!(totals(), ["150", "3"]);
+    let history = &xp.json("history ana")["entries"];
+    assert_eq!(column(history, "counted"), ["true", "false", "false", "true", "true"]);
+    assert_eq!(column(history, "datacenter"), ["eu"; 5]);
+    for ended_at in ["2026-03-02T23:59:50Z", "2026-03-03T00:00:20Z"] {
+        let screen = instance.get(&format!("/v1/players/ana/matches/m?ended_at={ended_at}")).1;
+        assert_eq!(column(&screen["minis"], "xp"), ["150", "2"]);
+    }
+    assert_says(&xp.ok("export totals --since 2026-03-03"), &["ana,pilot,3,"]);
+    xp.ok("verify");
+    xp.ok("replay");
+    xp.ok("adjust --since 2026-03-02 --until 2026-03-04 --factor 0 --id void --reason r");
+    xp.settle();
+    assert_eq!(totals(), ["0", "1"]);
+}
+
+#[test]
 fn waiters_are_bounded_and_crowd_out_neither_reads_nor_probes() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     let xp = Deployment::new();

@@ -50,7 +50,7 @@ fn verify_reports_damage_and_copies_and_mends_what_it_can() {
     xp.ok("verify --repair");
     xp.expect(&instance, &matches);
 
-    xp.play(&[win("m", "ana", 5), win("m", "ana", 4), played("m", MONDAY + DAY, vec![award("ana", "gnoll", 4)])]);
+    xp.play(&[win("m", "ana", 5), win("m", "ana", 4), played("m", MONDAY + 15 * DAY, vec![award("ana", "gnoll", 4)])]);
     xp.settle();
     assert_eq!(column(&xp.json("verify ana")["findings"], "kind"), ["restamped", "conflict"]);
     assert_eq!(column(&xp.json("history ana")["entries"], "counted"), ["true", "false", "true"]);

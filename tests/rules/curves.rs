@@ -109,7 +109,7 @@ fn a_scheduled_change_starts_once_and_nothing_takes_its_curve_away_meanwhile() {
 fn a_match_has_its_effect_in_the_order_of_event_times_and_only_its_lowest_copy_counts() {
     let event = |time, id: &str, xp| {
         let awards = vec![Award { mini: minis()[0].clone(), xp, paid_level: 0 }];
-        Event { time: Time::from_millis(time), kind: Kind::Match, id: id.parse().unwrap(), awards }
+        Event::new(Time::from_millis(time), Kind::Match, id.parse().unwrap(), awards)
     };
     let before = Sum { entries: 1, minis: [(minis()[0].clone(), Balance { xp: 100, paid_level: 0 })].into() };
     let day = [event(1, "a", 9), event(2, "b", 20), event(2, "b", 20), event(3, "a", 5), event(4, "c", 0)];

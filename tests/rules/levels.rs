@@ -99,18 +99,16 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
     let mini: MiniId = "gnoll".parse().unwrap();
     let win = |id: &str, xp| {
         let awards = vec![Award { mini: mini.clone(), xp, paid_level: 0 }];
-        let event = Event { time: Time::MIN, kind: Kind::Match, id: id.parse().unwrap(), awards };
+        let event = Event::new(Time::MIN, Kind::Match, id.parse().unwrap(), awards);
         Item { player: player.clone(), cutoff: Day::default(), work: Work::Append(event, Default::default()) }
     };
     let set = CurveSet::from(Curve::new(&[4, 4]).unwrap()).into();
     let current = CurveVersion { version: 2, set, ..Default::default() };
     let climbs = |curve_is_new, xp| {
         let share = Share { items: vec![win("a", 5), win("b", xp)], committed_items: 1, ..Share::default() };
-        let admitted = Player::default().plan(&share, RollupGeneration::default()).admit(
-            &[],
-            SumTree::default(),
-            PlayerLimits::default(),
-        );
+        let admitted = Player::default()
+            .plan(&share, RollupGeneration::default())
+            .admit(SumTree::default(), PlayerLimits::default());
         let judge = Judge {
             curves: &current,
             curve_is_new,
@@ -131,13 +129,13 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
 fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged() {
     let player: PlayerId = "ana".parse().unwrap();
     let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: 1, paid_level: 0 }];
-    let event = Event { time: Time::MIN, kind: Kind::Match, id: "m".parse().unwrap(), awards };
+    let event = Event::new(Time::MIN, Kind::Match, "m".parse().unwrap(), awards);
     let item =
         Item { player: player.clone(), cutoff: Day::default(), work: Work::Append(event.clone(), Default::default()) };
     let share = Share { items: vec![item], ..Share::default() };
     let curve = CurveVersion::default();
     let admit = |player: Player| {
-        player.plan(&share, RollupGeneration::default()).admit(&[], SumTree::default(), PlayerLimits::default())
+        player.plan(&share, RollupGeneration::default()).admit(SumTree::default(), PlayerLimits::default())
     };
     let judge = Judge {
         curves: &curve,

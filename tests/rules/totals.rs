@@ -24,7 +24,7 @@ fn ana() -> PlayerId {
 fn item(&(id, hour, mini, xp): &Copy) -> Item {
     let time = Time::from_millis("2025-11-28".parse::<Time>().unwrap().millis() + hour * 3_600_000);
     let awards = vec![Award { mini: mini.to_string().parse().unwrap(), xp, paid_level: 0 }];
-    let event = Event { time, kind: Kind::Grant, id: id.to_string().parse().unwrap(), awards };
+    let event = Event::new(time, Kind::Grant, id.to_string().parse().unwrap(), awards);
     Item {
         player: ana(),
         cutoff: time.due_cutoff(Duration::from_secs(3600)),
@@ -38,53 +38,81 @@ fn share(copies: &[Copy]) -> Share {
 
 /// One batch, with nothing in the store.
 fn step(player: Player, copies: &[Copy]) -> Judged {
-    player.plan(&share(copies), GENERATION).admit(&[], SumTree::default(), PlayerLimits::default()).judge(
-        &ana(),
-        None,
-        &[],
-    )
+    player.plan(&share(copies), GENERATION).admit(SumTree::default(), PlayerLimits::default()).judge(&ana(), None, &[])
 }
 
-/// Applies batches to a player who is loaded afresh for each, and returns what a reader then sees.
-fn applied(copies: &[Copy], batch: usize) -> (BTreeMap<String, i64>, Tally) {
+/// Where each batch gets its player from.
+#[derive(Clone, Copy, Debug)]
+enum Source {
+    Store,
+    Cache,
+}
+
+fn sources() -> impl Strategy<Value = Source> {
+    prop_oneof![Just(Source::Store), Just(Source::Cache)]
+}
+
+/// Applies batches, and returns what a reader then sees.
+fn applied(copies: &[Copy], batch: usize, source: Source) -> (BTreeMap<String, i64>, Tally) {
     let store = Memory::default();
     let mut tally = Tally::default();
     let loader = Loader { store: &store, retry_policy: RetryPolicy::None };
+    let mut minis = MiniNumbers::default();
+    let mut packed = minis.pack(&Player::default());
     let apply = async {
         for share in copies.chunks(batch).map(share) {
-            let planned = loader.player(&ana()).await.unwrap().plan(&share, GENERATION);
-            let mut unread = Vec::new();
+            let player = match source {
+                Source::Store => loader.player_to_apply(&ana()).await.unwrap(),
+                Source::Cache => minis.unpack(&packed).unwrap(),
+            };
+            let mut planned = player.plan(&share, GENERATION);
             for span in planned.unread() {
-                unread.extend(loader.events(&ana(), span).await.unwrap());
+                loader.each_day(&ana(), span, |events| planned.add_day(events)).await.unwrap();
             }
             let tree = loader.sums(&ana(), &planned.branches()).await.unwrap();
-            let Judged { player, write, fates, .. } =
-                planned.admit(&unread, tree, PlayerLimits::default()).judge(&ana(), None, &[]);
+            let admitted = planned.admit(tree, PlayerLimits::default());
+            assert!(!admitted.overtaken);
+            let Judged { player, write, fates, .. } = admitted.judge(&ana(), None, &[]);
             store.write(&[(ana(), write)]).await.unwrap();
-            let events = share.items.iter().map(|item| item.work.event().unwrap());
-            events.zip(&fates).for_each(|(event, fate)| tally.add(event, fate));
+            share.events().zip(&fates).for_each(|(event, fate)| tally.add(event, fate));
             assert_eq!(player.totals(), loader.player(&ana()).await.unwrap().totals(), "the owner and a reader agree");
+            packed = minis.pack(&player);
         }
-        loader.player(&ana()).await.unwrap().totals()
+        let totals = loader.player(&ana()).await.unwrap().totals();
+        let mut from_rows = Sum::default();
+        let add_day = |events: &[Event]| from_rows.add(events.iter().collect::<Book>().sum());
+        loader.each_day(&ana(), Time::MIN..Time::MAX, add_day).await.unwrap();
+        assert_eq!(totals, from_rows, "each day's sum follows from that day's rows");
+        let rollup = loader.head(&ana()).await.unwrap().rollup;
+        assert!(store.sums(&ana(), None).await.unwrap().adds_up_to(&rollup));
+        totals
     };
     let totals = apply.now_or_never().unwrap();
     (totals.minis.iter().map(|(mini, balance)| (mini.to_string(), balance.xp)).collect(), tally)
 }
 
+fn are_copies(&(id, hour, mini, _): &Copy, &(other_id, other_hour, other_mini, _): &Copy) -> bool {
+    (id, mini) == (other_id, other_mini) && (hour / 24 - other_hour / 24).abs() <= 14
+}
+
 fn naive(copies: &[Copy]) -> BTreeMap<String, i64> {
-    let mut lowest = BTreeMap::new();
-    for &(id, hour, mini, xp) in copies {
-        lowest.entry((mini, id, hour / 24)).and_modify(|lowest: &mut i64| *lowest = xp.min(*lowest)).or_insert(xp);
-    }
     let mut totals = BTreeMap::new();
-    lowest.into_iter().for_each(|((mini, ..), xp)| *totals.entry(mini.to_string()).or_default() += xp);
+    for copy @ &(_, hour, mini, xp) in BTreeSet::from_iter(copies) {
+        let has_a_lower_copy = copies.iter().any(|other| are_copies(copy, other) && (other.3, other.1) < (xp, hour));
+        *totals.entry(mini.to_string()).or_default() += if has_a_lower_copy { 0 } else { xp };
+    }
     totals
 }
 
-/// Few ids and amounts, so that copies meet; hours around the ends of a month and of a year.
+/// Few ids and amounts, so that copies meet; hours around the ends of a month, of a year and of the window.
 fn copies() -> impl Strategy<Value = Vec<Copy>> {
     prop::collection::vec(
-        (0..5_u8, prop_oneof![46..50_i64, 70..74_i64, 812..820_i64, 0..2000_i64], 0..2_u8, -2..3_i64),
+        (
+            0..5_u8,
+            prop_oneof![46..50_i64, 70..74_i64, 382..386_i64, 406..410_i64, 812..820_i64, 0..2000_i64],
+            0..2_u8,
+            -2..3_i64,
+        ),
         1..30,
     )
 }
@@ -96,42 +124,48 @@ proptest! {
     fn any_order_duplication_and_lateness_give_the_same_totals(
         (copies, twice_shuffled) in copies().prop_flat_map(|copies| (Just(copies.clone()), Just(copies.repeat(2)).prop_shuffle())),
         batch in 1..10_usize,
+        source in sources(),
     ) {
         let mut in_order = copies.clone();
         in_order.sort_by_key(|copy| copy.1);
-        prop_assert_eq!(applied(&in_order, 1).0, naive(&copies));
-        prop_assert_eq!(applied(&twice_shuffled, batch).0, naive(&copies));
+        prop_assert_eq!(applied(&in_order, 1, source).0, naive(&copies));
+        prop_assert_eq!(applied(&twice_shuffled, batch, source).0, naive(&copies));
     }
 
     #[test]
-    fn every_entry_is_fresh_a_conflict_or_a_duplicate(copies in copies(), batch in 1..10_usize) {
-let mut distinct = BTreeSet::new();
-let mut counted = BTreeSet::new();
-let mut latest = 0;
-let mut late = 0;
-        let mut xp = 0;
-        for copy @ &(id, hour, mini, amount) in &copies {
+    fn every_entry_is_fresh_a_conflict_or_a_duplicate(copies in copies(), batch in 1..10_usize, source in sources()) {
+        let mut wanted = Tally::default();
+        let mut latest = 0;
+        for (index, copy @ &(_, hour, mini, _)) in copies.iter().enumerate() {
+            let earlier = &copies[..index];
             latest = hour.max(latest);
-            late += u64::from(distinct.insert(copy) && hour / 24 < (latest - 1).div_euclid(24));
-            xp += if counted.insert((id, hour / 24, mini)) { amount.max(0) as u64 } else { 0 };
+            if earlier.contains(copy) {
+                wanted.duplicates += 1;
+                continue;
+            }
+            if earlier.iter().any(|other| are_copies(copy, other)) {
+                wanted.conflicts += 1;
+            } else {
+                wanted.fresh += 1;
+            }
+            wanted.late += u64::from(hour / 24 < (latest - 1).div_euclid(24));
+            let total = |copies: &[Copy]| naive(copies).get(&mini.to_string()).copied().unwrap_or(0);
+            wanted.xp += (total(&copies[..=index]) - total(earlier)).max(0) as u64;
         }
-let all = copies.len() as u64;
-let distinct = distinct.len() as u64;
-let fresh = counted.len() as u64;
-        prop_assert_eq!(applied(&copies, batch).1, Tally { fresh, conflicts: distinct - fresh, duplicates: all - distinct, late, xp });
+        prop_assert_eq!(applied(&copies, batch, source).1, wanted);
     }
 
     #[test]
     fn sums_go_far_past_32_bits(count in 1..200_u8, sign in prop_oneof![Just(-1), Just(1)]) {
         let copies: Vec<Copy> = (0..count).map(|id| (id, i64::from(id) * 7, 0, sign * MAX_XP)).collect();
-        prop_assert_eq!(applied(&copies, 16).0["0"], sign * MAX_XP * i64::from(count));
+        prop_assert_eq!(applied(&copies, 16, Source::Cache).0["0"], sign * MAX_XP * i64::from(count));
     }
 }
 
 #[test]
 fn a_sum_stops_at_the_end_of_its_range_and_never_wraps() {
     for end in [i64::MIN, i64::MAX] {
-        assert_eq!(applied(&[(0, 0, 0, end), (1, 0, 0, end), (2, 900, 0, end)], 2).0["0"], end);
+        assert_eq!(applied(&[(0, 0, 0, end), (1, 0, 0, end), (2, 900, 0, end)], 2, Source::Store).0["0"], end);
     }
 }
 
@@ -148,8 +182,8 @@ fn the_estimate_of_memory_follows_what_a_player_holds() {
 #[test]
 fn the_estimate_of_a_write_counts_every_text_and_amount() {
     let Judged { write, .. } = step(Player::default(), &[(0, 12, 0, 1), (1, 60, 0, 1)]);
-    // Two rows with an id each; the sums of a day, a month and a year; and the rollup.
-    assert_eq!(write.bytes(), 2 + 6 * (80 + "0".len() + 16));
+    // Two rows with an id each; the sum of a day; and the rollup, with the hash of one id.
+    assert_eq!(write.bytes(), 2 + 4 * (80 + "0".len() + 16) + 4);
 }
 
 #[test]
@@ -165,23 +199,46 @@ fn a_book_lists_the_copies_of_an_award_with_the_one_that_counts_first() {
 }
 
 #[test]
-fn a_plan_reads_only_what_the_player_lacks() {
-    let mut player = Player::default();
-    let mut reads = |hour: i64| {
-        let share = share(&[(0, hour, 0, 1)]);
-        let planned = std::mem::take(&mut player).plan(&share, GENERATION);
+fn a_plan_reads_only_what_the_packed_player_lacks() {
+    let mut minis = MiniNumbers::default();
+    let mut packed = minis.pack(&Player::default());
+    let mut reads = |id: u8, hour: i64| {
+        let share = share(&[(id, hour, 0, 1)]);
+        let planned = minis.unpack(&packed).unwrap().plan(&share, GENERATION);
         let spans = planned.unread().len();
         let reads_sums = !planned.branches().is_empty();
-        let judged = planned.admit(&[], SumTree::default(), PlayerLimits::default()).judge(&ana(), None, &[]);
-        player = judged.player;
+        let judged = planned.admit(SumTree::default(), PlayerLimits::default()).judge(&ana(), None, &[]);
+        packed = minis.pack(&judged.player);
         (spans, reads_sums, judged.write.rollup.is_some())
     };
-    assert_eq!(reads(12), (0, false, true), "a new player");
-    assert_eq!(reads(13), (0, false, false), "the same day");
-    assert_eq!(reads(60), (0, false, true), "a later day, with no sums so far");
-    assert_eq!(reads(14), (0, true, true), "late, in the day just summed");
-    assert_eq!(reads(61), (0, false, false), "on time again");
-    assert_eq!(reads(15), (1, true, true), "late again");
+    assert_eq!(reads(0, 84), (0, false, true), "a new player, on the first of a month");
+    assert_eq!(reads(1, 85), (0, false, false), "the same day");
+    assert_eq!(reads(2, 108), (0, false, true), "the next day");
+    assert_eq!(reads(3, 132), (0, false, true), "the day after, which adds to the last rollup");
+    assert_eq!(reads(3, 132), (1, false, false), "an id that is known");
+    assert_eq!(reads(4, 109), (1, true, true), "late");
+    assert_eq!(reads(5, 110), (0, true, true), "late in the same day");
+    assert_eq!(reads(6, 133), (0, false, false), "on time again");
+    assert_eq!(reads(7, 900), (0, true, true), "another month");
+}
+
+#[test]
+fn a_packed_player_with_forty_minis_and_a_fortnight_of_play_takes_a_few_hundred_bytes() {
+    let copies: Vec<Copy> = (0..70).map(|id| (id, 84 + i64::from(id) * 5, id % 40, 90)).collect();
+    let packed = MiniNumbers::default().pack(&step(Player::default(), &copies).player);
+    assert!(packed.len() < 500, "{} bytes", packed.len());
+}
+
+#[test]
+fn minis_past_the_last_number_are_spelled_out() {
+    let award = |mini: usize| Award { mini: format!("{mini:06}").parse().unwrap(), xp: mini as i64, paid_level: 2 };
+    let event = Event::new(Time::MIN, Kind::Grant, "g".parse().unwrap(), (0..70_000).map(award).collect());
+    let marks = Marks([("069999".parse().unwrap(), 7)].into());
+    let player = Player::new(Head { marks, ..Head::default() }, &[event]);
+    let mut minis = MiniNumbers::default();
+    let packed = minis.pack(&player);
+    let unpacked = minis.unpack(&packed).unwrap();
+    assert_eq!((unpacked.totals(), &unpacked.marks), (player.totals(), &player.marks));
 }
 
 #[test]

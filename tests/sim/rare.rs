@@ -22,6 +22,7 @@ macro_rules! rare_states {
 
 rare_states! {
     FencedZombie: "Kafka refuses a zombie's transaction",
+    SupersededCopy: "a copy in another day supersedes an entry",
     BlockedPartition: "a partition is blocked",
     SkippedRecord: "an unreadable record is skipped",
     PurgedTombstone: "an erased player's tombstone is purged",
@@ -57,6 +58,9 @@ pub fn traces_in(world: &World) -> Vec<RareState> {
         Fact::Moved(moved) if moved.datacenter == "eu" => Some(RareState::MoveBack),
         _ => None,
     }));
+    if world.keyspace.memory.tables().ledger.values().flat_map(BTreeMap::values).any(|row| row.event.is_superseded) {
+        states.push(RareState::SupersededCopy);
+    }
     if world.broker.get().refused_transactions > 0 {
         states.push(RareState::FencedZombie);
     }

@@ -11,7 +11,7 @@ use futures::future::try_join_all;
 use uuid::Uuid;
 use xpledger::control::durable::check_nodes;
 use xpledger::curves::Curves;
-use xpledger::ledger::{Erasure, Head, Marks, Row, SumTree, Write};
+use xpledger::ledger::{Erasure, Event, Head, Marks, Row, SumTree, Write};
 use xpledger::memory::Memory;
 use xpledger::ports::*;
 use xpledger::primitives::{EventId, Period, PlayerId, StoreId, Time};
@@ -172,7 +172,7 @@ impl TwinStore {
         let mut last = write.clone();
         let rows = last.rows.drain(..cut.min(write.rows.len())).collect();
         let sums = last.sums.drain(..cut.saturating_sub(write.rows.len())).collect();
-        let first = Write { rows, sums, rollup: None, corrects: write.corrects };
+        let first = Write { rows, sums, corrects: write.corrects, ..Write::default() };
         for part in [first, last].into_iter().filter(|part| part.bytes() > 0) {
             let player = player.clone();
             call!(self.write, write(&[(player, part)]))?;
@@ -251,8 +251,15 @@ impl RegionStore for TwinStore {
 }
 
 impl LedgerStore for TwinStore {
-    async fn heads(&self, players: &[PlayerId]) -> Result<Vec<(PlayerId, Head)>> {
-        call!(self.read, heads(players)).inspect(|heads| self.keyspace.count_read(heads.len()))
+    async fn heads(&self, players: &[PlayerId], purpose: ReadFor) -> Result<Vec<(PlayerId, Head)>> {
+        call!(self.read, heads(players, purpose)).inspect(|heads| self.keyspace.count_read(heads.len()))
+    }
+
+    async fn short_tails(&self, players: &[PlayerId], from: Time) -> Result<BTreeMap<PlayerId, Vec<Event>>> {
+        let mut tails = call!(self.read, short_tails(players, from))?;
+        self.keyspace.count_read(tails.values().map(|tail| tail.len().min(PAGE_ROWS)).sum());
+        tails.retain(|_, tail| tail.len() <= PAGE_ROWS);
+        Ok(tails)
     }
 
     async fn rows(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> Result<Page<Row>> {

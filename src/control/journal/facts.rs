@@ -6,7 +6,7 @@ use crate::ports::{Extents, Fault, Offset, Result, SourceOffsets, TopicPartition
 use crate::primitives::StoreId;
 use crate::wire::journal::{Fact, Loss, PartitionRef, TopicId};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Journal {
     pub facts: BTreeSet<Fact>,
 }

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use super::line::{Line, LineKey};
 use crate::ledger::Row;
-use crate::primitives::EventId;
 
 /// A day of fewer lines is quickly read again.
 const LARGE_DAY: usize = 1000;
@@ -36,7 +35,7 @@ pub struct KnownDay {
 impl KnownDay {
     pub fn of(day: &[Line]) -> Option<Self> {
         let conflicts: BTreeSet<u32> =
-            day.iter().filter(|line| line.conflict).map(|line| hash(&line.source_id)).collect();
+            day.iter().filter(|line| line.conflict).map(|line| line.source_id.short_hash()).collect();
         let last_arrival = day.iter().map(|line| line.arrived_at.millis()).max()?;
         (day.len() >= LARGE_DAY && conflicts.len() <= MAX_CONFLICTS).then_some(Self { last_arrival, conflicts })
     }
@@ -44,13 +43,9 @@ impl KnownDay {
     /// Whether these rows were there then, and had no copy elsewhere in the day.
     pub fn vouches_for(&self, rows: &[Row]) -> bool {
         rows.iter().all(|row| {
-            row.origin.arrived_at.millis() <= self.last_arrival && !self.conflicts.contains(&hash(&row.event.id))
+            row.origin.arrived_at.millis() <= self.last_arrival && !self.conflicts.contains(&row.event.id.short_hash())
         })
     }
-}
-
-fn hash(id: &EventId) -> u32 {
-    murmur2::murmur2(id.as_str().as_bytes(), 0)
 }
 
 impl fmt::Display for Bookmark {

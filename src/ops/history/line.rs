@@ -20,7 +20,7 @@ pub struct Line {
     pub paid_level: Option<Level>,
     /// A total is the sum of the lines that are counted.
     pub counted: bool,
-    /// The same day holds a copy with another time or amount.
+    /// The same day holds a copy with another time or amount, or a copy in another day counts instead.
     pub conflict: bool,
     /// It arrived behind the player's rollup.
     pub late: bool,
@@ -75,7 +75,7 @@ pub fn lines<'a>(rows: impl IntoIterator<Item = &'a Row> + Clone) -> (Book, Vec<
         xp: award.xp,
         paid_level: Some(award.paid_level).filter(|level| *level > 0),
         counted: book.counts(event, award),
-        conflict: book.copies(event, award).len() > 1,
+        conflict: book.copies(event, award).len() > 1 || !book.counts(event, award),
         late: *late,
         datacenter: origin.datacenter.clone(),
         mode: origin.mode.clone(),
@@ -84,9 +84,12 @@ pub fn lines<'a>(rows: impl IntoIterator<Item = &'a Row> + Clone) -> (Book, Vec<
         arrived_at: origin.arrived_at,
         build: origin.build.clone(),
     };
+    let mut rows = Vec::from_iter(rows);
+    // Of an entry's rows, the first to arrive explains it. A marker has no origin, so it goes last.
+    rows.sort_by_key(|row| (row.is_marker(), row.origin.arrived_at));
     let mut lines: Vec<Line> =
         rows.into_iter().flat_map(|row| row.event.awards.iter().map(|award| line(row, award))).collect();
-    lines.sort_by(|one, other| (one.order(), one.arrived_at).cmp(&(other.order(), other.arrived_at)));
+    lines.sort_by(|one, other| one.order().cmp(&other.order()));
     lines.dedup_by(|one, other| one.order() == other.order());
     (book, lines)
 }

@@ -1,6 +1,6 @@
 //! Copies of an award among one player's entries, and whether they make a total wrong. No I/O.
 //!
-//! Of the copies in one day only the lowest counts, so those are harmless. A copy in another day counts twice, and so
+//! Of the copies within the window only the lowest counts, so those are harmless. A copy further away counts twice, and so
 //! does a match that was sent as a grant too, until a later grant takes exactly that XP back.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -179,7 +179,7 @@ mod tests {
         for (day, (id, xp)) in (0..).zip(entries) {
             let kind = if id.starts_with('m') { Kind::Match } else { Kind::Grant };
             let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: *xp, paid_level: 0 }];
-            let event = Event { time: Time::from_millis(day * 86_400_000), kind, id: id.parse().unwrap(), awards };
+            let event = Event::new(Time::from_millis(day * 86_400_000), kind, id.parse().unwrap(), awards);
             let rows = [Row { event, origin: Default::default(), late: false, changes: Default::default() }];
             let (book, lines) = lines(&rows);
             copies.add_day(&rows, &book, &lines);

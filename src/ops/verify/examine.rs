@@ -10,7 +10,7 @@ use crate::ops::history::{Rows, lines};
 use crate::ops::loader;
 use crate::ops::privacy::remains::is_stored;
 use crate::ports::{Result, Store};
-use crate::primitives::{Day, MiniId, Period, PlayerId};
+use crate::primitives::{Day, MiniId, Period, PlayerId, Time};
 use crate::retry::RetryPolicy;
 
 pub struct Examined {
@@ -46,7 +46,7 @@ pub async fn examine_erased<S: Store>(store: &S, player: PlayerId) -> Result<Exa
 /// nothing can be ahead of them.
 pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, is_live: bool) -> Result<Examined> {
     let loader = loader(store);
-    let Head { rollup, marks } = loader.head(&player).await?;
+    let Head { rollup, marks, .. } = loader.head(&player).await?;
     let stored = RetryPolicy::BRIEF.retry(|| store.sums(&player, None)).await?;
     let flaw = |kind: FlawKind, detail: String| Flaw::new(player.clone(), kind, detail);
 
@@ -64,8 +64,13 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
     let all_days: Vec<Day> = day_sums.iter().map(|(day, _)| *day).collect();
     let mut expected = SumTree::default();
     let mut with_tail = SumTree::default();
-    expected.set_days(day_sums.iter().filter(|(day, _)| *day < rollup.cutoff).cloned());
-    with_tail.set_days(day_sums);
+    expected.set_days(day_sums.iter().filter(|(day, _)| *day < rollup.cutoff).cloned(), rollup.cutoff..rollup.cutoff);
+    with_tail.set_days(day_sums, rollup.cutoff..Time::MAX.day());
+    // Readers take a large day of the tail from its sum.
+    let is_large_day = |(period, sum): &(&Period, &Sum)| period.lineage().count() == 3 && sum.is_of_a_large_day();
+    for (day, _) in stored.0.iter().filter(is_large_day) {
+        expected.0.extend(with_tail.0.get(day).map(|sum| (*day, sum.clone())));
+    }
 
     let periods = expected.0.keys().chain(stored.0.keys()).copied();
     let is_wrong = |period: &Period| !is_sound(stored.0.get(period), expected.0.get(period), with_tail.0.get(period));
@@ -99,8 +104,8 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
     Ok(Examined { player: player.clone(), copies, suspicions, high_marks, days, cutoff })
 }
 
-/// A write for an earlier store, whose cutoff was later, may have summed some of the tail already.
-/// No rollup uses such a sum until the whole period has been summed, and the fuller version replaces it.
+/// A period that the cutoff has not passed may have a sum of some of its entries, from an earlier store whose cutoff was
+/// later, or from schema 6 or before. No rollup uses such a sum until the whole period has been summed, and the fuller version replaces it.
 fn is_sound(stored: Option<&Sum>, expected: Option<&Sum>, with_tail: Option<&Sum>) -> bool {
     let entries = |sum: Option<&Sum>| sum.map_or(0, |sum| sum.entries);
     stored == expected || stored == with_tail || (entries(expected)..entries(with_tail)).contains(&entries(stored))

@@ -1,6 +1,6 @@
 //! Players' data: ledger rows, and the sums, rollups and marks that are derived from them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
 use futures::TryFutureExt;
@@ -12,8 +12,12 @@ use crate::ports::error::{Call, Result};
 use crate::primitives::{Period, PlayerId, Time};
 
 pub trait LedgerStore {
-    /// Leaves out players who have neither a rollup nor marks.
-    fn heads(&self, players: &[PlayerId]) -> impl Call<Vec<(PlayerId, Head)>>;
+    /// Leaves out players who have neither a rollup nor marks. It takes up to twenty players.
+    fn heads(&self, players: &[PlayerId], purpose: ReadFor) -> impl Call<Vec<(PlayerId, Head)>>;
+
+    /// Each player's events from this time on, as they stood at one moment. It takes up to twenty players, and leaves
+    /// out those with many events, whom [`Self::events`] reads by pages.
+    fn short_tails(&self, players: &[PlayerId], from: Time) -> impl Call<BTreeMap<PlayerId, Vec<Event>>>;
 
     /// Oldest first. An event with many awards may come as several rows.
     fn rows(&self, player: &PlayerId, span: Range<Time>, from: Option<&Cursor>) -> impl Call<Page<Row>>;
@@ -39,8 +43,8 @@ pub trait LedgerStore {
     /// The children of these periods, or with `None` every sum.
     fn sums(&self, player: &PlayerId, branches: Option<&BTreeSet<Period>>) -> impl Call<SumTree>;
 
-    /// Adds the rows, and keeps the greater of each sum and of the rollup. A player's write that fails
-    /// may land in part, but no part lands before those ahead of it. Several players' writes must
+    /// Adds the rows, and keeps the greater of each sum and of the rollup. A row that is superseded stays so. A player's
+    /// write that fails may land in part, but no part lands before those ahead of it. Several players' writes must
     /// be small together: a few thousand bytes.
     fn write(&self, writes: &[(PlayerId, Write)]) -> impl Call<()>;
 
@@ -55,6 +59,14 @@ pub trait LedgerStore {
 
     /// As [`Self::players`], of those with sums, a rollup or marks. After a restore they may be others.
     fn players_with_heads(&self, from: Token, limit: usize) -> impl Call<PlayerPage>;
+}
+
+/// Why a player is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadFor {
+    Totals,
+    /// To apply their items, which also needs the ids of their recent events.
+    Apply,
 }
 
 /// A hash of a player's id, which is the order in which a store lists players.

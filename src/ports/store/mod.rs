@@ -23,7 +23,7 @@ pub use erasures::ErasureStore;
 pub use grants::{GrantPart, GrantRun, GrantStore};
 pub use journal::JournalStore;
 pub use keyspace::KeyspaceStore;
-pub use ledger::{LedgerStore, Order, PlayerPage, RowKey, Token};
+pub use ledger::{LedgerStore, Order, PlayerPage, ReadFor, RowKey, Token};
 pub use letters::{BLOCK_OFFSETS, BlockSummary, IndexedLetter, LetterHistory, LetterStore, OpenGroup, block_of};
 pub use notices::{Notice, NoticeStore};
 pub use page::{Cursor, Page};

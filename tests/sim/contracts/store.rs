@@ -30,6 +30,9 @@ pub async fn contract<S: Store>(store: &S) {
     activity_is_found_by_its_subjects_newest_first(store).await;
     only_the_session_that_was_ended_has_ended(store).await;
     an_erased_player_is_gone_and_no_later_write_shows(store).await;
+    of_two_equal_rollups_the_one_with_more_ids_keeps_them(store).await;
+    a_marker_supersedes_a_row_for_good_and_leaves_its_other_columns(store).await;
+    short_tails_come_whole_and_a_long_one_whole_or_not_at_all(store).await;
 }
 
 async fn an_id_replaces_only_the_one_that_was_read<S: Store>(store: &S) {
@@ -56,8 +59,7 @@ async fn a_store_with_one_datacenter_is_its_own_home_and_keeps_the_contact<S: St
 
 fn row(time: i64, id: &str, awards: &[(&str, i64, Level)]) -> Row {
     let awards = awards.iter().map(|&(mini, xp, paid_level)| Award { mini: mini.parse().unwrap(), xp, paid_level });
-    let event =
-        Event { time: Time::from_millis(time), kind: Kind::Grant, id: id.parse().unwrap(), awards: awards.collect() };
+    let event = Event::new(Time::from_millis(time), Kind::Grant, id.parse().unwrap(), awards.collect());
     let origin = Origin {
         arrived_at: Time::from_millis(7),
         reason: "it's ?; --".into(),
@@ -102,7 +104,7 @@ async fn the_ledger_is_a_set_in_order_of_time<S: Store>(store: &S) {
         let found = store.rows_of_all(tokens, span, None).await.unwrap().items;
         assert_eq!(found, Vec::from_iter(wanted.iter().map(|row| (player.clone(), row.clone()))));
     }
-    assert_eq!(store.heads(&[player]).await.unwrap(), []);
+    assert_eq!(store.heads(&[player], ReadFor::Totals).await.unwrap(), []);
 }
 
 async fn the_greater_sum_rollup_and_mark_win_in_any_order<S: Store>(store: &S) {
@@ -111,6 +113,7 @@ async fn the_greater_sum_rollup_and_mark_win_in_any_order<S: Store>(store: &S) {
     let write = |store, day, sum: Sum| Write {
         rows: Vec::new(),
         corrects: false,
+        recent_ids: ids_of(day, &[&sum.entries.to_string()]),
         sums: [20_260_302, 202_603, 2026].map(|period| (Period(period), sum.clone())).into(),
         rollup: Some(Rollup {
             generation: RollupGeneration(StoreId::from_u128(store)),
@@ -131,12 +134,61 @@ async fn the_greater_sum_rollup_and_mark_win_in_any_order<S: Store>(store: &S) {
             store.write(&[(player.clone(), write.clone())]).await.unwrap();
             store.raise_marks(&[(&player, &marks(*level))]).await.unwrap();
         }
-        let head = Head { rollup: writes[2].0.rollup.clone().unwrap(), marks: marks(11) };
-        assert_eq!(store.heads(&[player.clone(), "nobody".parse().unwrap()]).await.unwrap(), [(player.clone(), head)]);
+        let Write { rollup, recent_ids, .. } = writes[2].0.clone();
+        let head = Head { rollup: rollup.unwrap(), marks: marks(11), recent_ids };
+        let players = [player.clone(), "nobody".parse().unwrap()];
+        assert_eq!(store.heads(&players, ReadFor::Apply).await.unwrap(), [(player.clone(), head.clone())]);
+        assert_eq!(loader(store).head(&player).await.unwrap(), Head { recent_ids: PastIds::default(), ..head });
         assert_eq!(store.sums(&player, None).await.unwrap().0, writes[0].0.sums.iter().cloned().collect());
         let some = store.sums(&player, Some(&[Period::ALL, Period(202_603)].into())).await.unwrap();
         assert_eq!(Vec::from_iter(some.0.into_keys()), [Period(2026), Period(20_260_302)]);
     }
+}
+
+fn ids_of(day: i32, ids: &[&str]) -> PastIds {
+    let ids: Vec<EventId> = ids.iter().map(|id| id.parse().unwrap()).collect();
+    PastIds([(Day::from_number(day), ids.iter().collect())].into())
+}
+
+async fn of_two_equal_rollups_the_one_with_more_ids_keeps_them<S: Store>(store: &S) {
+    let rollup = Some(Rollup { cutoff: Day::from_number(9), ..Rollup::default() });
+    let writes = [&["z"][..], &["a", "b"]].map(|ids| Write {
+        rollup: rollup.clone(),
+        recent_ids: ids_of(8, ids),
+        ..Write::default()
+    });
+    for (name, order) in [("more ids last", [0, 1]), ("more ids first", [1, 0])] {
+        let player: PlayerId = name.parse().unwrap();
+        for index in order {
+            store.write(&[(player.clone(), writes[index].clone())]).await.unwrap();
+        }
+        assert_eq!(store.heads(&[player], ReadFor::Apply).await.unwrap()[0].1.recent_ids, writes[1].recent_ids);
+    }
+}
+
+async fn a_marker_supersedes_a_row_for_good_and_leaves_its_other_columns<S: Store>(store: &S) {
+    let stored = row(1, "a", &[("m", 1, 0)]);
+    let superseded = Event { is_superseded: true, ..stored.event.clone() };
+    let marker = Row::marker(Event { rule: CopyRule::SameDay, ..superseded.clone() });
+    for (name, rows) in [("marked last", [&stored, &marker]), ("marked first", [&marker, &stored])] {
+        let player: PlayerId = name.parse().unwrap();
+        for row in rows {
+            append(store, &player, std::slice::from_ref(row)).await;
+        }
+        let found = loader(store).rows(&player, Time::MIN..Time::MAX).await.unwrap();
+        assert_eq!(found, [Row { event: superseded.clone(), ..stored.clone() }]);
+    }
+}
+
+async fn short_tails_come_whole_and_a_long_one_whole_or_not_at_all<S: Store>(store: &S) {
+    let players = ["short", "long", "idle"].map(|name| name.parse::<PlayerId>().unwrap());
+    let rows: Vec<Row> = (0..150).map(|time| row(time, "a", &[("m", 1, 0)])).collect();
+    let events = |rows: &[Row]| Vec::from_iter(rows.iter().map(|row| row.event.clone()));
+    append(store, &players[0], &rows[..3]).await;
+    append(store, &players[1], &rows).await;
+    let mut tails = store.short_tails(&players, Time::from_millis(1)).await.unwrap();
+    assert!(tails.remove(&players[1]).is_none_or(|tail| tail == events(&rows[1..])));
+    assert_eq!(tails, [(players[0].clone(), events(&rows[1..3])), (players[2].clone(), Vec::new())].into());
 }
 
 async fn the_largest_writes_are_taken<S: Store>(store: &S) {
@@ -179,7 +231,7 @@ async fn of_two_sums_that_cover_as_much_a_correction_wins_or_else_the_greater_by
             cutoff: Day::from_number(20_515),
             sum: sum.clone(),
         };
-        Write { rows: Vec::new(), sums: vec![(Period(2026), sum)], rollup: Some(rollup), corrects }
+        Write { sums: vec![(Period(2026), sum)], rollup: Some(rollup), corrects, ..Write::default() }
     };
     for (entries, xp, corrects, wanted) in
         [(2, 7, false, 7), (2, 5, false, 7), (2, -1, false, -1), (2, 3, true, 3), (2, 9, false, 3), (3, 1, false, 1)]
@@ -335,6 +387,7 @@ async fn an_erased_player_is_gone_and_no_later_write_shows<S: Store>(store: &S) 
     let sum = Sum { entries: i64::from(i32::MAX), ..Sum::default() };
     let rollup = Rollup { generation: RollupGeneration(StoreId::max()), cutoff: Time::MAX.day(), sum: sum.clone() };
     let write = Write {
+        recent_ids: ids_of(0, &["a"]),
         rows: vec![row(1, "a", &[("m", 1, 0)])],
         sums: vec![(Period(2026), sum)],
         rollup: Some(rollup),

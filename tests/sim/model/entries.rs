@@ -17,7 +17,7 @@ pub struct Mini {
     pub id: String,
 }
 
-/// Of the copies that share this and a mini, only the lowest counts.
+/// An event in one day.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EventKey {
     pub kind: Kind,
@@ -36,6 +36,16 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Whether they are copies of one award, in days that are near enough for only one to count.
+    pub fn is_a_copy_of(&self, other: &Self) -> bool {
+        (self.event.day - other.event.day).abs() <= 14
+            && (self.event.kind, &self.event.id, &self.mini) == (other.event.kind, &other.event.id, &other.mini)
+    }
+
+    fn rank(&self) -> (i64, u32, i64) {
+        (self.xp, self.paid_level, self.at_ms)
+    }
+
     pub fn all_of(player: &PlayerId, event: &Event) -> Vec<Self> {
         let at_ms = event.time.millis();
         let entries = event.awards.iter().map(|award| Self {
@@ -89,14 +99,18 @@ pub fn stored(world: &World) -> BTreeSet<Entry> {
     tables.ledger.iter().flat_map(of_player).collect()
 }
 
-/// The XP of the lowest copy of each award.
-pub fn counted<'a>(entries: impl Iterator<Item = &'a Entry>) -> BTreeMap<(&'a Mini, &'a EventKey), i64> {
-    let mut lowest = BTreeMap::new();
-    for entry in entries {
-        let xp = lowest.entry((&entry.mini, &entry.event)).or_insert(entry.xp);
-        *xp = entry.xp.min(*xp);
+/// What each award gives in each day, by the entries up to a time: nothing if it has a lower copy. A copy in the same
+/// day is seen only once its time has come.
+pub fn counted<'a>(entries: impl Iterator<Item = &'a Entry>, until_ms: i64) -> BTreeMap<(&'a Mini, &'a EventKey), i64> {
+    let entries: BTreeSet<&Entry> = entries.collect();
+    let mut counted = BTreeMap::new();
+    for entry in entries.iter().filter(|entry| entry.at_ms <= until_ms) {
+        let is_seen = |other: &Entry| other.at_ms <= until_ms || other.event.day != entry.event.day;
+        let has_a_lower_copy =
+            entries.iter().any(|other| other.rank() < entry.rank() && other.is_a_copy_of(entry) && is_seen(other));
+        *counted.entry((&entry.mini, &entry.event)).or_default() += if has_a_lower_copy { 0 } else { entry.xp };
     }
-    lowest
+    counted
 }
 
 /// The most that these can add to a total, in any order of arrival: each award's highest copy, and nothing taken back.

@@ -152,7 +152,7 @@ impl Model {
 
     fn totals(&self, until_ms: i64) -> BTreeMap<Mini, i64> {
         let mut totals = BTreeMap::new();
-        for ((mini, _), xp) in entries::counted(self.known_entries().filter(|entry| entry.at_ms <= until_ms)) {
+        for ((mini, _), xp) in entries::counted(self.known_entries(), until_ms) {
             *totals.entry(mini.clone()).or_default() += xp;
         }
         totals
@@ -276,7 +276,7 @@ impl Model {
     /// `term` is given each award's kind, its id without the round, and its XP. Each mini's terms must sum to zero.
     fn check_cancels_out(&self, what: &str, term: impl Fn(Kind, &str, i64) -> i64) {
         let mut sums = BTreeMap::<&Mini, i64>::new();
-        for ((mini, event), xp) in entries::counted(self.known_entries()) {
+        for ((mini, event), xp) in entries::counted(self.known_entries(), i64::MAX) {
             *sums.entry(mini).or_default() += term(event.kind, event.id.split('#').next().unwrap(), xp);
         }
         assert!(sums.values().all(|xp| *xp == 0), "{what} is off by {sums:?}");

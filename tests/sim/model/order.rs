@@ -7,7 +7,7 @@ use xpledger::primitives::Time;
 use xpledger::wire::journal::Fact;
 use xpledger::wire::parcel;
 
-use super::entries::{Entry, Mini};
+use super::entries::{self, Entry, Mini};
 use super::upsets::Upsets;
 use crate::world::{MOST_MINIS, World};
 
@@ -105,15 +105,15 @@ impl Order {
         let last = self.steps_of(&entry.mini).last();
         let before = last.map_or(0, |step| step.after);
         let paid_level = last.map_or(0, |step| step.paid_level).max(entry.paid_level);
-        let copies = self.steps_of(&entry.mini).filter(|step| step.entry.event == entry.event);
-        let gain = match copies.map(|step| step.entry.xp).min() {
-            None => entry.xp,
-            Some(lowest) => {
-                self.recent.resent_players.insert(entry.mini.player.clone());
-                (entry.xp - lowest).min(0)
-            }
+        let earlier = || self.steps_of(&entry.mini).map(|step| &step.entry);
+        let after = if earlier().any(|other| other.is_a_copy_of(&entry)) {
+            let after = entries::counted(earlier().chain([&entry]), i64::MAX).values().sum();
+            self.recent.resent_players.insert(entry.mini.player.clone());
+            after
+        } else {
+            before + entry.xp
         };
-        self.steps.push(Step { entry, before, after: before + gain, paid_level });
+        self.steps.push(Step { entry, before, after, paid_level });
     }
 
     pub fn steps_of(&self, mini: &Mini) -> impl Iterator<Item = &Step> {

@@ -43,7 +43,7 @@ async fn a_walk_ends_under_restarts_that_come_faster_than_it_goes() {
 
 #[tokio::test(start_paused = true)]
 async fn neither_a_walk_nor_a_failed_look_at_the_curves_drives_a_player_from_the_cache() {
-    let world = with_idle_players(50, limits(5000)).await;
+    let world = with_idle_players(50, limits(1000)).await;
     world.hand_over().await;
     world.win("a", at("2026-01-01"), 1).await;
     world.apply_curve(&[5]).await;
@@ -107,4 +107,47 @@ async fn a_replay_of_what_the_ledger_holds_writes_nothing() {
     process.home.grace = Duration::from_secs(3600);
     assert_eq!(process.replay(false).await.unwrap().sources[1].accepted, 40);
     assert_eq!(world.cost()[2..], [0, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cached_player_who_returns_the_next_day_costs_no_read() {
+    let world = running(1 << 20).await;
+    world.win("a", at("2025-12-01T12:00:00Z"), 1).await;
+    world.win("b", at("2025-12-02T12:00:00Z"), 1).await;
+    world.cost();
+    world.win("c", at("2025-12-03T12:00:00Z"), 1).await;
+    assert_eq!(world.cost(), [0, 0, 1, 2], "one write, of the row and of yesterday's sum with the rollup");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rebalance_keeps_the_cache_of_a_partition_that_stays() {
+    let world = running(1 << 20).await;
+    world.win("a", at("2026-01-01"), 1).await;
+    let checkpoints_go_on = async || {
+        let since = crate::link::now();
+        until(async || world.checkpoint().saved_at.since(since).as_secs() >= 3).await;
+    };
+    checkpoints_go_on().await;
+    world.broker.get().groups.values_mut().for_each(|group| group.rebalance());
+    checkpoints_go_on().await;
+    world.cost();
+    world.win("b", at("2026-01-01"), 1).await;
+    assert_eq!(world.cost(), [0, 0, 1, 1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_takes_a_large_day_from_its_sum_and_verify_checks_that_sum() {
+    let world = World::new(1, &[10]).await;
+    world.play("early", at("2026-01-01T23:30:00Z"), &[("ana", "gnoll", 7)]);
+    (0..1200).for_each(|number| world.play(&format!("m{number}"), at("2026-01-02"), &[("ana", "gnoll", 1)]));
+    world.start_route();
+    world.start_apply(limits(1 << 20));
+    world.settle().await;
+    world.win("one more", at("2026-01-02"), 3).await;
+    world.cost();
+    assert_eq!(world.total().await, 1210);
+    assert!(world.cost()[1] < 10);
+
+    world.keyspace.memory.tables().sums.get_mut(&ana()).unwrap().1.0.get_mut(&Period(20_260_102)).unwrap().entries -= 1;
+    assert_eq!(world.verify(true).await, [(FlawKind::WrongSum, true)]);
 }

@@ -97,7 +97,7 @@ pub fn stored_ahead(world: &World, matches: [(&str, &str, i64, i64); 2]) -> Writ
 
 pub fn match_of(id: &str, time: &str, xp: i64) -> Event {
     let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp, paid_level: 0 }];
-    Event { time: at(time), kind: Kind::Match, id: id.parse().unwrap(), awards }
+    Event::new(at(time), Kind::Match, id.parse().unwrap(), awards)
 }
 
 pub fn appending(player: PlayerId, (event, origin): (Event, Arc<Origin>)) -> Item {

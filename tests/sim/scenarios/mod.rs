@@ -1,5 +1,6 @@
 //! Short stories on the twins, each with one visible outcome.
 
+mod copies;
 mod corrections;
 mod cost;
 mod crashes;

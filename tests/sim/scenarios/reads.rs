@@ -10,7 +10,7 @@ async fn store(world: &World, player: &str, rows: impl IntoIterator<Item = (i64,
     let origin = std::sync::Arc::new(Origin { arrived_at: Time::from_millis(arrived_at), ..Origin::default() });
     let row = |(time, id, xp): (i64, String, i64)| {
         let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp, paid_level: 0 }];
-        let event = Event { time: Time::from_millis(time), kind: Kind::Match, id: id.parse().unwrap(), awards };
+        let event = Event::new(Time::from_millis(time), Kind::Match, id.parse().unwrap(), awards);
         Row { event, origin: origin.clone(), late: false, changes: Vec::new() }
     };
     let write = Write { rows: rows.into_iter().map(row).collect(), ..Write::default() };
@@ -108,7 +108,8 @@ async fn a_timeline_goes_by_the_day_and_then_by_the_month_and_reads_no_old_entry
     }
     world.settle().await;
     assert_eq!(read(Some("gnoll")).await, ["2025-11-30 1 1", "2025-12-30 2 3", "2025-12-31 4 7"]);
-    (1..=28).for_each(|day| world.play("old", at(&format!("2016-02-{day:02}")), &[("ana", "gnoll", 1)]));
+    (1..=28)
+        .for_each(|day| world.play(&format!("old-{day}"), at(&format!("2016-02-{day:02}")), &[("ana", "gnoll", 1)]));
     world.settle().await;
     world.cost();
     assert_eq!(read(None).await, ["2016-02-01 28 28", "2025-11-01 11 39", "2025-12-01 26 65"]);

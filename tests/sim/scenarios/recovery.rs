@@ -176,8 +176,9 @@ async fn a_zombie_that_loads_a_later_day_rolls_up_nothing_that_its_successor_sti
 
     let share = Share { items: vec![evening], ..Share::default() };
     let zombie = loader(&store);
-    let planned = zombie.player(&ana()).await.unwrap().plan(&share, RollupGeneration(zombie.store_id().await.unwrap()));
-    let write = planned.admit(&[], Default::default(), Default::default()).judge(&ana(), None, &[]).write;
+    let planned =
+        zombie.player_to_apply(&ana()).await.unwrap().plan(&share, RollupGeneration(zombie.store_id().await.unwrap()));
+    let write = planned.admit(Default::default(), Default::default()).judge(&ana(), None, &[]).write;
     store.write(&[(ana(), write)]).await.unwrap();
     owners::tell_owners(&home, [item("on time", "2026-01-01T23:59:00Z")].into_iter()).await.unwrap();
     world.settle().await;

@@ -18,8 +18,9 @@ use crate::world::{MATCHES, MOST_MINIS, Process, match_ended};
 /// The first two share a partition.
 pub const PLAYERS: [&str; 3] = ["ana", "bo", "di"];
 const MINIS: [&str; 2] = ["gnoll", "pilot"];
-/// Days before the start. They span two months and two years, and the last is still running.
-const DAYS_AGO: [i64; 6] = [35, 33, 3, 2, 1, 0];
+/// Days before the start. They span two months and two years, and the last is still running. Some pairs of them are
+/// just within the window for copies, and some just outside it.
+const DAYS_AGO: [i64; 7] = [35, 21, 16, 3, 2, 1, 0];
 
 #[derive(Default)]
 pub struct Sent {

@@ -119,7 +119,7 @@ pub async fn run(seed: u64, narration: Narration) -> Played {
     for world in [&world].into_iter().chain(&standby) {
         world.start_route();
         for _ in 0..dice.usize(1..=3) {
-            let cache_bytes = [0, 3000, 1 << 20][dice.usize(..3)];
+            let cache_bytes = [0, 300, 1 << 20][dice.usize(..3)];
             let level_ups_at_once = [2, 100][dice.usize(..2)];
             let players_at_once = dice.usize(1..=3);
             let limits = Limits { batch_bytes: 1, players_at_once, level_ups_at_once, ..limits(cache_bytes) };
