@@ -66,7 +66,11 @@ fn main() {
     let unknown = wanted.iter().find(|wanted| SECTIONS.iter().all(|(name, _)| name != wanted));
     assert_eq!(unknown, None, "there is no such section");
     // The figures of these sections are seconds of waiting.
-    if wanted.is_empty() || wanted.iter().any(|name| !["brokers", "repartition", "region"].contains(&name.as_str())) {
+    let is_of_waiting = |name: &String| ["brokers", "repartition", "region"].contains(&name.as_str());
+    let needs_warm_servers = wanted.is_empty() || !wanted.iter().all(is_of_waiting);
+    // For trying out a change on servers that are left running.
+    let are_warm = gauges::setting("BENCH_SERVERS_ARE_WARM", 0) == 1;
+    if needs_warm_servers && !are_warm {
         warm_servers();
     }
     for &(name, section) in SECTIONS {

@@ -204,7 +204,7 @@ impl Game {
             let one_match = |player: usize| {
                 let award = |mini: usize| {
                     // The first mini's level-up shows that the match has been applied.
-                    let xp = self.earned.dice.u16(..100) + if mini == 0 { 100 } else { 0 };
+                    let xp = self.earned.dice.u16(1..100) + if mini == 0 { 100 } else { 0 };
                     self.earned.award(player, mini, xp)
                 };
                 let awards = (0..minis).map(award).collect();
@@ -249,8 +249,10 @@ impl Game {
 
     /// For 15 s at 1,000 matches a second: milliseconds from when a match is due until each of its level-ups is read.
     fn latencies(&mut self) -> Vec<f64> {
+        /// The first two seconds, in which the producer connects, are left out.
+        const UNTIMED: u32 = 2000;
         let first = self.matches_played + 1;
-        let matches = self.round(ROUNDS, 15_000);
+        let matches = self.round(ROUNDS, 17_000);
         let producer = Producer::new(&host());
         let started = Instant::now();
         let due = |index: u32| started + Duration::from_millis(index.into());
@@ -262,7 +264,8 @@ impl Game {
                 producer.queue_without_key(&self.topic, &matches[sent]);
                 sent += 1;
             }
-            taken.extend(self.heard.take().into_iter().map(|number| due(number - first).elapsed().as_secs_f64() * 1e3));
+            let timed = self.heard.take().into_iter().map(|number| number - first).filter(|index| *index >= UNTIMED);
+            taken.extend(timed.map(|index| due(index).elapsed().as_secs_f64() * 1e3));
             std::thread::sleep(Duration::from_millis(2));
         }
         producer.flush();

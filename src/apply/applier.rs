@@ -92,12 +92,9 @@ impl<'a, S: Store> Applier<'a, S> {
     pub async fn apply(&mut self, tasks: &[Task<'_>], applied: &mut Applied) -> Result<()> {
         let mut earned = Applied::default();
         let mut tallies = BTreeMap::new();
-        for some in tasks.chunks(self.limits.players_at_once) {
-            if let Err(fault) = self.apply_some(some, &mut earned, &mut tallies).await {
-                tasks.iter().for_each(|task| drop(self.cache.take(task.id)));
-                return Err(fault);
-            }
-            telemetry::pulse::beat();
+        if let Err(fault) = self.apply_in_parts(tasks, &mut earned, &mut tallies).await {
+            tasks.iter().for_each(|task| drop(self.cache.take(task.id)));
+            return Err(fault);
         }
         tallies.iter().for_each(|(source, tally)| telemetry::applied(source, *tally));
         applied.climbs.append(&mut earned.climbs);
@@ -129,12 +126,35 @@ impl<'a, S: Store> Applier<'a, S> {
         retry_policy.retry(|| check_nodes(store, self.nodes)).await
     }
 
-    async fn apply_some(
+    /// Cassandra takes one part's writes while the next part is loaded and judged. No player is in two parts.
+    async fn apply_in_parts(
         &mut self,
         tasks: &[Task<'_>],
         earned: &mut Applied,
         tallies: &mut BTreeMap<SmolStr, Tally>,
     ) -> Result<()> {
+        let loader = Loader { ..self.loader };
+        let mut writes = Vec::new();
+        for part in tasks.chunks(self.limits.players_at_once) {
+            let judging = async {
+                // Lets the driver send the writes before this thread gets busy.
+                tokio::task::yield_now().await;
+                self.judge(part, earned, tallies).await
+            };
+            let ((), next_writes) = futures::try_join!(write(&loader, &writes), judging)?;
+            writes = next_writes;
+            telemetry::pulse::beat();
+        }
+        write(&loader, &writes).await
+    }
+
+    /// Returns what must be stored.
+    async fn judge(
+        &mut self,
+        tasks: &[Task<'_>],
+        earned: &mut Applied,
+        tallies: &mut BTreeMap<SmolStr, Tally>,
+    ) -> Result<Vec<(PlayerId, Write)>> {
         let (players, loaded_from): (Vec<Player>, Vec<LoadedFrom>) = self.load(tasks).await?.into_iter().unzip();
         let reads: Vec<_> = tasks.iter().zip(players).map(|(task, player)| self.admit(task, player)).collect();
         let admitted = run_concurrently(reads).await?;
@@ -180,7 +200,7 @@ impl<'a, S: Store> Applier<'a, S> {
                 writes.push((id.clone(), write));
             }
         }
-        self.write(&writes).await
+        Ok(writes)
     }
 
     fn is_of_a_later_store(&self, generation: RollupGeneration) -> bool {
@@ -252,12 +272,11 @@ impl<'a, S: Store> Applier<'a, S> {
         }
         Ok(())
     }
+}
 
-    /// A player's rows, sums and rollup share a partition key, so they share a request unless they are large.
-    async fn write(&self, writes: &[(PlayerId, Write)]) -> Result<()> {
-        let Loader { store, retry_policy } = self.loader;
-        let requests = requests::shared(writes, |(_, write)| write.bytes());
-        let calls: Vec<_> = requests.map(|some| retry_policy.retry(move || store.write(some))).collect();
-        run_concurrently(calls).await.map(drop)
-    }
+/// A player's rows, sums and rollup share a partition key, so they share a request unless they are large.
+async fn write<S: Store>(Loader { store, retry_policy }: &Loader<'_, S>, writes: &[(PlayerId, Write)]) -> Result<()> {
+    let requests = requests::shared(writes, |(_, write)| write.bytes());
+    let calls: Vec<_> = requests.map(|some| retry_policy.retry(move || store.write(some))).collect();
+    run_concurrently(calls).await.map(drop)
 }

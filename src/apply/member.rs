@@ -186,6 +186,7 @@ impl<L: Log, S: Store> GroupWorker<L> for Apply<L, S> {
             }
             return member.poll(0, IDLE_WAIT).await.map(drop);
         };
+        member.pace_for(assignment.0.len());
         let owned = self.own(&mut Poller::new(member), assignment, session).await;
         self.owner.leads.store(false, Ordering::Relaxed);
         report_no_partitions();

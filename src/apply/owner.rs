@@ -29,7 +29,7 @@ impl Limits {
         Self {
             cache_bytes,
             batch_bytes: 4 << 20,
-            players_at_once: 1000,
+            players_at_once: 500,
             level_ups_at_once: 20_000,
             transaction_timeout: Duration::from_secs(3),
             player: PlayerLimits::default(),

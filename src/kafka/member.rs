@@ -17,15 +17,19 @@ use super::offsets::partitions_of;
 use super::settings::ClientRole;
 use crate::ports::{Chunk, Fault, Interruption, Member, Offsets, Positions, Result, TopicPartition};
 
-/// Under steady light load, polls come no closer than this. A chunk costs a request for each
-/// partition however little it holds, and busier servers would add more delay than this does.
-const PACE: Duration = Duration::from_millis(20);
+/// Under steady light load, polls come no closer than this, or than the next for each partition that a chunk is written
+/// to. A chunk costs a request for each of those however little it holds, and busier servers would add more delay.
+const LEAST_PACE: Duration = Duration::from_millis(20);
+const PACE_PER_PARTITION: Duration = Duration::from_micros(500);
+/// However many partitions there are.
+const SLOWEST_PACE: Duration = Duration::from_millis(200);
 const LOOK_FOR_TOPICS_EVERY: Duration = Duration::from_secs(10);
 
 pub struct GroupMember {
     kafka: Kafka,
     reader: Reader,
     reading: bool,
+    pace: Duration,
     next_poll: Instant,
     /// `None` for a source whose topics are all named.
     patterns: Option<Patterns>,
@@ -53,7 +57,7 @@ impl GroupMember {
         }
         kafka.cluster.members.lock().insert(group.to_owned(), Arc::downgrade(&reader));
         kafka.cluster.query_clients.lock().remove(&Some(group.to_owned()));
-        Ok(Self { kafka: kafka.clone(), reader, reading: false, next_poll: Instant::now(), patterns })
+        Ok(Self { kafka: kafka.clone(), reader, reading: false, pace: LEAST_PACE, next_poll: Instant::now(), patterns })
     }
 
     async fn look_for_topics(&mut self) -> Result<()> {
@@ -116,7 +120,7 @@ impl Member for GroupMember {
         };
         let chunk = self.kafka.blocking(poll).await?;
         if !chunk.records.is_empty() && !chunk.full {
-            self.next_poll = Instant::now() + PACE;
+            self.next_poll = Instant::now() + self.pace;
         }
         Ok(chunk)
     }
@@ -141,6 +145,10 @@ impl Member for GroupMember {
             return Ok(());
         }
         self.call(client::to_commit(offsets), |reader, list| reader.commit(list, CommitMode::Sync)).await
+    }
+
+    fn pace_for(&mut self, partitions: usize) {
+        self.pace = PACE_PER_PARTITION.mul_f64(partitions as f64).clamp(LEAST_PACE, SLOWEST_PACE);
     }
 
     async fn leave(self) {

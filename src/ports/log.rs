@@ -109,6 +109,10 @@ pub trait Member: Send + Sync {
     fn commit(&mut self, offsets: &Offsets) -> impl Call<()>;
 
     fn leave(self) -> impl Future<Output = ()> + Send;
+
+    /// Says to how many partitions a chunk leads to writes, so that under light load the member can make fewer and
+    /// larger chunks.
+    fn pace_for(&mut self, _partitions: usize) {}
 }
 
 pub trait Transactor: Send + Sync + Sized {

@@ -50,6 +50,7 @@ impl<L: Log, S: Store> GroupWorker<L> for Route<L, S> {
             return member.poll(0, IDLE_WAIT).await.map(drop);
         };
         self.follow_journal().await?;
+        member.pace_for(self.home.partitions as usize);
         let topics = self.feed.topic_ids(partitions.iter()).await?;
         let epochs = self.feed.epochs(&self.home, &topics).await?;
         let finder = StartFinder::new(&self.home, &self.feed, self.store.clone());
