@@ -7,7 +7,7 @@ use crate::control::journal::{Gaps, Journal};
 use crate::control::{Home, journal, standby};
 use crate::ops::activity::{Action, AuditEntry};
 use crate::ops::{Author, Deployment, ErrorKind, OnProgress, UseCaseError, topics, wait};
-use crate::ports::{Fault, Log, Store, TopicIds};
+use crate::ports::{Checkpoint, Fault, Log, Store, TopicIds};
 use crate::primitives::StoreId;
 use crate::wire::journal::Fact;
 
@@ -99,7 +99,9 @@ async fn check_ready<L: Log, S: Store>(
         return Err(RepartitionError::Overtaken { present });
     }
     let Gaps { open, closings, .. } = now.gaps();
-    let have_walked = now.extents.keys().all(|number| closings.is_subset(&now.checkpoint(*number).closings_walked));
+    // A partition that has never had an owner has no report.
+    let is_live = |its: Checkpoint| its.report.is_some() && closings.is_subset(&its.closings_walked);
+    let are_live = now.extents.keys().all(|number| is_live(now.checkpoint(*number)));
     let is_same_store = applied_in == plan.store_id && now.store_id == plan.store_id;
-    if have_walked && open.is_empty() && is_same_store { Ok(()) } else { Err(RepartitionError::NotLive) }
+    if are_live && open.is_empty() && is_same_store { Ok(()) } else { Err(RepartitionError::NotLive) }
 }
