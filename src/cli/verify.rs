@@ -44,7 +44,7 @@ pub async fn run(app: &App<impl Backend>, Args { player, repair, author }: Args)
         open_kinds.into_iter().map(|kind| what_to_do(kind).unwrap_or(otherwise).to_owned()).collect();
     if harmless > 0 {
         advice.insert(format!(
-            "Copies that leave their totals right: {harmless}. Of those in one day only the lowest counts, so if a \
+            "Copies that leave their totals right: {harmless}. Of copies within 14 days only the lowest counts, so if a \
              higher one was meant, `grant` the difference."
         ));
     }
