@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::time::Duration;
 
 use super::outbox::find_player;
 use super::recover::RecoverySnapshot;
@@ -16,7 +17,10 @@ use crate::ledger::Erased;
 use crate::ports::{Epoch, Extents, Incarnation, Log, Offset, Result, Scan, Store, TopicPartition};
 use crate::store::load::run_concurrently;
 use crate::wire::journal::Fact;
-use crate::wire::{level_up, v1};
+use crate::wire::{self, level_up, v1};
+
+/// A broker may stamp a record by its own clock, which is taken to be within this time of ours.
+const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(60);
 
 /// What the owner must do before it judges anyone.
 #[derive(Default)]
@@ -113,13 +117,16 @@ async fn lost_level_ups<L: Log, S: Store>(
         return Ok(Vec::new());
     }
 
-    let mut seen = ids_on_topic(home, number, from..retained.end).await?;
-    let mut missing = Vec::new();
-    for (token, value) in entries.into_iter().flat_map(|entry| entry.level_ups) {
-        if let Some(message) = level_up::decode(&value).filter(|message| seen.insert(message.id.clone())) {
-            missing.push((token, message));
-        }
-    }
+    let saved = entries.into_iter().flat_map(|entry| entry.level_ups);
+    let mut missing: Vec<_> = saved.filter_map(|(token, value)| Some((token, level_up::decode(&value)?))).collect();
+    // An entry may start before the durable point and end after it, so the topic is searched from its oldest level-up.
+    let oldest = missing.iter().filter_map(|(_, message)| message.announced_at).map(wire::time).min();
+    let output = home.output(number);
+    let extents = Extents::from([(output.clone(), retained.clone())]);
+    let since_then = home.log.since(extents, oldest.unwrap_or_else(|| home.now()).before(CLOCKS_DIFFER_BY)).await?;
+    let start = since_then.get(&output).map_or(from, |extent| extent.start.min(from));
+    let mut seen = ids_on_topic(home, number, start..retained.end).await?;
+    missing.retain(|(_, message)| seen.insert(message.id.clone()));
     missing.sort_by_key(|(_, message)| message.level);
 
     let searches: Vec<_> = missing.iter().map(|(token, message)| find_player(store, *token, message)).collect();

@@ -48,7 +48,7 @@ pub fn timestamp(time: Time) -> Timestamp {
     Timestamp { seconds: time.millis() / 1000, nanos: (time.millis() % 1000) as i32 * 1_000_000 }
 }
 
-fn time(timestamp: Timestamp) -> Time {
+pub fn time(timestamp: Timestamp) -> Time {
     Time::from_millis(timestamp.seconds.saturating_mul(1000).saturating_add(i64::from(timestamp.nanos) / 1_000_000))
 }
 

@@ -295,7 +295,9 @@ fn the_step_that_the_check_gives_removes_the_entries_and_the_id_from_cassandras_
         !grep.current_dir(stack.folder()).output().unwrap().stdout.is_empty()
     };
     let _instance = xp.start();
-    xp.play(&[played("m-1", MONDAY, vec![award(LEAVER, THEIR_MINI, 5), award("stayer", "gnoll", 5)])]);
+    // Their own mini wins no level, because the outbox names a level-up's mini, though not its player.
+    let awards = vec![award(LEAVER, THEIR_MINI, 0), award(LEAVER, "gnoll", 5), award("stayer", "gnoll", 5)];
+    xp.play(&[played("m-1", MONDAY, awards)]);
     xp.settle();
     stack.nodetool(&format!("nodetool flush {}", xp.name));
     xp.ok(&format!("erase {LEAVER}"));

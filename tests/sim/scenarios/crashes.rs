@@ -127,6 +127,23 @@ async fn a_level_up_whose_owner_died_before_the_outbox_comes_again_too() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_level_up_before_the_durable_point_does_not_come_again_for_sharing_an_outbox_entry_with_later_ones() {
+    let world = flushed().await;
+    world.win("m", at("2025-12-30T13:00:00Z"), 10).await;
+    until(async || !world.keyspace.memory.tables().outbox.is_empty()).await;
+    let (key, mut entry) = world.keyspace.memory.tables().outbox.clone().pop_first().unwrap();
+    until(async || world.checkpoint().durable.level_up >= entry.end).await;
+    // A successor saves what it reads from the topic in chunks, each under the end of its last level-up.
+    entry.end += 100;
+    world.keyspace.memory.save_outbox(key.0, &[(key.1, entry)]).await.unwrap();
+    world.switch(false);
+    let on_disk = world.broker.get().flushed();
+    world.crash_kafka(&on_disk);
+    world.switch(true);
+    assert_eq!(world.outcome().await, (15, vec![2], vec![]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn parcels_that_were_lost_unread_are_routed_again_though_the_sources_offsets_outlived_them() {
     let world = World::new(1, &[10]).await;
     world.start_route();
