@@ -4,17 +4,19 @@ use std::process::Stdio;
 
 use prost::Message;
 
-use crate::gauges::{compare, measured, setting};
+use crate::gauges::{compare, measured, setting, timed};
 use crate::rig::{PARTITIONS, deployment};
 use crate::support::clients::Producer;
 use crate::support::deployment::Deployment;
 use crate::support::model::MONDAY;
+use crate::support::servers::wait_for;
 use crate::support::v1::{Award, XpGranted};
 
 const COMMANDS: [&str; 3] =
     ["grants list", "grants show g-7", "grant --player p-7 --mini m --xp 1 --id new --reason r --dry-run"];
 
-/// No instance runs, so the whole burst is still to be indexed when the one grant is sent. `init` then indexes it.
+/// No instance runs, so the whole burst is still to be indexed when the one grant is sent. An instance then
+/// indexes it.
 pub fn run() {
     let grants = setting("GRANTS", 11_000);
     let [small, large] = [grants, 10 * grants].map(|grants| {
@@ -22,8 +24,10 @@ pub fn run() {
         burst(&xp, grants);
         let measure = |arguments: &str| measured(xp.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()));
         let behind_the_burst = measure("grant --player p --mini m --xp 1 --id ours --reason r");
-        let (seconds, _) = measure("init");
-        println!("  init indexes {grants} grants in {seconds:.1} s");
+        let instance = xp.start();
+        let seconds = timed(|| wait_for("the index", || indexed(&xp) > grants));
+        instance.stop();
+        println!("  an instance indexes {grants} grants in {seconds:.1} s");
 
         let listed = xp.json("grants list");
         assert_eq!(listed["grants"][998]["id"], format!("g-{}", grants - 1));
@@ -38,6 +42,13 @@ pub fn run() {
         compare(what, "s", [small_seconds, large_seconds]);
         compare(what, "MB", [small_peak, large_peak]);
     }
+}
+
+/// How far the index has come on the grants topic, which has one partition.
+fn indexed(xp: &Deployment) -> usize {
+    let query = "SELECT max(next_offset) FROM {name}.source_offsets WHERE source = 'grant locations' ALLOW FILTERING";
+    let (offset,): (Option<i64>,) = xp.cql(query).into_rows_result().unwrap().single_row().unwrap();
+    offset.unwrap_or(0) as usize
 }
 
 /// As a studio's own tool sends them: one row each, with no transaction.

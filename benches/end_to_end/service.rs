@@ -84,6 +84,7 @@ fn report_reads(what: &str, taken: &[f64]) {
 pub fn guild() {
     let mut rig = Rig::start();
     rig.drain(&monday());
+    rig.drain(&live());
     rig.drain(&Vec::from_iter((0..40_000).map(|number| win(&format!("share-{number}"), "guild", 1))));
     let http = &rig.instance.http;
     let others = |seconds: u32| paced_reads(http, 200, seconds, any_player);
