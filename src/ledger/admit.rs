@@ -58,7 +58,7 @@ impl<'a> Planned<'a> {
 
         let entries_added: usize = fates.iter().map(Fate::entries_added).sum();
         let overtaken = self.player.entries() > self.entries_loaded + entries_added as i64;
-        self.forget_rolled_up_days(&fates);
+        self.forget_rolled_up_days();
         Admitted { player: self.player, share: self.share, fates, write, overtaken }
     }
 

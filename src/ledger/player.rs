@@ -20,7 +20,7 @@ pub struct Head {
 #[derive(Debug, Default)]
 pub struct Player {
     pub(super) rollup: Rollup,
-    /// The whole tail, and some days before the cutoff that had late entries. Each book covers all of its day.
+    /// The whole tail, and some days before the cutoff that have just had entries. Each book covers all of its day.
     pub(super) books: BTreeMap<Day, Box<Book>>,
     pub(super) past_ids: PastIds,
     pub marks: Marks,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{COPY_WINDOW_DAYS, Fate, PastIds, Planned, Player, Rollup, Sum, SumTree, Write, copy_window};
+use super::{COPY_WINDOW_DAYS, PastIds, Planned, Player, Rollup, Sum, SumTree, Write, copy_window};
 use crate::primitives::{Day, Period};
 
 /// A rollup comes with the ids of this many days. That is enough to find the copies of an entry that is two days late.
@@ -64,19 +64,19 @@ impl Planned<'_> {
         sums.filter(|(_, sum)| sum.is_of_a_large_day()).map(|(day, sum)| (day.period(), sum.clone()))
     }
 
-    /// Frees the books before the cutoff, and the ids that are not recent. Late entries come in runs, so what they
-    /// needed stays for one more batch. A large day stays until another day is summed.
-    pub(super) fn forget_rolled_up_days(&mut self, fates: &[Fate]) {
-        let late_items = self.share.items.iter().zip(fates).filter(|(_, fate)| fate.late);
-        let late_days: BTreeSet<Day> = late_items.filter_map(|(item, _)| Some(item.work.event()?.time.day())).collect();
+    /// Frees the books before the cutoff, and the ids that are not recent. A day that had entries in this batch is
+    /// likely to have late ones in the next, so what those need stays. A large day stays until another day is summed.
+    pub(super) fn forget_rolled_up_days(&mut self) {
         let Player { rollup, books, past_ids, .. } = &mut self.player;
+        let days = self.share.events().map(|event| event.time.day());
+        let active_days: BTreeSet<Day> = days.filter(|day| *day < rollup.cutoff).collect();
         let has_summed_none = self.days.range(..rollup.cutoff).next().is_none();
         books.retain(|day, book| {
             *day >= rollup.cutoff
-                || late_days.contains(day)
+                || active_days.contains(day)
                 || (book.sum().is_of_a_large_day() && (has_summed_none || self.days.contains(day)))
         });
         let first_recent = rollup.cutoff.plus(-DAYS_OF_RECENT_IDS);
-        past_ids.0.retain(|day, _| *day >= first_recent || late_days.range(copy_window(*day)).next().is_some());
+        past_ids.0.retain(|day, _| *day >= first_recent || active_days.range(copy_window(*day)).next().is_some());
     }
 }

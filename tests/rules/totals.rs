@@ -225,7 +225,8 @@ fn a_plan_reads_only_what_the_packed_player_lacks() {
 #[test]
 fn a_packed_player_with_forty_minis_and_a_fortnight_of_play_takes_a_few_hundred_bytes() {
     let copies: Vec<Copy> = (0..70).map(|id| (id, 84 + i64::from(id) * 5, id % 40, 90)).collect();
-    let packed = MiniNumbers::default().pack(&step(Player::default(), &copies).player);
+    let Judged { player, .. } = step(Player::default(), &copies[..69]);
+    let packed = MiniNumbers::default().pack(&step(player, &copies[69..]).player);
     assert!(packed.len() < 500, "{} bytes", packed.len());
 }
 
