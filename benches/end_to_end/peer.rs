@@ -30,26 +30,16 @@ impl Framework {
         }
     }
 
-    fn source(self) -> PathBuf {
-        root().join("benches/peers").join(self.folder())
-    }
-
-    fn built(self) -> PathBuf {
-        root().join("target/peers").join(self.folder())
+    fn jvm_options(self) -> PathBuf {
+        root().join("benches/peers").join(self.folder()).join("jvm.options")
     }
 
     fn class_path(self) -> String {
-        format!("{0}:{0}/*", self.built().display())
+        format!("{0}:{0}/*", root().join("target/peers").join(self.folder()).display())
     }
 
     pub fn build(self) {
-        let into = format!("-DoutputDirectory={}", self.built().display());
-        succeeds(
-            Command::new("mvn").args(["-q", "-B", "dependency:copy-dependencies", &into, "-f"]).arg(self.source()),
-        );
-        let common = root().join("benches/peers/common").read_dir().unwrap().map(|file| file.unwrap().path());
-        let files = common.chain([self.source().join("Job.java")]);
-        succeeds(Command::new("javac").args(["-cp", &self.class_path(), "-d"]).arg(self.built()).args(files));
+        succeeds(Command::new(root().join("scripts/build-peer")).arg(self.folder()));
     }
 }
 
@@ -69,7 +59,7 @@ impl Peer {
             });
         }
         let process = Command::new("java")
-            .arg(format!("@{}", framework.source().join("jvm.options").display()))
+            .arg(format!("@{}", framework.jvm_options().display()))
             .arg(format!("-Djava.io.tmpdir={}", state.path().display()))
             .args(["-cp", &framework.class_path(), "Job", &name, &format!("{host}:9092"), &host, &topics[0]])
             .arg(state.path())
