@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::gauges::{peak_mb, percentile, setting, spread, with_cpu};
 use crate::peer::{Framework, Peer};
 use crate::population::{AWARDS_A_MATCH, Earned, Heard, Population};
-use crate::race::AFTERMATH;
+use crate::race::{AFTERMATH, in_turns};
 use crate::rig::{PARTITIONS, deployment, start_owner};
 use crate::sizing::nodetool;
 use crate::support::clients::{Producer, Subscriber};
@@ -64,13 +64,7 @@ fn race(population: Population, entrants: &[Entrant], runs: usize) {
             framework.build();
         }
     }
-    // Each meets what the one before left the servers to tidy up, so they take turns to go first.
-    let mut laps: Vec<Vec<Lap>> = entrants.iter().map(|_| Vec::new()).collect();
-    for run in 0..runs {
-        for index in (0..entrants.len()).map(|index| (index + run) % entrants.len()) {
-            laps[index].push(lap(population, entrants[index]));
-        }
-    }
+    let laps = in_turns(entrants, runs, |entrant| lap(population, *entrant));
 
     let of_streams = &laps[entrants.iter().position(|entrant| *entrant == STREAMS).unwrap()];
     let print_row = |measure: &str, figure: fn(&Lap) -> f64| {

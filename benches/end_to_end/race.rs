@@ -54,16 +54,22 @@ pub fn against_baseline() {
     }
 }
 
+/// Each entrant's laps, one for each run. An entrant meets what the one before left the servers to tidy up, so they
+/// take turns to go first.
+pub fn in_turns<E, L>(entrants: &[E], runs: usize, lap: impl Fn(&E) -> L) -> Vec<Vec<L>> {
+    let mut laps: Vec<Vec<L>> = entrants.iter().map(|_| Vec::new()).collect();
+    for run in 0..runs {
+        for index in (0..entrants.len()).map(|index| (index + run) % entrants.len()) {
+            laps[index].push(lap(&entrants[index]));
+        }
+    }
+    laps
+}
+
 /// A ratio is taken within each run, whose laps met the machine in the same state.
 fn race(name: &str, backlog: &[MatchEnded], rivals: &[Entrant]) {
     let entrants = [&[Entrant::Xpledger], rivals].concat();
-    let mut laps: Vec<Vec<Lap>> = entrants.iter().map(|_| Vec::new()).collect();
-    for run in 0..runs() {
-        // Each meets what the one before left the servers to tidy up, so they take turns to go first.
-        for index in (0..entrants.len()).map(|index| (index + run) % entrants.len()) {
-            laps[index].push(lap_of(&entrants[index], backlog));
-        }
-    }
+    let laps = in_turns(&entrants, runs(), |entrant| lap_of(entrant, backlog));
     for (entrant, its) in entrants.iter().zip(&laps) {
         let column = |figure: &dyn Fn(&Lap) -> f64| Vec::from_iter(its.iter().map(figure));
         let ratios = laps[0].iter().zip(its).map(|(ours, theirs)| ours.awards_a_second / theirs.awards_a_second);
