@@ -25,6 +25,7 @@ enum Entrant {
     Xpledger,
     /// Before each round, so that it must read every player.
     XpledgerRestarted,
+    XpledgerWithProgress,
     Peer(Framework),
 }
 
@@ -56,6 +57,14 @@ pub fn alone() {
     for entrant in [Entrant::Xpledger, Entrant::XpledgerRestarted] {
         lap(ORDINARY, entrant);
     }
+}
+
+/// What the progress topic costs.
+pub fn with_progress() {
+    let entrants = [Entrant::Xpledger, Entrant::XpledgerWithProgress];
+    let laps = in_turns(&entrants, setting("BENCH_RUNS", 3), |entrant| lap(ORDINARY, *entrant));
+    let ratios = laps[1].iter().zip(&laps[0]).map(|(with, without)| with.awards_a_second / without.awards_a_second);
+    println!("The rate with the progress topic, over that without: {}", spread(&Vec::from_iter(ratios), 2));
 }
 
 fn race(population: Population, entrants: &[Entrant], runs: usize) {
@@ -95,7 +104,8 @@ impl Service {
         if let Entrant::Peer(framework) = entrant {
             return Self::Peer(Peer::start(framework, &CURVE));
         }
-        let xp = deployment(PARTITIONS);
+        let mut xp = deployment(PARTITIONS);
+        xp.env.insert("XPLEDGER_KAFKA__PROGRESS", (entrant == Entrant::XpledgerWithProgress).to_string());
         let steps: String = (1..).zip(CURVE).map(|(level, xp)| format!("{level},{xp}\n")).collect();
         xp.write("curve.csv", &format!("level,xp_to_next\n{steps}"));
         xp.ok("curve apply curve.csv");

@@ -315,3 +315,20 @@ tests:
           - { labels: '{alertname="XpledgerFormerHomeNotDrained"}', value: 1 }
           - { labels: '{alertname="XpledgerStandbyBehind"}', value: 1 }
           - { labels: '{alertname="XpledgerStandbyNeedsRepair"}', value: 1 }
+
+  - name: a canary of a tenth gives three times the XP, and on call pauses the level-ups
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x200 }
+      - { series: 'xpledger_owned_partitions', values: 12x200 }
+      - { series: 'xpledger_build_entries_total{build="411"}', values: 0+900x90 }
+      - { series: 'xpledger_build_xp_total{build="411"}', values: 0+2700x90 }
+      - { series: 'xpledger_build_entries_total{build="412"}', values: 0+100x90 }
+      - { series: 'xpledger_build_xp_total{build="412"}', values: 0+900x90 }
+      - { series: 'xpledger_level_ups_paused', values: 0x25 1x60 }
+    promql_expr_test:
+      - expr: count by (alertname, build) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerXpAboveOtherBuilds", build="412"}', value: 1 }
+          - { labels: '{alertname="XpledgerLevelUpsPaused"}', value: 1 }

@@ -9,6 +9,10 @@ groups:
       # Fewer awards than this say too little.
       - record: source:xp_per_award:ratio15m
         expr: source:xp:increase15m / (source:awards:increase15m > 1000)
+      - record: build:xp:increase15m
+        expr: sum by (build) (increase(xpledger_build_xp_total[15m]))
+      - record: build:awards:increase15m
+        expr: sum by (build) (increase(xpledger_build_entries_total[15m]))
 
       # A blocked partition has an alert of its own.
       - alert: XpledgerPartitionsUnowned
@@ -145,6 +149,25 @@ groups:
         annotations:
           summary: "An award from {{ $labels.source }} gives over twice the XP of one from the other datacenters."
           runbook: docs/runbooks.md#a-bad-game-build
+
+      # A canary is too small a share of its datacenter for the rule above to see it.
+      - alert: XpledgerXpAboveOtherBuilds
+        expr: >-
+          build:xp:increase15m / (build:awards:increase15m > 100)
+          > 2 * (scalar(sum(build:xp:increase15m)) - build:xp:increase15m)
+          / (scalar(sum(build:awards:increase15m)) - build:awards:increase15m > 100)
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "An award from build {{ $labels.build }} gives over twice the XP of one from the other builds."
+          runbook: docs/runbooks.md#a-bad-game-build
+
+      - alert: XpledgerLevelUpsPaused
+        expr: max(xpledger_level_ups_paused) > 0
+        labels: { severity: page }
+        annotations:
+          summary: "Level-ups are paused, so no reward is paid."
+          runbook: docs/runbooks.md#level-ups-are-paused
 
       # The factor lets a double-XP weekend begin and end in silence.
       - alert: XpledgerXpUnlikeBefore

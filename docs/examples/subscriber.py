@@ -1,24 +1,38 @@
-"""Pays a reward once for each level-up: subscriber.py BROKERS TOPIC GROUP DATABASE"""
+"""Pays each level-up once, and takes revoked ones back: subscriber.py BROKERS LEVEL_UP_TOPIC GROUP DATABASE"""
 
 import sqlite3
 import sys
 
 from confluent_kafka import Consumer
-from xpledger.v1.xpledger_pb2 import LevelUp
+from xpledger.v1.xpledger_pb2 import LevelRevoked, LevelUp
 
 
-def pay(database: sqlite3.Connection, level_up: LevelUp) -> bool:
+def pay(database: sqlite3.Connection, level_up: LevelUp) -> str:
     """The id and the reward are one transaction, so a level-up that is read again pays nothing."""
     with database:
-        is_new = database.execute("INSERT OR IGNORE INTO paid VALUES (?)", [level_up.id]).rowcount == 1
-        if is_new:
-            database.execute("INSERT INTO gold VALUES (?, ?)", [level_up.player_id, 100 * level_up.level])
-    return is_new
+        if database.execute("SELECT 1 FROM revoked WHERE level_up_id = ?", [level_up.id]).fetchone():
+            return "already revoked"
+        if database.execute("INSERT OR IGNORE INTO paid VALUES (?)", [level_up.id]).rowcount == 0:
+            return "already paid"
+        database.execute("INSERT INTO gold VALUES (?, ?)", [level_up.player_id, 100 * level_up.level])
+        return "paid"
 
 
-def main(brokers: str, topic: str, group: str, path: str) -> None:
+def take_back(database: sqlite3.Connection, revoked: LevelRevoked) -> str:
+    """The two topics have no order between them. If the level-up is still to come, the id keeps it from being paid."""
+    with database:
+        if database.execute("INSERT OR IGNORE INTO revoked VALUES (?)", [revoked.level_up_id]).rowcount == 0:
+            return "already revoked"
+        if not database.execute("SELECT 1 FROM paid WHERE level_up_id = ?", [revoked.level_up_id]).fetchone():
+            return "never paid"
+        database.execute("INSERT INTO gold VALUES (?, ?)", [revoked.player_id, -100 * revoked.level])
+        return "taken back"
+
+
+def main(brokers: str, level_up_topic: str, group: str, path: str) -> None:
     database = sqlite3.connect(path)
     database.execute("CREATE TABLE IF NOT EXISTS paid (level_up_id TEXT PRIMARY KEY)")
+    database.execute("CREATE TABLE IF NOT EXISTS revoked (level_up_id TEXT PRIMARY KEY)")
     database.execute("CREATE TABLE IF NOT EXISTS gold (player_id TEXT, amount INTEGER)")
     consumer = Consumer(
         {
@@ -30,7 +44,7 @@ def main(brokers: str, topic: str, group: str, path: str) -> None:
             "enable.auto.offset.store": False,
         }
     )
-    consumer.subscribe([topic])
+    consumer.subscribe([level_up_topic, level_up_topic.removesuffix("level-up") + "level-revoked"])
     while True:
         record = consumer.poll(1)
         if record is None:
@@ -38,9 +52,13 @@ def main(brokers: str, topic: str, group: str, path: str) -> None:
         if record.error():
             print(record.error(), file=sys.stderr)
             continue
-        level_up = LevelUp.FromString(record.value())
-        outcome = "paid" if pay(database, level_up) else "already paid"
-        print(f"{outcome}: {level_up.player_id!r} {level_up.mini_id!r} level {level_up.level}", flush=True)
+        if record.topic() == level_up_topic:
+            message = LevelUp.FromString(record.value())
+            outcome = pay(database, message)
+        else:
+            message = LevelRevoked.FromString(record.value())
+            outcome = take_back(database, message)
+        print(f"{outcome}: {message.player_id!r} {message.mini_id!r} level {message.level}", flush=True)
         consumer.store_offsets(record)
 
 

@@ -3,11 +3,11 @@
 //! A batch gets here only once its entries are in Cassandra. It then goes through four steps, and a crash after any
 //! of them announces nothing twice:
 //!
-//! 1. One Kafka transaction commits its level-ups together with its offsets. Until then nobody has seen them, and a
+//! 1. One Kafka transaction commits its level-ups, revocations and progress together with its offsets. Until then nobody has seen them, and a
 //!    successor reads the same records and announces them itself. The broker refuses a zombie's transaction.
-//! 2. The level-ups are copied to the outbox, in case Kafka loses them.
+//! 2. The level-ups and revocations are copied to the outbox, in case Kafka loses them.
 //! 3. The marks are raised, and erased players are deleted. If the owner dies before this, its successor reads the
-//!    level-up topic from the last checkpoint, and raises the marks before it judges anyone.
+//!    output topics from the last checkpoint, and raises the marks before it judges anyone.
 //! 4. A checkpoint says that all of this is done.
 
 use std::collections::BTreeMap;
@@ -24,12 +24,15 @@ use super::marks::PlayersMarks;
 use super::outbox::{Outbox, Published};
 use super::owner::Owner;
 use super::partition::Partition;
+use super::progress::MiniTotal;
 use crate::control::durable::Unflushed;
 use crate::control::erasures;
+use crate::control::follow::TopicReading;
+use crate::control::progress::ProgressTopic;
 use crate::control::standby::TakeoverCheck;
-use crate::curves::Level;
+use crate::control::watcher::CurvesTopic;
 use crate::group::membership::GroupSession;
-use crate::ledger::{Climb, Erasure};
+use crate::ledger::{Erasure, News};
 use crate::ports::{
     Checkpoint, DurablePoint, Fault, Incarnation, Interruption, LastEvent, Log, Member, Offset, Offsets, Outgoing,
     Positions, Result, StateName, Store, Transactor,
@@ -37,16 +40,20 @@ use crate::ports::{
 use crate::primitives::{PlayerId, StoreId};
 use crate::store::load::Loader;
 use crate::telemetry;
+use crate::wire::announcement::{Announcement, OutputTopic, PerOutput};
 use crate::wire::journal::TopicId;
-use crate::wire::{level_up, v1};
+use crate::wire::{level_up, revoked};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
-/// How often the ends of an expiring level-up topic are looked at, besides when the work comes to rest.
+/// How often the ends of expiring output topics are looked at, besides when the work comes to rest.
 const READ_ENDS_EVERY: Duration = Duration::from_secs(5);
 
 /// A batch that is in the store, and waits to be committed.
 pub struct StoredBatch {
-    pub climbs: Vec<Climb>,
+    pub news: Vec<News>,
+    pub totals: Vec<MiniTotal>,
+    /// Those that it was judged under.
+    pub curves: Arc<TopicReading<CurvesTopic>>,
     pub marks: Arc<PlayersMarks>,
     pub to_delete: Vec<(PlayerId, Erasure)>,
     /// As they are once this batch is committed.
@@ -56,6 +63,14 @@ pub struct StoredBatch {
     pub _permit: OwnedSemaphorePermit,
 }
 
+/// The records of the next transaction.
+#[derive(Default)]
+struct Uncommitted {
+    records: Vec<Outgoing>,
+    /// Those of them that the outbox must keep.
+    published: Published,
+}
+
 pub struct Announcer<'a, L: Log, S> {
     pub owner: &'a Owner<L, S>,
     pub session: &'a GroupSession<'a>,
@@ -63,9 +78,10 @@ pub struct Announcer<'a, L: Log, S> {
     pub incarnation: Incarnation,
     /// The id of the by-player topic.
     pub input_topic: TopicId,
+    pub progress_topic: ProgressTopic,
     /// From the assignment that the batches were read under, so that a stale batch cannot commit.
     pub generation: <L::Member as Member>::Generation,
-    /// The most level-ups in one transaction. It outlives the assignment.
+    /// The most records in one transaction. It outlives the assignment.
     pub max_level_ups: &'a mut usize,
     pub takeover_check: &'a mut TakeoverCheck,
     pub outbox: Outbox<'a, L, S>,
@@ -73,7 +89,7 @@ pub struct Announcer<'a, L: Log, S> {
     pub committed: Offsets,
     /// As of the last batch whose marks are stored.
     pub partitions: Vec<Partition>,
-    /// Where the level-ups of those batches end.
+    /// Where the output of those batches ends.
     pub announced_to: Positions,
     /// How many batches those are.
     pub batches_saved: &'a AtomicUsize,
@@ -99,17 +115,17 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         while queue.recv_many(&mut batches, usize::MAX).await > 0 {
             self.check_home().await?;
             let is_idle = batches.iter().all(|batch| batch.partitions == self.partitions);
-            let mut level_up_ends = Positions::new();
+            let mut output_ends = Positions::new();
             if (announced_since_ends_were_read && is_idle) || ends_read_at.elapsed() >= READ_ENDS_EVERY {
-                level_up_ends = self.read_level_up_ends().await?;
+                output_ends = self.read_output_ends().await?;
                 ends_read_at = Instant::now();
                 announced_since_ends_were_read = false;
             }
-            announced_since_ends_were_read |= batches.iter().any(|batch| !batch.climbs.is_empty());
+            announced_since_ends_were_read |= batches.iter().any(|batch| !batch.news.is_empty());
 
-            transactor = self.commit(transactor, &batches, &mut level_up_ends).await?;
+            transactor = self.commit(transactor, &batches, &mut output_ends).await?;
             self.raise_marks(&batches).await?;
-            self.announced_to.extend(level_up_ends);
+            self.announced_to.extend(output_ends);
             self.delete_erased_players(&batches).await?;
 
             let before = self.partitions.clone();
@@ -155,21 +171,16 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         Ok(())
     }
 
-    /// Publishes level-ups that Kafka has lost, and advances no offset.
+    /// Publishes what Kafka has lost of the output topics, and advances no offset.
     pub async fn republish(
         &mut self,
         mut transactor: L::Transactor,
-        lost: Vec<(i32, v1::LevelUp)>,
+        lost: Vec<(i32, Announcement)>,
     ) -> Result<L::Transactor> {
-        let Owner { home, format, .. } = self.owner;
-        let record = |(number, message): &(i32, v1::LevelUp)| {
-            Outgoing::new(home.output(*number), &message.player_id, level_up::encode(message.clone(), *format))
-        };
         for some in lost.chunks(*self.max_level_ups) {
-            let unadvanced = self.offsets(&self.partitions);
-            transactor =
-                self.transact(transactor, some.iter().map(record).collect(), unadvanced, &mut Positions::new()).await?;
-            self.session.progress();
+            let mut next = Uncommitted::default();
+            some.iter().for_each(|(number, announcement)| self.add(&mut next, *number, announcement.clone()));
+            transactor = self.commit_early(transactor, &mut next, &mut Positions::new()).await?;
         }
         Ok(transactor)
     }
@@ -185,45 +196,42 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         Ok(())
     }
 
-    /// Where the level-up topic ends, if that is past what the checkpoints say. Markers and aborted records
+    /// Where the output topics end, if that is past what the checkpoints say. Markers and aborted records
     /// lie between, and would look like lost level-ups once retention has taken them. The next commit
     /// proves that there was no other owner yet, whose level-ups could lie there too.
-    async fn read_level_up_ends(&self) -> Result<Positions> {
+    async fn read_output_ends(&self) -> Result<Positions> {
         let home = &self.owner.home;
         if home.log.retention().is_none() {
             return Ok(Positions::new());
         }
-        let extents = self.session.retry_policy().retry(|| home.extents(&home.names.level_up)).await?;
-        let further = |partition: &Partition| {
-            let output = home.output(partition.number);
-            let is_recovering = partition.name() == StateName::Recovering;
+        let extents = self.session.retry_policy().retry(|| home.output_extents()).await?;
+        let further = |partition: &Partition, topic: OutputTopic| {
+            let output = home.output(topic, partition.number);
             let end = extents.get(&output)?.end;
-            let known = self.announced_to.get(&output).copied().unwrap_or(0);
-            (!is_recovering && end > known.max(partition.marked_to)).then_some((output, end))
+            (end > self.announced_to(partition)[topic].max(partition.marked_to[topic])).then_some((output, end))
         };
-        Ok(self.partitions.iter().filter_map(further).collect())
+        let recovered = self.partitions.iter().filter(|partition| partition.name() != StateName::Recovering);
+        Ok(recovered.flat_map(|partition| OutputTopic::ALL.map(|topic| further(partition, topic))).flatten().collect())
     }
 
     /// Every transaction carries the offsets of every partition, because they are what fences it and
-    /// what a successor waits for. If the level-ups need several, only the last advances the offsets.
+    /// what a successor waits for. If the records need several, only the last advances the offsets.
     async fn commit(
         &mut self,
         mut transactor: L::Transactor,
         batches: &[StoredBatch],
-        level_up_ends: &mut Positions,
+        output_ends: &mut Positions,
     ) -> Result<L::Transactor> {
         let Some(last) = batches.last() else { return Ok(transactor) };
-        let climbs: Vec<&Climb> = batches.iter().flat_map(|batch| &batch.climbs).collect();
-        let mut records = Vec::new();
-        for climb in &climbs {
-            for level in climb.levels.clone() {
-                if records.len() >= *self.max_level_ups {
-                    let unadvanced = self.offsets(&self.partitions);
-                    transactor =
-                        self.transact(transactor, std::mem::take(&mut records), unadvanced, level_up_ends).await?;
-                    self.session.progress();
+        let mut next = Uncommitted::default();
+        for batch in batches {
+            transactor = self.add_news(transactor, batch, &mut next, output_ends).await?;
+            let Some(curves) = batch.curves.state.curves.current() else { continue };
+            for total in &batch.totals {
+                if next.records.len() >= *self.max_level_ups {
+                    transactor = self.commit_early(transactor, &mut next, output_ends).await?;
                 }
-                records.push(self.record(climb, level));
+                next.records.push(total.record(&self.progress_topic, curves, self.owner.format));
             }
         }
         let advanced = self.offsets(&last.partitions);
@@ -231,13 +239,70 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         // in its cache, and its checkpoint would make the real owner skip those players.
         let walks_on =
             |(now, before): (&Partition, &Partition)| (now.walk, &now.walked) != (before.walk, &before.walked);
-        let needs_proof_of_ownership = !level_up_ends.is_empty()
+        let needs_proof_of_ownership = !output_ends.is_empty()
             || batches.iter().any(|batch| !batch.to_delete.is_empty())
             || last.partitions.iter().zip(&self.partitions).any(walks_on);
-        if !records.is_empty() || advanced != self.committed || needs_proof_of_ownership {
-            transactor = self.transact(transactor, records, advanced, level_up_ends).await?;
+        if !next.records.is_empty() || advanced != self.committed || needs_proof_of_ownership {
+            transactor = self.transact(transactor, next, advanced, output_ends).await?;
         }
-        telemetry::announced(&climbs, self.owner.home.now());
+        telemetry::announced(batches.iter().flat_map(|batch| &batch.news), self.owner.home.now());
+        Ok(transactor)
+    }
+
+    /// A mini's revocation is never split between transactions, because only its last record raises the mark.
+    async fn add_news(
+        &mut self,
+        mut transactor: L::Transactor,
+        batch: &StoredBatch,
+        next: &mut Uncommitted,
+        output_ends: &mut Positions,
+    ) -> Result<L::Transactor> {
+        let home = &self.owner.home;
+        for news in &batch.news {
+            match news {
+                News::Climb(climb) => {
+                    // A level-up of a new round raises the mark past the revocation, which must be in the outbox by then.
+                    if climb.round > 0 && next.published.has(OutputTopic::Revoked) {
+                        transactor = self.commit_early(transactor, next, output_ends).await?;
+                    }
+                    for level in climb.levels.clone() {
+                        if next.records.len() >= *self.max_level_ups {
+                            transactor = self.commit_early(transactor, next, output_ends).await?;
+                        }
+                        let message = level_up::message(climb, level, home.now());
+                        self.add(next, climb.player.partition(home.partitions), Announcement::LevelUp(message));
+                    }
+                }
+                News::Revocation(revocation) => {
+                    if next.records.len() >= *self.max_level_ups {
+                        transactor = self.commit_early(transactor, next, output_ends).await?;
+                    }
+                    for message in revoked::messages(revocation, &batch.curves.state.curves, home.now()) {
+                        self.add(next, revocation.player.partition(home.partitions), Announcement::Revoked(message));
+                    }
+                }
+            }
+        }
+        Ok(transactor)
+    }
+
+    fn add(&self, next: &mut Uncommitted, number: i32, announcement: Announcement) {
+        let partition = self.owner.home.output(announcement.topic(), number);
+        let value = announcement.clone().encode(self.owner.format);
+        next.records.push(Outgoing::new(partition, announcement.player_id(), value));
+        next.published.add(number, announcement);
+    }
+
+    /// Commits the records so far, and advances no offset.
+    async fn commit_early(
+        &mut self,
+        transactor: L::Transactor,
+        next: &mut Uncommitted,
+        output_ends: &mut Positions,
+    ) -> Result<L::Transactor> {
+        let unadvanced = self.offsets(&self.partitions);
+        let transactor = self.transact(transactor, std::mem::take(next), unadvanced, output_ends).await?;
+        self.session.progress();
         Ok(transactor)
     }
 
@@ -250,16 +315,15 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     async fn transact(
         &mut self,
         transactor: L::Transactor,
-        records: Vec<Outgoing>,
+        Uncommitted { records, published }: Uncommitted,
         offsets: Offsets,
-        level_up_ends: &mut Positions,
+        output_ends: &mut Positions,
     ) -> Result<L::Transactor> {
         // If Kafka has restarted, the level-ups that it lost must be published again before any later one.
         self.outbox.check_epoch().await?;
         let size = records.len();
         let started = Instant::now();
         let limits = &self.owner.limits;
-        let published = Published::of(&records);
         let committed = transactor.commit(records, Some((&self.generation, &offsets))).await;
         if committed.is_err() && started.elapsed() >= limits.transaction_timeout {
             *self.max_level_ups = after_a_timeout(*self.max_level_ups, size);
@@ -268,19 +332,14 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         }
         let (transactor, new_ends) = committed?;
         self.outbox.save(published, &new_ends).await?;
-        level_up_ends.extend(new_ends);
+        output_ends.extend(new_ends);
         self.committed = offsets;
         Ok(transactor)
     }
 
-    fn record(&self, climb: &Climb, level: Level) -> Outgoing {
-        let Owner { home, format, .. } = self.owner;
-        let value = level_up::encode(level_up::message(climb, level, home.now()), *format);
-        Outgoing::new(home.output(climb.player.partition(home.partitions)), climb.player.as_str(), value)
-    }
-
-    fn announced_to(&self, partition: &Partition) -> Offset {
-        self.announced_to.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0)
+    fn announced_to(&self, partition: &Partition) -> PerOutput<Offset> {
+        let end = |topic| self.announced_to.get(&self.owner.home.output(topic, partition.number)).copied().unwrap_or(0);
+        PerOutput::from_fn(end)
     }
 
     /// Advances the durable points to where the partitions stood a flush ago, and empties the outbox up to there.
@@ -296,11 +355,13 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         if retry_policy.retry(|| home.incarnation(store)).await? != self.incarnation {
             return Ok(());
         }
-        let has_advanced = |(number, point): &(&i32, &DurablePoint)| point.level_up > self.durable[number].level_up;
-        let level_up_ends =
-            flushed.iter().filter(has_advanced).map(|(number, point)| ((self.outbox.topic, *number), point.level_up));
-        let level_up_ends: Vec<_> = level_up_ends.collect();
-        retry_policy.retry(|| store.trim_outbox(self.store_id, &level_up_ends)).await?;
+        let mut output_ends = Vec::new();
+        for (number, point) in &flushed {
+            let has_advanced = |topic: &OutputTopic| point.marked[*topic] > self.durable[number].marked[*topic];
+            let advanced = OutputTopic::ALL.into_iter().filter(has_advanced);
+            output_ends.extend(advanced.map(|topic| ((self.outbox.topics[topic], *number), point.marked[topic])));
+        }
+        retry_policy.retry(|| store.trim_outbox(self.store_id, &output_ends)).await?;
         self.durable.extend(flushed);
         Ok(())
     }
@@ -311,7 +372,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         let retry_policy = self.session.retry_policy();
         let checkpoint = |partition: &Partition| {
             let checkpoint = partition.checkpoint(
-                (self.input_topic, self.outbox.topic),
+                (self.input_topic, self.outbox.topics),
                 self.incarnation,
                 self.announced_to(partition),
                 home.now(),

@@ -18,8 +18,9 @@ use super::batch::Delivery;
 use super::cache::Cache;
 use super::marks::PlayersMarks;
 use super::owner::Limits;
+use super::progress::{MiniTotal, ToPublish};
 use crate::control::durable::check_nodes;
-use crate::ledger::{Admitted, Climb, Judge, Judged, Planned, Player, RollupGeneration, Row, Tally, Work, Write};
+use crate::ledger::{Admitted, Judge, Judged, News, Planned, Player, RollupGeneration, Row, Tally, Work, Write};
 use crate::ports::{Fault, Interruption, Nodes, Offset, Result, Store};
 use crate::primitives::{PlayerId, STORE_ID_STEP, StoreId, Time};
 use crate::store::load::{Loader, run_concurrently};
@@ -46,7 +47,8 @@ pub struct Applier<'a, S> {
 /// What a batch has earned. None of it is known outside this process until it is committed.
 #[derive(Default)]
 pub struct Applied {
-    pub climbs: Vec<Climb>,
+    pub news: Vec<News>,
+    pub totals: Vec<MiniTotal>,
     pub marks: PlayersMarks,
     pub refused: Vec<RefusedShare>,
 }
@@ -57,6 +59,9 @@ pub struct RefusedShare {
     pub partition: i32,
     pub offset: Offset,
 }
+
+/// By source and build.
+type Tallies = BTreeMap<(SmolStr, SmolStr), Tally>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum LoadedFrom {
@@ -70,6 +75,7 @@ pub struct Task<'a> {
     pub delivery: &'a Delivery,
     /// `None` in a partition that may not announce.
     pub judge: Option<Judge<'a>>,
+    pub to_publish: ToPublish,
     pub rollup_id: StoreId,
     /// Cassandra may have lost a write of these items, and kept a later one.
     pub follows_a_rewind: bool,
@@ -91,13 +97,14 @@ impl<'a, S: Store> Applier<'a, S> {
     /// their players, and so meets them as a successor would.
     pub async fn apply(&mut self, tasks: &[Task<'_>], applied: &mut Applied) -> Result<()> {
         let mut earned = Applied::default();
-        let mut tallies = BTreeMap::new();
+        let mut tallies = Tallies::new();
         if let Err(fault) = self.apply_in_parts(tasks, &mut earned, &mut tallies).await {
-            tasks.iter().for_each(|task| drop(self.cache.take(task.id)));
+            tasks.iter().for_each(|task| self.cache.remove(task.id));
             return Err(fault);
         }
-        tallies.iter().for_each(|(source, tally)| telemetry::applied(source, *tally));
-        applied.climbs.append(&mut earned.climbs);
+        tallies.iter().for_each(|((source, build), tally)| telemetry::applied(source, build, *tally));
+        applied.news.append(&mut earned.news);
+        applied.totals.append(&mut earned.totals);
         applied.marks.append(&mut earned.marks);
         applied.refused.append(&mut earned.refused);
         Ok(())
@@ -113,7 +120,7 @@ impl<'a, S: Store> Applier<'a, S> {
     }
 
     pub fn forget(&mut self, player: &PlayerId) {
-        self.cache.take(player);
+        self.cache.remove(player);
     }
 
     /// Fails if the keyspace was replaced, or a node restarted, since the assignment began. Reads may then have missed
@@ -127,12 +134,7 @@ impl<'a, S: Store> Applier<'a, S> {
     }
 
     /// Cassandra takes one part's writes while the next part is loaded and judged. No player is in two parts.
-    async fn apply_in_parts(
-        &mut self,
-        tasks: &[Task<'_>],
-        earned: &mut Applied,
-        tallies: &mut BTreeMap<SmolStr, Tally>,
-    ) -> Result<()> {
+    async fn apply_in_parts(&mut self, tasks: &[Task<'_>], earned: &mut Applied, tallies: &mut Tallies) -> Result<()> {
         let loader = Loader { ..self.loader };
         let mut writes = Vec::new();
         for part in tasks.chunks(self.limits.players_at_once) {
@@ -153,7 +155,7 @@ impl<'a, S: Store> Applier<'a, S> {
         &mut self,
         tasks: &[Task<'_>],
         earned: &mut Applied,
-        tallies: &mut BTreeMap<SmolStr, Tally>,
+        tallies: &mut Tallies,
     ) -> Result<Vec<(PlayerId, Write)>> {
         let (players, loaded_from): (Vec<Player>, Vec<LoadedFrom>) = self.load(tasks).await?.into_iter().unzip();
         let reads: Vec<_> = tasks.iter().zip(players).map(|(task, player)| self.admit(task, player)).collect();
@@ -172,23 +174,24 @@ impl<'a, S: Store> Applier<'a, S> {
 
         let batch = self.saved + self.unsaved.len() + 1;
         let mut writes = Vec::with_capacity(tasks.len());
-        for ((&Task { id, delivery, judge, .. }, (admitted, rows)), loaded_from) in
+        for ((&Task { id, delivery, judge, to_publish, .. }, (admitted, rows)), loaded_from) in
             tasks.iter().zip(admitted).zip(loaded_from)
         {
-            let Judged { player, write, fates, mut climbs, raised } = admitted.judge(id, judge, &rows);
-            earned.climbs.append(&mut climbs);
+            let Judged { player, write, fates, mut news, raised } = admitted.judge(id, judge, &rows);
+            earned.news.append(&mut news);
+            to_publish.add_totals(id, &player, &delivery.share, &mut earned.totals);
             if !raised.0.is_empty() {
                 earned.marks.insert(id.clone(), raised);
             }
             let Delivery { partition, share, origins } = delivery;
             for (index, (fate, (source, offset))) in fates.iter().zip(origins).enumerate() {
-                let Some(event) = share.items[index].work.event() else { continue };
+                let Work::Append(event, origin) = &share.items[index].work else { continue };
                 if let Some(why) = fate.refusal {
                     let letter = DeadLetter::for_share(why, source, id, event);
                     earned.refused.push(RefusedShare { letter, partition: *partition, offset: *offset });
                 }
                 if index >= share.committed_items {
-                    tallies.entry(source.clone()).or_default().add(event, fate);
+                    tallies.entry((source.clone(), origin.build.clone())).or_default().add(event, fate);
                 }
             }
             // A walk or a rollup of every player must not drive out those who are playing.

@@ -17,18 +17,21 @@ use super::control_state::{ControlState, JournalNews};
 use super::marks;
 use super::owner::Owner;
 use super::partition::{Partition, PartitionEvent, PartitionState};
+use super::progress::{MiniTotal, ToPublish};
 use crate::group::membership::GroupSession;
 use crate::group::poll_wait;
 use crate::group::poller::Poller;
 use crate::ledger::{EarlierInput, Judge, StoredTotals};
 use crate::ports::{Chunk, Extents, Fault, Fingerprint, Log, Outgoing, Record, Result, Scan, StateName, Store, Token};
+use crate::primitives::PlayerId;
 use crate::store::load::Loader;
 use crate::telemetry;
 use crate::telemetry::Owned;
+use crate::wire::announcement::{OutputTopic, PerOutput};
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::parcel::Packer;
 
-/// The queue to the announcer holds this many climbs and erasures, and at most a hundred batches.
+/// The queue to the announcer holds this many climbs, totals and erasures, and at most a hundred batches.
 const QUEUE_CAPACITY: usize = 100_000;
 
 pub struct Assignment<'a, L: Log, S> {
@@ -37,9 +40,9 @@ pub struct Assignment<'a, L: Log, S> {
     control: ControlState<'a, L, S>,
     applier: Applier<'a, S>,
     partitions: BTreeMap<i32, Partition>,
-    /// The level-ups that the marks lack, for as long as a partition is recovering. It goes to the true
+    /// The output that the marks lack, for as long as a partition is recovering. It goes to the true
     /// end of the topic: committed level-ups may lie behind a zombie's open transaction.
-    level_ups_to_mark: Option<L::Scan>,
+    output_to_mark: Option<L::Scan>,
     /// Blocked partitions, with when each is tried again.
     retry_blocked_at: BTreeMap<i32, Instant>,
     queue: mpsc::UnboundedSender<StoredBatch>,
@@ -57,15 +60,16 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         cache: &'a mut Cache,
         batches_saved: &'a AtomicUsize,
     ) -> Result<Self> {
-        let level_ups_to_mark = partitions.iter().filter_map(|partition| match partition.state {
-            PartitionState::Recovering { until } => {
-                Some((owner.home.output(partition.number), partition.marked_to..until))
+        let mut unmarked = Extents::new();
+        for partition in &partitions {
+            let PartitionState::Recovering { until } = partition.state else { continue };
+            for topic in OutputTopic::ALL {
+                unmarked.insert(owner.home.output(topic, partition.number), partition.marked_to[topic]..until[topic]);
             }
-            _ => None,
-        });
+        }
         let loader = Loader { store: &owner.store, retry_policy: session.retry_policy() };
         Ok(Self {
-            level_ups_to_mark: Some(owner.home.log.scan(&level_ups_to_mark.collect::<Extents>())?),
+            output_to_mark: Some(owner.home.log.scan(&unmarked)?),
             applier: Applier::new(
                 loader,
                 control.store_id,
@@ -96,7 +100,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
                 .read(self.active().map(|partition| (home.input(partition.number), partition.position)).collect())
                 .await?;
 
-            let has_other_work = self.level_ups_to_mark.is_some() || self.walk_from().is_some();
+            let has_other_work = self.output_to_mark.is_some() || self.walk_from().is_some();
             let chunk =
                 poller.poll(budget.bytes(), if has_other_work { Duration::ZERO } else { poll_wait(busy) }).await?;
             busy = has_other_work || !chunk.records.is_empty();
@@ -142,16 +146,17 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
 
     /// Takes one chunk, so that a partition with a long way to go holds up no other.
     async fn catch_up_marks(&mut self) -> Result<()> {
-        let Some(scan) = &mut self.level_ups_to_mark else { return Ok(()) };
+        let Some(scan) = &mut self.output_to_mark else { return Ok(()) };
         let Chunk { records, positions, .. } = scan.next().await?.unwrap_or_default();
         let loader = Loader { store: &self.owner.store, retry_policy: self.session.retry_policy() };
         self.control.outbox(self.session).save_recent(&records).await?;
-        marks::take_in(&records, &loader, self.control.incarnation.cassandra, &self.control.erasures.erased).await?;
+        let announced = marks::announced(&self.owner.home.names, &records);
+        marks::take_in(announced, &loader, self.control.incarnation.cassandra, &self.control.erasures.erased).await?;
         for partition in self.partitions.values_mut() {
-            let reached = positions.get(&self.owner.home.output(partition.number)).copied().unwrap_or(0);
-            partition.on(PartitionEvent::Marked(reached), &self.control.shared);
+            let reached = |topic| positions.get(&self.owner.home.output(topic, partition.number)).copied().unwrap_or(0);
+            partition.on(PartitionEvent::Marked(PerOutput::from_fn(reached)), &self.control.shared);
         }
-        self.level_ups_to_mark
+        self.output_to_mark
             .take_if(|_| self.partitions.values().all(|partition| partition.name() != StateName::Recovering));
         Ok(())
     }
@@ -231,6 +236,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     /// Also returns the partitions that it had to block, of which nothing is applied.
     async fn apply(&mut self, batch: &mut Batch) -> Result<(Applied, BTreeSet<i32>)> {
         self.take_out_erased(batch).await?;
+        let mut applied = Applied { totals: self.tombstones_for_erased(batch).await?, ..Applied::default() };
         let ControlState { curves, shared, store_id, .. } = &self.control;
         let now = self.owner.home.now();
         let topology = self.owner.home.topology;
@@ -248,14 +254,19 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let stored_totals = if has_standby { StoredTotals::UpToOwnTotal } else { StoredTotals::Trusted };
         let judge = |partition: &Partition| {
             let curve_is_new = partition.walked.curve != curves.version;
-            let judge = Judge { curves, curve_is_new, earlier_input, stored_totals, now };
+            let judge =
+                Judge { curves, curve_is_new, is_paused: shared.gaps.is_paused, earlier_input, stored_totals, now };
             (!shared.gaps.holds_back(partition.number)).then_some((partition.number, judge))
         };
         let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();
+        let to_publish =
+            |(number, partition): (&i32, &Partition)| (*number, partition.to_publish(shared, batch.is_a_walk));
+        let to_publish: BTreeMap<i32, ToPublish> = self.partitions.iter().map(to_publish).collect();
         let tasks = batch.players.iter().map(|(id, delivery)| Task {
             id,
             delivery,
             judge: judges.get(&delivery.partition).copied(),
+            to_publish: to_publish.get(&delivery.partition).copied().unwrap_or(ToPublish::Nothing),
             rollup_id: shared.gaps.rollup_id(*store_id, delivery.partition),
             follows_a_rewind: self
                 .partitions
@@ -264,7 +275,6 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         });
         let mut tasks: Vec<Task<'_>> = tasks.collect();
 
-        let mut applied = Applied::default();
         let mut causes = BTreeMap::new();
         match self.applier.apply(&tasks, &mut applied).await {
             // Some player's data is at fault. Applying one partition at a time shows which partition to block.
@@ -297,8 +307,23 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         erasures.add(&self.owner.home, batch.to_delete.iter().map(|(_, erasure)| *erasure).collect()).await
     }
 
+    /// They are committed before the players are deleted, while the store still knows their minis.
+    async fn tombstones_for_erased(&mut self, batch: &Batch) -> Result<Vec<MiniTotal>> {
+        let loader = Loader { store: &self.owner.store, retry_policy: self.session.retry_policy() };
+        let erased = batch.to_delete.iter().filter(|_| self.owner.publishes_progress);
+        let erased: Vec<PlayerId> = erased.map(|(player, _)| player.clone()).collect();
+        let mut tombstones = Vec::new();
+        for some in erased.chunks(self.owner.limits.players_at_once) {
+            for (id, player) in some.iter().zip(loader.players(some).await?) {
+                let minis = player.totals().minis.into_keys();
+                tombstones.extend(minis.map(|mini| MiniTotal { player: id.clone(), mini, xp: None }));
+            }
+        }
+        Ok(tombstones)
+    }
+
     /// Sends the dead letters and the strays, and queues the rest to be committed with the partitions as they now are.
-    async fn enqueue(&mut self, Applied { climbs, marks, refused }: Applied, batch: Batch) -> Result<()> {
+    async fn enqueue(&mut self, Applied { news, totals, marks, refused }: Applied, batch: Batch) -> Result<()> {
         let home = &self.owner.home;
         let last_events = batch.last_events;
         let marks = Arc::new(marks);
@@ -320,12 +345,23 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         self.session.retry_policy().retry(|| home.log.send(&strays)).await?;
 
         self.applier.keep_unsaved_marks(marks.clone(), self.batches_saved.load(Ordering::Acquire));
-        let weight = (climbs.len() + batch.to_delete.len()).clamp(QUEUE_CAPACITY / 100, QUEUE_CAPACITY) as u32;
+        let weight =
+            (news.len() + totals.len() + batch.to_delete.len()).clamp(QUEUE_CAPACITY / 100, QUEUE_CAPACITY) as u32;
         if let Ok(_permit) = self.queue_capacity.clone().acquire_many_owned(weight).await {
             let partitions = self.partitions.values().cloned().collect();
+            let curves = self.control.curves_topic.clone();
             // If the announcer has ended, it reports why.
             self.queue
-                .send(StoredBatch { climbs, marks, to_delete: batch.to_delete, partitions, last_events, _permit })
+                .send(StoredBatch {
+                    news,
+                    totals,
+                    curves,
+                    marks,
+                    to_delete: batch.to_delete,
+                    partitions,
+                    last_events,
+                    _permit,
+                })
                 .ok();
         }
         Ok(())

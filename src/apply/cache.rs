@@ -47,6 +47,11 @@ impl Cache {
         }
     }
 
+    pub fn remove(&mut self, id: &PlayerId) {
+        self.ordinary.take(id);
+        self.large.take(id);
+    }
+
     /// Keeps a player who was taken out or loaded for this batch, and drops the oldest until the rest fit.
     pub fn put(&mut self, id: PlayerId, player: Player, batch: usize) {
         let batch = u32::try_from(batch).unwrap_or(u32::MAX);

@@ -1,9 +1,11 @@
 //! An owner's view of the control plane: the curves, the journal and the erasures, and whether the servers, the
 //! store and the topics are still the ones that the assignment started with.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
+use uuid::Uuid;
 
 use super::outbox::Outbox;
 use super::owner::Owner;
@@ -11,15 +13,17 @@ use super::partition::SharedState;
 use super::recover::SnapshotBasis;
 use crate::control::curves;
 use crate::control::erasures::Erasures;
-use crate::control::journal::{self, Journal, MOVE_UNDER_WAY, moved_away};
+use crate::control::follow::TopicReading;
+use crate::control::journal::{self, Gaps, Journal, MOVE_UNDER_WAY, moved_away};
+use crate::control::progress::ProgressTopic;
+use crate::control::watcher::CurvesTopic;
 use crate::curves::{CurveVersion, Curves};
 use crate::group::membership::GroupSession;
-use crate::ports::{
-    Fault, Incarnation, Interruption, Log, Offset, Record, Result, Server, Store, TopicIds, TopicPartition,
-};
+use crate::ports::{Fault, Incarnation, Interruption, Log, Record, Result, Server, Store, TopicIds, TopicPartition};
 use crate::primitives::StoreId;
 use crate::retry::RetryPolicy;
 use crate::telemetry;
+use crate::wire::announcement::PerOutput;
 use crate::wire::journal::{Fact, TopicId};
 
 /// How often the journal, the erasures and the ids of all our topics are read.
@@ -37,9 +41,8 @@ pub struct ControlState<'a, L, S> {
     journal: Journal,
     pub erasures: &'a mut Erasures,
     pub curves: CurveVersion,
-    /// Where the curves topic ended when `curves` was read, and how many of its records counted.
-    curves_end: Offset,
-    curve_records: usize,
+    /// The reading of their topic that `curves` is from.
+    pub curves_topic: Arc<TopicReading<CurvesTopic>>,
     pub shared: SharedState,
     refreshed_at: Instant,
     compared_at: Instant,
@@ -69,8 +72,7 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
             journal: Journal::default(),
             erasures,
             curves: CurveVersion::default(),
-            curves_end: 0,
-            curve_records: 0,
+            curves_topic: Arc::default(),
             shared: SharedState::default(),
             refreshed_at: Instant::now(),
             compared_at: Instant::now(),
@@ -102,8 +104,12 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
         'a: 't,
     {
         let Owner { home, store, .. } = self.owner;
-        let topic = self.topics[&home.names.level_up];
-        Outbox { home, store, session, store_id: self.store_id, topic, incarnation: self.incarnation }
+        let topics = PerOutput::from_fn(|topic| self.topics[home.names.output(topic)]);
+        Outbox { home, store, session, store_id: self.store_id, topics, incarnation: self.incarnation }
+    }
+
+    pub fn progress_topic(&self) -> ProgressTopic {
+        ProgressTopic::of(&self.owner.home, &self.journal)
     }
 
     pub fn skips(&self, record: &Record) -> bool {
@@ -111,7 +117,7 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
     }
 
     pub fn lacks_curves_of(&self, copy: &Curves) -> bool {
-        copy.records().len() > self.curve_records
+        copy.records().len() > self.curves_topic.state.curves.records().len()
     }
 
     /// Call it after each poll, before the `polled` records are applied. Then a record that was sent after a change
@@ -134,7 +140,7 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
             return Err(Fault::Interrupted(Interruption::TopicChanged));
         }
         self.check_incarnation().await?;
-        if curves_end > self.curves_end {
+        if curves_end > self.curves_topic.end {
             self.read_curves().await?;
         }
         if is_full { self.refresh_the_rest().await } else { Ok(JournalNews::None) }
@@ -160,6 +166,10 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
         retry_policy.retry(|| store.save_facts(&new)).await?;
         journal.facts.extend(self.journal.facts.iter().cloned());
         self.use_journal(journal).await?;
+        // A bad curve may have been rolled back just before its pause ended, and after this refresh looked at the curves.
+        if new.iter().any(|fact| matches!(fact, Fact::Resumed { .. })) {
+            self.read_curves().await?;
+        }
         // After a move or a repartition, whoever closes a gap raises marks of our players behind the cache's back.
         if home.topology.was_rearranged() && new.iter().any(|fact| matches!(fact, Fact::Closed { .. })) {
             return Err(Fault::Interrupted(Interruption::MarksRaised));
@@ -223,11 +233,16 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
         let missing = || Fault::Unavailable(Server::Kafka, format!("{} holds no curve: run init", home.names.curves));
         self.curves = history.current().ok_or_else(missing)?.clone();
         self.retry_policy.retry(|| store.save_curves(history)).await?;
-        self.curves_end = reading.end;
-        self.curve_records = history.records().len();
-        self.shared = SharedState::new(&self.curves, self.shared.gaps.clone());
+        self.curves_topic = reading;
+        self.update_shared_state(self.shared.gaps.clone());
         telemetry::curve_in_use(self.curves.version);
         Ok(())
+    }
+
+    fn update_shared_state(&mut self, gaps: Gaps) {
+        let progress_topic = self.topics[&self.owner.home.names.progress];
+        let progress = self.owner.publishes_progress.then(|| Uuid::new_v5(&self.store_id, progress_topic.as_bytes()));
+        self.shared = SharedState::new(&self.curves, gaps, progress);
     }
 
     pub async fn use_journal(&mut self, journal: Journal) -> Result<()> {
@@ -250,9 +265,10 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
             held_back,
             &journal::describe(gaps.open.iter().filter(|gap| !self.shared.gaps.open.contains(gap))),
         );
+        telemetry::paused(gaps.is_paused);
         telemetry::arranged(home.partitions, gaps.undrained.len());
         self.journal = journal;
-        self.shared = SharedState::new(&self.curves, gaps);
+        self.update_shared_state(gaps);
         Ok(())
     }
 }

@@ -1,60 +1,64 @@
-//! Marks, which are a cache of the level-up topic: reading them from it, and storing them.
+//! Marks, which are a cache of the output topics: reading them from those, and storing them.
 
 use std::collections::BTreeMap;
 
+use crate::control::Home;
 use crate::control::durable::check_nodes;
 use crate::ledger::{Erased, Marks};
-use crate::ports::{Extents, Log, Nodes, Record, Result, Scan, Store};
+use crate::ports::{Extents, Log, Names, Nodes, Record, Result, Scan, Store};
 use crate::primitives::PlayerId;
 use crate::store::load::{Loader, run_concurrently};
 use crate::store::requests;
 use crate::telemetry;
-use crate::wire::level_up;
+use crate::wire::announcement::Announcement;
 
 pub type PlayersMarks = BTreeMap<PlayerId, Marks>;
 
-/// The marks that these records of the level-up topic stand for.
-pub fn announced(records: &[Record]) -> PlayersMarks {
+/// The marks that these records of the output topics stand for.
+pub fn announced(names: &Names, records: &[Record]) -> PlayersMarks {
     let mut marks = PlayersMarks::new();
     for Record { partition, offset, value, .. } in records {
-        match level_up::announced(value) {
-            Some((player, mini, level)) => marks.entry(player).or_default().raise(&mini, level),
-            None => telemetry::foreign_record(&format!(
-                "the record at offset {offset} of {partition} is no level-up of ours"
-            )),
+        let read = || {
+            let announcement = Announcement::decode(names.output_named(&partition.topic)?, value)?;
+            let player: PlayerId = announcement.player_id().parse().ok()?;
+            Some((announcement.mini_of(&player)?, player, announcement.mark()))
+        };
+        match read() {
+            Some((mini, player, Some(mark))) => marks.entry(player).or_default().raise(&mini, mark),
+            Some(_) => {}
+            None => telemetry::foreign_record(&format!("the record at offset {offset} of {partition} is not ours")),
         }
     }
     marks
 }
 
-/// Brings these level-ups into the marks.
+/// Brings these extents of the output topics into the marks.
 pub async fn catch_up<L: Log, S: Store>(
-    log: &L,
-    level_ups: &Extents,
+    home: &Home<L>,
+    outputs: &Extents,
     loader: &Loader<'_, S>,
     erased: &Erased,
 ) -> Result<()> {
     let nodes = loader.retry_policy.retry(|| loader.store.nodes()).await?;
-    let mut scan = log.scan(level_ups)?;
+    let mut scan = home.log.scan(outputs)?;
     while let Some(chunk) = scan.next().await? {
-        take_in(&chunk.records, loader, nodes, erased).await?;
+        take_in(announced(&home.names, &chunk.records), loader, nodes, erased).await?;
     }
     Ok(())
 }
 
 pub async fn take_in<S: Store>(
-    level_ups: &[Record],
+    mut marks: PlayersMarks,
     loader: &Loader<'_, S>,
     nodes: Nodes,
     erased: &Erased,
 ) -> Result<()> {
-    let mut marks = announced(level_ups);
     marks.retain(|player, _| !erased.has(player));
     // Cassandra keeps the higher mark by its write timestamp. One that was restored from a dump, or written by schema 7
     // or before, has a small timestamp and would lose to a lower mark. So the greater of the two is written.
     for (player, head) in loader.heads(&Vec::from_iter(marks.keys().cloned())).await? {
-        for (mini, level) in marks.get_mut(&player).into_iter().flat_map(|marks| &mut marks.0) {
-            *level = head.marks.0.get(mini).map_or(*level, |stored| *stored.max(level));
+        for (mini, mark) in marks.get_mut(&player).into_iter().flat_map(|marks| &mut marks.0) {
+            *mark = head.marks.of(mini).max(*mark);
         }
     }
     raise(loader, nodes, marks.iter().collect()).await

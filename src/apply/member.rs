@@ -72,7 +72,7 @@ impl<L: Log, S: Store> Apply<L, S> {
     ) -> Result<()> {
         let owner = &self.owner;
         poller.during(self.takeover_check.after_silence(&owner.home, &owner.store, session.timing)).await?;
-        let Recovered { control, partitions, committed, lost_level_ups } =
+        let Recovered { control, partitions, committed, lost } =
             poller.during(start::recover(owner, session, &mut self.erasures, &inputs)).await?;
         telemetry::recovered(partitions.len(), partitions.iter().map(Partition::to_refill).sum());
         // After the recovery, which has shown that this is still the home.
@@ -88,6 +88,7 @@ impl<L: Log, S: Store> Apply<L, S> {
             store_id: control.store_id,
             incarnation: control.incarnation,
             input_topic: control.input_topic(),
+            progress_topic: control.progress_topic(),
             generation,
             max_level_ups: &mut self.level_ups_at_once,
             takeover_check: &mut self.takeover_check,
@@ -101,9 +102,9 @@ impl<L: Log, S: Store> Apply<L, S> {
             unflushed: Unflushed::new(session.timing.flush_time),
             durable: partitions.iter().map(|partition| (partition.number, partition.durable)).collect(),
         };
-        if !lost_level_ups.is_empty() {
+        if !lost.is_empty() {
             // The next recovery finds them on the topic, and brings them into the marks.
-            self.transactor = Some(poller.during(announcer.republish(transactor, lost_level_ups)).await?);
+            self.transactor = Some(poller.during(announcer.republish(transactor, lost)).await?);
             return Err(Fault::Interrupted(Interruption::Republished));
         }
         let assignment = Assignment::new(owner, session, control, partitions, sender, cache, batches_saved)?;

@@ -17,6 +17,7 @@ mod member;
 mod outbox;
 pub mod owner;
 mod partition;
+mod progress;
 pub mod recover;
 mod regroup;
 mod rewind;

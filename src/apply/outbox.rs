@@ -1,4 +1,4 @@
-//! The outbox: a copy in the store of the level-ups that Kafka may not have on disk yet.
+//! The outbox: a copy in the store of the level-ups and revocations that Kafka may not have on disk yet.
 //!
 //! A mark silences its level for good. So no mark is raised until its level-up is in the outbox, from where an owner
 //! publishes it again if Kafka loses it. The outbox holds no player's id: it has their token, by which the ledger
@@ -6,30 +6,26 @@
 
 use std::collections::BTreeMap;
 
-use prost::Message;
-
 use crate::control::Home;
 use crate::control::durable::check_nodes;
 use crate::group::membership::GroupSession;
-use crate::ledger::level_up_id;
-use crate::ports::{
-    Fault, Incarnation, Interruption, Log, OutboxEntry, Outgoing, Positions, Record, Result, Store, Token,
-};
+use crate::ports::{Fault, Incarnation, Interruption, Log, OutboxEntry, Positions, Record, Result, Store, Token};
 use crate::primitives::{PlayerId, StoreId};
+use crate::wire::Format;
+use crate::wire::announcement::{Announcement, OutputTopic, PerOutput};
 use crate::wire::journal::TopicId;
-use crate::wire::{level_up, v1};
 
-/// The values of some level-ups, by the numbers of their partitions.
+/// Some records of the output topics, by topic and partition number.
 #[derive(Default)]
-pub struct Published(BTreeMap<i32, Vec<Vec<u8>>>);
+pub struct Published(BTreeMap<(OutputTopic, i32), Vec<Announcement>>);
 
 impl Published {
-    pub fn of(records: &[Outgoing]) -> Self {
-        let mut published = Self::default();
-        for record in records {
-            published.0.entry(record.partition.number).or_default().push(record.value.clone());
-        }
-        published
+    pub fn add(&mut self, number: i32, announcement: Announcement) {
+        self.0.entry((announcement.topic(), number)).or_default().push(announcement);
+    }
+
+    pub fn has(&self, topic: OutputTopic) -> bool {
+        self.0.keys().any(|(its, _)| *its == topic)
     }
 }
 
@@ -38,8 +34,7 @@ pub struct Outbox<'a, L, S> {
     pub store: &'a S,
     pub session: &'a GroupSession<'a>,
     pub store_id: StoreId,
-    /// The level-up topic.
-    pub topic: TopicId,
+    pub topics: PerOutput<TopicId>,
     pub incarnation: Incarnation,
 }
 
@@ -50,14 +45,11 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
             return Ok(());
         }
         let mut entries = Vec::new();
-        for (number, level_ups) in published.0 {
-            let end = ends.get(&self.home.output(number)).copied().unwrap_or_default();
-            let level_ups = self.without_player_ids(&level_ups)?;
-            for some in level_ups.chunks(OutboxEntry::MOST_LEVEL_UPS) {
-                entries.push((
-                    (self.topic, number),
-                    OutboxEntry { end, epoch: self.incarnation.kafka, level_ups: some.to_vec() },
-                ));
+        for ((topic, number), announcements) in published.0 {
+            let end = ends.get(&self.home.output(topic, number)).copied().unwrap_or_default();
+            for some in self.without_player_ids(announcements)?.chunks(OutboxEntry::MOST_MESSAGES) {
+                let entry = OutboxEntry { end, epoch: self.incarnation.kafka, messages: some.to_vec() };
+                entries.push(((self.topics[topic], number), entry));
             }
         }
         // A retry must not land after a crash that took the earlier entries, or their levels would be passed over.
@@ -70,11 +62,11 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
     }
 
     /// Leaves out another program's records.
-    fn without_player_ids(&self, values: &[Vec<u8>]) -> Result<Vec<(Token, Vec<u8>)>> {
-        let mut kept = Vec::with_capacity(values.len());
-        for mut message in values.iter().filter_map(|value| level_up::decode(value)) {
-            if let Ok(player) = std::mem::take(&mut message.player_id).parse() {
-                kept.push((self.store.token(&player)?, message.encode_to_vec()));
+    fn without_player_ids(&self, announcements: Vec<Announcement>) -> Result<Vec<(Token, Vec<u8>)>> {
+        let mut kept = Vec::with_capacity(announcements.len());
+        for mut announcement in announcements {
+            if let Ok(player) = announcement.replace_player_id(String::new()).parse() {
+                kept.push((self.store.token(&player)?, announcement.encode(Format::Protobuf)));
             }
         }
         Ok(kept)
@@ -85,26 +77,28 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
         if is_same { Ok(()) } else { Err(Fault::Interrupted(Interruption::ServerRestarted)) }
     }
 
-    /// For level-ups that are read from their topic, whose owner may have died between its commit and the outbox.
+    /// For records that are read from the output topics, whose owner may have died between its commit and the outbox.
     pub async fn save_recent(&self, records: &[Record]) -> Result<()> {
         // Twice as long, because the stamps are by other machines' clocks.
         let flushed_before = self.home.now().before(self.session.timing.flush_time * 2);
         let mut published = Published::default();
         let mut ends = Positions::new();
         for record in records.iter().filter(|record| record.stamped_at >= flushed_before) {
-            published.0.entry(record.partition.number).or_default().push(record.value.clone());
+            let topic = self.home.names.output_named(&record.partition.topic);
+            if let Some(announcement) = topic.and_then(|topic| Announcement::decode(topic, &record.value)) {
+                published.add(record.partition.number, announcement);
+            }
             ends.insert(record.partition.clone(), record.offset + 1);
         }
         self.save(published, &ends).await
     }
 }
 
-/// Whose level-up of the outbox this is. `None` if the ledger has no rows of theirs: then they are erased, or
+/// Whose message of the outbox this is. `None` if the ledger has no rows of theirs: then they are erased, or
 /// Cassandra has lost their marks along with the rows.
-pub async fn find_player<S: Store>(store: &S, token: Token, level_up: &v1::LevelUp) -> Result<Option<PlayerId>> {
+pub async fn find_player<S: Store>(store: &S, token: Token, announcement: &Announcement) -> Result<Option<PlayerId>> {
     /// Two players hardly ever share a token.
     const CANDIDATES: usize = 4;
-    let Ok(mini) = level_up.mini_id.parse() else { return Ok(None) };
     let mut candidates = store.players(token, CANDIDATES).await?.players.into_iter().map(|(_, player)| player);
-    Ok(candidates.find(|player| level_up.id.parse() == Ok(level_up_id(player, &mini, level_up.level))))
+    Ok(candidates.find(|player| announcement.mini_of(player).is_some()))
 }

@@ -16,7 +16,7 @@ pub struct Limits {
     pub batch_bytes: usize,
     /// Players whom a batch holds in memory besides the cache, and players in a page of the walk.
     pub players_at_once: usize,
-    /// In one transaction.
+    /// In one transaction. Revocations and progress records count too.
     pub level_ups_at_once: usize,
     /// A dead owner's open transaction holds up its successor for this long, and then until the
     /// broker's next sweep, which comes every 10 s.
@@ -43,6 +43,7 @@ pub struct Owner<L, S> {
     /// Unique among running processes.
     pub instance: String,
     pub format: Format,
+    pub publishes_progress: bool,
     pub limits: Limits,
     /// Set while it has partition 0, which picks one instance for work that any could do.
     pub leads: Arc<AtomicBool>,

@@ -4,26 +4,30 @@ use std::collections::BTreeSet;
 
 use uuid::Uuid;
 
+use super::progress::ToPublish;
 use crate::control::journal::Gaps;
 use crate::curves::CurveVersion;
 use crate::ports::{
     Checkpoint, Committed, DurablePoint, Epoch, Fingerprint, Incarnation, Offset, OwnerReport, StateName, Token,
 };
 use crate::primitives::Time;
+use crate::wire::announcement::{OutputTopic, PerOutput};
 use crate::wire::journal::TopicId;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PartitionState {
-    /// The marks are catching up with the level-up topic. Nothing is read until they have.
+    /// The marks are catching up with the output topics. Nothing is read until they have.
     Recovering {
-        until: Offset,
+        until: PerOutput<Offset>,
     },
     /// Records that were committed before are going back into a store that lost them.
     Refilling,
     /// Entries are stored, and nothing is announced: totals and paid levels may be incomplete, so
     /// an imported mini could look new and be paid again.
     Gapped,
-    /// As `Live`, while every player is judged for what a new curve or a closed gap owes them.
+    /// Entries are stored, and nothing is announced, because a person has said so. A walk goes on, for the progress topic.
+    Paused,
+    /// As `Live`, while every player is judged for what a new curve, a pause or a gap owes them, or is published as progress.
     Walking,
     Live,
     /// The next record, or the next page of a walk, cannot be read or stored. It is tried again now and then.
@@ -43,8 +47,8 @@ pub struct Partition {
     pub committed_at_handover: Offset,
     /// The end of the topic then. A predecessor may have stored anything before it.
     pub end_at_handover: Offset,
-    /// Recovery has brought the level-ups before this into the marks.
-    pub marked_to: Offset,
+    /// Recovery has brought the output topics before these into the marks.
+    pub marked_to: PerOutput<Offset>,
     /// The last record before `position`, if this owner knows it.
     pub last_read: Option<Fingerprint>,
     /// As the owner found it. The announcer advances it.
@@ -64,6 +68,8 @@ pub struct Partition {
 pub struct WalkTarget {
     pub curve: u32,
     pub closings: BTreeSet<Uuid>,
+    /// It changes whenever the progress topic may be wrong for a player who is not playing. `None` if that is off.
+    pub progress: Option<Uuid>,
 }
 
 /// What holds for every partition.
@@ -78,8 +84,8 @@ pub struct SharedState {
 pub enum PartitionEvent {
     /// The shared state may have changed.
     Refreshed,
-    /// The level-ups before this are in the marks.
-    Marked(Offset),
+    /// The output topics before these are in the marks.
+    Marked(PerOutput<Offset>),
     /// The records before this are in the store. The last of them comes with it, unless there was none.
     Applied(Offset, Option<Fingerprint>),
     /// The players before this token have been judged, or with `None` all of them.
@@ -91,8 +97,11 @@ pub enum PartitionEvent {
 }
 
 impl SharedState {
-    pub fn new(curves: &CurveVersion, gaps: Gaps) -> Self {
-        let target = WalkTarget { curve: curves.version, closings: gaps.closings.clone() };
+    /// `progress` stands for the store and the progress topic, if the owner publishes to that.
+    pub fn new(curves: &CurveVersion, gaps: Gaps, progress: Option<Uuid>) -> Self {
+        let version = Uuid::from_u64_pair(gaps.repartitions as u64, curves.version.into());
+        let progress = progress.map(|first| hash(first, gaps.closings.difference(&gaps.resumptions).chain([&version])));
+        let target = WalkTarget { curve: curves.version, closings: gaps.closings.clone(), progress };
         Self { target, last_easier: curves.last_easier, gaps }
     }
 
@@ -100,8 +109,12 @@ impl SharedState {
     /// then has other players, and a zombie may still save the place of its own walk.
     fn walk_id(&self) -> Uuid {
         let first = Uuid::from_u64_pair(self.gaps.repartitions as u64, self.last_easier.into());
-        self.target.closings.iter().fold(first, |id, next| Uuid::new_v5(&id, next.as_bytes()))
+        hash(first, self.target.closings.iter().chain(&self.target.progress))
     }
+}
+
+fn hash<'a>(first: Uuid, others: impl Iterator<Item = &'a Uuid>) -> Uuid {
+    others.fold(first, |id, next| Uuid::new_v5(&id, next.as_bytes()))
 }
 
 impl Partition {
@@ -111,14 +124,17 @@ impl Partition {
         if (now.last_easier..now.target.curve).contains(&self.walked.curve) {
             self.walked.curve = now.target.curve;
         }
+        // An owner that publishes no progress must leave no claim that the topic is current.
+        self.walked.progress.take_if(|walked| now.target.progress != Some(*walked));
+        self.walk.take_if(|(id, _)| *id != now.walk_id());
         let has_advanced = match event {
             // A walk that has to wait, as for a gap, is not tried again, and so blocks nothing meanwhile.
             PartitionEvent::Refreshed => {
                 matches!(self.state, PartitionState::Blocked { in_walk: true, .. }) && self.walk_from(now).is_none()
             }
-            PartitionEvent::Marked(offset) => {
-                self.marked_to = offset.max(self.marked_to);
-                matches!(self.state, PartitionState::Recovering { until } if self.marked_to >= until)
+            PartitionEvent::Marked(offsets) => {
+                self.marked_to = self.marked_with(offsets);
+                matches!(self.state, PartitionState::Recovering { until } if self.marked_with(until) == self.marked_to)
             }
             PartitionEvent::Applied(offset, last_read) => {
                 self.last_read = last_read.or(self.last_read);
@@ -143,10 +159,12 @@ impl Partition {
 
     /// Its state when it is neither recovering nor blocked.
     fn working_state(&self, now: &SharedState) -> PartitionState {
-        if self.position < self.committed_at_handover {
+        if self.to_refill() > 0 {
             PartitionState::Refilling
         } else if now.gaps.holds_back(self.number) {
             PartitionState::Gapped
+        } else if now.gaps.is_paused {
+            PartitionState::Paused
         } else if self.walked != now.target {
             PartitionState::Walking
         } else {
@@ -157,8 +175,31 @@ impl Partition {
     /// Where the next page of its walk starts, if one may be taken now. The walk waits until the owner
     /// has met all that a predecessor may have stored, or it would take those matches' levels for its own.
     pub fn walk_from(&self, now: &SharedState) -> Option<Token> {
-        let may_walk = self.working_state(now) == PartitionState::Walking && self.is_caught_up();
+        let may_walk = self.walked != now.target && self.has_whole_totals(now) && self.is_caught_up();
         may_walk.then(|| self.next_token(now))
+    }
+
+    fn has_whole_totals(&self, now: &SharedState) -> bool {
+        self.to_refill() == 0 && !now.gaps.holds_back(self.number)
+    }
+
+    /// Which minis of its next batch go to the progress topic.
+    pub fn to_publish(&self, now: &SharedState, is_a_walk: bool) -> ToPublish {
+        let walk_is_due = self.walked.progress != now.target.progress;
+        // Totals that read low are not worth publishing while the whole walk is still to come.
+        let can_wait = walk_is_due && self.next_token(now) == Token::MIN && !self.has_whole_totals(now);
+        if now.target.progress.is_none() || can_wait {
+            ToPublish::Nothing
+        } else if is_a_walk && walk_is_due {
+            ToPublish::EveryMini
+        } else {
+            ToPublish::TouchedMinis
+        }
+    }
+
+    /// The greater of these and [`Self::marked_to`].
+    fn marked_with(&self, offsets: PerOutput<Offset>) -> PerOutput<Offset> {
+        PerOutput::from_fn(|topic| self.marked_to[topic].max(offsets[topic]))
     }
 
     fn next_token(&self, now: &SharedState) -> Token {
@@ -189,6 +230,7 @@ impl Partition {
             PartitionState::Recovering { .. } => StateName::Recovering,
             PartitionState::Refilling => StateName::Refilling,
             PartitionState::Gapped => StateName::Gapped,
+            PartitionState::Paused => StateName::Paused,
             PartitionState::Walking => StateName::Walking,
             PartitionState::Live => StateName::Live,
             PartitionState::Blocked { .. } => StateName::Blocked,
@@ -202,32 +244,42 @@ impl Partition {
     }
 
     /// Where it stands, to become its durable point later. `None` while its marks are catching up.
-    pub fn reached(&self, announced_to: Offset, epoch: Epoch, partitions: u32) -> Option<DurablePoint> {
+    pub fn reached(&self, announced_to: PerOutput<Offset>, epoch: Epoch, partitions: u32) -> Option<DurablePoint> {
         let partitions = match self.state {
             PartitionState::Recovering { .. } => return None,
             _ if self.to_refill() > 0 => self.durable.partitions,
             _ => partitions,
         };
-        let level_up = self.marked_to.max(announced_to);
-        Some(DurablePoint { input: self.position, level_up, last_read: self.last_read, epoch, partitions })
+        let marked = self.marked_with(announced_to);
+        let progress_walked = self.walked.progress;
+        Some(DurablePoint {
+            input: self.position,
+            marked,
+            progress_walked,
+            last_read: self.last_read,
+            epoch,
+            partitions,
+        })
     }
 
     /// Save it only once [`Self::to_commit`] is committed, and the marks of its level-ups are stored.
     pub fn checkpoint(
         &self,
-        topics: (TopicId, TopicId),
+        (input_topic, output_topics): (TopicId, PerOutput<TopicId>),
         incarnation: Incarnation,
-        announced_to: Offset,
+        announced_to: PerOutput<Offset>,
         now: Time,
     ) -> Checkpoint {
         let cause = if let PartitionState::Blocked { cause, .. } = &self.state { cause.clone() } else { String::new() };
         Checkpoint {
-            topics: Some(topics),
+            topics: Some((input_topic, output_topics[OutputTopic::LevelUp])),
+            revoked_topic: output_topics[OutputTopic::Revoked],
             input: self.position,
             refill_to: self.committed_at_handover,
-            level_up: self.marked_to.max(announced_to),
+            marked: self.marked_with(announced_to),
             curve_walked: self.walked.curve,
             closings_walked: self.walked.closings.clone(),
+            progress_walked: self.walked.progress,
             walk: self.walk,
             saved_at: if self.name() == StateName::Recovering { self.last_applied_at.min(now) } else { now },
             report: Some(OwnerReport { state: self.name(), cause, at: now }),
@@ -264,18 +316,19 @@ mod tests {
 
     #[test]
     fn a_partition_goes_through_every_state_and_its_offset_never_moves_back() {
+        let marked = |level_up, revoked| PerOutput { level_up, revoked };
         let (topic, problem) = Default::default();
         let gap = Gap { id: Uuid::nil(), kind: GapKind::Input, topic, partition: Some(0), problem };
         let curves = CurveVersion { version: 1, last_easier: 1, ..CurveVersion::default() };
-        let gapped = SharedState::new(&curves, Gaps { open: vec![gap], ..Gaps::default() });
-        let closed = SharedState::new(&curves, Gaps { closings: [Uuid::max()].into(), ..Gaps::default() });
+        let gapped = SharedState::new(&curves, Gaps { open: vec![gap], ..Gaps::default() }, None);
+        let closed = SharedState::new(&curves, Gaps { closings: [Uuid::max()].into(), ..Gaps::default() }, None);
         let mut partition = Partition {
             number: 0,
-            state: PartitionState::Recovering { until: 4 },
+            state: PartitionState::Recovering { until: marked(4, 1) },
             position: 3,
             committed_at_handover: 8,
             end_at_handover: 10,
-            marked_to: 0,
+            marked_to: marked(0, 0),
             last_read: None,
             durable: DurablePoint::default(),
             check_sums_to: 0,
@@ -284,8 +337,8 @@ mod tests {
             last_applied_at: Time::MIN,
         };
         for (event, now, wanted) in [
-            (PartitionEvent::Marked(3), &gapped, ("recovering", 8, None)),
-            (PartitionEvent::Marked(4), &gapped, ("refilling", 8, None)),
+            (PartitionEvent::Marked(marked(4, 0)), &gapped, ("recovering", 8, None)),
+            (PartitionEvent::Marked(marked(0, 1)), &gapped, ("refilling", 8, None)),
             (PartitionEvent::Applied(9, None), &gapped, ("gapped", 9, None)),
             (PartitionEvent::Refreshed, &closed, ("walking", 9, None)),
             (PartitionEvent::Applied(10, None), &closed, ("walking", 10, Some(Token::MIN))),

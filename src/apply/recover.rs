@@ -14,6 +14,7 @@ use crate::ports::{
 use crate::primitives::StoreId;
 use crate::retry::RetryPolicy;
 use crate::store::load::Loader;
+use crate::wire::announcement::{OutputTopic, PerOutput};
 use crate::wire::journal::{Fact, TopicId};
 
 /// Under this name, which no source can have, a restored store notes the records that its backup held.
@@ -34,10 +35,10 @@ pub struct RecoverySnapshot<'a> {
     pub extents: BTreeMap<i32, Retained>,
 }
 
-/// The offsets that Kafka holds of a by-player partition, and of the level-up partition with the same number.
+/// The offsets that Kafka holds of a by-player partition, and of the output partitions with the same number.
 pub struct Retained {
     pub input: Range<Offset>,
-    pub output: Range<Offset>,
+    pub outputs: PerOutput<Range<Offset>>,
 }
 
 /// What must be read before a snapshot is taken, in the order of the fields.
@@ -62,16 +63,19 @@ impl<'a> RecoverySnapshot<'a> {
         let (checkpoints, held) = futures::try_join!(store.checkpoints(store_id), store.source_offsets(store_id))?;
         // After the checkpoints: a predecessor may just have recorded a gap, and saved one that is past it.
         journal.facts.extend(store.facts().await?);
-        let found: Extents = home.log.extents(&[names.by_player.clone(), names.level_up.clone()]).await?;
+        let found: Extents = home.log.extents(&names.split_by_owner()).await?;
         if home.topic_ids().await? != topics {
             return Err(Fault::Interrupted(Interruption::TopicChanged));
         }
         let mut extents = BTreeMap::new();
         for input in inputs {
-            let output = home.output(input.number);
-            let missing = || Fault::Unavailable(Server::Kafka, format!("{input} or {output} does not exist: run init"));
-            let extent = |partition| found.get(partition).cloned().ok_or_else(missing);
-            extents.insert(input.number, Retained { input: extent(input)?, output: extent(&output)? });
+            let extent = |partition: &TopicPartition| {
+                let missing = || Fault::Unavailable(Server::Kafka, format!("{partition} does not exist: run init"));
+                found.get(partition).cloned().ok_or_else(missing)
+            };
+            let output = |topic| extent(&home.output(topic, input.number));
+            let outputs = PerOutput { level_up: output(OutputTopic::LevelUp)?, revoked: output(OutputTopic::Revoked)? };
+            extents.insert(input.number, Retained { input: extent(input)?, outputs });
         }
         let rewound = BTreeMap::new();
         let mut snapshot =
@@ -94,13 +98,19 @@ impl<'a> RecoverySnapshot<'a> {
                 continue;
             }
             let input_reached = checkpoint.input;
-            let level_up_reached = checkpoint.level_up;
+            let marked = checkpoint.marked;
             checkpoint.rewind();
-            let Some(Retained { input, output }) = self.extents.get(&number) else { continue };
+            if saved.kafka != self.incarnation.kafka {
+                // Kafka may have lost the progress records of the walk's last pages.
+                checkpoint.walk = None;
+            }
+            let Some(Retained { input, outputs }) = self.extents.get(&number) else { continue };
             if saved.cassandra == self.incarnation.cassandra {
                 // The store has lost nothing, so it does not lack the records that have expired since.
                 checkpoint.input = checkpoint.input.max(input_reached.min(input.start));
-                checkpoint.level_up = checkpoint.level_up.max(level_up_reached.min(output.start));
+                for topic in OutputTopic::ALL {
+                    checkpoint.marked[topic] = checkpoint.marked[topic].max(marked[topic].min(outputs[topic].start));
+                }
             } else {
                 checkpoint.check_sums_to = input.end;
             }
@@ -119,9 +129,8 @@ impl<'a> RecoverySnapshot<'a> {
         self.topics[&self.names.by_player]
     }
 
-    /// The id of the level-up topic.
-    pub fn output_topic(&self) -> TopicId {
-        self.topics[&self.names.level_up]
+    pub fn output_topic(&self, topic: OutputTopic) -> TopicId {
+        self.topics[self.names.output(topic)]
     }
 
     /// With those that no owner has recorded yet.
@@ -143,7 +152,7 @@ impl<'a> RecoverySnapshot<'a> {
     /// The checkpoint, without offsets that belong to an earlier topic: they mean nothing in this one.
     pub fn checkpoint(&self, number: i32) -> Checkpoint {
         let mut checkpoint = self.checkpoints.get(&number).cloned().unwrap_or_default();
-        let (same_input, same_output) = self.same_topics(&checkpoint);
+        let (same_input, same_outputs) = self.same_topics(&checkpoint);
         if !same_input {
             checkpoint.input = 0;
             checkpoint.refill_to = 0;
@@ -151,32 +160,38 @@ impl<'a> RecoverySnapshot<'a> {
             checkpoint.check_sums_to = 0;
             checkpoint.durable = DurablePoint { input: 0, last_read: None, ..checkpoint.durable };
         }
-        if !same_output {
-            checkpoint.level_up = 0;
-            checkpoint.durable.level_up = 0;
-        }
         let held = |topic: TopicId| self.held.get(&(BACKUP.to_owned(), topic, number)).copied().unwrap_or(0);
         checkpoint.input = checkpoint.input.max(held(self.input_topic()));
-        checkpoint.level_up = checkpoint.level_up.max(held(self.output_topic()));
+        for topic in OutputTopic::ALL {
+            if !same_outputs[topic] {
+                checkpoint.marked[topic] = 0;
+                checkpoint.durable.marked[topic] = 0;
+            }
+            checkpoint.marked[topic] = checkpoint.marked[topic].max(held(self.output_topic(topic)));
+        }
         checkpoint
     }
 
     /// A checkpoint that names no topics belongs to the first that there were.
-    fn same_topics(&self, checkpoint: &Checkpoint) -> (bool, bool) {
+    fn same_topics(&self, checkpoint: &Checkpoint) -> (bool, PerOutput<bool>) {
         let input = self.input_topic();
-        let output = self.output_topic();
+        let output = self.output_topic(OutputTopic::LevelUp);
         let is_first = |name: &str, id: TopicId| !self.journal.was_made_again(name, id);
-        checkpoint.topics.map_or_else(
+        let (same_input, level_up) = checkpoint.topics.map_or_else(
             || (is_first(&self.names.by_player, input), is_first(&self.names.level_up, output)),
             |(its_input, its_output)| (its_input == input, its_output == output),
+        );
+        (
+            same_input,
+            PerOutput { level_up, revoked: checkpoint.revoked_topic == self.output_topic(OutputTopic::Revoked) },
         )
     }
 
-    /// Records that left the two topics before the store had them. A checkpoint past the end of its
+    /// Records that left our topics before the store had them. A checkpoint past the end of its
     /// topic means that Kafka has lost even what was durable.
     fn deleted(&self, number: i32) -> Vec<Fact> {
         let checkpoint = self.checkpoint(number);
-        let Retained { input, output } = &self.extents[&number];
+        let Retained { input, outputs } = &self.extents[&number];
         let lost = |reached: Offset, extent: &Range<Offset>| {
             [reached..extent.start, extent.end..reached].into_iter().find(|lost| !lost.is_empty())
         };
@@ -190,7 +205,8 @@ impl<'a> RecoverySnapshot<'a> {
         let facts = [
             lacks(&self.names.by_player, lost(checkpoint.input, input)),
             lacks(&self.names.by_player, checkpoint.old_gap),
-            lacks(&self.names.level_up, lost(checkpoint.level_up, output)),
+            lacks(&self.names.level_up, lost(checkpoint.marked.level_up, &outputs.level_up)),
+            lacks(&self.names.revoked, lost(checkpoint.marked.revoked, &outputs.revoked)),
         ];
         facts.into_iter().flatten().collect()
     }
@@ -198,7 +214,7 @@ impl<'a> RecoverySnapshot<'a> {
     /// Where an owner starts, and what the journal must be told before it does.
     pub(super) fn resume(&self, number: i32) -> (Partition, Vec<Fact>) {
         let checkpoint = self.checkpoint(number);
-        let Retained { input, output } = &self.extents[&number];
+        let Retained { input, outputs } = &self.extents[&number];
         let mut facts = self.deleted(number);
 
         let committed = self.trusted_commit(number);
@@ -209,7 +225,7 @@ impl<'a> RecoverySnapshot<'a> {
         // them again could announce levels that were since taken back or paid. So they all count as committed, and
         // a closing in the journal starts a walk, which announces what is owed.
         let has_no_position = curve_walked.is_none() && !self.checkpoints.contains_key(&number);
-        let has_run_before = output.end > 0 || self.journal.had_a_store_before(self.store_id);
+        let has_run_before = outputs.level_up.end > 0 || self.journal.had_a_store_before(self.store_id);
         if has_no_position && has_run_before && !input.is_empty() {
             committed_at_handover = input.end;
             facts.push(Fact::Closed { store: self.store_id, gaps: Default::default(), loss: None });
@@ -220,11 +236,11 @@ impl<'a> RecoverySnapshot<'a> {
         let stored_to =
             if checkpoint.topics.is_some() { checkpoint.input } else { checkpoint.input.min(committed_at_handover) };
         let position = nearest_retained(stored_to, input);
-        let marked_to = nearest_retained(checkpoint.level_up, output);
+        let marked_to = PerOutput::from_fn(|topic| nearest_retained(checkpoint.marked[topic], &outputs[topic]));
         let durable = durable_point(&checkpoint, position, marked_to);
         let partition = Partition {
             number,
-            state: PartitionState::Recovering { until: output.end },
+            state: PartitionState::Recovering { until: PerOutput::from_fn(|topic| outputs[topic].end) },
             position,
             committed_at_handover,
             end_at_handover: input.end,
@@ -235,6 +251,7 @@ impl<'a> RecoverySnapshot<'a> {
             walked: WalkTarget {
                 curve: curve_walked.unwrap_or(checkpoint.curve_walked),
                 closings: checkpoint.closings_walked,
+                progress: checkpoint.progress_walked,
             },
             walk: checkpoint.walk,
             last_applied_at: checkpoint.saved_at,
@@ -259,14 +276,16 @@ fn nearest_retained(offset: Offset, retained: &Range<Offset>) -> Offset {
 
 /// The checkpoint's durable point, unless the owner starts somewhere else than the checkpoint says: behind the durable
 /// point, or past a gap. Then the place where it starts is the durable point.
-fn durable_point(checkpoint: &Checkpoint, position: Offset, marked_to: Offset) -> DurablePoint {
+fn durable_point(checkpoint: &Checkpoint, position: Offset, marked_to: PerOutput<Offset>) -> DurablePoint {
     let has_none = checkpoint.incarnation.is_none();
     let mut durable = checkpoint.durable;
     if has_none || position != checkpoint.input || position < durable.input {
         durable = DurablePoint { input: position, last_read: None, ..durable };
     }
-    if has_none || marked_to != checkpoint.level_up {
-        durable.level_up = marked_to;
+    for topic in OutputTopic::ALL {
+        if has_none || marked_to[topic] != checkpoint.marked[topic] {
+            durable.marked[topic] = marked_to[topic];
+        }
     }
     durable
 }

@@ -15,6 +15,7 @@ use crate::ledger::Erased;
 use crate::ports::{Checkpoint, Extents, Log, Result, Scan, Store};
 use crate::primitives::StoreId;
 use crate::store::load::Loader;
+use crate::wire::announcement::OutputTopic;
 use crate::wire::journal::Fact;
 
 /// A store that was made after the repartition has a gap instead, until every owner has recovered.
@@ -43,19 +44,22 @@ pub async fn run<L: Log, S: Store>(
     let mut facts = Vec::new();
     for (&number, retained) in &snapshot.extents {
         let (partition, lacking) = snapshot.resume(number);
-        unmarked.insert(home.output(number), partition.marked_to..retained.output.end);
+        for topic in OutputTopic::ALL {
+            unmarked.insert(home.output(topic, number), partition.marked_to[topic]..retained.outputs[topic].end);
+        }
         facts.extend(lacking.into_iter().filter(|fact| matches!(fact, Fact::Lacks { .. })));
     }
     let mut scan = home.log.scan(&unmarked)?;
     while let Some(chunk) = scan.next().await? {
         outbox.save_recent(&chunk.records).await?;
-        marks::take_in(&chunk.records, &loader, outbox.incarnation.cassandra, erased).await?;
+        marks::take_in(marks::announced(&home.names, &chunk.records), &loader, outbox.incarnation.cassandra, erased)
+            .await?;
     }
 
     if let Some(Checkpoint { curve_walked, closings_walked, saved_at, .. }) =
         snapshot.checkpoints.values().min_by_key(|its| (its.closings_walked.len(), its.curve_walked)).cloned()
     {
-        let topics = Some((snapshot.input_topic(), snapshot.output_topic()));
+        let topics = Some((snapshot.input_topic(), snapshot.output_topic(OutputTopic::LevelUp)));
         let first = Checkpoint { topics, curve_walked, closings_walked, saved_at, ..Checkpoint::default() };
         let new = snapshot.extents.keys().filter(|number| !snapshot.checkpoints.contains_key(number));
         let new: BTreeMap<i32, Checkpoint> = new.map(|number| (*number, first.clone())).collect();

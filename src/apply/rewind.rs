@@ -16,8 +16,8 @@ use crate::control::journal::identify;
 use crate::ledger::Erased;
 use crate::ports::{Epoch, Extents, Incarnation, Log, Offset, Result, Scan, Store, TopicPartition};
 use crate::store::load::run_concurrently;
+use crate::wire::announcement::{Announcement, OutputTopic};
 use crate::wire::journal::Fact;
-use crate::wire::{self, level_up, v1};
 
 /// A broker may stamp a record by its own clock, which is taken to be within this time of ours.
 const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(60);
@@ -26,8 +26,8 @@ const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub struct Repairs {
     pub facts: Vec<Fact>,
-    /// Level-ups that were committed and have left their topic, with their partitions, each mini's in their order.
-    pub lost_level_ups: Vec<(i32, v1::LevelUp)>,
+    /// What was committed to an output topic and has left it, with the partition numbers, each mini's in their order.
+    pub lost: Vec<(i32, Announcement)>,
 }
 
 /// The snapshot's checkpoints must have been rewound. One whose durable point is lost too is set to the topic's start.
@@ -56,7 +56,10 @@ pub async fn inspect<L: Log, S: Store>(
     repairs.facts.extend(lost_grants(home, store, snapshot, oldest).await?);
     for &number in earlier.keys() {
         repairs.facts.extend(lost_input(home, store, snapshot, number).await?);
-        repairs.lost_level_ups.extend(lost_level_ups(home, store, snapshot, number, erased).await?);
+        // Revocations first, so that no level that was won again is published before its revocation.
+        for topic in [OutputTopic::Revoked, OutputTopic::LevelUp] {
+            repairs.lost.extend(lost_announcements(home, store, snapshot, (topic, number), erased).await?);
+        }
     }
     Ok(repairs)
 }
@@ -96,55 +99,63 @@ async fn lost_input<L: Log, S: Store>(
 }
 
 /// The marks would silence these for good, so they are published again from the outbox.
-async fn lost_level_ups<L: Log, S: Store>(
+async fn lost_announcements<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
     snapshot: &RecoverySnapshot<'_>,
-    number: i32,
+    (topic, number): (OutputTopic, i32),
     erased: &Erased,
-) -> Result<Vec<(i32, v1::LevelUp)>> {
+) -> Result<Vec<(i32, Announcement)>> {
     let durable = snapshot.checkpoint(number).durable;
-    let retained = &snapshot.extents[&number].output;
-    if durable.level_up > retained.end {
+    let retained = &snapshot.extents[&number].outputs[topic];
+    if durable.marked[topic] > retained.end {
         // More is lost than the outbox holds, which is a gap.
         return Ok(Vec::new());
     }
-    // Before the topic's start, nobody can tell a lost level-up from an expired one.
-    let from = durable.level_up.max(retained.start);
-    let mut entries = store.outbox(snapshot.store_id, (snapshot.output_topic(), number), from).await?;
+    // Before the topic's start, nobody can tell a lost record from an expired one.
+    let from = durable.marked[topic].max(retained.start);
+    let mut entries = store.outbox(snapshot.store_id, (snapshot.output_topic(topic), number), from).await?;
     entries.retain(|entry| (durable.epoch..=snapshot.incarnation.kafka).contains(&entry.epoch));
     if entries.is_empty() {
         return Ok(Vec::new());
     }
 
-    let saved = entries.into_iter().flat_map(|entry| entry.level_ups);
-    let mut missing: Vec<_> = saved.filter_map(|(token, value)| Some((token, level_up::decode(&value)?))).collect();
-    // An entry may start before the durable point and end after it, so the topic is searched from its oldest level-up.
-    let oldest = missing.iter().filter_map(|(_, message)| message.announced_at).map(wire::time).min();
-    let output = home.output(number);
+    let saved = entries.into_iter().flat_map(|entry| entry.messages);
+    let mut missing: Vec<_> =
+        saved.filter_map(|(token, value)| Some((token, Announcement::decode(topic, &value)?))).collect();
+    // An entry may start before the durable point and end after it, so the topic is searched from its oldest message.
+    let oldest = missing.iter().filter_map(|(_, message)| message.made_at()).min();
+    let output = home.output(topic, number);
     let extents = Extents::from([(output.clone(), retained.clone())]);
     let since_then = home.log.since(extents, oldest.unwrap_or_else(|| home.now()).before(CLOCKS_DIFFER_BY)).await?;
     let start = since_then.get(&output).map_or(from, |extent| extent.start.min(from));
-    let mut seen = ids_on_topic(home, number, start..retained.end).await?;
-    missing.retain(|(_, message)| seen.insert(message.id.clone()));
-    missing.sort_by_key(|(_, message)| message.level);
+    let mut seen = ids_on_topic(home, (topic, number), start..retained.end).await?;
+    missing.retain(|(_, message)| seen.insert(message.id().to_owned()));
+    missing.sort_by_key(|(_, message)| message.order());
 
     let searches: Vec<_> = missing.iter().map(|(token, message)| find_player(store, *token, message)).collect();
     let players = run_concurrently(searches).await?;
     let mut lost = Vec::new();
-    for ((_, message), player) in missing.into_iter().zip(players) {
+    for ((_, mut message), player) in missing.into_iter().zip(players) {
         if let Some(player) = player.filter(|player| !erased.has(player)) {
-            lost.push((number, v1::LevelUp { player_id: player.to_string(), ..message }));
+            message.replace_player_id(player.to_string());
+            lost.push((number, message));
         }
     }
     Ok(lost)
 }
 
-async fn ids_on_topic<L: Log>(home: &Home<L>, number: i32, offsets: Range<Offset>) -> Result<BTreeSet<String>> {
-    let mut scan = home.log.scan(&Extents::from([(home.output(number), offsets)]))?;
+async fn ids_on_topic<L: Log>(
+    home: &Home<L>,
+    (topic, number): (OutputTopic, i32),
+    offsets: Range<Offset>,
+) -> Result<BTreeSet<String>> {
+    let mut scan = home.log.scan(&Extents::from([(home.output(topic, number), offsets)]))?;
     let mut ids = BTreeSet::new();
     while let Some(chunk) = scan.next().await? {
-        ids.extend(chunk.records.iter().filter_map(|record| Some(level_up::decode(&record.value)?.id)));
+        ids.extend(
+            chunk.records.iter().filter_map(|record| Some(Announcement::decode(topic, &record.value)?.id().to_owned())),
+        );
     }
     Ok(ids)
 }

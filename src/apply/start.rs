@@ -12,7 +12,7 @@ use crate::group::membership::GroupSession;
 use crate::ports::{Log, Offsets, Result, Store, TopicPartition};
 use crate::store::load::Loader;
 use crate::telemetry;
-use crate::wire::v1;
+use crate::wire::announcement::Announcement;
 
 /// Where an assignment starts.
 pub struct Recovered<'a, L, S> {
@@ -21,7 +21,7 @@ pub struct Recovered<'a, L, S> {
     /// The group's offsets.
     pub committed: Offsets,
     /// To be published again, each in the partition that it comes with, before anything else is.
-    pub lost_level_ups: Vec<(i32, v1::LevelUp)>,
+    pub lost: Vec<(i32, Announcement)>,
 }
 
 pub async fn recover<'a, L: Log, S: Store>(
@@ -66,7 +66,7 @@ pub async fn recover<'a, L: Log, S: Store>(
     // Had a server restarted during those reads, what it lost would be mistaken for a gap.
     control.check_incarnation().await?;
     let rewound = inputs.iter().filter(|input| snapshot.rewound.contains_key(&input.number));
-    telemetry::rewound(rewound.count(), repairs.lost_level_ups.len());
+    telemetry::rewound(rewound.count(), repairs.lost.len());
 
     let mut partitions = Vec::new();
     let mut new_facts = Vec::new();
@@ -81,5 +81,5 @@ pub async fn recover<'a, L: Log, S: Store>(
     // A gap must be in the journal before any checkpoint advances past what is missing.
     journal::record(home, store, &new_facts).await?;
     control.use_journal(journal).await?;
-    Ok(Recovered { control, partitions, committed: snapshot.committed, lost_level_ups: repairs.lost_level_ups })
+    Ok(Recovered { control, partitions, committed: snapshot.committed, lost: repairs.lost })
 }

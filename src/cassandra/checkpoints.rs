@@ -12,15 +12,18 @@ use crate::ports::{
     Checkpoint, DurablePoint, Epoch, Fingerprint, Incarnation, Nodes, Offset, OwnerReport, Result, StateName,
 };
 use crate::primitives::{StoreId, Time};
+use crate::wire::announcement::PerOutput;
 
 const COLUMNS: &str = "partition, input_offset, refill_to, level_up_offset, curve_walked, saved_at, input_topic, \
                        level_up_topic, state, cause, reported_at, closings_walked, walk_id, walk_from, \
-                       incarnation, durable, check_sums_to";
+                       incarnation, durable, check_sums_to, revoked, progress_walked";
 /// Stands for the offset of a record that is not known.
 const NO_RECORD: Offset = -1;
 
 type IncarnationCell = (Epoch, Uuid, i64);
 type DurableCell = (Offset, Offset, Epoch, i32, Offset, CqlTimestamp);
+/// The topic's id, the offset, and the durable point's offset.
+type RevokedCell = (Uuid, Offset, Offset);
 
 /// Schema 1 lacks the columns from `input_topic` on, and may write a gap before the first checkpoint.
 #[derive(scylla::DeserializeRow)]
@@ -42,6 +45,8 @@ struct CheckpointRow {
     incarnation: Option<IncarnationCell>,
     durable: Option<DurableCell>,
     check_sums_to: Option<i64>,
+    revoked: Option<RevokedCell>,
+    progress_walked: Option<(Uuid, Uuid)>,
     gap: Option<(i64, i64)>,
     sealed_at: Option<i64>,
 }
@@ -67,6 +72,8 @@ struct SavedRow<'a> {
     incarnation: Option<IncarnationCell>,
     durable: DurableCell,
     check_sums_to: Offset,
+    revoked: RevokedCell,
+    progress_walked: (Uuid, Uuid),
 }
 
 pub struct Checkpoints {
@@ -80,7 +87,7 @@ impl Checkpoints {
         let read = format!(
             "SELECT {COLUMNS}, gap, writetime(sealed) AS sealed_at FROM {{keyspace}}.checkpoints WHERE store_id = ?"
         );
-        let save = format!("INSERT INTO {{keyspace}}.checkpoints (store_id, {COLUMNS}) VALUES (?{})", ", ?".repeat(17));
+        let save = format!("INSERT INTO {{keyspace}}.checkpoints (store_id, {COLUMNS}) VALUES (?{})", ", ?".repeat(19));
         let seal =
             "UPDATE {keyspace}.checkpoints USING TIMESTAMP ? SET sealed = true WHERE store_id = ? AND partition = ?";
         Ok(Self {
@@ -113,7 +120,7 @@ fn row(store_id: StoreId, partition: i32, checkpoint: &Checkpoint) -> SavedRow<'
     let (input_topic, level_up_topic) = checkpoint.topics.unwrap_or_default();
     let (walk_id, walk_from) = checkpoint.walk.unwrap_or_default();
     let report = checkpoint.report.as_ref();
-    let DurablePoint { input, level_up, last_read, epoch, partitions } = checkpoint.durable;
+    let DurablePoint { input, marked, progress_walked, last_read, epoch, partitions } = checkpoint.durable;
     let last_read = last_read.unwrap_or(Fingerprint { offset: NO_RECORD, stamped_at: Time::default() });
     let last_stamp = CqlTimestamp(last_read.stamped_at.millis());
     SavedRow {
@@ -121,7 +128,7 @@ fn row(store_id: StoreId, partition: i32, checkpoint: &Checkpoint) -> SavedRow<'
         partition,
         input_offset: checkpoint.input,
         refill_to: checkpoint.refill_to,
-        level_up_offset: checkpoint.level_up,
+        level_up_offset: checkpoint.marked.level_up,
         curve_walked: checkpoint.curve_walked.cast_signed(),
         saved_at: CqlTimestamp(checkpoint.saved_at.millis()),
         input_topic,
@@ -133,15 +140,19 @@ fn row(store_id: StoreId, partition: i32, checkpoint: &Checkpoint) -> SavedRow<'
         walk_id,
         walk_from,
         incarnation: checkpoint.incarnation.map(|it| (it.kafka, it.cassandra.digest, it.cassandra.last_start)),
-        durable: (input, level_up, epoch, partitions.cast_signed(), last_read.offset, last_stamp),
+        durable: (input, marked.level_up, epoch, partitions.cast_signed(), last_read.offset, last_stamp),
         check_sums_to: checkpoint.check_sums_to,
+        revoked: (checkpoint.revoked_topic, checkpoint.marked.revoked, marked.revoked),
+        progress_walked: (checkpoint.progress_walked.unwrap_or_default(), progress_walked.unwrap_or_default()),
     }
 }
 
-fn durable_point((input, level_up, epoch, partitions, last_offset, last_stamp): DurableCell) -> DurablePoint {
+fn durable_point(cell: DurableCell, revoked: Offset, progress_walked: Option<Uuid>) -> DurablePoint {
+    let (input, level_up, epoch, partitions, last_offset, last_stamp) = cell;
+    let marked = PerOutput { level_up, revoked };
     let last_read = Fingerprint { offset: last_offset, stamped_at: Time::from_millis(last_stamp.0) };
     let last_read = Some(last_read).filter(|record| record.offset != NO_RECORD);
-    DurablePoint { input, level_up, last_read, epoch, partitions: partitions.cast_unsigned() }
+    DurablePoint { input, marked, progress_walked, last_read, epoch, partitions: partitions.cast_unsigned() }
 }
 
 fn checkpoint(row: CheckpointRow) -> Option<(i32, Checkpoint)> {
@@ -158,11 +169,17 @@ fn checkpoint(row: CheckpointRow) -> Option<(i32, Checkpoint)> {
         cause: row.cause.unwrap_or_default(),
         at: Time::from_millis(at.0),
     });
+    let (revoked_topic, revoked, durable_revoked) = row.revoked.unwrap_or_default();
+    let (progress_walked, durable_progress_walked) = row.progress_walked.unwrap_or_default();
+    let unless_nil = |id: Uuid| (!id.is_nil()).then_some(id);
+    let durable = row.durable.map(|cell| durable_point(cell, durable_revoked, unless_nil(durable_progress_walked)));
     let checkpoint = Checkpoint {
+        revoked_topic,
+        progress_walked: unless_nil(progress_walked),
         topics: row.input_topic.zip(row.level_up_topic).filter(|(input, _)| !input.is_nil()),
         input: row.input_offset?,
         refill_to: row.refill_to?,
-        level_up: row.level_up_offset?,
+        marked: PerOutput { level_up: row.level_up_offset?, revoked },
         curve_walked: row.curve_walked?.cast_unsigned(),
         closings_walked: row.closings_walked,
         walk: row.walk_id.zip(row.walk_from).filter(|(id, _)| !id.is_nil()),
@@ -170,7 +187,7 @@ fn checkpoint(row: CheckpointRow) -> Option<(i32, Checkpoint)> {
         report,
         old_gap: row.gap.map(|(start, end)| start..end),
         incarnation: row.incarnation.map(incarnation),
-        durable: row.durable.map(durable_point).unwrap_or_default(),
+        durable: durable.unwrap_or_default(),
         check_sums_to: row.check_sums_to.unwrap_or_default(),
     };
     Some((row.partition, checkpoint))

@@ -114,7 +114,7 @@ pub fn read_event<'a>(columns: &mut ColumnIterator<'a, 'a>) -> Result<Event> {
     let awards = xp.iter().map(|(mini, xp)| Ok(Award { mini: id(mini)?, xp: *xp, paid_level: paid_level(mini) }));
     Ok(Event {
         time: Time::from_millis(time.0),
-        kind: if kind == kind_code(Kind::Match) { Kind::Match } else { Kind::Grant },
+        kind: kind_of(kind)?,
         id: id(event_id)?,
         awards: awards.collect::<Result<_>>()?,
         rule: if across_days == Some(true) { CopyRule::AcrossDays } else { CopyRule::SameDay },
@@ -126,7 +126,13 @@ pub fn kind_code(kind: Kind) -> i8 {
     match kind {
         Kind::Match => 0,
         Kind::Grant => 1,
+        Kind::OutOfSeason => 2,
     }
+}
+
+fn kind_of(code: i8) -> Result<Kind> {
+    let mut kinds = [Kind::Match, Kind::Grant, Kind::OutOfSeason].into_iter();
+    kinds.find(|kind| kind_code(*kind) == code).ok_or_else(|| damaged(format!("a ledger row has the kind {code}")))
 }
 
 fn next<'a, T: DeserializeValue<'a, 'a>>(columns: &mut ColumnIterator<'a, 'a>) -> Result<T> {

@@ -49,14 +49,14 @@ impl OutboxTables {
         past: Offset,
     ) -> Result<Vec<OutboxEntry>> {
         let pages = db.pages("outbox", &self.read, (store, topic, number, past)).await?;
-        convert(&pages, |(end, epoch, level_ups)| Ok(OutboxEntry { end, epoch, level_ups }))
+        convert(&pages, |(end, epoch, messages)| Ok(OutboxEntry { end, epoch, messages }))
     }
 
     pub async fn save(&self, db: &Connection, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> Result<()> {
         let mut steps = Vec::new();
         for ((topic, number), entry) in entries {
-            let values = Box::new((store, topic, number, entry.end, entry.epoch, entry.id(), &entry.level_ups));
-            steps.push(Step { statement: &self.save, values, weight: entry.level_ups.len() });
+            let values = Box::new((store, topic, number, entry.end, entry.epoch, entry.id(), &entry.messages));
+            steps.push(Step { statement: &self.save, values, weight: entry.messages.len() });
         }
         db.write_all("outbox", &steps).await
     }

@@ -26,6 +26,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../schemas/cql/0009_letters.cql"),
     include_str!("../../schemas/cql/0010_grants.cql"),
     include_str!("../../schemas/cql/0011_copies.cql"),
+    include_str!("../../schemas/cql/0012_revocations.cql"),
 ];
 const VERSION: i32 = MIGRATIONS.len() as i32;
 

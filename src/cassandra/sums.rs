@@ -10,8 +10,7 @@ use uuid::Uuid;
 
 use super::connection::{Connection, Step, convert, id};
 use super::timestamps;
-use crate::curves::Level;
-use crate::ledger::{Balance, Head, Marks, PastIds, Rollup, RollupGeneration, Sum, SumTree, Write};
+use crate::ledger::{Balance, Head, Mark, Marks, PastIds, Rollup, RollupGeneration, Sum, SumTree, Write};
 use crate::ports::{Fault, PlayerPage, ReadFor, Result, Token};
 use crate::primitives::{Day, Period, PlayerId};
 
@@ -19,6 +18,7 @@ use crate::primitives::{Day, Period, PlayerId};
 const PER_DAY_OF_CUTOFF: i64 = 10_000_000_000;
 /// Blank, so no player can have it.
 const PROBE_ID: &str = " ";
+const LEVELS_PER_ROUND: u32 = 1 << 16;
 const MARKS_PER_STEP: usize = 1000;
 /// This many hashes of ids take about the room of one mini in a sum.
 const IDS_PER_WEIGHT: usize = 16;
@@ -134,17 +134,17 @@ impl Sums {
     pub async fn raise_marks(&self, db: &Connection, players: &[(&PlayerId, &Marks)]) -> Result<()> {
         let mut steps = Vec::new();
         for (player, marks) in players {
-            let mut by_level = BTreeMap::<Level, Vec<&str>>::new();
-            for (mini, level) in &marks.0 {
-                by_level.entry(*level).or_default().push(mini.as_str());
+            let mut by_rank = BTreeMap::<i32, Vec<&str>>::new();
+            for (mini, mark) in &marks.0 {
+                by_rank.entry(rank_of(*mark)).or_default().push(mini.as_str());
             }
-            for (level, minis) in by_level {
+            for (rank, minis) in by_rank {
                 steps.extend(minis.chunks(MARKS_PER_STEP).map(|minis| {
-                    let marks: BTreeMap<&str, i32> = minis.iter().map(|mini| (*mini, level.cast_signed())).collect();
+                    let marks: BTreeMap<&str, i32> = minis.iter().map(|mini| (*mini, rank)).collect();
                     Step {
                         statement: &self.raise_marks,
                         weight: minis.len(),
-                        values: Box::new((timestamps::of_rank(level.into()), marks, player.as_str())),
+                        values: Box::new((timestamps::of_rank(rank.into()), marks, player.as_str())),
                     }
                 }));
             }
@@ -173,8 +173,22 @@ impl Sums {
     }
 }
 
+/// A mark as it is stored. Ranks compare as marks do.
+fn rank_of(Mark { round, level }: Mark) -> i32 {
+    round
+        .saturating_mul(LEVELS_PER_ROUND)
+        .saturating_add(level.min(LEVELS_PER_ROUND - 1))
+        .try_into()
+        .unwrap_or(i32::MAX)
+}
+
+fn mark_of(rank: i32) -> Mark {
+    let rank = rank.max(0).cast_unsigned();
+    Mark { round: rank / LEVELS_PER_ROUND, level: rank % LEVELS_PER_ROUND }
+}
+
 fn read_head((player, mut rollups, marks, recent_ids): HeadColumns<'_>) -> Result<(PlayerId, Head)> {
-    let marks = marks.into_iter().map(|(mini, level)| Ok((id(mini)?, level.cast_unsigned())));
+    let marks = marks.into_iter().map(|(mini, rank)| Ok((id(mini)?, mark_of(rank))));
     let mut head = Head { marks: Marks(marks.collect::<Result<_>>()?), ..Head::default() };
     if let Some((generation, (date, cell))) = rollups.pop_last() {
         let cutoff = Day::from_number(date.0.wrapping_sub(DATE_OF_DAY_ZERO).cast_signed());

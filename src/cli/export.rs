@@ -32,6 +32,9 @@ pub enum Command {
         /// Only matches, or only grants
         #[arg(long, value_parser = ["match", "grant"])]
         kind: Option<String>,
+        /// Only those that have arrived since this time, however old their matches are, and those that copies have displaced
+        #[arg(long, value_name = "TIME")]
+        arrived_since: Option<Time>,
     },
     /// Every player's totals and levels or, with filters, the sums of the chosen entries
     #[command(after_help = "Example:\n  xpledger export totals --mini account --json > accounts.jsonl")]
@@ -85,13 +88,16 @@ pub struct FilterArgs {
     /// Only this mini or, with a * at its end, those that start so; may be repeated
     #[arg(long)]
     mini: Vec<MiniPattern>,
+    /// Only this player
+    #[arg(long)]
+    player: Option<PlayerId>,
 }
 
 impl FilterArgs {
     pub fn checked(self) -> Result<EntryFilter> {
-        let Self { since, until, datacenter, mode, build, mini } = self;
+        let Self { since, until, datacenter, mode, build, mini, player } = self;
         ensure!(since.zip(until).is_none_or(|(since, until)| since < until), "--since must be before --until");
-        Ok(EntryFilter { since, until, datacenter, mode, build, minis: mini, kind: None })
+        Ok(EntryFilter { since, until, datacenter, mode, build, minis: mini, player, ..EntryFilter::default() })
     }
 }
 
@@ -105,9 +111,9 @@ pub async fn run(app: &App<impl Backend>, command: Command) -> Result<()> {
 }
 
 async fn write(app: &App<impl Backend>, command: Command) -> Result<()> {
-    let (args, kind, what) = match command {
-        Command::Entries { args, kind } => (args, kind, Exported::AllEntries),
-        Command::Totals(args) => (args, None, Exported::AllTotals),
+    let (args, kind, arrived_since, what) = match command {
+        Command::Entries { args, kind, arrived_since } => (args, kind, arrived_since, Exported::AllEntries),
+        Command::Totals(args) => (args, None, None, Exported::AllTotals),
         Command::Player { player, allow_incomplete, author } => {
             let completeness = if allow_incomplete { Completeness::NotChecked } else { Completeness::Required };
             let deployment = app.deployment_of(app.home.clone(), app.store().await);
@@ -120,7 +126,7 @@ async fn write(app: &App<impl Backend>, command: Command) -> Result<()> {
     let Args { filter, part, rate, allow_incomplete, author } = args;
     let completeness = if allow_incomplete { Completeness::NotChecked } else { Completeness::Required };
     let kind = kind.map(|kind| if kind == "match" { Kind::Match } else { Kind::Grant });
-    let filter = EntryFilter { kind, ..filter.checked()? };
+    let filter = EntryFilter { kind, arrived_since, ..filter.checked()? };
     let is_totals = matches!(what, Exported::AllTotals);
 
     let deployment = app.deployment_of(app.home.clone(), app.store().await);

@@ -11,6 +11,7 @@ mod export;
 mod grant;
 mod history;
 mod init;
+mod level_ups;
 mod output;
 mod repartition;
 mod replay;
@@ -137,6 +138,9 @@ enum ServerCommand {
     /// See or undo past grants, imports and adjustments
     #[command(subcommand, after_help = "Example:\n  xpledger grants list")]
     Grants(grant::past::Command),
+    /// Pause and resume the level-ups, or revoke levels that are no longer held
+    #[command(subcommand, after_help = "Example:\n  xpledger level-ups pause --reason 'a bad build'")]
+    LevelUps(level_ups::Command),
     /// Erase players for good, or say what remains of one
     #[command(
         after_help = "Examples:\n  xpledger erase p-1\n  xpledger erase --file leavers.csv\n  xpledger erase p-1 --check"
@@ -212,6 +216,7 @@ async fn dispatch(app: App<impl Backend>, command: ServerCommand) -> Result<Verd
     match command {
         ServerCommand::Init(args) => init::run(&app, args).await?,
         ServerCommand::Run(args) => run::run(app, args).await?,
+        ServerCommand::LevelUps(command) => level_ups::run(&app, command).await?,
         ServerCommand::Send(args) => send::run(&app, args).await?,
         ServerCommand::Tail(args) => tail::run(&app, args).await?,
         ServerCommand::Show(args) => show::run(&app, args).await?,

@@ -47,6 +47,7 @@ impl<B: Backend> Service<B> {
             only,
             instance: Uuid::new_v4().into(),
             format: app.config.level_up_format,
+            publishes_progress: app.config.publishes_progress,
             limits: Limits::with_cache(app.config.cache_bytes),
             timing: Timing::default(),
             health: health.clone(),

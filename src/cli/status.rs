@@ -54,13 +54,16 @@ fn describe(status: &Status) -> String {
         lines.extend((!states.is_empty()).then(|| format!("partitions: {}", states.join(", "))));
         lines.extend(curve_walk_due.then(|| "curve: still being announced".to_owned()));
     }
+    if let Some(ApplyStatus { partitions, partitions_with_progress: filled @ 1.., .. }) = &status.apply {
+        lines.push(format!("progress topic: filled for {filled} of {partitions} partitions"));
+    }
     lines.extend(
         status.apply.as_ref().map(|_| status.standby.as_ref().map_or("standby: none".into(), describe_standby)),
     );
     for Loss { at, author, lost } in &status.accepted_losses {
         lines.push(plain(&format!("loss accepted by {author} at {at}: {}", lost.join("; "))));
     }
-    lines.extend(status.scheduled_change.as_ref().map(super::curve::describe_scheduled));
+    lines.extend(status.scheduled_changes.iter().map(super::curve::describe_scheduled));
     lines.push(format!(
         "curve version: {}\nopen dead letters: {}\n",
         or_dash(status.curve_version),

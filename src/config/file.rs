@@ -54,6 +54,7 @@ pub struct KafkaSection {
     #[serde(with = "humantime_serde")]
     pub retention: Option<Duration>,
     pub level_up_format: Format,
+    pub progress: bool,
     #[serde(deserialize_with = "unquoted_table")]
     pub properties: Table,
     pub property_files: Table,
@@ -68,6 +69,7 @@ impl Default for KafkaSection {
             replication_factor,
             retention,
             level_up_format,
+            progress: false,
             properties,
             property_files,
         }

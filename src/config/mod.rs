@@ -41,6 +41,7 @@ pub struct Config {
     pub home: Cluster,
     pub partitions: u32,
     pub level_up_format: Format,
+    pub publishes_progress: bool,
     pub cassandra: CassandraSection,
     pub http: Http,
     pub log: Logging,
@@ -134,6 +135,7 @@ impl Config {
 
         let partitions = kafka.partitions;
         let level_up_format = kafka.level_up_format;
+        let publishes_progress = kafka.progress;
         let cache_bytes = (cache_mb as usize) << 20;
         Ok(Self {
             name,
@@ -143,6 +145,7 @@ impl Config {
             home,
             partitions,
             level_up_format,
+            publishes_progress,
             cassandra,
             http,
             log,

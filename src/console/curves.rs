@@ -7,7 +7,7 @@ use super::chart::{Along, Series};
 use super::widgets::{
     Tone, card, confirm, done, field, form, heading, notice, only_for, sheet_field, time, time_field, url, warnings,
 };
-use super::{CURVES, chart, grants, preview, versions};
+use super::{CURVES, LEVEL_UPS, chart, grants, level_ups, preview, versions};
 use crate::config::Role;
 use crate::curves::{Curve, CurveVersion};
 use crate::ops::curve::change::{ChangePlan, Changed};
@@ -21,7 +21,7 @@ const ROUTE: &str = "/v1/curves";
 
 pub struct Pages<'a> {
     pub current: &'a CurveVersion,
-    pub scheduled: Option<ScheduledView>,
+    pub scheduled: Vec<ScheduledView>,
     pub role: Role,
 }
 
@@ -32,11 +32,11 @@ impl Pages<'_> {
         let tabs = [(CURVES.path, "Levels"), (ASSIGNMENT, "Minis"), (UPLOAD, "Upload"), (versions::PATH, "Versions")];
         let cancel = |change: &ScheduledView| {
             let button = html! { button { "Cancel it…" } };
-            html! { @if self.may_edit() { (form("/v1/curves/cancel", "Cancel the scheduled change?", &json!({ "at": change.at }), button)) } }
+            html! { @if self.may_edit() { (form("/v1/curves/cancel", "Cancel the scheduled change?", &json!({ "id": change.id }), button)) } }
         };
         html! {
             (heading("Curves", &format!("Version {version} is in force, by {author}. Times are in UTC."), html! {}))
-            @if let Some(change) = &self.scheduled { (scheduled(change, cancel(change))) }
+            @for change in &self.scheduled { (scheduled(change, cancel(change))) }
             nav.tabs aria-label="Curves" {
                 @for (its, title) in tabs { a href=(its) aria-current=[(its == path).then_some("page")] { (title) } }
             }
@@ -58,8 +58,13 @@ impl Pages<'_> {
         let found = set.curves().iter().find(|(its, _)| is_wanted(its));
         let (name, curve) = found.map_or((name.unwrap_or(&default), &starter), |(name, curve)| (name, &**curve));
         let series = |values: Vec<u64>| [Series { class: "after", name: "XP", values }];
-        let minis: Vec<String> =
-            set.rules().iter().filter(|(_, its)| *its == name).map(|(minis, _)| minis.to_string()).take(20).collect();
+        let minis: Vec<String> = set
+            .rules()
+            .iter()
+            .filter(|(_, rule)| rule.curve == *name)
+            .map(|(minis, _)| minis.to_string())
+            .take(20)
+            .collect();
         let content = html! {
             div.chips {
                 @for its in set.curves().keys() {
@@ -94,7 +99,7 @@ impl Pages<'_> {
                 @if !is_fixed { " Paste cells from a spreadsheet into any cell." } }
             div.scroll.tall { table.grid data-sheet="curves" data-columns="level,xp_to_next,reward" {
                 thead { tr { th.n { "Level" } th.n { "XP to next" } th { "Reward" } th.n { "Starts at" } } }
-                tbody { @for level in 1..=curve.top_level() { tr {
+                tbody { @for level in 1..=curve.last_listed_level() { tr {
                     th.n data-level scope="row" { (level) }
                     td.step { input.n data-step inputmode="numeric" aria-label="XP to next" readonly[is_fixed] value=[steps.get(level as usize - 1)]; }
                     td { textarea rows="1" aria-label="Reward" readonly[is_fixed] { (curve.reward(level)) } }
@@ -114,19 +119,16 @@ impl Pages<'_> {
     pub fn assignment(&self) -> Markup {
         let set = &self.current.set;
         let is_fixed = !self.may_edit();
-        let mut rules = Vec::from_iter(
-            RuleView::all(set.rules()).iter().map(|rule| [rule.mini.to_string(), rule.curve.to_string()]),
-        );
-        if rules.iter().all(|[minis, _]| minis != "*") {
-            rules.push(["*".into(), CurveName::DEFAULT.to_string()]);
-        }
+        let rules = RuleView::rows(set.rules());
         let grid = html! {
             p.soft { "A row names one mini, or with a * all whose ids start so. The closest match wins. Clear a row to remove it." }
-            div.scroll.tall { table.grid data-sheet="minis" data-columns="mini,curve" {
-                thead { tr { th { "Mini" } th { "Curve" } } }
-                tbody { @for [minis, curve] in rules { tr {
+            div.scroll.tall { table.grid data-sheet="minis" data-columns="mini,curve,from,until" {
+                thead { tr { th { "Mini" } th { "Curve" } th { "Matches count from" } th { "Until" } } }
+                tbody { @for [minis, curve, from, until] in rules { tr {
                     td { input aria-label="Mini" readonly[is_fixed] value=(minis); }
                     td { input aria-label="Curve" list="curve-names" readonly[is_fixed] value=(curve); }
+                    td { input aria-label="From" readonly[is_fixed] value=(from); }
+                    td { input aria-label="Until" readonly[is_fixed] value=(until); }
                 } } }
             } }
             datalist #curve-names { @for name in set.curves().keys() { option value=(name); } }
@@ -166,7 +168,7 @@ impl Pages<'_> {
     }
 }
 
-pub fn scheduled(ScheduledView { at, author, note, keep_levels, edit }: &ScheduledView, action: Markup) -> Markup {
+pub fn scheduled(ScheduledView { at, author, note, keep_levels, edit, .. }: &ScheduledView, action: Markup) -> Markup {
     let text = html! {
         "A change of " strong { (edit.describe()) } " is scheduled for " strong { (time(*at)) } " UTC, by " (author)
         @if *keep_levels { ", keeping levels" } "." @if !note.is_empty() { " “" (note) "”" }
@@ -200,13 +202,15 @@ pub fn proposal(plan: &ChangePlan, remarks: &[String]) -> Markup {
     }
 }
 
-pub fn changed(changed: &Changed, at: Option<Time>) -> Markup {
-    done(html! {
+pub fn changed(changed: &Changed, at: Option<Time>, levels_to_revoke: u64) -> Markup {
+    let where_to_revoke = html! { a href=(LEVEL_UPS.path) { "Open the level-ups" } };
+    let outcome = done(html! {
         @if let Some(at) = at { "The change is scheduled for " (time(at)) " UTC." } @else { "Version " (changed.version) " is in force." }
         @if let Some(kept) = changed.kept_levels().filter(|kept| kept.sent) {
             " " (count(thousands(kept.minis), "mini")) " got " (thousands(kept.xp)) " XP to keep their levels."
         }
-    })
+    });
+    html! { @if at.is_none() { (level_ups::something_to_revoke(levels_to_revoke, where_to_revoke)) } (outcome) }
 }
 
 pub fn cancellation(change: Option<&ScheduledView>) -> Markup {

@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, html};
 
-use super::sections::{ACTIVITY, CURVES, GRANTS, LETTERS, OVERVIEW, PLAYERS, Section};
+use super::sections::{ACTIVITY, CURVES, GRANTS, LETTERS, LEVEL_UPS, OVERVIEW, PLAYERS, Section};
 use super::widgets;
 use crate::config::Role;
 
@@ -22,7 +22,7 @@ impl Frame<'_> {
             header.top {
                 a.brand href=(OVERVIEW.path) { (logo()) "xpledger" span.badge { (self.deployment) } }
                 nav aria-label="Console" {
-                    @for section in [OVERVIEW, PLAYERS, CURVES, GRANTS, LETTERS, ACTIVITY] {
+                    @for section in [OVERVIEW, PLAYERS, CURVES, GRANTS, LEVEL_UPS, LETTERS, ACTIVITY] {
                         a href=(section.path) aria-current=[(section == self.section).then_some("page")] { (section.title) }
                     }
                 }

@@ -3,11 +3,11 @@
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
-use super::GRANTS;
 use super::widgets::{
     Tone, badge, card, confirm, done, empty, field, form, heading, later, notice, only_for, pending, player_link,
     sheet_field, signed, table, tiles, time, time_field, url, warnings,
 };
+use super::{GRANTS, level_ups};
 use crate::config::Role;
 use crate::ops::grant::Purpose;
 use crate::ops::grant::catalog::{PastGrant, PastGrantWithRows};
@@ -62,6 +62,7 @@ pub fn page(role: Role, search: &str) -> Markup {
             label { "Only these minis" input name="minis" data-list placeholder="such as account, unit.*"; }
         }
         div.fields.three { (field("Only datacenter", "datacenter", "any", false)) (field("Only mode", "mode", "any", false)) (field("Only build", "build", "any", false)) }
+        (field("Only player", "player", "any", false))
         (name("such as double-xp-0307"))
         div.actions { button.primary { "See the effect" } }
     };
@@ -117,7 +118,7 @@ fn kind(PastGrant { purpose, undone_by, erased_players, .. }: &PastGrant) -> Mar
 
 pub fn one(PastGrantWithRows { grant, minis, awards }: &PastGrantWithRows, role: Role) -> Markup {
     let fields = html! {
-        p.soft { "Takes back exactly what it gave. Rewards that were paid stay paid, and are not paid again." }
+        p.soft { "Takes back exactly what it gave. Rewards that were paid stay paid, unless you then revoke their levels." }
         (reason())
         div.actions { button.primary { "See the effect" } }
     };
@@ -135,6 +136,10 @@ pub fn one(PastGrantWithRows { grant, minis, awards }: &PastGrantWithRows, role:
         }
         (tiles([("players", thousands(grant.players)), ("XP added", thousands(grant.xp_added)), ("XP taken back", thousands(grant.xp_taken_back))]))
         @if !grant.is_all_erased() { (card("Undo", only_for(Role::Support, role, "An undo", undo))) }
+        @if grant.xp_taken_back > 0 {
+            @let about = html! { p.soft { "Takes back the rewards of the levels that these minis no longer hold." } };
+            (card("Revoke levels", level_ups::revocation(&json!({ "grant": grant.id, "id": grant.id }), about, role)))
+        }
         (card("Rows", html! {
             (table(&["Player", "Mini", ">XP"], rows))
             @if grant.erased_players > 0 { p.soft { "The rows of erased players are left out, of the figures too." } }
@@ -150,7 +155,12 @@ pub fn outcome(summary: &GrantSummary, remarks: &[String]) -> Markup {
 
 /// Its Send button names the plan, so that what is sent is what this shows.
 pub fn correction(correction: &CorrectionReport) -> Markup {
-    report(&correction.summary, &[], &json!({ "plan": correction.plan }))
+    let CorrectionReport { summary, plan, levels_to_revoke, .. } = correction;
+    let where_to_revoke = html! { @if summary.sent { "That is done on the page of " (link(summary.id.as_str())) "." } };
+    html! {
+        (level_ups::something_to_revoke(*levels_to_revoke, where_to_revoke))
+        (report(summary, &[], &json!({ "plan": plan })))
+    }
 }
 
 /// The Send button adds `confirmed_with` to the request.
@@ -228,7 +238,13 @@ mod tests {
         let figures =
             GrantSummary::of_amounts(&"double".parse().unwrap(), [(&player, 4)].into_iter(), &Erased::default());
         let summary = GrantSummary { effect: Some(GrantEffect::default()), ..figures };
-        let report = CorrectionReport { summary, entries: 1, overlaps: Default::default(), plan: "1-a".into() };
+        let report = CorrectionReport {
+            summary,
+            entries: 1,
+            overlaps: Default::default(),
+            plan: "1-a".into(),
+            levels_to_revoke: 0,
+        };
         let html = correction(&report).into_string();
         assert!(html.contains(r#"data-confirm="{&quot;plan&quot;:&quot;1-a&quot;}""#), "{html}");
     }

@@ -9,6 +9,7 @@ pub mod curves;
 mod frame;
 pub mod grants;
 pub mod letters;
+pub mod level_ups;
 pub mod overview;
 pub mod player;
 pub mod preview;
@@ -19,7 +20,7 @@ pub mod versions;
 pub mod widgets;
 
 pub use frame::{Frame, sign_in, unavailable};
-pub use sections::{ACTIVITY, CURVES, GRANTS, LETTERS, OVERVIEW, PLAYERS, Section};
+pub use sections::{ACTIVITY, CURVES, GRANTS, LETTERS, LEVEL_UPS, OVERVIEW, PLAYERS, Section};
 
 pub const STYLE: &str = include_str!("style.css");
 pub const SCRIPT: &str = include_str!("script.js");

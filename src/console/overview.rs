@@ -2,24 +2,19 @@
 
 use maud::{Markup, html};
 
-use super::widgets::{Tone, badge, capitalized, card, empty, heading, later, notice, player_link, table, tiles, time};
-use super::{CURVES, LETTERS, curves};
+use super::widgets::{Tone, badge, capitalized, card, heading, later, notice, table, tiles, time};
+use super::{CURVES, LETTERS, LEVEL_UPS, curves, level_ups};
 use crate::ops::status::{Finding, SourceStatus, Status};
 use crate::ops::words::{count, span, thousands};
 use crate::primitives::Time;
 use crate::wire::input::Source;
-use crate::wire::level_up::Json;
 
 pub fn page() -> Markup {
     html! {
         (heading("Overview", "Whether every match is being counted. Times are in UTC.", html! {}))
         (later("/console/parts/status", "Checking that all is well", Some(10)))
-        (latest())
+        (level_ups::latest())
     }
-}
-
-pub fn latest() -> Markup {
-    card("Latest level-ups", later("/console/parts/level-ups", "Reading the latest level-ups", Some(5)))
 }
 
 pub fn status(status: &Status, now: Time) -> Markup {
@@ -36,7 +31,7 @@ pub fn status(status: &Status, now: Time) -> Markup {
                 ul { @for each in &status.findings { (finding(each)) } }
             }
         }
-        @if let Some(scheduled) = &status.scheduled_change { (curves::scheduled(scheduled, html! { a href=(CURVES.path) { "See the curves" } })) }
+        @for scheduled in &status.scheduled_changes { (curves::scheduled(scheduled, html! { a href=(CURVES.path) { "See the curves" } })) }
         @for loss in &status.accepted_losses {
             (notice(Tone::Plain, html! { (loss.author) " accepted a loss on " (time(loss.at)) ": " (loss.lost.join("; ")) }))
         }
@@ -57,6 +52,7 @@ pub fn status(status: &Status, now: Time) -> Markup {
 fn headline(code: &str) -> &'static str {
     match code {
         "dead_letters" => "Some matches were refused, and their XP is not counted",
+        "paused" => "Level-ups are paused, so no reward is paid",
         "unavailable" => "A server is not answering",
         "source_unreachable" | "no_topic" => "Matches from one place are not arriving",
         "no_owner" | "blocked" | "yielded" | "moving" => "Some XP is not being counted now",
@@ -77,6 +73,8 @@ fn finding(Finding { code, problem, action }: &Finding) -> Markup {
             p {
                 @if *code == "dead_letters" {
                     "Look at each, and then retry or dismiss it. " a href=(LETTERS.path) { "Open the dead letters" }
+                } @else if *code == "paused" {
+                    "XP is counted meanwhile. " a href=(LEVEL_UPS.path) { "Open the level-ups" }
                 } @else {
                     "For whoever is on call. "
                     @for (index, part) in capitalized(action).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
@@ -108,30 +106,4 @@ fn datacenter(
             td.n { (or_dash(lateness_seconds.map(span))) }
         }
     }
-}
-
-pub fn level_ups(all: &[Json]) -> Markup {
-    if all.is_empty() {
-        return empty("No level-ups yet", "They appear here within seconds of the match that wins them.");
-    }
-    let rows = html! {
-        @for up in all {
-            tr {
-                td { @if let Ok(at) = up.announced_at.parse() { (time(at)) } }
-                td { (player_link(&up.player_id)) }
-                td { (up.mini_id) }
-                td.n { (up.level) }
-                td { (up.reward) }
-                td.soft {
-                    @match up.cause.as_str() {
-                        "CAUSE_MATCH" => { "match " (up.source_id) }
-                        "CAUSE_GRANT" => { "grant " (up.source_id) }
-                        "CAUSE_CURVE_CHANGE" => { "curve version " (up.curve_version) }
-                        _ => "earlier XP",
-                    }
-                }
-            }
-        }
-    };
-    table(&["When", "Player", "Mini", ">Level", "Reward", "Won by"], rows)
 }

@@ -1,10 +1,11 @@
 //! One player: levels, XP over time and history.
 
 use maud::{Markup, html};
+use serde_json::json;
 
 use super::chart::{Along, Series};
-use super::widgets::{Tone, badge, card, empty, encoded, heading, later, signed, table, time, url};
-use super::{PLAYERS, activity, chart, grants, letters, overview, privacy};
+use super::widgets::{Tone, badge, capitalized, card, empty, encoded, heading, later, signed, table, time, url};
+use super::{PLAYERS, activity, chart, grants, letters, level_ups, privacy};
 use crate::config::Role;
 use crate::ledger::Kind;
 use crate::ops::history::{History, Line};
@@ -19,7 +20,7 @@ pub fn search() -> Markup {
     html! {
         (heading("Players", "Find a player by the id that the game sends.", html! {}))
         div.card { (search_box()) }
-        (overview::latest())
+        (level_ups::latest())
     }
 }
 
@@ -61,6 +62,10 @@ impl PlayerPageData<'_> {
                 (card("Levels", self.levels()))
                 (card(&self.narrowed("XP over time"), charts(self.timeline)))
                 div #history { (card(&self.narrowed("History"), self.history())) }
+            }
+            @if minis.iter().any(|mini| mini.announced_level > mini.progress.level) {
+                @let about = html! { p.soft { "This player was rewarded for levels that they no longer hold. They get no reward for those again unless the levels are revoked." } };
+                (card("Revoke levels", level_ups::revocation(&json!({ "player": player_id, "id": self.grant_id }), about, self.role)))
             }
             (card("Refused matches", later(&url(letters::OF_PLAYER, &[("player", id)]), "Looking for refused matches", None)))
             div.columns #grant {
@@ -185,6 +190,7 @@ fn entry(line: &Line) -> Markup {
                 @if *late {
                     p { (badge(Tone::Plain, "late")) " It arrived " (span(arrived_at.since(*event_time).as_secs_f64())) " after it happened, which costs no XP." }
                 }
+                @if line.out_of_season { p { (badge(Tone::Warn, "not counted")) " " (capitalized(&line.reason)) "." } }
                 @if *conflict {
                     p {
                         (badge(Tone::Warn, if *counted { "counted once" } else { "not counted" }))

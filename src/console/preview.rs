@@ -31,6 +31,7 @@ pub fn effect(report: &CurveEffect, old: &CurveSet, new: &CurveSet) -> Markup {
         p.soft { (report.basis(thousands)) }
         @if let Some(unmatched) = report.unmatched() { (notice(Tone::Warn, html! { (unmatched) })) }
         @if report.is_a_change { (figures(&report.all)) }
+        @if let Some(unnamed) = report.unnamed() { p.soft { (unnamed) } }
         @for curve in report.curves_of_note() {
             (section(report, curve, [old, new].map(|set| set.curves().get(&curve.name).map(|curve| &**curve))))
         }

@@ -18,6 +18,8 @@ pub fn words(remedy: Remedy) -> &'static str {
         Remedy::RepeatDryRun => "go back, and see the effect again",
         Remedy::SeePastGrants => "see the past grants",
         Remedy::SeeThatGrant => "see the past grants",
+        Remedy::SettleRefusedGrants => "retry or dismiss it among the dead letters",
+        Remedy::NameScheduledChange => "choose one of them",
         Remedy::FollowStatus => "see the overview",
     }
 }

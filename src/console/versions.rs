@@ -88,7 +88,7 @@ pub fn differences(old: &CurveSet, new: &CurveSet) -> Markup {
         @if !moved.is_empty() {
             h3 { "Minis" }
             (table(&["Mini", "Curve"], html! { @for minis in moved {
-                tr { td { (minis) } td { (change([0, 1].map(|side| rules[side].get(minis).map(ToString::to_string).unwrap_or_default()))) } }
+                tr { td { (minis) } td { (change([0, 1].map(|side| rules[side].get(minis).map(|rule| rule.describe()).unwrap_or_default()))) } }
             } }))
         }
     }

@@ -177,6 +177,11 @@ pub fn pending(content: Markup) -> Markup {
     ))
 }
 
+/// For a change that did less than was asked.
+pub fn unfinished(content: Markup) -> Markup {
+    closing(notice(Tone::Warn, content))
+}
+
 fn closing(outcome: Markup) -> Markup {
     html! { (outcome) footer.actions { button.primary data-close data-done { "Done" } } }
 }

@@ -1,10 +1,11 @@
 //! The curves topic, which is the record of every curve. Cassandra only holds a copy.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Home, journal};
-use crate::curves::{CurveRecord, Curves};
-use crate::ports::{Fault, Interruption, Log, Outgoing, Result, Store, TopicPartition, Transactor};
+use crate::curves::{CurveRecord, CurveSet, Curves};
+use crate::ports::{Fault, Interruption, Log, Outgoing, Result, Server, Store, TopicPartition, Transactor};
 use crate::wire::curve::encode_in_pieces;
 
 /// Every owner waits while such a transaction is open.
@@ -57,4 +58,11 @@ fn do_the_same(one: &CurveRecord, other: &CurveRecord) -> bool {
         (CurveRecord::Start { number, .. }, CurveRecord::Start { number: other, .. }) => number == other,
         _ => one == other,
     }
+}
+
+/// Those in force, for whoever routes matches. It fails rather than let a match of a closed season count.
+pub async fn in_force<L: Log>(home: &Home<L>) -> Result<Arc<CurveSet>> {
+    let reading = home.watcher.curves(&home.log, &home.names).await?;
+    let missing = || Fault::Unavailable(Server::Kafka, format!("{} holds no curve: run init", home.names.curves));
+    Ok(reading.state.curves.current().ok_or_else(missing)?.set.clone())
 }

@@ -8,6 +8,7 @@ use super::journal::Journal;
 use super::watcher::Watcher;
 use crate::ports::{Epoch, Extents, Incarnation, Log, Names, Outgoing, Result, Store, TopicIds, TopicPartition};
 use crate::primitives::{PlayerId, StoreId, Time};
+use crate::wire::announcement::OutputTopic;
 use crate::wire::input::Source;
 use crate::wire::journal::TopicId;
 use crate::wire::parcel::Packer;
@@ -16,7 +17,7 @@ use crate::wire::parcel::Packer;
 pub struct Home<L> {
     pub log: L,
     pub names: Arc<Names>,
-    /// Of the by-player topic, and of the level-up topic.
+    /// Of the by-player topic, and of the output topics.
     pub partitions: u32,
     pub topology: TopologyHistory,
     /// Clones of a home share it.
@@ -54,7 +55,7 @@ impl<L: Log> Home<L> {
         (self.partitions, self.topology) == (other.partitions, other.topology)
     }
 
-    /// Whether the by-player or level-up partition with this number can have records of the player.
+    /// Whether the by-player or output partition with this number can have records of the player.
     pub fn may_hold(&self, number: i32, player: &PlayerId) -> bool {
         self.topology.repartitioned || player.partition(self.partitions) == number
     }
@@ -115,8 +116,16 @@ impl<L: Log> Home<L> {
         TopicPartition::new(&self.names.by_player, number)
     }
 
-    pub fn output(&self, number: i32) -> TopicPartition {
-        TopicPartition::new(&self.names.level_up, number)
+    pub fn output(&self, topic: OutputTopic, number: i32) -> TopicPartition {
+        TopicPartition::new(self.names.output(topic), number)
+    }
+
+    /// What the output topics hold.
+    pub async fn output_extents(&self) -> Result<Extents> {
+        let (mut extents, revoked) =
+            futures::try_join!(self.extents(&self.names.level_up), self.extents(&self.names.revoked))?;
+        extents.extend(revoked);
+        Ok(extents)
     }
 
     pub fn parcels(&self, packer: Packer) -> Vec<Outgoing> {

@@ -9,8 +9,9 @@ mod home;
 pub mod journal;
 pub mod letters;
 pub mod mirror;
+pub mod progress;
 pub mod standby;
-mod watcher;
+pub mod watcher;
 
 pub use follow::read_whole;
 pub use home::{Home, TopologyHistory};

@@ -14,15 +14,17 @@ pub const MAX_XP: i64 = 1_000_000_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Curve {
-    /// The total at which each level starts, from level 1 at zero. Strictly rising.
+    /// The total at which each listed level starts, from level 1 at zero. Strictly rising.
     starts: Vec<i64>,
     /// What reaching a level gives, in the designer's words. Most levels may have none.
     rewards: BTreeMap<Level, SmolStr>,
+    /// The last step goes on, with the reward of the level that it starts from, as far as the limits allow.
+    repeats: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CurveError {
-    #[error("a curve has from 1 to {MAX_LEVELS} levels")]
+    #[error("a curve has at most {MAX_LEVELS} steps")]
     Length,
     #[error("every step of a curve is at least 1, and together they are at most {MAX_XP}")]
     Step,
@@ -37,12 +39,13 @@ pub struct Progress {
 }
 
 impl Curve {
+    /// With no steps, every mini on it stays at level 1.
     pub fn new(steps: &[i64]) -> Result<Self, CurveError> {
-        if !(1..=MAX_LEVELS).contains(&steps.len()) {
+        if steps.len() > MAX_LEVELS {
             return Err(CurveError::Length);
         }
         let curve = Self::accumulate(steps);
-        if steps.iter().any(|step| *step < 1) || curve.start_of(Level::MAX) > MAX_XP {
+        if steps.iter().any(|step| *step < 1) || curve.last_listed_start() > MAX_XP {
             return Err(CurveError::Step);
         }
         Ok(curve)
@@ -53,12 +56,25 @@ impl Curve {
             *total = total.saturating_add(*step);
             Some(*total)
         });
-        Self { starts: std::iter::once(0).chain(totals).collect(), rewards: BTreeMap::new() }
+        Self { starts: std::iter::once(0).chain(totals).collect(), rewards: BTreeMap::new(), repeats: false }
     }
 
-    /// Leaves out empty rewards, and those of levels that the curve does not have.
+    /// A curve with no steps has none to repeat.
+    pub fn with_repeat(self, repeats: bool) -> Self {
+        Self { repeats: repeats && self.starts.len() > 1, ..self }
+    }
+
+    pub fn repeats(&self) -> bool {
+        self.repeats
+    }
+
+    fn repeated_step(&self) -> Option<i64> {
+        self.starts.last_chunk().filter(|_| self.repeats).map(|[before, last]| last - before)
+    }
+
+    /// Leaves out empty rewards, and those of levels that the curve does not list.
     pub fn with_rewards(mut self, rewards: impl IntoIterator<Item = (Level, SmolStr)>) -> Self {
-        let levels = 1..=self.top_level();
+        let levels = 1..=self.last_listed_level();
         self.rewards = rewards.into_iter().filter(|(level, text)| levels.contains(level) && !text.is_empty()).collect();
         self
     }
@@ -69,30 +85,48 @@ impl Curve {
 
     /// Empty if the level has none.
     pub fn reward(&self, level: Level) -> &str {
-        self.rewards.get(&level).map_or("", SmolStr::as_str)
+        let last_listed = self.last_listed_level();
+        let is_repeated = self.repeats && (last_listed..=self.top_level()).contains(&level);
+        let repeated = || self.rewards.get(&(last_listed - 1)).filter(|_| is_repeated);
+        self.rewards.get(&level).or_else(repeated).map_or("", SmolStr::as_str)
+    }
+
+    /// The level that the last step leads to. It is the top level unless that step repeats.
+    pub fn last_listed_level(&self) -> Level {
+        self.starts.len() as Level
+    }
+
+    fn last_listed_start(&self) -> i64 {
+        self.starts.last().copied().unwrap_or(0)
     }
 
     pub fn top_level(&self) -> Level {
-        self.starts.len() as Level
+        self.level(i64::MAX)
     }
 
     /// Whether some total has a higher level here than on `other`.
     pub fn is_easier_somewhere_than(&self, other: &Self) -> bool {
-        self.starts.len() > other.starts.len() || self.starts.iter().zip(&other.starts).any(|(own, its)| own < its)
+        self != other && (2..=self.top_level()).any(|level| other.level(self.start_of(level)) < level)
     }
 
-    /// The XP from each level to the next, from level 1.
+    /// The XP from each listed level to the next, from level 1.
     pub fn steps(&self) -> Vec<i64> {
         self.starts.windows(2).map(|pair| pair[1] - pair[0]).collect()
     }
 
     pub fn level(&self, total: i64) -> Level {
-        self.starts.partition_point(|start| *start <= total).max(1) as Level
+        let listed = self.starts.partition_point(|start| *start <= total).max(1);
+        let repeats_that_fit = (MAX_LEVELS + 1 - self.starts.len()) as i64;
+        let repeats = self.repeated_step().map_or(0, |step| (total.clamp(0, MAX_XP) - self.last_listed_start()) / step);
+        listed as Level + repeats.clamp(0, repeats_that_fit) as Level
     }
 
     /// The total at which `level` starts, or the top level if there is no such level.
     pub fn start_of(&self, level: Level) -> i64 {
-        self.starts[(level as usize).clamp(1, self.starts.len()) - 1]
+        let level = level.clamp(1, self.top_level());
+        let repeats = i64::from(level.saturating_sub(self.last_listed_level()));
+        let repeated = || self.last_listed_start() + repeats * self.repeated_step().unwrap_or(0);
+        self.starts.get(level as usize - 1).copied().unwrap_or_else(repeated)
     }
 
     pub fn progress(&self, total: i64) -> Progress {
@@ -100,7 +134,7 @@ impl Curve {
         Progress {
             level,
             xp_into_level: total.max(0) - self.start_of(level),
-            xp_to_next_level: self.starts.get(level as usize).map(|next| next.saturating_sub(total)),
+            xp_to_next_level: (level < self.top_level()).then(|| self.start_of(level + 1).saturating_sub(total)),
         }
     }
 }

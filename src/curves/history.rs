@@ -1,10 +1,13 @@
-//! What the records of the curves topic add up to: the versions so far, and a change that waits for its time.
+//! What the records of the curves topic add up to: the versions so far, and the changes that wait for their times.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{CurveEdit, CurveSet};
+use super::{CurveEdit, CurveSet, CurveSetError};
 use crate::primitives::Time;
+
+/// The most changes that may wait at once.
+pub const MAX_SCHEDULED: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CurveChange {
@@ -22,6 +25,8 @@ pub struct Scheduled {
     /// Scheduled changes count from 1.
     pub number: u32,
     pub change: CurveChange,
+    /// The number of a waiting change whose place it takes.
+    pub replaces: Option<u32>,
 }
 
 /// Each names the state that it is meant for, and counts in no other. So any number of instances may
@@ -63,7 +68,8 @@ pub struct CurveVersion {
 pub struct Curves {
     records: Vec<CurveRecord>,
     versions: Vec<CurveVersion>,
-    scheduled: Option<Scheduled>,
+    /// In the order in which they are due. Each can be made on top of those before it.
+    scheduled: Vec<Scheduled>,
     schedules: u32,
     versions_owing_a_grant: BTreeSet<u32>,
 }
@@ -72,30 +78,27 @@ impl Curves {
     /// Takes the next record of the topic, unless it changes nothing or no longer fits.
     pub fn push(&mut self, mut record: CurveRecord) {
         let next = self.versions.len() as u32 + 1;
-        let mut take_scheduled = |number: u32| self.scheduled.take_if(|scheduled| scheduled.number == number);
         let counts = match &mut record {
             CurveRecord::Change { change, only_as_version } => {
                 only_as_version.replace(next).is_none_or(|wanted| wanted == next) && self.change(change)
             }
-            CurveRecord::Cancel { number } => take_scheduled(*number).is_some(),
-            CurveRecord::Start { number, at } => take_scheduled(*number).is_some_and(|scheduled| {
-                self.change(&CurveChange { applied_at: *at, ..scheduled.change });
-                true
-            }),
+            CurveRecord::Cancel { number } => {
+                self.is_scheduled(*number) && self.reschedule(self.schedule_without(Some(*number)))
+            }
+            CurveRecord::Start { number, at } => self.start(*number, *at),
             CurveRecord::Schedule(scheduled) => self.schedule(scheduled),
             CurveRecord::Kept { version } => self.versions_owing_a_grant.remove(version),
         };
         self.records.extend(counts.then_some(record));
     }
 
-    /// A change that would leave the scheduled one without a curve for its rules does not count.
+    /// A change that would leave a scheduled one without a curve for its rules does not count.
     fn change(&mut self, CurveChange { edit, author, note, applied_at, keep_levels }: &CurveChange) -> bool {
         let current = self.current();
         let version = self.versions.len() as u32 + 1;
         let old = current.map(|current| current.set.clone()).unwrap_or_default();
         let Ok(set) = old.edited(edit) else { return false };
-        let undermines = self.scheduled.as_ref().is_some_and(|scheduled| set.edited(&scheduled.change.edit).is_err());
-        if undermines || (current.is_some() && set == *old) {
+        if after_all(&set, &self.scheduled).is_err() || (current.is_some() && set == *old) {
             return false;
         }
         let last_easier =
@@ -116,13 +119,54 @@ impl Curves {
     }
 
     fn schedule(&mut self, scheduled: &Scheduled) -> bool {
-        let fits = self.current().is_some_and(|current| current.set.edited(&scheduled.change.edit).is_ok());
-        let counts = fits && self.scheduled.is_none() && scheduled.number == self.next_schedule();
+        let counts = scheduled.number == self.next_schedule()
+            && scheduled.replaces.is_none_or(|number| self.is_scheduled(number))
+            && self.reschedule(self.schedule_with(scheduled));
         if counts {
-            self.scheduled = Some(scheduled.clone());
             self.schedules = scheduled.number;
         }
         counts
+    }
+
+    /// Refuses a schedule in which some change lacks a curve for its rules.
+    fn reschedule(&mut self, schedule: Vec<Scheduled>) -> bool {
+        let fits = self.current().is_some_and(|current| after_all(&current.set, &schedule).is_ok());
+        if fits {
+            self.scheduled = schedule;
+        }
+        fits
+    }
+
+    /// Only the change that is due first can start.
+    fn start(&mut self, number: u32, at: Time) -> bool {
+        let is_first = self.scheduled.first().is_some_and(|first| first.number == number);
+        if is_first {
+            let Scheduled { change, .. } = self.scheduled.remove(0);
+            self.change(&CurveChange { applied_at: at, ..change });
+        }
+        is_first
+    }
+
+    pub fn is_scheduled(&self, number: u32) -> bool {
+        self.scheduled.iter().any(|scheduled| scheduled.number == number)
+    }
+
+    pub fn schedule_without(&self, number: Option<u32>) -> Vec<Scheduled> {
+        self.scheduled.iter().filter(|scheduled| Some(scheduled.number) != number).cloned().collect()
+    }
+
+    /// It comes after the others that are due at the same time.
+    pub fn schedule_with(&self, new: &Scheduled) -> Vec<Scheduled> {
+        let mut schedule = self.schedule_without(new.replaces);
+        let place = schedule.partition_point(|other| other.change.applied_at <= new.change.applied_at);
+        schedule.insert(place, new.clone());
+        schedule
+    }
+
+    /// What `set` will have become when a change for `at` is made, in the place of the change `replaced`.
+    pub fn as_scheduled_for(&self, set: &CurveSet, at: Option<Time>, replaced: Option<u32>) -> CurveSet {
+        let earlier = self.schedule_without(replaced).into_iter().filter(|other| Some(other.change.applied_at) <= at);
+        earlier.fold(set.clone(), |set, other| set.edited(&other.change.edit).unwrap_or(set))
     }
 
     /// Those that counted. Pushed again, once or several times, they give the same history.
@@ -148,9 +192,9 @@ impl Curves {
         self.versions.iter().rfind(|candidate| candidate.applied_at <= time).or(self.versions.first())
     }
 
-    /// There is at most one.
-    pub fn scheduled(&self) -> Option<&Scheduled> {
-        self.scheduled.as_ref()
+    /// In the order in which they are due.
+    pub fn scheduled(&self) -> &[Scheduled] {
+        &self.scheduled
     }
 
     pub fn next_schedule(&self) -> u32 {
@@ -161,6 +205,14 @@ impl Curves {
     pub fn versions_owing_a_grant(&self) -> &BTreeSet<u32> {
         &self.versions_owing_a_grant
     }
+}
+
+/// The set after every one of these changes, or the time of the first that cannot be made, and why.
+pub fn after_all(set: &CurveSet, schedule: &[Scheduled]) -> Result<CurveSet, (Time, CurveSetError)> {
+    let make = |set: CurveSet, Scheduled { change, .. }: &Scheduled| {
+        set.edited(&change.edit).map_err(|cause| (change.applied_at, cause))
+    };
+    schedule.iter().try_fold(set.clone(), make)
 }
 
 impl FromIterator<CurveRecord> for Curves {

@@ -1,12 +1,9 @@
-//! The named curves of one version, and the rules that assign minis to them.
+//! The named curves of one version, with the rules that assign minis to them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound;
 use std::sync::Arc;
 
-use smol_str::SmolStr;
-
-use super::Curve;
+use super::{Curve, Rule, Rules};
 use crate::primitives::{CurveName, MiniId, MiniPattern};
 
 pub const MAX_CURVES: usize = 2000;
@@ -19,13 +16,6 @@ const MAX_BYTES: usize = 8 << 20;
 pub struct CurveSet {
     curves: BTreeMap<CurveName, Arc<Curve>>,
     rules: Arc<Rules>,
-}
-
-/// An exact id beats a prefix, and a longer prefix a shorter.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Rules {
-    exact: BTreeMap<MiniId, CurveName>,
-    prefixes: BTreeMap<SmolStr, CurveName>,
 }
 
 /// What a change does to a set. Curves that it does not name stay as they are.
@@ -52,6 +42,12 @@ impl CurveSet {
         &self.curves
     }
 
+    /// The letter case of a curve's name is of no account.
+    pub fn spelling_of(&self, name: &CurveName) -> Option<&CurveName> {
+        let wanted = name.as_str().to_lowercase();
+        self.curves.keys().find(|known| known.as_str().to_lowercase() == wanted)
+    }
+
     pub fn rules(&self) -> &Rules {
         &self.rules
     }
@@ -61,11 +57,13 @@ impl CurveSet {
     }
 
     pub fn named_of(&self, mini: &MiniId) -> (&CurveName, &Arc<Curve>) {
-        self.named(self.rules.exact.get(mini).or_else(|| Some(self.rules.longest_prefix(mini.as_str())?.1)))
+        self.named(self.rules.of(mini))
     }
 
-    fn named(&self, name: Option<&CurveName>) -> (&CurveName, &Arc<Curve>) {
-        self.curves.get_key_value(name.unwrap_or(&CurveName::DEFAULT)).expect("`edited` admits no rule without a curve")
+    fn named(&self, rule: Option<&Rule>) -> (&CurveName, &Arc<Curve>) {
+        self.curves
+            .get_key_value(rule.map_or(&CurveName::DEFAULT, |rule| &rule.curve))
+            .expect("`edited` admits no rule without a curve")
     }
 
     pub fn edited(&self, edit: &CurveEdit) -> Result<Self, CurveSetError> {
@@ -77,7 +75,7 @@ impl CurveSet {
                 None => curves.remove(name),
             };
         }
-        let named = rules.exact.values().chain(rules.prefixes.values());
+        let named = rules.iter().map(|(_, rule)| &rule.curve);
         let missing = named.chain([&CurveName::DEFAULT]).find(|name| !curves.contains_key(name)).cloned();
         missing.map_or(Ok(Self { curves, rules }), |name| Err(CurveSetError::Missing(name)))
     }
@@ -86,9 +84,9 @@ impl CurveSet {
     pub fn check_size(&self) -> Result<(), CurveSetError> {
         let curve_bytes = |(name, curve): (&CurveName, &Arc<Curve>)| {
             let rewards: usize = curve.rewards().values().map(|text| 8 + text.len()).sum();
-            name.as_str().len() + 8 * curve.top_level() as usize + rewards
+            name.as_str().len() + 8 * curve.last_listed_level() as usize + rewards
         };
-        let rule_bytes = |(minis, curve): (MiniPattern, &CurveName)| 8 + minis.to_string().len() + curve.as_str().len();
+        let rule_bytes = |(minis, rule): (MiniPattern, &Rule)| 8 + minis.to_string().len() + rule.curve.as_str().len();
         match self.curves.iter().map(curve_bytes).chain(self.rules.iter().map(rule_bytes)).sum() {
             _ if self.curves.len() > MAX_CURVES => Err(CurveSetError::TooMany(self.curves.len())),
             ..=MAX_BYTES => Ok(()),
@@ -115,12 +113,13 @@ impl CurveSet {
     /// Whether any mini that there could be has, at some total, a higher level here than under `old`.
     pub fn is_easier_somewhere_than(&self, old: &Self) -> bool {
         // Every other mini is on the same two curves as the longest of these prefixes that it has.
-        let prefixes = self.rules.prefixes.keys().chain(old.rules.prefixes.keys()).map(SmolStr::as_str).chain([""]);
-        let by_prefix = prefixes
-            .map(|prefix| [self, old].map(|set| set.named(set.rules.longest_prefix(prefix).map(|rule| rule.1)).0));
-        let by_id = self.rules.exact.keys().chain(old.rules.exact.keys());
+        let patterns = self.rules.iter().chain(old.rules.iter()).map(|(minis, _)| minis);
+        let curves_of = |minis: MiniPattern| match minis {
+            MiniPattern::Exact(mini) => [self, old].map(|set| set.named_of(&mini).0),
+            MiniPattern::Prefix(prefix) => [self, old].map(|set| set.named(set.rules.of_prefix(&prefix)).0),
+        };
         let pairs: BTreeSet<[&CurveName; 2]> =
-            by_prefix.chain(by_id.map(|mini| [self, old].map(|set| set.named_of(mini).0))).collect();
+            patterns.chain([MiniPattern::Prefix("".into())]).map(curves_of).collect();
         pairs.into_iter().any(|[to, from]| self.curves[to].is_easier_somewhere_than(&old.curves[from]))
     }
 }
@@ -145,45 +144,10 @@ impl From<Curve> for CurveEdit {
     }
 }
 
-impl Rules {
-    /// Exact ids, and then prefixes.
-    pub fn iter(&self) -> impl Iterator<Item = (MiniPattern, &CurveName)> {
-        let exact = self.exact.iter().map(|(mini, curve)| (MiniPattern::Exact(mini.clone()), curve));
-        exact.chain(self.prefixes.iter().map(|(prefix, curve)| (MiniPattern::Prefix(prefix.clone()), curve)))
-    }
-
-    /// The rule that assigns a mini, if any does.
-    pub fn deciding(&self, mini: &MiniId) -> Option<MiniPattern> {
-        let exact = self.exact.contains_key(mini).then(|| MiniPattern::Exact(mini.clone()));
-        exact.or_else(|| Some(MiniPattern::Prefix(self.longest_prefix(mini.as_str())?.0.clone())))
-    }
-
-    /// Looks at the last rule that sorts before the text. If that is not a prefix of the text, any rule that is must
-    /// lie within what the two have in common, so the search goes on with that part.
-    fn longest_prefix(&self, mut text: &str) -> Option<(&SmolStr, &CurveName)> {
-        loop {
-            let (prefix, curve) =
-                self.prefixes.range::<str, _>((Bound::Unbounded, Bound::Included(text))).next_back()?;
-            let common = prefix.bytes().zip(text.bytes()).take_while(|(one, other)| one == other).count();
-            if common == prefix.len() {
-                return Some((prefix, curve));
-            }
-            text = &text[..text.floor_char_boundary(common)];
-        }
-    }
-}
-
-impl FromIterator<(MiniPattern, CurveName)> for Rules {
-    fn from_iter<I: IntoIterator<Item = (MiniPattern, CurveName)>>(all: I) -> Self {
-        let mut rules = Self::default();
-        for (minis, curve) in all {
-            match minis {
-                MiniPattern::Exact(mini) => rules.exact.insert(mini, curve),
-                // `*` on the default curve says nothing new, and would make equal sets of rules compare unequal.
-                MiniPattern::Prefix(prefix) if prefix.is_empty() && curve == CurveName::DEFAULT => None,
-                MiniPattern::Prefix(prefix) => rules.prefixes.insert(prefix, curve),
-            };
-        }
-        rules
+impl CurveEdit {
+    /// Whether both set one curve, or both replace the rules.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.curves.keys().any(|name| other.curves.contains_key(name))
+            || (self.rules.is_some() && other.rules.is_some())
     }
 }

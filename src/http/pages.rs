@@ -24,8 +24,8 @@ use super::users::AuthMethod;
 use crate::config::Role;
 use crate::console;
 use crate::console::{
-    ACTIVITY, CURVES, Frame, GRANTS, LETTERS, OVERVIEW, PLAYERS, Section, activity, curves, grants, letters, overview,
-    player, privacy, versions, widgets,
+    ACTIVITY, CURVES, Frame, GRANTS, LETTERS, LEVEL_UPS, OVERVIEW, PLAYERS, Section, activity, curves, grants, letters,
+    overview, player, privacy, versions, widgets,
 };
 use crate::curves::Curves;
 use crate::ops::activity::search::ActivityQuery;
@@ -33,6 +33,7 @@ use crate::ops::curve::version_numbered;
 use crate::ops::curve::view::ScheduledView;
 use crate::ops::dead_letters::LetterFilter;
 use crate::ops::grant::past::{self, GrantQuery};
+use crate::ops::level_ups::resume;
 use crate::ops::privacy::erased::erased_among;
 use crate::ops::{history, loader, read, timeline};
 use crate::ports::{Log, Order, Store};
@@ -76,6 +77,7 @@ pub fn router<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Router {
         ),
         (grants::LIST, serve(api, None, past_grants)),
         (grants::ONE, serve(api, Some(GRANTS), one_grant)),
+        (LEVEL_UPS.path, serve(api, Some(LEVEL_UPS), pause_and_revoke)),
         (LETTERS.path, serve(api, Some(LETTERS), letter_filter)),
         (letters::LIST, serve(api, None, letter_list)),
         (ACTIVITY.path, serve(api, Some(ACTIVITY), activity_log)),
@@ -141,7 +143,11 @@ async fn status<L: Log, S: Store>(call: &Call<L, S>, nothing: Nothing) -> Page {
 }
 
 async fn level_ups<L: Log, S: Store>(call: &Call<L, S>, nothing: Nothing) -> Page {
-    Ok(overview::level_ups(&staff::overview::level_ups(call, nothing).await?.level_ups))
+    Ok(console::level_ups::list(&staff::overview::level_ups(call, nothing).await?.level_ups))
+}
+
+async fn pause_and_revoke<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Page {
+    Ok(console::level_ups::page(&resume::plan(&call.deployment()).await?.pauses, call.person.role))
 }
 
 #[derive(Deserialize)]
@@ -197,7 +203,7 @@ async fn of_curves<L: Log, S: Store>(
     render(
         curves::Pages {
             current: read::in_force(&curves, None)?,
-            scheduled: ScheduledView::of(&curves),
+            scheduled: ScheduledView::all(&curves),
             role: call.person.role,
         },
         &curves,

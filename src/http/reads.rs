@@ -206,7 +206,7 @@ async fn curve<S: Store>(
 async fn curves<S: Store>(State(reads): State<Arc<Reads<S>>>, parameters: Parameters<AsOf>) -> JsonReply<CurvesView> {
     let as_of = optional("as_of", accepted(parameters)?.as_of)?;
     let curves = reads.curves().await?;
-    Ok(Json(CurvesView::of(read::in_force(&curves, as_of)?, ScheduledView::of(&curves))))
+    Ok(Json(CurvesView::of(read::in_force(&curves, as_of)?, ScheduledView::all(&curves))))
 }
 
 fn player_id(id: Id) -> Result<PlayerId, ApiError> {

@@ -8,10 +8,13 @@ use super::cluster::{Kafka, TIMEOUT};
 use super::errors::{self, lacks_permission};
 use super::offsets::committed_offsets;
 use crate::config::SAFE_REPLICAS;
-use crate::ports::{Fault, Names, Result, TopicOwner, TopicPartition};
+use crate::ports::{Fault, Names, Result, TopicKind, TopicPartition};
 
 const KEPT_FOR_EVER: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+/// The lag bounds how long an erased player's records outlast their tombstones: a week.
+const COMPACTED: [(&str, &str); 2] = [("cleanup.policy", "compact"), ("max.compaction.lag.ms", "604800000")];
+const LARGEST_BATCH: (&str, &str) = ("max.message.bytes", "1048588");
 
 impl Kafka {
     /// How many replicas a new topic gets.
@@ -21,16 +24,17 @@ impl Kafka {
         Ok(self.cluster.replicas.unwrap_or(brokers.await?.min(SAFE_REPLICAS)))
     }
 
-    pub(super) async fn create_missing(&self, topics: &[(&str, u32)], owner: TopicOwner) -> Result<Vec<String>> {
+    pub(super) async fn create_missing(&self, topics: &[(&str, u32)], kind: TopicKind) -> Result<Vec<String>> {
         let replicas = self.replicas().await?;
         let mut missing = Vec::new();
         for &(name, partitions) in topics {
             if self.partitions(name).await? == 0 {
                 let mut topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(replicas as i32));
                 topic.config.push(("min.insync.replicas", if replicas >= 3 { "2" } else { "1" }));
-                if owner == TopicOwner::Xpledger {
-                    topic.config.extend(KEPT_FOR_EVER);
-                    topic.config.push(("max.message.bytes", "1048588"));
+                match kind {
+                    TopicKind::Ours => topic.config.extend(KEPT_FOR_EVER.into_iter().chain([LARGEST_BATCH])),
+                    TopicKind::Compacted => topic.config.extend(COMPACTED.into_iter().chain([LARGEST_BATCH])),
+                    TopicKind::Source => {}
                 }
                 missing.push(topic);
             }
@@ -72,8 +76,8 @@ impl Kafka {
         for (name, wanted) in names.topics(partitions) {
             match self.partitions(name).await? {
                 0 => return Err(Fault::Fatal(format!("topic {name} does not exist: run init"))),
-                // Partitions that were added later are left empty.
-                found if found < wanted => {
+                // Partitions that were added later are left empty. The progress topic never grows.
+                found if found < wanted && name != names.progress => {
                     let fix = "set kafka.partitions back, and raise it only after `repartition`";
                     return Err(Fault::Fatal(format!("topic {name} has {found} partitions, not {wanted}: {fix}")));
                 }
@@ -82,7 +86,20 @@ impl Kafka {
         }
         // Held, so that one client asks about them all.
         let _admin = self.admin()?;
-        for name in [&names.level_up, &names.curves, &names.grants, &names.journal, &names.erasures, &names.by_player] {
+        let policy = self.settings_of(&names.progress).await?;
+        if let Some(found) = setting(&policy, "cleanup.policy").filter(|found| *found != "compact") {
+            let problem = format!("topic {} has cleanup.policy={found}, and would forget idle players", names.progress);
+            return Err(Fault::Fatal(format!("{problem}: set cleanup.policy=compact")));
+        }
+        for name in [
+            &names.level_up,
+            &names.revoked,
+            &names.curves,
+            &names.grants,
+            &names.journal,
+            &names.erasures,
+            &names.by_player,
+        ] {
             let settings = self.settings_of(name).await?;
             let holds_ids = names.with_player_ids().contains(&name.as_str());
             for (key, wanted) in KEPT_FOR_EVER {

@@ -8,7 +8,7 @@ use rdkafka::consumer::Consumer;
 
 use super::cluster::{Kafka, TIMEOUT};
 use crate::config::SAFE_REPLICAS;
-use crate::ports::{Names, Result, TopicOwner};
+use crate::ports::{Names, Result, TopicKind};
 
 /// The largest record that is written: a dead letter that holds 900 KiB of a message.
 const LARGEST_RECORD: i64 = 1_000_000;
@@ -28,7 +28,7 @@ struct Topic<'a> {
 }
 
 impl Kafka {
-    pub(super) async fn find_concerns(&self, topics: &[String], owner: TopicOwner) -> Result<Vec<String>> {
+    pub(super) async fn find_concerns(&self, topics: &[String], kind: TopicKind) -> Result<Vec<String>> {
         if topics.is_empty() {
             return Ok(Vec::new());
         }
@@ -52,10 +52,11 @@ impl Kafka {
             if let (Some(replicas), brokers) = counts.await? {
                 let replicas = replicas as i64;
                 let brokers = brokers as i64;
-                let holds_ids =
-                    || Names::new(name.split('.').next().unwrap_or("")).with_player_ids().contains(&name.as_str());
-                let retention = self.cluster.retention.filter(|_| owner == TopicOwner::Xpledger && holds_ids());
-                concerns.extend(Topic { name, settings, replicas, brokers, retention }.concerns(owner));
+                let names = Names::new(name.split('.').next().unwrap_or(""));
+                let kind = if kind == TopicKind::Ours && *name == names.progress { TopicKind::Compacted } else { kind };
+                let holds_ids = kind == TopicKind::Ours && names.with_player_ids().contains(&name.as_str());
+                let retention = self.cluster.retention.filter(|_| holds_ids);
+                concerns.extend(Topic { name, settings, replicas, brokers, retention }.concerns(kind));
             }
         }
         Ok(concerns)
@@ -63,8 +64,8 @@ impl Kafka {
 }
 
 impl Topic<'_> {
-    fn concerns(&self, owner: TopicOwner) -> Vec<String> {
-        let ours = owner == TopicOwner::Xpledger;
+    fn concerns(&self, kind: TopicKind) -> Vec<String> {
+        let ours = kind != TopicKind::Source;
         let Self { name, replicas, brokers, .. } = *self;
         let text = |key: &str| self.settings.get(key).map_or("", String::as_str);
         let number = |key: &str| text(key).parse::<i64>().ok();
@@ -79,7 +80,13 @@ impl Topic<'_> {
         } else {
             "it is compacted, and matches with one key vanish unread"
         };
-        check(text("cleanup.policy").contains("compact"), "cleanup.policy", cost, "delete");
+        let policy = text("cleanup.policy");
+        match kind {
+            TopicKind::Compacted => {
+                check(policy.contains("delete"), "cleanup.policy", "it forgets idle players", "compact")
+            }
+            TopicKind::Ours | TopicKind::Source => check(policy.contains("compact"), "cleanup.policy", cost, "delete"),
+        }
 
         let key = "unclean.leader.election.enable";
         let lost = "a failed broker can take acknowledged records with it";
@@ -96,6 +103,9 @@ impl Topic<'_> {
         if let Some(millis) = &configured {
             let differs = number("retention.ms").is_some() && text("retention.ms") != millis;
             check(differs, "retention.ms", "it does not follow kafka.retention", &format!("{millis}, as init does"));
+        }
+        if kind == TopicKind::Compacted {
+            return found;
         }
         let must_be_unlimited: &[&str] =
             if configured.is_some() { &["retention.bytes"] } else { &["retention.ms", "retention.bytes"] };
@@ -118,18 +128,18 @@ impl Topic<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ports::TopicOwner::{Source, Xpledger};
+    use crate::ports::TopicKind::{Ours, Source};
 
-    fn concerns(name: &str, owner: TopicOwner, replicas: i64, setting: &str) -> Vec<String> {
+    fn concerns(name: &str, kind: TopicKind, replicas: i64, setting: &str) -> Vec<String> {
         let settings =
             setting.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).into_iter().collect();
-        let found = Topic { name, settings, replicas, brokers: 3, retention: None }.concerns(owner);
+        let found = Topic { name, settings, replicas, brokers: 3, retention: None }.concerns(kind);
         found.iter().map(|concern| concern.rsplit(": ").next().unwrap().to_owned()).collect()
     }
 
     #[test]
     fn each_setting_that_can_lose_xp_is_named_with_its_fix_and_no_other_is() {
-        for (name, owner, replicas, setting, wanted) in [
+        for (name, kind, replicas, setting, wanted) in [
             ("matches", Source, 3, "cleanup.policy=compact,delete", Some("set cleanup.policy=delete")),
             ("matches", Source, 3, "retention.ms=60000", Some("set retention.ms=604800000, or more")),
             ("matches", Source, 3, "retention.ms=604800000", None),
@@ -142,15 +152,15 @@ mod tests {
                 Some("set unclean.leader.election.enable=false"),
             ),
             ("matches", Source, 1, "unclean.leader.election.enable=true", None),
-            ("xp.grants", Xpledger, 3, "min.insync.replicas=1", Some("set min.insync.replicas=2")),
-            ("xp.grants", Xpledger, 3, "min.insync.replicas=2", None),
-            ("xp.grants", Xpledger, 3, "min.insync.replicas=3", Some("set min.insync.replicas=2")),
-            ("xp.grants", Xpledger, 3, "max.message.bytes=100000", Some("set max.message.bytes=1048588")),
-            ("xp.grants", Xpledger, 1, "", Some("give it 3")),
-            ("xp.dead-letter", Xpledger, 3, "retention.ms=604800000", Some("set retention.ms=-1")),
-            ("xp.by-player", Xpledger, 3, "retention.ms=604800000", None),
+            ("xp.grants", Ours, 3, "min.insync.replicas=1", Some("set min.insync.replicas=2")),
+            ("xp.grants", Ours, 3, "min.insync.replicas=2", None),
+            ("xp.grants", Ours, 3, "min.insync.replicas=3", Some("set min.insync.replicas=2")),
+            ("xp.grants", Ours, 3, "max.message.bytes=100000", Some("set max.message.bytes=1048588")),
+            ("xp.grants", Ours, 1, "", Some("give it 3")),
+            ("xp.dead-letter", Ours, 3, "retention.ms=604800000", Some("set retention.ms=-1")),
+            ("xp.by-player", Ours, 3, "retention.ms=604800000", None),
         ] {
-            assert_eq!(concerns(name, owner, replicas, setting), Vec::from_iter(wanted), "{name} {setting}");
+            assert_eq!(concerns(name, kind, replicas, setting), Vec::from_iter(wanted), "{name} {setting}");
         }
     }
 }

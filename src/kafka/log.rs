@@ -9,7 +9,7 @@ use rdkafka::producer::FutureRecord;
 use super::cluster::{Kafka, TIMEOUT};
 use super::{admin, member, scan, transaction};
 use crate::ports::{
-    Extents, Log, Names, Offset, Offsets, Outgoing, Result, TopicEpochs, TopicIds, TopicOwner, TopicPartition,
+    Extents, Log, Names, Offset, Offsets, Outgoing, Result, TopicEpochs, TopicIds, TopicKind, TopicPartition,
 };
 use crate::primitives::Time;
 use crate::telemetry;
@@ -27,8 +27,8 @@ impl Log for Kafka {
         let started = Instant::now();
         let mut deliveries = Vec::with_capacity(records.len());
         for record in records {
-            let mut outgoing =
-                FutureRecord::to(&record.partition.topic).partition(record.partition.number).payload(&record.value);
+            let mut outgoing = FutureRecord::to(&record.partition.topic).partition(record.partition.number);
+            outgoing.payload = record.payload();
             outgoing.key = Some(record.key.as_str()).filter(|key| !key.is_empty());
             let add = |headers: OwnedHeaders, (key, value): &(String, String)| {
                 headers.insert(Header { key, value: Some(value) })
@@ -57,8 +57,8 @@ impl Log for Kafka {
         self.find_epochs(topics).await
     }
 
-    async fn create_topics(&self, topics: &[(&str, u32)], owner: TopicOwner) -> Result<Vec<String>> {
-        self.create_missing(topics, owner).await
+    async fn create_topics(&self, topics: &[(&str, u32)], kind: TopicKind) -> Result<Vec<String>> {
+        self.create_missing(topics, kind).await
     }
 
     async fn grow_topic(&self, topic: &str, partitions: u32) -> Result<()> {
@@ -86,8 +86,8 @@ impl Log for Kafka {
         self.check_ours(names, partitions).await
     }
 
-    async fn concerns(&self, topics: &[String], owner: TopicOwner) -> Result<Vec<String>> {
-        self.find_concerns(topics, owner).await
+    async fn concerns(&self, topics: &[String], kind: TopicKind) -> Result<Vec<String>> {
+        self.find_concerns(topics, kind).await
     }
 
     async fn open_transactions(&self, extents: &Extents) -> Result<Vec<(TopicPartition, Offset, Time)>> {

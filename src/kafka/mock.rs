@@ -8,7 +8,7 @@ use rdkafka::producer::DefaultProducerContext;
 
 use super::cluster::Kafka;
 use crate::ports::{
-    Call, Extents, Log, Names, Offset, Offsets, Outgoing, Result, TopicEpochs, TopicIds, TopicOwner, TopicPartition,
+    Call, Extents, Log, Names, Offset, Offsets, Outgoing, Result, TopicEpochs, TopicIds, TopicKind, TopicPartition,
 };
 use crate::primitives::Time;
 
@@ -55,7 +55,7 @@ impl Log for MockLog {
         Ok(())
     }
 
-    async fn concerns(&self, _: &[String], _: TopicOwner) -> Result<Vec<String>> {
+    async fn concerns(&self, _: &[String], _: TopicKind) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
@@ -64,7 +64,7 @@ impl Log for MockLog {
         fn extents(topics: &[String]) -> impl Call<Extents>;
         fn topic_ids(topics: &[String]) -> impl Call<TopicIds>;
         fn epochs(topics: &[String]) -> impl Call<TopicEpochs>;
-        fn create_topics(topics: &[(&str, u32)], owner: TopicOwner) -> impl Call<Vec<String>>;
+        fn create_topics(topics: &[(&str, u32)], kind: TopicKind) -> impl Call<Vec<String>>;
         fn grow_topic(topic: &str, partitions: u32) -> impl Call<()>;
         fn retention() -> Option<Duration>;
         fn apply_retention(names: &Names) -> impl Call<()>;

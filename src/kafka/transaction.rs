@@ -87,9 +87,11 @@ impl Transactions {
             self.producer.begin_transaction()?;
         }
         for record in records {
-            let Outgoing { partition, key, value, .. } = &record;
-            let outgoing =
-                || BaseRecord::to(&partition.topic).partition(partition.number).key(key.as_str()).payload(value);
+            let Outgoing { partition, key, .. } = &record;
+            let outgoing = || BaseRecord {
+                payload: record.payload(),
+                ..BaseRecord::to(&partition.topic).partition(partition.number).key(key.as_str())
+            };
             while let Err((error, _)) = self.producer.send(outgoing()) {
                 match error.rdkafka_error_code() {
                     Some(RDKafkaErrorCode::QueueFull) => self.poll_deliveries(),

@@ -121,6 +121,7 @@ pub struct Tally {
     pub duplicates: u64,
     pub conflicts: u64,
     pub late: u64,
+    pub out_of_season: u64,
     /// The XP of the fresh entries. A negative amount counts as zero.
     pub xp: u64,
 }
@@ -133,6 +134,7 @@ impl Tally {
                 Admission::Fresh => self.fresh += 1,
                 Admission::Duplicate => self.duplicates += 1,
                 Admission::Conflict { .. } => self.conflicts += 1,
+                Admission::Uncounted => self.out_of_season += 1,
             }
             self.late += u64::from(fate.late && *admission != Admission::Duplicate);
         }

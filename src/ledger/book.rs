@@ -28,6 +28,8 @@ pub enum Admission {
     Duplicate,
     /// A copy with another time or amount is there. The total changes by `gain`.
     Conflict { gain: i64 },
+    /// The entry is new, and out of season.
+    Uncounted,
 }
 
 impl Admission {
@@ -35,7 +37,7 @@ impl Admission {
     pub fn gain(self, award: &Award) -> i64 {
         match self {
             Self::Fresh => award.xp,
-            Self::Duplicate => 0,
+            Self::Duplicate | Self::Uncounted => 0,
             Self::Conflict { gain } => gain,
         }
     }
@@ -59,12 +61,16 @@ impl Book {
             let counted_before = counted_xp(copies, &award.mini);
             let entry = Entry { award: award.clone(), time: event.time, rule: event.rule, is_superseded: false };
             copies.insert(index, entry);
+            self.bytes += size_of::<Entry>() + award.mini.as_str().len();
+            if event.kind == Kind::OutOfSeason {
+                self.sum.entries += 1;
+                return Admission::Uncounted;
+            }
             let admission = match counted_before.zip(counted_xp(copies, &award.mini)) {
                 None => Admission::Fresh,
                 Some((before, after)) => Admission::Conflict { gain: after.saturating_sub(before) },
             };
             self.sum.add_entry(award, admission.gain(award));
-            self.bytes += size_of::<Entry>() + award.mini.as_str().len();
             admission
         };
         event.awards.iter().map(admit).collect()
@@ -117,7 +123,8 @@ impl Book {
     /// Whether this copy of an award is the one that counts.
     pub fn counts(&self, event: &Event, award: &Award) -> bool {
         let lowest = self.copies(event, award).first();
-        lowest.is_some_and(|lowest| lowest.rank() == (award, event.time) && !lowest.is_superseded)
+        event.kind != Kind::OutOfSeason
+            && lowest.is_some_and(|lowest| lowest.rank() == (award, event.time) && !lowest.is_superseded)
     }
 
     /// How many matches and grants it holds.

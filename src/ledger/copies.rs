@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::{Admission, CopyRule, Entry, Event, Player};
+use super::{Admission, CopyRule, Entry, Event, Kind, Player};
 use crate::primitives::Day;
 
 /// Copies count once if their UTC days are at most this far apart.
@@ -28,7 +28,7 @@ impl Player {
         let other_days: Vec<Day> =
             near.filter(|(other, book)| **other != day && book.has_a_copy_of(event)).map(|(other, _)| *other).collect();
         let mut superseded = Vec::new();
-        if other_days.is_empty() {
+        if other_days.is_empty() || event.kind == Kind::OutOfSeason {
             return superseded;
         }
         for (award, admission) in event.awards.iter().zip(admissions) {

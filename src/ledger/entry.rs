@@ -22,6 +22,11 @@ impl Event {
     pub fn new(time: Time, kind: Kind, id: EventId, awards: Vec<Award>) -> Self {
         Self { time, kind, id, awards, rule: CopyRule::AcrossDays, is_superseded: false }
     }
+
+    /// The minis whose totals it can change.
+    pub fn counted_minis(&self) -> impl Iterator<Item = &MiniId> {
+        self.awards.iter().filter(|_| self.kind != Kind::OutOfSeason).map(|award| &award.mini)
+    }
 }
 
 /// Where the copies of an award are looked for. Two copies in different days both count only if both have the first rule.
@@ -38,6 +43,8 @@ pub enum CopyRule {
 pub enum Kind {
     Match,
     Grant,
+    /// The awards of a match to minis whose season it was not in. They are kept for the history, and never count.
+    OutOfSeason,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::climber::Climber;
 use super::duplicate::Duplicate;
 use super::{
-    Admission, Admitted, Award, Balance, Cause, Change, Climb, EarlierInput, Event, Fate, Marks, Origin, Player, Row,
-    Share, StoredTotals, Work, Write,
+    Admission, Admitted, Award, Balance, Cause, Change, EarlierInput, Event, Fate, Kind, Marks, News, Origin, Player,
+    Row, Share, StoredTotals, Work, Write,
 };
 use crate::curves::CurveVersion;
 use crate::primitives::{Day, MiniId, PlayerId, Time};
@@ -19,6 +19,8 @@ pub struct Judge<'a> {
     pub curves: &'a CurveVersion,
     /// Not every player has been judged under this version yet, so a level that no event crossed is due to the curve.
     pub curve_is_new: bool,
+    /// A person has stopped the level-ups. Totals are whole, so levels can still be revoked.
+    pub is_paused: bool,
     pub earlier_input: EarlierInput,
     pub stored_totals: StoredTotals,
     pub now: Time,
@@ -34,7 +36,7 @@ pub struct Judged {
     /// One for each item.
     pub fates: Vec<Fate>,
     /// To be published in the transaction that commits the batch.
-    pub climbs: Vec<Climb>,
+    pub news: Vec<News>,
     /// To be stored after that commit.
     pub raised: Marks,
 }
@@ -76,7 +78,7 @@ impl Admitted<'_> {
         let mut totals = self.totals_before_the_batch();
         let Self { mut player, share, fates, mut write, .. } = self;
         let mut raised = raise_marks_silently(&mut player.marks, share);
-        let mut climbs = Vec::new();
+        let mut news = Vec::new();
         let mut items = share.items.iter().zip(&fates);
 
         // In a refill or a gap the totals are incomplete. These rows are stored without them, so that they cannot
@@ -84,9 +86,7 @@ impl Admitted<'_> {
         let unjudged = if judge.is_some() { share.committed_items } else { share.items.len() };
         for (item, fate) in items.by_ref().take(unjudged) {
             if let Work::Append(event, origin) = &item.work {
-                for (award, admission) in event.awards.iter().zip(&fate.admissions) {
-                    totals.add(&award.mini, admission.gain(award));
-                }
+                totals.add_event(event, fate);
                 write.rows.extend(new_rows(event, origin, fate, Vec::new()));
             }
         }
@@ -95,11 +95,12 @@ impl Admitted<'_> {
             let climber = Climber {
                 player: id,
                 curves: judge.curves,
+                is_paused: judge.is_paused,
                 owed_cause: if judge.curve_is_new { Cause::CurveChange } else { Cause::Owed },
                 owed_at: if judge.curve_is_new { judge.curves.applied_at } else { judge.now },
                 marks: &mut player.marks,
                 raised: &mut raised,
-                climbs: &mut climbs,
+                news: &mut news,
             };
             let mut pass = JudgingPass { judge, share, stored_rows, totals, climber, reordered: BTreeSet::new() };
             for (item, fate) in items {
@@ -109,12 +110,13 @@ impl Admitted<'_> {
                         write.rows.extend(new_rows(event, origin, fate, changes));
                     }
                     Work::Repair { .. } | Work::Walk => pass.note_all_owed_levels(),
+                    Work::Revoke(request) => pass.climber.revoke(request, pass.totals.of(&request.mini)),
                     Work::RollUp | Work::Erase => {}
                 }
             }
             pass.note_owed_levels_of_reordered();
         }
-        Judged { player, write, fates, climbs, raised }
+        Judged { player, write, fates, news, raised }
     }
 
     fn totals_before_the_batch(&self) -> Totals {
@@ -150,7 +152,12 @@ struct JudgingPass<'a> {
 impl<'a> JudgingPass<'a> {
     /// Announces what each of the event's awards wins, and returns the changes to keep in its row.
     fn add_event(&mut self, event: &'a Event, origin: &Origin, fate: &Fate) -> Vec<Change> {
-        let Judge { earlier_input, stored_totals, .. } = self.judge;
+        let Judge { earlier_input, stored_totals, is_paused, .. } = self.judge;
+        // A row with no totals wins no level, even if its item is read again after the pause.
+        if is_paused || event.kind == Kind::OutOfSeason {
+            self.totals.add_event(event, fate);
+            return Vec::new();
+        }
         let mut changes = Vec::with_capacity(fate.admissions.len());
         for (award, admission) in event.awards.iter().zip(&fate.admissions) {
             let before = self.totals.add(&award.mini, admission.gain(award));
@@ -182,7 +189,7 @@ impl<'a> JudgingPass<'a> {
     /// The total may then give a level that no row's totals cross, so that level is announced from the total.
     fn note_owed_levels_of_reordered(&mut self) {
         for mini in &self.reordered {
-            self.climber.note_owed_levels(mini, self.totals.0[*mini]);
+            self.climber.note_owed_levels(mini, self.totals.of(mini));
         }
     }
 }
@@ -190,6 +197,16 @@ impl<'a> JudgingPass<'a> {
 struct Totals(BTreeMap<MiniId, Balance>);
 
 impl Totals {
+    fn of(&self, mini: &MiniId) -> Balance {
+        self.0.get(mini).copied().unwrap_or_default()
+    }
+
+    fn add_event(&mut self, event: &Event, fate: &Fate) {
+        for (award, admission) in event.awards.iter().zip(&fate.admissions) {
+            self.add(&award.mini, admission.gain(award));
+        }
+    }
+
     /// Returns the balance as it was before.
     fn add(&mut self, mini: &MiniId, xp: i64) -> Balance {
         let balance = self.0.entry(mini.clone()).or_default();
@@ -215,8 +232,8 @@ fn raise_marks_silently(marks: &mut Marks, share: &Share) -> Marks {
     }
     marks.raise_all(&to_store);
     // A write replaces a mark that came from a backup, even a higher one. So never write less than the player has.
-    for (mini, level) in &mut to_store.0 {
-        *level = marks.0[mini];
+    for (mini, mark) in &mut to_store.0 {
+        *mark = marks.of(mini);
     }
     to_store
 }

@@ -1,34 +1,21 @@
-//! Levels that are announced, and the marks that remember them.
+//! Levels that are announced, and their ids.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use uuid::{Uuid, uuid};
 
-use super::{Balance, Kind};
+use super::{Kind, Mark, Revocation, Round};
 use crate::curves::{Curve, Level};
 use crate::primitives::{CurveName, EventId, MiniId, PlayerId, Time};
 
-/// The highest level announced for each of a player's minis. A mark only rises, so a level that is
-/// lost and regained is not announced again.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Marks(pub BTreeMap<MiniId, Level>);
+const ID_NAMESPACE: Uuid = uuid!("6f1d3c0a-8f5b-4f0e-9a57-2c4b7e9d1a63");
 
-impl Marks {
-    pub fn raise(&mut self, mini: &MiniId, level: Level) {
-        let mark = self.0.entry(mini.clone()).or_default();
-        *mark = level.max(*mark);
-    }
-
-    pub fn raise_all(&mut self, other: &Self) {
-        other.0.iter().for_each(|(mini, level)| self.raise(mini, *level));
-    }
-
-    /// The highest level that was announced, or that an import had paid. Every mini starts at level 1.
-    pub fn highest_announced_or_paid(&self, mini: &MiniId, balance: Balance) -> Level {
-        self.0.get(mini).copied().unwrap_or(1).max(balance.paid_level)
-    }
+/// What subscribers are to be told of one mini.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum News {
+    Climb(Climb),
+    Revocation(Revocation),
 }
 
 /// Consecutive levels that one mini reached for one cause. Each becomes a level-up.
@@ -36,6 +23,7 @@ impl Marks {
 pub struct Climb {
     pub player: PlayerId,
     pub mini: MiniId,
+    pub round: Round,
     pub levels: RangeInclusive<Level>,
     pub total_xp: i64,
     pub curve_version: u32,
@@ -50,16 +38,24 @@ pub struct Climb {
 pub enum Cause {
     Event(Kind, EventId),
     CurveChange,
-    /// No event is known to have won it: the level was held back during a gap, or `verify --repair` found it missing.
+    /// No event is known to have won it: the level was held back by a pause or a gap, or `verify --repair` found it missing.
     Owed,
 }
 
-/// The same level always has the same id, so a subscriber can drop a repeat. The lengths keep
-/// ("ab", "c") apart from ("a", "bc").
-pub fn level_up_id(player: &PlayerId, mini: &MiniId, level: Level) -> Uuid {
-    const NAMESPACE: Uuid = uuid!("6f1d3c0a-8f5b-4f0e-9a57-2c4b7e9d1a63");
+/// The same level of the same round always has the same id, so a subscriber can drop a repeat.
+pub fn level_up_id(player: &PlayerId, mini: &MiniId, reached: Mark) -> Uuid {
+    Uuid::new_v5(&ID_NAMESPACE, id_name(player, mini, reached).as_bytes())
+}
+
+/// `revoked` has the level that is taken back, and the round that starts with that.
+pub fn revocation_id(player: &PlayerId, mini: &MiniId, revoked: Mark) -> Uuid {
+    Uuid::new_v5(&ID_NAMESPACE, format!("revoked:{}", id_name(player, mini, revoked)).as_bytes())
+}
+
+/// The lengths keep ("ab", "c") apart from ("a", "bc").
+fn id_name(player: &PlayerId, mini: &MiniId, Mark { round, level }: Mark) -> String {
     let player = player.as_str();
     let mini = mini.as_str();
     let name = format!("{}:{player}:{}:{mini}:{level}", player.len(), mini.len());
-    Uuid::new_v5(&NAMESPACE, name.as_bytes())
+    if round == 0 { name } else { format!("{name}:{round}") }
 }

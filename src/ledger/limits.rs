@@ -60,16 +60,20 @@ impl LimitCheck {
         let holds = |kind: Kind| book.is_some_and(|book| book.holds(event, kind));
         let events = book.map_or(0, |book| book.events());
         let entries = book.map_or(0, |book| book.sum().entries as usize);
-        let other_kind = if event.kind == Kind::Match { Kind::Grant } else { Kind::Match };
+        let other_kind = match event.kind {
+            Kind::Match => Some(Kind::Grant),
+            Kind::Grant => Some(Kind::Match),
+            Kind::OutOfSeason => None,
+        };
         let adds_too_many = |known: &BTreeSet<MiniId>| {
-            let new = event.awards.iter().filter(|award| !known.contains(&award.mini)).count();
+            let new = event.counted_minis().filter(|mini| !known.contains(mini)).count();
             new > 0 && known.len() + new > minis
         };
         let refusal = if self.is_outgrown || self.minis.as_ref().is_some_and(adds_too_many) {
             Refusal::TooManyMinis(minis)
         } else if events >= events_in_a_day || entries + event.awards.len() > entries_in_a_day {
             Refusal::TooManyEntries(events_in_a_day, entries_in_a_day)
-        } else if holds(other_kind) {
+        } else if other_kind.is_some_and(holds) {
             Refusal::MatchAndGrant
         } else {
             return Ok(());
@@ -80,7 +84,7 @@ impl LimitCheck {
     /// Call it for each event that is admitted.
     pub fn count(&mut self, event: &Event) {
         if let Some(known) = &mut self.minis {
-            known.extend(event.awards.iter().map(|award| award.mini.clone()));
+            known.extend(event.counted_minis().cloned());
         }
     }
 }

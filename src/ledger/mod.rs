@@ -7,7 +7,7 @@
 //!
 //! **Why no level is announced twice.** [`Marks`] hold the highest level announced for each mini, and only levels
 //! above them become a [`Climb`]. The caller publishes the climbs in the same Kafka transaction that commits the
-//! batch's offsets, and stores the marks after that.
+//! batch's offsets, and stores the marks after that. Only a [`Revocation`], which a person asks for, lets a level come again.
 //!
 //! So if the player's *owner*, the instance that reads their partition, crashes between its write and its commit,
 //! the next owner reads the same items again. It finds their entries stored and adds nothing. It finds the marks
@@ -34,12 +34,15 @@ mod id_hashes;
 mod judge;
 mod level_up;
 mod limits;
+mod marks;
 mod match_effect;
 mod packed;
 mod plan;
 mod player;
+mod revocation;
 mod roll_up;
 mod row;
+mod season;
 mod sum;
 mod work;
 mod write;
@@ -53,13 +56,16 @@ pub use erasure::{Erased, Erasure};
 pub use factor::Factor;
 pub use id_hashes::{IdHashes, PastIds};
 pub use judge::{Judge, Judged};
-pub use level_up::{Cause, Climb, Marks, level_up_id};
+pub use level_up::{Cause, Climb, News, level_up_id, revocation_id};
 pub use limits::{PlayerLimits, Refusal};
+pub use marks::{LAST_ROUND, Mark, Marks, Round};
 pub use match_effect::match_effect;
 pub use packed::MiniNumbers;
 pub use plan::Planned;
 pub use player::{Head, Player};
+pub use revocation::{PastLevelUp, Revocation, RevokeRequest, revocable_levels};
 pub use row::{Change, Origin, Row};
+pub use season::take_out_of_season;
 pub use sum::{Balance, Rollup, RollupGeneration, Sum, SumTree};
 pub use work::{Item, Share, Work};
 pub use write::Write;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Balance, Book, IdHashes, Marks, PastIds, Player, Rollup, RollupGeneration, Sum};
+use super::{Balance, Book, IdHashes, Mark, Marks, PastIds, Player, Rollup, RollupGeneration, Round, Sum};
 use crate::curves::Level;
 use crate::primitives::{Day, MiniId};
 
@@ -29,7 +29,7 @@ struct PackedPlayer {
     cutoff: i32,
     rollup: PackedSum,
     books: Vec<(i32, PackedSum, IdHashes)>,
-    marks: Vec<(u32, Level)>,
+    marks: Vec<(u32, Round, Level)>,
     past_ids: Vec<u8>,
     /// In the order in which the fields above use them.
     spelled_out: Vec<MiniId>,
@@ -60,7 +60,7 @@ impl MiniNumbers {
             cutoff: player.rollup.cutoff.number(),
             rollup,
             books: books.collect(),
-            marks: player.marks.0.iter().map(|(mini, level)| (number(mini), *level)).collect(),
+            marks: player.marks.0.iter().map(|(mini, mark)| (number(mini), mark.round, mark.level)).collect(),
             past_ids: player.past_ids.encode(),
             spelled_out,
         };
@@ -84,7 +84,7 @@ impl MiniNumbers {
         for (day, sum, ids) in packed.books {
             books.insert(Day::from_number(day), Book::folded(unpack_sum(sum, &mut mini)?, ids).into());
         }
-        let marks = packed.marks.into_iter().map(|(number, level)| Some((mini(number)?, level)));
+        let marks = packed.marks.into_iter().map(|(number, round, level)| Some((mini(number)?, Mark { round, level })));
         let marks = Marks(marks.collect::<Option<_>>()?);
         Some(Player { rollup, books, past_ids: PastIds::decode(&packed.past_ids), marks })
     }

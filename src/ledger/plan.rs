@@ -53,7 +53,7 @@ impl Player {
 fn days_named(share: &Share) -> impl Iterator<Item = Day> {
     let of_repairs = share.items.iter().flat_map(|item| match &item.work {
         Work::Repair { days, .. } => days.as_slice(),
-        Work::Append(..) | Work::RollUp | Work::Walk | Work::Erase => &[],
+        Work::Append(..) | Work::RollUp | Work::Walk | Work::Revoke(_) | Work::Erase => &[],
     });
     share.events().map(|event| event.time.day()).chain(of_repairs.copied())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::sum::map_bytes;
 use super::{Book, Event, IdHashes, Marks, PastIds, Rollup, Sum};
-use crate::primitives::Day;
+use crate::primitives::{Day, MiniId};
 
 /// A player's rollup and marks, which the store gives in one read. A player's first write includes a rollup, even an
 /// empty one, so for a player with no head there is no tail to read.
@@ -46,6 +46,12 @@ impl Player {
         let mut totals = self.rollup.sum.clone();
         self.books.range(self.rollup.cutoff..).for_each(|(_, book)| totals.add(book.sum()));
         totals
+    }
+
+    /// `None` for a mini that the player does not have.
+    pub fn total_of(&self, mini: &MiniId) -> Option<i64> {
+        let sums = self.books.range(self.rollup.cutoff..).map(|(_, book)| book.sum()).chain([&self.rollup.sum]);
+        sums.filter_map(|sum| Some(sum.minis.get(mini)?.xp)).reduce(i64::saturating_add)
     }
 
     /// How many entries the totals cover.

@@ -127,7 +127,7 @@ impl SumTree {
     /// every sum of the player.
     pub fn adds_up_to(&self, rollup: &Rollup) -> bool {
         let above: BTreeSet<Period> = self.0.keys().flat_map(|period| period.parent().lineage()).collect();
-        let months_and_years = self.0.keys().filter(|period| period.lineage().count() < 3).chain(&above);
+        let months_and_years = self.0.keys().filter(|period| !period.is_a_day()).chain(&above);
         let mut closed = months_and_years.filter(|period| period.is_before(rollup.cutoff));
         closed.all(|period| self.0.get(period) == Some(&self.sum_of_children(*period)))
             && self.before(rollup.cutoff) == rollup.sum

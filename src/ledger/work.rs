@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Event, Marks, Origin};
+use super::{Event, Marks, Origin, RevokeRequest};
 use crate::primitives::{Day, PlayerId};
 
 /// One player's items of a batch, in the order of the by-player topic.
@@ -47,8 +47,10 @@ pub enum Work {
     RollUp,
     /// Load the player again, sum `days` again, raise the marks to `announced`, and announce what is missing.
     Repair { days: Vec<Day>, announced: Marks },
-    /// Announce what a new curve gives, or what was held back during a gap.
+    /// Announce what a new curve gives, or what was held back by a pause or a gap.
     Walk,
+    /// Revoke the levels of one mini that are no longer held.
+    Revoke(Box<RevokeRequest>),
     /// Delete the player, and drop whatever comes for them later. Such a player is never loaded or judged.
     Erase,
 }
@@ -57,7 +59,7 @@ impl Work {
     pub fn event(&self) -> Option<&Event> {
         match self {
             Self::Append(event, _) => Some(event),
-            Self::RollUp | Self::Repair { .. } | Self::Walk | Self::Erase => None,
+            Self::RollUp | Self::Repair { .. } | Self::Walk | Self::Revoke(_) | Self::Erase => None,
         }
     }
 }

@@ -52,6 +52,8 @@ pub enum Remedy {
     RepeatDryRun,
     SeePastGrants,
     SeeThatGrant,
+    SettleRefusedGrants,
+    NameScheduledChange,
 }
 
 impl fmt::Display for Remedy {
@@ -71,6 +73,8 @@ impl fmt::Display for Remedy {
             Self::RepeatDryRun => "do the dry run again, and give its new plan",
             Self::SeePastGrants => "see `grants list`",
             Self::SeeThatGrant => "see `grants show`",
+            Self::SettleRefusedGrants => "see `dead-letters list --source grants`, and retry or dismiss them",
+            Self::NameScheduledChange => "give the id that `curve history` shows",
             Self::FollowStatus => "run status and do what it says",
         })
     }

@@ -30,7 +30,7 @@ pub struct MiniView {
     #[serde(flatten)]
     pub progress: Progress,
     pub curve: CurveName,
-    /// The highest level that will not be announced again. It is today's, whatever time is asked for.
+    /// The highest level that has been announced, or that an import had paid. It is today's, whatever time is asked for.
     pub announced_level: Level,
 }
 
@@ -155,6 +155,15 @@ pub struct MiniChange {
     pub xp: i64,
     pub before: Standing,
     pub after: Standing,
+    /// One for each level that the match crossed.
+    pub rewards: Vec<LevelReward>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct LevelReward {
+    pub level: Level,
+    /// Empty if the level has none.
+    pub reward: String,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -174,18 +183,33 @@ pub async fn match_changes<S: Store>(
 ) -> Result<BTreeMap<MiniId, Change>> {
     let (before, events) = up_to_day(loader, player, day, day.end()).await?;
     let mut changes = match_effect(&before, &events, id);
-    let is_the_match = |event: &Event| event.kind == Kind::Match && event.id == *id;
-    if !events.iter().any(|event| is_the_match(event) && event.is_superseded) {
+    if !events.iter().any(|event| event.kind == Kind::Match && event.id == *id && event.is_superseded) {
         return Ok(changes);
     }
-    // The copy that supersedes this one may be superseded in its turn, so each copy's window is searched too.
+    for other in days_with_copies(loader, player, id, day).await?.into_iter().filter(|other| *other != day) {
+        let (before, events) = up_to_day(loader, player, other, other.end()).await?;
+        for (mini, change) in match_effect(&before, &events, id) {
+            changes.entry(mini).or_insert(change);
+        }
+    }
+    Ok(changes)
+}
+
+/// The copy that supersedes one may be superseded in its turn, so each copy's window is searched too.
+async fn days_with_copies<S: Store>(
+    loader: &Loader<'_, S>,
+    player: &PlayerId,
+    id: &EventId,
+    day: Day,
+) -> Result<BTreeSet<Day>> {
+    let is_the_match = |event: &Event| event.kind == Kind::Match && event.id == *id;
     let mut days_with_copies = BTreeSet::from([day]);
     let mut searched = day..day;
     loop {
         let first = copy_window(*days_with_copies.first().unwrap_or(&day)).start;
         let end = copy_window(*days_with_copies.last().unwrap_or(&day)).end;
         if (first..end) == searched {
-            break;
+            return Ok(days_with_copies);
         }
         for days in [first..searched.start, searched.end..end].into_iter().filter(|days| !days.is_empty()) {
             let note_copies = |events: &[Event]| {
@@ -195,13 +219,6 @@ pub async fn match_changes<S: Store>(
         }
         searched = first..end;
     }
-    for other in days_with_copies.into_iter().filter(|other| *other != day) {
-        let (before, events) = up_to_day(loader, player, other, other.end()).await?;
-        for (mini, change) in match_effect(&before, &events, id) {
-            changes.entry(mini).or_insert(change);
-        }
-    }
-    Ok(changes)
 }
 
 impl MatchView {
@@ -219,7 +236,9 @@ impl MatchView {
 fn mini_change(mini_id: MiniId, Change { before, after }: Change, curves: &CurveSet) -> MiniChange {
     let (name, curve) = curves.named_of(&mini_id);
     let standing = |total_xp: i64| Standing { total_xp, progress: curve.progress(total_xp) };
+    let crossed = curve.level(before) + 1..=curve.level(after);
+    let rewards = crossed.map(|level| LevelReward { level, reward: curve.reward(level).to_owned() }).collect();
     let curve = name.clone();
     let xp = after.saturating_sub(before);
-    MiniChange { mini_id, curve, xp, before: standing(before), after: standing(after) }
+    MiniChange { mini_id, curve, xp, before: standing(before), after: standing(after), rewards }
 }

@@ -1,4 +1,4 @@
-//! RangeRead the entries of every player, several ranges of tokens at once.
+//! Reading the entries of every player, several ranges of tokens at once.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -34,10 +34,15 @@ pub struct EntryFilter {
     /// With none, every mini.
     pub minis: Vec<MiniPattern>,
     pub kind: Option<Kind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub player: Option<PlayerId>,
+    /// It also admits every entry that a copy has displaced, since the ledger does not say when that happened.
+    #[serde(skip)]
+    pub arrived_since: Option<Time>,
 }
 
 impl EntryFilter {
-    pub fn admits(&self, line: &Line) -> bool {
+    fn admits(&self, player: &PlayerId, line: &Line) -> bool {
         let is = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|wanted| wanted == value);
         self.span().contains(&line.event_time)
             && is(&self.datacenter, &line.datacenter)
@@ -45,6 +50,8 @@ impl EntryFilter {
             && is(&self.build, &line.build)
             && self.kind.is_none_or(|kind| kind == line.kind)
             && is_among(&line.mini_id, &self.minis)
+            && self.player.as_ref().is_none_or(|wanted| wanted == player)
+            && self.arrived_since.is_none_or(|since| line.arrived_at >= since || (line.conflict && !line.counted))
     }
 
     /// Whether there can be an entry that both admit.
@@ -60,6 +67,7 @@ impl EntryFilter {
             && agree(&self.mode, &other.mode)
             && agree(&self.build, &other.build)
             && agree(&self.kind, &other.kind)
+            && agree(&self.player, &other.player)
             && share_a_mini
     }
 
@@ -113,9 +121,14 @@ pub struct LedgerScan<'a, S> {
 
 impl<'a, S: Store> LedgerScan<'a, S> {
     pub async fn start(store: &'a S, filter: &'a EntryFilter, tokens: RangeInclusive<Token>) -> Result<Self> {
-        let first = RetryPolicy::BRIEF.retry(|| store.players(Token::MIN, PLAYERS_IN_A_RANGE)).await?;
-        let range_width = first.next.unwrap_or(Token::MAX).abs_diff(Token::MIN).min(u64::MAX / FEWEST_RANGES);
-        let unread = Some(*tokens.start());
+        let (unread, tokens, range_width) = if let Some(player) = &filter.player {
+            let token = store.token(player)?;
+            (tokens.contains(&token).then_some(token), token..=token, 0)
+        } else {
+            let first = RetryPolicy::BRIEF.retry(|| store.players(Token::MIN, PLAYERS_IN_A_RANGE)).await?;
+            let width = first.next.unwrap_or(Token::MAX).abs_diff(Token::MIN).min(u64::MAX / FEWEST_RANGES);
+            (Some(*tokens.start()), tokens, width)
+        };
         let in_flight = FuturesUnordered::new();
         Ok(Self { store, filter, tokens, unread, range_width, in_flight, entries_read: 0 })
     }
@@ -148,7 +161,7 @@ impl<'a, S: Store> LedgerScan<'a, S> {
             let (player, _) = &day[0];
             let (_, mut lines) = lines(day.iter().map(|(_, row)| row));
             self.entries_read += lines.len() as u64;
-            lines.retain(|line| self.filter.admits(line));
+            lines.retain(|line| self.filter.admits(player, line));
             let next_player = days.peek().and_then(|next| next.first()).map(|(player, _)| player);
             let is_last = next_player.or(goes_on.as_ref()) != Some(player);
             found.push(PlayerDay { player: player.clone(), lines, is_last });

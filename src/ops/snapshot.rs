@@ -63,7 +63,10 @@ pub async fn note_held<L: Log, S: Store>(
     checkpoints.values_mut().filter(is_refilling).for_each(Checkpoint::rewind);
 
     let mut held = SourceOffsets::new();
-    let expiring = home.log.extents(&[&names.by_player, &names.level_up, &names.grants].map(String::clone)).await?;
+    let expiring = home
+        .log
+        .extents(&[&names.by_player, &names.level_up, &names.revoked, &names.grants].map(String::clone))
+        .await?;
     for (partition, kept) in home.log.since(expiring, horizon.unwrap_or_default()).await? {
         let topic = topics[partition.topic.as_str()];
         let checkpoint = checkpoints.get(&partition.number);
@@ -73,7 +76,8 @@ pub async fn note_held<L: Log, S: Store>(
                 (key(MirroredTable::GrantIds.name()), noted.get(&key(MirroredTable::GrantIds.name())).copied())
             }
             name if name == names.by_player => (key(BACKUP), checkpoint.map(|checkpoint| checkpoint.input)),
-            _ => (key(BACKUP), checkpoint.map(|checkpoint| checkpoint.level_up)),
+            name if name == names.level_up => (key(BACKUP), checkpoint.map(|checkpoint| checkpoint.marked.level_up)),
+            _ => (key(BACKUP), checkpoint.filter(|its| its.revoked_topic == topic).map(|its| its.marked.revoked)),
         };
         // The store may itself have been restored from a snapshot, which is noted beside its checkpoints.
         if let Some(reached) = reached.max(noted.get(&key).copied()) {

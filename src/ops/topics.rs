@@ -2,7 +2,7 @@
 
 use super::source_offsets::Topics;
 use crate::control::Home;
-use crate::ports::{Fault, Log, Result, Server, TopicOwner};
+use crate::ports::{Fault, Log, Result, Server, TopicKind};
 use crate::retry::RetryPolicy;
 use crate::route::Feed;
 
@@ -16,30 +16,34 @@ pub(super) struct SourceSetUp {
 
 pub(super) async fn set_up_source<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Result<SourceSetUp> {
     let named = Vec::from_iter(feed.source.named_topics().map(|topic| (topic, home.partitions)));
-    let created = create(&feed.log, &named, TopicOwner::Source).await?;
+    let created = create(&feed.log, &named, TopicKind::Source).await?;
     let topics = Topics::of(feed).await?;
     let has_records = topics.extents.values().any(|extent| extent.end > 0);
     let is_routed = has_records && topics.routed(home, feed).await?.values().any(|committed| committed.offset > 0);
-    let mut concerns = feed.log.concerns(&Vec::from_iter(topics.ids.into_keys()), TopicOwner::Source).await?;
+    let mut concerns = feed.log.concerns(&Vec::from_iter(topics.ids.into_keys()), TopicKind::Source).await?;
     concerns.extend(feed.idle_patterns().await?);
     Ok(SourceSetUp { created, concerns, is_routed })
 }
 
 pub(super) async fn create_ours<L: Log>(home: &Home<L>) -> Result<Vec<String>> {
-    create(&home.log, &home.names.topics(home.partitions), TopicOwner::Xpledger).await
+    let all = home.names.topics(home.partitions).into_iter();
+    let (compacted, others): (Vec<_>, Vec<_>) = all.partition(|(name, _)| *name == home.names.progress);
+    let mut created = create(&home.log, &others, TopicKind::Ours).await?;
+    created.extend(create(&home.log, &compacted, TopicKind::Compacted).await?);
+    Ok(created)
 }
 
-/// Gives the two topics that are split by player this many partitions.
+/// Gives the topics that are split by owner this many partitions.
 pub(super) async fn grow<L: Log>(home: &Home<L>, partitions: u32) -> Result<()> {
-    for topic in [&home.names.level_up, &home.names.by_player] {
+    for topic in &home.names.split_by_owner() {
         home.log.grow_topic(topic, partitions).await?;
         wait_for_leaders(&home.log, topic, partitions).await?;
     }
     Ok(())
 }
 
-async fn create<L: Log>(log: &L, topics: &[(&str, u32)], owner: TopicOwner) -> Result<Vec<String>> {
-    let created = log.create_topics(topics, owner).await?;
+async fn create<L: Log>(log: &L, topics: &[(&str, u32)], kind: TopicKind) -> Result<Vec<String>> {
+    let created = log.create_topics(topics, kind).await?;
     for (topic, _) in topics {
         wait_for_leaders(log, topic, 1).await?;
     }

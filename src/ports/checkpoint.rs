@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::{Epoch, Fingerprint, Incarnation, Offset, Token};
 use crate::primitives::Time;
+use crate::wire::announcement::PerOutput;
 use crate::wire::journal::TopicId;
 
 /// How much of one partition a store holds. It is true whenever it lands, so it needs no fencing.
@@ -14,16 +15,20 @@ use crate::wire::journal::TopicId;
 pub struct Checkpoint {
     /// The by-player topic and the level-up topic that the offsets belong to. Schema 1 did not say.
     pub topics: Option<(TopicId, TopicId)>,
+    /// The id of the level-revoked topic, or nil in a checkpoint of schema 6 or before.
+    pub revoked_topic: TopicId,
     /// Every by-player record before this is applied and committed.
     pub input: Offset,
     /// Past `input` while the store lacks records that were committed before.
     pub refill_to: Offset,
-    /// Every level-up before this is in the marks.
-    pub level_up: Offset,
+    /// Every level-up and revocation before these is in the marks.
+    pub marked: PerOutput<Offset>,
     /// The last curve under which every player's levels were announced.
     pub curve_walked: u32,
     /// The closings of gaps after which every player's levels were announced.
     pub closings_walked: BTreeSet<Uuid>,
+    /// The id of the last walk that published every mini. The progress topic then has all before `input` too.
+    pub progress_walked: Option<Uuid>,
     /// The id of a walk under way, and the token before which it has judged every player.
     pub walk: Option<(Uuid, Token)>,
     /// When an owner was last past its recovery.
@@ -43,7 +48,8 @@ pub struct Checkpoint {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DurablePoint {
     pub input: Offset,
-    pub level_up: Offset,
+    pub marked: PerOutput<Offset>,
+    pub progress_walked: Option<Uuid>,
     /// The last by-player record before `input`.
     pub last_read: Option<Fingerprint>,
     /// The home's epoch at that time.
@@ -56,9 +62,11 @@ impl Default for Checkpoint {
     fn default() -> Self {
         Self {
             topics: None,
+            revoked_topic: TopicId::nil(),
             input: 0,
             refill_to: 0,
-            level_up: 0,
+            marked: PerOutput::default(),
+            progress_walked: None,
             curve_walked: 1,
             closings_walked: BTreeSet::new(),
             walk: None,
@@ -77,7 +85,8 @@ impl Checkpoint {
     pub fn rewind(&mut self) {
         self.refill_to = self.refill_to.max(self.input);
         self.input = self.durable.input;
-        self.level_up = self.durable.level_up;
+        self.marked = self.durable.marked;
+        self.progress_walked.take_if(|walk| self.durable.progress_walked != Some(*walk));
         if let Some(report) = self.report.as_mut().filter(|report| report.state != StateName::Blocked) {
             report.state = StateName::Recovering;
         }
@@ -102,14 +111,15 @@ pub enum StateName {
     Recovering,
     Refilling,
     Gapped,
+    Paused,
     Walking,
     Live,
     Blocked,
 }
 
 impl StateName {
-    pub const ALL: [Self; 6] =
-        [Self::Recovering, Self::Refilling, Self::Gapped, Self::Walking, Self::Live, Self::Blocked];
+    pub const ALL: [Self; 7] =
+        [Self::Recovering, Self::Refilling, Self::Gapped, Self::Paused, Self::Walking, Self::Live, Self::Blocked];
 
     /// As stored, and as shown in `status` and in metrics.
     pub fn code(self) -> &'static str {
@@ -117,6 +127,7 @@ impl StateName {
             Self::Recovering => "recovering",
             Self::Refilling => "refilling",
             Self::Gapped => "gapped",
+            Self::Paused => "paused",
             Self::Walking => "walking",
             Self::Live => "live",
             Self::Blocked => "blocked",

@@ -40,7 +40,7 @@ pub trait Log: Clone + Send + Sync + 'static {
 
     /// Creates those that are missing, each with its number of partitions, and returns their names.
     /// Our own start out kept for ever, and a source's for as long as the cluster likes.
-    fn create_topics(&self, topics: &[(&str, u32)], owner: TopicOwner) -> impl Call<Vec<String>>;
+    fn create_topics(&self, topics: &[(&str, u32)], kind: TopicKind) -> impl Call<Vec<String>>;
 
     /// Adds partitions to a topic that has fewer than this.
     fn grow_topic(&self, topic: &str, partitions: u32) -> impl Call<()>;
@@ -63,7 +63,7 @@ pub trait Log: Clone + Send + Sync + 'static {
     fn check_topics(&self, names: &Names, partitions: u32) -> impl Call<()>;
 
     /// What to change in the settings of these topics so that they lose nothing.
-    fn concerns(&self, topics: &[String], owner: TopicOwner) -> impl Call<Vec<String>>;
+    fn concerns(&self, topics: &[String], kind: TopicKind) -> impl Call<Vec<String>>;
 
     /// The first transaction that is open in each of these partitions, which no reader can get past: where it
     /// starts, and when its first record was stamped.
@@ -130,10 +130,13 @@ pub trait Transactor: Send + Sync + Sized {
     ) -> impl Call<(Self, Positions)>;
 }
 
-/// Whose a topic is, which decides the settings that it needs.
+/// What a topic is for, which decides the settings that it needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TopicOwner {
-    Xpledger,
+pub enum TopicKind {
+    /// One of ours that keeps its records.
+    Ours,
+    /// The progress topic, which keeps the last record of each key.
+    Compacted,
     Source,
 }
 
@@ -162,11 +165,21 @@ pub struct Outgoing {
     pub key: SmolStr,
     pub value: Vec<u8>,
     pub headers: Vec<(String, String)>,
+    /// Its value is sent as null, which deletes its key from a compacted topic.
+    pub is_tombstone: bool,
 }
 
 impl Outgoing {
     pub fn new(partition: TopicPartition, key: &str, value: Vec<u8>) -> Self {
-        Self { partition, key: key.into(), value, headers: Vec::new() }
+        Self { partition, key: key.into(), value, headers: Vec::new(), is_tombstone: false }
+    }
+
+    pub fn tombstone(partition: TopicPartition, key: &str) -> Self {
+        Self { is_tombstone: true, ..Self::new(partition, key, Vec::new()) }
+    }
+
+    pub fn payload(&self) -> Option<&Vec<u8>> {
+        (!self.is_tombstone).then_some(&self.value)
     }
 }
 

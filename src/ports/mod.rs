@@ -14,7 +14,7 @@ pub use error::{Call, Fault, Interruption, Result, Server};
 pub use incarnation::{Epoch, Incarnation, Nodes, TopicEpochs};
 pub use log::{
     Chunk, Committed, Extents, Fingerprint, Log, Member, Offset, Offsets, Outgoing, Positions, Record, Scan, TopicIds,
-    TopicOwner, TopicPartition, Transactor,
+    TopicKind, TopicPartition, Transactor,
 };
 pub use names::Names;
 pub use schema::SchemaAdmin;

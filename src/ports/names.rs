@@ -1,6 +1,7 @@
 //! The topics, groups and transactional ids that a deployment owns.
 
 use crate::ledger::Kind;
+use crate::wire::announcement::OutputTopic;
 use crate::wire::input::Source;
 
 /// Every name starts with the deployment's, so one ACL prefix covers them.
@@ -10,6 +11,9 @@ pub struct Names {
     pub name: String,
     pub by_player: String,
     pub level_up: String,
+    pub revoked: String,
+    /// It stays empty unless `kafka.progress` is on.
+    pub progress: String,
     pub grants: String,
     pub curves: String,
     pub dead_letter: String,
@@ -25,6 +29,8 @@ impl Names {
             name: name.to_owned(),
             by_player: format!("{name}.by-player"),
             level_up: format!("{name}.level-up"),
+            revoked: format!("{name}.level-revoked"),
+            progress: format!("{name}.progress"),
             grants: format!("{name}.grants"),
             curves: format!("{name}.curves"),
             dead_letter: format!("{name}.dead-letter"),
@@ -34,11 +40,13 @@ impl Names {
         }
     }
 
-    /// Each topic with its number of partitions.
-    pub fn topics(&self, partitions: u32) -> [(&str, u32); 8] {
+    /// Each topic with the number of partitions that it is created with.
+    pub fn topics(&self, partitions: u32) -> [(&str, u32); 10] {
         [
             (&self.by_player, partitions),
             (&self.level_up, partitions),
+            (&self.revoked, partitions),
+            (&self.progress, partitions),
             (&self.grants, 1),
             (&self.curves, 1),
             (&self.dead_letter, 1),
@@ -48,9 +56,25 @@ impl Names {
         ]
     }
 
-    /// The topics that `kafka.retention` lets expire. No other of ours holds a player's id.
-    pub fn with_player_ids(&self) -> [&str; 4] {
-        [&self.by_player, &self.level_up, &self.grants, &self.dead_letter]
+    /// The topics that `kafka.retention` lets expire. The only other that holds players' ids is the progress topic.
+    pub fn with_player_ids(&self) -> [&str; 5] {
+        [&self.by_player, &self.level_up, &self.revoked, &self.grants, &self.dead_letter]
+    }
+
+    /// The topics that have a player in the partition of their owner.
+    pub fn split_by_owner(&self) -> [String; 3] {
+        [&self.level_up, &self.revoked, &self.by_player].map(String::clone)
+    }
+
+    pub fn output(&self, topic: OutputTopic) -> &String {
+        match topic {
+            OutputTopic::LevelUp => &self.level_up,
+            OutputTopic::Revoked => &self.revoked,
+        }
+    }
+
+    pub fn output_named(&self, name: &str) -> Option<OutputTopic> {
+        OutputTopic::ALL.into_iter().find(|topic| self.output(*topic) == name)
     }
 
     pub fn grants_source(&self) -> Source {

@@ -22,6 +22,13 @@ impl Time {
         Self(millis.clamp(Self::MIN.0, Self::MAX.0))
     }
 
+    /// RFC 3339, or any other form of ISO 8601 that has a zone. jiff reads both, but it puts a leap second in the day
+    /// before the one that ledgers hold it in, and a replay would then count that match twice.
+    pub fn with_zone(text: &str) -> Option<Self> {
+        let rfc_3339 = DateTime::parse_from_rfc3339(text).map(|time| time.timestamp_millis());
+        rfc_3339.or_else(|_| text.parse().map(jiff::Timestamp::as_millisecond)).ok().map(Self::from_millis)
+    }
+
     pub fn millis(self) -> i64 {
         self.0
     }
@@ -65,13 +72,12 @@ pub struct TimeError;
 impl FromStr for Time {
     type Err = TimeError;
 
-    /// RFC 3339, or a date, which means its first instant in UTC.
+    /// A time with a zone, or a date, which means its first instant in UTC.
     fn from_str(text: &str) -> Result<Self, TimeError> {
-        let midnight = |date: NaiveDate| date.and_time(NaiveTime::MIN).and_utc();
-        let time = DateTime::parse_from_rfc3339(text).map(|time| time.to_utc());
+        let midnight = |date: NaiveDate| Self::from_millis(date.and_time(NaiveTime::MIN).and_utc().timestamp_millis());
         // Without the check of length, 01-02-03 would be a day of the year 1.
         let date = || text.parse().ok().filter(|_| text.len() == 10).map(midnight);
-        Ok(Self::from_millis(time.ok().or_else(date).ok_or(TimeError)?.timestamp_millis()))
+        Self::with_zone(text).or_else(date).ok_or(TimeError)
     }
 }
 
@@ -156,13 +162,23 @@ impl Period {
 
     /// Whether all of it lies before this day.
     pub fn is_before(self, day: Day) -> bool {
-        let tier = self.lineage().count();
-        day.period().lineage().any(|own| own.lineage().count() == tier && self < own)
+        day.period().lineage().any(|own| own.tier() == self.tier() && self < own)
+    }
+
+    pub fn is_a_day(self) -> bool {
+        self.tier() == Self::TIER_OF_DAYS
+    }
+
+    const TIER_OF_DAYS: usize = 3;
+
+    /// 1 for a year, 2 for a month and 3 for a day.
+    fn tier(self) -> usize {
+        self.lineage().count()
     }
 
     /// `None` unless this is a real year, month or day.
     pub fn first_day(self) -> Option<Day> {
-        let day = (self.lineage().count()..3).fold(self.0, |number, _| number * 100 + 1);
+        let day = (self.tier()..Self::TIER_OF_DAYS).fold(self.0, |number, _| number * 100 + 1);
         let date = NaiveDate::from_ymd_opt(day / 10_000, (day / 100 % 100) as u32, (day % 100) as u32)?;
         Some(Time::from_millis(date.and_time(NaiveTime::MIN).and_utc().timestamp_millis()).day())
     }

@@ -1,5 +1,6 @@
 //! Route as a member of a source's consumer group.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, Shared};
@@ -12,7 +13,7 @@ use super::pack::pack;
 use super::start::{StartFinder, StartingPoints};
 use crate::control::durable::Unflushed;
 use crate::control::journal::{self, MOVE_UNDER_WAY};
-use crate::control::{Home, letters};
+use crate::control::{Home, curves, letters};
 use crate::group::membership::{GroupSession, GroupWorker};
 use crate::group::{IDLE_WAIT, poll_wait};
 use crate::ports::{
@@ -133,7 +134,12 @@ impl<L: Log, S: Store> Route<L, S> {
     async fn route(&self, records: &[Record], session: &GroupSession<'_>) -> Result<bool> {
         let home = &self.home;
         let source = &self.feed.source;
-        let packed = pack(home, source, records, false);
+        // After the poll, so that a match which was sent after a change of the rules is judged by the new ones.
+        let curves = match records {
+            [] => Arc::default(),
+            _ => session.retry_policy().retry(|| curves::in_force(home)).await?,
+        };
+        let packed = pack(home, source, curves.rules(), records, false);
         let refused = packed.letters(source);
         session.retry_policy().retry(|| home.log.send(&packed.parcels)).await?;
         session.retry_policy().retry(|| letters::send(home, &refused)).await?;

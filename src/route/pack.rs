@@ -1,7 +1,8 @@
 //! Checking a source's records, and packing those that pass into parcels for their players' owners.
 
 use crate::control::Home;
-use crate::ledger::{Item, Work};
+use crate::curves::Rules;
+use crate::ledger::{Item, Origin, Work, take_out_of_season};
 use crate::ports::{Log, Outgoing, Record};
 use crate::primitives::Time;
 use crate::wire::Rejection;
@@ -19,7 +20,13 @@ pub struct Packed<'a> {
 }
 
 /// A message goes into the parcels whole, or is refused whole.
-pub fn pack<'a, L: Log>(home: &Home<L>, source: &Source, records: &'a [Record], resent: bool) -> Packed<'a> {
+pub fn pack<'a, L: Log>(
+    home: &Home<L>,
+    source: &Source,
+    rules: &Rules,
+    records: &'a [Record],
+    resent: bool,
+) -> Packed<'a> {
     let now = home.now();
     let mut packer = Packer::new(home.partitions, &source.name, now, resent);
     let mut refused = Vec::new();
@@ -29,8 +36,19 @@ pub fn pack<'a, L: Log>(home: &Home<L>, source: &Source, records: &'a [Record], 
         match source.read(&record.value, now) {
             Ok(Some(message)) => {
                 let cutoff = message.time.due_cutoff(home.grace);
-                for (player, event) in message.shares {
-                    packer.add(&Item { player, cutoff, work: Work::Append(event, message.origin.clone()) });
+                for (player, mut event) in message.shares {
+                    for (season, uncounted) in take_out_of_season(&mut event, rules) {
+                        let reason = format!("the match ended outside the season, which runs {}", season.describe());
+                        let origin = Origin { reason: reason.into(), ..Origin::clone(&message.origin) };
+                        packer.add(&Item {
+                            player: player.clone(),
+                            cutoff,
+                            work: Work::Append(uncounted, origin.into()),
+                        });
+                    }
+                    if !event.awards.is_empty() {
+                        packer.add(&Item { player, cutoff, work: Work::Append(event, message.origin.clone()) });
+                    }
                 }
                 event_times.push(message.time);
             }

@@ -14,6 +14,7 @@ use crate::control::standby::TakeoverCheck;
 use crate::group::membership::Timing;
 use crate::ops::curve::keep_levels::{Keeper, KeeperBackoff};
 use crate::ops::dead_letters::LetterIndexer;
+use crate::ops::level_ups::cutover;
 use crate::ops::{grant, loader, repartition, source_offsets, standby};
 use crate::ports::{Log, Store};
 use crate::route::Feed;
@@ -39,6 +40,7 @@ impl<L: Log, S: Store> Chores<L, S> {
         futures::join!(
             Box::pin(self.watch_standbys()),
             Box::pin(self.keep_levels()),
+            Box::pin(self.finish_cutover()),
             Box::pin(self.index_letters()),
             Box::pin(self.keep_copies_current())
         );
@@ -71,6 +73,18 @@ impl<L: Log, S: Store> Chores<L, S> {
                 && let Err(fault) = keeper.settle_all(&mut backoff).await
             {
                 telemetry::levels_not_kept(&fault);
+            }
+        }
+    }
+
+    /// An import may have been sent while no instance was running.
+    async fn finish_cutover(&self) {
+        loop {
+            sleep(LOOK_EVERY).await;
+            if self.leads.load(Ordering::Relaxed)
+                && let Err(error) = cutover::finish(&self.home, &self.store, &self.grants).await
+            {
+                telemetry::chore_failed("end the pause of a cutover", &error);
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::telemetry;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
-/// Starts the scheduled change when its time comes.
+/// Starts each scheduled change when its time comes.
 pub struct CurveTimer<L, S> {
     pub home: Home<L>,
     /// It tells whether this is still the home, and holds the copy that reads use, should no owner be running.
@@ -40,8 +40,10 @@ impl<L: Log, S: Store> CurveTimer<L, S> {
     async fn start_if_due(&self, curves: &Curves, takeover_check: &mut TakeoverCheck) -> Result<Duration> {
         let time_left = |scheduled: &Scheduled| scheduled.change.applied_at.since(self.home.now());
         let is_due = |scheduled: &Scheduled| time_left(scheduled).is_zero();
-        telemetry::schedule_seen(curves.scheduled().is_some_and(is_due) || !curves.versions_owing_a_grant().is_empty());
-        let Some(scheduled) = curves.scheduled() else { return Ok(LOOK_EVERY) };
+        telemetry::schedule_seen(
+            curves.scheduled().first().is_some_and(is_due) || !curves.versions_owing_a_grant().is_empty(),
+        );
+        let Some(scheduled) = curves.scheduled().first() else { return Ok(LOOK_EVERY) };
         let store = self.store.clone().await?;
         // At every look, so that a wait for a standby that is down is over before the change falls due.
         takeover_check.after_silence(&self.home, &store, self.timing).await?;
@@ -51,7 +53,7 @@ impl<L: Log, S: Store> CurveTimer<L, S> {
         // A region that returns may have been replaced as the home, and the new one has made the change.
         takeover_check.check_home(&self.home, &store, self.timing).await?;
         let start = CurveRecord::Start { number: scheduled.number, at: self.home.now() };
-        curves::publish(&self.home, &store, &[start]).await?;
-        Ok(LOOK_EVERY)
+        let after = curves::publish(&self.home, &store, &[start]).await?;
+        Ok(after.scheduled().first().map_or(LOOK_EVERY, |next| time_left(next).min(LOOK_EVERY)))
     }
 }

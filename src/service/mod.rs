@@ -46,6 +46,7 @@ pub struct Service<L, S> {
     /// Unique among running processes.
     pub instance: String,
     pub format: Format,
+    pub publishes_progress: bool,
     pub limits: Limits,
     pub timing: Timing,
     pub health: Health,
@@ -128,7 +129,8 @@ impl<L: Log, S: Store> Service<L, S> {
     ) -> Result<()> {
         let start = |(home, store): (Home<L>, S)| {
             let instance = self.instance.clone();
-            Apply::start(Owner { home, store, instance, format: self.format, limits: self.limits, leads }, self.timing)
+            let Self { format, publishes_progress, limits, timing, .. } = *self;
+            Apply::start(Owner { home, store, instance, format, publishes_progress, limits, leads }, timing)
         };
         let Some(apply) = self.stop.run_until_cancelled(ready.and_then(start)).await.transpose()? else {
             return Ok(());

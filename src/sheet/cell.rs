@@ -9,11 +9,25 @@ pub enum Cell {
     /// Without the space around it.
     Text(String),
     Number(f64),
+    Truth(bool),
+    /// A workbook's date or time, in the order of ISO 8601.
+    Date(String),
     /// Says what it is instead.
     Other(&'static str),
 }
 
 impl Cell {
+    /// For a message that says what a cell is, when it should be something else.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Text(_) => "text",
+            Self::Number(_) => "a number",
+            Self::Truth(_) => "true or false",
+            Self::Date(_) => "a date or time",
+            Self::Other(what) => what,
+        }
+    }
+
     pub fn text(text: &str) -> Self {
         Self::Text(text.trim().to_owned())
     }
@@ -53,7 +67,7 @@ pub fn id<T: FromStr<Err = IdError>>(cell: &Cell) -> Result<T, String> {
             Some(id) => id.replace("\"\"", "\"").parse(),
             None => check_bare(text).map(|()| text.parse())?,
         },
-        Cell::Other(what) => return Err(format!("is {what}, not an id: {FIX}")),
+        other => return Err(format!("is {}, not an id: {FIX}", other.kind())),
     };
     parsed.map_err(|error| format!("the id {error}"))
 }

@@ -1,4 +1,4 @@
-//! Sheets of curves, and of the rules that assign minis to them.
+//! Sheets of curves.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,17 +7,18 @@ use smol_str::SmolStr;
 
 use super::cell::Cell;
 use super::table::{Column, Table};
-use super::{MINI, SheetError, cell, number};
-use crate::curves::{Curve, CurveSet, Level, MAX_CURVES, MAX_LEVELS, MAX_RULES, MAX_XP, Rules};
-use crate::primitives::{CurveName, MiniPattern};
+use super::{SheetError, cell, number};
+use crate::curves::{Curve, CurveSet, Level, MAX_CURVES, MAX_LEVELS, MAX_XP};
+use crate::primitives::CurveName;
 
 const MAX_REWARD_BYTES: usize = 1024;
 
 const LEVEL: Column = Column::required("level", &[]);
 const XP_TO_NEXT: Column = Column::required("xp_to_next", &["xp_to_next_level"]);
 const TOTAL_XP: Column = Column::required("total_xp", &[]);
-const CURVE: Column = Column::required("curve", &["curve_name"]);
+pub(super) const CURVE: Column = Column::required("curve", &["curve_name"]);
 const REWARD: Column = Column::required("reward", &["rewards"]).optional();
+const REPEAT: Column = Column::required("repeat", &["repeats"]).optional();
 
 pub type NamedCurves = BTreeMap<CurveName, Option<Arc<Curve>>>;
 
@@ -26,6 +27,7 @@ struct LevelRow {
     row: usize,
     amount: XpCell,
     reward: SmolStr,
+    repeats: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,11 +41,15 @@ type LevelRows = BTreeMap<i64, LevelRow>;
 type CellProblem = (usize, Column, String);
 
 /// The letter case of a curve's name is of no account, so each name is taken as it was first spelt.
-struct Spellings(BTreeMap<String, CurveName>);
+pub(super) struct Spellings(BTreeMap<String, CurveName>);
 
 impl Spellings {
-    fn of<'a>(names: impl Iterator<Item = &'a CurveName>) -> Self {
+    pub fn of<'a>(names: impl Iterator<Item = &'a CurveName>) -> Self {
         Self(names.map(|name| (name.as_str().to_lowercase(), name.clone())).collect())
+    }
+
+    pub fn find(&self, name: &CurveName) -> Option<&CurveName> {
+        self.0.get(&name.as_str().to_lowercase())
     }
 
     fn first(&mut self, name: CurveName) -> CurveName {
@@ -52,7 +58,7 @@ impl Spellings {
 }
 
 /// `name` is the curve of a sheet that names none, or the only one to take from a sheet that names several.
-/// With no column for rewards, a curve keeps those that it has in `current`.
+/// With no column for rewards, or for the repeat, a curve keeps what it has in `current`.
 pub fn curves(
     bytes: &[u8],
     tab: Option<&str>,
@@ -61,7 +67,7 @@ pub fn curves(
     mut warn: impl FnMut(&str),
 ) -> Result<NamedCurves, SheetError> {
     let open = |amount: Column| {
-        Table::open(bytes, tab, [LEVEL, amount, CURVE.optional(), REWARD]).map(|table| (table, amount))
+        Table::open(bytes, tab, [LEVEL, amount, CURVE.optional(), REWARD, REPEAT]).map(|table| (table, amount))
     };
     let (mut table, amount) = match open(XP_TO_NEXT) {
         Err(SheetError::NoHeader(problem)) => open(TOTAL_XP).map_err(|error| match error {
@@ -74,11 +80,12 @@ pub fn curves(
     let wanted = name.map(|name| spellings.first(name.clone()));
     let names_curves = table.has(CURVE);
     let has_rewards = table.has(REWARD);
+    let has_repeats = table.has(REPEAT);
     let level_marks = table.marks(LEVEL);
     let amount_marks = table.marks(amount);
     let mut all = BTreeMap::<CurveName, LevelRows>::new();
     let mut placed_bad_rows = 0;
-    table.each_row(|row, [level, xp, curve, reward]| {
+    table.each_row(|row, [level, xp, curve, reward, repeat]| {
         let name = match names_curves {
             true => spellings.first(cell::id(curve).map_err(|cause| (CURVE, cause))?),
             false => wanted.clone().unwrap_or(CurveName::DEFAULT),
@@ -95,9 +102,15 @@ pub fn curves(
         let xp = (!xp.is_empty()).then(|| number::whole(xp, range, &amount_marks)).transpose();
         let reward = read_reward(reward);
         let read = xp.as_ref().map_or(XpCell::Bad, |xp| xp.map_or(XpCell::Empty, XpCell::Xp));
-        steps.insert(level, LevelRow { row, amount: read, reward: reward.clone().unwrap_or_default() });
-        placed_bad_rows += usize::from(xp.is_err() || reward.is_err());
-        xp.map_err(|cause| (amount, cause)).and(reward.map_err(|cause| (REWARD, cause))).map(drop)
+        let repeat = read_yes_or_no(repeat);
+        steps.insert(
+            level,
+            LevelRow { row, amount: read, reward: reward.clone().unwrap_or_default(), repeats: repeat == Ok(true) },
+        );
+        placed_bad_rows += usize::from(xp.is_err() || reward.is_err() || repeat.is_err());
+        xp.map_err(|cause| (amount, cause))?;
+        reward.map_err(|cause| (REWARD, cause))?;
+        repeat.map(drop).map_err(|cause| (REPEAT, cause))
     })?;
 
     // Any other bad row may be the one that fills a gap.
@@ -109,11 +122,15 @@ pub fn curves(
         let read = if amount == TOTAL_XP {
             from_totals(steps, &mut problems)
         } else {
-            from_steps(steps, has_rewards, &mut problems)
+            from_steps(steps, has_rewards || has_repeats, &mut problems)
         };
-        // A mistyped name makes such a curve.
-        if let Some(step) =
-            steps.values().next().filter(|_| read.is_empty() && problems.is_empty() && table.bad_rows() == 0)
+        problems.extend(misplaced_repeats(steps));
+        // A sheet of totals may leave level 1 out, so a mistyped name in that row leaves no gap in the real curve.
+        let may_be_mistyped = amount == TOTAL_XP && all.len() > 1 && !current.curves().contains_key(name);
+        if let Some(step) = steps
+            .values()
+            .next()
+            .filter(|_| may_be_mistyped && read.is_empty() && problems.is_empty() && table.bad_rows() == 0)
         {
             problems.push((step.row, amount, format!("curve {} would have no step", cell::quote(name.as_str()))));
         }
@@ -126,6 +143,8 @@ pub fn curves(
     for (name, steps) in all.iter().filter(|(name, _)| wanted.as_ref().is_none_or(|wanted| wanted == *name)) {
         let curve =
             Curve::new(&xp_to_next[name]).map_err(|error| SheetError::File(format!("curve {name}: {error}")))?;
+        let repeats_now = current.curves().get(name).is_some_and(|current| current.repeats());
+        let curve = curve.with_repeat(if has_repeats { steps.values().any(|step| step.repeats) } else { repeats_now });
         let curve = match current.curves().get(name).filter(|_| !has_rewards) {
             Some(current) => curve.with_rewards(current.rewards().clone()),
             None => curve.with_rewards(steps.iter().map(|(level, step)| (*level as Level, step.reward.clone()))),
@@ -155,8 +174,29 @@ fn gaps(steps: &LevelRows, first: i64) -> Vec<CellProblem> {
     gaps
 }
 
-/// In a sheet with rewards, the top level may have a row of its own, with no step.
-fn from_steps(steps: &LevelRows, has_rewards: bool, problems: &mut Vec<CellProblem>) -> Vec<i64> {
+fn misplaced_repeats(steps: &LevelRows) -> impl Iterator<Item = CellProblem> {
+    let last_step =
+        steps.values().rfind(|step| !matches!(step.amount, XpCell::Empty | XpCell::Xp(0))).map(|step| step.row);
+    let misplaced = steps.values().filter(move |step| step.repeats && Some(step.row) != last_step);
+    misplaced.map(|step| (step.row, REPEAT, "only the last row that has a step can repeat".into()))
+}
+
+fn read_yes_or_no(cell: &Cell) -> Result<bool, String> {
+    let text = match cell {
+        Cell::Text(text) => text.to_lowercase(),
+        Cell::Number(number) => number.to_string(),
+        Cell::Truth(truth) => return Ok(*truth),
+        Cell::Date(_) | Cell::Other(_) => return Err("must be yes, no or empty".into()),
+    };
+    match text.as_str() {
+        "yes" | "y" | "true" | "x" | "1" => Ok(true),
+        "no" | "n" | "false" | "" | "0" => Ok(false),
+        _ => Err(format!("{} must be yes, no or empty", cell::quote(&text))),
+    }
+}
+
+/// The top level may have a row of its own, with no step, if the sheet has more columns or the curve no other level.
+fn from_steps(steps: &LevelRows, has_more_columns: bool, problems: &mut Vec<CellProblem>) -> Vec<i64> {
     let mut read = Vec::new();
     let mut total = 0;
     for (index, LevelRow { row, amount, .. }) in steps.values().enumerate() {
@@ -168,7 +208,7 @@ fn from_steps(steps: &LevelRows, has_rewards: bool, problems: &mut Vec<CellProbl
                 total += xp;
                 read.push(xp);
             }
-            XpCell::Empty if !has_rewards || index + 1 < steps.len() => {
+            XpCell::Empty if index + 1 < steps.len() || (index > 0 && !has_more_columns) => {
                 problems.push((*row, XP_TO_NEXT, "is empty".into()))
             }
             XpCell::Empty | XpCell::Bad => {}
@@ -207,7 +247,7 @@ fn read_reward(cell: &Cell) -> Result<SmolStr, String> {
             text.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(text)
         }
         Cell::Number(number) => &number.to_string(),
-        Cell::Other(what) => return Err(format!("is {what}: format the column as text, and enter it again")),
+        other => return Err(format!("is {}: format the column as text, and enter it again", other.kind())),
     };
     if text.len() > MAX_REWARD_BYTES {
         return Err(format!("is {} bytes long, and the limit is {MAX_REWARD_BYTES}", text.len()));
@@ -216,39 +256,4 @@ fn read_reward(cell: &Cell) -> Result<SmolStr, String> {
         return Err(format!("{} holds a control character", cell::quote(text)));
     }
     Ok(text.into())
-}
-
-/// `curves` are the names that a rule may use.
-pub fn rules<'a>(
-    bytes: &[u8],
-    curves: impl Iterator<Item = &'a CurveName>,
-    warn: impl FnMut(&str),
-) -> Result<Rules, SheetError> {
-    let mut table = Table::open(bytes, None, [MINI, CURVE]).map_err(|error| match error {
-        SheetError::TwoTabs(first, second) => {
-            SheetError::File(format!("both {first:?} and {second:?} assign minis: keep the assignment in one tab"))
-        }
-        other => other,
-    })?;
-    let known = Spellings::of(curves);
-    let mut rules = BTreeMap::<MiniPattern, (usize, CurveName)>::new();
-    table.each_row(|row, [minis, curve]| {
-        let minis: MiniPattern = cell::id(minis).map_err(|cause| (MINI, cause))?;
-        let name: CurveName = cell::id(curve).map_err(|cause| (CURVE, cause))?;
-        let unknown = || (CURVE, format!("there is no curve {}", cell::quote(name.as_str())));
-        let name = known.0.get(&name.as_str().to_lowercase()).ok_or_else(unknown)?;
-        if let Some((first, _)) = rules.get(&minis) {
-            return Err((
-                MINI,
-                format!("{} is assigned twice: it is in row {first} too", cell::quote(&minis.to_string())),
-            ));
-        }
-        if rules.len() == MAX_RULES {
-            return Err((MINI, format!("there are more than {MAX_RULES} rules: use prefixes, such as unit.*")));
-        }
-        rules.insert(minis, (row, name.clone()));
-        Ok(())
-    })?;
-    table.finish(warn)?;
-    Ok(rules.into_iter().map(|(minis, (_, curve))| (minis, curve)).collect())
 }

@@ -132,8 +132,13 @@ fn cell(value: &DataRef<'_>) -> Cell {
         DataRef::SharedString(text) => Cell::text(text),
         DataRef::Int(number) => Cell::Number(*number as f64),
         DataRef::Float(number) => Cell::Number(*number),
-        DataRef::Bool(_) => Cell::Other("true or false"),
-        DataRef::DateTime(_) | DataRef::DateTimeIso(_) | DataRef::DurationIso(_) => Cell::Other("a date or time"),
+        DataRef::Bool(truth) => Cell::Truth(*truth),
+        DataRef::DateTime(time) if time.is_datetime() => {
+            let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
+            Cell::Date(format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}.{milli:03}"))
+        }
+        DataRef::DateTimeIso(text) => Cell::Date(text.clone()),
+        DataRef::DateTime(_) | DataRef::DurationIso(_) => Cell::Other("a length of time"),
         DataRef::Error(_) => Cell::Other("a formula's error"),
     }
 }

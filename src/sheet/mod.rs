@@ -2,17 +2,20 @@
 
 mod cell;
 mod curves;
+mod date;
 mod grid;
 mod hidden;
 mod number;
 mod problems;
 mod quotes;
+mod rules;
 mod table;
 
 use std::collections::BTreeSet;
 
-pub use curves::{curves, rules};
+pub use curves::curves;
 pub use problems::SheetError;
+pub use rules::rules;
 use table::{Column, Table};
 
 use crate::curves::{Level, MAX_LEVELS, MAX_XP};

@@ -20,7 +20,7 @@ pub fn whole(cell: &Cell, range: RangeInclusive<i64>, meaning: impl Fn(char) -> 
         Cell::Text(text) => {
             text.parse().or_else(|_| spelled(text, meaning).map_err(|cause| format!("{} {cause}", quote(text))))?
         }
-        Cell::Other(what) => return Err(format!("is {what}, not a number")),
+        other => return Err(format!("is {}, not a number", other.kind())),
     };
     if !range.contains(&number) {
         return Err(format!("{number} is not from {} to {}", range.start(), range.end()));

@@ -86,7 +86,7 @@ impl<'a, const N: usize> Table<'a, N> {
         let Some((grid, header_row, header)) = first else {
             let all: Vec<&str> = required().map(|column| column.name).collect();
             let advice = match open_quote {
-                Some(row) => format!("GridRow {row} {OPEN_QUOTE}"),
+                Some(row) => format!("Row {row} {OPEN_QUOTE}"),
                 None => "Cells must be split by commas, semicolons or tabs, in UTF-8".to_owned(),
             };
             let all = all.join(", ");

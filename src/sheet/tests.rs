@@ -148,7 +148,10 @@ fn named_curves_read_alike_from_steps_and_from_totals() {
         ("level,total_xp\n1,100\n2,250", "row 2, column total_xp: is the total at which a level starts"),
         ("level,total_xp\n1,0\n2,5\n3,5", "row 4, column total_xp: 5 is not above the 5"),
         ("level,total_xp\n3,5", "level 2 is missing"),
-        ("level,total_xp\n1,0", "row 2, column total_xp: curve \"default\" would have no step"),
+        ("curve,level,total_xp\nepci,1,0\nepic,2,5", "row 2, column total_xp: curve \"epci\" would have no step"),
+        ("level,xp_to_next\n1,5\n2,", "row 3, column xp_to_next: is empty"),
+        ("level,xp_to_next,repeat\n1,5,yes\n2,5,", "row 2, column repeat: only the last row that has a step"),
+        ("level,xp_to_next,repeat\n1,5,often", "must be yes, no or empty"),
         ("level,xp\n1,0", "total_xp may stand for xp_to_next"),
         ("curve,level,xp_to_next\na,1,5\n,2,5", "row 3, column curve: the id is missing"),
         ("level,xp_to_next,reward\n1,,hat\n2,5,", "row 2, column xp_to_next: is empty"),
@@ -160,10 +163,62 @@ fn named_curves_read_alike_from_steps_and_from_totals() {
 }
 
 #[test]
+fn a_curve_may_have_no_steps_or_a_last_step_that_repeats() {
+    for sheet in ["level,xp_to_next\n1,", "level,total_xp\n1,0"] {
+        assert_eq!(read_curves(sheet, None).unwrap(), ["default [] {}"]);
+    }
+    let read = |sheet: &str, set: &CurveSet| {
+        set.edited(&CurveEdit { curves: curves(sheet.as_bytes(), None, None, set, |_| ()).unwrap(), rules: None })
+            .unwrap()
+    };
+    let repeats = |set: &CurveSet| set.curves().values().all(|curve| curve.repeats());
+    let repeating = read("level,xp_to_next,reward,repeat\n1,5,,\n2,7,gold,yes\n3,,,", &CurveSet::default());
+    assert_eq!(read("Level;XP to next;Reward;Repeat\n1;5;;FALSE\n2;7;gold;TRUE", &CurveSet::default()), repeating);
+    assert!(repeats(&repeating) && repeats(&read("level,xp_to_next\n1,9", &repeating)));
+    assert!(!repeats(&read("level,xp_to_next,repeat\n1,9,", &repeating)));
+}
+
+#[test]
+fn a_season_reads_alike_in_every_spelling_of_a_date_that_has_one_meaning() {
+    let names = ["default".parse().unwrap()];
+    let read = |from: &str| {
+        let rules =
+            rules(format!("mini;curve;From;Until\ns;default;{from};2027-01-01").as_bytes(), names.iter(), |_| ());
+        rules.map(|rules| rules.iter().next().unwrap().1.season.describe()).map_err(|error| error.to_string())
+    };
+    for day in [
+        "2026-03-25",
+        "2026/03/25",
+        "25.03.2026",
+        "25/03/2026",
+        "3/25/2026",
+        "25 March 2026",
+        "25-Mar-2026",
+        "Mar 25, 2026",
+    ] {
+        assert_eq!(read(day).unwrap(), "from 2026-03-25T00:00:00Z until 2027-01-01T00:00:00Z", "{day}");
+        for clock in ["14:30", "14:30:00", "2:30 PM", "14:30 UTC"] {
+            assert!(read(&format!("{day} {clock}")).unwrap().starts_with("from 2026-03-25T14:30:00Z"), "{day} {clock}");
+        }
+    }
+    assert!(read("2026-03-25T15:30+01").unwrap().starts_with("from 2026-03-25T14:30:00Z"));
+    assert_eq!(read("").unwrap(), "until 2027-01-01T00:00:00Z");
+    for (from, wanted) in [
+        ("3/2/2026", "the day or the month first"),
+        ("25/03/26", "is not a date"),
+        ("46106", "is not a date"),
+        ("2027-01-01", "no match would count"),
+    ] {
+        assert!(read(from).unwrap_err().contains(wanted), "{from}: {:?}", read(from));
+    }
+}
+
+#[test]
 fn an_assignment_is_refused_with_the_row_of_an_unknown_curve_or_a_repeated_mini() {
     let names = ["default", "Rare"].map(|name| name.parse().unwrap());
     let read = |rows: &str| rules(format!("Mini,Curve\n{rows}").as_bytes(), names.iter(), |_| ());
-    let read_back = |rows| Vec::from_iter(read(rows).unwrap().iter().map(|(minis, curve)| format!("{minis} {curve}")));
+    let read_back =
+        |rows| Vec::from_iter(read(rows).unwrap().iter().map(|(minis, rule)| format!("{minis} {}", rule.curve)));
     assert_eq!(read_back("unit.*,rare\nunit.1,default\n*,default"), ["unit.1 default", "unit.* Rare"]);
     let refusal = read("a,rare\nb,epic\na,default").unwrap_err().to_string();
     assert!(refusal.contains("row 3, column curve: there is no curve \"epic\""), "{refusal}");

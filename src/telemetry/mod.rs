@@ -1,20 +1,22 @@
 //! One function for each thing that happens, which emits both its metric and its log line.
-//! No label comes from input: `source` is a name from the configuration, and the rest are enums.
+//! Only `build` comes from input, and `builds.rs` bounds it. `source` is a name from the configuration, and the other
+//! labels are enums.
 //! No log line holds a player's id, because an erasure could not reach it.
 
+mod builds;
 pub mod health;
 pub mod pulse;
 mod setup;
 mod throttle;
 
 use std::fmt::Display;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use metrics::{counter, gauge, histogram};
 pub use setup::{LogFormat, Metrics, start_logging};
 use tracing::{debug, error, info, warn};
 
-use crate::ledger::{Cause, Climb, Kind, Tally};
+use crate::ledger::{Cause, Kind, News, Tally};
 use crate::primitives::Time;
 use crate::wire::Reason;
 use crate::wire::dead_letter::DeadLetter;
@@ -22,7 +24,7 @@ use crate::wire::dead_letter::DeadLetter;
 /// Makes a source's counters exist, so that their first rise is seen as one.
 pub fn source_started(source: &str) {
     routed(source, &[], 0, Time::MIN);
-    applied(source, Tally::default());
+    applied(source, "", Tally::default());
     dropped_for_erased(source, 0);
     for reason in Reason::ALL {
         counter!("xpledger_dead_letters_total", "source" => source.to_owned(), "reason" => reason.code()).increment(0);
@@ -70,12 +72,16 @@ pub fn apply_lag(records: i64) {
     gauge!("xpledger_apply_lag_records").set(records as f64);
 }
 
-pub fn applied(source: &str, tally: Tally) {
+pub fn applied(source: &str, build: &str, tally: Tally) {
     // A command's items have no source, and no entries.
     if source.is_empty() {
         return;
     }
+    if !build.is_empty() {
+        builds::BUILDS.lock().add(build, tally, Instant::now());
+    }
     let source = [("source", source.to_owned())];
+    counter!("xpledger_out_of_season_entries_total", &source).increment(tally.out_of_season);
     counter!("xpledger_entries_total", &source).increment(tally.fresh);
     counter!("xpledger_xp_total", &source).increment(tally.xp);
     counter!("xpledger_duplicates_total", &source).increment(tally.duplicates);
@@ -91,12 +97,20 @@ pub fn erased_players(count: usize) {
     gauge!("xpledger_erased_players").set(count as f64);
 }
 
-pub fn announced(climbs: &[&Climb], now: Time) {
+pub fn announced<'a>(news: impl Iterator<Item = &'a News>, now: Time) {
     let delay = histogram!("xpledger_match_to_level_up_seconds");
     let mut counts = [("match", 0), ("grant", 0), ("curve_change", 0), ("repair", 0)];
-    for climb in climbs {
+    let mut revoked = 0;
+    for news in news {
+        let climb = match news {
+            News::Climb(climb) => climb,
+            News::Revocation(revocation) => {
+                revoked += revocation.levels().count() as u64;
+                continue;
+            }
+        };
         let cause = match climb.cause {
-            Cause::Event(Kind::Match, _) => {
+            Cause::Event(Kind::Match | Kind::OutOfSeason, _) => {
                 delay.record(now.since(climb.event_time));
                 0
             }
@@ -109,6 +123,7 @@ pub fn announced(climbs: &[&Climb], now: Time) {
     for (cause, count) in counts {
         counter!("xpledger_level_ups_total", "cause" => cause).increment(count);
     }
+    counter!("xpledger_levels_revoked_total").increment(revoked);
 }
 
 pub fn recovered(partitions: usize, to_refill: i64) {
@@ -140,6 +155,10 @@ pub fn gaps_open(partitions: usize, new: &[String]) {
     for problem in new {
         error!(problem, "a gap is open, so level-ups are held back: run status");
     }
+}
+
+pub fn paused(is_paused: bool) {
+    gauge!("xpledger_level_ups_paused").set(u8::from(is_paused));
 }
 
 pub fn arranged(partitions: u32, undrained_homes: usize) {

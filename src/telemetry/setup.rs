@@ -48,7 +48,7 @@ impl Metrics {
     }
 
     pub fn render(&self) -> String {
-        self.0.render()
+        self.0.render() + &super::builds::BUILDS.lock().render()
     }
 
     /// Folds samples into their buckets. Unless this is called often, they pile up.
@@ -68,6 +68,12 @@ fn describe() {
     describe_counter!("xpledger_late_entries_total", "Awards that arrived behind their player's rollup.");
     describe_counter!("xpledger_erased_entries_total", "Awards that were dropped, because their player is erased.");
     describe_counter!("xpledger_level_ups_total", "Level-ups committed.");
+    describe_counter!("xpledger_levels_revoked_total", "Revocations committed.");
+    describe_counter!(
+        "xpledger_out_of_season_entries_total",
+        "Awards that were stored and not counted, being out of season."
+    );
+    describe_gauge!("xpledger_level_ups_paused", "1 while level-ups are paused.");
     describe_counter!("xpledger_foreign_records_total", "Records of internal topics that xpledger did not write.");
     describe_counter!("xpledger_rebalances_total", "Assignments received.");
     describe_counter!("xpledger_retries_total", "Calls to a server that failed and were tried again.");

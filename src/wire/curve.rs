@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::format::{CURRENT, FIRST, REWINDS_AND_OWED_GRANTS};
 use super::internal::curve_change::Action;
 use super::{Unreadable, format, internal};
-use crate::curves::{Curve, CurveChange, CurveEdit, CurveRecord, Rules, Scheduled};
-use crate::primitives::{CurveName, Time};
+use crate::curves::{Curve, CurveChange, CurveEdit, CurveRecord, Rule, Rules, Scheduled, Season};
+use crate::primitives::{CurveName, MiniPattern, Time};
 
 /// Well under Kafka's usual limit of 1 MB.
 const PIECE_BYTES: usize = 512 << 10;
@@ -16,9 +16,11 @@ pub fn encode(record: &CurveRecord) -> Vec<u8> {
         CurveRecord::Change { change, only_as_version } => {
             internal::CurveChange { only_as_version: only_as_version.unwrap_or(0), ..of_change(change) }
         }
-        CurveRecord::Schedule(Scheduled { number, change }) => {
-            internal::CurveChange { action: Some(Action::Schedule(*number)), ..of_change(change) }
-        }
+        CurveRecord::Schedule(Scheduled { number, change, replaces }) => internal::CurveChange {
+            action: Some(Action::Schedule(*number)),
+            replaces: replaces.unwrap_or(0),
+            ..of_change(change)
+        },
         CurveRecord::Cancel { number } => of_action(Action::Cancel(*number)),
         CurveRecord::Start { number, at } => {
             internal::CurveChange { applied_at: at.millis(), ..of_action(Action::Start(*number)) }
@@ -53,14 +55,17 @@ fn of_change(CurveChange { edit, author, note, applied_at, keep_levels }: &Curve
             name: name.to_string(),
             xp_to_next: curve.iter().flat_map(|curve| curve.steps()).collect(),
             rewards: rewards.map(|(&level, text)| internal::Reward { level, text: text.to_string() }).collect(),
+            has_no_steps: curve.as_ref().is_some_and(|curve| curve.top_level() == 1),
+            repeats_last_step: curve.as_ref().is_some_and(|curve| curve.repeats()),
         }
     };
-    let rules = |rules: &Rules| internal::Rules {
-        rules: rules
-            .iter()
-            .map(|(minis, curve)| internal::Rule { minis: minis.to_string(), curve: curve.to_string() })
-            .collect(),
+    let rule = |(minis, Rule { curve, season }): (MiniPattern, &Rule)| internal::Rule {
+        minis: minis.to_string(),
+        curve: curve.to_string(),
+        from: season.from.map(Time::millis),
+        until: season.until.map(Time::millis),
     };
+    let rules = |rules: &Rules| internal::Rules { rules: rules.iter().map(rule).collect() };
     internal::CurveChange {
         format: CURRENT,
         author: author.clone(),
@@ -118,7 +123,10 @@ fn record_of(message: &internal::CurveChange) -> Option<CurveRecord> {
         }
         // Format 1 has no such field, so this is another program's record.
         Some(_) if message.format == FIRST => return None,
-        Some(Action::Schedule(number)) => CurveRecord::Schedule(Scheduled { number, change: change()? }),
+        Some(Action::Schedule(number)) => {
+            let replaces = Some(message.replaces).filter(|number| *number != 0);
+            CurveRecord::Schedule(Scheduled { number, change: change()?, replaces })
+        }
         Some(Action::Cancel(number)) => CurveRecord::Cancel { number },
         Some(Action::Start(number)) => CurveRecord::Start { number, at },
         Some(Action::Kept(version)) => CurveRecord::Kept { version },
@@ -128,17 +136,24 @@ fn record_of(message: &internal::CurveChange) -> Option<CurveRecord> {
 
 fn edit_of(message: &internal::CurveChange) -> Option<CurveEdit> {
     if message.format == FIRST {
-        return Curve::new(&message.xp_to_next).ok().map(CurveEdit::from);
+        return Curve::new(&message.xp_to_next).ok().filter(|curve| curve.top_level() > 1).map(CurveEdit::from);
     }
     let mut edit = CurveEdit::default();
-    for internal::NamedCurve { name, xp_to_next, rewards } in &message.curves {
+    for internal::NamedCurve { name, xp_to_next, rewards, has_no_steps, repeats_last_step } in &message.curves {
         let rewards = rewards.iter().map(|reward| (reward.level, reward.text.as_str().into()));
-        let curve = (!xp_to_next.is_empty()).then(|| Curve::new(xp_to_next)).transpose().ok()?;
-        edit.curves.insert(name.parse().ok()?, curve.map(|curve| curve.with_rewards(rewards).into()));
+        let curve = (*has_no_steps || !xp_to_next.is_empty()).then(|| Curve::new(xp_to_next)).transpose().ok()?;
+        edit.curves.insert(
+            name.parse().ok()?,
+            curve.map(|curve| curve.with_rewards(rewards).with_repeat(*repeats_last_step).into()),
+        );
     }
     if let Some(internal::Rules { rules }) = &message.rules {
-        let rules = rules.iter().map(|rule| Some((rule.minis.parse().ok()?, rule.curve.parse().ok()?)));
-        edit.rules = Some(rules.collect::<Option<Rules>>()?.into());
+        edit.rules = Some(rules.iter().map(rule_of).collect::<Option<Rules>>()?.into());
     }
     Some(edit)
+}
+
+fn rule_of(rule: &internal::Rule) -> Option<(MiniPattern, Rule)> {
+    let season = Season { from: rule.from.map(Time::from_millis), until: rule.until.map(Time::from_millis) };
+    Some((rule.minis.parse().ok()?, Rule { curve: rule.curve.parse().ok()?, season }))
 }

@@ -62,9 +62,9 @@ impl Source {
             return Err(Rejection::new(Reason::Empty, "the value is null or empty"));
         }
         match (self.kind, self.format) {
-            (Kind::Match, Format::Json) => self.read_json_match(value, now).map(|(_, accepted)| accepted),
-            (Kind::Match, Format::Protobuf) => self.accept_match(&decode(value)?, now),
             (Kind::Grant, _) => self.accept_grant(&decode(value)?, now).map(Some),
+            (_, Format::Json) => self.read_json_match(value, now).map(|(_, accepted)| accepted),
+            (_, Format::Protobuf) => self.accept_match(&decode(value)?, now),
         }
     }
 
@@ -132,7 +132,7 @@ impl Source {
             let (xp, paid_level) = added.entry((player, mini)).or_default();
             *xp += i64::from(award.xp);
             match self.kind {
-                Kind::Match => self.check_match_xp(index, award.xp, *xp)?,
+                Kind::Match | Kind::OutOfSeason => self.check_match_xp(index, award.xp, *xp)?,
                 Kind::Grant => *paid_level = award.paid_level().max(*paid_level),
             }
         }

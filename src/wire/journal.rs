@@ -45,6 +45,27 @@ pub enum Fact {
     /// Sums and marks are stored under high timestamps. An owner of format 4 or before would write them in vain, and
     /// stops at this fact because it cannot read it.
     HighTimestamps,
+    /// Nothing is announced until a `Resumed` names this fact's id.
+    Paused(Pause),
+    /// The last sheet of a cutover has been sent, so this pause is to end once the sheet is applied.
+    Imported { pause: Uuid },
+    /// These pauses are over. Every player is then walked.
+    Resumed { pauses: BTreeSet<Uuid> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Pause {
+    pub at: Time,
+    pub author: String,
+    pub reason: String,
+    /// A new deployment began with it, and waits for its opening balances.
+    pub is_cutover: bool,
+}
+
+impl Pause {
+    pub fn id(&self) -> Uuid {
+        Fact::Paused(self.clone()).id()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

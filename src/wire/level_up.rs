@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 
 use super::{Format, timestamp, v1};
 use crate::curves::Level;
-use crate::ledger::{Cause, Climb, Kind, level_up_id};
-use crate::primitives::{MiniId, PlayerId, Time};
+use crate::ledger::{Cause, Climb, Kind, Mark, level_up_id};
+use crate::primitives::Time;
 
 pub fn message(climb: &Climb, level: Level, announced_at: Time) -> v1::LevelUp {
     let (cause, source_id) = match &climb.cause {
-        Cause::Event(Kind::Match, id) => (v1::Cause::Match, id.as_str()),
+        Cause::Event(Kind::Match | Kind::OutOfSeason, id) => (v1::Cause::Match, id.as_str()),
         Cause::Event(Kind::Grant, id) => (v1::Cause::Grant, id.as_str()),
         Cause::CurveChange => (v1::Cause::CurveChange, ""),
         Cause::Owed => (v1::Cause::Unspecified, ""),
     };
     v1::LevelUp {
-        id: level_up_id(&climb.player, &climb.mini, level).into(),
+        id: level_up_id(&climb.player, &climb.mini, Mark { round: climb.round, level }).into(),
         player_id: climb.player.as_str().into(),
         mini_id: climb.mini.as_str().into(),
         level,
@@ -29,6 +29,7 @@ pub fn message(climb: &Climb, level: Level, announced_at: Time) -> v1::LevelUp {
         announced_at: Some(timestamp(announced_at)),
         curve: climb.curve_name.as_str().into(),
         reward: climb.curve.reward(level).into(),
+        round: climb.round,
     }
 }
 
@@ -58,16 +59,8 @@ pub fn decode(bytes: &[u8]) -> Option<v1::LevelUp> {
         announced_at: json.announced_at.parse().ok().map(timestamp),
         curve: json.curve,
         reward: json.reward,
+        round: json.round,
     })
-}
-
-/// The level that a record announces. `None` if its id is not that level's: xpledger did not write
-/// it, and to a subscriber it is not that level's announcement.
-pub fn announced(bytes: &[u8]) -> Option<(PlayerId, MiniId, Level)> {
-    let v1::LevelUp { id, player_id, mini_id, level, .. } = decode(bytes)?;
-    let player = player_id.parse().ok()?;
-    let mini = mini_id.parse().ok()?;
-    (id.parse() == Ok(level_up_id(&player, &mini, level))).then_some((player, mini, level))
 }
 
 /// The proto3 JSON mapping, with the schema's own field names and no field left out.
@@ -85,11 +78,13 @@ pub struct Json {
     pub source_id: String,
     pub event_time: String,
     pub announced_at: String,
-    /// Level-ups that earlier versions published lack these two.
+    /// Level-ups that earlier versions published lack these three.
     #[serde(default)]
     pub curve: String,
     #[serde(default)]
     pub reward: String,
+    #[serde(default)]
+    pub round: u32,
 }
 
 impl From<v1::LevelUp> for Json {
@@ -107,6 +102,7 @@ impl From<v1::LevelUp> for Json {
             announced_at: super::time(level_up.announced_at.unwrap_or_default()).to_string(),
             curve: level_up.curve,
             reward: level_up.reward,
+            round: level_up.round,
         }
     }
 }

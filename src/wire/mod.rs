@@ -1,6 +1,7 @@
 //! Bytes to ledger types and back, a file for each kind of record.
 
 pub mod activity;
+pub mod announcement;
 pub mod closed_letter;
 pub mod curve;
 pub mod dead_letter;
@@ -13,8 +14,10 @@ pub mod json;
 mod json_schema;
 pub mod level_up;
 pub mod parcel;
+pub mod progress;
 pub mod redact;
 mod rejection;
+pub mod revoked;
 pub mod search;
 #[cfg(test)]
 mod tests;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use prost::Message;
 
 use super::{Unreadable, format, internal};
-use crate::ledger::{Award, CopyRule, Event, Item, Kind, Marks, Origin, Work};
-use crate::primitives::{Day, Time};
+use crate::ledger::{Award, CopyRule, Event, Item, Kind, Mark, Marks, Origin, PastLevelUp, RevokeRequest, Work};
+use crate::primitives::{Day, MiniId, Time};
 
 /// A parcel is closed at this size. With the largest item on top it is still well under 1 MB.
 const FULL_BYTES: usize = 128 << 10;
@@ -91,20 +91,32 @@ fn encode_item(item: &Item) -> internal::Item {
             reason: origin.reason.as_str().into(),
             author: origin.author.as_str().into(),
             copies_in_same_day_only: event.rule == CopyRule::SameDay,
+            out_of_season: event.kind == Kind::OutOfSeason,
         })),
         Work::Repair { days, announced } => Some(internal::item::Work::Repair(internal::Repair {
             days: days.iter().map(|day| day.number()).collect(),
-            marks: announced
-                .0
-                .iter()
-                .map(|(mini, &level)| internal::Mark { mini_id: mini.to_string(), level })
-                .collect(),
+            marks: announced.0.iter().map(|(mini, mark)| encode_mark(mini, *mark)).collect(),
         })),
+        Work::Revoke(request) => Some(internal::item::Work::Revoke(encode_revoke(request))),
         Work::Erase => Some(internal::item::Work::Erase(internal::Erase {})),
         // An owner makes its own walk, which is never sent.
         Work::RollUp | Work::Walk => None,
     };
     internal::Item { player_id: item.player.as_str().into(), cutoff: item.cutoff.number(), work }
+}
+
+fn encode_mark(mini: &MiniId, Mark { round, level }: Mark) -> internal::Mark {
+    internal::Mark { mini_id: mini.to_string(), level, round }
+}
+
+fn encode_revoke(RevokeRequest { mini, mark, level_ups, id, reason }: &RevokeRequest) -> internal::Revoke {
+    let level_up = |&PastLevelUp { round, curve_version }: &PastLevelUp| internal::PastLevelUp { round, curve_version };
+    internal::Revoke {
+        mark: Some(encode_mark(mini, *mark)),
+        level_ups: level_ups.iter().map(level_up).collect(),
+        id: id.to_string(),
+        reason: reason.to_string(),
+    }
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Parcel, Unreadable> {
@@ -136,10 +148,10 @@ fn decode_item(item: &internal::Item, format: u32, shared: &mut Arc<Origin>) -> 
     let work = match &item.work {
         None => Work::RollUp,
         Some(internal::item::Work::Erase(_)) => Work::Erase,
+        Some(internal::item::Work::Revoke(revoke)) => Work::Revoke(decode_revoke(revoke)?.into()),
         Some(internal::item::Work::Repair(repair)) => {
-            let mark = |mark: &internal::Mark| Some((mark.mini_id.parse().ok()?, mark.level));
             let days = repair.days.iter().copied().map(Day::from_number).collect();
-            Work::Repair { days, announced: Marks(repair.marks.iter().map(mark).collect::<Option<_>>()?) }
+            Work::Repair { days, announced: Marks(repair.marks.iter().map(decode_mark).collect::<Option<_>>()?) }
         }
         Some(internal::item::Work::Event(event)) => {
             let origin = Origin {
@@ -159,12 +171,30 @@ fn decode_item(item: &internal::Item, format: u32, shared: &mut Arc<Origin>) -> 
     Some(Item { player: item.player_id.parse().ok()?, cutoff: Day::from_number(item.cutoff), work })
 }
 
+fn decode_mark(mark: &internal::Mark) -> Option<(MiniId, Mark)> {
+    Some((mark.mini_id.parse().ok()?, Mark { round: mark.round, level: mark.level }))
+}
+
+fn decode_revoke(revoke: &internal::Revoke) -> Option<RevokeRequest> {
+    let (mini, mark) = decode_mark(revoke.mark.as_ref()?)?;
+    let level_up =
+        |&internal::PastLevelUp { round, curve_version }: &internal::PastLevelUp| PastLevelUp { round, curve_version };
+    let level_ups = revoke.level_ups.iter().map(level_up).collect();
+    Some(RevokeRequest { mini, mark, level_ups, id: revoke.id.parse().ok()?, reason: revoke.reason.as_str().into() })
+}
+
 fn decode_event(event: &internal::Event, format: u32) -> Option<Event> {
     let mut awards = Vec::with_capacity(event.awards.len());
     for award in &event.awards {
         awards.push(Award { mini: award.mini_id.parse().ok()?, xp: award.xp, paid_level: award.paid_level });
     }
-    let kind = if event.grant { Kind::Grant } else { Kind::Match };
+    let kind = if event.grant {
+        Kind::Grant
+    } else if event.out_of_season {
+        Kind::OutOfSeason
+    } else {
+        Kind::Match
+    };
     let is_of_same_day = format < format::COPIES_ACROSS_DAYS || event.copies_in_same_day_only;
     let rule = if is_of_same_day { CopyRule::SameDay } else { CopyRule::AcrossDays };
     Some(Event { rule, ..Event::new(Time::from_millis(event.time), kind, event.id.parse().ok()?, awards) })

@@ -51,7 +51,7 @@ fn a_match_and_a_grant_become_the_frozen_parcel() {
         item(Work::RollUp),
         item(Work::Repair {
             days: vec![ended().day()],
-            announced: Marks([("gnoll-brute".parse().unwrap(), 3)].into()),
+            announced: Marks([("gnoll-brute".parse().unwrap(), crate::ledger::Mark::in_first_round(3))].into()),
         }),
     ];
     assert_eq!(append(source(Kind::Match, Format::Json), example!("match-ended.json")), items[0]);
@@ -101,8 +101,18 @@ fn a_level_up_has_its_frozen_bytes_in_both_formats() {
     let curve_name = CurveName::DEFAULT;
     let curve = Curve::default().with_rewards([(3, "hat".into())]).into();
     let event_time = ended();
-    let climb =
-        Climb { player, mini, levels: 2..=3, total_xp: 6, curve_version: 1, curve_name, curve, cause, event_time };
+    let climb = Climb {
+        player,
+        mini,
+        round: 0,
+        levels: 2..=3,
+        total_xp: 6,
+        curve_version: 1,
+        curve_name,
+        curve,
+        cause,
+        event_time,
+    };
     let message = level_up::message(&climb, 3, now());
     let json = example!("level-up.json").trim_ascii();
     for (format, frozen, now) in [
@@ -111,7 +121,7 @@ fn a_level_up_has_its_frozen_bytes_in_both_formats() {
             example!("level-up.binpb"),
             [example!("level-up.binpb"), b"\x5a\x07default\x62\x03hat"].concat(),
         ),
-        (Format::Json, json, [&json[..json.len() - 1], br#","curve":"default","reward":"hat"}"#].concat()),
+        (Format::Json, json, [&json[..json.len() - 1], br#","curve":"default","reward":"hat","round":0}"#].concat()),
     ] {
         assert_eq!(level_up::encode(message.clone(), format), now);
         assert_eq!(level_up::decode(&now).unwrap(), message);
@@ -137,14 +147,21 @@ fn every_record_of_curves_comes_back_however_many_pieces_it_takes() {
     let rewards = (1..=1500).map(|level| (level, "x".repeat(1000).into()));
     let big: CurveName = "big".parse().unwrap();
     let gone: CurveName = "gone".parse().unwrap();
-    let rules = [("a*", &big), ("a", &gone)].map(|(minis, curve)| (minis.parse().unwrap(), curve.clone()));
+    let rules = [("a*", &big), ("a", &gone)].map(|(minis, curve)| (minis.parse().unwrap(), curve.clone().into()));
     let curves = [(big, Some(Curve::new(&[1; 1500]).unwrap().with_rewards(rewards).into())), (gone, None)].into();
     let edit = CurveEdit { curves, rules: Some(std::sync::Arc::new(rules.into_iter().collect())) };
     let change = CurveChange { edit, ..CurveChange::default() };
     let mut decoder = curve::Decoder::default();
     for (record, pieces) in [
         (CurveRecord::Change { change: change.clone(), only_as_version: None }, 3),
-        (CurveRecord::Schedule(Scheduled { number: 1, change: CurveChange { keep_levels: true, ..change } }), 3),
+        (
+            CurveRecord::Schedule(Scheduled {
+                number: 1,
+                replaces: Some(7),
+                change: CurveChange { keep_levels: true, ..change },
+            }),
+            3,
+        ),
         (CurveRecord::Cancel { number: 1 }, 1),
         (CurveRecord::Start { number: 2, at: ended() }, 1),
         (CurveRecord::Kept { version: 3 }, 1),

@@ -4,7 +4,8 @@ use crate::prelude::*;
 
 #[test]
 fn a_bad_game_build() {
-    let [export, dry_run, adjust, again, show] = runbook("A bad game build");
+    let [_, export, dry_run, adjust, again, ..] = runbook::<8>("A bad game build");
+    let show = "grants show build-412".to_owned();
     let xp = Deployment::new();
     let instance = xp.start();
     let good = season("p", 1500, 60, MONDAY..MONDAY + DAY);

@@ -14,6 +14,7 @@ mod erased;
 mod guards;
 mod http;
 mod manual;
+mod seasons;
 mod support;
 
 mod prelude {

@@ -93,6 +93,9 @@ fn the_go_example_plays_a_match_shows_its_screen_and_pays_its_reward() {
     let mut pay = Command::new(&program);
     pay.args(["pay", brokers, &xp.topic("level-up"), &xp.topic("rewards")]);
     let mut subscriber = Helper(pay.stdout(Stdio::piped()).spawn().unwrap());
-    let paid = BufReader::new(subscriber.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    assert_eq!(paid, r#""p/1" gets "daily quests" for level 2 of "account""#);
+    let mut lines = BufReader::new(subscriber.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), r#""p/1" gets "daily quests" for level 2 of "account""#);
+    xp.ok("grant --player p/1 --mini account --xp -135 --id back --reason cheating");
+    xp.ok("level-ups revoke --player p/1 --id back --reason cheating");
+    assert_eq!(lines.next().unwrap(), r#""p/1" loses "daily quests" for level 2 of "account""#);
 }

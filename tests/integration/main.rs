@@ -32,6 +32,7 @@ mod privacy;
 mod recreated;
 mod repartition;
 mod restores;
+mod rewards;
 mod runbooks;
 mod scale;
 mod security;

@@ -6,7 +6,8 @@ use crate::prelude::*;
 fn prometheus_scrapes_every_metric_that_a_rule_or_the_dashboard_names() {
     let xp = Deployment::new();
     let instance = xp.start();
-    let matches = [played("today", MONDAY + 2 * DAY, vec![award("ana", "gnoll", 1)]), win("late", "ana", 5)];
+    let today = played("today", MONDAY + 2 * DAY, vec![award("ana", "gnoll", 1)]);
+    let matches = [MatchEnded { build: "411".into(), ..today }, win("late", "ana", 5)];
     for game in [&matches[0], &matches[1], &matches[1], &win("late", "ana", 6), &win("", "ana", 1)] {
         Producer::new(&xp.host).raw(&xp.topic("eu.match-end"), 0, Some(&game.encode_to_vec()));
     }
@@ -54,7 +55,7 @@ fn prometheus_scrapes_every_metric_that_a_rule_or_the_dashboard_names() {
         "xpledger_source_lateness_seconds{source='eu'} > 86400",
         "xpledger_source_connected{source='us'} == 1",
         "xpledger_partition_states{state='live'} == 4",
-        "count(xpledger_partition_states == 0) == 5",
+        "count(xpledger_partition_states == 0) == 6",
         "count(xpledger_yielded == 0) == 2",
         "sum(xpledger_source_lag_records) + sum(xpledger_apply_lag_records) == 0",
     ] {

@@ -20,7 +20,7 @@ fn sets() -> impl Strategy<Value = (CurveSet, Vec<(String, usize)>)> {
         let name = |index: usize| ["default", "one", "two"][index].parse::<CurveName>().unwrap();
         let curves =
             curves.iter().enumerate().map(|(index, steps)| (name(index), Some(Curve::new(steps).unwrap().into())));
-        let assigned = rules.iter().map(|(minis, index)| (minis.parse().unwrap(), name(*index))).collect();
+        let assigned = rules.iter().map(|(minis, index)| (minis.parse().unwrap(), name(*index).into())).collect();
         let edit = CurveEdit { curves: curves.collect(), rules: Some(Arc::new(assigned)) };
         (CurveSet::default().edited(&edit).unwrap(), rules.into_iter().collect())
     })
@@ -75,10 +75,14 @@ fn a_scheduled_change_starts_once_and_nothing_takes_its_curve_away_meanwhile() {
     let rare: CurveName = "rare".parse().unwrap();
     let with = |curve: Option<Curve>| CurveEdit { curves: [(rare.clone(), curve.map(Arc::new))].into(), rules: None };
     let now = |edit| CurveRecord::Change { change: change(edit, 0), only_as_version: None };
-    let rules = Some(Arc::new([("*".parse().unwrap(), rare.clone())].into_iter().collect()));
+    let rules = Some(Arc::new([("*".parse().unwrap(), rare.clone().into())].into_iter().collect()));
     let schedule = |number| {
         let edit = CurveEdit { rules: rules.clone(), ..CurveEdit::default() };
-        CurveRecord::Schedule(Scheduled { number, change: CurveChange { keep_levels: true, ..change(edit, 50) } })
+        CurveRecord::Schedule(Scheduled {
+            number,
+            replaces: None,
+            change: CurveChange { keep_levels: true, ..change(edit, 50) },
+        })
     };
     let start = |number| CurveRecord::Start { number, at: Time::from_millis(51) };
     let mut curves = Curves::default();
@@ -87,7 +91,7 @@ fn a_scheduled_change_starts_once_and_nothing_takes_its_curve_away_meanwhile() {
         (schedule(1), false),
         (now(with(Some(Curve::default()))), true),
         (schedule(1), true),
-        (schedule(2), false),
+        (schedule(3), false),
         (now(with(None)), false),
         (CurveRecord::Cancel { number: 1 }, true),
         (start(1), false),
@@ -103,6 +107,79 @@ fn a_scheduled_change_starts_once_and_nothing_takes_its_curve_away_meanwhile() {
     }
     assert_eq!((curves.current().unwrap().applied_at.millis(), curves.versions_owing_a_grant()), (51, &[3].into()));
     assert_eq!(Curves::from_iter([curves.records(), curves.records()].concat()), curves);
+}
+
+#[test]
+fn scheduled_changes_start_in_the_order_of_their_times_and_none_loses_a_curve_that_it_needs() {
+    let rare: CurveName = "rare".parse().unwrap();
+    let adds = CurveEdit { curves: [(rare.clone(), Some(Curve::default().into()))].into(), rules: None };
+    let uses = CurveEdit {
+        rules: Some(Arc::new([("*".parse().unwrap(), rare.into())].into_iter().collect())),
+        ..CurveEdit::default()
+    };
+    let schedule = |number, edit: &CurveEdit, at, replaces| {
+        CurveRecord::Schedule(Scheduled { number, change: change(edit.clone(), at), replaces })
+    };
+    let start = |number| CurveRecord::Start { number, at: Time::from_millis(99) };
+    let mut curves = Curves::from_iter([CurveRecord::Change { change: change(step(1), 0), only_as_version: None }]);
+    for (record, waiting) in [
+        (schedule(1, &adds, 50, None), vec![1]),
+        (schedule(2, &uses, 40, None), vec![1]),
+        (schedule(2, &uses, 60, None), vec![1, 2]),
+        (schedule(3, &step(2), 10, None), vec![3, 1, 2]),
+        (CurveRecord::Cancel { number: 1 }, vec![3, 1, 2]),
+        (schedule(4, &adds, 70, Some(1)), vec![3, 1, 2]),
+        (schedule(4, &adds, 5, Some(1)), vec![4, 3, 2]),
+        (start(2), vec![4, 3, 2]),
+        (start(4), vec![3, 2]),
+        (CurveRecord::Cancel { number: 3 }, vec![2]),
+        (start(2), vec![]),
+    ] {
+        curves.push(record.clone());
+        assert_eq!(Vec::from_iter(curves.scheduled().iter().map(|scheduled| scheduled.number)), waiting, "{record:?}");
+    }
+    assert_eq!(curves.current().unwrap().set.named_of(&minis()[0]).0.as_str(), "rare");
+}
+
+#[test]
+fn a_repeating_step_is_the_curve_written_out_as_far_as_the_limits_allow() {
+    let repeating = Curve::new(&[3, 5]).unwrap().with_rewards([(2, "gold".into())]).with_repeat(true);
+    let written_out = Curve::new(&[&[3][..], &[5; MAX_LEVELS - 1]].concat()).unwrap();
+    for total in [i64::MIN, 0, 2, 3, 8, 12, 13, 49_997, 49_998, 50_003, i64::MAX] {
+        assert_eq!(repeating.progress(total), written_out.progress(total), "{total}");
+    }
+    assert_eq!([1, 2, 3, 10_001, 10_002].map(|level| repeating.reward(level)), ["", "gold", "gold", "gold", ""]);
+    assert!(
+        !repeating.is_easier_somewhere_than(&written_out)
+            && repeating.is_easier_somewhere_than(&Curve::new(&[3, 5]).unwrap())
+    );
+    let steep = Curve::new(&[MAX_XP / 3]).unwrap().with_repeat(true);
+    assert_eq!((steep.top_level(), steep.start_of(Level::MAX)), (4, MAX_XP / 3 * 3));
+    assert_eq!(
+        Curve::new(&[]).unwrap().with_repeat(true).progress(7),
+        Progress { level: 1, xp_into_level: 7, xp_to_next_level: None }
+    );
+}
+
+#[test]
+fn two_edits_of_one_curve_merge_unless_they_change_one_cell() {
+    let set =
+        |steps: &[i64], reward: &str| CurveSet::from(Curve::new(steps).unwrap().with_rewards([(2, reward.into())]));
+    let base = set(&[1, 2, 3], "hat");
+    let merged = |theirs: CurveSet, ours: CurveSet| {
+        let (edit, clashes) = merge(&base, &theirs, &ours.whole_edit());
+        let told =
+            clashes.iter().map(|clash| format!("{}: {}, {}, {}", clash.cell, clash.was, clash.theirs, clash.ours));
+        (theirs.edited(&edit).unwrap(), Vec::from_iter(told))
+    };
+    assert_eq!(merged(set(&[9, 2, 3], "cape"), set(&[1, 2, 8, 4], "hat")), (set(&[9, 2, 8, 4], "cape"), vec![]));
+    assert_eq!(
+        merged(set(&[9, 7, 3], "hat"), set(&[5, 2, 3], "")),
+        (set(&[5, 7, 3], ""), vec!["the step of level 1 on default: 1, 9, 5".into()])
+    );
+    let (kept, clashes) = merged(set(&[1, 2], "hat"), set(&[1, 2, 3, 4], "hat"));
+    assert_eq!(kept, set(&[1, 2, 3, 4], "hat"));
+    assert_eq!(clashes, ["the curve default: up to level 4, at 6 XP, up to level 3, at 3 XP, up to level 5, at 10 XP"]);
 }
 
 #[test]

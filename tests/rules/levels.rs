@@ -1,11 +1,15 @@
 use proptest::prelude::*;
 use xpledger::curves::*;
 use xpledger::ledger::*;
-use xpledger::ops::curve::impact::{Impact, Preview, xp_to_keep_level};
+use xpledger::ops::curve::impact::{Impact, Levels, Preview, xp_to_keep_level};
 use xpledger::primitives::*;
 
 fn steps() -> impl Strategy<Value = Vec<i64>> {
     prop::collection::vec(1..20_i64, 1..12)
+}
+
+fn climbs_of(judged: Judged) -> impl Iterator<Item = Climb> {
+    judged.news.into_iter().filter_map(|news| if let News::Climb(climb) = news { Some(climb) } else { None })
 }
 
 /// Spends the total one step at a time.
@@ -43,10 +47,10 @@ proptest! {
 
 #[test]
 fn a_curve_has_bounds() {
-    for good in [vec![MAX_XP], vec![1; MAX_LEVELS]] {
+    for good in [vec![], vec![MAX_XP], vec![1; MAX_LEVELS]] {
         assert_eq!(Curve::new(&good).unwrap().steps(), good);
     }
-    for bad in [vec![], vec![1, 0], vec![5, -1], vec![MAX_XP, 1], vec![i64::MAX; 2], vec![1; MAX_LEVELS + 1]] {
+    for bad in [vec![1, 0], vec![5, -1], vec![MAX_XP, 1], vec![i64::MAX; 2], vec![1; MAX_LEVELS + 1]] {
         assert!(Curve::new(&bad).is_err(), "{bad:?}");
     }
     assert_eq!(Curve::default().steps(), [1, 3, 6, 10, 20, 35, 60, 100, 160, 250]);
@@ -58,9 +62,12 @@ fn a_preview_counts_minis_and_leaves_out_levels_already_announced() {
     let new = Curve::new(&[2, 3, 40]).unwrap().into();
     let minis = [("gains", 6), ("was told", 7), ("keeps", 25), ("loses", 31)];
     let minis = minis.map(|(mini, xp)| (mini.parse().unwrap(), Balance { xp, paid_level: 0 }));
-    let marks =
-        Marks([("was told", 2), ("keeps", 3), ("loses", 4)].map(|(mini, level)| (mini.parse().unwrap(), level)).into());
-    let mut preview = Preview::of(&new);
+    let marks = Marks(
+        [("was told", 2), ("keeps", 3), ("loses", 4)]
+            .map(|(mini, level)| (mini.parse().unwrap(), Mark::in_first_round(level)))
+            .into(),
+    );
+    let mut preview = Preview::of(&new, Levels::MayFall);
     preview.add_player(&Sum { entries: 4, minis: minis.into() }, &marks, &old, &new);
 
     let times = |n: u64| Impact {
@@ -70,6 +77,8 @@ fn a_preview_counts_minis_and_leaves_out_levels_already_announced() {
         keep: n,
         lose: n,
         level_ups: 3 * n,
+        levels_to_revoke: n,
+        kept_by_grant: 0,
         keep_levels_xp: 14 * n as i64,
         levels: Default::default(),
     };
@@ -87,10 +96,13 @@ fn a_preview_counts_minis_and_leaves_out_levels_already_announced() {
 #[test]
 fn a_level_up_id_is_the_published_one_and_is_unambiguous() {
     let id = |player: &str, mini: &str, level| {
-        level_up_id(&player.parse().unwrap(), &mini.parse().unwrap(), level).to_string()
+        level_up_id(&player.parse().unwrap(), &mini.parse().unwrap(), Mark::in_first_round(level)).to_string()
     };
     assert_eq!(id("p-1", "gnoll-brute", 3), "94d75266-3f59-5835-8513-22c887aae623");
     assert_ne!(id("a:1:b", "c", 2), id("a", "b:1:c", 2));
+    let namespace = "6f1d3c0a-8f5b-4f0e-9a57-2c4b7e9d1a63".parse().unwrap();
+    let won_again = level_up_id(&"p-1".parse().unwrap(), &"m".parse().unwrap(), Mark { round: 2, level: 3 });
+    assert_eq!(won_again, uuid::Uuid::new_v5(&namespace, b"3:p-1:1:m:3:2"));
 }
 
 #[test]
@@ -112,12 +124,13 @@ fn levels_that_a_new_curve_gave_before_a_match_are_owed_to_the_curve() {
         let judge = Judge {
             curves: &current,
             curve_is_new,
+            is_paused: false,
             earlier_input: EarlierInput::Same,
             stored_totals: StoredTotals::Trusted,
             now: Time::MIN,
         };
-        let climbs = admitted.judge(&player, Some(judge), &[]).climbs;
-        Vec::from_iter(climbs.into_iter().map(|climb| (climb.levels, climb.cause)))
+        let climbs = climbs_of(admitted.judge(&player, Some(judge), &[]));
+        Vec::from_iter(climbs.map(|climb| (climb.levels, climb.cause)))
     };
     let by_match = || Cause::Event(Kind::Match, "b".parse().unwrap());
     assert_eq!(climbs(true, 3), [(2..=2, Cause::CurveChange), (3..=3, by_match())]);
@@ -140,6 +153,7 @@ fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged() {
     let judge = Judge {
         curves: &curve,
         curve_is_new: false,
+        is_paused: false,
         earlier_input: EarlierInput::Same,
         stored_totals: StoredTotals::Trusted,
         now: Time::MIN,
@@ -148,7 +162,7 @@ fn a_duplicate_wins_what_its_row_says_unless_that_was_never_judged() {
         let mut rows = admit(Player::default()).judge(&player, was_judged.then_some(judge), &[]).write.rows;
         let again = admit(Player::new(Head::default(), std::slice::from_ref(&event)));
         rows.truncate(again.rows_to_read(&judge).len());
-        Vec::from_iter(again.judge(&player, Some(judge), &rows).climbs.into_iter().map(|climb| climb.cause))
+        Vec::from_iter(climbs_of(again.judge(&player, Some(judge), &rows)).map(|climb| climb.cause))
     };
     assert_eq!(causes(true), [Cause::Event(Kind::Match, event.id.clone())]);
     assert_eq!(causes(false), [Cause::Owed]);

@@ -234,7 +234,7 @@ fn a_packed_player_with_forty_minis_and_a_fortnight_of_play_takes_a_few_hundred_
 fn minis_past_the_last_number_are_spelled_out() {
     let award = |mini: usize| Award { mini: format!("{mini:06}").parse().unwrap(), xp: mini as i64, paid_level: 2 };
     let event = Event::new(Time::MIN, Kind::Grant, "g".parse().unwrap(), (0..70_000).map(award).collect());
-    let marks = Marks([("069999".parse().unwrap(), 7)].into());
+    let marks = Marks([("069999".parse().unwrap(), Mark { round: 2, level: 7 })].into());
     let player = Player::new(Head { marks, ..Head::default() }, &[event]);
     let mut minis = MiniNumbers::default();
     let packed = minis.pack(&player);

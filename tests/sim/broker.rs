@@ -189,7 +189,7 @@ impl Cluster {
 
     pub fn append(
         &mut self,
-        Outgoing { partition, key, value, headers }: Outgoing,
+        Outgoing { partition, key, value, headers, .. }: Outgoing,
         transaction: Option<usize>,
     ) -> Result<Offset> {
         let offset = self.extent(&partition)?.end;
@@ -247,8 +247,26 @@ impl Cluster {
     /// and even if it has since expired or been deleted.
     pub fn committed_records(&self, topic: &str) -> impl Iterator<Item = &Record> {
         let deleted = self.deleted.iter().map(|(partition, found)| (partition, found));
-        let entries = deleted
-            .chain(&self.partitions)
+        self.committed_in(deleted.chain(&self.partitions), topic)
+    }
+
+    /// As [`Self::committed_records`], of the topic that has the name now.
+    pub fn retained_records(&self, topic: &str) -> impl Iterator<Item = &Record> {
+        self.committed_in(self.partitions.iter(), topic)
+    }
+
+    /// By expiry, or with a deleted topic.
+    pub fn has_lost_records_of(&self, topic: &str) -> bool {
+        self.deleted.iter().any(|(partition, _)| partition.topic == topic)
+            || self.partitions.iter().any(|(partition, found)| partition.topic == topic && found.start > 0)
+    }
+
+    fn committed_in<'a>(
+        &'a self,
+        partitions: impl Iterator<Item = (&'a TopicPartition, &'a Partition)>,
+        topic: &str,
+    ) -> impl Iterator<Item = &'a Record> {
+        let entries = partitions
             .filter(move |(partition, _)| partition.topic == topic)
             .flat_map(|(_, partition)| &partition.entries);
         let committed = |index: usize| self.transactions[index].ended.is_some_and(|(committed, _)| committed);

@@ -76,7 +76,7 @@ impl Log for TwinLog {
         Ok(found.map(|topic| (topic.clone(), cluster.leader_epoch)).collect())
     }
 
-    async fn create_topics(&self, topics: &[(&str, u32)], _: TopicOwner) -> Result<Vec<String>> {
+    async fn create_topics(&self, topics: &[(&str, u32)], _: TopicKind) -> Result<Vec<String>> {
         self.read(|cluster| {
             let missing: Vec<_> = topics.iter().filter(|(topic, _)| !cluster.topics.contains_key(*topic)).collect();
             missing.iter().for_each(|(topic, partitions)| cluster.create(topic, *partitions));
@@ -111,7 +111,7 @@ impl Log for TwinLog {
     }
 
     /// The twin's topics have no settings.
-    async fn concerns(&self, _: &[String], _: TopicOwner) -> Result<Vec<String>> {
+    async fn concerns(&self, _: &[String], _: TopicKind) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 

@@ -9,13 +9,16 @@ use tokio::time::{Instant, sleep};
 use xpledger::control::curves;
 use xpledger::curves::{Curve, CurveEdit};
 use xpledger::memory::Tables;
-use xpledger::ops::curve::cancel;
+use xpledger::ops::curve::IfChanged;
+use xpledger::ops::curve::cancel::{self, WhichChange};
 use xpledger::ops::curve::change::{self, ChangeRequest, ChangeTarget, Changed, IfOverwritten, ShowEffect};
 use xpledger::ops::grant::Terms;
 use xpledger::ops::grant::correction::{self, CorrectionKind, CorrectionReport, CorrectionRequest};
 use xpledger::ops::grant::give::SendQueue;
 use xpledger::ops::grant::plan_token::PlanToken;
 use xpledger::ops::init::KeyspaceState;
+use xpledger::ops::level_ups::revoke::{self, RevokeReport, RevokeScope};
+use xpledger::ops::level_ups::{pause, resume};
 use xpledger::ops::privacy::erase;
 use xpledger::ops::read::in_force;
 use xpledger::ops::regions::take_over::{self, FormerHome, TakeOverPlan, TakeOverRequest};
@@ -154,6 +157,9 @@ impl Process {
             based_on: in_force(&curves::read(&self.home).await?, None)?.version,
             target: ChangeTarget::Edit(edit),
             at: after_ms.map(|after| Time::from_millis(self.home.now().millis() + after)),
+            replaces: None,
+            if_changed: IfChanged::Refuse,
+            max_level_ups: None,
             keep_levels,
             note: None,
             if_overwritten: IfOverwritten::Allow,
@@ -161,12 +167,31 @@ impl Process {
         })
     }
 
-    /// Says whether a change was scheduled.
+    /// Withdraws the change that is due first, and says whether there was one.
     pub async fn cancel_curves(self) -> Result<bool> {
         let deployment = self.deployment();
-        let plan = cancel::plan(&deployment, None).await.map_err(as_fault)?;
+        let id = curves::read(&self.home).await?.scheduled().first().map(|first| first.number);
+        let plan = cancel::plan(&deployment, WhichChange { id, due_at: None }).await.map_err(as_fault)?;
         cancel::execute(&deployment, &plan, &author()).await.map_err(as_fault)?;
         Ok(plan.scheduled.is_some())
+    }
+
+    /// Says whether every owner has confirmed it.
+    pub async fn pause(self) -> Result<bool> {
+        Ok(pause::execute(&self.deployment(), "a bad build", &author()).await?.partitions_unconfirmed == 0)
+    }
+
+    pub async fn resume(self) -> Result<()> {
+        let deployment = self.deployment();
+        let plan = resume::plan(&deployment).await.map_err(as_fault)?;
+        resume::execute(&deployment, &plan, &author(), &|_, _| ()).await.map(drop).map_err(as_fault)
+    }
+
+    pub async fn revoke(self, scope: RevokeScope) -> Result<RevokeReport> {
+        let deployment = self.deployment();
+        let plan =
+            revoke::plan(&deployment, &scope, "r".parse().unwrap(), "why", &|_, _| ()).await.map_err(as_fault)?;
+        revoke::execute(&deployment, &plan, &author(), &|_, _| ()).await.map_err(as_fault)
     }
 
     pub async fn repartition(self, count: u32) -> Result<bool> {

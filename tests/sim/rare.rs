@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
 
+use xpledger::ledger::Kind;
 use xpledger::wire::journal::Fact;
 use xpledger::wire::parcel;
 
@@ -34,6 +35,12 @@ rare_states! {
     Rewind: "an owner rewinds to its durable point",
     TruncatedInput: "Kafka loses a by-player record that an owner has read",
     RepublishedLevelUp: "a level-up that Kafka lost is published again from the outbox",
+    ConfirmedPause: "every owner confirms a pause",
+    WonAgain: "a revoked level is announced again",
+    SecondRevocation: "a mini has a second revocation",
+    LostRevocation: "Kafka loses a revocation",
+    ProgressTurnedOn: "the progress topic is turned on in a live game",
+    OutOfSeason: "an award is out of season",
     Stray: "a stray is sent on to its player's partition",
     RewindPastRepartition: "the owners rewind to before a repartition",
     StoreAfterRepartition: "the keyspace is replaced after a repartition",
@@ -60,6 +67,23 @@ pub fn traces_in(world: &World) -> Vec<RareState> {
     }));
     if world.keyspace.memory.tables().ledger.values().flat_map(BTreeMap::values).any(|row| row.event.is_superseded) {
         states.push(RareState::SupersededCopy);
+    }
+    if world
+        .keyspace
+        .memory
+        .tables()
+        .ledger
+        .values()
+        .flat_map(BTreeMap::keys)
+        .any(|event| event.kind == Kind::OutOfSeason)
+    {
+        states.push(RareState::OutOfSeason);
+    }
+    if world.level_ups().iter().any(|up| up.round > 0) {
+        states.push(RareState::WonAgain);
+    }
+    if world.revocations().iter().any(|revoked| revoked.round > 1) {
+        states.push(RareState::SecondRevocation);
     }
     if world.broker.get().refused_transactions > 0 {
         states.push(RareState::FencedZombie);

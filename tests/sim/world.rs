@@ -26,7 +26,7 @@ use xpledger::wire::journal::Fact;
 use xpledger::wire::{Format, timestamp, v1};
 
 use super::broker::Broker;
-use super::link::{Link, Odds, Weather, now};
+use super::link::{Link, Odds, START_MS, Weather, now};
 use super::log::TwinLog;
 use super::store::{Keyspace, TwinStore};
 use super::wire::Wire;
@@ -35,6 +35,9 @@ pub const MATCHES: &str = "matches";
 pub const PARTITIONS: u32 = 2;
 pub const RETENTION: Duration = Duration::from_secs(30 * 86_400);
 pub const MOST_MINIS: usize = 3;
+/// In the schedules that have seasons, every version of the rules gives this mini this season.
+pub const SEASONAL_MINI: &str = "relic";
+pub const SEASON_MS: std::ops::Range<i64> = START_MS - 1_800_000 - 16 * 86_400_000..START_MS - 1_800_000 - 86_400_000;
 /// Shorter than the shipped times, as the twin's session is, so that schedules are short.
 pub const TIMING: Timing = Timing {
     stall_timeout: Duration::from_secs(3),
@@ -57,6 +60,8 @@ pub struct World {
     pub sources: Vec<(&'static str, Broker, Option<Wire>)>,
     /// While this is set, instances that have died stay dead.
     pub is_off: Arc<AtomicBool>,
+    /// What the configuration of an instance that starts now says.
+    pub publishes_progress: Arc<AtomicBool>,
     /// The link of each running instance, and the token that asks it to stop.
     pub instances: Arc<Mutex<Vec<(Link, CancellationToken)>>>,
     /// Instances that ended with an error.
@@ -95,6 +100,7 @@ impl World {
             names: Names::new("xp").into(),
             sources,
             is_off,
+            publishes_progress: Arc::default(),
             instances,
             errors,
             curves,
@@ -200,6 +206,7 @@ impl World {
                     only,
                     instance,
                     format: if json { Format::Json } else { Format::Protobuf },
+                    publishes_progress: world.publishes_progress.load(Relaxed),
                     limits,
                     timing: TIMING,
                     health: Default::default(),
@@ -235,7 +242,7 @@ impl World {
 
     /// The first step of `repartition`, which starts a rebalance.
     pub fn grow_topics(&self, count: u32) -> Result<()> {
-        [&self.names.level_up, &self.names.by_player].iter().try_for_each(|topic| self.broker.get().grow(topic, count))
+        self.names.split_by_owner().iter().try_for_each(|topic| self.broker.get().grow(topic, count))
     }
 
     pub fn play(&self, id: &str, at: Time, awards: &[(&str, &str, i32)]) {
@@ -302,7 +309,7 @@ impl World {
             xpledger::wire::curve::decode(&record.value).into_iter().for_each(|record| known.1.push(record));
         }
         let curves = &known.1;
-        if curves.scheduled().is_some() || !curves.versions_owing_a_grant().is_empty() {
+        if !curves.scheduled().is_empty() || !curves.versions_owing_a_grant().is_empty() {
             return false;
         }
         let topics = cluster.topics.get(&self.names.by_player).zip(cluster.topics.get(&self.names.level_up));
@@ -317,7 +324,11 @@ impl World {
                 {
                     false
                 }
-                Some(StateName::Live) => is_applied && checkpoint.curve_walked == curves.versions().len() as u32,
+                Some(StateName::Live | StateName::Paused) => {
+                    is_applied
+                        && checkpoint.curve_walked == curves.versions().len() as u32
+                        && checkpoint.progress_walked.is_some() == self.publishes_progress.load(Relaxed)
+                }
                 Some(StateName::Gapped) => is_applied,
                 state => state == Some(StateName::Blocked),
             }
@@ -354,11 +365,16 @@ impl World {
         self.stamped_level_ups().into_iter().map(|(_, level_up)| level_up).collect()
     }
 
+    pub fn revocations(&self) -> Vec<v1::LevelRevoked> {
+        let decode = |record: Record| xpledger::wire::revoked::decode(&record.value).unwrap();
+        self.records(&self.names.revoked).into_iter().map(decode).collect()
+    }
+
     pub fn stamped_level_ups(&self) -> Vec<(Time, v1::LevelUp)> {
         let decode = |record: Record| (record.stamped_at, xpledger::wire::level_up::decode(&record.value).unwrap());
         let mut level_ups: Vec<_> = self.records(&self.names.level_up).into_iter().map(decode).collect();
         if self.home().topology.was_rearranged() {
-            level_ups.sort_by_key(|(at, level_up)| (*at, level_up.level));
+            level_ups.sort_by_key(|(at, level_up)| (*at, level_up.round, level_up.level));
         }
         level_ups
     }

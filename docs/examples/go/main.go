@@ -1,7 +1,7 @@
 // A game's side of xpledger, for a source and a level-up topic in JSON.
 //
 //	go run . play BROKERS TOPIC URL PLAYER MINI XP    reports a match, and shows the screen after it
-//	go run . pay BROKERS TOPIC GROUP                  pays the reward of each level-up
+//	go run . pay BROKERS TOPIC GROUP                  pays the reward of each level-up, and takes revoked ones back
 package main
 
 import (

@@ -17,10 +17,38 @@ type LevelUp struct {
 	Reward   string `json:"reward"`
 }
 
-func payRewards(ctx context.Context, brokers, topic, group string) error {
+type LevelRevoked struct {
+	LevelUpID string `json:"level_up_id"`
+}
+
+// Rewards stands for two unique columns, each written in the same database transaction as the reward:
+// after a crash, the records since the last commit are read again.
+type Rewards struct {
+	paid    map[string]LevelUp
+	revoked map[string]bool
+}
+
+func (rewards Rewards) pay(up LevelUp) {
+	if _, isPaid := rewards.paid[up.ID]; isPaid || rewards.revoked[up.ID] || up.Reward == "" {
+		return
+	}
+	rewards.paid[up.ID] = up
+	fmt.Printf("%q gets %q for level %d of %q\n", up.PlayerID, up.Reward, up.Level, up.MiniID)
+}
+
+// The two topics have no order between them. If the level-up is still to come, its id keeps it from being paid.
+func (rewards Rewards) takeBack(revoked LevelRevoked) {
+	if up, isPaid := rewards.paid[revoked.LevelUpID]; isPaid && !rewards.revoked[up.ID] {
+		fmt.Printf("%q loses %q for level %d of %q\n", up.PlayerID, up.Reward, up.Level, up.MiniID)
+	}
+	rewards.revoked[revoked.LevelUpID] = true
+}
+
+func payRewards(ctx context.Context, brokers, levelUpTopic, group string) error {
+	revokedTopic := strings.TrimSuffix(levelUpTopic, "level-up") + "level-revoked"
 	client, err := kgo.NewClient(
 		kgo.SeedBrokers(strings.Split(brokers, ",")...),
-		kgo.ConsumeTopics(topic),
+		kgo.ConsumeTopics(levelUpTopic, revokedTopic),
 		kgo.ConsumerGroup(group),
 		// Without this, level-ups of aborted transactions are read too.
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
@@ -31,22 +59,25 @@ func payRewards(ctx context.Context, brokers, topic, group string) error {
 	}
 	defer client.Close()
 
-	// This stands for a unique column, written in the same database transaction as the reward:
-	// after a crash, the records since the last commit are read again.
-	paid := map[string]bool{}
+	rewards := Rewards{paid: map[string]LevelUp{}, revoked: map[string]bool{}}
 	for {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
 			return err
 		}
 		for _, record := range fetches.Records() {
-			var up LevelUp
-			if err := json.Unmarshal(record.Value, &up); err != nil {
-				return err
-			}
-			if up.Reward != "" && !paid[up.ID] {
-				paid[up.ID] = true
-				fmt.Printf("%q gets %q for level %d of %q\n", up.PlayerID, up.Reward, up.Level, up.MiniID)
+			if record.Topic == levelUpTopic {
+				var up LevelUp
+				if err := json.Unmarshal(record.Value, &up); err != nil {
+					return err
+				}
+				rewards.pay(up)
+			} else {
+				var revoked LevelRevoked
+				if err := json.Unmarshal(record.Value, &revoked); err != nil {
+					return err
+				}
+				rewards.takeBack(revoked)
 			}
 		}
 		if err := client.CommitUncommittedOffsets(ctx); err != nil {

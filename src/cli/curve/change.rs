@@ -1,4 +1,4 @@
-//! `curve apply`, `rollback` and `cancel`.
+//! `curve apply`, `remove`, `rollback` and `cancel`.
 
 use anyhow::Result;
 use serde_json::json;
@@ -8,9 +8,11 @@ use super::show::describe_scheduled;
 use crate::cli::app::{App, AuthorArg, explain, text};
 use crate::cli::backend::Backend;
 use crate::cli::output::count;
+use crate::curves::CurveVersion;
+use crate::ops::curve::cancel::WhichChange;
 use crate::ops::curve::change::{ChangeRequest, ChangeTarget, Changed, IfOverwritten, MAX_NOTE_BYTES, ShowEffect};
 use crate::ops::curve::keep_levels::{Keeping, Kept};
-use crate::ops::curve::{cancel, change};
+use crate::ops::curve::{IfChanged, cancel, change};
 use crate::primitives::Time;
 
 #[derive(clap::Args)]
@@ -28,11 +30,23 @@ pub struct ChangeArgs {
     author: AuthorArg,
 }
 
+/// What only `curve apply` has flags for.
+pub struct Terms {
+    pub based_on: u32,
+    pub at: Option<Time>,
+    pub max_level_ups: Option<u64>,
+}
+
+impl Terms {
+    pub fn now(current: &CurveVersion) -> Self {
+        Self { based_on: current.version, at: None, max_level_ups: None }
+    }
+}
+
 pub async fn apply(
     app: &App<impl Backend>,
-    based_on: u32,
     target: ChangeTarget,
-    at: Option<Time>,
+    Terms { based_on, at, max_level_ups }: Terms,
     args: ChangeArgs,
 ) -> Result<()> {
     let ChangeArgs { keep_levels, note, yes, author } = args;
@@ -43,6 +57,9 @@ pub async fn apply(
         based_on,
         target,
         at,
+        replaces: None,
+        if_changed: IfChanged::Refuse,
+        max_level_ups,
         keep_levels,
         note,
         if_overwritten: IfOverwritten::Allow,
@@ -58,7 +75,7 @@ pub async fn apply(
                 count(effect.all.level_ups, "level-up")
             ));
         }
-        if let Some(scheduled) = plan.scheduled().filter(|_| at.is_none()) {
+        for scheduled in plan.overwritten_by() {
             out.warn(&format!("{}. At that time it replaces whatever it names", describe_scheduled(&scheduled)));
         }
         if out.can_ask() && !yes {
@@ -83,23 +100,31 @@ pub async fn apply(
             }
         })?;
     }
+    let levels_to_revoke = plan.levels_to_revoke();
+    if levels_to_revoke > 0 && at.is_none() {
+        let about = if plan.effect.as_ref().is_some_and(|effect| effect.estimate) { "about " } else { "" };
+        let levels = count(levels_to_revoke, "announced level");
+        out.say(&format!(
+            "this leaves {about}{levels} no longer held. To take the rewards back, run `level-ups revoke --all`"
+        ))?;
+    }
     if out.json {
         let summary = json!({
             "version": version, "changed": changed, "keep_levels": granted, "scheduled_for": at, "effect": plan.effect,
-            "grants_that_stay": plan.grants_that_stay,
+            "grants_that_stay": plan.grants_that_stay, "levels_to_revoke": levels_to_revoke,
         });
         out.print(&summary.to_string())?;
     }
     Ok(())
 }
 
-pub async fn cancel(app: &App<impl Backend>, AuthorArg { author }: AuthorArg) -> Result<()> {
+pub async fn cancel(app: &App<impl Backend>, id: Option<u32>, AuthorArg { author }: AuthorArg) -> Result<()> {
     let deployment = app.deployment().await?;
-    let plan = cancel::plan(&deployment, None).await.map_err(explain)?;
+    let plan = cancel::plan(&deployment, WhichChange { id, due_at: None }).await.map_err(explain)?;
     cancel::execute(&deployment, &plan, &app.author(&author)).await.map_err(explain)?;
     let was_due = plan.scheduled.map(|scheduled| scheduled.at);
     app.out.report(&json!({ "cancelled": was_due.is_some(), "scheduled_for": was_due }), || match was_due {
         Some(at) => format!("withdrew the change that was scheduled for {at}"),
-        None => "no change is scheduled".to_owned(),
+        None => id.map_or("no change is scheduled".to_owned(), |id| format!("no change with the id {id} is scheduled")),
     })
 }

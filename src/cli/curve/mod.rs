@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use change::ChangeArgs;
+use change::{ChangeArgs, Terms};
 pub use sheets::Sheets;
 pub use show::describe_scheduled;
 
@@ -20,6 +20,7 @@ use crate::control::curves;
 use crate::curves::{CurveEdit, CurveVersion, Curves};
 use crate::ops::curve::change::ChangeTarget;
 use crate::ops::curve::effect::CurveEffect;
+use crate::ops::curve::impact::Levels;
 use crate::ops::curve::version_numbered;
 use crate::ops::read::in_force;
 use crate::ports::CurveStore;
@@ -73,11 +74,29 @@ pub enum Command {
         /// Schedule it for this time
         #[arg(long, value_name = "TIME")]
         at: Option<Time>,
+        /// Refuse if the curves or rules that it sets have changed since this version
+        #[arg(long, value_name = "VERSION")]
+        based_on: Option<u32>,
+        /// Refuse if it would announce more level-ups than this
+        #[arg(long, value_name = "N")]
+        max_level_ups: Option<u64>,
     },
-    /// Withdraw the scheduled change
-    #[command(after_help = "Example:\n  xpledger curve cancel")]
-    Cancel(AuthorArg),
-    /// List the versions, and the scheduled change
+    /// Remove a curve that no rule uses
+    #[command(after_help = "Example:\n  xpledger curve remove season-1")]
+    Remove {
+        name: CurveName,
+        #[command(flatten)]
+        change: ChangeArgs,
+    },
+    /// Withdraw a scheduled change
+    #[command(after_help = "Examples:\n  xpledger curve cancel\n  xpledger curve cancel 3")]
+    Cancel {
+        /// As `curve history` shows it [default: the only one]
+        id: Option<u32>,
+        #[command(flatten)]
+        author: AuthorArg,
+    },
+    /// List the versions, and the scheduled changes
     #[command(after_help = "Example:\n  xpledger curve history")]
     History,
     /// Bring back every curve and rule of an earlier version, as a new version
@@ -113,24 +132,35 @@ pub async fn run(app: &App<impl Backend>, command: Command) -> Result<()> {
             let sample = sample.map(NonZeroUsize::get);
             new.check_size()?;
             let changed = (edit != CurveEdit::default()).then_some(&new);
-            let report = CurveEffect::read(&store, current, changed, sample, &app.out.progress()).await?;
+            let report =
+                CurveEffect::read(&store, current, changed, Levels::MayFall, sample, &app.out.progress()).await?;
             if let Some(path) = html {
                 let page = preview::standalone(sheets.title().as_deref(), &report, &current.set, &new);
                 std::fs::write(&path, page).with_context(|| path.display().to_string())?;
             }
             app.out.report(&report, || report::describe(&report))
         }
-        Command::Apply { sheets, change, at } => {
+        Command::Apply { sheets, change, at, based_on, max_level_ups } => {
             let files = sheets.read()?;
             let curves = curves::read(app.checked_home().await?).await?;
             let current = in_force(&curves, None)?;
-            let edit = files.edit(&current.set, &app.out)?;
-            change::apply(app, current.version, ChangeTarget::Edit(edit), at, change).await
+            let edit = files.edit(&curves.as_scheduled_for(&current.set, at, None), &app.out)?;
+            let terms = Terms { based_on: based_on.unwrap_or(current.version), at, max_level_ups };
+            change::apply(app, ChangeTarget::Edit(edit), terms, change).await
         }
-        Command::Cancel(author) => change::cancel(app, author).await,
+        Command::Remove { name, change } => {
+            let curves = curves::read(app.checked_home().await?).await?;
+            let current = in_force(&curves, None)?;
+            let edit = CurveEdit {
+                curves: [(current.set.spelling_of(&name).unwrap_or(&name).clone(), None)].into(),
+                rules: None,
+            };
+            change::apply(app, ChangeTarget::Edit(edit), Terms::now(current), change).await
+        }
+        Command::Cancel { id, author } => change::cancel(app, id, author).await,
         Command::Rollback { version, change } => {
             let curves = curves::read(app.checked_home().await?).await?;
-            change::apply(app, in_force(&curves, None)?.version, ChangeTarget::Rollback(version), None, change).await
+            change::apply(app, ChangeTarget::Rollback(version), Terms::now(in_force(&curves, None)?), change).await
         }
     }
 }

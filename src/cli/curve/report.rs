@@ -36,15 +36,17 @@ pub fn describe(report: &CurveEffect) -> String {
         parts.push(format!("curve {}\n{spread}", plain(name.as_str())));
     }
     parts.extend(report.unmatched().as_deref().map(plain));
+    parts.extend(report.unnamed().as_deref().map(plain));
     parts.join("\n\n")
 }
 
-fn figures(impact: &Impact) -> [(&'static str, u64); 5] {
+fn figures(impact: &Impact) -> [(&'static str, u64); 6] {
     [
         ("minis that gain levels", impact.gain),
         ("minis that keep their level", impact.keep),
         ("minis that lose levels", impact.lose),
         ("level-ups to announce", impact.level_ups),
+        ("levels announced, and no longer held", impact.levels_to_revoke),
         ("XP that --keep-levels would grant", impact.keep_levels_xp.unsigned_abs()),
     ]
 }

@@ -13,12 +13,14 @@ use crate::cli::app::App;
 use crate::control;
 use crate::curves::{Curve, CurveEdit, CurveSet, Level};
 use crate::memory::Memory;
+use crate::ops::curve::IfChanged;
 use crate::ops::curve::change::{self, ChangeRequest, ChangeTarget, IfOverwritten, ShowEffect};
 use crate::ops::grant::give::{self, GrantKind, GrantRequest, SendQueue};
 use crate::ops::grant::{Amount, Amounts, Paid};
 use crate::ops::read::in_force;
 use crate::ops::{Author, IfUnrecorded, send, wait};
 use crate::ports::{Log, Outgoing, TopicPartition};
+use crate::primitives::CurveName;
 use crate::primitives::Time;
 use crate::wire::activity::Via;
 
@@ -65,7 +67,8 @@ pub fn curves() -> Result<CurveSet> {
     ];
     let rules =
         [("account", "account"), ("season-*", "season"), ("unit.*", "unit-common"), ("unit.rare.*", "unit-rare")];
-    let rules = rules.into_iter().map(|(minis, curve)| Ok((minis.parse()?, curve.parse()?))).collect::<Result<_>>()?;
+    let rule = |(minis, curve): (&str, &str)| Ok((minis.parse()?, curve.parse::<CurveName>()?.into()));
+    let rules = rules.into_iter().map(rule).collect::<Result<_>>()?;
     Ok(CurveSet::default().edited(&CurveEdit { curves: curves.into(), rules: Some(Arc::new(rules)) })?)
 }
 
@@ -175,6 +178,9 @@ impl Game<'_> {
             based_on: in_force(&curves, None)?.version,
             target: ChangeTarget::Edit(edit),
             at: None,
+            replaces: None,
+            if_changed: IfChanged::Refuse,
+            max_level_ups: None,
             keep_levels: false,
             note: Some("A quicker start".into()),
             if_overwritten: IfOverwritten::Allow,

@@ -91,11 +91,18 @@ async fn run(app: &App<impl Backend>, kind: CorrectionKind, args: CorrectionArgs
     out.report(&report, || describe_report(&report))
 }
 
-fn describe_report(CorrectionReport { summary, entries, .. }: &CorrectionReport) -> String {
+fn describe_report(CorrectionReport { summary, entries, levels_to_revoke, .. }: &CorrectionReport) -> String {
     if summary.sent_before && !summary.sent {
         plain(&format!("{} has sent all that is due, so nothing is sent now", summary.id))
     } else if summary.minis == 0 && !summary.sent {
         format!("nothing is sent, because it changes no XP in {}", count(entries, "counted award"))
+    } else if *levels_to_revoke > 0 && summary.sent {
+        let levels = count(levels_to_revoke, "announced level");
+        let advice = format!(
+            "{levels} will no longer be held. To take the rewards back, run `level-ups revoke --grant` with the id {}",
+            summary.id
+        );
+        format!("{}\n{}", describe(summary), plain(&advice))
     } else {
         describe(summary)
     }

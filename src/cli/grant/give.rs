@@ -11,6 +11,7 @@ use crate::cli::output::plain;
 use crate::curves::MAX_XP;
 use crate::ops::grant::give::{self, GrantKind, GrantRequest, SendQueue};
 use crate::ops::grant::{Amount, Amounts, Paid};
+use crate::ops::level_ups::cutover::{CutoverPause, Sheets};
 use crate::primitives::{EventId, MiniId, PlayerId, Time};
 use crate::sheet;
 use crate::wire::input::MAX_REASON_BYTES;
@@ -61,6 +62,9 @@ pub struct ImportArgs {
     /// The time of the cutover, from which reads as of a time hold the balances [default: now]
     #[arg(long, value_name = "TIME")]
     at: Option<Time>,
+    /// More sheets follow, so the pause of the cutover is not to end yet
+    #[arg(long)]
+    more: bool,
     /// Why, for the players' history
     #[arg(long, value_name = "TEXT", default_value = "opening balance", value_parser = text::<MAX_REASON_BYTES>)]
     reason: String,
@@ -77,10 +81,10 @@ pub async fn grant(
     send(app, GrantRequest { id: shared.id.clone(), reason, kind: GrantKind::Grant, amounts }, &shared).await
 }
 
-pub async fn import(app: &App<impl Backend>, ImportArgs { file, shared, at, reason }: ImportArgs) -> Result<()> {
+pub async fn import(app: &App<impl Backend>, ImportArgs { file, shared, at, more, reason }: ImportArgs) -> Result<()> {
     at.map(|at| input::event_time(Some(timestamp(at)), "--at", app.home.now())).transpose()?;
     let amounts = read(app, &file, &shared, Paid::AsEarned)?;
-    let kind = GrantKind::Import { cutover: at };
+    let kind = GrantKind::Import { cutover: at, sheets: if more { Sheets::MoreFollow } else { Sheets::ThisIsTheLast } };
     send(app, GrantRequest { id: shared.id.clone(), reason, kind, amounts }, &shared).await
 }
 
@@ -108,5 +112,13 @@ async fn send(app: &App<impl Backend>, request: GrantRequest, shared: &SharedArg
     app.out.report(&summary, || match summary.sent_before {
         false => summary::describe(&summary),
         true => format!("{} was already sent with these rows, so nothing is sent now", plain(summary.id.as_str())),
-    })
+    })?;
+    match summary.cutover_pause {
+        None => Ok(()),
+        Some(CutoverPause::Stays) => app.out.say("level-ups stay paused until an import without --more"),
+        Some(CutoverPause::EndsOnceApplied) => {
+            app.out.say("the pause of the cutover ends once an instance has applied all of it")
+        }
+        Some(CutoverPause::Ended) => app.out.say("the pause of the cutover has ended"),
+    }
 }

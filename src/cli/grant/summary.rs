@@ -34,6 +34,7 @@ fn describe_effect(effect: &GrantEffect) -> String {
         format!("minis that lose levels: {} ({})", effect.minis_losing_levels, count(effect.levels_lost, "level")),
         format!("level-ups to announce: {}", effect.level_ups),
         format!("levels announced, and no longer held: {}", effect.announced_not_held),
+        format!("levels that `level-ups revoke` could then take back: {}", effect.levels_to_revoke),
     ];
     let unknown: Vec<&str> = effect.unknown_minis.iter().map(|mini| mini.as_str()).collect();
     if !unknown.is_empty() {

@@ -24,7 +24,7 @@ pub struct Gap {
 pub enum GapKind {
     /// By-player records, which a replay brings back if the sources still hold them.
     Input,
-    /// Level-ups that the marks may lack. Nothing brings them back, and nobody knows which they were.
+    /// Level-ups or revocations that the marks may lack. Nothing brings them back, and nobody knows which they were.
     Marks,
     /// What went through the topics of a former home, which a replay drains if it can reach them.
     FormerHome,
@@ -41,6 +41,10 @@ pub struct Gaps {
     /// announced what it held back. So does the end of a store that had a gap, since its successor may be restored
     /// without that gap.
     pub closings: BTreeSet<Uuid>,
+    /// Those of the closings that ended a pause, and so changed no total.
+    pub resumptions: BTreeSet<Uuid>,
+    /// A person has stopped the level-ups.
+    pub is_paused: bool,
     /// Kafka has lost by-player records that had been read, so the record that stored an entry may never come again.
     pub was_truncated: bool,
     /// The partition of each gap and each truncation that the input has had, open or closed.
@@ -86,7 +90,8 @@ impl Journal {
         let undrained: Vec<Gap> = carried_on.iter().map(|moved| former_home(moved, names, "the last")).collect();
 
         // A store is built from these topics, so each new store lacks again what they have lost.
-        let builds_the_store = |gap: &Gap| [&names.by_player, &names.level_up, &names.grants].contains(&&gap.topic);
+        let builds_the_store =
+            |gap: &Gap| [&names.by_player, &names.level_up, &names.revoked, &names.grants].contains(&&gap.topic);
         let mut closed = BTreeSet::<Uuid>::new();
         for fact in &self.facts {
             let Fact::Closed { store, gaps, .. } = fact else { continue };
@@ -94,7 +99,7 @@ impl Journal {
             closed.extend(all.iter().chain(&undrained).filter(closes).map(|gap| gap.id));
         }
         let closing = |fact: &Fact| match fact {
-            Fact::Closed { .. } | Fact::Truncated { .. } => Some(fact.id()),
+            Fact::Closed { .. } | Fact::Truncated { .. } | Fact::Resumed { .. } => Some(fact.id()),
             Fact::Lacks { store, .. } if *store < ours => Some(*store),
             // The former home may have stored entries, and died before it announced their levels.
             Fact::Moved(moved) if took_place(&moved) => Some(fact.id()),
@@ -109,7 +114,18 @@ impl Journal {
         let was_truncated = !in_input.is_empty();
         in_input.extend(all.iter().filter(|gap| gap.kind == GapKind::Input).map(|gap| gap.partition));
         let open = |gaps: Vec<Gap>| gaps.into_iter().filter(|gap| !closed.contains(&gap.id)).collect();
-        Gaps { open: open(all), closings, was_truncated, in_input, undrained: open(undrained), repartitions }
+        let resumptions = self.facts.iter().filter(|fact| matches!(fact, Fact::Resumed { .. })).map(Fact::id).collect();
+        let is_paused = !self.open_pauses().is_empty();
+        Gaps {
+            open: open(all),
+            closings,
+            resumptions,
+            is_paused,
+            was_truncated,
+            in_input,
+            undrained: open(undrained),
+            repartitions,
+        }
     }
 
     /// The move that left this gap.
@@ -131,7 +147,8 @@ fn former_home(moved: &Move, names: &Names, how_much: &str) -> Gap {
 fn gap(fact: &Fact, names: &Names, lineage: &BTreeSet<StoreId>, topics: &TopicIds) -> Option<Gap> {
     let named = |PartitionRef { topic, number, .. }: &PartitionRef| format!("{topic}[{number}]");
     let (topic, number, problem) = match fact {
-        Fact::Topic { name, id } if topics.get(name) != Some(id) => {
+        // The owners fill a new progress topic by themselves.
+        Fact::Topic { name, id } if topics.get(name) != Some(id) && *name != names.progress => {
             (name, None, format!("topic {name} was deleted and made again, so {}", cost_of_losing(name, names)))
         }
         Fact::Lacks { store, partition, offsets } if lineage.contains(store) => {
@@ -170,7 +187,7 @@ fn gap(fact: &Fact, names: &Names, lineage: &BTreeSet<StoreId>, topics: &TopicId
         _ if matches!(fact, Fact::Repartitioned { .. } | Fact::Rewound { .. }) => (GapKind::Regrouping, None),
         _ if matches!(fact, Fact::Truncated { .. }) => (GapKind::Other, number),
         _ if *topic == names.by_player => (GapKind::Input, number),
-        Some(_) if *topic == names.level_up => (GapKind::Marks, number),
+        Some(_) if names.output_named(topic).is_some() => (GapKind::Marks, number),
         _ => (GapKind::Other, None),
     };
     Some(Gap { id: fact.id(), kind, topic: topic.clone(), partition, problem })
@@ -180,6 +197,7 @@ fn cost_of_losing(topic: &str, names: &Names) -> &'static str {
     let costs = [
         (&names.by_player, "Cassandra may lack awards"),
         (&names.level_up, "subscribers may have missed level-ups"),
+        (&names.revoked, "subscribers may have missed revocations"),
         (&names.grants, "the last grants, and ids that Cassandra has not indexed, may be gone"),
         (&names.curves, "the last change of curve may be gone"),
         (&names.dead_letter, "open dead letters may be gone"),

@@ -5,6 +5,7 @@
 mod facts;
 mod gaps;
 mod moves;
+mod pauses;
 mod storage;
 
 pub use facts::{Journal, first_sight, identify};

@@ -51,6 +51,11 @@ impl Journal {
         })
     }
 
+    /// The count that the deployment began with.
+    pub fn first_partition_count(&self) -> Option<u32> {
+        self.facts.iter().find_map(|fact| if let Fact::Partitions { count } = fact { Some(*count) } else { None })
+    }
+
     /// With another count, a player's entries would go to an owner that is not theirs. After a repartition
     /// any count that there has been will do, because the journal then says which is in use.
     pub fn check_partitions(&self, configured: u32) -> Result<()> {

@@ -18,7 +18,7 @@ use crate::ops::grant::summary::GrantSummary;
 use crate::ops::grant::{Amount, Amounts, Paid, Terms};
 use crate::ops::scan::EntryFilter;
 use crate::ports::{Log, Result, Store};
-use crate::primitives::{EventId, MiniPattern, Time};
+use crate::primitives::{EventId, MiniPattern, PlayerId, Time};
 use crate::sheet;
 use crate::wire::input::MAX_REASON_BYTES;
 
@@ -153,6 +153,8 @@ pub struct Adjustment {
     /// With none, every mini.
     #[serde(default)]
     minis: Vec<MiniPattern>,
+    /// With none, every player.
+    player: Option<PlayerId>,
     /// The `plan` of a dry run, to send exactly the rows that it showed.
     plan: Option<String>,
     #[serde(default)]
@@ -168,11 +170,20 @@ pub async fn adjust<L: Log, S: Store>(
     call: &Call<L, S>,
     asked: Adjustment,
 ) -> Result<Answer<CorrectionReport>, Failure> {
-    let Adjustment { id, reason, factor, since, until, datacenter, mode, build, minis, plan, dry_run } = asked;
+    let Adjustment { id, reason, factor, since, until, datacenter, mode, build, minis, player, plan, dry_run } = asked;
     if since >= until {
         return Err(bad("the period must start before it ends"));
     }
-    let filter = EntryFilter { since: Some(since), until: Some(until), datacenter, mode, build, minis, kind: None };
+    let filter = EntryFilter {
+        since: Some(since),
+        until: Some(until),
+        datacenter,
+        mode,
+        build,
+        minis,
+        player,
+        ..EntryFilter::default()
+    };
     let kind = CorrectionKind::Adjustment { id, terms: Terms { factor, filter } };
     correct(call, kind, reason, plan, Mode::of(dry_run)).await
 }

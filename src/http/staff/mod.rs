@@ -5,6 +5,7 @@ mod answer;
 pub mod curves;
 pub mod grants;
 pub mod letters;
+mod level_ups;
 pub mod overview;
 pub mod players;
 mod request;
@@ -58,9 +59,30 @@ pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Vec<Endpoint> {
         .reply::<CorrectionReport>(201, SENT),
         change(api, "/v1/dead-letters/retry", (Support, Job), letters::retry, "Counts and closes those that now pass."),
         change(api, "/v1/dead-letters/dismiss", (Support, Job), letters::dismiss, "Closes them without counting them."),
+        change(
+            api,
+            "/v1/level-ups/pause",
+            (Support, Quick),
+            level_ups::pause,
+            "Announces nothing, while XP goes on counting.",
+        ),
+        change(
+            api,
+            "/v1/level-ups/resume",
+            (Support, Job),
+            level_ups::resume,
+            "Announces each level that is still held.",
+        ),
+        change(
+            api,
+            "/v1/level-ups/revoke",
+            (Support, Job),
+            level_ups::revoke,
+            "Takes back levels that are no longer held.",
+        ),
         change(api, "/v1/curves", (Designer, Job), curves::apply, "Previews, applies or schedules a change of curves."),
         change(api, "/v1/curves/rollback", (Designer, Job), curves::roll_back, "Brings an earlier version back."),
-        change(api, "/v1/curves/cancel", (Designer, Quick), curves::cancel, "Withdraws the scheduled change."),
+        change(api, "/v1/curves/cancel", (Designer, Quick), curves::cancel, "Withdraws a scheduled change."),
         change(api, "/v1/erasures", (Admin, Job), players::erase, "Erases players for good.")
             .reply::<players::EraseReply>(202, "It is pending, and happens when an instance applies it."),
         change(

@@ -36,6 +36,9 @@ actions! {
     CurveSchedule: "curve_schedule", "Scheduled change";
     CurveRollback: "curve_rollback", "Rollback";
     CurveCancel: "curve_cancel", "Cancelled change";
+    Pause: "pause", "Pause";
+    Resume: "resume", "End of a pause";
+    Revoke: "revoke", "Revocation";
     Export: "export", "Export";
     Erasure: "erasure", "Erasure";
     DeadLettersRetry: "dead_letters_retry", "Retry";

@@ -1,15 +1,17 @@
 //! Changing the curves, now or at a set time, and rolling them back.
 //!
-//! Every change names the version that it was made from. If somebody else's change lands first, this one is refused,
-//! so what takes effect is what the plan showed.
+//! Every change names the version that it was made from, so it overwrites nothing that its author has not seen. If
+//! somebody else's change lands between the plan and its execution, this one is refused.
 
 use super::effect::CurveEffect;
 use super::error::{ChangeError, version_numbered};
+use super::impact::Levels;
 use super::keep_levels::{self, Keeper, Keeping, Kept};
+use super::rebase::{IfChanged, rebase, stale};
 use super::view::{EditView, ScheduledView};
 use super::{publish, schedule};
 use crate::control::curves;
-use crate::curves::{CurveChange, CurveEdit, CurveRecord, CurveSet, CurveVersion, Curves};
+use crate::curves::{CurveChange, CurveEdit, CurveRecord, CurveSet, CurveVersion, Curves, Scheduled};
 use crate::ops::activity::{Action, AuditEntry};
 use crate::ops::read::in_force;
 use crate::ops::{Author, Deployment, OnProgress, grant};
@@ -26,6 +28,11 @@ pub struct ChangeRequest {
     pub target: ChangeTarget,
     /// `None` is now.
     pub at: Option<Time>,
+    /// The id of a scheduled change whose place it takes.
+    pub replaces: Option<u32>,
+    pub if_changed: IfChanged,
+    /// It is refused if it would announce more. That reads every player.
+    pub max_level_ups: Option<u64>,
     /// Also grant the XP that stops anyone from losing a level.
     pub keep_levels: bool,
     /// A rollback without one names its version.
@@ -40,11 +47,11 @@ pub enum ChangeTarget {
     Rollback(Option<u32>),
 }
 
-/// What becomes of a change that the scheduled change would later overwrite.
+/// What becomes of a change that a scheduled change would later overwrite.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum IfOverwritten {
     Refuse,
-    /// For a front end that shows [`ChangePlan::scheduled`] to the person first.
+    /// For a front end that shows [`ChangePlan::overwritten_by`] to the person first.
     Allow,
 }
 
@@ -58,6 +65,7 @@ pub enum ShowEffect {
 
 /// A change that has passed its checks.
 pub struct ChangePlan {
+    /// For a scheduled change, its set is as the changes that are due earlier will leave it.
     pub current: CurveVersion,
     pub new: CurveSet,
     pub at: Option<Time>,
@@ -66,7 +74,7 @@ pub struct ChangePlan {
     pub effect: Option<CurveEffect>,
     /// The grants that kept levels through the versions that a rollback takes back. Their XP stays.
     pub grants_that_stay: Vec<EventId>,
-    based_on: u32,
+    replaces: Option<u32>,
     edit: CurveEdit,
     note: String,
     rolls_back_to: Option<u32>,
@@ -87,39 +95,53 @@ pub async fn plan<L: Log, S: Store>(
     request: ChangeRequest,
     progress: OnProgress<'_>,
 ) -> Result<ChangePlan, ChangeError> {
-    let ChangeRequest { based_on, target, at, keep_levels, note, if_overwritten, show_effect } = request;
+    let ChangeRequest {
+        based_on,
+        target,
+        at,
+        replaces,
+        if_changed,
+        max_level_ups,
+        keep_levels,
+        note,
+        if_overwritten,
+        show_effect,
+    } = request;
     let home = &deployment.home;
     let store = deployment.store()?;
     let curves = curves::read(home).await?;
-    let base = version_numbered(&curves, based_on)?;
-    let current = in_force(&curves, None)?.clone();
+    if replaces.is_some() && at.is_none() {
+        return Err(ChangeError::ReplacementHasNoTime);
+    }
+    let as_scheduled = |version: &CurveVersion| CurveVersion {
+        set: curves.as_scheduled_for(&version.set, at, replaces).into(),
+        ..version.clone()
+    };
+    let base = as_scheduled(version_numbered(&curves, based_on)?);
+    let current = as_scheduled(in_force(&curves, None)?);
     let (edit, rolls_back_to) = match target {
-        ChangeTarget::Edit(edit) => (edit, None),
-        ChangeTarget::Rollback(None) if based_on == 1 => return Err(ChangeError::NoEarlierVersion),
+        ChangeTarget::Edit(edit) => {
+            check_removes_what_exists(&edit, &base.set)?;
+            (rebase(edit, &base, &current, if_changed)?, None)
+        }
         ChangeTarget::Rollback(version) => {
-            let earlier = version_numbered(&curves, version.unwrap_or(based_on - 1))?;
-            (base.set.edit_to(&earlier.set), Some(earlier.version))
+            let earlier = rollback_target(&curves, &base, &current, version)?;
+            (current.set.edit_to(&earlier.set), Some(earlier.version))
         }
     };
-
-    // The repeat of a change that was made passes, so that it can finish what the first run left.
-    let is_repeat =
-        at.is_none() && current.version == based_on + 1 && base.set.edited(&edit).is_ok_and(|new| new == *current.set);
-    if current.version != based_on && !is_repeat {
-        return Err(ChangeError::StaleBase { based_on, version: current.version, author: current.author });
-    }
     let new = current.set.edited(&edit)?;
     new.check_size()?;
     match at {
         Some(at) => {
             let change = CurveChange { edit: edit.clone(), applied_at: at, keep_levels, ..CurveChange::default() };
-            schedule::check_can_add(&curves, &change, home.now())?;
+            let wanted = Scheduled { number: curves.next_schedule(), change, replaces };
+            schedule::check_can_add(&curves, &in_force(&curves, None)?.set, &wanted, home.now())?;
         }
         None => {
             if if_overwritten == IfOverwritten::Refuse {
                 schedule::check_leaves_alone(&curves, &current.set.edit_to(&new))?;
             }
-            schedule::check_still_fits(&curves, &new)?;
+            schedule::check_all_fit(&new, curves.scheduled())?;
         }
     }
 
@@ -127,13 +149,16 @@ pub async fn plan<L: Log, S: Store>(
     if is_different && keep_levels && at.is_none() {
         keeper(deployment, progress)?.check_ready().await.map_err(ChangeError::TotalsNotReady)?;
     }
+    let needs_everyone = keep_levels || max_level_ups.is_some();
     let mut effect = None;
-    if is_different && keep_levels {
-        let on_everyone = CurveEffect::read(store, &current, Some(&new), None, progress).await?;
-        grant::check_size(on_everyone.all.lose as usize)?;
-        effect = Some(on_everyone);
-    } else if is_different && show_effect == ShowEffect::Yes {
-        effect = Some(CurveEffect::read(store, &current, Some(&new), Some(SAMPLE), progress).await?);
+    if is_different && (needs_everyone || show_effect == ShowEffect::Yes || rolls_back_to.is_some()) {
+        let levels = if keep_levels { Levels::Kept } else { Levels::MayFall };
+        let sample = (!needs_everyone).then_some(SAMPLE);
+        let read = effect.insert(CurveEffect::read(store, &current, Some(&new), levels, sample, progress).await?);
+        grant::check_size(read.all.kept_by_grant as usize)?;
+        if let Some(most) = max_level_ups.filter(|most| read.all.level_ups > *most) {
+            return Err(ChangeError::TooManyLevelUps { level_ups: read.all.level_ups, most });
+        }
     }
     let grants_that_stay = match rolls_back_to {
         Some(version) => keep_levels::sent_after(home, deployment.store().ok(), &curves, version).await?,
@@ -147,12 +172,32 @@ pub async fn plan<L: Log, S: Store>(
         keep_levels,
         effect,
         grants_that_stay,
-        based_on,
+        replaces,
         edit,
         note,
         rolls_back_to,
         curves,
     })
+}
+
+fn check_removes_what_exists(edit: &CurveEdit, base: &CurveSet) -> Result<(), ChangeError> {
+    let unknown = edit.curves.iter().find(|(name, curve)| curve.is_none() && !base.curves().contains_key(name));
+    unknown.map_or(Ok(()), |(name, _)| Err(ChangeError::NoSuchCurve(name.clone())))
+}
+
+/// A rollback replaces every curve, so any change since `base` refuses it, unless that was this very rollback.
+fn rollback_target<'a>(
+    curves: &'a Curves,
+    base: &CurveVersion,
+    current: &CurveVersion,
+    version: Option<u32>,
+) -> Result<&'a CurveVersion, ChangeError> {
+    if version.is_none() && base.version == 1 {
+        return Err(ChangeError::NoEarlierVersion);
+    }
+    let earlier = version_numbered(curves, version.unwrap_or(base.version - 1))?;
+    let is_repeat = current.version == base.version + 1 && earlier.set == current.set;
+    if current.version == base.version || is_repeat { Ok(earlier) } else { Err(stale(base, current)) }
 }
 
 pub async fn execute<L: Log, S: Store>(
@@ -164,7 +209,8 @@ pub async fn execute<L: Log, S: Store>(
     let change = async {
         let Some(at) = plan.at else { return apply_now(deployment, plan, author, progress).await };
         let change = plan.change(plan.edit.clone(), author, at);
-        let changed = schedule::add(&deployment.home, deployment.store()?, &plan.curves, change).await?;
+        let wanted = Scheduled { number: plan.curves.next_schedule(), change, replaces: plan.replaces };
+        let changed = schedule::add(&deployment.home, deployment.store()?, &plan.curves, wanted).await?;
         Ok(Changed { version: plan.current.version, changed, keeping: None })
     };
     author.record(deployment, plan.audit_entry(), change, Changed::did_anything).await
@@ -181,7 +227,7 @@ async fn apply_now<L: Log, S: Store>(
     let mut records = Vec::new();
     if edit != CurveEdit::default() {
         // Every reader of the topic passes over this record if another has taken that version number.
-        let only_as_version = Some(plan.based_on + 1);
+        let only_as_version = Some(plan.current.version + 1);
         records.push(CurveRecord::Change { change: plan.change(edit.clone(), author, home.now()), only_as_version });
     }
     let after = publish(home, deployment.store()?, &records).await?;
@@ -219,9 +265,16 @@ impl ChangePlan {
         self.curves.versions_owing_a_grant().contains(&self.current.version)
     }
 
-    /// The change that was scheduled before this plan.
-    pub fn scheduled(&self) -> Option<ScheduledView> {
-        ScheduledView::of(&self.curves)
+    /// The scheduled changes that will later replace something that this one sets.
+    pub fn overwritten_by(&self) -> Vec<ScheduledView> {
+        let mut later = self.curves.schedule_without(self.replaces);
+        later.retain(|other| Some(other.change.applied_at) > self.at && other.change.edit.overlaps(&self.edit));
+        later.iter().map(ScheduledView::of).collect()
+    }
+
+    /// Levels that were announced and would not be held. It may be an estimate, and is 0 if no players were read.
+    pub fn levels_to_revoke(&self) -> u64 {
+        self.effect.as_ref().map_or(0, |effect| effect.all.levels_to_revoke)
     }
 
     fn change(&self, edit: CurveEdit, author: &Author, applied_at: Time) -> CurveChange {

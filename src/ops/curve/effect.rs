@@ -3,15 +3,15 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::impact::{Impact, Preview};
+use super::impact::{Impact, Levels, Preview};
 use crate::curves::{CurveSet, CurveVersion};
 use crate::ops::players::Players;
 use crate::ops::words::count;
 use crate::ops::{OnProgress, loader};
 use crate::ports::{Result, Store};
-use crate::primitives::{CurveName, MiniPattern};
+use crate::primitives::{CurveName, MiniId, MiniPattern};
 
-const MAX_RULES_LISTED: usize = 20;
+const MOST_LISTED: usize = 20;
 
 #[derive(Serialize, JsonSchema)]
 pub struct CurveEffect {
@@ -25,6 +25,9 @@ pub struct CurveEffect {
     pub curves: Vec<EffectOnCurve>,
     /// Rules that assign no mini of the players that were read.
     pub unmatched_rules: Vec<MiniPattern>,
+    /// The first hundred minis that no rule names, which are therefore on `default`. A mistyped id is among them.
+    /// It is empty if there are no rules and `default` has steps, since every mini is then meant to be there.
+    pub unnamed_minis: Vec<MiniId>,
     /// Otherwise it only shows how things stand.
     #[serde(skip)]
     pub is_a_change: bool,
@@ -46,11 +49,12 @@ impl CurveEffect {
         store: &S,
         current: &CurveVersion,
         new: Option<&CurveSet>,
+        levels: Levels,
         sample: Option<usize>,
         progress: OnProgress<'_>,
     ) -> Result<Self> {
         let after = new.unwrap_or(&current.set);
-        let mut preview = Preview::of(after);
+        let mut preview = Preview::of(after, levels);
         let mut players = Players::new(store, sample);
         while let Some(page) = players.next().await? {
             for player in loader(store).players(&page).await? {
@@ -63,7 +67,9 @@ impl CurveEffect {
     }
 
     fn new(current: &CurveVersion, new: Option<&CurveSet>, preview: Preview, share_read: f64) -> Self {
-        let Preview { players, all, curves, unmatched } = preview;
+        let Preview { players, all, curves, unmatched, unnamed, .. } = preview;
+        let after = new.unwrap_or(&current.set);
+        let names_minis = after.rules().iter().next().is_some() || after.curves()[&CurveName::DEFAULT].top_level() == 1;
         let curve = |(name, impact): (CurveName, Impact)| {
             let changed = new.is_some_and(|new| new.curves().get(&name) != current.set.curves().get(&name));
             EffectOnCurve { name, changed, impact }
@@ -76,6 +82,7 @@ impl CurveEffect {
             all,
             curves: curves.into_iter().map(curve).collect(),
             unmatched_rules: unmatched.into_iter().collect(),
+            unnamed_minis: unnamed.into_iter().filter(|_| names_minis).collect(),
             is_a_change: new.is_some(),
         }
     }
@@ -102,9 +109,17 @@ impl CurveEffect {
     }
 
     pub fn unmatched(&self) -> Option<String> {
-        let rules: Vec<String> = self.unmatched_rules.iter().take(MAX_RULES_LISTED).map(ToString::to_string).collect();
-        let more = if self.unmatched_rules.len() > rules.len() { ", and more" } else { "" };
         let among = if self.estimate { " in the sample" } else { "" };
-        (!rules.is_empty()).then(|| format!("These rules match no mini{among}: {}{more}", rules.join(", ")))
+        Some(format!("These rules match no mini{among}: {}", first_of(&self.unmatched_rules)?))
     }
+
+    pub fn unnamed(&self) -> Option<String> {
+        Some(format!("No rule names these minis, so they are on the curve default: {}", first_of(&self.unnamed_minis)?))
+    }
+}
+
+fn first_of(all: &[impl ToString]) -> Option<String> {
+    let listed: Vec<String> = all.iter().take(MOST_LISTED).map(ToString::to_string).collect();
+    let more = if all.len() > listed.len() { ", and more" } else { "" };
+    (!listed.is_empty()).then(|| listed.join(", ") + more)
 }

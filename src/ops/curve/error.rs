@@ -1,9 +1,9 @@
 //! Why a change of curves was not made, or not finished.
 
-use crate::curves::{CurveSetError, CurveVersion, Curves};
+use crate::curves::{Clash, CurveSetError, CurveVersion, Curves, MAX_SCHEDULED};
 use crate::ops::{ErrorKind, Remedy, UseCaseError};
 use crate::ports::Fault;
-use crate::primitives::Time;
+use crate::primitives::{CurveName, Time};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ChangeError {
@@ -22,8 +22,20 @@ pub enum ChangeError {
     StaleBase { based_on: u32, version: u32, author: String },
     #[error("nothing was changed, because the change that {author} has scheduled for {at} would overwrite it")]
     WouldBeOverwritten { author: String, at: Time },
-    #[error("nothing was changed, because another change is scheduled for {at}")]
-    AnotherIsScheduled { at: Time },
+    #[error("nothing was changed, because {author} has since changed some of the same cells, in version {version}")]
+    Clashes { version: u32, author: String, clashes: Vec<Clash> },
+    #[error("nothing was changed, because there is no curve {0}")]
+    NoSuchCurve(CurveName),
+    #[error("nothing was changed, because it would announce {level_ups} level-ups, and the most that it may is {most}")]
+    TooManyLevelUps { level_ups: u64, most: u64 },
+    #[error("nothing was changed, because {MAX_SCHEDULED} changes are scheduled, which is the limit")]
+    TooManyScheduled,
+    #[error(
+        "nothing was changed, because the change that this replaces has been made, cancelled or replaced meanwhile"
+    )]
+    NoLongerScheduled,
+    #[error("nothing was changed, because a scheduled change can only be replaced by one that has a time")]
+    ReplacementHasNoTime,
     #[error("nothing was changed, because after the change that is scheduled for {at} {cause}")]
     BreaksScheduledChange { at: Time, cause: CurveSetError },
     #[error("the curve was not changed, because keeping levels needs the totals to be up to date: {0}")]
@@ -53,12 +65,17 @@ impl UseCaseError for ChangeError {
         match self {
             Self::StaleBase { .. }
             | Self::WouldBeOverwritten { .. }
-            | Self::AnotherIsScheduled { .. }
+            | Self::Clashes { .. }
+            | Self::NoLongerScheduled
             | Self::BreaksScheduledChange { .. }
             | Self::Overtaken
             | Self::MadeWithoutKeepingLevels { .. } => ErrorKind::Conflict,
             Self::NoSuchVersion { .. }
             | Self::NoEarlierVersion
+            | Self::NoSuchCurve(_)
+            | Self::TooManyLevelUps { .. }
+            | Self::TooManyScheduled
+            | Self::ReplacementHasNoTime
             | Self::InvalidCurves(_)
             | Self::TimeHasPassed { .. }
             | Self::TotalsNotReady(_)
@@ -69,9 +86,7 @@ impl UseCaseError for ChangeError {
 
     fn remedy(&self) -> Option<Remedy> {
         match self {
-            Self::WouldBeOverwritten { .. } | Self::AnotherIsScheduled { .. } | Self::BreaksScheduledChange { .. } => {
-                Some(Remedy::CancelScheduledChange)
-            }
+            Self::WouldBeOverwritten { .. } | Self::BreaksScheduledChange { .. } => Some(Remedy::CancelScheduledChange),
             Self::TimeHasPassed { .. } => Some(Remedy::ApplyCurvesNow),
             Self::GrantNotApplied { .. } => Some(Remedy::RepeatKeepingLevels),
             _ => None,

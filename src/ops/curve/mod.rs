@@ -6,10 +6,12 @@ pub mod effect;
 mod error;
 pub mod impact;
 pub mod keep_levels;
+mod rebase;
 mod schedule;
 pub mod view;
 
 pub use error::{ChangeError, version_numbered};
+pub use rebase::IfChanged;
 
 use crate::control::curves::publish;
 use crate::control::{Home, curves};

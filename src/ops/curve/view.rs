@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use crate::curves::{Curve, CurveEdit, CurveVersion, Curves, Level, Rules};
+use crate::curves::{Curve, CurveEdit, CurveVersion, Curves, Level, Rule, Rules, Scheduled, Season};
 use crate::primitives::{CurveName, MiniPattern, Time};
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -33,7 +33,9 @@ pub struct CurvesView {
     pub version: VersionView,
     pub curves: Vec<StepsView>,
     pub minis: Vec<RuleView>,
+    /// The first of `scheduled_changes`.
     pub scheduled: Option<ScheduledView>,
+    pub scheduled_changes: Vec<ScheduledView>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -41,10 +43,12 @@ pub struct CurvesView {
 pub struct StepsView {
     pub name: CurveName,
     pub top_level: Level,
-    /// Without the top level, which has no step.
+    /// Those that have a step of their own.
     pub levels: Vec<LevelView>,
     #[schemars(with = "String")]
     pub top_reward: SmolStr,
+    /// The last of `levels` goes on up to the top level, with its step and its reward.
+    pub repeats: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -63,10 +67,16 @@ pub struct LevelView {
 pub struct RuleView {
     pub mini: MiniPattern,
     pub curve: CurveName,
+    /// Only matches that ended from this time count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Time>,
+    /// Only matches that ended before this time count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
 }
 
 /// What a change touches.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct EditView {
     pub changed_curves: Vec<CurveName>,
     pub changed_minis: bool,
@@ -80,9 +90,10 @@ pub struct PastVersion {
     pub edit: EditView,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "ScheduledChange")]
 pub struct ScheduledView {
+    pub id: u32,
     pub at: Time,
     pub author: String,
     pub note: String,
@@ -104,9 +115,16 @@ impl CurveView {
 }
 
 impl CurvesView {
-    pub fn of(version: &CurveVersion, scheduled: Option<ScheduledView>) -> Self {
+    pub fn of(version: &CurveVersion, scheduled_changes: Vec<ScheduledView>) -> Self {
         let curves = version.set.curves().iter().map(|(name, curve)| StepsView::of(name, curve)).collect();
-        Self { version: version.into(), curves, minis: RuleView::all(version.set.rules()), scheduled }
+        let scheduled = scheduled_changes.first().cloned();
+        Self {
+            version: version.into(),
+            curves,
+            minis: RuleView::all(version.set.rules()),
+            scheduled,
+            scheduled_changes,
+        }
     }
 }
 
@@ -120,14 +138,40 @@ impl StepsView {
         };
         let top_level = curve.top_level();
         let levels = (1..).zip(curve.steps()).map(level).collect();
-        Self { name: name.clone(), top_level, levels, top_reward: curve.reward(top_level).into() }
+        Self {
+            name: name.clone(),
+            top_level,
+            levels,
+            top_reward: curve.reward(top_level).into(),
+            repeats: curve.repeats(),
+        }
     }
 }
 
 impl RuleView {
     pub fn all(rules: &Rules) -> Vec<Self> {
-        rules.iter().map(|(mini, curve)| Self { mini, curve: curve.clone() }).collect()
+        let view = |(mini, Rule { curve, season: Season { from, until } }): (MiniPattern, &Rule)| Self {
+            mini,
+            curve: curve.clone(),
+            from: *from,
+            until: *until,
+        };
+        rules.iter().map(view).collect()
     }
+
+    /// The cells of a sheet that has the [`Self::COLUMNS`]. They end with the rule for every other mini.
+    pub fn rows(rules: &Rules) -> Vec<[String; 4]> {
+        let or_empty = |time: Option<Time>| time.map(|time| time.to_string()).unwrap_or_default();
+        let row =
+            |rule: Self| [rule.mini.to_string(), rule.curve.to_string(), or_empty(rule.from), or_empty(rule.until)];
+        let mut rows: Vec<[String; 4]> = Self::all(rules).into_iter().map(row).collect();
+        if rows.iter().all(|[minis, ..]| minis != "*") {
+            rows.push(["*".into(), CurveName::DEFAULT.to_string(), String::new(), String::new()]);
+        }
+        rows
+    }
+
+    pub const COLUMNS: [&str; 4] = ["mini", "curve", "from", "until"];
 }
 
 impl From<&CurveEdit> for EditView {
@@ -137,12 +181,16 @@ impl From<&CurveEdit> for EditView {
 }
 
 impl ScheduledView {
-    pub fn of(curves: &Curves) -> Option<Self> {
-        let change = &curves.scheduled()?.change;
+    /// In the order in which they are due.
+    pub fn all(curves: &Curves) -> Vec<Self> {
+        curves.scheduled().iter().map(Self::of).collect()
+    }
+
+    pub fn of(Scheduled { number, change, .. }: &Scheduled) -> Self {
         let author = change.author.clone();
         let note = change.note.clone();
         let edit = (&change.edit).into();
-        Some(Self { at: change.applied_at, author, note, keep_levels: change.keep_levels, edit })
+        Self { id: *number, at: change.applied_at, author, note, keep_levels: change.keep_levels, edit }
     }
 }
 

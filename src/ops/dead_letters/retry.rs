@@ -11,7 +11,7 @@ use super::filter::LetterFilter;
 use super::open::note_closed;
 use super::original::{holds_nothing, original};
 use super::selection::{AsOf, LettersError, Selection};
-use crate::control::Home;
+use crate::control::{Home, curves};
 use crate::ops::activity::{Action, AuditEntry, Ending};
 use crate::ops::author::Author;
 use crate::ops::deployment::Deployment;
@@ -119,7 +119,7 @@ async fn send_again<L: Log>(
             Err(problem) => retried.leave_open(problem),
         }
     }
-    let packed = pack(home, &feed.source, &records, true);
+    let packed = pack(home, &feed.source, curves::in_force(home).await?.rules(), &records, true);
     home.log.send(&packed.parcels).await?;
 
     let mut refused = HashSet::new();

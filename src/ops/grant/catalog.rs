@@ -129,6 +129,9 @@ impl PartlyRead {
     fn take_out_erased(&mut self, message: &mut GrantMessage, erased: &Erased) {
         let theirs = Vec::from_iter(message.accepted.shares.extract_if(.., |(player, _)| erased.has(player)));
         for (player, _) in theirs {
+            if let Purpose::Adjustment { terms, .. } = &mut self.grant.purpose {
+                terms.filter.player.take_if(|only| *only == player);
+            }
             self.erased_players.push(self.hasher.hash_one(&player));
             if message.mentions(&player) && !self.named.contains(&player) {
                 self.named.push(player);

@@ -80,6 +80,8 @@ pub struct CorrectionReport {
     pub overlaps: BTreeMap<EventId, u64>,
     /// Names these rows. Give a dry run's with the real request, to send exactly what the dry run showed.
     pub plan: String,
+    /// Levels of these minis that were announced and are not held after it. They stay until somebody revokes them.
+    pub levels_to_revoke: u64,
 }
 
 impl CorrectionPlan {
@@ -92,7 +94,13 @@ impl CorrectionPlan {
         // A round has no erased player.
         let mut summary = GrantSummary::of(&self.id, &self.round, &Erased::default());
         summary.sent_before = self.round.amounts.is_empty() && self.earlier_rounds > 0;
-        CorrectionReport { summary, entries: self.entries, overlaps: BTreeMap::new(), plan: self.token.to_string() }
+        CorrectionReport {
+            summary,
+            entries: self.entries,
+            overlaps: BTreeMap::new(),
+            plan: self.token.to_string(),
+            levels_to_revoke: 0,
+        }
     }
 }
 
@@ -124,7 +132,9 @@ pub async fn preview<L: Log, S: Store>(
     let curves = curves::read(&deployment.home).await?;
     let curves = &in_force(&curves, None)?.set;
     let mut report = plan.report();
-    report.summary.effect = Some(effect(deployment.store()?, &plan.round, curves, &Erased::default(), progress).await?);
+    let effect = effect(deployment.store()?, &plan.round, curves, &Erased::default(), progress).await?;
+    report.levels_to_revoke = effect.levels_to_revoke;
+    report.summary.effect = Some(effect);
     Ok(report)
 }
 
@@ -135,6 +145,9 @@ pub async fn execute<L: Log, S: Store>(
     queue: &SendQueue,
 ) -> Result<CorrectionReport, GrantError> {
     let mut report = plan.report();
+    if report.summary.xp_taken_back > 0 {
+        report.levels_to_revoke = preview(deployment, &plan, &|_, _| ()).await?.levels_to_revoke;
+    }
     let round = Grant { author: author.name.clone(), ..plan.round };
     let turn = queue.0.lock().await;
     let change = async {

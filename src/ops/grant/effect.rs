@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::model::Grant;
 use crate::curves::{CurveSet, Level};
-use crate::ledger::Erased;
+use crate::ledger::{Balance, Erased, revocable_levels};
 use crate::ops::{OnProgress, loader};
 use crate::ports::{Result, Store};
 use crate::primitives::{MiniId, PlayerId};
@@ -26,8 +26,10 @@ pub struct GrantEffect {
     pub levels_gained: u64,
     pub levels_lost: u64,
     pub level_ups: u64,
-    /// Levels of these minis that were announced or paid, and would not be held. None is announced again.
+    /// Levels of these minis that were announced or paid, and would not be held. None is announced again unless it is revoked.
     pub announced_not_held: u64,
+    /// Those of them that were announced, and so could be revoked.
+    pub levels_to_revoke: u64,
     pub largest: Vec<MiniEffect>,
 }
 
@@ -71,6 +73,11 @@ pub async fn effect<S: Store>(
                     level_before,
                     level_after,
                 };
+                let after = Balance {
+                    xp: balance.xp.saturating_add(amount.xp),
+                    paid_level: balance.paid_level.max(amount.paid_level(curve)),
+                };
+                effect.levels_to_revoke += revocable_levels(player.marks.of(mini), after, curve).count() as u64;
                 effect.add(change, player.marks.highest_announced_or_paid(mini, balance).max(amount.paid_level(curve)));
             }
         }

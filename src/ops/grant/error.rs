@@ -33,6 +33,8 @@ pub enum GrantError {
          choose other times, labels or minis, or undo that adjustment and make one with the factor that both give"
     )]
     Overlaps { other: EventId },
+    #[error("nothing was sent, because the same balances were sent as {other}, and would count twice")]
+    ImportedBefore { other: EventId },
     #[error("nothing was sent, because that would bring back the adjustment {id}: make a new adjustment instead")]
     RevivesAdjustment { id: EventId },
     #[error("nothing was sent, because the former home may have adjusted matches from before {left_at}")]
@@ -58,6 +60,7 @@ impl UseCaseError for GrantError {
             | Self::RoundIdTaken { .. }
             | Self::Undone { .. }
             | Self::Overlaps { .. }
+            | Self::ImportedBefore { .. }
             | Self::RevivesAdjustment { .. }
             | Self::PlanChanged => ErrorKind::Conflict,
             Self::TooMuchXp { .. }
@@ -73,7 +76,9 @@ impl UseCaseError for GrantError {
     fn remedy(&self) -> Option<Remedy> {
         match self {
             Self::IdHasOtherRows { .. } => Some(Remedy::ChooseNewGrantId),
-            Self::IdHasOtherPurpose { .. } | Self::Undone { .. } => Some(Remedy::SeeThatGrant),
+            Self::IdHasOtherPurpose { .. } | Self::Undone { .. } | Self::ImportedBefore { .. } => {
+                Some(Remedy::SeeThatGrant)
+            }
             Self::IdsLost { .. } => Some(Remedy::CloseGapFirst),
             Self::FormerHomeNotDrained { .. } => Some(Remedy::DrainFormerHome),
             Self::Expired { .. } => Some(Remedy::GrantFromExport),

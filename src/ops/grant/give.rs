@@ -9,12 +9,13 @@ use super::model::{Amount, Amounts, Grant, Purpose};
 use super::refusals::Refusals;
 use super::send::{Earlier, find, send};
 use super::summary::GrantSummary;
-use super::{audit, catalog};
+use super::{audit, catalog, overlap};
 use crate::control::curves;
 use crate::ledger::Erased;
 use crate::ops::OnProgress;
 use crate::ops::author::Author;
 use crate::ops::deployment::Deployment;
+use crate::ops::level_ups::cutover::{self, Sheets};
 use crate::ops::read::in_force;
 use crate::ports::{Log, Result, Store};
 use crate::primitives::{EventId, MiniId, PlayerId, Time};
@@ -33,12 +34,14 @@ pub enum GrantKind {
     /// Opening balances, to which `max_grant_xp` does not apply. With no `cutover`, they are dated when they are sent.
     Import {
         cutover: Option<Time>,
+        sheets: Sheets,
     },
 }
 
 /// A grant that has passed the checks which need no server. It gets its author when it is executed.
 pub struct GrantPlan {
     grant: Grant,
+    kind: GrantKind,
 }
 
 /// Two grants at once fence each other, and the loser starts over. So those of one process take turns.
@@ -52,15 +55,15 @@ pub fn plan<L, S>(deployment: &Deployment<L, S>, request: GrantRequest) -> Resul
             check_amounts(&deployment.grants.source, amounts.iter())?;
             (Purpose::Grant, None)
         }
-        GrantKind::Import { cutover } => (Purpose::Import, cutover),
+        GrantKind::Import { cutover, .. } => (Purpose::Import, cutover),
     };
-    Ok(GrantPlan { grant: Grant { id, reason, author: String::new(), at, purpose, amounts } })
+    Ok(GrantPlan { grant: Grant { id, reason, author: String::new(), at, purpose, amounts }, kind })
 }
 
 /// What the plan would do to the players. It changes nothing.
 pub async fn preview<L: Log, S: Store>(
     deployment: &Deployment<L, S>,
-    GrantPlan { grant }: &GrantPlan,
+    GrantPlan { grant, .. }: &GrantPlan,
     progress: OnProgress<'_>,
 ) -> Result<GrantSummary, GrantError> {
     let home = &deployment.home;
@@ -72,9 +75,12 @@ pub async fn preview<L: Log, S: Store>(
     if summary.sent_before {
         return Ok(summary);
     }
+    if grant.purpose == Purpose::Import {
+        overlap::check_import(home, Some(store), grant, &curves).await?;
+    }
     summary.effect = Some(effect(store, grant, &curves, &erased, progress).await?);
     // A grant to erased players alone pays nothing again, and the id of an earlier one may name them.
-    if summary.players > 0 {
+    if summary.players > 0 && grant.purpose != Purpose::Import {
         let finder = GrantFinder::open(home, Some(store)).await?;
         summary.same_rows_as = catalog::with_same_rows(&finder, &Refusals::read(home).await?, grant, &curves).await?;
     }
@@ -102,9 +108,13 @@ pub async fn execute<L: Log, S: Store>(
         drop(turn);
         let summary = summarize(&grant, earlier, &erased)?;
         let sent = !summary.sent_before;
-        Ok(GrantSummary { sent, pending: sent && author.is_pending(deployment).await, ..summary })
+        Ok::<_, GrantError>(GrantSummary { sent, pending: sent && author.is_pending(deployment).await, ..summary })
     };
-    author.record(deployment, audit::entry(&grant, &erased), change, audit::ending).await
+    let mut summary = author.record(deployment, audit::entry(&grant, &erased), change, audit::ending).await?;
+    if let GrantKind::Import { sheets, .. } = plan.kind {
+        summary.cutover_pause = cutover::after_import(deployment, sheets, author).await?;
+    }
+    Ok(summary)
 }
 
 fn summarize(grant: &Grant, earlier: Earlier, erased: &Erased) -> Result<GrantSummary, GrantError> {

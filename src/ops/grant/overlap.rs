@@ -2,7 +2,7 @@
 //! take back nine tenths twice.
 //!
 //! It is their filters that must be apart, and not only the entries that they find today, because a straggler may
-//! fit both.
+//! fit both. Nor may two imports stand that have the same balances.
 
 use std::collections::BTreeSet;
 
@@ -10,9 +10,11 @@ use super::catalog;
 use super::error::GrantError;
 use super::locations::{GrantFinder, Lookup};
 use super::messages::GrantMessage;
-use super::model::{Purpose, Terms};
+use super::model::{Grant, Purpose, Terms};
+use super::refusals::Refusals;
 use crate::control::Home;
 use crate::control::journal::Journal;
+use crate::curves::CurveSet;
 use crate::ports::{Log, Record, Result, Store};
 use crate::primitives::StoreId;
 
@@ -43,6 +45,22 @@ pub async fn check<L: Log, S: Store>(
         }
     }
     Ok(())
+}
+
+/// Fails if an import's balances were sent under another id, and have not been undone.
+pub async fn check_import<L: Log, S: Store>(
+    home: &Home<L>,
+    store: Option<&S>,
+    import: &Grant,
+    curves: &CurveSet,
+) -> Result<(), GrantError> {
+    let finder = GrantFinder::open(home, store).await?;
+    let same = catalog::with_same_rows(&finder, &Refusals::read(home).await?, import, curves).await?;
+    let states = catalog::states(&finder, &same.into_iter().collect()).await?;
+    match states.into_iter().find(|(_, state)| state.undone_by.is_none()) {
+        Some((other, _)) => Err(GrantError::ImportedBefore { other }),
+        None => Ok(()),
+    }
 }
 
 /// The adjustments of a former home are unknown here until it is drained.

@@ -48,8 +48,10 @@ pub async fn send<L: Log, S: Store>(
         if earlier != Earlier::Nothing {
             return Ok(earlier);
         }
-        if let Purpose::Adjustment { id, terms } = &grant.purpose {
-            overlap::check(home, store, id, terms).await?;
+        match &grant.purpose {
+            Purpose::Adjustment { id, terms } => overlap::check(home, store, id, terms).await?,
+            Purpose::Import => overlap::check_import(home, store, grant, curves).await?,
+            Purpose::Grant | Purpose::KeepLevels | Purpose::Undo { .. } => {}
         }
         // This grant takes the place of what was refused under its id, which must not be retried on top of it.
         dead_letters::close(home, &refused.open_letters, &Resolution::replaced_by_a_grant()).await?;

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::effect::GrantEffect;
 use super::model::Grant;
 use crate::ledger::Erased;
+use crate::ops::level_ups::cutover::CutoverPause;
 use crate::primitives::{EventId, PlayerId};
 
 #[derive(Serialize, JsonSchema)]
@@ -25,6 +26,9 @@ pub struct GrantSummary {
     pub effect: Option<GrantEffect>,
     /// Earlier grants with the very same rows, which a dry run looks for.
     pub same_rows_as: Vec<EventId>,
+    /// Only of an import during a cutover.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cutover_pause: Option<CutoverPause>,
 }
 
 impl GrantSummary {
@@ -46,6 +50,7 @@ impl GrantSummary {
             xp_taken_back: 0,
             effect: None,
             same_rows_as: Vec::new(),
+            cutover_pause: None,
         };
         let mut last = None;
         for (player, xp) in amounts {

@@ -35,22 +35,28 @@ pub struct Line {
     pub arrived_at: Time,
     #[schemars(with = "String")]
     pub build: SmolStr,
+    /// The match ended outside the mini's season, which `reason` gives.
+    pub out_of_season: bool,
 }
 
-/// A line's time, whether it is a grant's, its event, mini, amount and paid level.
+/// A line's time, the kind of its row, its event, mini, amount and paid level.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct LineKey(i64, bool, SmolStr, SmolStr, i64, Option<Level>);
+pub struct LineKey(i64, Kind, SmolStr, SmolStr, i64, Option<Level>);
 
 impl Line {
     pub(super) fn key(&self) -> LineKey {
         let event = self.source_id.as_str().into();
         let mini = self.mini_id.as_str().into();
-        LineKey(self.event_time.millis(), self.kind == Kind::Grant, event, mini, self.xp, self.paid_level)
+        LineKey(self.event_time.millis(), self.kind_of_row(), event, mini, self.xp, self.paid_level)
     }
 
     /// As [`Self::key`], without copying.
     fn order(&self) -> impl Ord {
-        (self.event_time, self.kind, &self.source_id, &self.mini_id, self.xp, self.paid_level)
+        (self.event_time, self.kind_of_row(), &self.source_id, &self.mini_id, self.xp, self.paid_level)
+    }
+
+    fn kind_of_row(&self) -> Kind {
+        if self.out_of_season { Kind::OutOfSeason } else { self.kind }
     }
 }
 
@@ -60,7 +66,7 @@ impl LineKey {
     }
 
     pub fn row(&self) -> RowKey {
-        (Time::from_millis(self.0), if self.1 { Kind::Grant } else { Kind::Match }, self.2.clone())
+        (Time::from_millis(self.0), self.1, self.2.clone())
     }
 }
 
@@ -69,13 +75,15 @@ pub fn lines<'a>(rows: impl IntoIterator<Item = &'a Row> + Clone) -> (Book, Vec<
     let book: Book = rows.clone().into_iter().map(|row| &row.event).collect();
     let line = |Row { event, origin, late, .. }: &Row, award: &Award| Line {
         event_time: event.time,
-        kind: event.kind,
+        kind: if event.kind == Kind::OutOfSeason { Kind::Match } else { event.kind },
+        out_of_season: event.kind == Kind::OutOfSeason,
         source_id: event.id.clone(),
         mini_id: award.mini.clone(),
         xp: award.xp,
         paid_level: Some(award.paid_level).filter(|level| *level > 0),
         counted: book.counts(event, award),
-        conflict: book.copies(event, award).len() > 1 || !book.counts(event, award),
+        conflict: event.kind != Kind::OutOfSeason
+            && (book.copies(event, award).len() > 1 || !book.counts(event, award)),
         late: *late,
         datacenter: origin.datacenter.clone(),
         mode: origin.mode.clone(),

@@ -8,6 +8,7 @@ pub use error::InitError;
 use futures::future::join_all;
 
 use super::activity::{AuditEntry, Ending};
+use super::level_ups::{cutover, pause};
 use super::privacy::sweep::sweep;
 use super::read::in_force;
 use super::topics::{SourceSetUp, create_ours, grow, set_up_source};
@@ -17,7 +18,7 @@ use crate::control::journal::Journal;
 use crate::control::{Home, journal};
 use crate::curves::{CurveChange, CurveEdit, CurveSet, Curves};
 use crate::ops::activity::Action;
-use crate::ports::{Log, Result, Store, TopicOwner};
+use crate::ports::{Log, Result, Store, TopicKind};
 use crate::primitives::{STORE_ID_STEP, StoreId, Time};
 use crate::retry::RetryPolicy;
 use crate::route::Feed;
@@ -99,6 +100,9 @@ async fn set_up<L: Log, S: Store>(
     if old_id.is_none() && journal.newest_store().is_none() {
         check_count_against_records(home).await?;
         done.warnings.extend(note_an_earlier_deployment(home, store, source_read_before).await?);
+        if deployment.sources.iter().any(|feed| feed.source.count_from.is_some()) {
+            cutover::begin(home, store, &journal, author).await?;
+        }
     }
     let kept_id = old_id.filter(|_| plan.keyspace == KeyspaceState::Intact);
     if let Some(id) = kept_id {
@@ -208,10 +212,13 @@ async fn sync_copies<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<Vec<
     Erasures::default().sync(home, store, (id, topics[&home.names.erasures])).await?;
     let mut warnings = Vec::from_iter(let_topics_expire(home, store).await?);
     let ours = home.names.topics(home.partitions).map(|(topic, _)| topic.to_owned());
-    warnings.extend(home.log.concerns(&ours, TopicOwner::Xpledger).await?);
+    warnings.extend(home.log.concerns(&ours, TopicKind::Ours).await?);
     for problem in journal::describe(&journal.gaps(&home.names, id, &topics).open) {
         warnings.push(format!("{problem}: no level-up is announced until this gap is closed, so run status"));
     }
+    warnings.extend(
+        journal.open_pauses().into_iter().map(|open| format!("{}: {}", pause::describe(open), pause::way_out(open))),
+    );
     Ok(warnings)
 }
 
@@ -255,7 +262,7 @@ async fn let_topics_expire<L: Log, S: Store>(home: &Home<L>, store: &S) -> Resul
 async fn note_topics_lost_before_the_journal<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<()> {
     let names = home.names.topics(home.partitions).map(|(name, _)| name.to_owned());
     let (present, journal) = futures::try_join!(home.topics_found(), Journal::copy(store))?;
-    let came_later = [&home.names.journal, &home.names.erasures];
+    let came_later = [&home.names.journal, &home.names.erasures, &home.names.revoked, &home.names.progress];
     let is_unknown = |name: &String| !came_later.contains(&name) && !journal.was_made_again(name, TopicId::nil());
     let lost = names.into_iter().filter(|name| !present.contains_key(name) && is_unknown(name));
     store.save_facts(&lost.map(|name| Fact::Topic { name, id: TopicId::nil() }).collect::<Vec<_>>()).await

@@ -6,27 +6,28 @@ use crate::control::{Home, journal};
 use crate::ops::dead_letters::LetterScan;
 use crate::ports::{Log, Result, Scan};
 use crate::primitives::{PlayerId, Time};
+use crate::wire::announcement::OutputTopic;
 use crate::wire::dead_letter::DeadLetter;
-use crate::wire::{level_up, search};
+use crate::wire::search;
 
-/// A player's level-ups, oldest first within each partition that the player has had.
-pub struct PlayerLevelUps<'a, L: Log> {
+/// A player's records of one output topic, oldest first within each partition that the player has had.
+pub struct PlayerRecords<'a, L: Log> {
     scan: L::Scan,
     player: &'a PlayerId,
 }
 
-impl<'a, L: Log> PlayerLevelUps<'a, L> {
-    pub async fn start(home: &Home<L>, player: &'a PlayerId) -> Result<Self> {
+impl<'a, L: Log> PlayerRecords<'a, L> {
+    pub async fn start(home: &Home<L>, topic: OutputTopic, player: &'a PlayerId) -> Result<Self> {
         let home = &journal::current(home).await?;
-        let mut extents = home.extents(&home.names.level_up).await?;
+        let mut extents = home.extents(home.names.output(topic)).await?;
         extents.retain(|partition, _| home.may_hold(partition.number, player));
         Ok(Self { scan: home.log.scan(&extents)?, player })
     }
 
-    pub async fn next(&mut self) -> Result<Option<Vec<level_up::Json>>> {
+    pub async fn next<M, Json: From<M>>(&mut self, decode: fn(&[u8]) -> Option<M>) -> Result<Option<Vec<Json>>> {
         let Some(chunk) = self.scan.next().await? else { return Ok(None) };
         let theirs = chunk.records.iter().filter(|record| record.key == self.player.as_str().as_bytes());
-        Ok(Some(theirs.filter_map(|record| level_up::decode(&record.value)).map(Into::into).collect()))
+        Ok(Some(theirs.filter_map(|record| decode(&record.value)).map(Into::into).collect()))
     }
 }
 

@@ -6,13 +6,15 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::access::{Letters, PlayerLevelUps};
+use super::access::{Letters, PlayerRecords};
 use crate::control::Home;
 use crate::control::erasures::Erasures;
 use crate::ops::history::{HistoryQuery, Line, Lines};
 use crate::ops::{loader, read};
 use crate::ports::{self, Log, Store};
 use crate::primitives::PlayerId;
+use crate::wire::announcement::OutputTopic;
+use crate::wire::{level_up, revoked};
 
 /// The error is a server's fault, or that of `to`.
 pub async fn write<L: Log, S: Store>(home: &Home<L>, store: &S, player: &PlayerId, to: impl Write) -> Result<()> {
@@ -21,7 +23,8 @@ pub async fn write<L: Log, S: Store>(home: &Home<L>, store: &S, player: &PlayerI
     let erased = Erasures::read(home, store).await?.has(player);
     let totals = read::player(&loader, &store.curves().await?, player.clone(), &read::TotalsQuery::default()).await?;
     let mut lines = Lines::new(&loader, player, &everything);
-    let mut level_ups = PlayerLevelUps::start(home, player).await?;
+    let mut level_ups = PlayerRecords::start(home, OutputTopic::LevelUp, player).await?;
+    let mut revocations = PlayerRecords::start(home, OutputTopic::Revoked, player).await?;
     let mut letters = Letters::start(home, player).await?;
 
     let mut document = JsonWriter { to };
@@ -33,7 +36,17 @@ pub async fn write<L: Log, S: Store>(home: &Home<L>, store: &S, player: &PlayerI
     document.list("totals", async || Ok(minis.take())).await?;
     document.list("entries", async || Ok(lines.next().await?.map(without_staff))).await?;
     // Kafka may still hold an erased player's records, and we give them to nobody.
-    document.list("level_ups", async || if erased { Ok(None) } else { level_ups.next().await }).await?;
+    document
+        .list(
+            "level_ups",
+            async || if erased { Ok(None) } else { level_ups.next::<_, level_up::Json>(level_up::decode).await },
+        )
+        .await?;
+    document
+        .list("revocations", async || {
+            if erased { Ok(None) } else { revocations.next::<_, revoked::Json>(revoked::decode).await }
+        })
+        .await?;
     document.list("dead_letters", async || if erased { Ok(None) } else { letters.next().await }).await?;
     writeln!(document.to, "\n}}")?;
     Ok(document.to.flush()?)

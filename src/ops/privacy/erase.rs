@@ -137,6 +137,8 @@ async fn erase<L: Log, S: Store>(
         }
         return Ok(Erasing::Pending { why, sent_to });
     }
+    progress("searching the progress topic", 1.0);
+    super::progress::remove_erased(home, store, Some(players)).await?;
     Ok(Erasing::Done)
 }
 

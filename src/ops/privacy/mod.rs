@@ -4,5 +4,6 @@ mod access;
 pub mod copy;
 pub mod erase;
 pub mod erased;
+pub mod progress;
 pub mod remains;
 pub mod sweep;

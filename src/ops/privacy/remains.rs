@@ -1,8 +1,11 @@
 //! Where a player's id still is, and when it will have gone.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::progress::{extents_of, live_keys};
 use crate::control::erasures::Erasures;
 use crate::control::{Home, journal};
 use crate::ledger::Head;
@@ -12,7 +15,11 @@ use crate::ops::{OnProgress, loader};
 use crate::ports::{Extents, Log, Record, Result, Scan, Store};
 use crate::primitives::{PlayerId, Time};
 use crate::route::Feed;
+use crate::wire::progress::decode_key;
 use crate::wire::{parcel, search};
+
+/// On the progress topic as `init` makes it: a week until it is compacted, a day for the tombstone, and another week.
+const TOMBSTONES_LAST: Duration = Duration::from_secs(15 * 86_400);
 
 pub const YOURS_TO_DO: [&str; 4] = [
     "Let backups and snapshots of Cassandra from before the erasure expire.",
@@ -74,25 +81,30 @@ pub async fn find<L: Log, S: Store>(
     let in_message = |record: &Record| search::names(&record.value, Some(player.as_str()), None);
     for topic in names.with_player_ids() {
         let mut extents = home.extents(topic).await?;
-        if [&names.by_player, &names.level_up].iter().any(|name| *name == topic) {
+        if names.split_by_owner().iter().any(|name| name == topic) {
             extents.retain(|partition, _| home.may_hold(partition.number, player));
         }
         let names_player = |record: &Record| match topic {
-            _ if topic == names.level_up => record.key == player.as_str().as_bytes(),
+            _ if names.output_named(topic).is_some() => record.key == player.as_str().as_bytes(),
             _ if topic == names.by_player => {
                 parcel::decode(&record.value).is_ok_and(|parcel| parcel.items.iter().any(|item| item.player == *player))
             }
             _ => in_message(record),
         };
-        topics.push(search_topic(&home.log, topic, extents, names_player, progress).await?);
+        topics.push(
+            search_topic(&home.log, (topic, home.log.lifetime(topic).await?), extents, names_player, progress).await?,
+        );
     }
+    topics.extend(in_progress_topic(home, player, progress).await?);
     for feed in sources {
         let source = &feed.source.name;
         let search_source = async {
             let Topics { extents, ids } = Topics::of(feed).await?;
             for topic in ids.keys() {
                 let its = extents.clone().into_iter().filter(|(partition, _)| partition.topic == topic).collect();
-                let found = search_topic(&feed.log, topic, its, in_message, progress).await?;
+                let found =
+                    search_topic(&feed.log, (topic, feed.log.lifetime(topic).await?), its, in_message, progress)
+                        .await?;
                 topics.push(InTopic { source: Some(source.clone()), ..found });
             }
             Result::<_>::Ok(())
@@ -106,6 +118,22 @@ pub async fn find<L: Log, S: Store>(
     let removal = if erased { removal(&home.names.name) } else { Vec::new() };
     let player_id = player.clone();
     Ok(Remains { player_id, ok, erased, in_cassandra, tombstones_until, removal, topics, unchecked, gone_by })
+}
+
+/// `None` if nothing was ever published there.
+async fn in_progress_topic<L: Log>(
+    home: &Home<L>,
+    player: &PlayerId,
+    progress: OnProgress<'_>,
+) -> Result<Option<InTopic>> {
+    let extents = extents_of(home, Some(std::slice::from_ref(player))).await?;
+    if extents.values().all(|extent| extent.end == 0) {
+        return Ok(None);
+    }
+    let kept_for_ever = !live_keys(home, &extents, |its| its == player).await?.is_empty();
+    let lifetime = (!kept_for_ever).then_some(TOMBSTONES_LAST);
+    let is_theirs = |record: &Record| decode_key(&record.key).is_some_and(|(its, _)| its == *player);
+    search_topic(&home.log, (&home.names.progress, lifetime), extents, is_theirs, progress).await.map(Some)
 }
 
 /// `PLAYER` stands for the id, which is a user's text and so is not put into a line for a shell.
@@ -125,12 +153,11 @@ pub async fn is_stored<S: Store>(store: &S, player: &PlayerId) -> Result<bool> {
 
 async fn search_topic<L: Log>(
     log: &L,
-    topic: &str,
+    (topic, lifetime): (&str, Option<Duration>),
     extents: Extents,
     names_player: impl Fn(&Record) -> bool,
     progress: OnProgress<'_>,
 ) -> Result<InTopic> {
-    let lifetime = log.lifetime(topic).await?;
     let mut scan = log.scan(&extents)?;
     let mut records = 0;
     let mut last = None;

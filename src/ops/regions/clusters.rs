@@ -28,8 +28,8 @@ pub async fn answering<L: Log>(home: &Home<L>, feeds: &[Feed<L>]) -> Vec<Cluster
     found
 }
 
-/// The one that has these topics. It cannot be drained if any topic of ours is missing there.
+/// The one that has these topics. It cannot be drained if any of them is missing there.
 pub fn find<'a, L>(clusters: &'a [Cluster<L>], topics: &TopicIds) -> Option<&'a Cluster<L>> {
-    let has_all = |cluster: &&Cluster<L>| cluster.topics.len() == cluster.home.names.topics(1).len();
+    let has_all = |cluster: &&Cluster<L>| topics.keys().all(|name| cluster.topics.contains_key(name));
     clusters.iter().filter(has_all).find(|cluster| cluster.topics.iter().any(|(name, id)| topics.get(name) == Some(id)))
 }

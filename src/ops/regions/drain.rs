@@ -84,8 +84,11 @@ impl<L: Log, S: Store> Drain<'_, L, S> {
         }
 
         let held = store.source_offsets(self.store_id).await?;
-        let level_ups = self.ranges_not_in_store(&names.level_up, &[FORMER], &held, &mut drained).await?;
-        marks::catch_up(&former.home.log, &level_ups, &loader(store), &erasures.erased).await?;
+        for topic in [&names.level_up, &names.revoked].into_iter().filter(|topic| self.moved.left.contains_key(*topic))
+        {
+            let unmarked = self.ranges_not_in_store(topic, &[FORMER], &held, &mut drained).await?;
+            marks::catch_up(&former.home, &unmarked, &loader(store), &erasures.erased).await?;
+        }
         let input = self.ranges_not_in_store(&names.by_player, &[FORMER], &held, &mut drained).await?;
         let unjudged = Some(&committed).filter(|_| new_home == NewHome::NotStarted);
         self.send_on(&input, unjudged, &erasures.erased, &mut drained).await?;

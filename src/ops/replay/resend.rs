@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use serde::Serialize;
 use uuid::Uuid;
 
+use crate::control::curves;
 use crate::control::{Home, letters};
 use crate::ops::dead_letters::{Closing, Fate, Fates, LetterFilter, LetterScan, Resolution};
 use crate::ops::wait::remaining;
@@ -140,7 +141,8 @@ impl<'a, L: Log> Resender<'a, L> {
     }
 
     async fn send<'r>(&self, source: &Source, records: &'r [Record]) -> Result<Packed<'r>> {
-        let packed = pack(self.home, source, records, true);
+        let curves = RetryPolicy::BRIEF.retry(|| curves::in_force(self.home)).await?;
+        let packed = pack(self.home, source, curves.rules(), records, true);
         RetryPolicy::BRIEF.retry(|| self.home.log.send(&packed.parcels)).await?;
         Ok(packed)
     }

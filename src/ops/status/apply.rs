@@ -33,6 +33,8 @@ pub struct ApplyStatus {
     /// A gap is open.
     pub replay_due: bool,
     pub curve_walk_due: bool,
+    /// Those whose every mini is on the progress topic. There are none unless `kafka.progress` is on.
+    pub partitions_with_progress: usize,
 }
 
 pub async fn check<L: Log, S: Store>(
@@ -91,6 +93,10 @@ pub async fn check<L: Log, S: Store>(
         recovery_due,
         replay_due: !gaps.open.is_empty(),
         curve_walk_due: checkpoints.iter().any(|(_, checkpoint)| Some(checkpoint.curve_walked) != curve_version),
+        partitions_with_progress: checkpoints
+            .iter()
+            .filter(|(_, checkpoint)| checkpoint.progress_walked.is_some())
+            .count(),
     })
 }
 
@@ -168,7 +174,7 @@ fn check_gaps(gaps: &Gaps, checkpoints: &[(i32, Checkpoint)], findings: &mut Fin
     };
     if let owing @ 1.. = checkpoints.iter().filter(owes).count() {
         let problem = format!(
-            "{owing} partitions have yet to announce the level-ups that a gap, a move or a repartition held back"
+            "{owing} partitions have yet to announce the level-ups that a pause, a gap, a move or a repartition held back"
         );
         findings.add("walking", problem, "wait: running instances announce them");
     }

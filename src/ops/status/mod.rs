@@ -19,18 +19,23 @@ pub use standby::StandbyStatus;
 
 use super::curve::view::ScheduledView;
 use super::dead_letters::{self, LetterFilter, OpenCount};
+use super::level_ups::pause;
 use crate::control::journal::Journal;
 use crate::control::{self, Home, held, journal};
-use crate::ports::{Fault, Log, Result, SourceOffsets, Store, TopicOwner};
+use crate::ports::{Fault, Log, Result, SourceOffsets, Store, TopicKind};
 use crate::route::Feed;
-use crate::wire::journal::Loss;
+use crate::wire::journal::{Loss, Pause};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Status {
     pub ok: bool,
     pub findings: Vec<Finding>,
     pub curve_version: Option<u32>,
+    /// The first of `scheduled_changes`.
     pub scheduled_change: Option<ScheduledView>,
+    pub scheduled_changes: Vec<ScheduledView>,
+    /// Level-ups are paused while there is one.
+    pub pauses: Vec<Pause>,
     pub open_dead_letters: Option<usize>,
     pub apply: Option<ApplyStatus>,
     /// `None` if the keyspace has replicas in one datacenter alone.
@@ -61,7 +66,7 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &
         control::curves::read(home),
         Box::pin(dead_letters::count(home, store.as_ref().ok(), &LetterFilter::NONE)),
         Journal::on_topic(home),
-        home.log.concerns(&our_topics, TopicOwner::Xpledger)
+        home.log.concerns(&our_topics, TopicKind::Ours)
     );
 
     // If the curves cannot be read, the other reads of the home would only report the same outage in other words.
@@ -70,7 +75,8 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &
     let mut open_letters = None;
     if let Some(curves) = findings.unless_failed(curves) {
         status.curve_version = curves.current().map(|current| current.version);
-        status.scheduled_change = ScheduledView::of(&curves);
+        status.scheduled_changes = ScheduledView::all(&curves);
+        status.scheduled_change = status.scheduled_changes.first().cloned();
         curves::check(&curves, home.now(), &mut findings);
         open_letters = findings.unless_failed(letters);
         known.journal = findings.unless_failed(journal).unwrap_or_default();
@@ -93,6 +99,10 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &
         }
     }
 
+    status.pauses = known.journal.open_pauses().into_iter().cloned().collect();
+    for open in &status.pauses {
+        findings.add("paused", pause::describe(open), pause::way_out(open));
+    }
     status.accepted_losses = known.journal.losses();
     for (feed, view) in feeds.iter().zip(source_views) {
         status.sources.push(sources::check(&feed.source.name, view, &known, &mut findings));

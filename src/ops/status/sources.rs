@@ -10,7 +10,7 @@ use super::findings::{Finding, Findings};
 use crate::control::Home;
 use crate::control::journal::Journal;
 use crate::ops::source_offsets::Topics;
-use crate::ports::{LastEvent, Log, Positions, Result, SourceOffsets, TopicOwner};
+use crate::ports::{LastEvent, Log, Positions, Result, SourceOffsets, TopicKind};
 use crate::primitives::Time;
 use crate::route::{Feed, deleted_unread};
 
@@ -60,7 +60,7 @@ pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Result<SourceView> 
     }
     // The grants topic is among our own.
     let names: Vec<String> = topics.ids.keys().filter(|name| **name != home.names.grants).cloned().collect();
-    findings.extend(log.concerns(&names, TopicOwner::Source).await?.into_iter().map(Finding::of_settings));
+    findings.extend(log.concerns(&names, TopicKind::Source).await?.into_iter().map(Finding::of_settings));
     let backlog = backlog(log, &home.route_group(source), &topics.extents, &routed, home.now()).await?;
     Ok(SourceView { backlog, findings, topics, routed })
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::copies::Copies;
 use super::flaw::{Flaw, FlawKind};
-use crate::curves::{CurveSet, Level};
-use crate::ledger::{Head, Rollup, Sum, SumTree};
+use crate::curves::CurveSet;
+use crate::ledger::{Head, Mark, Rollup, Sum, SumTree};
 use crate::ops::history::{Rows, lines};
 use crate::ops::loader;
 use crate::ops::privacy::remains::is_stored;
@@ -20,7 +20,7 @@ pub struct Examined {
     /// In what is derived from the rows. Work in flight looks the same.
     pub suspicions: Vec<Flaw>,
     /// Marks above the level held. A level that was lost leaves such a mark, and so does a wrong write.
-    pub high_marks: Vec<(MiniId, Level)>,
+    pub high_marks: Vec<(MiniId, Mark)>,
     /// What a repair must ask for.
     pub days: Vec<Day>,
     pub cutoff: Day,
@@ -67,7 +67,7 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
     expected.set_days(day_sums.iter().filter(|(day, _)| *day < rollup.cutoff).cloned(), rollup.cutoff..rollup.cutoff);
     with_tail.set_days(day_sums, rollup.cutoff..Time::MAX.day());
     // Readers take a large day of the tail from its sum.
-    let is_large_day = |(period, sum): &(&Period, &Sum)| period.lineage().count() == 3 && sum.is_of_a_large_day();
+    let is_large_day = |(period, sum): &(&Period, &Sum)| period.is_a_day() && sum.is_of_a_large_day();
     for (day, _) in stored.0.iter().filter(is_large_day) {
         expected.0.extend(with_tail.0.get(day).map(|sum| (*day, sum.clone())));
     }
@@ -100,12 +100,13 @@ pub async fn examine<S: Store>(store: &S, player: PlayerId, curves: &CurveSet, i
     let days =
         all_days.into_iter().filter(|day| day.period().lineage().any(|period| wrong.contains(&period))).collect();
     let held = |mini: &MiniId| curves.of(mini).level(totals.minis.get(mini).map_or(0, |balance| balance.xp));
-    let high_marks = marks.0.into_iter().filter(|(mini, mark)| *mark > held(mini)).collect();
+    let high_marks = marks.0.into_iter().filter(|(mini, mark)| mark.level > held(mini)).collect();
     Ok(Examined { player: player.clone(), copies, suspicions, high_marks, days, cutoff })
 }
 
-/// A period that the cutoff has not passed may have a sum of some of its entries, from an earlier store whose cutoff was
-/// later, or from schema 6 or before. No rollup uses such a sum until the whole period has been summed, and the fuller version replaces it.
+/// A period that the cutoff has not passed may have a sum of some of its entries, from an earlier store whose cutoff
+/// was later, or from schema 6 or before. No rollup uses such a sum until the whole period has been summed, and the
+/// fuller version replaces it.
 fn is_sound(stored: Option<&Sum>, expected: Option<&Sum>, with_tail: Option<&Sum>) -> bool {
     let entries = |sum: Option<&Sum>| sum.map_or(0, |sum| sum.entries);
     stored == expected || stored == with_tail || (entries(expected)..entries(with_tail)).contains(&entries(stored))

@@ -24,6 +24,7 @@ use crate::ops::activity::Action;
 use crate::ports::{Log, Result, StateName, Store};
 use crate::primitives::PlayerId;
 use crate::store::load::run_concurrently;
+use crate::wire::announcement::OutputTopic;
 
 /// Players under suspicion who are held in memory before they are dealt with.
 const MAX_SUSPECTS: usize = 10_000;
@@ -84,9 +85,11 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         if recovery_snapshot.to_refill() > 0 {
             verified.gaps.push("Cassandra is still being refilled".to_owned());
         }
-        let level_ups_are_whole =
-            recovery_snapshot.journal.is_the_only(&self.home.names.level_up, recovery_snapshot.output_topic())
-                && recovery_snapshot.extents.values().all(|retained| retained.output.start == 0);
+        let is_whole = |topic: OutputTopic| {
+            recovery_snapshot.journal.is_the_only(self.home.names.output(topic), recovery_snapshot.output_topic(topic))
+                && recovery_snapshot.extents.values().all(|retained| retained.outputs[topic].start == 0)
+        };
+        let level_ups_are_whole = OutputTopic::ALL.into_iter().all(is_whole);
 
         let erased = Erasures::read(self.home, self.store).await?;
         let mut suspects = Vec::new();

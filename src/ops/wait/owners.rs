@@ -49,7 +49,7 @@ pub async fn marked<L: Log, S: Store>(home: &Home<L>, store: &S, progress: OnPro
     Ok(owners(home, store, Until::Marked, progress).await??)
 }
 
-/// Returns once what this closing of gaps has set free is announced.
+/// Returns once what this closing of gaps, or end of a pause, has set free is announced.
 pub async fn walked<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
@@ -120,7 +120,10 @@ async fn owners<L: Log, S: Store>(
                     held_by = Some(format!("{partition} has another gap: run status"));
                 }
                 // An owner that is busy with something else still saves checkpoints.
-                _ => sign_of_life += checkpoint.saved_at.millis() + checkpoint.level_up,
+                _ => {
+                    sign_of_life +=
+                        checkpoint.saved_at.millis() + checkpoint.marked.level_up + checkpoint.marked.revoked
+                }
             }
         }
         match countdown.done(remaining, sign_of_life).await {

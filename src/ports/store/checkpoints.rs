@@ -18,7 +18,7 @@ pub trait CheckpointStore {
 
     fn save_checkpoints(&self, store: StoreId, checkpoints: &BTreeMap<i32, Checkpoint>) -> impl Call<()>;
 
-    /// The entries of a level-up partition that end past this offset, in the order of their ends.
+    /// The entries of an output partition that end past this offset, in the order of their ends.
     fn outbox(&self, store: StoreId, partition: PartitionId, past: Offset) -> impl Call<Vec<OutboxEntry>>;
 
     fn save_outbox(&self, store: StoreId, entries: &[(PartitionId, OutboxEntry)]) -> impl Call<()>;
@@ -41,24 +41,24 @@ pub trait CheckpointStore {
 /// A topic's id, and the number of one of its partitions.
 pub type PartitionId = (TopicId, i32);
 
-/// Level-ups that were committed to one partition.
+/// Level-ups, or revocations, that were committed to one partition.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OutboxEntry {
     /// They all lie before this offset.
     pub end: Offset,
     pub epoch: Epoch,
-    /// Each is its player's token, and a `LevelUp` in protobuf without the player's id.
-    pub level_ups: Vec<(Token, Vec<u8>)>,
+    /// Each is its player's token, and its message in protobuf without the player's id.
+    pub messages: Vec<(Token, Vec<u8>)>,
 }
 
 impl OutboxEntry {
-    /// A level-up takes at most about 2 kB, so an entry stays under 1 MB.
-    pub const MOST_LEVEL_UPS: usize = 400;
+    /// A message takes at most about 3 kB, so an entry stays under 1 MB.
+    pub const MOST_MESSAGES: usize = 300;
 
     /// Tells apart two entries that end at the same offset, as after Kafka has lost the first. It is a hash of the first
-    /// level-up and of their number.
+    /// message and of their number.
     pub fn id(&self) -> Uuid {
-        let first = self.level_ups.first().map_or(&[][..], |(_, value)| value);
-        Uuid::new_v5(&Uuid::from_u128(self.level_ups.len() as u128), first)
+        let first = self.messages.first().map_or(&[][..], |(_, value)| value);
+        Uuid::new_v5(&Uuid::from_u128(self.messages.len() as u128), first)
     }
 }

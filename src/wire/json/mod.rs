@@ -9,7 +9,6 @@ mod tests;
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use chrono::DateTime;
 pub use misplaced::check_for_misplaced_xp;
 pub(super) use object::spells;
 use object::{Field, Shape};
@@ -134,19 +133,12 @@ impl<'a> JsonText<'a> {
 
 fn time(field: Field<'_>) -> Result<Option<Timestamp>, Rejection> {
     let read = |json| {
-        let millis = serde_json::from_str::<String>(json).ok().and_then(|text| epoch_millis(&text));
+        let time = serde_json::from_str::<String>(json).ok().and_then(|text| Time::with_zone(&text));
         let example = "2026-03-02T14:00:00Z";
-        millis.ok_or_else(|| format!("must be a time with a zone, such as {example:?}, not {json}"))
+        time.ok_or_else(|| format!("must be a time with a zone, such as {example:?}, not {json}"))
     };
-    let millis = field.read(read).map_err(|problem| Rejection::new(Reason::BadTime, problem))?;
-    Ok(millis.map(|millis| super::timestamp(Time::from_millis(millis))))
-}
-
-/// RFC 3339, or any other form of ISO 8601 that has a zone. jiff reads both, but it puts a leap second in the day
-/// before the one that ledgers hold it in, and a replay would then count that match twice.
-fn epoch_millis(text: &str) -> Option<i64> {
-    let rfc_3339 = DateTime::parse_from_rfc3339(text).map(|time| time.timestamp_millis());
-    rfc_3339.or_else(|_| text.parse().map(jiff::Timestamp::as_millisecond)).ok()
+    let time = field.read(read).map_err(|problem| Rejection::new(Reason::BadTime, problem))?;
+    Ok(time.map(super::timestamp))
 }
 
 /// The mapping allows `5`, `5.0`, `5e0` and `"5"`. Every 32-bit integer is exact as a float.

@@ -126,7 +126,7 @@ async fn each_topic_has_an_id_that_lasts<L: Log>(log: &L, topics: [String; 3]) {
     let ids = log.topic_ids(&topics).await.unwrap();
     assert_eq!(ids.len(), 2, "a topic that does not exist is left out");
     assert_ne!(ids[&topics[0]], ids[&topics[1]]);
-    assert_eq!(log.create_topics(&[(&topics[0], 2)], TopicOwner::Xpledger).await.unwrap(), [""; 0]);
+    assert_eq!(log.create_topics(&[(&topics[0], 2)], TopicKind::Ours).await.unwrap(), [""; 0]);
     assert_eq!(log.topic_ids(&topics).await.unwrap(), ids);
     assert_eq!(log.epochs(&topics).await.unwrap(), ids.into_keys().map(|topic| (topic, 0)).collect());
 }

@@ -18,7 +18,7 @@ use xpledger::config;
 use xpledger::config::Cluster;
 use xpledger::kafka::Kafka;
 use xpledger::memory::Memory;
-use xpledger::ports::{Log, TopicOwner};
+use xpledger::ports::{Log, TopicKind};
 
 use crate::link::Weather;
 use crate::log::TwinLog;
@@ -39,7 +39,7 @@ fn kafka_keeps_the_contract() {
         let cluster = Cluster { brokers: format!("{host}:9092"), ..Cluster::default() };
         let kafka = Kafka::new(&cluster, &name, None).unwrap();
         let topics = log::TOPICS.map(|topic| format!("{name}.{topic}"));
-        kafka.create_topics(&topics.each_ref().map(|topic| (topic.as_str(), 2)), TopicOwner::Xpledger).await.unwrap();
+        kafka.create_topics(&topics.each_ref().map(|topic| (topic.as_str(), 2)), TopicKind::Ours).await.unwrap();
         log::until(async || kafka.extents(&topics).await.ok().filter(|found| found.len() == 2 * topics.len())).await;
         log::contract(&kafka, &name).await;
     });

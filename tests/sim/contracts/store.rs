@@ -3,11 +3,13 @@ use std::collections::BTreeMap;
 use uuid::Uuid;
 use xpledger::curves::*;
 use xpledger::ledger::*;
+use xpledger::ledger::{LAST_ROUND, Mark};
 use xpledger::ops::loader;
 use xpledger::ops::players::Players;
 use xpledger::ports::*;
 use xpledger::primitives::*;
 use xpledger::wire::activity::Activity;
+use xpledger::wire::announcement::PerOutput;
 use xpledger::wire::journal::Fact;
 
 pub async fn contract<S: Store>(store: &S) {
@@ -129,7 +131,8 @@ async fn the_greater_sum_rollup_and_mark_win_in_any_order<S: Store>(store: &S) {
     ];
     for (name, order) in [("up", [0, 1, 2, 3]), ("down", [3, 2, 1, 0])] {
         let player: PlayerId = name.parse().unwrap();
-        let marks = |level| Marks([(mini.clone(), level)].into());
+        // The mark of a later round wins, though its level is lower.
+        let marks = |rank: u32| Marks([(mini.clone(), Mark { round: rank / 10, level: rank % 10 })].into());
         for (write, level) in order.map(|index| &writes[index]) {
             store.write(&[(player.clone(), write.clone())]).await.unwrap();
             store.raise_marks(&[(&player, &marks(*level))]).await.unwrap();
@@ -200,7 +203,7 @@ async fn the_largest_writes_are_taken<S: Store>(store: &S) {
     let stored = loader(store).events(&player, Time::MIN..Time::MAX).await.unwrap();
     assert_eq!(stored.iter().collect::<Book>().sum(), rows.iter().map(|row| &row.event).collect::<Book>().sum());
 
-    let marks = Marks(minis.iter().map(|mini| (mini.parse().unwrap(), 2)).collect());
+    let marks = Marks(minis.iter().map(|mini| (mini.parse().unwrap(), Mark::in_first_round(2))).collect());
     store.raise_marks(&[(&player, &marks)]).await.unwrap();
     assert_eq!(loader(store).head(&player).await.unwrap().marks, marks);
 }
@@ -249,7 +252,9 @@ async fn checkpoints_and_source_offsets_belong_to_one_store_id<S: Store>(store: 
         topics: Some((topic, other)),
         input: 1,
         refill_to: 2,
-        level_up: 3,
+        marked: PerOutput { level_up: 3, revoked: 15 },
+        revoked_topic: closing,
+        progress_walked: Some(other),
         curve_walked: 4,
         closings_walked: [closing].into(),
         walk: Some((topic, -6)),
@@ -257,7 +262,14 @@ async fn checkpoints_and_source_offsets_belong_to_one_store_id<S: Store>(store: 
         report: Some(OwnerReport { state: StateName::Blocked, cause: "why".into(), at: Time::from_millis(7) }),
         old_gap: None,
         incarnation: Some(Incarnation { kafka: 8, cassandra: store.nodes().await.unwrap() }),
-        durable: DurablePoint { input: 9, level_up: 10, last_read: Some(read_at(11)), epoch: 12, partitions: 13 },
+        durable: DurablePoint {
+            input: 9,
+            marked: PerOutput { level_up: 10, revoked: 16 },
+            progress_walked: Some(topic),
+            last_read: Some(read_at(11)),
+            epoch: 12,
+            partitions: 13,
+        },
         check_sums_to: 14,
     };
     let later =
@@ -294,12 +306,11 @@ fn read_at(offset: Offset) -> Fingerprint {
 
 async fn the_outbox_keeps_each_transactions_level_ups_until_it_is_trimmed<S: Store>(store: &S) {
     let [ours, other, topic] = [1, 2, 3].map(StoreId::from_u128);
-    let small = OutboxEntry { end: 2, epoch: 1, level_ups: vec![(-1, vec![1]), (7, vec![2])] };
+    let small = OutboxEntry { end: 2, epoch: 1, messages: vec![(-1, vec![1]), (7, vec![2])] };
     let largest = |first: u16| {
-        let level_ups = (first..)
-            .take(OutboxEntry::MOST_LEVEL_UPS)
-            .map(|number| (number.into(), number.to_be_bytes().repeat(1000)));
-        ((topic, 0), OutboxEntry { end: 20_003, epoch: 0, level_ups: level_ups.collect() })
+        let level_ups =
+            (first..).take(OutboxEntry::MOST_MESSAGES).map(|number| (number.into(), number.to_be_bytes().repeat(1000)));
+        ((topic, 0), OutboxEntry { end: 20_003, epoch: 0, messages: level_ups.collect() })
     };
     let mut entries = Vec::from_iter((0..50).map(largest));
     entries.extend([((topic, 0), small.clone()), ((topic, 1), small.clone())]);
@@ -369,7 +380,7 @@ async fn curves_and_sources_come_back<S: Store>(store: &S) {
     }
     let keeping_levels = |steps| CurveChange { keep_levels: true, ..change(Curve::new(steps).unwrap().into()) };
     curves.push(CurveRecord::Change { change: keeping_levels(&[5]), only_as_version: None });
-    curves.push(CurveRecord::Schedule(Scheduled { number: 1, change: keeping_levels(&[6]) }));
+    curves.push(CurveRecord::Schedule(Scheduled { number: 1, replaces: None, change: keeping_levels(&[6]) }));
     store.save_curves(&curves).await.unwrap();
     store.save_curves(&curves.records()[..1].iter().cloned().collect()).await.unwrap();
     assert_eq!(store.curves().await.unwrap(), curves);
@@ -382,7 +393,7 @@ async fn curves_and_sources_come_back<S: Store>(store: &S) {
 
 async fn an_erased_player_is_gone_and_no_later_write_shows<S: Store>(store: &S) {
     let player: PlayerId = "leaver".parse().unwrap();
-    let marks = Marks([("m".parse().unwrap(), 9999)].into());
+    let marks = Marks([("m".parse().unwrap(), Mark { round: LAST_ROUND, level: 10_001 })].into());
     let [erasure, other] = [1, 2].map(|salt| Erasure::of(&player, StoreId::from_u128(salt)));
     let sum = Sum { entries: i64::from(i32::MAX), ..Sum::default() };
     let rollup = Rollup { generation: RollupGeneration(StoreId::max()), cutoff: Time::MAX.day(), sum: sum.clone() };

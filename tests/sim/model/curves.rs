@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use xpledger::curves::{CurveEdit, CurveRecord, CurveSet};
+use xpledger::curves::{CurveEdit, CurveRecord, CurveSet, Scheduled};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Version {
-    /// Steps, and rewards by level.
+    /// Steps, and rewards by level. A step that repeats is listed as often as any schedule can need.
     curves: BTreeMap<String, (Vec<i64>, BTreeMap<u32, String>)>,
     rules: BTreeMap<String, String>,
 }
@@ -35,7 +35,7 @@ impl Version {
 
     pub fn level(&self, mini: &str, xp: i64) -> u32 {
         let steps = &self.curves[self.curve_name(mini)].0;
-        1 + (1..=steps.len()).filter(|count| steps[..*count].iter().sum::<i64>() <= xp).count() as u32
+        1 + (1..=steps.len()).take_while(|count| steps[..*count].iter().sum::<i64>() <= xp).count() as u32
     }
 
     pub fn reward(&self, mini: &str, level: u32) -> &str {
@@ -48,20 +48,39 @@ impl Version {
             next.curves.remove(name.as_str());
             if let Some(curve) = curve {
                 let rewards = curve.rewards().iter().map(|(level, text)| (*level, text.to_string())).collect();
-                next.curves.insert(name.to_string(), (curve.steps(), rewards));
+                next.curves.insert(name.to_string(), unrolled(curve.steps(), rewards, curve.repeats()));
             }
         }
         if let Some(rules) = &edit.rules {
-            next.rules = rules.iter().map(|(minis, curve)| (minis.to_string(), curve.to_string())).collect();
+            next.rules = rules.iter().map(|(minis, rule)| (minis.to_string(), rule.curve.to_string())).collect();
         }
         next.rules.values().all(|curve| next.curves.contains_key(curve)).then_some(next)
     }
 }
 
+fn unrolled(
+    mut steps: Vec<i64>,
+    mut rewards: BTreeMap<u32, String>,
+    repeats: bool,
+) -> (Vec<i64>, BTreeMap<u32, String>) {
+    let last_row = steps.len() as u32;
+    for level in (last_row + 1..200).filter(|_| repeats) {
+        steps.push(*steps.last().unwrap());
+        if let Some(reward) = rewards.get(&last_row).cloned() {
+            rewards.entry(level).or_insert(reward);
+        }
+    }
+    (steps, rewards)
+}
+
+fn all_fit(version: &Version, waiting: &[Scheduled]) -> bool {
+    waiting.iter().try_fold(version.clone(), |version, next| version.after(&next.change.edit)).is_some()
+}
+
 /// A scheduled change is made once, not before its time, and on top of whatever was made meanwhile.
 pub fn history(records: impl Iterator<Item = CurveRecord>) -> History {
     let History { mut versions, mut keeping_levels, mut owed } = History::default();
-    let mut waiting = None::<xpledger::curves::Scheduled>;
+    let mut waiting = Vec::<Scheduled>::new();
     let mut schedules = 0;
     for record in records {
         let current = versions.last().cloned().unwrap_or_default();
@@ -70,17 +89,28 @@ pub fn history(records: impl Iterator<Item = CurveRecord>) -> History {
                 only_as_version.is_none_or(|version| version as usize == versions.len() + 1).then_some(change)
             }
             CurveRecord::Schedule(new) => {
-                if waiting.is_none() && new.number == schedules + 1 && current.after(&new.change.edit).is_some() {
+                let mut with_it = [waiting.clone(), vec![new.clone()]].concat();
+                with_it.sort_by_key(|scheduled| (scheduled.change.applied_at, scheduled.number));
+                if new.number == schedules + 1 && all_fit(&current, &with_it) {
                     schedules = new.number;
-                    waiting = Some(new);
+                    waiting = with_it;
                 }
                 None
             }
-            CurveRecord::Cancel { number } => waiting.take_if(|waiting| waiting.number == number).and(None),
-            CurveRecord::Start { number, at } => waiting.take_if(|waiting| waiting.number == number).map(|started| {
-                assert!(at >= started.change.applied_at, "started early");
-                started.change
-            }),
+            CurveRecord::Cancel { number } => {
+                let without_it = Vec::from_iter(waiting.iter().filter(|waiting| waiting.number != number).cloned());
+                if all_fit(&current, &without_it) {
+                    waiting = without_it;
+                }
+                None
+            }
+            CurveRecord::Start { number, at } => {
+                waiting.first().is_some_and(|first| first.number == number).then(|| {
+                    let started = waiting.remove(0);
+                    assert!(at >= started.change.applied_at, "started early");
+                    started.change
+                })
+            }
             CurveRecord::Kept { version } => {
                 owed.remove(&version);
                 None
@@ -88,7 +118,7 @@ pub fn history(records: impl Iterator<Item = CurveRecord>) -> History {
         };
         let Some(change) = change else { continue };
         let Some(next) = current.after(&change.edit).filter(|next| *next != current) else { continue };
-        if waiting.as_ref().is_some_and(|waiting| next.after(&waiting.change.edit).is_none()) {
+        if !all_fit(&next, &waiting) {
             continue;
         }
         versions.push(next);

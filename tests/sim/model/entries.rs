@@ -7,7 +7,7 @@ use xpledger::ledger::{Event, Kind};
 use xpledger::primitives::PlayerId;
 use xpledger::wire::v1;
 
-use crate::world::{MATCHES, MOST_MINIS, World};
+use crate::world::{MATCHES, MOST_MINIS, SEASON_MS, SEASONAL_MINI, World};
 
 const DAY_MS: i64 = 86_400_000;
 
@@ -48,7 +48,7 @@ impl Entry {
 
     pub fn all_of(player: &PlayerId, event: &Event) -> Vec<Self> {
         let at_ms = event.time.millis();
-        let entries = event.awards.iter().map(|award| Self {
+        let entries = event.awards.iter().filter(|_| event.kind != Kind::OutOfSeason).map(|award| Self {
             mini: Mini { player: player.to_string(), id: award.mini.to_string() },
             event: EventKey { kind: event.kind, id: event.id.to_string(), day: at_ms / DAY_MS },
             at_ms,
@@ -66,7 +66,8 @@ pub fn sent(world: &World) -> BTreeMap<Entry, usize> {
         let at_ms = at.seconds * 1000 + i64::from(at.nanos) / 1_000_000;
         for award in &awards {
             let minis_of_player = awards.iter().filter(|other| other.player_id == award.player_id).count();
-            if minis_of_player > MOST_MINIS {
+            let is_out_of_season = kind == Kind::Match && award.mini_id == SEASONAL_MINI && !SEASON_MS.contains(&at_ms);
+            if minis_of_player > MOST_MINIS || is_out_of_season {
                 continue;
             }
             let entry = Entry {

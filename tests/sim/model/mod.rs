@@ -3,14 +3,18 @@
 mod curves;
 mod entries;
 mod order;
+pub mod progress;
+mod revocations;
 mod subscriber;
 mod upsets;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering::Relaxed;
 
 use curves::Version;
 use entries::{Entry, Mini};
 use order::{Order, Step};
+use revocations::Revocations;
 pub use upsets::{Split, Upsets};
 use xpledger::ledger::Kind;
 use xpledger::ops::{loader, read};
@@ -31,9 +35,13 @@ pub struct Model {
     order: Order,
     curves: Vec<Version>,
     erased: BTreeSet<String>,
-    announced: BTreeMap<Mini, Vec<u32>>,
-    /// The levels up to these are never announced again. Only a loss of marks lowers them.
-    marks: BTreeMap<Mini, u32>,
+    /// Rounds and levels.
+    announced: BTreeMap<Mini, Vec<(u32, u32)>>,
+    revocations: Revocations,
+    /// In these rounds, the levels up to these are never announced again. Only a loss of marks lowers them.
+    marks: BTreeMap<Mini, (u32, u32)>,
+    /// Two regions have each judged the players without the other's marks.
+    was_split: bool,
     has_lost_marks: bool,
     pub has_lost_xp: bool,
     /// Players whom the last loss of XP left with sums or marks that do not fit their rows.
@@ -46,25 +54,37 @@ impl Model {
     /// Holds the world to the promises, and returns the model for the next check.
     pub async fn check(&self, world: &World, upsets: &Upsets, split: Option<Split>, as_of: Time) -> Self {
         let mut next = self.read_on(world, upsets);
+        next.was_split = split.is_some();
         check_erased(world);
+        next.check_progress(world);
         next.check_totals(world, as_of).await;
 
         // Each new store lacks again the marks that the level-up topic has lost.
         let may_lack_marks = upsets.marks_lost || (self.has_lost_marks && upsets.store_went_back);
-        for up in subscriber::level_ups(world, upsets.kafka_crashed_at, split) {
+        let level_ups = subscriber::level_ups(world, upsets.kafka_crashed_at, split);
+        let rewards_may_be_lost = world.has_moved() || world.broker.get().has_lost_records_of(&world.names.level_up);
+        next.revocations.check(&level_ups, |mini| next.has_lost_rounds(mini), rewards_may_be_lost);
+        for up in level_ups {
             let mini = Mini { player: up.player_id.clone(), id: up.mini_id.clone() };
-            if next.announced_levels(&mini).len() >= self.announced_levels(&mini).len() {
-                let mark = next.marks.insert(mini.clone(), up.level).unwrap_or(1);
-                assert!(up.level > mark || may_lack_marks, "announced twice, or out of order: {up:?}");
+            if next.announced_levels(&mini).len() >= self.announced_levels(&mini).len() && !next.has_lost_rounds(&mini)
+            {
+                let start = next
+                    .revocations
+                    .start_of(&mini, up.round)
+                    .unwrap_or_else(|| panic!("nothing began the round of {up:?}"));
+                let mark =
+                    next.marks.insert(mini.clone(), (up.round, up.level)).unwrap_or_default().max((up.round, start));
+                assert!((up.round, up.level) > mark || may_lack_marks, "announced twice, or out of order: {up:?}");
+                check_not_paused(&up, upsets);
                 next.check_level_up(self, &up, &mini, upsets);
             }
-            next.announced.entry(mini).or_default().push(up.level);
+            next.announced.entry(mini).or_default().push((up.round, up.level));
         }
 
         let levels = next.levels();
         for (mini, level) in &levels {
-            let announced = next.highest_announced(mini);
-            if announced.max(entries::paid_level(next.sent.keys(), mini)) < *level {
+            let announced = next.highest_announced(mini, next.revocations.last_round(mini));
+            if !next.has_lost_rounds(mini) && announced.max(entries::paid_level(next.sent.keys(), mini)) < *level {
                 // A zombie may have stored a lost entry behind the owner's back.
                 assert!(self.may_lack_xp(upsets), "{mini:?} is at level {level}, announced to {announced}");
                 next.flawed_players.insert(mini.player.clone());
@@ -73,7 +93,8 @@ impl Model {
         if may_lack_marks {
             // The walk after the loss has marked the levels that are held now, and no others for certain.
             let held = levels.into_iter().filter(|_| !self.may_lack_xp(upsets));
-            next.marks = held.map(|(mini, level)| (mini.clone(), level.min(next.highest_announced(&mini)))).collect();
+            next.marks =
+                held.map(|(mini, level)| (mini.clone(), (0, level.min(next.highest_announced(&mini, 0))))).collect();
         }
         if world.is_calm() {
             next.order.end_exemptions();
@@ -103,7 +124,9 @@ impl Model {
             curves: history.versions,
             erased: world.erased.lock().unwrap().keys().cloned().collect(),
             announced: BTreeMap::new(),
+            revocations: Revocations::of(world.revocations()),
             marks: self.marks.clone(),
+            was_split: self.was_split,
             has_lost_marks: self.has_lost_marks || upsets.marks_lost,
             has_lost_xp: self.has_lost_xp || upsets.xp_lost,
             flawed_players: self.flawed_players.clone(),
@@ -136,12 +159,58 @@ impl Model {
         }
     }
 
-    fn announced_levels(&self, mini: &Mini) -> &[u32] {
+    fn announced_levels(&self, mini: &Mini) -> &[(u32, u32)] {
         self.announced.get(mini).map_or(&[], Vec::as_slice)
     }
 
-    fn highest_announced(&self, mini: &Mini) -> u32 {
-        self.announced_levels(mini).iter().max().copied().unwrap_or(1)
+    /// The highest level that stood in that round.
+    fn highest_announced(&self, mini: &Mini, round: u32) -> u32 {
+        let levels = self.announced_levels(mini).iter().filter(|(its, _)| *its == round).map(|(_, level)| *level);
+        levels.chain(self.revocations.start_of(mini, round)).max().unwrap_or(1)
+    }
+
+    /// With its marks, a mini that has had a revocation loses its round, and so the ids that its levels should have.
+    fn has_lost_rounds(&self, mini: &Mini) -> bool {
+        (self.has_lost_marks || self.was_split) && self.revocations.last_round(mini) > 0
+    }
+
+    /// The minis that have a level announced, and not revoked, which they do not hold.
+    pub fn minis_to_revoke(&self) -> Vec<Mini> {
+        let is_too_high = |(mini, level): &(Mini, u32)| {
+            let kept = entries::paid_level(self.sent.keys(), mini).max(*level);
+            self.highest_announced(mini, self.revocations.last_round(mini)) > kept
+        };
+        self.levels().into_iter().filter(is_too_high).map(|(mini, _)| mini).collect()
+    }
+
+    /// Whether every mark is still what the topics say.
+    pub fn knows_all_marks(&self) -> bool {
+        !self.has_lost_marks && !self.was_split && !self.has_lost_xp
+    }
+
+    /// After a loss of XP, the topic may also have minis of which the store knows nothing any more.
+    fn check_progress(&self, world: &World) {
+        let mut published = progress::last_records(world);
+        assert!(
+            published.keys().all(|mini| !self.erased.contains(&mini.player)),
+            "an erased player has progress: {published:?}"
+        );
+        if !world.publishes_progress.load(Relaxed) {
+            return;
+        }
+        let curves = self.curves.last().unwrap();
+        let record = |(mini, total_xp): (Mini, i64)| {
+            let level = curves.level(&mini.id, total_xp);
+            let curve = curves.curve_name(&mini.id).to_owned();
+            let curve_version = self.curves.len() as u32;
+            (
+                mini.clone(),
+                v1::Progress { player_id: mini.player, mini_id: mini.id, total_xp, level, curve, curve_version },
+            )
+        };
+        let expected: BTreeMap<_, _> = self.totals(i64::MAX).into_iter().map(record).collect();
+        published.retain(|mini, _| expected.contains_key(mini) || !self.has_lost_xp);
+        assert_eq!(published, expected, "the progress topic");
     }
 
     /// The entries of the players whose totals the model knows.
@@ -194,7 +263,7 @@ impl Model {
 
     /// For a level-up that came after the check `before`.
     fn check_level_up(&mut self, before: &Self, up: &v1::LevelUp, mini: &Mini, upsets: &Upsets) {
-        let settled = self.highest_announced(mini).max(entries::paid_level(self.sent.keys(), mini));
+        let settled = self.highest_announced(mini, up.round).max(entries::paid_level(self.sent.keys(), mini));
         assert!(up.level <= settled + 1, "a level was skipped: {up:?}");
         assert!(up.curve_version as usize >= before.curves.len(), "announced under an old curve: {up:?}");
         let version = &self.curves[up.curve_version as usize - 1];
@@ -264,7 +333,7 @@ impl Model {
         self.check_cancels_out(adjustment, |kind, id, xp| match kind {
             Kind::Match => xp - xp * halves / 2,
             Kind::Grant if id == adjustment => xp,
-            Kind::Grant => 0,
+            Kind::Grant | Kind::OutOfSeason => 0,
         });
     }
 
@@ -281,6 +350,11 @@ impl Model {
         }
         assert!(sums.values().all(|xp| *xp == 0), "{what} is off by {sums:?}");
     }
+}
+
+fn check_not_paused(up: &v1::LevelUp, upsets: &Upsets) {
+    let at = wire::time(up.announced_at.unwrap());
+    assert!(upsets.silence.as_ref().is_none_or(|silence| !silence.contains(&at)), "announced in a pause: {up:?}");
 }
 
 /// An erased player has no row and no later level-up, whatever else was lost.

@@ -36,7 +36,7 @@ pub struct Order {
     read: BTreeSet<(Place, Offset, Time)>,
     /// There has ever been a repartition, a move, a crash of Kafka or a loss of XP.
     pub was_rearranged: bool,
-    /// The journal's closings of gaps.
+    /// The journal's closings of gaps, and ends of pauses.
     closings: BTreeSet<Fact>,
     recent: Recent,
 }
@@ -63,7 +63,7 @@ impl Order {
             self.recent.earlier_closings.clear();
             self.recent.is_shuffled |= self.was_rearranged;
         }
-        let is_closing = |fact: &&Fact| matches!(fact, Fact::Closed { .. });
+        let is_closing = |fact: &&Fact| matches!(fact, Fact::Closed { .. } | Fact::Resumed { .. });
         self.closings = world.keyspace.memory.tables().facts.iter().filter(is_closing).cloned().collect();
 
         for (region, broker, _) in &world.sources {
@@ -128,7 +128,7 @@ impl Order {
         *is_shuffled || changed_place || (self.was_rearranged && resent_players.contains(player))
     }
 
-    /// A level may name no cause if a gap held it back, or if the mini lost XP while it was in flight.
+    /// A level may name no cause if a gap or a pause held it back, or if the mini lost XP while it was in flight.
     pub fn excuses_no_cause_for(&self, mini: &Mini) -> bool {
         let mut recent_steps = self.steps[self.recent.first_step..].iter();
         !self.closings.is_subset(&self.recent.earlier_closings)

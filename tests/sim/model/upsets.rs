@@ -1,6 +1,7 @@
 //! What a schedule tells the model of the known limits that it has run into.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use xpledger::primitives::Time;
 
@@ -20,6 +21,8 @@ pub struct Upsets {
     pub marks_lost: bool,
     /// After a loss of XP, the players whose sums `verify` finds wrong. A zombie or a backup may hold lost entries.
     pub flawed_players: BTreeSet<String>,
+    /// From the owners' confirmation of a pause until somebody first tried to end it.
+    pub silence: Option<Range<Time>>,
 }
 
 /// Between these times two regions may each have announced a level that the other had no mark for.

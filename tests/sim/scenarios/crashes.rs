@@ -132,7 +132,7 @@ async fn a_level_up_before_the_durable_point_does_not_come_again_for_sharing_an_
     world.win("m", at("2025-12-30T13:00:00Z"), 10).await;
     until(async || !world.keyspace.memory.tables().outbox.is_empty()).await;
     let (key, mut entry) = world.keyspace.memory.tables().outbox.clone().pop_first().unwrap();
-    until(async || world.checkpoint().durable.level_up >= entry.end).await;
+    until(async || world.checkpoint().durable.marked.level_up >= entry.end).await;
     // A successor saves what it reads from the topic in chunks, each under the end of its last level-up.
     entry.end += 100;
     world.keyspace.memory.save_outbox(key.0, &[(key.1, entry)]).await.unwrap();

@@ -3,13 +3,17 @@ use std::sync::Arc;
 use xpledger::curves::CurveEdit;
 use xpledger::ops::curve::{ChangeError, cancel, change};
 
+use xpledger::primitives::CurveName;
+
 use super::*;
 use crate::operator::author;
 
 /// The curve `rare`, with a reward at level 2, for these minis.
 fn rare(steps: &[i64], minis: Option<&str>) -> CurveEdit {
     let curve = Curve::new(steps).unwrap().with_rewards([(2, "hat".into())]);
-    let rules = minis.map(|minis| Arc::new([(minis.parse().unwrap(), "rare".parse().unwrap())].into_iter().collect()));
+    let rules = minis.map(|minis| {
+        Arc::new([(minis.parse().unwrap(), "rare".parse::<CurveName>().unwrap().into())].into_iter().collect())
+    });
     CurveEdit { curves: [("rare".parse().unwrap(), Some(curve.into()))].into(), rules }
 }
 
@@ -62,8 +66,6 @@ async fn a_scheduled_change_is_made_once_within_two_seconds_on_top_of_what_came_
     world.win("m", at("2026-01-01"), 9).await;
     let due = Instant::now() + Duration::from_secs(30);
     assert_eq!(world.change(rare(&[4], Some("gnoll")), false, Some(30_000)).await, Ok(1));
-    let second = world.change(rare(&[5], None), false, Some(40_000)).await.unwrap_err();
-    assert!(second.to_string().contains("another change is scheduled"), "{second}");
     world.apply_curve(&[7]).await;
     world.kill_instances();
     until(async || world.version() > 2).await;
@@ -72,6 +74,20 @@ async fn a_scheduled_change_is_made_once_within_two_seconds_on_top_of_what_came_
     let set = world.keyspace.memory.tables().curves.current().unwrap().set.clone();
     assert_eq!(["gnoll", "pilot"].map(|mini| set.of(&mini.parse().unwrap()).steps()), [[4], [7]]);
     assert_eq!(world.version(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn changes_that_fell_due_while_nothing_ran_are_made_in_the_order_of_their_times() {
+    let world = World::new(1, &[10]).await;
+    for (step, after_ms) in [(5, 2000), (4, 1000), (6, 3000)] {
+        world.change(rare(&[step], Some("gnoll")), false, Some(after_ms)).await.unwrap();
+    }
+    until(async || crate::link::now() > Time::from_millis(START_MS + 5000)).await;
+    world.start(None, limits(0));
+    world.settle().await;
+    let curves = world.keyspace.memory.tables().curves.clone();
+    let steps = curves.versions().iter().flat_map(|version| version.set.of(&"gnoll".parse().unwrap()).steps());
+    assert_eq!(Vec::from_iter(steps), [10, 4, 5, 6]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -125,7 +141,7 @@ async fn a_change_that_is_overtaken_after_its_checks_is_neither_made_nor_left_sc
             change::execute(&deployment, &plan, &author(), &|_, _| ()).await,
             Err(ChangeError::Overtaken)
         ));
-        assert_eq!((world.version(), world.keyspace.memory.tables().curves.scheduled().is_some()), (2, false));
+        assert_eq!((world.version(), world.keyspace.memory.tables().curves.scheduled().len()), (2, 0));
     }
 }
 
@@ -133,15 +149,15 @@ async fn a_change_that_is_overtaken_after_its_checks_is_neither_made_nor_left_sc
 async fn a_cancellation_leaves_a_change_that_was_scheduled_after_its_plan() {
     let world = running(0).await;
     let deployment = world.process().deployment();
-    let plan_of_nothing = cancel::plan(&deployment, None).await.unwrap();
+    let plan_of_nothing = cancel::plan(&deployment, Default::default()).await.unwrap();
     world.change(rare(&[1], None), false, Some(3_600_000)).await.unwrap();
-    let plan_of_the_first = cancel::plan(&deployment, None).await.unwrap();
+    let plan_of_the_first = cancel::plan(&deployment, Default::default()).await.unwrap();
     assert!(world.process().cancel_curves().await.unwrap());
     world.change(rare(&[2], None), false, Some(3_600_000)).await.unwrap();
 
     for plan in [plan_of_nothing, plan_of_the_first] {
         cancel::execute(&deployment, &plan, &author()).await.unwrap();
-        let scheduled = world.keyspace.memory.tables().curves.scheduled().cloned();
+        let scheduled = world.keyspace.memory.tables().curves.scheduled().first().cloned();
         assert_eq!(scheduled.unwrap().change.edit, rare(&[2], None));
     }
 }

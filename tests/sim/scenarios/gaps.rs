@@ -89,8 +89,21 @@ async fn a_successor_sees_a_gap_that_was_recorded_after_it_read_the_journal() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_progress_topic_that_is_made_again_is_filled_and_holds_nothing_back() {
+    let world = World::new(1, &[10]).await;
+    world.publishes_progress.store(true, Relaxed);
+    world.start(None, limits(0));
+    world.win("before", at("2026-01-01"), 10).await;
+    make_again(&world, "xp.progress").await;
+    until(async || crate::model::progress::last_records(&world).len() == 1).await;
+    world.settle().await;
+    assert_eq!(world.findings().await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn any_topic_of_ours_that_is_made_again_is_a_gap() {
-    for (topic, _) in xpledger::ports::Names::new("xp").topics(PARTITIONS) {
+    let names = xpledger::ports::Names::new("xp");
+    for (topic, _) in names.topics(PARTITIONS).into_iter().filter(|(topic, _)| *topic != names.progress) {
         let world = running(1 << 20).await;
         world.win("before", at("2026-01-01"), 10).await;
         make_again(&world, topic).await;

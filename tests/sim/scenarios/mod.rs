@@ -16,6 +16,7 @@ mod plans;
 mod privacy;
 mod reads;
 mod recovery;
+mod rewards;
 mod sources;
 mod stalls;
 
@@ -26,7 +27,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 use xpledger::apply::owner::Limits;
 use xpledger::curves::Curve;
-use xpledger::ledger::{Balance, Sum, Write};
+use xpledger::ledger::{Balance, Mark, Sum, Write};
 use xpledger::ops::grant::{Amount, Earlier, Grant, Paid};
 use xpledger::ops::verify::{self, Flaw, FlawKind, Verified};
 use xpledger::ops::{grant, loader, owners, read};

@@ -135,9 +135,13 @@ async fn a_match_that_a_zombie_of_the_former_home_has_stored_still_gives_its_lev
     let stored = [("second", "2026-01-01T13:00:00Z", 0, 9), ("third", "2026-01-01T14:00:00Z", 9, 10)];
     us.keyspace.memory.write(&[(ana(), stored_ahead(&eu, stored))]).await.unwrap();
     us.hand_over().await;
-    stored
-        .iter()
-        .for_each(|(id, time, before, after)| us.play(id, at(time), &[("ana", "gnoll", (after - before) as i32)]));
+    // In one record, so that they are in one batch.
+    let sent_again = |row: xpledger::ledger::Row| xpledger::ledger::Item {
+        player: ana(),
+        cutoff: Day::default(),
+        work: xpledger::ledger::Work::Append(row.event, row.origin),
+    };
+    owners::tell_owners(&us.home(), stored_ahead(&eu, stored).rows.into_iter().map(sent_again)).await.unwrap();
     us.settle().await;
     assert_eq!(Vec::from_iter(us.level_ups().into_iter().map(|up| (up.level, up.source_id))), [(2, "third".into())]);
 }
@@ -360,7 +364,7 @@ async fn a_player_who_changes_partition_keeps_marks_that_were_only_on_the_old_on
     // As if its owner had died between the commit and the marks.
     world.switch(false);
     for checkpoint in world.keyspace.memory.tables().checkpoints.values_mut().flat_map(|all| all.values_mut()) {
-        checkpoint.level_up = 0;
+        checkpoint.marked.level_up = 0;
     }
     world.keyspace.memory.tables().sums.get_mut(&ana()).unwrap().0.marks = Default::default();
     let repartition = tokio::spawn(world.process().repartition(count));

@@ -45,7 +45,16 @@ async fn verify_finds_a_mark_that_is_too_high_but_not_one_of_a_level_that_was_lo
     world.grant("up", 12, Paid::Nothing).await;
     world.grant("down", -5, Paid::Nothing).await;
     assert_eq!(world.verify(false).await, []);
-    world.keyspace.memory.tables().sums.get_mut(&ana()).unwrap().0.marks.raise(&"gnoll".parse().unwrap(), 3);
+    world
+        .keyspace
+        .memory
+        .tables()
+        .sums
+        .get_mut(&ana())
+        .unwrap()
+        .0
+        .marks
+        .raise(&"gnoll".parse().unwrap(), Mark::in_first_round(3));
     assert_eq!(world.verify(false).await, [(FlawKind::MarkTooHigh, false)]);
 }
 

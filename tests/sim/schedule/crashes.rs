@@ -2,6 +2,7 @@
 
 use tokio::time::Instant;
 use xpledger::memory::Tables;
+use xpledger::ops::grant::{Amount, Paid};
 use xpledger::ports::Server;
 use xpledger::wire::level_up;
 
@@ -10,6 +11,7 @@ use super::input::PLAYERS;
 use crate::broker::Flushed;
 use crate::crash::ReplicaSet;
 use crate::link::now;
+use crate::rare::RareState;
 use crate::world::{MATCHES, TIMING};
 
 /// What the servers held at one moment.
@@ -23,6 +25,9 @@ impl Schedule {
     pub async fn crash_servers(&mut self) {
         for _ in 0..self.dice.usize(1..=2) {
             self.ordinary_steps(6).await;
+            if self.dice.u8(0..4) == 0 {
+                self.give(Amount { xp: -12, paid: Paid::Nothing });
+            }
             self.pause(&[0, 0, 2500, 6000]).await;
             let servers = self.pick(&[&[Server::Cassandra][..], &[Server::Kafka], &[Server::Cassandra, Server::Kafka]]);
             let moments = self.play_unflushed(servers).await;
@@ -56,6 +61,7 @@ impl Schedule {
                 self.change_curves_now();
             }
             1 if servers == [Server::Cassandra] => self.erase(),
+            2 | 3 => self.revoke(),
             _ => {}
         }
         for _ in 0..self.dice.usize(1..=8) {
@@ -100,6 +106,9 @@ impl Schedule {
         let mut lost = self.world.crash_kafka(&flushed);
         let level_ups = lost.iter().filter(|record| record.partition.topic == self.world.names.level_up);
         self.lost_level_ups.extend(level_ups.map(|record| level_up::decode(&record.value).unwrap()));
+        if lost.iter().any(|record| record.partition.topic == self.world.names.revoked) {
+            self.reached.insert(RareState::LostRevocation);
+        }
         lost.retain(|record| [MATCHES, &self.world.names.grants].contains(&record.partition.topic.as_str()));
         self.harm.lost_grants |= lost.iter().any(|record| record.partition.topic != MATCHES);
         self.dice.shuffle(&mut lost);

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use futures::TryFutureExt;
 use xpledger::control::curves;
-use xpledger::curves::{Curve, CurveEdit};
+use xpledger::curves::{Curve, CurveEdit, Rule, Rules, Season};
 use xpledger::ops::read::in_force;
 use xpledger::ports::{Fault, Result};
-use xpledger::primitives::CurveName;
+use xpledger::primitives::{CurveName, Time};
 
 use super::{CURVES, Schedule};
+use crate::world::{SEASON_MS, SEASONAL_MINI};
 
 const ASSIGNMENTS: [&[(&str, &str)]; 4] = [
     &[],
@@ -34,7 +36,8 @@ fn unless_refused<T>(outcome: Result<T>) -> Result<()> {
 
 impl Schedule {
     fn edit(&mut self) -> CurveEdit {
-        let curve = Curve::new(self.pick(&CURVES)).unwrap();
+        let steps = if self.dice.u8(0..12) == 0 { &[] } else { self.pick(&CURVES) };
+        let curve = Curve::new(steps).unwrap().with_repeat(steps.last() > Some(&7) && self.dice.bool());
         let kind = self.dice.u8(0..4);
         if kind <= 1 {
             return curve.into();
@@ -42,12 +45,30 @@ impl Schedule {
         let rare: CurveName = "rare".parse().unwrap();
         let prize = self.pick(&["hat", "cape"]);
         let curve = curve.with_rewards([(2, prize.into()), (4, "crown".into())]);
-        let rules =
-            self.pick(&ASSIGNMENTS).iter().map(|(minis, curve)| (minis.parse().unwrap(), curve.parse().unwrap()));
+        let assignment = self.pick(&ASSIGNMENTS);
         CurveEdit {
             curves: [(rare, Some(curve.into()))].into(),
-            rules: (self.dice.u8(0..4) > 0).then(|| Arc::new(rules.collect())),
+            rules: (self.dice.u8(0..4) > 0).then(|| self.rules(assignment)),
         }
+    }
+
+    fn rules(&self, assignment: &[(&str, &str)]) -> Arc<Rules> {
+        let rule =
+            |&(minis, curve): &(&str, &str)| (minis.parse().unwrap(), curve.parse::<CurveName>().unwrap().into());
+        let season =
+            Season { from: Some(Time::from_millis(SEASON_MS.start)), until: Some(Time::from_millis(SEASON_MS.end)) };
+        let seasonal = (SEASONAL_MINI.parse().unwrap(), Rule { curve: CurveName::DEFAULT, season });
+        Arc::new(assignment.iter().map(rule).chain(self.has_seasons.then_some(seasonal)).collect())
+    }
+
+    /// Before anything is played, so that the model need not know which version judged a match.
+    pub async fn start_a_season(&mut self) {
+        self.has_seasons = true;
+        let edit = CurveEdit { rules: Some(self.rules(&[])), ..CurveEdit::default() };
+        self.command("a season starts".into(), move |process| {
+            process.change_curves(edit.clone(), false, None).map_ok(drop)
+        });
+        self.finish_commands().await;
     }
 
     pub fn change_curves(&mut self, levels: Levels) {
@@ -75,7 +96,7 @@ impl Schedule {
                 unless_refused(process.cancel_curves().await)
             });
         }
-        let version = self.dice.u32(1..=3);
+        let version = self.dice.u32(1..=3) + u32::from(self.has_seasons);
         self.command(format!("curve rollback {version}"), move |process| async move {
             let curves = curves::read(&process.home).await?;
             let Some(earlier) = curves.version(version) else { return Ok(()) };

@@ -38,6 +38,7 @@ pub struct Harm {
     pub dismissed_letters: bool,
     pub unreadable: Vec<(TopicPartition, Offset)>,
     pub poisoned: bool,
+    pub paused: bool,
     /// A server has lost its last moments.
     pub crashed: bool,
     /// This round changed the curves just before a crash. A second change could take the version of one that Kafka has lost.
@@ -203,8 +204,16 @@ impl Schedule {
 
     pub async fn lose_a_topic_under_load(&mut self) {
         self.ordinary_steps(6).await;
-        let topic =
-            self.pick(&["xp.by-player", "xp.by-player", "xp.level-up", "xp.level-up", "xp.journal", "xp.erasures"]);
+        let topic = self.pick(&[
+            "xp.by-player",
+            "xp.by-player",
+            "xp.level-up",
+            "xp.level-up",
+            "xp.level-revoked",
+            "xp.progress",
+            "xp.journal",
+            "xp.erasures",
+        ]);
         self.make_again(topic).await;
         self.ordinary_steps(6).await;
     }
@@ -227,7 +236,7 @@ impl Schedule {
         self.note(format!("{topic} is deleted, and made again"));
         *match topic {
             "xp.by-player" => &mut self.harm.lost_input,
-            "xp.level-up" => &mut self.harm.lost_level_ups,
+            "xp.level-up" | "xp.level-revoked" => &mut self.harm.lost_level_ups,
             "xp.grants" => &mut self.harm.lost_grants,
             "xp.dead-letter" => &mut self.harm.lost_letters,
             _ => &mut self.harm.lost_another_topic,

@@ -13,11 +13,11 @@ use xpledger::wire::{timestamp, v1};
 
 use super::{CURVES, Schedule};
 use crate::link::START_MS;
-use crate::world::{MATCHES, MOST_MINIS, Process, match_ended};
+use crate::world::{MATCHES, MOST_MINIS, Process, SEASONAL_MINI, match_ended};
 
 /// The first two share a partition.
 pub const PLAYERS: [&str; 3] = ["ana", "bo", "di"];
-const MINIS: [&str; 2] = ["gnoll", "pilot"];
+const MINIS: [&str; 3] = ["gnoll", "pilot", SEASONAL_MINI];
 /// Days before the start. They span two months and two years, and the last is still running. Some pairs of them are
 /// just within the window for copies, and some just outside it.
 const DAYS_AGO: [i64; 7] = [35, 21, 16, 3, 2, 1, 0];
@@ -55,7 +55,8 @@ impl Schedule {
 
     fn keys(&mut self) -> Vec<(&'static str, &'static str)> {
         let players = &PLAYERS[..self.sent.players];
-        let mut keys: Vec<_> = (0..self.dice.usize(1..=3)).map(|_| (self.pick(players), self.pick(&MINIS))).collect();
+        let minis = &MINIS[..if self.has_seasons { 3 } else { 2 }];
+        let mut keys: Vec<_> = (0..self.dice.usize(1..=3)).map(|_| (self.pick(players), self.pick(minis))).collect();
         keys.sort();
         keys.dedup();
         keys
@@ -124,10 +125,12 @@ impl Schedule {
             1 => (Paid::UpTo(self.dice.u32(1..6)), self.dice.i64(10..30)),
             _ => (Paid::Nothing, self.dice.i64(-12..12)),
         };
-        let amounts = self
-            .keys()
-            .into_iter()
-            .map(|(player, mini)| ((player.parse().unwrap(), mini.parse().unwrap()), Amount { xp, paid }));
+        self.give(Amount { xp, paid });
+    }
+
+    pub fn give(&mut self, amount: Amount) {
+        let amounts =
+            self.keys().into_iter().map(|(player, mini)| ((player.parse().unwrap(), mini.parse().unwrap()), amount));
         let id = format!("g{}", self.sent.grants.len()).parse().unwrap();
         let grant = Grant { amounts: amounts.collect(), ..Grant::new(id, String::new(), String::new()) };
         self.sent.grants.push(grant.clone());

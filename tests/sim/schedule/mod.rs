@@ -8,6 +8,7 @@ mod input;
 mod moves;
 mod on_call;
 mod privacy;
+mod rewards;
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
@@ -53,6 +54,7 @@ struct Schedule {
     story: Vec<String>,
     narration: Narration,
     sent: input::Sent,
+    has_seasons: bool,
     commands: Vec<JoinHandle<()>>,
     /// Snapshots, from which a restore takes each table at a time of its own.
     backups: Vec<(Tables, Time)>,
@@ -82,6 +84,7 @@ enum Round {
     EraseAmongZombies,
     Repartition,
     Crash,
+    TakeRewardsBack,
     Anything,
 }
 
@@ -95,6 +98,7 @@ const FIRST_ROUNDS: &[(Round, usize)] = &[
     (Round::EraseAmongZombies, 1),
     (Round::Repartition, 4),
     (Round::Crash, 4),
+    (Round::TakeRewardsBack, 3),
     (Round::Anything, 7),
 ];
 
@@ -116,7 +120,9 @@ pub async fn run(seed: u64, narration: Narration) -> Played {
         (World::new(dice.u64(..), CURVES[0]).await, None)
     };
     world.broker.get().retention = (dice.u8(0..3) == 0).then_some(RETENTION);
+    let publishes_progress = dice.bool();
     for world in [&world].into_iter().chain(&standby) {
+        world.publishes_progress.store(publishes_progress, Relaxed);
         world.start_route();
         for _ in 0..dice.usize(1..=3) {
             let cache_bytes = [0, 300, 1 << 20][dice.usize(..3)];
@@ -130,6 +136,7 @@ pub async fn run(seed: u64, narration: Narration) -> Played {
         world,
         standby,
         sent: input::Sent::new(&mut dice),
+        has_seasons: false,
         dice,
         story: Vec::new(),
         narration,
@@ -143,6 +150,9 @@ pub async fn run(seed: u64, narration: Narration) -> Played {
         lost_level_ups: Vec::new(),
         reached: BTreeSet::new(),
     };
+    if schedule.dice.u8(0..4) == 0 {
+        schedule.start_a_season().await;
+    }
     if schedule.standby.is_some() {
         schedule.play_in_two_regions().await
     } else {
@@ -192,6 +202,10 @@ impl Schedule {
         }
         self.note(format!("round: {round:?}"));
         self.choose_odds();
+        let is_paused = self.dice.u8(0..8) == 0;
+        if is_paused {
+            self.pause_level_ups().await;
+        }
         let mut corrections = None;
         match round {
             Round::KeepLevels => self.change_curves(Levels::Kept),
@@ -206,12 +220,16 @@ impl Schedule {
             Round::EraseAmongZombies => self.erase_among_zombies().await,
             Round::Repartition => self.repartition_under_load().await,
             Round::Crash => self.crash_servers().await,
+            Round::TakeRewardsBack => self.take_rewards_back().await,
             Round::Anything => {
                 for _ in 0..self.dice.usize(1..=12) {
                     self.step().await;
                     self.pause(&[0, 0, 2, 20, 200]).await;
                 }
             }
+        }
+        if is_paused && self.dice.bool() {
+            self.try_to_resume();
         }
         self.pause(&[10, 300, 1000]).await;
         let before = self.mend_and_check().await;
@@ -223,6 +241,9 @@ impl Schedule {
             self.finish_corrections(corrections).await;
         }
         self.harm.changed_curves_unflushed = false;
+        if self.dice.u8(0..4) == 0 {
+            self.revoke_at_rest().await;
+        }
     }
 
     /// After a repartition, a move, a crash of Kafka or a loss, the next check finds whether causes are exact again.
@@ -244,7 +265,7 @@ impl Schedule {
     }
 
     async fn step(&mut self) {
-        match self.dice.u8(0..50) {
+        match self.dice.u8(0..54) {
             0..=32 => self.ordinary_step(),
             33..=36 => self.change_curves(Levels::MayFall),
             37 => self.cancel_or_roll_back(),
@@ -256,6 +277,8 @@ impl Schedule {
             43 | 44 => self.lose_store().await,
             45 => self.erase(),
             46 => self.purge_tombstones().await,
+            47 | 48 => self.revoke(),
+            49 | 50 => self.switch_progress().await,
             _ => self.restore().await,
         }
         if self.dice.u8(0..3) == 0 {

@@ -52,7 +52,13 @@ impl Schedule {
                 // Until then, a take-over may rightly doubt that the refill was finished.
                 self.world.until("the instances have noted the sources' offsets", has_noted_offsets).await;
             }
+            if self.dice.u8(0..4) == 0 {
+                self.revoke_at_rest().await;
+            }
             self.choose_odds();
+            if self.dice.u8(0..6) == 0 {
+                self.pause_level_ups().await;
+            }
             match self.dice.u8(0..9) {
                 0..=2 if self.split.is_none() => self.lose_the_home().await,
                 0..=4 => self.move_by_plan().await,
@@ -92,6 +98,7 @@ impl Schedule {
         match self.dice.u8(0..6) {
             0 if reason == Reason::Plan => self.erase(),
             1 => self.change_curves_now(),
+            2 => self.revoke(),
             _ => {}
         }
         self.finish_commands().await;

@@ -39,8 +39,11 @@ impl Schedule {
         if self.model.may_lack_xp(&self.upsets) {
             self.find_what_the_loss_left().await;
         }
-        let told = self.world.level_ups().into_iter().map(|up| (up.player_id, up.mini_id, up.level, up.total_xp));
+        let told =
+            self.world.level_ups().into_iter().map(|up| (up.player_id, up.mini_id, up.round, up.level, up.total_xp));
         self.note(format!("settled after {:?}, having announced {:?}", self.upsets, told.collect::<Vec<_>>()));
+        let revoked = self.world.revocations().into_iter().map(|it| (it.player_id, it.mini_id, it.round, it.level));
+        self.note(format!("and having revoked {:?}", revoked.collect::<Vec<_>>()));
         let as_of = self.time();
         let upsets = std::mem::take(&mut self.upsets);
         let model = self.model.check(&self.world, &upsets, self.split, as_of).await;
@@ -120,6 +123,8 @@ impl Schedule {
                 "replay_due" | "gap" | "former_home" if !codes.contains("blocked") => self.close_gaps().await,
                 "replay_due" | "gap" | "recovering" | "walking" | "no_owner" | "behind" => {}
                 "unavailable" | "source_unreachable" | "curve_due" => {}
+                "paused" if codes.contains("blocked") => {}
+                "paused" => self.resume_on_call().await,
                 "standby" => self.repair_the_standby().await,
                 "records_lost" => assert!(self.harm.may_have_lost_records(), "a false alarm: records_lost"),
                 _ => panic!("a false alarm: {code}"),
@@ -136,7 +141,7 @@ impl Schedule {
         self.note(format!("the standby is repaired: {confirmed:?}"));
     }
 
-    async fn read_the_letters(&mut self) {
+    pub async fn read_the_letters(&mut self) {
         if self.letters(Some("records_lost")).await > self.letters_that_tell_of_expired_ones().await {
             assert!(self.harm.may_have_lost_records(), "a false alarm: a letter says that records were lost");
             let letters = self.world.records(&self.world.names.dead_letter);
@@ -219,7 +224,7 @@ impl Schedule {
                 self.upsets.xp_lost = true;
                 self.reached.insert(RareState::AcceptedLossOfXp);
             }
-            if loss.lost.iter().any(|line| line.contains("xp.level-up")) {
+            if loss.lost.iter().any(|line| line.contains("xp.level-up") || line.contains("xp.level-revoked")) {
                 self.upsets.marks_lost = true;
                 self.reached.insert(RareState::AcceptedLossOfMarks);
             }
@@ -231,7 +236,7 @@ impl Schedule {
             _ if gap.kind == GapKind::Regrouping && self.harm.crashed => true,
             _ if matches!(gap.kind, GapKind::FormerHome | GapKind::Regrouping) => self.harm.replaced_store,
             "xp.by-player" => self.harm.lost_input,
-            "xp.level-up" => self.harm.lost_level_ups,
+            "xp.level-up" | "xp.level-revoked" => self.harm.lost_level_ups,
             "xp.grants" => self.harm.lost_grants,
             "xp.dead-letter" => self.harm.lost_letters,
             _ => self.harm.lost_another_topic,

@@ -122,7 +122,8 @@ fn is_all_noted(world: &World) -> bool {
     !cluster.groups["xp.apply"].has_a_zombie()
         && tables.checkpoints[&id].iter().all(|(number, checkpoint)| {
             let durable = checkpoint.durable;
-            (durable.input, durable.level_up) == (checkpoint.input, end(&names.level_up, *number))
+            (durable.input, durable.marked.level_up, durable.marked.revoked)
+                == (checkpoint.input, end(&names.level_up, *number), end(&names.revoked, *number))
         })
         && [MirroredTable::GrantIds.name(), "grants"]
             .into_iter()

@@ -10,10 +10,12 @@ use crate::control::journal::Journal;
 use crate::control::mirror::MirroredTable;
 use crate::control::{Home, curves, held, journal};
 use crate::ops::activity::{Action, AuditEntry, Ending};
+use crate::ops::privacy::progress;
 use crate::ops::regions::clusters;
 use crate::ops::regions::drain::{Drain, FORMER, NewHome};
 use crate::ops::{Author, Deployment, OnProgress, curve, init, topics};
 use crate::ports::{Checkpoint, Contact, Fault, Interruption, Log, Result, Store, TopicIds};
+use crate::wire::announcement::PerOutput;
 use crate::wire::input::Source;
 use crate::wire::journal::{Fact, Move};
 
@@ -62,6 +64,8 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
         Erasures::default().sync(home, store, (moved.store, topics[&home.names.erasures])).await?;
 
         let lost = self.drain_all(&moved).await?;
+        // An earlier time as the home may have left progress of players who have been erased since.
+        progress::remove_erased(home, store, None).await?;
         store.save_contact(Contact { reached_at: Some(home.now()), ..Contact::default() }).await?;
         store.give_id(moved.store, Some(plan.old_id), home.partitions).await?;
         if store.id().await? != Some(moved.store) {
@@ -94,11 +98,13 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
         // The erasures topic here may be an old one, and has to be filled up again.
         held.retain(|(name, ..), _| name != MirroredTable::Erasures.name() && plan.standby_ends.is_some());
 
-        let ends = home.log.extents(&[names.by_player.clone(), names.level_up.clone()]).await?;
+        let ends = home.log.extents(&names.split_by_owner()).await?;
         let mut checkpoints = BTreeMap::new();
         for (&number, old) in plan.checkpoints.iter().filter(|_| plan.standby_ends.is_some()) {
             let (input, level_up) = old.topics.unwrap_or_default();
-            for (topic, offset) in [(input, old.input), (level_up, old.level_up)] {
+            for (topic, offset) in
+                [(input, old.input), (level_up, old.marked.level_up), (old.revoked_topic, old.marked.revoked)]
+            {
                 held.insert((FORMER.to_owned(), topic, number), offset);
             }
             // What these topics hold from an earlier time as the home is in the store, or comes by a drain.
@@ -106,7 +112,8 @@ impl<L: Log, S: Store> TakeOver<'_, L, S> {
             let start = Checkpoint {
                 topics: Some((topics[&names.by_player], topics[&names.level_up])),
                 input: end(home.input(number)),
-                level_up: end(home.output(number)),
+                revoked_topic: topics[&names.revoked],
+                marked: PerOutput::from_fn(|topic| end(home.output(topic, number))),
                 curve_walked: old.curve_walked,
                 closings_walked: old.closings_walked.clone(),
                 saved_at: old.saved_at,

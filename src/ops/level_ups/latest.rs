@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::privacy::erased::erased_among;
 use crate::control::Home;
+use crate::ops::privacy::erased::erased_among;
 use crate::ports::{Log, Result, Scan, Store};
 use crate::primitives::PlayerId;
 use crate::wire::level_up;
