@@ -15,7 +15,7 @@ tests:
       - { series: 'xpledger_source_lag_records{source="eu"}', values: 900000-100x90 }
       - { series: 'xpledger_apply_lag_records', values: 900000-100x90 }
     promql_expr_test:
-      - expr: &firing count by (alertname, source, server, part) (ALERTS{alertstate="firing"})
+      - expr: &firing count by (alertname, deployment, source, server, part) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples: []
 
@@ -332,3 +332,36 @@ tests:
         exp_samples:
           - { labels: '{alertname="XpledgerXpAboveOtherBuilds", build="412"}', value: 1 }
           - { labels: '{alertname="XpledgerLevelUpsPaused"}', value: 1 }
+
+  - name: production wholly down, and another without Cassandra, beside a staging that is well
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions{deployment="prod"}', values: 12x5 }
+      - { series: 'xpledger_owned_partitions{deployment="prod"}', values: 12x5 }
+      - { series: 'xpledger_partitions{deployment="staging"}', values: 12x90 }
+      - { series: 'xpledger_owned_partitions{deployment="staging"}', values: 12x90 }
+      - { series: 'xpledger_server_up{deployment="staging", server="cassandra"}', values: 1x90 }
+      - { series: 'xpledger_server_up{deployment="beta", server="cassandra"}', values: 0x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="XpledgerPartitionsUnowned", deployment="prod"}', value: 1 }
+          - { labels: '{alertname="XpledgerServerDown", deployment="beta", server="cassandra"}', value: 1 }
+
+  - name: a busy datacenter that falls silent, beside one that goes on and one that was never busy
+    interval: 1m
+    input_series:
+      - { series: 'xpledger_partitions', values: 12x120 }
+      - { series: 'xpledger_owned_partitions', values: 12x120 }
+      - { series: 'xpledger_events_total{source="eu"}', values: 0+10x120 }
+      - { series: 'xpledger_entries_total{source="eu"}', values: 0+60x120 }
+      - { series: 'xpledger_events_total{source="us"}', values: 0+10x80 800x40 }
+      - { series: 'xpledger_entries_total{source="us"}', values: 0+60x80 4800x40 }
+      - { series: 'xpledger_events_total{source="test"}', values: 0+1x5 5x115 }
+      - { series: 'xpledger_entries_total{source="test"}', values: 0+2x5 10x115 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 96m
+        exp_samples:
+          - { labels: '{alertname="XpledgerSourceQuiet", source="us"}', value: 1 }

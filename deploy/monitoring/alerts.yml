@@ -1,24 +1,34 @@
 # A page means that players are missing XP now. A ticket can wait for the morning.
+# Every alert has the label `deployment`, by which Alertmanager can keep staging's from the pager.
 groups:
   - name: xpledger
     rules:
       - record: source:xp:increase15m
-        expr: sum by (source) (increase(xpledger_xp_total{source!="grants"}[15m]))
+        expr: sum by (deployment, source) (increase(xpledger_xp_total{source!="grants"}[15m]))
       - record: source:awards:increase15m
-        expr: sum by (source) (increase(xpledger_entries_total{source!="grants"}[15m]))
+        expr: sum by (deployment, source) (increase(xpledger_entries_total{source!="grants"}[15m]))
       # Fewer awards than this say too little.
       - record: source:xp_per_award:ratio15m
         expr: source:xp:increase15m / (source:awards:increase15m > 1000)
+      # It has a value once a source has been busy in every quarter of an hour for an hour.
+      - record: source:sends_steadily
+        expr: min_over_time(source:awards:increase15m[1h]) > 75
       - record: build:xp:increase15m
-        expr: sum by (build) (increase(xpledger_build_xp_total[15m]))
+        expr: sum by (deployment, build) (increase(xpledger_build_xp_total[15m]))
       - record: build:awards:increase15m
-        expr: sum by (build) (increase(xpledger_build_entries_total[15m]))
+        expr: sum by (deployment, build) (increase(xpledger_build_entries_total[15m]))
+
+      # A deployment that is wholly down has no series, so it is remembered for a day.
+      - record: deployment:partitions:expected
+        expr: max by (deployment) (xpledger_partitions) or max by (deployment) (max_over_time(xpledger_partitions[1d]))
 
       # A blocked partition has an alert of its own.
       - alert: XpledgerPartitionsUnowned
         expr: >-
-          (sum(xpledger_owned_partitions) or vector(0)) + (sum(xpledger_partition_states{state="blocked"}) or vector(0))
-          < (max(xpledger_partitions) or vector(1))
+          (sum by (deployment) (xpledger_owned_partitions) or 0 * deployment:partitions:expected)
+          + (sum by (deployment) (xpledger_partition_states{state="blocked"}) or 0 * deployment:partitions:expected)
+          < deployment:partitions:expected
+          or absent(deployment:partitions:expected)
         for: 2m
         labels: { severity: page }
         annotations:
@@ -27,7 +37,7 @@ groups:
 
       # This and the next two look back, so that the tries in between do not clear them.
       - alert: XpledgerPartitionsBlocked
-        expr: max(max_over_time(xpledger_partition_states{state="blocked"}[2m])) > 0
+        expr: max by (deployment) (max_over_time(xpledger_partition_states{state="blocked"}[2m])) > 0
         for: 3m
         labels: { severity: page }
         annotations:
@@ -35,7 +45,7 @@ groups:
           runbook: docs/runbooks.md#a-blocked-partition
 
       - alert: XpledgerInstanceYielded
-        expr: max by (instance, part) (max_over_time(xpledger_yielded[5m])) > 0
+        expr: max by (deployment, instance, part) (max_over_time(xpledger_yielded[5m])) > 0
         for: 10m
         labels: { severity: ticket }
         annotations:
@@ -44,7 +54,7 @@ groups:
 
       # An instance that has left the group reports no lag, so nothing else would page.
       - alert: XpledgerRouteYielded
-        expr: min(max_over_time(xpledger_yielded{part="route"}[2m])) > 0
+        expr: min by (deployment) (max_over_time(xpledger_yielded{part="route"}[2m])) > 0
         for: 3m
         labels: { severity: page }
         annotations:
@@ -52,7 +62,7 @@ groups:
           runbook: docs/runbooks.md#an-instance-has-yielded
 
       - alert: XpledgerServerDown
-        expr: max by (server) (xpledger_server_up) == 0
+        expr: max by (deployment, server) (xpledger_server_up) == 0
         for: 2m
         labels: { severity: page }
         annotations:
@@ -60,16 +70,25 @@ groups:
           runbook: docs/runbooks.md#a-server-is-down
 
       - alert: XpledgerSourceCutOff
-        expr: max by (source) (xpledger_source_connected) == 0
+        expr: max by (deployment, source) (xpledger_source_connected) == 0
         for: 5m
         labels: { severity: page }
         annotations:
           summary: "Datacenter {{ $labels.source }} is cut off."
           runbook: docs/runbooks.md#a-datacenter-cut-off
 
+      - alert: XpledgerSourceQuiet
+        expr: >-
+          sum by (deployment, source) (increase(xpledger_events_total{source!="grants"}[10m])) == 0
+          and max_over_time(source:sends_steadily[1d])
+        labels: { severity: page }
+        annotations:
+          summary: "Datacenter {{ $labels.source }} was sending steadily, and has sent nothing for ten minutes or more."
+          runbook: docs/runbooks.md#a-datacenter-has-gone-quiet
+
       - alert: XpledgerSourceLate
         expr: >-
-          histogram_quantile(0.5, sum by (source, le) (rate(xpledger_event_lateness_seconds_bucket{source!="grants"}[5m]))) > 900
+          histogram_quantile(0.5, sum by (deployment, source, le) (rate(xpledger_event_lateness_seconds_bucket{source!="grants"}[5m]))) > 900
         for: 10m
         labels: { severity: ticket }
         annotations:
@@ -78,7 +97,7 @@ groups:
 
       # By default a broker aborts a transaction after a minute, so an older one was allowed longer, or hangs.
       - alert: XpledgerSourceTransactionOpen
-        expr: max by (source) (xpledger_source_open_transaction_seconds) > 60
+        expr: max by (deployment, source) (xpledger_source_open_transaction_seconds) > 60
         for: 1m
         labels: { severity: page }
         annotations:
@@ -87,8 +106,8 @@ groups:
 
       - alert: XpledgerRouteBehind
         expr: >-
-          sum by (source) (xpledger_source_lag_records) > 10000
-          and sum by (source) (delta(xpledger_source_lag_records[5m])) >= 0
+          sum by (deployment, source) (xpledger_source_lag_records) > 10000
+          and sum by (deployment, source) (delta(xpledger_source_lag_records[5m])) >= 0
         for: 10m
         labels: { severity: page }
         annotations:
@@ -97,8 +116,8 @@ groups:
 
       - alert: XpledgerApplyBehind
         expr: >-
-          sum(xpledger_apply_lag_records) > 1000
-          and sum(delta(xpledger_apply_lag_records[5m])) >= 0
+          sum by (deployment) (xpledger_apply_lag_records) > 1000
+          and sum by (deployment) (delta(xpledger_apply_lag_records[5m])) >= 0
         for: 10m
         labels: { severity: page }
         annotations:
@@ -106,7 +125,7 @@ groups:
           runbook: docs/runbooks.md#falling-behind
 
       - alert: XpledgerDeadLetters
-        expr: sum by (source, reason) (increase(xpledger_dead_letters_total{reason!="records_lost"}[1h])) > 0
+        expr: sum by (deployment, source, reason) (increase(xpledger_dead_letters_total{reason!="records_lost"}[1h])) > 0
         labels: { severity: ticket }
         annotations:
           summary: "Messages from {{ $labels.source }} were refused as {{ $labels.reason }}."
@@ -114,8 +133,8 @@ groups:
 
       - alert: XpledgerDeadLetterFlood
         expr: >-
-          sum by (source) (rate(xpledger_dead_letters_total[5m]))
-          > 0.01 * sum by (source) (rate(xpledger_events_total[5m])) + 0.1
+          sum by (deployment, source) (rate(xpledger_dead_letters_total[5m]))
+          > 0.01 * sum by (deployment, source) (rate(xpledger_events_total[5m])) + 0.1
         for: 5m
         labels: { severity: page }
         annotations:
@@ -125,7 +144,7 @@ groups:
       # A loss is mostly found at start, before the first scrape, where increase() would miss it.
       - alert: XpledgerRecordsLost
         expr: >-
-          sum by (source) (xpledger_dead_letters_total{reason="records_lost"} > 0
+          sum by (deployment, source) (xpledger_dead_letters_total{reason="records_lost"} > 0
           unless xpledger_dead_letters_total{reason="records_lost"} == xpledger_dead_letters_total{reason="records_lost"} offset 1h)
         labels: { severity: page }
         annotations:
@@ -133,7 +152,7 @@ groups:
           runbook: docs/runbooks.md#records-lost
 
       - alert: XpledgerConflicts
-        expr: sum by (source) (increase(xpledger_conflicts_total[1h])) > 0
+        expr: sum by (deployment, source) (increase(xpledger_conflicts_total[1h])) > 0
         labels: { severity: ticket }
         annotations:
           summary: "{{ $labels.source }} sends matches again with another time or amount."
@@ -142,8 +161,8 @@ groups:
       # Only the high side: beside a datacenter that gives too much, every other looks low.
       - alert: XpledgerXpAboveOthers
         expr: >-
-          source:xp_per_award:ratio15m > 2 * (scalar(sum(source:xp:increase15m)) - source:xp:increase15m)
-          / (scalar(sum(source:awards:increase15m)) - source:awards:increase15m > 1000)
+          source:xp_per_award:ratio15m > 2 * (sum by (deployment) (source:xp:increase15m) - on (deployment) group_right () source:xp:increase15m)
+          / (sum by (deployment) (source:awards:increase15m) - on (deployment) group_right () source:awards:increase15m > 1000)
         for: 10m
         labels: { severity: page }
         annotations:
@@ -154,8 +173,8 @@ groups:
       - alert: XpledgerXpAboveOtherBuilds
         expr: >-
           build:xp:increase15m / (build:awards:increase15m > 100)
-          > 2 * (scalar(sum(build:xp:increase15m)) - build:xp:increase15m)
-          / (scalar(sum(build:awards:increase15m)) - build:awards:increase15m > 100)
+          > 2 * (sum by (deployment) (build:xp:increase15m) - on (deployment) group_right () build:xp:increase15m)
+          / (sum by (deployment) (build:awards:increase15m) - on (deployment) group_right () build:awards:increase15m > 100)
         for: 5m
         labels: { severity: page }
         annotations:
@@ -163,7 +182,7 @@ groups:
           runbook: docs/runbooks.md#a-bad-game-build
 
       - alert: XpledgerLevelUpsPaused
-        expr: max(xpledger_level_ups_paused) > 0
+        expr: max by (deployment) (xpledger_level_ups_paused) > 0
         labels: { severity: page }
         annotations:
           summary: "Level-ups are paused, so no reward is paid."
@@ -180,7 +199,7 @@ groups:
           runbook: docs/runbooks.md#a-bad-game-build
 
       - alert: XpledgerCurveChangeDue
-        expr: max(xpledger_curve_change_due) > 0
+        expr: max by (deployment) (xpledger_curve_change_due) > 0
         for: 15m
         labels: { severity: ticket }
         annotations:
@@ -188,7 +207,7 @@ groups:
           runbook: docs/runbooks.md#a-scheduled-change-is-due
 
       - alert: XpledgerRecovering
-        expr: sum(xpledger_recovery_due_records) > 0
+        expr: sum by (deployment) (xpledger_recovery_due_records) > 0
         for: 15m
         labels: { severity: ticket }
         annotations:
@@ -196,7 +215,7 @@ groups:
           runbook: docs/runbooks.md#a-lost-keyspace
 
       - alert: XpledgerRecoveryStuck
-        expr: sum(xpledger_partition_states{state="recovering"}) > 0
+        expr: sum by (deployment) (xpledger_partition_states{state="recovering"}) > 0
         for: 10m
         labels: { severity: page }
         annotations:
@@ -204,7 +223,7 @@ groups:
           runbook: docs/runbooks.md#a-recovery-or-a-walk-does-not-end
 
       - alert: XpledgerWalkStuck
-        expr: max(max_over_time(xpledger_partition_states{state="walking"}[5m])) > 0
+        expr: max by (deployment) (max_over_time(xpledger_partition_states{state="walking"}[5m])) > 0
         for: 1h
         labels: { severity: ticket }
         annotations:
@@ -212,14 +231,14 @@ groups:
           runbook: docs/runbooks.md#a-recovery-or-a-walk-does-not-end
 
       - alert: XpledgerReplayDue
-        expr: max(xpledger_replay_due_partitions) > 0
+        expr: max by (deployment) (xpledger_replay_due_partitions) > 0
         labels: { severity: page }
         annotations:
           summary: "There is a gap: level-ups are held back, and totals may read low."
           runbook: docs/runbooks.md#a-gap
 
       - alert: XpledgerStandbyBehind
-        expr: max(xpledger_standby_behind_seconds) > 60
+        expr: max by (deployment) (xpledger_standby_behind_seconds) > 60
         for: 5m
         labels: { severity: ticket }
         annotations:
@@ -227,7 +246,7 @@ groups:
           runbook: docs/runbooks.md#the-standby-is-behind
 
       - alert: XpledgerStandbyNeedsRepair
-        expr: max(xpledger_standby_repair_due) > 0
+        expr: max by (deployment) (xpledger_standby_repair_due) > 0
         for: 5m
         labels: { severity: ticket }
         annotations:
@@ -235,7 +254,7 @@ groups:
           runbook: docs/runbooks.md#the-standby-is-behind
 
       - alert: XpledgerFormerHomeNotDrained
-        expr: max(xpledger_undrained_homes) > 0
+        expr: max by (deployment) (xpledger_undrained_homes) > 0
         for: 5m
         labels: { severity: ticket }
         annotations:

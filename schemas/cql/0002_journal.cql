@@ -1,12 +1,12 @@
--- Every statement can be repeated.
+-- Every statement can be repeated: init passes over columns that exist.
 
 -- For each award of the row, in the order of the minis: the mini's total before it and after it, as
 -- zigzag varints. It names the match that won a level when its writer died before announcing it.
-ALTER TABLE {keyspace}.ledger ADD IF NOT EXISTS changes blob;
+ALTER TABLE {keyspace}.ledger ADD changes blob;
 
 -- The topics are the Kafka ids of those that the offsets belong to. The state and its cause are what
 -- the owner said at reported_at. walk_from is the token at which the walk with this id goes on.
-ALTER TABLE {keyspace}.checkpoints ADD IF NOT EXISTS (
+ALTER TABLE {keyspace}.checkpoints ADD (
     input_topic uuid,
     level_up_topic uuid,
     state text,

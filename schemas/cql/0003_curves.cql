@@ -1,4 +1,4 @@
--- Every statement can be repeated.
+-- Every statement can be repeated: init passes over columns that exist.
 
 -- The table curves has a row for each record of the curves topic that counted, numbered in its column
 -- version. For a record of format 2 that row has no xp_to_next, which stops a reader that knows only
@@ -9,4 +9,4 @@ CREATE TABLE IF NOT EXISTS {keyspace}.curve_records (
 );
 
 -- The version of the game server that sent the match.
-ALTER TABLE {keyspace}.ledger ADD IF NOT EXISTS build text;
+ALTER TABLE {keyspace}.ledger ADD build text;

@@ -1,4 +1,4 @@
--- Every statement can be repeated. From this version on, the write timestamps of sums, rollups, marks and offsets
+-- Every statement can be repeated: init passes over columns that exist. From this version on, the write timestamps of sums, rollups, marks and offsets
 -- start at 2^60, so that they win over any cell that a restore or a person has stamped with the time of day.
 
 -- The offsets of a checkpoint hold under its incarnation: Kafka's epoch, a digest of the Cassandra nodes and their
@@ -6,7 +6,7 @@
 -- level-up topic, its epoch, its partition count, and the offset and stamp of the last record before it, or -1.
 -- sealed is written at timestamp 2^60. A row that was dumped and inserted again has lost that, and is not believed.
 -- A point-in-time restore replays no checkpoint, just as it replays no sum.
-ALTER TABLE {keyspace}.checkpoints ADD IF NOT EXISTS (
+ALTER TABLE {keyspace}.checkpoints ADD (
     incarnation frozen<tuple<bigint, uuid, bigint>>,
     durable frozen<tuple<bigint, bigint, bigint, int, bigint, timestamp>>,
     check_sums_to bigint,
@@ -39,7 +39,7 @@ CREATE TABLE IF NOT EXISTS {keyspace}.last_reads (
 );
 
 -- The start and the end of the outages that a standby must be repaired for, and when a person last said that it was.
-ALTER TABLE {keyspace}.store ADD IF NOT EXISTS (
+ALTER TABLE {keyspace}.store ADD (
     standby_outage frozen<tuple<timestamp, timestamp>>,
     standby_repaired_at timestamp
 );

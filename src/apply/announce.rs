@@ -19,6 +19,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
+use super::heard::{Heard, HeardSoFar};
 use super::marks;
 use super::marks::PlayersMarks;
 use super::outbox::{Outbox, Published};
@@ -34,8 +35,8 @@ use crate::control::watcher::CurvesTopic;
 use crate::group::membership::GroupSession;
 use crate::ledger::{Erasure, News};
 use crate::ports::{
-    Checkpoint, DurablePoint, Fault, Incarnation, Interruption, LastEvent, Log, Member, Offset, Offsets, Outgoing,
-    Positions, Result, StateName, Store, Transactor,
+    Checkpoint, DurablePoint, Fault, Incarnation, Interruption, Log, Member, Offset, Offsets, Outgoing, Positions,
+    Result, StateName, Store, Transactor,
 };
 use crate::primitives::{PlayerId, StoreId};
 use crate::store::load::Loader;
@@ -58,7 +59,7 @@ pub struct StoredBatch {
     pub to_delete: Vec<(PlayerId, Erasure)>,
     /// As they are once this batch is committed.
     pub partitions: Vec<Partition>,
-    pub last_events: BTreeMap<String, LastEvent>,
+    pub heard: Heard,
     /// Its share of the queue, which is what bounds the queue.
     pub _permit: OwnedSemaphorePermit,
 }
@@ -105,9 +106,9 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         mut transactor: L::Transactor,
         mut queue: UnboundedReceiver<StoredBatch>,
     ) -> Result<L::Transactor> {
-        let mut last_events = BTreeMap::new();
+        let mut heard = HeardSoFar::new(&self.owner.instance, self.owner.home.now());
         let mut batches = Vec::new();
-        self.checkpoint(BTreeMap::new()).await?;
+        self.checkpoint(&mut heard).await?;
         let mut checkpointed = self.partitions.clone();
         let mut checkpointed_at = Instant::now();
         let mut ends_read_at = Instant::now();
@@ -131,12 +132,12 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             let before = self.partitions.clone();
             for batch in batches.drain(..) {
                 self.partitions = batch.partitions;
-                last_events.extend(batch.last_events);
+                heard.add(batch.heard, self.owner.home.now());
             }
             // Commands wait for checkpoints, so one is saved as soon as the work has run out.
             let has_just_gone_idle = self.partitions == before && checkpointed != before;
             if has_just_gone_idle || checkpointed_at.elapsed() >= CHECKPOINT_EVERY {
-                self.checkpoint(std::mem::take(&mut last_events)).await?;
+                self.checkpoint(&mut heard).await?;
                 checkpointed = self.partitions.clone();
                 checkpointed_at = Instant::now();
             }
@@ -145,7 +146,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
                 self.session.progress();
             }
         }
-        self.checkpoint(last_events).await?;
+        self.checkpoint(&mut heard).await?;
         Ok(transactor)
     }
 
@@ -366,7 +367,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
         Ok(())
     }
 
-    async fn checkpoint(&mut self, last_events: BTreeMap<String, LastEvent>) -> Result<()> {
+    async fn checkpoint(&mut self, heard: &mut HeardSoFar) -> Result<()> {
         self.advance_durable_points().await?;
         let Owner { home, store, .. } = self.owner;
         let retry_policy = self.session.retry_policy();
@@ -380,9 +381,8 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             (partition.number, Checkpoint { durable: self.durable[&partition.number], ..checkpoint })
         };
         let checkpoints: BTreeMap<i32, Checkpoint> = self.partitions.iter().map(checkpoint).collect();
-        for (source, last) in &last_events {
-            retry_policy.retry(|| store.save_last_event(source, *last)).await?;
-        }
+        retry_policy.retry(|| heard.save(store)).await?;
+        heard.forget_unsaved();
         retry_policy.retry(|| store.save_checkpoints(self.store_id, &checkpoints)).await
     }
 }

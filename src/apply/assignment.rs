@@ -325,7 +325,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
     /// Sends the dead letters and the strays, and queues the rest to be committed with the partitions as they now are.
     async fn enqueue(&mut self, Applied { news, totals, marks, refused }: Applied, batch: Batch) -> Result<()> {
         let home = &self.owner.home;
-        let last_events = batch.last_events;
+        let heard = batch.heard;
         let marks = Arc::new(marks);
         drop(batch.players);
         let record = |RefusedShare { letter, partition, offset }| {
@@ -359,7 +359,7 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
                     marks,
                     to_delete: batch.to_delete,
                     partitions,
-                    last_events,
+                    heard,
                     _permit,
                 })
                 .ok();

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use hashlink::LinkedHashMap;
 use smol_str::SmolStr;
 
+use super::heard::Heard;
 use crate::control::follow::obstacle;
 use crate::ledger::{Erased, Erasure, Item, Share, Work};
-use crate::ports::{LastEvent, Offset, Record};
+use crate::ports::{Offset, Record};
 use crate::primitives::{Day, PlayerId, StoreId};
 use crate::wire::parcel;
 use crate::wire::parcel::Parcel;
@@ -15,7 +16,7 @@ use crate::wire::parcel::Parcel;
 #[derive(Default)]
 pub struct Batch {
     pub players: LinkedHashMap<PlayerId, Delivery>,
-    pub last_events: BTreeMap<String, LastEvent>,
+    pub heard: Heard,
     /// For each partition that has one, the first record that cannot be read, and why. The batch
     /// holds nothing from there on.
     pub obstacles: BTreeMap<i32, (Offset, String)>,
@@ -100,9 +101,8 @@ impl Batch {
 
     fn add_parcel(&mut self, parcel: Parcel, record: &Record, count: u32, was_committed: bool) {
         let Parcel { source, resent, unsigned, mut items } = parcel;
-        if !resent && let Some(Item { work: Work::Append(event, origin), .. }) = items.last() {
-            let last = self.last_events.entry(source.clone()).or_default();
-            *last = LastEvent { arrived_at: origin.arrived_at, event_time: event.time }.max(*last);
+        if !resent {
+            self.heard.add(&source, &items);
         }
         let is_stray = |item: &mut Item| item.player.partition(count) != record.partition.number;
         let strays: Vec<Item> = items.extract_if(.., is_stray).collect();

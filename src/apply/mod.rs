@@ -11,6 +11,7 @@ mod batch;
 mod budget;
 mod cache;
 mod control_state;
+mod heard;
 mod kept_cache;
 pub mod marks;
 mod member;

@@ -26,6 +26,7 @@ mod standby;
 mod store;
 mod sums;
 mod timestamps;
+mod traffic;
 mod tunnels;
 
 pub use connection::Connection;

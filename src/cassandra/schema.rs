@@ -27,6 +27,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../schemas/cql/0010_grants.cql"),
     include_str!("../../schemas/cql/0011_copies.cql"),
     include_str!("../../schemas/cql/0012_revocations.cql"),
+    include_str!("../../schemas/cql/0013_traffic.cql"),
 ];
 const VERSION: i32 = MIGRATIONS.len() as i32;
 
@@ -103,7 +104,10 @@ impl Connection {
             node.map(|node| SingleTargetLoadBalancingPolicy::new(NodeIdentifier::Node(node.clone()), None)),
         );
         let define = || async {
-            self.session.query_unpaged(statement.clone(), ()).await.map(drop).map_err(|error| self.refusal(error))
+            match self.session.query_unpaged(statement.clone(), ()).await {
+                Err(error) if !is_an_existing_column(&error) => Err(self.refusal(error)),
+                _ => Ok(()),
+            }
         };
         RetryPolicy::BRIEF.retry(define).await
     }
@@ -144,11 +148,19 @@ impl Connection {
         match &error {
             ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Unauthorized, message)) => {
                 Fault::Fatal(format!(
-                    "the Cassandra role lacks a permission ({message}): grant it SELECT and MODIFY on keyspace {}, and for init CREATE on it, or on all keyspaces if it does not exist yet",
+                    "the Cassandra role lacks a permission ({message}): grant it SELECT and MODIFY on keyspace {}, and for init also CREATE and ALTER on it, or CREATE on all keyspaces if it does not exist yet",
                     self.keyspace
                 ))
             }
             _ => self.fault(error),
         }
     }
+}
+
+/// Cassandra 4.0 has no `ADD IF NOT EXISTS`, and this error has no code of its own.
+fn is_an_existing_column(error: &ExecutionError) -> bool {
+    let ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Invalid, message)) = error else {
+        return false;
+    };
+    message.starts_with("Column with name") && message.ends_with("already exists")
 }

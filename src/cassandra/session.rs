@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use openssl::ssl::{SslConnector, SslMethod};
+use openssl::ssl::{SslConnector, SslFiletype, SslMethod};
 use scylla::client::execution_profile::ExecutionProfile;
 use scylla::client::session::{OpenSsl010Config, Session};
 use scylla::client::session_builder::SessionBuilder;
@@ -109,13 +109,22 @@ fn unavailable(config: &config::CassandraSection, cause: impl Display) -> Fault 
 }
 
 fn tls(config: &config::CassandraSection) -> Result<Option<OpenSsl010Config>> {
-    if !config.tls && config.ca_file.is_none() {
+    if config.key_file.is_some() && config.cert_file.is_none() {
+        return Err(Fault::Fatal("cassandra.key_file needs cassandra.cert_file".into()));
+    }
+    if !config.tls && config.ca_file.is_none() && config.cert_file.is_none() {
         return Ok(None);
     }
-    let unusable = |error| Fault::Fatal(format!("cassandra.ca_file cannot be used: {error}"));
-    let mut builder = SslConnector::builder(SslMethod::tls_client()).map_err(unusable)?;
+    let unusable = |key: &'static str| move |error| Fault::Fatal(format!("cassandra.{key} cannot be used: {error}"));
+    let mut builder = SslConnector::builder(SslMethod::tls_client()).map_err(unusable("tls"))?;
     if let Some(file) = &config.ca_file {
-        builder.set_ca_file(file).map_err(unusable)?;
+        builder.set_ca_file(file).map_err(unusable("ca_file"))?;
+    }
+    if let Some(certificate) = &config.cert_file {
+        builder.set_certificate_chain_file(certificate).map_err(unusable("cert_file"))?;
+        let key = config.key_file.as_ref().unwrap_or(certificate);
+        builder.set_private_key_file(key, SslFiletype::PEM).map_err(unusable("key_file"))?;
+        builder.check_private_key().map_err(unusable("key_file"))?;
     }
     Ok(Some(OpenSsl010Config::new(builder)))
 }

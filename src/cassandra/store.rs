@@ -10,18 +10,18 @@ use super::connection::{Connection, Step};
 use super::errors::without_ids;
 use super::{
     activity, checkpoints, curves, ended_sessions, erasures, grants, identity, journal, last_events, ledger, letters,
-    nodes, notices, outbox, source_offsets, standby, sums,
+    nodes, notices, outbox, source_offsets, standby, sums, traffic,
 };
 use crate::control::journal::{Journal, other_count};
 use crate::curves::Curves;
 use crate::ledger::{Erasure, Event, Head, Marks, Row, SumTree, Write};
 use crate::ports::{
-    ActivityStore, BlockSummary, Checkpoint, CheckpointStore, Contact, Cursor, CurveStore, Epoch, ErasureStore,
-    Fingerprint, GrantPart, GrantRun, GrantStore, IndexedLetter, JournalStore, KeyspaceStore, LastEvent, LedgerStore,
-    LetterHistory, LetterStore, Nodes, Notice, NoticeStore, Offset, Order, OutboxEntry, Page, PartitionId, PlayerPage,
-    ReadFor, RegionStore, Result, RowKey, SessionStore, SourceOffsets, SourceStore, Token,
+    ActivityStore, Arrivals, BlockSummary, Checkpoint, CheckpointStore, Contact, Cursor, CurveStore, Epoch,
+    ErasureStore, Fingerprint, GrantPart, GrantRun, GrantStore, IndexedLetter, JournalStore, KeyspaceStore, LastEvent,
+    LedgerStore, LetterHistory, LetterStore, Nodes, Notice, NoticeStore, Offset, Order, OutboxEntry, Page, PartitionId,
+    PlayerPage, ReadFor, RegionStore, Result, RowKey, SessionStore, SourceOffsets, SourceStore, Token, Traffic,
 };
-use crate::primitives::{EventId, Period, PlayerId, StoreId, Time};
+use crate::primitives::{Day, EventId, Period, PlayerId, StoreId, Time};
 use crate::wire::activity::Activity;
 use crate::wire::closed_letter::Resolution;
 use crate::wire::journal::Fact;
@@ -42,6 +42,7 @@ struct Tables {
     curves: curves::CurveCopies,
     source_offsets: source_offsets::SourceOffsetTable,
     last_events: last_events::LastEvents,
+    traffic: traffic::TrafficTable,
     notices: notices::Notices,
     journal: journal::JournalCopy,
     grants: grants::GrantIndex,
@@ -66,6 +67,7 @@ impl Cassandra {
             curves: curves::CurveCopies::prepare(&db).await?,
             source_offsets: source_offsets::SourceOffsetTable::prepare(&db).await?,
             last_events: last_events::LastEvents::prepare(&db).await?,
+            traffic: traffic::TrafficTable::prepare(&db).await?,
             notices: notices::Notices::prepare(&db).await?,
             journal: journal::JournalCopy::prepare(&db).await?,
             grants: grants::GrantIndex::prepare(&db).await?,
@@ -295,6 +297,14 @@ impl SourceStore for Cassandra {
 
     async fn last_events(&self) -> Result<BTreeMap<String, LastEvent>> {
         self.0.last_events.read(&self.0.db).await
+    }
+
+    async fn traffic(&self, day: Day) -> Result<Traffic> {
+        self.0.traffic.read(&self.0.db, day).await
+    }
+
+    async fn save_traffic(&self, writer: Uuid, period: Time, source: &str, arrivals: Arrivals) -> Result<()> {
+        self.0.traffic.save(&self.0.db, writer, period, source, arrivals).await
     }
 
     async fn save_last_event(&self, source: &str, last: LastEvent) -> Result<()> {

@@ -129,7 +129,7 @@ async fn retry(app: &App<impl Backend>, filter: LetterFilter, author: &AuthorArg
 
 async fn list(app: &App<impl Backend>, filter: LetterFilter, limit: usize) -> Result<Verdict> {
     let room = if app.out.json { MAX_WHOLE_VALUE_BYTES } else { 0 };
-    let list = dead_letters::list(&app.deployment().await?, &filter, limit, room).await?;
+    let list = dead_letters::list(&app.deployment().await?, &filter, 0..limit, room).await?;
     if app.out.json && list.dead_letters.iter().any(|listed| listed.value_base64.is_none()) {
         app.out.warn("some values are too large to list together: ask for one with --id");
     }

@@ -45,7 +45,7 @@ pub async fn run(
 ) -> Result<()> {
     let order = if newest_first { Order::NewestFirst } else { Order::OldestFirst };
     let store = app.store().await?;
-    let query = HistoryQuery { mini, since, until, order, after: cursor, limit };
+    let query = HistoryQuery { mini, event: None, since, until, order, after: cursor, limit };
     let loader = loader(&store);
     if !csv {
         let page = history::page(&loader, &player, &query).await?;

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::output::plain;
 use crate::ledger::Kind;
 use crate::ops::history::Line;
+use crate::sheet;
 
 pub struct Csv<W: Write>(csv::Writer<W>);
 
@@ -32,17 +33,12 @@ impl<W: Write> Csv<W> {
 
 /// Safe in a spreadsheet and on a terminal.
 pub fn inert(text: &str) -> String {
-    format!("{}{}", apostrophe(text), plain(text))
+    sheet::guarded(&plain(text))
 }
 
-/// For text that has been checked for what a terminal would obey.
-pub fn no_formula(text: &str) -> String {
-    format!("{}{text}", apostrophe(text))
-}
-
-/// It stops a spreadsheet from taking text for a formula.
-fn apostrophe(text: &str) -> &'static str {
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" }
+/// For a sheet that a command takes back.
+pub fn id(text: &str) -> String {
+    sheet::id_cell(&plain(text))
 }
 
 pub fn or_empty(value: Option<impl ToString>) -> String {
@@ -73,7 +69,7 @@ pub const ENTRY_HEADER: [&str; 15] = [
 
 pub fn entry(line: &Line) -> [String; 15] {
     [
-        line.event_time.to_string(),
+        line.event_time.with_millis(),
         kind(line).to_owned(),
         inert(line.source_id.as_str()),
         inert(line.mini_id.as_str()),
@@ -86,7 +82,7 @@ pub fn entry(line: &Line) -> [String; 15] {
         inert(&line.mode),
         inert(&line.reason),
         inert(&line.author),
-        line.arrived_at.to_string(),
+        line.arrived_at.with_millis(),
         inert(&line.build),
     ]
 }

@@ -39,7 +39,7 @@ impl<B: Backend> Service<B> {
     ) -> Result<()> {
         let Self { app, only, listener, is_demo, stop } = self;
         let health = Health::default();
-        let metrics = start_metrics(app.config.partitions)?;
+        let metrics = start_metrics(&app.config.name, app.config.partitions)?;
         let service = service::Service {
             home: app.home.clone(),
             grants: app.grants.clone(),
@@ -94,11 +94,11 @@ impl<B: Backend> Service<B> {
 }
 
 /// A process has one recorder of metrics, which all its services share.
-fn start_metrics(partitions: u32) -> Result<Metrics> {
+fn start_metrics(deployment: &str, partitions: u32) -> Result<Metrics> {
     static STARTED: Mutex<Option<Metrics>> = Mutex::new(None);
     let mut started = STARTED.lock();
     match &*started {
         Some(metrics) => Ok(metrics.clone()),
-        None => Ok(started.insert(Metrics::start(partitions)?).clone()),
+        None => Ok(started.insert(Metrics::start(deployment, partitions)?).clone()),
     }
 }

@@ -21,7 +21,7 @@ pub async fn run(app: &App<impl Backend>) -> Result<Verdict> {
 }
 
 fn describe(status: &Status) -> String {
-    let row = |SourceStatus { name, reachable, backlog, last_heard, lateness_seconds }: &SourceStatus| {
+    let row = |SourceStatus { name, reachable, backlog, last_heard, lateness_seconds, .. }: &SourceStatus| {
         let lag = reachable.then_some(backlog.lag);
         let behind = reachable.then(|| span(backlog.behind_seconds));
         let state = match lag {

@@ -89,21 +89,26 @@ pub struct CassandraSection {
     pub password_file: Option<PathBuf>,
     pub tls: bool,
     pub ca_file: Option<PathBuf>,
+    /// The client's certificate chain, for nodes that ask for one.
+    pub cert_file: Option<PathBuf>,
+    /// Unset, the key is in `cert_file` too.
+    pub key_file: Option<PathBuf>,
 }
 
 impl Default for CassandraSection {
     fn default() -> Self {
-        let (datacenter, replication_factor, username, password, password_file, ca_file) = Default::default();
         Self {
             nodes: vec!["127.0.0.1:9042".into()],
-            datacenter,
+            datacenter: None,
             replicate_to: Vec::new(),
-            replication_factor,
-            username,
-            password,
-            password_file,
+            replication_factor: None,
+            username: None,
+            password: None,
+            password_file: None,
             tls: false,
-            ca_file,
+            ca_file: None,
+            cert_file: None,
+            key_file: None,
         }
     }
 }

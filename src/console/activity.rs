@@ -2,11 +2,13 @@
 
 use maud::{Markup, html};
 
-use super::widgets::{Tone, badge, empty, heading, signed, table, time, url, warnings};
-use super::{ACTIVITY, grants, versions};
+use super::curves::VERSIONS;
+use super::lists::{self, Pages};
+use super::widgets::{Tone, badge, date, empty, heading, name, signed, table, time, url, warnings};
+use super::{ACTIVITY, grants};
 use crate::ops::activity::Action;
 use crate::ops::activity::search::{ActivityPage, ActivityQuery, ListedActivity};
-use crate::primitives::{PlayerId, Time};
+use crate::primitives::PlayerId;
 use crate::wire::activity::{State, time_of};
 
 pub fn of_player(player: &PlayerId) -> Markup {
@@ -16,16 +18,14 @@ pub fn of_player(player: &PlayerId) -> Markup {
 pub fn page(query: &ActivityQuery, ActivityPage { activity, next_cursor, warnings: remarks }: &ActivityPage) -> Markup {
     let filters = filters(query);
     let is_narrowed = query.cursor.is_some() || filters.iter().any(|(_, value)| !value.is_empty());
-    let older = next_cursor.map(|cursor| {
-        let cursor = cursor.to_string();
-        let kept = filters.iter().map(|(name, value)| (*name, value.as_str()));
-        url(ACTIVITY.path, &Vec::from_iter(kept.chain([("cursor", cursor.as_str())])))
-    });
+    let kept = filters.each_ref().map(|(name, value)| (*name, value.as_str()));
+    let cursor = next_cursor.map(|cursor| cursor.to_string());
+    let pages = Pages::by_cursor(ACTIVITY.path, &kept, query.cursor.is_none(), cursor.as_deref());
     html! {
         (heading("Activity", "Every change and export of the last 400 days. Times are in UTC.", html! {}))
         (form(query))
         (warnings(remarks))
-        div.card {
+        div.card { (lists::list("activity", &pages, html! {
             @if !activity.is_empty() {
                 (table(&["When", "Who", "What", "Through", "Outcome"], html! { @for entry in activity { (row(entry)) } }))
             } @else if let Some(cursor) = next_cursor {
@@ -35,8 +35,7 @@ pub fn page(query: &ActivityQuery, ActivityPage { activity, next_cursor, warning
             } @else {
                 (empty("Nothing to list", "Grants, changes of curves, retries, exports and erasures will appear here."))
             }
-            @if let Some(older) = older { a.button href=(older) { "Older" } }
-        }
+        })) }
     }
 }
 
@@ -53,7 +52,6 @@ fn filters(ActivityQuery { author, action, since, until, player, .. }: &Activity
 }
 
 fn form(query: &ActivityQuery) -> Markup {
-    let date = |time: Option<Time>| time.map(|time| time.day().period().to_string());
     html! {
         form.card.filters action=(ACTIVITY.path) {
             label { "Person" input name="author" value=[&query.author]; }
@@ -83,11 +81,11 @@ fn row(
     html! {
         tr {
             td { (time(*at)) }
-            td { bdi { (author) } }
+            td { (name(author)) }
             td.wide {
                 (summary)
                 @if let Some(id) = grant_id { " (" (grants::link(id)) ")" }
-                @if action.starts_with("curve_") { " (" a href=(versions::PATH) { "versions" } ")" }
+                @if action.starts_with("curve_") { " (" a href=(VERSIONS) { "versions" } ")" }
                 @if let Some(xp) = player_xp { p { (signed(*xp)) " XP to this player" } }
                 @if let Some(reason) = reason.as_ref().filter(|reason| !reason.is_empty()) { p.soft { "Reason: " bdi { (reason) } } }
                 @if let Some(advice) = advice { p.soft { (advice) } }

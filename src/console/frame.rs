@@ -19,16 +19,22 @@ impl Frame<'_> {
     pub fn around(&self, content: Markup) -> Markup {
         let body = html! {
             a.skip href="#main" { "Skip to the page" }
-            header.top {
-                a.brand href=(OVERVIEW.path) { (logo()) "xpledger" span.badge { (self.deployment) } }
-                nav aria-label="Console" {
-                    @for section in [OVERVIEW, PLAYERS, CURVES, GRANTS, LEVEL_UPS, LETTERS, ACTIVITY] {
-                        a href=(section.path) aria-current=[(section == self.section).then_some("page")] { (section.title) }
+            header.top data-owner={ (self.deployment) " " (self.user) } {
+                a.brand href=(OVERVIEW.path) { (logo()) "xpledger" span.badge title=(self.deployment) { (self.deployment) } }
+                button.quiet.menu popovertarget="menu" { "Menu" }
+                div #menu popover {
+                    nav aria-label="Console" {
+                        @for section in [OVERVIEW, PLAYERS, CURVES, GRANTS, LEVEL_UPS, LETTERS, ACTIVITY] {
+                            a href=(section.path) aria-current=[(section == self.section).then_some("page")] {
+                                svg viewBox="0 0 20 20" aria-hidden="true" { path d=(section.icon) {} }
+                                (section.title)
+                            }
+                        }
                     }
-                }
-                div.who {
-                    span { (self.user) } span.badge { (self.role.name()) }
-                    @if self.can_sign_out { button.quiet data-sign-out { "Sign out" } }
+                    div.who {
+                        strong { (self.user) } span.badge { (self.role.name()) }
+                        @if self.can_sign_out { button.quiet data-sign-out { "Sign out" } }
+                    }
                 }
             }
             main #main tabindex="-1" { (content) }
@@ -84,7 +90,7 @@ fn document(title: &str, body: Markup) -> Markup {
                 title { (title) " · xpledger" }
                 link rel="icon" href="/console/icon.svg";
                 link rel="stylesheet" href="/console/style.css";
-                script src="/console/script.js" type="module" {}
+                script src="/console/scripts/main.js" type="module" {}
             }
             body { noscript { p.notice.warn { "The console needs JavaScript." } } (body) }
         }

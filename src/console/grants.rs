@@ -1,29 +1,27 @@
 //! Grants: making one, adjusting matches, and listing and undoing past ones.
 
 use maud::{Markup, html};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::lists::{self, Pages};
 use super::widgets::{
-    Tone, badge, card, confirm, done, empty, field, form, heading, later, notice, only_for, pending, player_link,
-    sheet_field, signed, table, tiles, time, time_field, url, warnings,
+    Tone, badge, card, empty, field, form, heading, later, name, notice, only_for, player_link, sheet_field, signed,
+    table, tiles, time, time_field, url,
 };
 use super::{GRANTS, level_ups};
 use crate::config::Role;
-use crate::ops::grant::Purpose;
 use crate::ops::grant::catalog::{PastGrant, PastGrantWithRows};
-use crate::ops::grant::correction::CorrectionReport;
-use crate::ops::grant::effect::GrantEffect;
 use crate::ops::grant::past::PastGrants;
-use crate::ops::grant::summary::GrantSummary;
+use crate::ops::grant::{Purpose, Terms};
 use crate::ops::read::PlayerView;
+use crate::ops::scan::EntryFilter;
 use crate::ops::words::{count, thousands};
 
 pub const ONE: &str = "/console/grant";
 pub const LIST: &str = "/console/parts/grants";
-pub const LISTED: usize = 100;
 
 pub fn link(id: &str) -> Markup {
-    html! { a href=(url(ONE, &[("id", id)])) { bdi { (id) } } }
+    html! { a href=(url(ONE, &[("id", id)])) { (name(id)) } }
 }
 
 /// Its id is made with the page, so a form that is sent twice pays once.
@@ -45,13 +43,13 @@ fn reason() -> Markup {
     field("Reason", "reason", "shown in the player's history", true)
 }
 
-/// `search` narrows the list.
-pub fn page(role: Role, search: &str) -> Markup {
-    let name = |hint: &str| html! { div.fields { (field("Name", "id", hint, true)) (reason()) } };
+/// `search` narrows the list, and `cursor` chooses its page.
+pub fn page(role: Role, search: &str, cursor: &str) -> Markup {
+    let named = |hint: &str| html! { div.fields { (field("Name", "id", hint, true)) (reason()) } };
     let sheet = html! {
         p.soft { "A sheet has the columns player, mini and xp. A name is paid once, however often it is sent." }
         (sheet_field("sheet", "player\tmini\txp"))
-        (name("such as outage-0302"))
+        (named("such as outage-0302"))
         div.actions { button.primary { "See the effect" } }
     };
     let adjustment = html! {
@@ -63,32 +61,32 @@ pub fn page(role: Role, search: &str) -> Markup {
         }
         div.fields.three { (field("Only datacenter", "datacenter", "any", false)) (field("Only mode", "mode", "any", false)) (field("Only build", "build", "any", false)) }
         (field("Only player", "player", "any", false))
-        (name("such as double-xp-0307"))
+        (named("such as double-xp-0307"))
         div.actions { button.primary { "See the effect" } }
     };
     html! {
         (heading("Grants", "XP that people give or take back. To grant to one player, find that player. Times are in UTC.", html! {}))
         (only_for(Role::Support, role, "Granting XP", || html! {
-            div.columns {
+            div.columns hidden[!search.is_empty() || !cursor.is_empty()] {
                 (card("Grant from a sheet", form("/v1/grant-sheets", "Send this grant?", &json!({}), sheet)))
                 (card("Adjust matches", form("/v1/adjustments", "Send this adjustment?", &json!({}), adjustment)))
             }
         }))
         (card("Past grants", html! {
-            form.row action=(GRANTS.path) { input name="search" value=(search) aria-label="Search past grants" placeholder="Name, author or reason"; button { "Search" } }
-            (later(&url(LIST, &[("search", search)]), "Reading past grants", None))
+            (lists::search(GRANTS.path, &[], "Search past grants", "Name, author or reason", search))
+            (later(&url(LIST, &[("search", search), ("cursor", cursor)]), "Reading past grants", None))
         }))
     }
 }
 
-/// `search` is what the page was narrowed by.
-pub fn list(PastGrants { grants, next_cursor }: &PastGrants, search: &str) -> Markup {
+/// `search` and `cursor` are those of the page.
+pub fn list(PastGrants { grants, next_cursor }: &PastGrants, search: &str, cursor: &str) -> Markup {
     let rows = html! {
         @for grant in grants.iter().rev() {
             tr {
                 td { (time(grant.granted_at)) }
-                td { @if grant.is_all_erased() { bdi { (grant.id) } } @else { (link(grant.id.as_str())) } " " (kind(grant)) }
-                td { (grant.author) }
+                td { @if grant.is_all_erased() { (name(&grant.id)) } @else { (link(grant.id.as_str())) } " " (kind(grant)) }
+                td { (name(&grant.author)) }
                 td.n { (thousands(grant.players)) }
                 td.n { (thousands(grant.xp_added)) }
                 td.n { (thousands(grant.xp_taken_back)) }
@@ -96,156 +94,97 @@ pub fn list(PastGrants { grants, next_cursor }: &PastGrants, search: &str) -> Ma
             }
         }
     };
+    let pages = Pages::by_cursor(GRANTS.path, &[("search", search)], cursor.is_empty(), next_cursor.as_deref());
     html! {
-        @if grants.is_empty() {
+        @if grants.is_empty() && next_cursor.is_none() {
             (empty("No grants", if search.is_empty() { "Grants, imports and adjustments will be listed here." } else { "None matches this search." }))
         } @else {
-            (table(&["When", "Name", "By", ">Players", ">XP added", ">Taken back", "Reason"], rows))
-        }
-        @if next_cursor.is_some() {
-            p.soft { @if grants.len() == LISTED { "These are the latest " (LISTED) ". Search to find others." } @else { "The oldest grants were not searched." } }
+            (lists::list("grants", &pages, table(&["When", "Name", "By", ">Players", ">XP added", ">Taken back", "Reason"], rows)))
         }
     }
 }
 
-fn kind(PastGrant { purpose, undone_by, erased_players, .. }: &PastGrant) -> Markup {
+fn kind(PastGrant { purpose, undone, erased_players, .. }: &PastGrant) -> Markup {
     html! {
         @if purpose.kind() != "grant" { (badge(Tone::Plain, purpose.kind())) " " }
-        @if undone_by.is_some() { (badge(Tone::Warn, "undone")) " " }
+        @if *undone { (badge(Tone::Warn, "undone")) " " }
         @if *erased_players > 0 { (badge(Tone::Plain, &count(thousands(*erased_players), "erased player"))) }
     }
 }
 
-pub fn one(PastGrantWithRows { grant, minis, awards }: &PastGrantWithRows, role: Role) -> Markup {
-    let fields = html! {
-        p.soft { "Takes back exactly what it gave. Rewards that were paid stay paid, unless you then revoke their levels." }
-        (reason())
-        div.actions { button.primary { "See the effect" } }
-    };
-    let undo = || form("/v1/undos", "Undo this grant?", &json!({ "grant_id": grant.id }), fields);
-    let rows = html! { @for row in awards { tr { td { (player_link(row.player_id.as_str())) } td { (row.mini_id) } td.n { (signed(row.xp)) } } } };
+/// `search` and `page` chose the rows.
+pub fn one(
+    PastGrantWithRows { grant, minis, awards }: &PastGrantWithRows,
+    search: &str,
+    page: usize,
+    role: Role,
+) -> Markup {
+    let rows = html! { @for row in awards { tr { td { (player_link(row.player_id.as_str())) } td { (name(&row.mini_id)) } td.n { (signed(row.xp)) } } } };
+    let pages = Pages::numbered(ONE, &[("id", grant.id.as_str()), ("search", search)], page, *minis);
     html! {
         (heading(&grant.id, &grant.reason, kind(grant)))
         p {
             "Sent by " (grant.author) " on " (time(grant.granted_at)) " UTC."
-            @if let Purpose::Adjustment { terms, .. } = &grant.purpose {
-                " It makes matches count " (terms.factor) " times"
-                @if let Some((since, until)) = terms.filter.since.zip(terms.filter.until) { ", from " (time(since)) " until " (time(until)) } "."
-            }
-            @if let Some(undo) = &grant.undone_by { " It was undone by " (link(undo.as_str())) "." }
+            @if let Purpose::Undo { undoes, .. } = &grant.purpose { " It undoes " (link(undoes)) "." }
+            @if let Purpose::Adjustment { terms, .. } = &grant.purpose { " " (describe(terms)) }
+        }
+        @if let Some(undo) = &grant.undone_by {
+            (notice(Tone::Warn, html! {
+                "It was undone by " (link(undo.as_str())) "." @if !grant.undone { " That undo has been undone, so this counts again." }
+            }))
         }
         (tiles([("players", thousands(grant.players)), ("XP added", thousands(grant.xp_added)), ("XP taken back", thousands(grant.xp_taken_back))]))
-        @if !grant.is_all_erased() { (card("Undo", only_for(Role::Support, role, "An undo", undo))) }
-        @if grant.xp_taken_back > 0 {
-            @let about = html! { p.soft { "Takes back the rewards of the levels that these minis no longer hold." } };
-            (card("Revoke levels", level_ups::revocation(&json!({ "grant": grant.id, "id": grant.id }), about, role)))
-        }
+        @if grant.undone_by.is_none() && !grant.is_all_erased() { div.columns { (actions(grant, role)) } }
         (card("Rows", html! {
-            (table(&["Player", "Mini", ">XP"], rows))
+            (lists::search(ONE, &[("id", grant.id.as_str())], "Search the rows", "Player or mini", search))
+            (lists::list("rows", &pages, table(&["Player", "Mini", ">XP"], rows)))
             @if grant.erased_players > 0 { p.soft { "The rows of erased players are left out, of the figures too." } }
-            @if *minis > awards.len() { p.soft { "These are the first " (thousands(awards.len())) " of " (thousands(*minis)) "." } }
         }))
     }
 }
 
-/// Of a dry run or of the real thing. `remarks` are about the sheet.
-pub fn outcome(summary: &GrantSummary, remarks: &[String]) -> Markup {
-    report(summary, remarks, &json!({}))
-}
-
-/// Its Send button names the plan, so that what is sent is what this shows.
-pub fn correction(correction: &CorrectionReport) -> Markup {
-    let CorrectionReport { summary, plan, levels_to_revoke, .. } = correction;
-    let where_to_revoke = html! { @if summary.sent { "That is done on the page of " (link(summary.id.as_str())) "." } };
+fn describe(Terms { factor, filter }: &Terms) -> Markup {
+    let EntryFilter { since, until, datacenter, mode, build, minis, player, .. } = filter;
+    let minis = Some(Vec::from_iter(minis.iter().map(ToString::to_string)).join(", ")).filter(|all| !all.is_empty());
+    let player = player.as_ref().map(ToString::to_string);
+    let limits = [("datacenter", datacenter), ("mode", mode), ("build", build), ("minis", &minis), ("player", &player)];
     html! {
-        (level_ups::something_to_revoke(*levels_to_revoke, where_to_revoke))
-        (report(summary, &[], &json!({ "plan": plan })))
+        "It makes matches count " (factor) " times"
+        @if let Some(since) = since { ", from " (time(*since)) }
+        @if let Some(until) = until { " until " (time(*until)) }
+        @for (what, only) in limits { @if let Some(only) = only { ", only for the " (what) " " strong { bdi { (only) } } } }
+        ". The figures are of all its rounds."
     }
 }
 
-/// The Send button adds `confirmed_with` to the request.
-fn report(summary: &GrantSummary, remarks: &[String], confirmed_with: &Value) -> Markup {
-    let GrantSummary { id, sent, sent_before, players, xp_added, xp_taken_back, same_rows_as, .. } = summary;
-    let what_was_sent = || {
-        html! {
-            "Sent " (link(id.as_str())) ": " (thousands(*xp_added)) " XP added and " (thousands(*xp_taken_back))
-            " taken back, for " (count(thousands(*players), "player")) "."
-        }
+fn actions(grant: &PastGrant, role: Role) -> Markup {
+    let undo = html! {
+        p.soft { "Takes back exactly what it gave. Rewards that were paid stay paid, unless you then revoke their levels." }
+        (reason())
+        div.actions { button.primary { "See the effect" } }
     };
+    let undo = || form("/v1/undos", "Undo this grant?", &json!({ "grant_id": grant.id }), undo);
     html! {
-        @if summary.erased_players > 0 {
-            (notice(Tone::Warn, html! {
-                "This names " (count(thousands(summary.erased_players), "erased player"))
-                ", whose rows are dropped: they get no XP and no reward."
-            }))
+        @if let Purpose::Adjustment { terms, .. } = &grant.purpose {
+            (card("Late matches", only_for(Role::Support, role, "An adjustment", || again(grant, terms))))
         }
-        @if summary.pending {
-            (pending(what_was_sent()))
-        } @else if *sent {
-            (done(html! { (what_was_sent()) " It has been applied." }))
-        } @else if *sent_before {
-            (done(html! { (link(id.as_str())) " has been sent already, so nothing is sent now." }))
-        } @else if let Some(its) = summary.effect.as_ref().filter(|_| *players > 0) {
-            (warnings(remarks))
-            @for earlier in same_rows_as {
-                (notice(Tone::Warn, html! { "The same rows were sent as " (link(earlier.as_str())) ", and would be paid again." }))
-            }
-            (effect(summary, its))
-            (confirm("Send it", Tone::Plain, confirmed_with))
-        } @else {
-            (notice(Tone::Plain, html! { "This changes no XP, so there is nothing to send." }))
+        (card("Undo", only_for(Role::Support, role, "An undo", undo)))
+        @if grant.xp_taken_back > 0 {
+            @let about = html! { p.soft { "Takes back the rewards of the levels that these minis no longer hold." } };
+            (card("Revoke levels", level_ups::revocation(&json!({ "grant": grant.id, "id": grant.id }), about, role)))
         }
     }
 }
 
-fn effect(summary: &GrantSummary, effect: &GrantEffect) -> Markup {
-    let rows = html! {
-        @for change in &effect.largest {
-            tr {
-                td { (player_link(change.player_id.as_str())) } td { (change.mini_id) } td.n { (signed(change.xp)) }
-                td.n { (change.level_before) " → " (change.level_after) }
-            }
-        }
+fn again(grant: &PastGrant, Terms { factor, filter }: &Terms) -> Markup {
+    let EntryFilter { since, until, datacenter, mode, build, minis, player, .. } = filter;
+    let body = json!({
+        "id": grant.id, "reason": grant.reason, "factor": factor, "since": since, "until": until,
+        "datacenter": datacenter, "mode": mode, "build": build, "minis": minis, "player": player,
+    });
+    let fields = html! {
+        p.soft { "Matches of this period may have arrived since. Another round adjusts only those." }
+        div.actions { button { "Run it again…" } }
     };
-    let unknown: Vec<&str> = effect.unknown_minis.iter().map(|mini| mini.as_str()).collect();
-    html! {
-        @if effect.new_players > 0 {
-            (notice(Tone::Warn, html! { "No XP is known for " (count(thousands(effect.new_players), "player")) ". Check for mistyped ids." }))
-        } @else if !unknown.is_empty() {
-            (notice(Tone::Warn, html! { "None of these players has ever had " strong { (unknown.join(", ")) } ". Check the spelling." }))
-        }
-        (tiles([
-            ("players", thousands(summary.players)),
-            ("XP added", thousands(summary.xp_added)),
-            ("XP taken back", thousands(summary.xp_taken_back)),
-            ("level-ups to announce", thousands(effect.level_ups)),
-            ("levels lost", thousands(effect.levels_lost)),
-        ]))
-        @if effect.level_ups > 0 { p { "The rewards of these level-ups will be paid, and an undo takes none of them back." } }
-        @if summary.minis > effect.largest.len() { h3 { "The largest changes" } }
-        (table(&["Player", "Mini", ">XP", ">Level"], rows))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::ledger::Erased;
-
-    #[test]
-    fn the_send_button_of_a_correction_names_the_plan_that_it_shows() {
-        let player = "ana".parse().unwrap();
-        let figures =
-            GrantSummary::of_amounts(&"double".parse().unwrap(), [(&player, 4)].into_iter(), &Erased::default());
-        let summary = GrantSummary { effect: Some(GrantEffect::default()), ..figures };
-        let report = CorrectionReport {
-            summary,
-            entries: 1,
-            overlaps: Default::default(),
-            plan: "1-a".into(),
-            levels_to_revoke: 0,
-        };
-        let html = correction(&report).into_string();
-        assert!(html.contains(r#"data-confirm="{&quot;plan&quot;:&quot;1-a&quot;}""#), "{html}");
-    }
+    form("/v1/adjustments", "Adjust the late matches?", &body, fields)
 }

@@ -1,24 +1,27 @@
 //! Dead letters: the messages that were refused.
 
+use std::collections::BTreeMap;
+
 use maud::{Markup, html};
 use serde_json::{Map, Value, json};
 
 use super::LETTERS;
+use super::lists::{self, Pages};
 use super::widgets::{
-    Tone, badge, capitalized, confirm, done, empty, form, heading, later, notice, pending, table, time, url,
+    Tone, badge, capitalized, date, empty, for_an_engineer, form, heading, later, name, player_link, signed, table,
+    time, url,
 };
 use crate::config::Role;
-use crate::ops::dead_letters::retry::Retried;
-use crate::ops::dead_letters::{AsOf, LetterFilter, LetterList, ListedLetter};
+use crate::ops::dead_letters::{ClosedLetter, Closing, LetterFilter, LetterList, ListedLetter, Resolution};
 use crate::ops::words::{count, thousands};
-use crate::primitives::Time;
+use crate::primitives::PlayerId;
 use crate::wire::dead_letter::DeadLetter;
-use crate::wire::input::Source;
-use crate::wire::{Reason, search};
+use crate::wire::{Reason, search, v1};
 
 pub const LIST: &str = "/console/parts/dead-letters";
 pub const OF_PLAYER: &str = "/console/parts/refused";
 const CHARACTERS_SHOWN: usize = 4000;
+const PLAYERS_SHOWN: usize = 4;
 
 fn cause(reason: Reason) -> &'static str {
     match reason {
@@ -59,9 +62,13 @@ fn fields(
     all.map(|(name, value)| (name, value.clone().unwrap_or_default()))
 }
 
-pub fn page(filter: &LetterFilter, sources: &[&str]) -> Markup {
-    let fields = fields(filter);
-    let date = |time: Option<Time>| time.map(|time| time.day().period().to_string());
+fn address(path: &str, filter: &LetterFilter, page: usize) -> String {
+    let page = ("page", if page == 0 { String::new() } else { page.to_string() });
+    let all = Vec::from_iter(fields(filter).into_iter().chain([page]));
+    url(path, &Vec::from_iter(all.iter().map(|(name, value)| (*name, value.as_str()))))
+}
+
+pub fn page(filter: &LetterFilter, page: usize, sources: &[&str]) -> Markup {
     html! {
         (heading("Dead letters", "Messages that were refused. Their XP is not counted until a retry succeeds. Times are in UTC.", html! {}))
         form.card.filters action=(LETTERS.path) {
@@ -78,11 +85,16 @@ pub fn page(filter: &LetterFilter, sources: &[&str]) -> Markup {
             label { "Since" input type="date" name="since" value=[date(filter.since)]; }
             button { "Filter" }
         }
-        (later(&url(LIST, &fields.each_ref().map(|(name, value)| (*name, value.as_str()))), "Reading the dead letters", None))
+        (later(&address(LIST, filter, page), "Reading the dead letters", None))
     }
 }
 
-pub fn list(LetterList { open, dead_letters, .. }: &LetterList, filter: &LetterFilter, role: Role) -> Markup {
+pub fn list(
+    LetterList { open, by_reason, dead_letters, .. }: &LetterList,
+    filter: &LetterFilter,
+    page: usize,
+    role: Role,
+) -> Markup {
     let given = fields(filter).into_iter().filter(|(_, value)| !value.is_empty());
     let given: Map<String, Value> = given.map(|(name, value)| (name.to_owned(), value.into())).collect();
     if *open == 0 {
@@ -93,12 +105,21 @@ pub fn list(LetterList { open, dead_letters, .. }: &LetterList, filter: &LetterF
         };
         return html! { div.card { (empty("No open dead letters", advice)) } };
     }
+    let fields = fields(filter);
+    let pages =
+        Pages::numbered(LETTERS.path, &fields.each_ref().map(|(name, value)| (*name, value.as_str())), page, *open);
+    let rows = html! { @for listed in dead_letters { (row(listed, role)) } };
     html! {
-        div.split {
-            p { strong { (count(thousands(*open), "open dead letter")) } @if *open > dead_letters.len() { ", of which these are the oldest " (dead_letters.len()) } }
-            (buttons(&given.into(), " all…", role))
+        div.card {
+            div.split { h2 { (count(thousands(*open), "open dead letter")) } (buttons(&given.into(), " all…", role)) }
+            div.chips {
+                @for (reason, letters) in by_reason {
+                    @let narrowed = LetterFilter { reason: Some(reason.clone()), ..filter.clone() };
+                    a href=(address(LETTERS.path, &narrowed, 0)) { (cause_of(reason)) " " strong { (thousands(*letters)) } }
+                }
+            }
+            (lists::list("dead-letters", &pages, table(&["Refused", "From", "Match", "Players", "Cause", ""], rows)))
         }
-        @for listed in dead_letters { (letter(listed, role)) }
     }
 }
 
@@ -114,31 +135,38 @@ fn buttons(filter: &Value, suffix: &str, role: Role) -> Markup {
     }
 }
 
-fn letter(listed: &ListedLetter, role: Role) -> Markup {
+fn row(listed: &ListedLetter, role: Role) -> Markup {
     let letter = &listed.letter;
+    let (event, awards) = search::content(&letter.value).unwrap_or_default();
+    let players = xp_by_player(awards.iter());
     html! {
-        article.card.columns {
-            div.stack {
-                h2 { (cause_of(&letter.reason)) }
-                p { (capitalized(&letter.message)) }
-                @if let Some(meaning) = meaning_of_limit(letter) { p.soft { (meaning) } }
-                p.soft { (badge(Tone::Plain, &letter.source)) " " @if let Some(at) = letter.refused_at { (time(at)) } }
-                (buttons(&json!({ "id": letter.id }), "…", role))
+        tr {
+            td { @if let Some(at) = letter.refused_at { (time(at)) } }
+            td { (name(&letter.source)) }
+            td { (name(event)) }
+            td {
+                @for (player, xp) in players.iter().take(PLAYERS_SHOWN) { div { (player_link(player)) " " span.soft { (signed(*xp)) } " " } }
+                @if players.len() > PLAYERS_SHOWN { span.soft { "and " (thousands(players.len() - PLAYERS_SHOWN)) " more" } }
             }
-            pre tabindex="0" aria-label="The message" { (message(listed).chars().take(CHARACTERS_SHOWN).collect::<String>()) }
+            td.wide {
+                (cause_of(&letter.reason))
+                (for_an_engineer(html! {
+                    p { (capitalized(&letter.message)) }
+                    pre tabindex="0" aria-label="The message" { (message(listed).chars().take(CHARACTERS_SHOWN).collect::<String>()) }
+                }))
+            }
+            td.small { (buttons(&json!({ "id": letter.id }), "…", role)) }
         }
     }
 }
 
-/// The message of such a letter names a setting, which only an engineer knows.
-fn meaning_of_limit(letter: &DeadLetter) -> Option<&'static str> {
-    if letter.reason != Reason::XpTooHigh.code() {
-        None
-    } else if letter.source == Source::GRANTS {
-        Some("That limit is the most that one grant may give.")
-    } else {
-        Some("That limit is the most that one match may give.")
+/// An award that names no player is left out.
+pub fn xp_by_player<'a>(awards: impl Iterator<Item = &'a v1::Award>) -> BTreeMap<&'a str, i64> {
+    let mut players = BTreeMap::new();
+    for award in awards.filter(|award| !award.player_id.trim().is_empty()) {
+        *players.entry(award.player_id.as_str()).or_default() += i64::from(award.xp);
     }
+    players
 }
 
 /// Text as it was sent, and protobuf as the awards that it holds.
@@ -150,66 +178,43 @@ fn message(listed: &ListedLetter) -> String {
     listed.value_text.as_ref().filter(is_text).cloned().or(awards).unwrap_or_else(|| listed.value.clone())
 }
 
-pub fn of_player(LetterList { open, dead_letters, .. }: &LetterList, player: &str) -> Markup {
-    let rows = html! {
-        @for ListedLetter { letter, .. } in dead_letters {
-            tr {
-                td { @if let Some(at) = letter.refused_at { (time(at)) } }
-                td { (search::content(&letter.value).map(|(id, _)| id).unwrap_or_default()) }
-                td { (cause_of(&letter.reason)) }
-                td.wide { (capitalized(&letter.message)) }
+pub fn of_player(open: &LetterList, closed: &[ClosedLetter], player: &PlayerId) -> Markup {
+    let open_rows = open.dead_letters.iter().rev().map(|listed| (&listed.letter, None));
+    let all = Vec::from_iter(open_rows.chain(closed.iter().map(|closed| (&closed.letter, Some(&closed.resolution)))));
+    let rows = html! { @for (letter, resolution) in &all { (players_row(letter, *resolution, player)) } };
+    html! {
+        @if all.is_empty() {
+            p.soft { "No refused match of this player is on record." }
+        } @else {
+            div.tall { (table(&["Ended", "Match", "Their XP", "Cause", "What became of it"], rows)) }
+        }
+        @if open.open > 0 {
+            div.actions {
+                a.button href=(url(LETTERS.path, &[("player", player.as_str())])) { "Retry or dismiss them" }
+                @if open.open > open.dead_letters.len() { span.soft { (thousands(open.open)) " are open in all." } }
             }
         }
-    };
-    html! {
-        @if *open == 0 {
-            p.soft { "No refused match of this player is waiting." }
-        } @else {
-            (table(&["Refused", "Match", "Cause", "Detail"], rows))
-            a.button href=(url(LETTERS.path, &[("player", player)])) { "Retry or dismiss them" }
-        }
     }
 }
 
-/// `as_of` holds the real request to the letters that were counted.
-pub fn ask_to_dismiss(open: usize, as_of: AsOf) -> Markup {
-    unless_none_is_open(
-        open,
-        html! {
-            (notice(Tone::Bad, html! { "This closes " strong { (count(thousands(open), "dead letter")) } ". Their XP will not be counted." }))
-            (confirm("Dismiss", Tone::Bad, &json!({ "as_of": as_of })))
-        },
-    )
-}
-
-pub fn ask_to_retry(open: usize, as_of: AsOf) -> Markup {
-    unless_none_is_open(
-        open,
-        html! {
-            p { "This reads " strong { (count(thousands(open), "dead letter")) } " again. Those that now pass are counted and closed, and the others stay open." }
-            (confirm("Retry", Tone::Plain, &json!({ "as_of": as_of })))
-        },
-    )
-}
-
-fn unless_none_is_open(open: usize, question: Markup) -> Markup {
-    if open == 0 { done(html! { "None of these is open any more." }) } else { question }
-}
-
-pub fn retried(Retried { accepted, still_open, first_problem, pending: is_pending }: &Retried) -> Markup {
-    let letters = count(thousands(*accepted), "dead letter");
+fn players_row(letter: &DeadLetter, resolution: Option<&Resolution>, player: &PlayerId) -> Markup {
+    let (event, awards) = search::content(&letter.value).unwrap_or_default();
     html! {
-        @if let Some(problem) = first_problem {
-            (notice(Tone::Warn, html! { p { strong { (thousands(*still_open)) " still refused." } } p { (capitalized(problem)) } }))
-        }
-        @if *is_pending {
-            (pending(html! { (letters) " accepted and closed." }))
-        } @else {
-            (done(html! { (letters) " counted and closed." }))
+        tr {
+            td { @if let Some(ended_at) = search::event_time(&letter.value) { (time(ended_at)) } @else { span.soft { "unknown" } } }
+            td { (name(event)) }
+            td { @for award in awards.iter().filter(|award| award.player_id == player.as_str()) { div { (signed(award.xp.into())) " " (name(&award.mini_id)) } } }
+            td { (cause_of(&letter.reason)) }
+            td.wide {
+                @if let Some(Resolution { closing, by }) = resolution {
+                    @let is_dismissed = *closing == Closing::Dismissed;
+                    @if is_dismissed { (badge(Tone::Bad, "dismissed")) } @else { (badge(Tone::Good, "retried")) }
+                    @if !by.is_empty() { " by " bdi { (by) } }
+                    @if is_dismissed { ", so its XP does not count." } @else { ", so it is in the history." }
+                } @else {
+                    (badge(Tone::Warn, "open")) " Its XP does not count until it is retried."
+                }
+            }
         }
     }
-}
-
-pub fn dismissed(letters: usize) -> Markup {
-    done(html! { "Dismissed " (count(thousands(letters), "dead letter")) "." })
 }

@@ -4,8 +4,8 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 
 use super::widgets::{
-    Tone, capitalized, card, confirm, done, empty, field, form, heading, later, notice, only_for, pending, player_link,
-    table, tiles, time, unfinished,
+    Tone, capitalized, card, confirm, done, empty, field, form, heading, later, name, notice, only_for, pending,
+    player_link, table, tiles, time, unfinished,
 };
 use crate::config::Role;
 use crate::ops::level_ups::pause::Paused;
@@ -105,7 +105,7 @@ pub fn resumed(Resumed { resumed, waiting_for }: &Resumed) -> Markup {
 pub fn ask_to_revoke(report: &RevokeReport) -> Markup {
     let rows = html! {
         @for mini in &report.largest {
-            tr { td { (player_link(mini.player_id.as_str())) } td { (mini.mini_id) } td.n { (mini.announced_level) " → " (mini.level_kept) } }
+            tr { td { (player_link(mini.player_id.as_str())) } td { (name(&mini.mini_id)) } td.n { (mini.announced_level) " → " (mini.level_kept) } }
         }
     };
     html! {
@@ -158,13 +158,13 @@ pub fn list(all: &[Json]) -> Markup {
             tr {
                 td { @if let Ok(at) = up.announced_at.parse() { (time(at)) } }
                 td { (player_link(&up.player_id)) }
-                td { (up.mini_id) }
+                td { (name(&up.mini_id)) }
                 td.n { (up.level) }
-                td { (up.reward) }
+                td { (name(&up.reward)) }
                 td.soft {
                     @match up.cause.as_str() {
-                        "CAUSE_MATCH" => { "match " (up.source_id) }
-                        "CAUSE_GRANT" => { "grant " (up.source_id) }
+                        "CAUSE_MATCH" => { "match " (name(&up.source_id)) }
+                        "CAUSE_GRANT" => { "grant " (name(&up.source_id)) }
                         "CAUSE_CURVE_CHANGE" => { "curve version " (up.curve_version) }
                         _ => "earlier XP",
                     }

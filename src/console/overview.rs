@@ -1,18 +1,26 @@
 //! The overview: whether all is well, and the latest level-ups.
 
+use std::time::Duration;
+
 use maud::{Markup, html};
 
-use super::widgets::{Tone, badge, capitalized, card, heading, later, notice, table, tiles, time};
-use super::{CURVES, LETTERS, LEVEL_UPS, curves, level_ups};
+use super::widgets::{
+    Tone, badge, capitalized, card, for_an_engineer, heading, later, name, notice, table, tiles, time,
+};
+use super::{LETTERS, LEVEL_UPS, curves, level_ups, traffic};
 use crate::ops::status::{Finding, SourceStatus, Status};
 use crate::ops::words::{count, span, thousands};
 use crate::primitives::Time;
 use crate::wire::input::Source;
 
+/// A source that has sent nothing for this long is not shown as up to date, though nothing may be wrong.
+const IDLE_AFTER: Duration = Duration::from_secs(600);
+
 pub fn page() -> Markup {
     html! {
         (heading("Overview", "Whether every match is being counted. Times are in UTC.", html! {}))
         (later("/console/parts/status", "Checking that all is well", Some(10)))
+        (card("Throughput and lateness", later(traffic::PART, "Reading the traffic", Some(30))))
         (level_ups::latest())
     }
 }
@@ -24,6 +32,7 @@ pub fn status(status: &Status, now: Time) -> Markup {
     let datacenters = status.sources.iter().filter(|source| source.name != Source::GRANTS);
     html! {
         div.verdict.good[status.ok].warn[!status.ok] {
+            p.soft.checked { "Checked at " (now.to_string().get(11..19).unwrap_or_default()) }
             @if status.ok {
                 h2 { "All is well" } p { "No XP is missing, and no level-up is held back." }
             } @else {
@@ -31,7 +40,7 @@ pub fn status(status: &Status, now: Time) -> Markup {
                 ul { @for each in &status.findings { (finding(each)) } }
             }
         }
-        @for scheduled in &status.scheduled_changes { (curves::scheduled(scheduled, html! { a href=(CURVES.path) { "See the curves" } })) }
+        @for scheduled in &status.scheduled_changes { (curves::scheduled(scheduled, html! { a.button href=(curves::link_to_change(scheduled)) { "Open it" } })) }
         @for loss in &status.accepted_losses {
             (notice(Tone::Plain, html! { (loss.author) " accepted a loss on " (time(loss.at)) ": " (loss.lost.join("; ")) }))
         }
@@ -54,6 +63,7 @@ fn headline(code: &str) -> &'static str {
         "dead_letters" => "Some matches were refused, and their XP is not counted",
         "paused" => "Level-ups are paused, so no reward is paid",
         "unavailable" => "A server is not answering",
+        "source_quiet" => "A datacenter has gone quiet",
         "source_unreachable" | "no_topic" => "Matches from one place are not arriving",
         "no_owner" | "blocked" | "yielded" | "moving" => "Some XP is not being counted now",
         "behind" | "open_transaction" => "XP is being counted late",
@@ -66,39 +76,39 @@ fn headline(code: &str) -> &'static str {
 }
 
 fn finding(Finding { code, problem, action }: &Finding) -> Markup {
+    let problem = html! { p.soft { (capitalized(problem)) "." } };
+    let action = html! {
+        p { @for (index, part) in capitalized(action).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } "." }
+    };
     html! {
         li {
             strong { (headline(code)) }
-            p.soft { (capitalized(problem)) "." }
-            p {
-                @if *code == "dead_letters" {
-                    "Look at each, and then retry or dismiss it. " a href=(LETTERS.path) { "Open the dead letters" }
-                } @else if *code == "paused" {
-                    "XP is counted meanwhile. " a href=(LEVEL_UPS.path) { "Open the level-ups" }
-                } @else {
-                    "For whoever is on call. "
-                    @for (index, part) in capitalized(action).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
-                    "."
-                }
+            @match *code {
+                "dead_letters" => { (problem) p { "Look at each, and then retry or dismiss it. " a href=(LETTERS.path) { "Open the dead letters" } } }
+                "paused" => { (problem) p { "XP is counted meanwhile. " a href=(LEVEL_UPS.path) { "Open the level-ups" } } }
+                "source_quiet" => { (problem) (action) }
+                _ => { p { "Tell whoever is on call." } (for_an_engineer(html! { (problem) (action) })) }
             }
         }
     }
 }
 
 fn datacenter(
-    SourceStatus { name, reachable, backlog, last_heard, lateness_seconds }: &SourceStatus,
+    SourceStatus { name: source, reachable, backlog, last_heard, lateness_seconds, quiet }: &SourceStatus,
     now: Time,
 ) -> Markup {
     let or_dash = |text: Option<String>| text.unwrap_or("–".into());
     // A busy datacenter always has a few matches on their way.
     let state = match (reachable, backlog.behind_seconds < 5.0) {
         (false, _) => badge(Tone::Bad, "cut off"),
+        (true, true) if *quiet => badge(Tone::Warn, "gone quiet"),
+        (true, true) if last_heard.is_none_or(|heard| now.since(heard) > IDLE_AFTER) => badge(Tone::Plain, "idle"),
         (true, true) => badge(Tone::Good, "up to date"),
         (true, false) => badge(Tone::Warn, "catching up"),
     };
     html! {
         tr {
-            th scope="row" { (name) }
+            th scope="row" { (name(source)) }
             td { (state) }
             td.n { (or_dash(reachable.then(|| thousands(backlog.lag)))) }
             td.n { (or_dash(reachable.then(|| span(backlog.behind_seconds)))) }

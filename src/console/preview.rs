@@ -8,7 +8,7 @@ use super::{STYLE, chart};
 use crate::curves::{Curve, CurveSet, Level};
 use crate::ops::curve::effect::{CurveEffect, EffectOnCurve};
 use crate::ops::curve::impact::Impact;
-use crate::ops::words::thousands;
+use crate::ops::words::{count, thousands};
 
 /// A page that needs no script and no network. `file` is the sheet of the change, if there is one.
 pub fn standalone(file: Option<&str>, report: &CurveEffect, old: &CurveSet, new: &CurveSet) -> String {
@@ -20,18 +20,26 @@ pub fn standalone(file: Option<&str>, report: &CurveEffect, old: &CurveSet, new:
             meta name="viewport" content="width=device-width, initial-scale=1";
             title { (title) }
             style { (PreEscaped(STYLE)) }
-            main { h1 { (title) } (effect(report, old, new)) }
+            main { h1 { (title) } (outcome(report)) (spreads(report, old, new)) }
         }
     };
     page.into_string()
 }
 
-pub fn effect(report: &CurveEffect, old: &CurveSet, new: &CurveSet) -> Markup {
+pub fn outcome(report: &CurveEffect) -> Markup {
     html! {
-        p.soft { (report.basis(thousands)) }
         @if let Some(unmatched) = report.unmatched() { (notice(Tone::Warn, html! { (unmatched) })) }
         @if report.is_a_change { (figures(&report.all)) }
+        p.soft {
+            (report.basis(thousands))
+            @if report.all.level_ups > 0 && report.is_a_change { " The rewards of the level-ups are paid, and a rollback alone takes none back." }
+        }
         @if let Some(unnamed) = report.unnamed() { p.soft { (unnamed) } }
+    }
+}
+
+pub fn spreads(report: &CurveEffect, old: &CurveSet, new: &CurveSet) -> Markup {
+    html! {
         @for curve in report.curves_of_note() {
             (section(report, curve, [old, new].map(|set| set.curves().get(&curve.name).map(|curve| &**curve))))
         }
@@ -39,21 +47,28 @@ pub fn effect(report: &CurveEffect, old: &CurveSet, new: &CurveSet) -> Markup {
 }
 
 fn figures(impact: &Impact) -> Markup {
-    tiles([
+    let grant = [
+        ("minis that the grant helps", thousands(impact.kept_by_grant)),
+        ("XP in the grant", thousands(impact.keep_levels_xp)),
+    ];
+    let levels = [
         ("minis that gain levels", thousands(impact.gain)),
         ("minis that keep their level", thousands(impact.keep)),
         ("minis that lose levels", thousands(impact.lose)),
         ("level-ups to announce", thousands(impact.level_ups)),
-        ("XP that would keep every level", thousands(impact.keep_levels_xp)),
-    ])
+    ];
+    let could_keep =
+        (impact.keep_levels_xp > 0).then(|| ("XP that would keep levels", thousands(impact.keep_levels_xp)));
+    let keeping = if impact.kept_by_grant > 0 { grant.into() } else { Vec::from_iter(could_keep) };
+    tiles(levels.into_iter().chain(keeping))
 }
 
 /// The total at which each level starts.
-pub fn totals(curve: Option<&Curve>) -> Vec<u64> {
-    curve.iter().flat_map(|curve| (1..=curve.top_level()).map(|level| curve.start_of(level).unsigned_abs())).collect()
+pub fn totals(curve: Option<&Curve>) -> Vec<i64> {
+    curve.iter().flat_map(|curve| (1..=curve.top_level()).map(|level| curve.start_of(level))).collect()
 }
 
-pub fn before_and_after([before, after]: [Vec<u64>; 2]) -> Vec<Series> {
+pub fn before_and_after([before, after]: [Vec<i64>; 2]) -> Vec<Series<'static>> {
     vec![
         Series { class: "before", name: "before", values: before },
         Series { class: "after", name: "after", values: after },
@@ -69,10 +84,10 @@ fn section(
     let highest_held = impact.levels.keys().next_back().copied().unwrap_or(1);
     let spread = |level: Level| impact.levels.get(&level).copied().unwrap_or_default();
     let minis = [
-        (1..=highest_held).map(|level| spread(level).before).collect(),
-        (1..=highest_held).map(|level| spread(level).after).collect(),
+        (1..=highest_held).map(|level| spread(level).before.cast_signed()).collect(),
+        (1..=highest_held).map(|level| spread(level).after.cast_signed()).collect(),
     ];
-    let pair = |[before, after]: [Vec<u64>; 2]| match report.is_a_change {
+    let pair = |[before, after]: [Vec<i64>; 2]| match report.is_a_change {
         true => before_and_after([before, after]),
         false => vec![Series { class: "after", name: "today", values: after }],
     };
@@ -86,8 +101,8 @@ fn section(
         section.card {
             h2 { "Curve " (name) }
             p.soft {
-                (thousands(impact.minis)) " minis"
-                @if impact.moved > 0 { ", of which " (thousands(impact.moved)) " come from other curves" }
+                (count(thousands(impact.minis), "mini"))
+                @if impact.moved > 0 { ", with " (thousands(impact.moved)) " from other curves" }
             }
             @if report.is_a_change && report.curves_of_note().count() > 1 { (figures(impact)) }
             div.columns {

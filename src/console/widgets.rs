@@ -1,4 +1,4 @@
-//! The pieces that every page is made of. The `data-` attributes are explained in `script.js`.
+//! The pieces that every page is made of. The `data-` attributes are explained in `scripts/main.js`.
 
 use std::fmt::Display;
 
@@ -42,7 +42,18 @@ pub fn url(path: &str, parameters: &[(&str, &str)]) -> String {
 }
 
 pub fn player_link(id: &str) -> Markup {
-    html! { a href=(url(PLAYERS.path, &[("id", id)])) { bdi { (id) } } }
+    html! { a href=(url(PLAYERS.path, &[("id", id)])) { (name(id)) } }
+}
+
+/// Users' text in a table. A long one is cut short, so that it pushes no column out of view.
+pub fn name(text: impl Display) -> Markup {
+    let text = text.to_string();
+    html! { bdi.name title=(text) { (text) } }
+}
+
+/// What a server or a parser said, in its own words.
+pub fn for_an_engineer(content: Markup) -> Markup {
+    html! { details { summary { "Details for an engineer" } (content) } }
 }
 
 pub fn heading(title: impl Display, about: &str, actions: Markup) -> Markup {
@@ -97,8 +108,8 @@ pub fn later(url: &str, what: &str, seconds: Option<u32>) -> Markup {
     html! { div data-load=(url) data-every=[seconds] { p.waiting role="status" { (what) "…" } } }
 }
 
-pub fn tiles<const N: usize>(figures: [(&str, String); N]) -> Markup {
-    html! { dl.tiles { @for (what, figure) in figures { div { dt { (what) } dd { (figure) } } } } }
+pub fn tiles<'a>(figures: impl IntoIterator<Item = (&'a str, String)>) -> Markup {
+    html! { dl.tiles { @for (what, figure) in figures { div { dt { (capitalized(what)) } dd { (figure) } } } } }
 }
 
 /// A header that starts with `>` is for a column of numbers, whose cells have the class `n`.
@@ -121,13 +132,18 @@ pub fn time(time: Time) -> Markup {
     html! { time datetime=(exact) title=(exact) { (exact.get(..16).unwrap_or_default().replace('T', " ")) } }
 }
 
+/// As a field of the type `date` holds it.
+pub fn date(time: Option<Time>) -> Option<String> {
+    time.map(|time| time.day().period().to_string())
+}
+
 pub fn signed(xp: i64) -> String {
     format!("{}{}", if xp > 0 { "+" } else { "" }, thousands(xp))
 }
 
 /// A form that posts `body`, with its fields added, to a route. A dialog with this title shows the effect, and asks.
 pub fn form(route: &str, title: &str, body: &Value, fields: Markup) -> Markup {
-    html! { form method="post" data-route=(route) data-title=(title) data-body=(body.to_string()) { (fields) } }
+    html! { form method="post" autocomplete="off" data-route=(route) data-title=(title) data-body=(body.to_string()) { (fields) } }
 }
 
 pub fn field(label: &str, name: &str, hint: &str, is_required: bool) -> Markup {

@@ -51,6 +51,10 @@ impl Curve {
         Ok(curve)
     }
 
+    pub fn without_steps() -> Self {
+        Self::accumulate(&[])
+    }
+
     fn accumulate(steps: &[i64]) -> Self {
         let totals = steps.iter().scan(0_i64, |total, step| {
             *total = total.saturating_add(*step);

@@ -197,6 +197,19 @@ impl Curves {
         &self.scheduled
     }
 
+    /// Every change that was ever scheduled, whatever has become of it.
+    pub fn ever_scheduled(&self) -> impl Iterator<Item = &Scheduled> {
+        self.records.iter().filter_map(|record| if let CurveRecord::Schedule(it) = record { Some(it) } else { None })
+    }
+
+    /// In the order in which they were scheduled.
+    pub fn cancelled(&self) -> Vec<&Scheduled> {
+        let number =
+            |record: &CurveRecord| if let CurveRecord::Cancel { number } = record { Some(*number) } else { None };
+        let numbers = BTreeSet::from_iter(self.records.iter().filter_map(number));
+        self.ever_scheduled().filter(|scheduled| numbers.contains(&scheduled.number)).collect()
+    }
+
     pub fn next_schedule(&self) -> u32 {
         self.schedules + 1
     }

@@ -48,6 +48,10 @@ impl Endpoint {
         Self::new(Method::GET, path, summary, handler)
     }
 
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
     /// It only describes: the handler does the checking.
     pub fn access(self, access: Access) -> Self {
         let refusals: &[u16] = match access {

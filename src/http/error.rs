@@ -4,9 +4,11 @@ use axum::Json;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::console::widgets;
 use crate::ops::{ErrorKind, Remedy, UseCaseError};
 use crate::ports::Fault;
 use crate::sheet::SheetError;
@@ -87,11 +89,13 @@ impl From<Fault> for ApiError {
 pub struct Failure {
     pub error: ApiError,
     pub remedy: Option<Remedy>,
+    /// What the console shows under the message.
+    pub detail: Option<Markup>,
 }
 
 impl From<ApiError> for Failure {
     fn from(error: ApiError) -> Self {
-        Self { error, remedy: None }
+        Self { error, remedy: None, detail: None }
     }
 }
 
@@ -104,7 +108,7 @@ impl<E: UseCaseError> From<E> for Failure {
             ErrorKind::Refused => ApiError::Refused(text),
             ErrorKind::Unfinished => ApiError::Unfinished(text),
         };
-        Self { error, remedy: cause.remedy() }
+        Self { error, remedy: cause.remedy(), detail: None }
     }
 }
 
@@ -114,6 +118,7 @@ impl From<SheetError> for Failure {
             SheetError::TwoTabs(first, second) => Self {
                 error: ApiError::Refused(format!("both {first:?} and {second:?} have these columns")),
                 remedy: Some(Remedy::NameTab),
+                detail: None,
             },
             cause => ApiError::Refused(cause.to_string()).into(),
         }
@@ -129,10 +134,23 @@ impl Failure {
         (status, body)
     }
 
-    pub fn for_console(&self) -> String {
-        match self.remedy {
-            Some(remedy) => format!("{}: {}", self.error, console::remedy::words(remedy)),
-            None => self.error.to_string(),
+    pub fn with_detail(self, detail: Markup) -> Self {
+        Self { detail: Some(detail), ..self }
+    }
+
+    pub fn for_console(&self) -> Markup {
+        let may_pass = self.error.parts().0.is_server_error();
+        let (message, cause) = match (&self.error, self.remedy) {
+            (ApiError::Unfinished(cause), _) => {
+                ("this could not be finished, and is safe to try again".into(), Some(cause))
+            }
+            (error, Some(remedy)) => (format!("{error}: {}", console::remedy::words(remedy)), None),
+            (error, None) => (error.to_string(), None),
+        };
+        html! {
+            (widgets::failure(&message, may_pass))
+            @if let Some(cause) = cause { (widgets::for_an_engineer(html! { p { (cause) } })) }
+            @if let Some(detail) = &self.detail { (detail) }
         }
     }
 }

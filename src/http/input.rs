@@ -51,7 +51,13 @@ pub async fn read_body(headers: &HeaderMap, body: Body, limit: usize) -> Result<
 
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
     let mut json = serde_json::Deserializer::from_slice(body);
-    let value = serde_path_to_error::deserialize(&mut json).map_err(|error| ApiError::BadRequest(error.to_string()))?;
+    // The path names the field. A line and a column would only puzzle somebody who has filled in a form.
+    let explain = |error: serde_path_to_error::Error<serde_json::Error>| {
+        let place = format!(" at line {} column {}", error.inner().line(), error.inner().column());
+        let text = error.to_string();
+        ApiError::BadRequest(if error.inner().is_data() { text.replace(&place, "") } else { text })
+    };
+    let value = serde_path_to_error::deserialize(&mut json).map_err(explain)?;
     json.end().map(|()| value).map_err(|error| ApiError::BadRequest(error.to_string()))
 }
 

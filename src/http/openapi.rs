@@ -12,6 +12,58 @@ const ABOUT: &str = "Later versions may add fields. The player and curve routes 
     One that takes a POST answers when its work is done. With `Accept: application/x-ndjson` it answers 200 at once, \
     with lines of {\"doing\", \"share\"} and a last line of {\"status\", \"body\"}.";
 
+const SECTIONS: [(&str, &str); 5] = [
+    ("game", "All that a game server needs. It takes http.token, which opens nothing else."),
+    ("support", "Grants, dead letters, level-ups and privacy, for a user who has a role."),
+    ("curves", "Changing the curves, and their past versions."),
+    ("operations", "Status, probes and metrics."),
+    ("console", "A browser's session."),
+];
+
+/// Each route's section and name, which become a class and a method in a generated client.
+const OPERATIONS: &[(&str, &str, &str)] = &[
+    ("GET /v1/players", "game", "getPlayers"),
+    ("POST /v1/players", "game", "findPlayers"),
+    ("GET /v1/players/{id}", "game", "getPlayer"),
+    ("GET /v1/players/{id}/history", "game", "getHistory"),
+    ("GET /v1/players/{id}/matches/{match_id}", "game", "getMatch"),
+    ("GET /v1/curve", "game", "getDefaultCurve"),
+    ("GET /v1/curves", "game", "getCurves"),
+    ("GET /v1/activity", "support", "listActivity"),
+    ("GET /v1/level-ups", "support", "listLevelUps"),
+    ("GET /v1/players/{id}/timeline", "support", "getTimeline"),
+    ("GET /v1/players/{id}/export", "support", "exportPlayer"),
+    ("GET /v1/player-export", "support", "exportPlayerByParameter"),
+    ("GET /v1/grants", "support", "listGrants"),
+    ("GET /v1/grants/{id}", "support", "getGrant"),
+    ("GET /v1/dead-letters", "support", "listDeadLetters"),
+    ("POST /v1/grants", "support", "sendGrant"),
+    ("POST /v1/grant-sheets", "support", "sendGrantSheet"),
+    ("POST /v1/undos", "support", "undoGrant"),
+    ("POST /v1/adjustments", "support", "adjustMatches"),
+    ("POST /v1/dead-letters/retry", "support", "retryDeadLetters"),
+    ("POST /v1/dead-letters/dismiss", "support", "dismissDeadLetters"),
+    ("POST /v1/level-ups/pause", "support", "pauseLevelUps"),
+    ("POST /v1/level-ups/resume", "support", "resumeLevelUps"),
+    ("POST /v1/level-ups/revoke", "support", "revokeLevels"),
+    ("POST /v1/erasures", "support", "erasePlayers"),
+    ("POST /v1/erasures/check", "support", "checkErasure"),
+    ("GET /v1/curves/versions", "curves", "listVersions"),
+    ("GET /v1/curves/versions/{id}", "curves", "getVersion"),
+    ("POST /v1/curves", "curves", "changeCurves"),
+    ("POST /v1/curve-sheets", "curves", "readCurveSheet"),
+    ("POST /v1/curves/rollback", "curves", "rollBackCurves"),
+    ("POST /v1/curves/cancel", "curves", "cancelScheduledChange"),
+    ("GET /v1/status", "operations", "getStatus"),
+    ("GET /v1/traffic", "operations", "getTraffic"),
+    ("GET /healthz", "operations", "checkLiveness"),
+    ("GET /readyz", "operations", "checkReadiness"),
+    ("GET /metrics", "operations", "getMetrics"),
+    ("GET /openapi.json", "operations", "getOpenApi"),
+    ("POST /v1/session", "console", "signIn"),
+    ("DELETE /v1/session", "console", "signOut"),
+];
+
 pub fn document<'a>(endpoints: impl Iterator<Item = &'a Endpoint>) -> String {
     let settings = SchemaSettings::draft2020_12();
     let mut inputs = settings.clone().with(|settings| settings.inline_subschemas = true).into_generator();
@@ -29,6 +81,7 @@ pub fn document<'a>(endpoints: impl Iterator<Item = &'a Endpoint>) -> String {
     let document = json!({
         "openapi": "3.1.0",
         "info": { "title": "xpledger", "version": "1", "description": ABOUT },
+        "tags": SECTIONS.map(|(name, about)| json!({ "name": name, "description": about })),
         "paths": paths,
         "components": { "securitySchemes": { "bearer": bearer }, "schemas": schemas },
     });
@@ -37,6 +90,11 @@ pub fn document<'a>(endpoints: impl Iterator<Item = &'a Endpoint>) -> String {
 
 fn operation(endpoint: &Endpoint, inputs: &mut SchemaGenerator, outputs: &mut SchemaGenerator) -> Value {
     let mut operation = json!({ "summary": endpoint.summary });
+    let route = format!("{} {}", endpoint.method, endpoint.path);
+    if let Some((_, section, name)) = OPERATIONS.iter().find(|(its, ..)| *its == route) {
+        operation["tags"] = json!([section]);
+        operation["operationId"] = json!(name);
+    }
     match endpoint.access {
         Access::Open => {}
         Access::Token => operation["security"] = json!([{}, { "bearer": [] }]),
@@ -51,9 +109,12 @@ fn operation(endpoint: &Endpoint, inputs: &mut SchemaGenerator, outputs: &mut Sc
         operation["requestBody"] = json!({ "required": true, "content": content });
     }
     for Reply { status, means, content_type, schema } in &endpoint.replies {
-        let content = schema.map_or(json!({}), |schema| json!({ "schema": tidy(schema(outputs)) }));
+        let schema = schema.map_or_else(
+            || json!({ "type": if content_type.ends_with("json") { "object" } else { "string" } }),
+            |schema| tidy(schema(outputs)),
+        );
         operation["responses"][status.to_string()] =
-            json!({ "description": means, "content": { *content_type: content } });
+            json!({ "description": means, "content": { *content_type: { "schema": schema } } });
     }
     operation
 }

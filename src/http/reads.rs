@@ -6,15 +6,16 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Request, State};
+use axum::http::Method;
 use axum::middleware::{Next, from_fn};
-use axum::routing::{MethodRouter, get};
+use axum::routing::{MethodRouter, get, post};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::concurrency::ConcurrencyLimit;
 use super::endpoint::{Access, Endpoint};
 use super::error::{ApiError, ErrorBody};
-use super::input::{Parameters, accepted, optional, parse};
+use super::input::{Parameters, accepted, decode, optional, parse, read_body};
 use super::matches::MatchParameters;
 use super::reader::Reads;
 use super::{StaffApi, matches};
@@ -26,6 +27,8 @@ use crate::ports::{Log, Order, Store};
 use crate::primitives::{CurveName, MiniPattern, PlayerId, Time};
 
 const MAX_PLAYERS: usize = 100;
+/// A hundred ids fit, even with every byte escaped.
+const MAX_BODY_BYTES: usize = 256 << 10;
 const MAX_READS_AT_ONCE: usize = 512;
 const MAX_WAITERS: usize = 1024;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
@@ -33,7 +36,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(5);
 type JsonReply<T> = Result<Json<T>, ApiError>;
 type Id = Result<Path<String>, PathRejection>;
 
-pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> [Endpoint; 6] {
+pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> [Endpoint; 7] {
     let state = Arc::new(Reads::new(api.servers.store.clone()));
     let reads = ConcurrencyLimit::new(MAX_READS_AT_ONCE, "reads");
     let waiters = ConcurrencyLimit::new(MAX_WAITERS, "waits for a match");
@@ -54,6 +57,10 @@ pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> [Endpoint; 6] {
     let all = [
         guarded("/v1/players", "Several players' totals and levels, in the order asked.", read(get(players)))
             .query::<PlayersParameters>()
+            .gives::<PlayersReply>(),
+        guarded("/v1/players", "The same, for ids that are too long for a URL together.", read(post(players_in_body)))
+            .method(Method::POST)
+            .body::<PlayersParameters>()
             .gives::<PlayersReply>(),
         guarded("/v1/players/{id}", "A player's totals and levels. An unknown player has no minis.", read(get(player)))
             .query::<PlayerParameters>()
@@ -90,6 +97,9 @@ pub struct AsOf {
 pub struct HistoryParameters {
     /// Only this mini's entries.
     mini: Option<String>,
+    /// Only the entries of the match or grant with this id.
+    #[serde(rename = "match")]
+    event: Option<String>,
     /// From this event time on: RFC 3339, or a date for its first instant in UTC.
     since: Option<String>,
     /// Before this event time.
@@ -112,12 +122,16 @@ struct PlayerParameters {
     mini: Vec<MiniPattern>,
 }
 
-#[derive(JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct PlayersParameters {
     #[schemars(length(min = 1, max = MAX_PLAYERS))]
     id: Vec<PlayerId>,
-    #[schemars(flatten)]
-    each: PlayerParameters,
+    /// Count events up to this time, under the curves then in force.
+    as_of: Option<Time>,
+    /// Only these minis.
+    #[serde(default)]
+    mini: Vec<MiniPattern>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -141,15 +155,25 @@ async fn players<S: Store>(
     parameters: Parameters<Vec<(String, String)>>,
 ) -> JsonReply<PlayersReply> {
     let (ids, others): (Vec<_>, _) = accepted(parameters)?.into_iter().partition(|(name, _)| name == "id");
-    if !(1..=MAX_PLAYERS).contains(&ids.len()) {
-        return Err(ApiError::BadRequest(format!("give id from 1 to {MAX_PLAYERS} times, not {}", ids.len())));
-    }
     let id = ids.iter().map(|(_, id)| parse("the player id", id)).collect::<Result<_, _>>()?;
-    let asked = PlayersParameters { id, each: player_parameters(others)? };
-    let query = asked.each.into();
-    Ok(Json(PlayersReply {
-        players: read::players(&reads.loader()?, &*reads.curves().await?, &asked.id, &query).await?,
-    }))
+    let PlayerParameters { as_of, mini } = player_parameters(others)?;
+    read_players(&reads, PlayersParameters { id, as_of, mini }).await
+}
+
+async fn players_in_body<S: Store>(State(reads): State<Arc<Reads<S>>>, request: Request) -> JsonReply<PlayersReply> {
+    let (head, body) = request.into_parts();
+    read_players(&reads, decode(&read_body(&head.headers, body, MAX_BODY_BYTES).await?)?).await
+}
+
+async fn read_players<S: Store>(
+    reads: &Reads<S>,
+    PlayersParameters { id, as_of, mini }: PlayersParameters,
+) -> JsonReply<PlayersReply> {
+    if !(1..=MAX_PLAYERS).contains(&id.len()) {
+        return Err(ApiError::BadRequest(format!("give id from 1 to {MAX_PLAYERS} times, not {}", id.len())));
+    }
+    let query = PlayerParameters { as_of, mini }.into();
+    Ok(Json(PlayersReply { players: read::players(&reads.loader()?, &*reads.curves().await?, &id, &query).await? }))
 }
 
 impl From<PlayerParameters> for read::TotalsQuery {
@@ -176,9 +200,10 @@ async fn history<S: Store>(
     id: Id,
     parameters: Parameters<HistoryParameters>,
 ) -> JsonReply<History> {
-    let HistoryParameters { mini, since, until, cursor, limit, order } = accepted(parameters)?;
+    let HistoryParameters { mini, event, since, until, cursor, limit, order } = accepted(parameters)?;
     let query = history::HistoryQuery {
         mini: optional("mini", mini)?,
+        event: optional("match", event)?,
         since: optional("since", since)?,
         until: optional("until", until)?,
         after: optional("cursor", cursor)?,

@@ -26,8 +26,8 @@ use crate::telemetry;
 const MAX_CONNECTIONS: u32 = 4096;
 /// Each is held in memory until its client takes it.
 const MAX_UNREAD_REPLIES: usize = 256;
-/// A hundred ids of 256 bytes fit.
-const MAX_HEAD_BYTES: usize = 32 << 10;
+/// hyper takes a URL of up to 64 KiB, and this leaves room for the headers beside it.
+const MAX_HEAD_BYTES: usize = 96 << 10;
 
 /// The address at the other end of a request's connection, which may be a proxy's.
 #[derive(Clone, Copy)]

@@ -6,6 +6,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use super::cluster::{Kafka, TIMEOUT};
 use super::errors::{self, lacks_permission};
+use super::native;
 use super::offsets::committed_offsets;
 use crate::config::SAFE_REPLICAS;
 use crate::ports::{Fault, Names, Result, TopicKind, TopicPartition};
@@ -14,6 +15,8 @@ const KEPT_FOR_EVER: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
 /// The lag bounds how long an erased player's records outlast their tombstones: a week.
 const COMPACTED: [(&str, &str); 2] = [("cleanup.policy", "compact"), ("max.compaction.lag.ms", "604800000")];
+/// A hosted cluster may forbid these. Whether its own values will do is then for `concerns` to say.
+const MAY_BE_PROTECTED: [&str; 2] = ["min.insync.replicas", "unclean.leader.election.enable"];
 const LARGEST_BATCH: (&str, &str) = ("max.message.bytes", "1048588");
 
 impl Kafka {
@@ -31,6 +34,7 @@ impl Kafka {
             if self.partitions(name).await? == 0 {
                 let mut topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(replicas as i32));
                 topic.config.push(("min.insync.replicas", if replicas >= 3 { "2" } else { "1" }));
+                topic.config.push(("unclean.leader.election.enable", "false"));
                 match kind {
                     TopicKind::Ours => topic.config.extend(KEPT_FOR_EVER.into_iter().chain([LARGEST_BATCH])),
                     TopicKind::Compacted => topic.config.extend(COMPACTED.into_iter().chain([LARGEST_BATCH])),
@@ -39,19 +43,46 @@ impl Kafka {
                 missing.push(topic);
             }
         }
-        if missing.is_empty() {
-            return Ok(Vec::new());
+        let mut created = Vec::new();
+        let [in_sync, unclean] = MAY_BE_PROTECTED;
+        let mut refusal = None;
+        for left_out in [&[][..], &[in_sync], &[unclean], &MAY_BE_PROTECTED] {
+            missing.retain(|topic| !created.iter().any(|name| name == topic.name));
+            refusal = self.create(&missing, left_out, &mut created).await?;
+            if !matches!(refusal, Some((_, RDKafkaErrorCode::InvalidConfig | RDKafkaErrorCode::PolicyViolation))) {
+                break;
+            }
+        }
+        refusal.map_or(Ok(created), |(name, error)| Err(Fault::Fatal(format!("cannot create topic {name}: {error}"))))
+    }
+
+    /// Creates the topics without the settings that are `left_out`, and returns the first that is refused.
+    async fn create(
+        &self,
+        topics: &[NewTopic<'_>],
+        left_out: &[&str],
+        created: &mut Vec<String>,
+    ) -> Result<Option<(String, RDKafkaErrorCode)>> {
+        if topics.is_empty() {
+            return Ok(None);
+        }
+        let mut requests = Vec::new();
+        for topic in topics {
+            let TopicReplication::Fixed(replicas) = topic.replication else { continue };
+            let mut request = NewTopic::new(topic.name, topic.num_partitions, TopicReplication::Fixed(replicas));
+            request.config.extend(topic.config.iter().filter(|(key, _)| !left_out.contains(key)));
+            requests.push(request);
         }
         let options = AdminOptions::new().request_timeout(Some(TIMEOUT * 5)).operation_timeout(Some(TIMEOUT * 4));
-        let mut created = Vec::new();
-        for result in self.admin()?.create_topics(&missing, &options).await.map_err(|error| self.fault(error))? {
+        let mut refusal = None;
+        for result in self.admin()?.create_topics(&requests, &options).await.map_err(|error| self.fault(error))? {
             match result {
                 Ok(name) => created.push(name),
                 Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
-                Err((name, error)) => return Err(Fault::Fatal(format!("cannot create topic {name}: {error}"))),
+                Err(refused) => refusal = refusal.or(Some(refused)),
             }
         }
-        Ok(created)
+        Ok(refusal)
     }
 
     pub(super) async fn add_partitions(&self, topic: &str, partitions: u32) -> Result<()> {
@@ -83,6 +114,15 @@ impl Kafka {
                 }
                 _ => {}
             }
+        }
+        // Kafka fences a transaction's offsets from 2.5 on, and no request tells its version. Ids came in 2.8.
+        let ids = self.find_topic_ids(vec![names.by_player.clone()]).await?;
+        if ids.iter().any(|(name, id)| *id == native::id_from_name(name)) {
+            return Err(Fault::Fatal(
+                "this Kafka cluster gives topics no ids, so it may not fence a replaced instance either, and level-ups \
+                 could repeat: upgrade it, and its inter.broker.protocol.version, to 2.8 or later"
+                    .into(),
+            ));
         }
         // Held, so that one client asks about them all.
         let _admin = self.admin()?;

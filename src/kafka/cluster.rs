@@ -11,7 +11,7 @@ use rdkafka::producer::{FutureProducer, Producer};
 use super::client::{Admin, Client, Reader, WeakReader};
 use super::context::{Context, LastTrouble};
 use super::errors;
-use super::settings::{ClientRole, Settings};
+use super::settings::{ClientRole, Readers, Settings};
 use crate::config::Cluster;
 use crate::ports::{Fault, Result, Server, TopicEpochs};
 
@@ -38,7 +38,7 @@ pub(super) struct SharedClients {
     pub recent_epochs: Mutex<BTreeMap<Vec<String>, (Instant, TopicEpochs)>>,
     /// Shared by all who need it at one time, and closed after the last.
     admin: Mutex<Weak<Admin>>,
-    producer: Mutex<Option<FutureProducer<Context>>>,
+    producers: Mutex<BTreeMap<Readers, FutureProducer<Context>>>,
     /// For questions about a group, or with `None` about topics. There is at most one for each source, and three more.
     pub query_clients: Mutex<BTreeMap<Option<String>, Reader>>,
     /// Each member answers questions about its own group. That saves a client for each source, and after a broker
@@ -59,7 +59,7 @@ impl Kafka {
             describers: Mutex::default(),
             recent_epochs: Mutex::default(),
             admin: Mutex::default(),
-            producer: Mutex::default(),
+            producers: Mutex::default(),
             query_clients: Mutex::default(),
             members: Mutex::default(),
         };
@@ -102,13 +102,13 @@ impl Kafka {
         tokio::task::spawn_blocking(move || call(&kafka)).await.map_err(|error| self.fault(error))?
     }
 
-    pub(super) fn producer(&self) -> Result<FutureProducer<Context>> {
-        let mut slot = self.cluster.producer.lock();
-        let producer = match slot.take().filter(|producer| producer.client().fatal_error().is_none()) {
+    pub(super) fn producer(&self, readers: Readers) -> Result<FutureProducer<Context>> {
+        let mut producers = self.cluster.producers.lock();
+        let producer = match producers.remove(&readers).filter(|producer| producer.client().fatal_error().is_none()) {
             Some(producer) => producer,
-            None => self.cluster.settings.create(ClientRole::Producer, self.context())?,
+            None => self.cluster.settings.create(ClientRole::Producer(readers), self.context())?,
         };
-        Ok(slot.insert(producer).clone())
+        Ok(producers.entry(readers).or_insert(producer).clone())
     }
 
     pub(super) fn admin(&self) -> Result<Arc<Admin>> {

@@ -111,11 +111,11 @@ impl Topic<'_> {
             if configured.is_some() { &["retention.bytes"] } else { &["retention.ms", "retention.bytes"] };
         for key in must_be_unlimited {
             // A studio may cut the by-player topic to the age of its oldest backup.
-            let expires = number(key).is_some_and(|limit| limit >= 0) && !name.ends_with(".by-player");
+            let expires = number(key).is_some_and(|limit| limit >= 0) && !Names::is_by_player(name);
             check(ours && expires, key, "it forgets records that are needed for ever", "-1");
         }
         let is_short = number("retention.ms").is_some_and(|millis| (0..SHORTEST_RETENTION_MS).contains(&millis));
-        let is_input = !ours || name.ends_with(".by-player");
+        let is_input = !ours || Names::is_by_player(name);
         check(is_input && is_short, "retention.ms", "records expire during a short outage", "604800000, or more");
 
         if ours && replicas == 1 && brokers >= SAFE_REPLICAS.into() {

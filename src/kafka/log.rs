@@ -7,6 +7,7 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::FutureRecord;
 
 use super::cluster::{Kafka, TIMEOUT};
+use super::settings::Readers;
 use super::{admin, member, scan, transaction};
 use crate::ports::{
     Extents, Log, Names, Offset, Offsets, Outgoing, Result, TopicEpochs, TopicIds, TopicKind, TopicPartition,
@@ -23,7 +24,8 @@ impl Log for Kafka {
         if records.is_empty() {
             return Ok(());
         }
-        let producer = self.producer()?;
+        let is_internal = records.iter().all(|record| Names::is_by_player(&record.partition.topic));
+        let producer = self.producer(if is_internal { Readers::OnlyXpledger } else { Readers::Anybody })?;
         let started = Instant::now();
         let mut deliveries = Vec::with_capacity(records.len());
         for record in records {

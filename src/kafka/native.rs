@@ -1,5 +1,5 @@
-//! Topic ids and leader epochs. librdkafka has both, but its Rust wrapper has no call for either, so this
-//! file calls it directly. It is the only unsafe code in the crate, and goes once the wrapper has them.
+//! Topic ids, leader epochs, and changing one setting. librdkafka has these, but its Rust wrapper does not, so
+//! this file calls it directly. It is the only unsafe code in the crate, and goes once the wrapper has them.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int};
@@ -34,8 +34,8 @@ impl<T> Drop for NativeBox<T> {
     }
 }
 
-/// Asks one broker. The names must be distinct. A broker before Kafka 2.8 has no ids, and then one
-/// is made from the name: a topic that is made again goes unnoticed there.
+/// Asks one broker. The names must be distinct. A broker before Kafka 2.8 has no ids, and gets
+/// [`id_from_name`].
 pub fn topic_ids(reader: &Reader, broker: i32, topics: &[String], wait: Duration) -> KafkaResult<TopicIds> {
     let names: Vec<CString> = topics.iter().map(|name| CString::new(name.as_str())).collect::<Result<_, _>>()?;
     let mut pointers: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
@@ -75,14 +75,60 @@ pub fn topic_ids(reader: &Reader, broker: i32, topics: &[String], wait: Duration
             let high = c::rd_kafka_Uuid_most_significant_bits(id);
             let low = c::rd_kafka_Uuid_least_significant_bits(id);
             let id = TopicId::from_u64_pair(high.cast_unsigned(), low.cast_unsigned());
-            let name = CStr::from_ptr(name);
-            ids.insert(
-                name.to_string_lossy().into(),
-                if id.is_nil() { TopicId::new_v5(&id, name.to_bytes()) } else { id },
-            );
+            let name = CStr::from_ptr(name).to_string_lossy();
+            ids.insert(name.to_string(), if id.is_nil() { id_from_name(&name) } else { id });
         }
     }
     Ok(ids)
+}
+
+/// For a source whose cluster has no ids. A topic that is made again there keeps it.
+pub fn id_from_name(topic: &str) -> TopicId {
+    TopicId::new_v5(&TopicId::nil(), topic.as_bytes())
+}
+
+/// Leaves the topic's other settings alone. Returns the broker's reason if it refuses.
+pub fn set_topic_setting(
+    reader: &Reader,
+    topic: &str,
+    key: &str,
+    value: &str,
+    wait: Duration,
+) -> KafkaResult<Option<String>> {
+    let topic = CString::new(topic)?;
+    let key = CString::new(key)?;
+    let value = CString::new(value)?;
+    let client = reader.client().native_ptr();
+    let millis = wait.as_millis() as c_int;
+    let mut unused = [0; 128];
+    // SAFETY: as in `topic_ids`. librdkafka copies the resource and its texts.
+    unsafe {
+        let resource =
+            c::rd_kafka_ConfigResource_new(c::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, topic.as_ptr());
+        let resource = NativeBox::new(resource, c::rd_kafka_ConfigResource_destroy)?;
+        let set = c::rd_kafka_AlterConfigOpType_t::RD_KAFKA_ALTER_CONFIG_OP_TYPE_SET;
+        let error = c::rd_kafka_ConfigResource_add_incremental_config(resource.0, key.as_ptr(), set, value.as_ptr());
+        if let Ok(error) = NativeBox::new(error, c::rd_kafka_error_destroy) {
+            check(c::rd_kafka_error_code(error.0))?;
+        }
+        let options = c::rd_kafka_AdminOptions_new(client, RDKafkaAdminOp::RD_KAFKA_ADMIN_OP_INCREMENTALALTERCONFIGS);
+        let options = NativeBox::new(options, c::rd_kafka_AdminOptions_destroy)?;
+        check(c::rd_kafka_AdminOptions_set_request_timeout(options.0, millis, unused.as_mut_ptr(), unused.len()))?;
+        let queue = NativeBox::new(c::rd_kafka_queue_new(client), c::rd_kafka_queue_destroy)?;
+
+        c::rd_kafka_IncrementalAlterConfigs(client, [resource.0].as_mut_ptr(), 1, options.0, queue.0);
+        let event = NativeBox::new(c::rd_kafka_queue_poll(queue.0, 2 * millis), c::rd_kafka_event_destroy)?;
+        check(c::rd_kafka_event_error(event.0))?;
+        let result = c::rd_kafka_event_IncrementalAlterConfigs_result(event.0);
+        let mut count = 0;
+        let results =
+            (!result.is_null()).then(|| c::rd_kafka_IncrementalAlterConfigs_result_resources(result, &mut count));
+        let Some(results) = results.filter(|_| count > 0) else {
+            return Err(KafkaError::MetadataFetch(RDKafkaErrorCode::BadMessage));
+        };
+        let reason = c::rd_kafka_ConfigResource_error_string(*results);
+        Ok((!reason.is_null()).then(|| CStr::from_ptr(reason).to_string_lossy().into_owned()))
+    }
 }
 
 /// One for each element of the list, in its order. It is -1 where the broker gave none.

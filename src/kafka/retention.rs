@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use rdkafka::admin::{AdminOptions, AlterConfig, ConfigResource, ConfigSource, ResourceSpecifier};
-
 use super::admin::setting;
 use super::cluster::{Kafka, TIMEOUT};
+use super::native;
 use crate::ports::{Fault, Names, Result, Server};
 use crate::retry::RetryPolicy;
 
@@ -16,31 +15,36 @@ const SEGMENT_AT_LEAST: Duration = Duration::from_secs(60);
 impl Kafka {
     pub(super) async fn set_retention(&self, names: &Names) -> Result<()> {
         let Some(retention) = self.cluster.retention else { return Ok(()) };
-        let wanted = [("retention.ms", retention), ("segment.ms", retention.clamp(SEGMENT_AT_LEAST, SEGMENT_AT_MOST))];
-        let wanted = wanted.map(|(key, time)| (key, time.as_millis().to_string()));
-        let is_set = |found: &ConfigResource| wanted.iter().all(|(key, value)| setting(found, key) == Some(value));
+        let _admin = self.admin()?;
         for topic in names.with_player_ids() {
-            let found = self.settings_of(topic).await?;
-            if is_set(&found) {
-                continue;
+            if let Some(reason) = self.set_time(topic, "retention.ms", retention).await? {
+                let fix =
+                    format!("allow the Kafka user AlterConfigs on it, or set retention.ms={}", retention.as_millis());
+                return Err(Fault::Fatal(format!("cannot change topic {topic} ({reason}): {fix}")));
             }
-            // This request resets every setting that it leaves out.
-            let own = found.entries.iter().filter(|entry| entry.source == ConfigSource::DynamicTopic);
-            let own = own.filter_map(|entry| Some((entry.name.as_str(), entry.value.as_deref()?)));
-            let entries = own.chain(wanted.iter().map(|(key, value)| (*key, value.as_str()))).collect();
-            let change = [AlterConfig { specifier: ResourceSpecifier::Topic(topic), entries }];
-            let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
-            for result in self.admin()?.alter_configs(&change, &options).await.map_err(|error| self.fault(error))? {
-                let settings = wanted.each_ref().map(|(key, value)| format!("{key}={value}")).join(" and ");
-                let fix = format!("allow the Kafka user AlterConfigs on it, or set {settings}");
-                result.map_err(|(_, error)| Fault::Fatal(format!("cannot change topic {topic} ({error}): {fix}")))?;
-            }
-            // Brokers hear of the change a moment after the controller has made it.
-            let not_yet = || Fault::Unavailable(Server::Kafka, format!("topic {topic} has not taken its retention"));
-            let has_changed = || async { is_set(&self.settings_of(topic).await?).then_some(()).ok_or_else(not_yet) };
-            RetryPolicy::BRIEF.retry(has_changed).await?;
+            // A hosted cluster may keep this one to itself. `find_lifetime` goes by the real value.
+            self.set_time(topic, "segment.ms", retention.clamp(SEGMENT_AT_LEAST, SEGMENT_AT_MOST)).await?;
         }
         Ok(())
+    }
+
+    /// Returns the broker's reason if it refuses.
+    async fn set_time(&self, topic: &str, key: &'static str, time: Duration) -> Result<Option<String>> {
+        let millis = time.as_millis().to_string();
+        let is_set = || async { Ok::<_, Fault>(setting(&self.settings_of(topic).await?, key) == Some(&millis)) };
+        if is_set().await? {
+            return Ok(None);
+        }
+        let name = topic.to_owned();
+        let value = millis.clone();
+        let change = move |reader: &_| native::set_topic_setting(reader, &name, key, &value, TIMEOUT);
+        let refusal = self.ask(None, format!("topic {topic}"), change).await?;
+        if refusal.is_none() {
+            // Brokers hear of the change a moment after the controller has made it.
+            let not_yet = || Fault::Unavailable(Server::Kafka, format!("topic {topic} has not taken its {key}"));
+            RetryPolicy::BRIEF.retry(|| async { is_set().await?.then_some(()).ok_or_else(not_yet) }).await?;
+        }
+        Ok(refusal)
     }
 
     pub(super) async fn find_lifetime(&self, topic: &str) -> Result<Option<Duration>> {

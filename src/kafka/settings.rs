@@ -28,7 +28,7 @@ const SILENCE_ELSEWHERE: Duration = Duration::from_secs(15);
 /// What a client is made for.
 #[derive(Clone, Copy)]
 pub enum ClientRole<'a> {
-    Producer,
+    Producer(Readers),
     Transactor {
         id: &'a str,
         timeout: Duration,
@@ -48,6 +48,13 @@ pub enum ClientRole<'a> {
     Admin,
 }
 
+/// Who reads what a producer writes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Readers {
+    OnlyXpledger,
+    Anybody,
+}
+
 pub struct Settings {
     pub brokers: String,
     properties: Properties,
@@ -63,7 +70,7 @@ impl Settings {
     /// Also checks the clients that only the home cluster has.
     pub fn for_home(cluster: &Cluster, name: &str) -> Result<Self> {
         let settings = Self::checked(cluster, name, SILENCE_AT_HOME)?;
-        settings.try_out(ClientRole::Producer, RDKafkaType::RD_KAFKA_PRODUCER)?;
+        settings.try_out(ClientRole::Producer(Readers::Anybody), RDKafkaType::RD_KAFKA_PRODUCER)?;
         let transactor = ClientRole::Transactor { id: name, timeout: TRIAL_TRANSACTION_TIMEOUT };
         settings.try_out(transactor, RDKafkaType::RD_KAFKA_PRODUCER)?;
         Ok(settings)
@@ -149,8 +156,14 @@ impl Settings {
         set("socket.nagle.disable", &true);
         set("enable.metrics.push", &false);
         match role {
-            ClientRole::Producer | ClientRole::Transactor { .. } => {
-                set("compression.type", &"lz4");
+            ClientRole::Producer(_) | ClientRole::Transactor { .. } => {
+                if matches!(role, ClientRole::Producer(Readers::OnlyXpledger)) {
+                    set("compression.type", &"lz4");
+                } else {
+                    // It is the one codec that every client reads as installed. KafkaJS, for one, has no other.
+                    set("compression.type", &"gzip");
+                    set("compression.level", &1);
+                }
                 set("linger.ms", &1);
                 // Transactions back to back are told to try again; the default would cost 100 ms each.
                 set("retry.backoff.ms", &2);
@@ -168,7 +181,7 @@ impl Settings {
             ClientRole::TopicQueries | ClientRole::GroupQueries(_) | ClientRole::Admin => {}
         }
         match role {
-            ClientRole::Producer => set("message.timeout.ms", &15_000),
+            ClientRole::Producer(_) => set("message.timeout.ms", &15_000),
             ClientRole::Transactor { timeout, .. } => set("transaction.timeout.ms", &timeout.as_millis()),
             ClientRole::Member { .. } => {
                 // The least that a default broker allows. A handover begins when it runs out.
@@ -208,7 +221,7 @@ impl Settings {
             ClientRole::Scan => consume(&self.reader_group(), "read_committed", "earliest"),
             ClientRole::Peek => consume(&self.reader_group(), "read_uncommitted", "earliest"),
             ClientRole::TopicQueries => set("isolation.level", &"read_uncommitted"),
-            ClientRole::Producer => set("enable.idempotence", &true),
+            ClientRole::Producer(_) => set("enable.idempotence", &true),
             ClientRole::Transactor { id, .. } => set("transactional.id", &id),
             ClientRole::Admin => {}
         }

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use uuid::Uuid;
+
 use super::tables::{Memory, keep_greater};
 use crate::curves::Curves;
-use crate::ports::{CurveStore, JournalStore, LastEvent, Result, SourceOffsets, SourceStore};
-use crate::primitives::StoreId;
+use crate::ports::{Arrivals, CurveStore, JournalStore, LastEvent, Result, SourceOffsets, SourceStore, Traffic};
+use crate::primitives::{Day, StoreId, Time};
 use crate::wire::journal::Fact;
 
 impl JournalStore for Memory {
@@ -47,6 +49,19 @@ impl SourceStore for Memory {
 
     async fn last_events(&self) -> Result<BTreeMap<String, LastEvent>> {
         Ok(self.tables().last_events.clone())
+    }
+
+    async fn traffic(&self, day: Day) -> Result<Traffic> {
+        let mut traffic = Traffic::new();
+        for ((period, source, _), arrivals) in self.tables().traffic.iter().filter(|(key, _)| key.0.day() == day) {
+            traffic.entry((*period, source.clone())).or_default().include(*arrivals);
+        }
+        Ok(traffic)
+    }
+
+    async fn save_traffic(&self, writer: Uuid, period: Time, source: &str, arrivals: Arrivals) -> Result<()> {
+        keep_greater(self.tables().traffic.entry((period, source.to_owned(), writer)).or_default(), &arrivals);
+        Ok(())
     }
 
     async fn save_last_event(&self, source: &str, last: LastEvent) -> Result<()> {

@@ -10,10 +10,10 @@ use uuid::Uuid;
 use crate::curves::Curves;
 use crate::ledger::{Erasure, Event, Head, Row, SumTree};
 use crate::ports::{
-    BlockSummary, Checkpoint, Contact, Epoch, Fingerprint, GrantPart, GrantRun, IndexedLetter, LastEvent,
+    Arrivals, BlockSummary, Checkpoint, Contact, Epoch, Fingerprint, GrantPart, GrantRun, IndexedLetter, LastEvent,
     LetterHistory, Notice, Offset, OutboxEntry, PartitionId, SourceOffsets,
 };
-use crate::primitives::{EventId, Period, PlayerId, StoreId};
+use crate::primitives::{EventId, Period, PlayerId, StoreId, Time};
 use crate::wire::activity::Activity;
 use crate::wire::journal::Fact;
 
@@ -52,6 +52,7 @@ pub struct Tables {
     pub ended_sessions: BTreeSet<Uuid>,
     pub curves: Curves,
     pub last_events: BTreeMap<String, LastEvent>,
+    pub traffic: BTreeMap<(Time, String, Uuid), Arrivals>,
 }
 
 impl Memory {

@@ -31,6 +31,7 @@ pub mod standby_repair;
 pub mod status;
 pub mod timeline;
 mod topics;
+pub mod traffic;
 pub mod verify;
 pub mod wait;
 pub mod words;

@@ -40,6 +40,11 @@ impl Names {
         }
     }
 
+    /// Of any deployment.
+    pub fn is_by_player(topic: &str) -> bool {
+        topic.ends_with(".by-player")
+    }
+
     /// Each topic with the number of partitions that it is created with.
     pub fn topics(&self, partitions: u32) -> [(&str, u32); 10] {
         [

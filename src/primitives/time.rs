@@ -29,6 +29,16 @@ impl Time {
         rfc_3339.or_else(|_| text.parse().map(jiff::Timestamp::as_millisecond)).ok().map(Self::from_millis)
     }
 
+    /// For a column of a table, whose reader takes the format of the first row for that of all.
+    pub fn with_millis(self) -> String {
+        self.utc().to_rfc3339_opts(SecondsFormat::Millis, true)
+    }
+
+    /// The start of its period of this length, counted from 1970.
+    pub fn floor(self, period: Duration) -> Self {
+        Self(self.0 - self.0 % (period.as_millis() as i64).max(1))
+    }
+
     pub fn millis(self) -> i64 {
         self.0
     }
@@ -66,8 +76,12 @@ impl Time {
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("is not a time with a zone, such as 2026-03-02T14:00:00Z, or a date, such as 2026-03-02")]
-pub struct TimeError;
+pub enum TimeError {
+    #[error("is not a time with a zone, such as 2026-03-02T14:00:00Z, or a date, such as 2026-03-02")]
+    Unreadable,
+    #[error("has a space before its zone: in a URL, write the + as %2B")]
+    BarePlus,
+}
 
 impl FromStr for Time {
     type Err = TimeError;
@@ -77,7 +91,10 @@ impl FromStr for Time {
         let midnight = |date: NaiveDate| Self::from_millis(date.and_time(NaiveTime::MIN).and_utc().timestamp_millis());
         // Without the check of length, 01-02-03 would be a day of the year 1.
         let date = || text.parse().ok().filter(|_| text.len() == 10).map(midnight);
-        Self::with_zone(text).or_else(date).ok_or(TimeError)
+        let with_a_plus = || text.rsplit_once(' ').and_then(|(time, zone)| Self::with_zone(&format!("{time}+{zone}")));
+        Self::with_zone(text)
+            .or_else(date)
+            .ok_or_else(|| with_a_plus().map_or(TimeError::Unreadable, |_| TimeError::BarePlus))
     }
 }
 
@@ -218,8 +235,12 @@ mod tests {
         assert_eq!(at("2026-03-02T16:00:00.123999+02:00").to_string(), "2026-03-02T14:00:00.123Z");
         assert_eq!(at("2026-03-02").next().to_string(), "2026-03-02T00:00:00.001Z");
         for unclear in ["2026-03-02T14:00:00", "02/03/2026", "01-02-03", ""] {
-            assert_eq!(unclear.parse::<Time>(), Err(TimeError));
+            assert_eq!(unclear.parse::<Time>(), Err(TimeError::Unreadable));
         }
+        for zoned in ["2026-03-02T14:00:00+0000", "2026-03-02T15:00:00+01", "2026-03-02T14:00Z"] {
+            assert_eq!(at(zoned).with_millis(), "2026-03-02T14:00:00.000Z");
+        }
+        assert_eq!("2026-03-02T15:00:00 01:00".parse::<Time>(), Err(TimeError::BarePlus));
     }
 
     #[test]

@@ -2,13 +2,17 @@
 
 use std::str::FromStr;
 
-use crate::primitives::IdError;
+use crate::primitives::{IdError, PlayerId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
     /// Without the space around it.
     Text(String),
     Number(f64),
+    /// Its format may show it as something else, such as `000123` or `10%`. That only matters where it is text.
+    FormattedNumber(f64),
+    /// A formula with no stored result.
+    NeverCalculated,
     Truth(bool),
     /// A workbook's date or time, in the order of ISO 8601.
     Date(String),
@@ -22,6 +26,8 @@ impl Cell {
         match self {
             Self::Text(_) => "text",
             Self::Number(_) => "a number",
+            Self::FormattedNumber(_) => "a number that its format may show as something else",
+            Self::NeverCalculated => "a formula that was never calculated",
             Self::Truth(_) => "true or false",
             Self::Date(_) => "a date or time",
             Self::Other(what) => what,
@@ -65,11 +71,34 @@ pub fn id<T: FromStr<Err = IdError>>(cell: &Cell) -> Result<T, String> {
         }
         Cell::Text(text) => match unwrapped(text) {
             Some(id) => id.replace("\"\"", "\"").parse(),
+            None if unguarded(text) != text => unguarded(text).parse(),
             None => check_bare(text).map(|()| text.parse())?,
         },
         other => return Err(format!("is {}, not an id: {FIX}", other.kind())),
     };
     parsed.map_err(|error| format!("the id {error}"))
+}
+
+/// With the apostrophe that stops a spreadsheet from taking text for a formula, if it needs one.
+pub fn guarded(text: &str) -> String {
+    format!("{}{text}", if needs_a_guard(text) { "'" } else { "" })
+}
+
+/// The reverse of [`guarded`].
+pub fn unguarded(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| needs_a_guard(rest)).unwrap_or(text)
+}
+
+/// Text that looks guarded gets a guard too, so that taking one off is never wrong.
+fn needs_a_guard(text: &str) -> bool {
+    pattern!(r"^'*\s*[=+@-]").is_match(text)
+}
+
+/// The cell that [`id`] reads as this id, for a sheet that is meant to come back.
+pub fn id_cell(text: &str) -> String {
+    let bare = guarded(text);
+    let reads_back = id::<PlayerId>(&Cell::text(&bare)).is_ok_and(|read| read.as_str() == text);
+    if reads_back { bare } else { format!("=\"{}\"", text.replace('"', "\"\"")) }
 }
 
 /// The text of `="007"`, which is how exporters keep a spreadsheet from making a number of it.
@@ -80,7 +109,9 @@ pub fn unwrapped(text: &str) -> Option<&str> {
 
 /// Refuses the other things that exporters put around an id, since each could also be a part of it.
 fn check_bare(text: &str) -> Result<(), String> {
-    let cause = if pattern!(r#"^=(?:["0-9]|[A-Za-z.]+\(|\$?[A-Z]{1,3}\$?[0-9]+$)"#).is_match(text) {
+    let cause = if text.contains(['\r', '\n', '\t']) {
+        "has several lines or columns, and so may be several ids"
+    } else if pattern!(r#"^=(?:["0-9]|[A-Za-z.]+\(|\$?[A-Z]{1,3}\$?[0-9]+$)"#).is_match(text) {
         "is a formula"
     } else if pattern!(r#"^(?:".*"|'.*'|“.*”|‘.*’)$"#).is_match(text) {
         "has quotes around it"

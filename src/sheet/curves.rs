@@ -19,6 +19,8 @@ const TOTAL_XP: Column = Column::required("total_xp", &[]);
 pub(super) const CURVE: Column = Column::required("curve", &["curve_name"]);
 const REWARD: Column = Column::required("reward", &["rewards"]).optional();
 const REPEAT: Column = Column::required("repeat", &["repeats"]).optional();
+/// The console writes the deployment and the version here, in a sheet that it gives out.
+pub(super) const DOWNLOADED_FROM: Column = Column::required("downloaded_from", &[]);
 
 pub type NamedCurves = BTreeMap<CurveName, Option<Arc<Curve>>>;
 
@@ -67,14 +69,19 @@ pub fn curves(
     mut warn: impl FnMut(&str),
 ) -> Result<NamedCurves, SheetError> {
     let open = |amount: Column| {
-        Table::open(bytes, tab, [LEVEL, amount, CURVE.optional(), REWARD, REPEAT]).map(|table| (table, amount))
+        Table::open(bytes, tab, [LEVEL, amount, CURVE.optional(), REWARD, REPEAT, DOWNLOADED_FROM.optional()])
+            .map(|table| (table, amount))
     };
-    let (mut table, amount) = match open(XP_TO_NEXT) {
-        Err(SheetError::NoHeader(problem)) => open(TOTAL_XP).map_err(|error| match error {
-            SheetError::NoHeader(_) => SheetError::NoHeader(format!("{problem}. total_xp may stand for xp_to_next")),
-            other => other,
-        })?,
-        opened => opened?,
+    let (mut table, amount) = match (open(XP_TO_NEXT), open(TOTAL_XP)) {
+        (Err(SheetError::NoHeader(problem)), Err(SheetError::NoHeader(_))) => {
+            return Err(SheetError::NoHeader(format!("{problem}. total_xp may stand for xp_to_next")));
+        }
+        (Ok((steps, _)), Ok((totals, _))) if steps.tab() != totals.tab() => {
+            let [first, second] = [steps, totals].map(|table| table.tab().unwrap_or_default().to_owned());
+            return Err(SheetError::TwoTabs(first, second));
+        }
+        (Err(SheetError::NoHeader(_)), totals) | (Ok(_), totals @ Err(SheetError::TwoTabs(..))) => totals?,
+        (steps, _) => steps?,
     };
     let mut spellings = Spellings::of(current.curves().keys());
     let wanted = name.map(|name| spellings.first(name.clone()));
@@ -85,7 +92,7 @@ pub fn curves(
     let amount_marks = table.marks(amount);
     let mut all = BTreeMap::<CurveName, LevelRows>::new();
     let mut placed_bad_rows = 0;
-    table.each_row(|row, [level, xp, curve, reward, repeat]| {
+    table.each_row(|row, [level, xp, curve, reward, repeat, _]| {
         let name = match names_curves {
             true => spellings.first(cell::id(curve).map_err(|cause| (CURVE, cause))?),
             false => wanted.clone().unwrap_or(CurveName::DEFAULT),
@@ -99,7 +106,7 @@ pub fn curves(
             return Err((LEVEL, format!("level {level} is repeated: it is in row {} too", first.row)));
         }
         let range = i64::from(amount == XP_TO_NEXT)..=MAX_XP;
-        let xp = (!xp.is_empty()).then(|| number::whole(xp, range, &amount_marks)).transpose();
+        let xp = (!is_blank_or_a_dash(xp)).then(|| number::whole(xp, range, &amount_marks)).transpose();
         let reward = read_reward(reward);
         let read = xp.as_ref().map_or(XpCell::Bad, |xp| xp.map_or(XpCell::Empty, XpCell::Xp));
         let repeat = read_yes_or_no(repeat);
@@ -119,11 +126,8 @@ pub fn curves(
     for (name, steps) in &all {
         let first = if amount == TOTAL_XP && !steps.contains_key(&1) { 2 } else { 1 };
         let mut problems = if every_row_has_a_level { gaps(steps, first) } else { Vec::new() };
-        let read = if amount == TOTAL_XP {
-            from_totals(steps, &mut problems)
-        } else {
-            from_steps(steps, has_rewards || has_repeats, &mut problems)
-        };
+        let read =
+            if amount == TOTAL_XP { from_totals(steps, &mut problems) } else { from_steps(steps, &mut problems) };
         problems.extend(misplaced_repeats(steps));
         // A sheet of totals may leave level 1 out, so a mistyped name in that row leaves no gap in the real curve.
         let may_be_mistyped = amount == TOTAL_XP && all.len() > 1 && !current.curves().contains_key(name);
@@ -149,7 +153,8 @@ pub fn curves(
             Some(current) => curve.with_rewards(current.rewards().clone()),
             None => curve.with_rewards(steps.iter().map(|(level, step)| (*level as Level, step.reward.clone()))),
         };
-        if has_rewards && !curve.reward(1).is_empty() {
+        let reward_so_far = current.curves().get(name).map_or("", |current| current.reward(1));
+        if !["", reward_so_far].contains(&curve.reward(1)) {
             warn(&format!("every mini starts at level 1, so that level's reward in curve {name} is never announced"));
         }
         curves.insert(name.clone(), Some(curve.into()));
@@ -158,6 +163,22 @@ pub fn curves(
         Some(wanted) => Err(SheetError::File(format!("no row has the curve {wanted}"))),
         None => Ok(curves),
     }
+}
+
+/// The first cell of the column `downloaded_from`, if the sheet has one.
+pub fn downloaded_from(bytes: &[u8], tab: Option<&str>) -> Option<String> {
+    let mut origin = None;
+    let read = Table::open(bytes, tab, [DOWNLOADED_FROM]).ok()?.each_row(|_, [cell]| {
+        if let Cell::Text(text) = cell {
+            origin.get_or_insert_with(|| text.clone());
+        }
+        Ok(())
+    });
+    read.ok().and(origin)
+}
+
+fn is_blank_or_a_dash(cell: &Cell) -> bool {
+    matches!(cell, Cell::Text(text) if ["", "-", "–", "—"].contains(&cell::unguarded(text)))
 }
 
 fn gaps(steps: &LevelRows, first: i64) -> Vec<CellProblem> {
@@ -184,9 +205,9 @@ fn misplaced_repeats(steps: &LevelRows) -> impl Iterator<Item = CellProblem> {
 fn read_yes_or_no(cell: &Cell) -> Result<bool, String> {
     let text = match cell {
         Cell::Text(text) => text.to_lowercase(),
-        Cell::Number(number) => number.to_string(),
+        Cell::Number(number) | Cell::FormattedNumber(number) => number.to_string(),
         Cell::Truth(truth) => return Ok(*truth),
-        Cell::Date(_) | Cell::Other(_) => return Err("must be yes, no or empty".into()),
+        Cell::Date(_) | Cell::NeverCalculated | Cell::Other(_) => return Err("must be yes, no or empty".into()),
     };
     match text.as_str() {
         "yes" | "y" | "true" | "x" | "1" => Ok(true),
@@ -195,8 +216,8 @@ fn read_yes_or_no(cell: &Cell) -> Result<bool, String> {
     }
 }
 
-/// The top level may have a row of its own, with no step, if the sheet has more columns or the curve no other level.
-fn from_steps(steps: &LevelRows, has_more_columns: bool, problems: &mut Vec<CellProblem>) -> Vec<i64> {
+/// The top level may have a row of its own, with no step.
+fn from_steps(steps: &LevelRows, problems: &mut Vec<CellProblem>) -> Vec<i64> {
     let mut read = Vec::new();
     let mut total = 0;
     for (index, LevelRow { row, amount, .. }) in steps.values().enumerate() {
@@ -208,9 +229,7 @@ fn from_steps(steps: &LevelRows, has_more_columns: bool, problems: &mut Vec<Cell
                 total += xp;
                 read.push(xp);
             }
-            XpCell::Empty if index + 1 < steps.len() || (index > 0 && !has_more_columns) => {
-                problems.push((*row, XP_TO_NEXT, "is empty".into()))
-            }
+            XpCell::Empty if index + 1 < steps.len() => problems.push((*row, XP_TO_NEXT, "is empty".into())),
             XpCell::Empty | XpCell::Bad => {}
         }
     }
@@ -243,9 +262,7 @@ fn from_totals(steps: &LevelRows, problems: &mut Vec<CellProblem>) -> Vec<i64> {
 /// As it was typed, without the apostrophe that stops a spreadsheet from taking it for a formula.
 fn read_reward(cell: &Cell) -> Result<SmolStr, String> {
     let text = match cell {
-        Cell::Text(text) => {
-            text.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(text)
-        }
+        Cell::Text(text) => cell::unguarded(text),
         Cell::Number(number) => &number.to_string(),
         other => return Err(format!("is {}: format the column as text, and enter it again", other.kind())),
     };

@@ -14,8 +14,8 @@ pub enum Mark {
 /// `meaning` is asked about a comma or a point only where the cell itself leaves it open.
 pub fn whole(cell: &Cell, range: RangeInclusive<i64>, meaning: impl Fn(char) -> Option<Mark>) -> Result<i64, String> {
     let number = match cell {
-        Cell::Number(number) if number.fract() == 0.0 => *number as i64,
-        Cell::Number(number) => return Err(format!("{number} is not a whole number")),
+        Cell::Number(number) | Cell::FormattedNumber(number) if number.fract() == 0.0 => *number as i64,
+        Cell::Number(number) | Cell::FormattedNumber(number) => return Err(format!("{number} is not a whole number")),
         Cell::Text(text) if text.is_empty() => return Err("is empty".into()),
         Cell::Text(text) => {
             text.parse().or_else(|_| spelled(text, meaning).map_err(|cause| format!("{} {cause}", quote(text))))?

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::curves::{CURVE, Spellings};
+use super::curves::{CURVE, DOWNLOADED_FROM, Spellings};
 use super::table::{Column, Table};
 use super::{MINI, SheetError, cell, date};
 use crate::curves::{MAX_RULES, Rule, Rules, Season};
@@ -17,15 +17,17 @@ pub fn rules<'a>(
     curves: impl Iterator<Item = &'a CurveName>,
     warn: impl FnMut(&str),
 ) -> Result<Rules, SheetError> {
-    let mut table = Table::open(bytes, None, [MINI, CURVE, FROM, UNTIL]).map_err(|error| match error {
-        SheetError::TwoTabs(first, second) => {
-            SheetError::File(format!("both {first:?} and {second:?} assign minis: keep the assignment in one tab"))
-        }
-        other => other,
-    })?;
+    let mut table = Table::open(bytes, None, [MINI, CURVE, FROM, UNTIL, DOWNLOADED_FROM.optional()]).map_err(
+        |error| match error {
+            SheetError::TwoTabs(first, second) => {
+                SheetError::File(format!("both {first:?} and {second:?} assign minis: keep the assignment in one tab"))
+            }
+            other => other,
+        },
+    )?;
     let known = Spellings::of(curves);
     let mut rules = BTreeMap::<MiniPattern, (usize, Rule)>::new();
-    table.each_row(|row, [minis, curve, from, until]| {
+    table.each_row(|row, [minis, curve, from, until, _]| {
         let minis: MiniPattern = cell::id(minis).map_err(|cause| (MINI, cause))?;
         let name: CurveName = cell::id(curve).map_err(|cause| (CURVE, cause))?;
         let unknown = || (CURVE, format!("there is no curve {}", cell::quote(name.as_str())));

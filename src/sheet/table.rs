@@ -9,12 +9,15 @@ use super::grid::{Grid, GridRow};
 use super::number::{Evidence, Mark};
 use super::problems::{Problems, SheetError};
 use super::quotes;
+use super::xlsx::MergedRange;
 
 const MAX_ROWS: usize = 2_000_000;
 /// Rows of title and notes that may stand above the header.
 const MAX_ROWS_ABOVE: usize = 100;
 const MAX_COLUMNS_LISTED: usize = 20;
 const OPEN_QUOTE: &str = "has a quote (\") that its cell does not close: close it, or remove it";
+const NEVER_CALCULATED: &str = "is a formula that was never calculated: open the workbook in a spreadsheet, \
+    recalculate it, and save it";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Column {
@@ -43,6 +46,7 @@ impl Column {
 
 pub struct Table<'a, const N: usize> {
     grid: Grid<'a>,
+    columns: [Column; N],
     header_row: usize,
     header: Vec<Cell>,
     places: [Option<usize>; N],
@@ -57,9 +61,12 @@ impl<'a, const N: usize> Table<'a, N> {
         let mut missing: Vec<&str> = required().map(|column| column.name).collect();
         let mut found = Vec::new();
         let mut open_quote = None;
+        let mut unreadable = None;
+        let mut is_a_workbook = true;
         for grid in Grid::candidates(bytes, tab)? {
+            is_a_workbook = grid.tab().is_some();
             let mut above = 0;
-            grid.visit(|GridRow { number: row, cells, text }| {
+            let visited = grid.visit(|GridRow { number: row, cells, text }| {
                 if grid.separator().is_some_and(|separator| quotes::has_open_quote(text, separator)) {
                     open_quote.get_or_insert(row);
                 }
@@ -76,7 +83,12 @@ impl<'a, const N: usize> Table<'a, N> {
                 }
                 above += 1;
                 if above > MAX_ROWS_ABOVE { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            })?;
+            });
+            // Under a wrong separator, a quote may seem never to close.
+            unreadable = unreadable.or(visited.err());
+        }
+        if let Some(error) = unreadable.filter(|_| is_a_workbook || found.is_empty()) {
+            return Err(error);
         }
         if let [(Grid::Tab(_, first), ..), (Grid::Tab(_, second), ..), ..] = &found[..] {
             return Err(SheetError::TwoTabs(first.clone(), second.clone()));
@@ -87,11 +99,15 @@ impl<'a, const N: usize> Table<'a, N> {
             let all: Vec<&str> = required().map(|column| column.name).collect();
             let advice = match open_quote {
                 Some(row) => format!("Row {row} {OPEN_QUOTE}"),
+                None if is_a_workbook => "A hidden tab is read only if it is named".to_owned(),
                 None => "Cells must be split by commas, semicolons or tabs, in UTF-8".to_owned(),
             };
             let all = all.join(", ");
             let missing = missing.join(", ");
-            return Err(SheetError::NoHeader(format!("no row has the headers {all}; missing: {missing}. {advice}")));
+            let place = if is_a_workbook && tab.is_none() { "visible tab" } else { "row" };
+            return Err(SheetError::NoHeader(format!(
+                "no {place} has the headers {all}; missing: {missing}. {advice}"
+            )));
         };
         if let Some(twice) = columns.iter().find(|column| header.iter().filter(|cell| column.heads(cell)).count() > 1) {
             return Err(SheetError::File(format!("row {header_row}: the column {} is there twice", twice.name)));
@@ -101,7 +117,12 @@ impl<'a, const N: usize> Table<'a, N> {
         let required_places = required_places.collect();
         let problems = Problems::default();
         let warnings = Vec::new();
-        Ok(Self { grid, header_row, header, places, required_places, problems, warnings })
+        Ok(Self { grid, columns, header_row, header, places, required_places, problems, warnings })
+    }
+
+    /// `None` for a text file.
+    pub fn tab(&self) -> Option<&str> {
+        self.grid.tab()
     }
 
     pub fn has(&self, column: Column) -> bool {
@@ -131,7 +152,8 @@ impl<'a, const N: usize> Table<'a, N> {
         mut read: impl FnMut(usize, [&Cell; N]) -> Result<(), (Column, String)>,
     ) -> Result<(), SheetError> {
         let empty = Cell::text("");
-        let hidden = self.grid.hidden_rows()?;
+        let layout = self.grid.layout()?;
+        layout.merged.iter().for_each(|range| self.check_merged(range));
         let mut rows = 0;
         let mut hidden_rows = 0;
         let mut is_filled = Vec::new();
@@ -141,6 +163,8 @@ impl<'a, const N: usize> Table<'a, N> {
                 self.problems.add(format_args!("row {}: {problem}", row.number));
             } else if row.number <= self.header_row || wanted.iter().all(|cell| cell.is_empty()) {
                 return ControlFlow::Continue(());
+            } else if let Some(index) = wanted.iter().position(|cell| **cell == Cell::NeverCalculated) {
+                self.complain(row.number, self.columns[index], NEVER_CALCULATED);
             } else if self.spills(row.cells) {
                 let fix = "write a number such as 1,000 in plain digits";
                 self.problems.add(format_args!("row {}: has more cells than the header; {fix}", row.number));
@@ -148,7 +172,7 @@ impl<'a, const N: usize> Table<'a, N> {
                 self.complain(row.number, column, &cause);
             }
             rows += 1;
-            hidden_rows += usize::from(hidden.binary_search(&row.number).is_ok());
+            hidden_rows += usize::from(layout.hidden_rows.binary_search(&row.number).is_ok());
             is_filled.resize(row.cells.len().max(is_filled.len()), false);
             is_filled.iter_mut().zip(row.cells).for_each(|(is_filled, cell)| *is_filled |= !cell.is_empty());
             if rows > MAX_ROWS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -161,6 +185,20 @@ impl<'a, const N: usize> Table<'a, N> {
             0 => Err(SheetError::File(format!("there are no rows below the header in row {}", self.header_row))),
             1..=MAX_ROWS => Ok(()),
             _ => Err(SheetError::File(format!("there are more than {MAX_ROWS} rows: split the sheet"))),
+        }
+    }
+
+    /// A workbook stores the value of merged cells in the first of them alone, and shows it in all.
+    fn check_merged(&mut self, MergedRange { rows, columns }: &MergedRange) {
+        let is_covered =
+            |place: usize| columns.contains(&place) && (rows.start() != rows.end() || place != *columns.start());
+        let covered = self.places.iter().position(|place| place.is_some_and(is_covered));
+        if let Some(index) = covered.filter(|_| *rows.start() > self.header_row) {
+            self.complain(
+                *rows.start(),
+                self.columns[index],
+                "is merged with other cells: unmerge them, and fill in each",
+            );
         }
     }
 

@@ -2,6 +2,7 @@ use rust_xlsxwriter::Workbook;
 
 use super::*;
 use crate::curves::{CurveEdit, CurveSet};
+use crate::ops::grant::{Amount, Paid};
 
 fn rows(sheet: impl AsRef<[u8]>) -> Result<Vec<(String, i64)>, String> {
     let amounts = amounts(sheet.as_ref(), None, Paid::Nothing, |_| ()).map_err(|error| error.to_string())?;
@@ -108,7 +109,7 @@ fn a_curve_is_read_in_any_order_and_refused_with_its_row() {
         ("1,5\n2,1,000\n3,5", "row 3: has more cells"),
         ("1,5\n2,x\n3,5", "row 3, column xp_to_next"),
         ("1,5\n20,5\n3,5\n4,5", "level 2 is missing"),
-        ("1,5\n2,", "row 3, column xp_to_next: is empty"),
+        ("1,5\n2,\n3,5", "row 3, column xp_to_next: is empty"),
         ("1,0", "row 2, column xp_to_next: 0 is not from 1"),
         ("1,-4", "row 2, column xp_to_next: -4 is not from 1"),
         ("1,2.5", "row 2, column xp_to_next: \"2.5\" is not a whole number"),
@@ -149,7 +150,7 @@ fn named_curves_read_alike_from_steps_and_from_totals() {
         ("level,total_xp\n1,0\n2,5\n3,5", "row 4, column total_xp: 5 is not above the 5"),
         ("level,total_xp\n3,5", "level 2 is missing"),
         ("curve,level,total_xp\nepci,1,0\nepic,2,5", "row 2, column total_xp: curve \"epci\" would have no step"),
-        ("level,xp_to_next\n1,5\n2,", "row 3, column xp_to_next: is empty"),
+        ("level,xp_to_next\n1,5\n2,-\n3,5", "row 3, column xp_to_next: is empty"),
         ("level,xp_to_next,repeat\n1,5,yes\n2,5,", "row 2, column repeat: only the last row that has a step"),
         ("level,xp_to_next,repeat\n1,5,often", "must be yes, no or empty"),
         ("level,xp\n1,0", "total_xp may stand for xp_to_next"),
@@ -256,12 +257,13 @@ fn a_wrapped_id_is_unwrapped_or_refused() {
         (r#"="'007'""#, "'007'"),
         ("o'neil", "o'neil"),
         ("=sniper=", "=sniper="),
+        ("'=sniper=", "=sniper="),
     ] {
         assert_eq!(read(cell), Ok(vec![(format!("{id}/m"), 5)]));
     }
     for (cell, cause) in [
         ("'70000000000000123", "mark for text"),
-        ("'=sniper=", "mark for text"),
+        ("\"ann\nben\"", "several ids"),
         ("'007'", "has quotes"),
         (" \"007\"", "has quotes"),
         ("=7000", "is a formula"),
@@ -348,4 +350,32 @@ fn a_list_of_players_is_read_from_its_own_column_and_never_without_a_header() {
     }
     assert!(read("ana\nbo").unwrap_err().contains("missing: player"));
     assert!(read("player\nana,bo").unwrap_err().contains("row 2"));
+}
+
+#[test]
+fn the_top_level_may_have_a_dash_or_nothing_for_its_step() {
+    for top in ["", "-", "–"] {
+        assert_eq!(read_curves(&format!("level,xp_to_next\n1,20\n2,{top}"), None).unwrap(), ["default [20] {}"]);
+    }
+}
+
+#[test]
+fn every_id_that_we_write_into_a_sheet_reads_back() {
+    for id in
+        ["-Nabc_9", "@vip", "+1", "=A1", "'-x", "''=y", " a ", " -a", "1.0", "1,000", "\"q\"", "'007", "#N/A", "o'neil"]
+    {
+        let mut sheet = csv::Writer::from_writer(b"player,mini,xp\n".to_vec());
+        sheet.write_record([&id_cell(id), "m", "5"]).unwrap();
+        assert_eq!(rows(sheet.into_inner().unwrap()), Ok(vec![(format!("{id}/m"), 5)]));
+    }
+    assert_eq!(["-Nabc_9", "@vip", "ana"].map(id_cell), ["'-Nabc_9", "'@vip", "ana"]);
+}
+
+#[test]
+fn a_row_past_the_limits_is_refused_and_many_short_rows_are_not() {
+    for row in [",".repeat(3 << 20), ",".repeat(20_000), format!("a,m,\"{}", "é\n".repeat(1 << 20))] {
+        assert!(rows(format!("player,mini,xp\n{row}")).unwrap_err().starts_with("row 2 has more than 16384 cells"));
+    }
+    let long_rows = format!("a,m,1,{}\n", "x".repeat(1000)).repeat(3000);
+    assert_eq!(rows(format!("player,mini,xp,note\n{long_rows}")), Ok(vec![("a/m".into(), 3000)]));
 }

@@ -39,15 +39,18 @@ impl Builds {
     }
 
     /// In Prometheus's text format.
-    pub fn render(&self) -> String {
-        self.counter("xpledger_build_entries_total", "Awards counted, by build.", |counts| counts.entries)
-            + &self.counter("xpledger_build_xp_total", "XP that those awards gave, by build.", |counts| counts.xp)
+    pub fn render(&self, deployment: &str) -> String {
+        self.counter(deployment, "xpledger_build_entries_total", "Awards counted, by build.", |counts| counts.entries)
+            + &self.counter(deployment, "xpledger_build_xp_total", "XP that those awards gave, by build.", |counts| {
+                counts.xp
+            })
     }
 
-    fn counter(&self, name: &str, help: &str, value: impl Fn(&Counts) -> u64) -> String {
+    fn counter(&self, deployment: &str, name: &str, help: &str, value: impl Fn(&Counts) -> u64) -> String {
         let mut text = format!("# HELP {name} {help}\n# TYPE {name} counter\n");
         for (build, counts) in &self.0 {
-            writeln!(text, "{name}{{build=\"{}\"}} {}", sanitize_label_value(build), value(counts)).ok();
+            let build = sanitize_label_value(build);
+            writeln!(text, "{name}{{deployment=\"{deployment}\",build=\"{build}\"}} {}", value(counts)).ok();
         }
         text
     }
@@ -64,11 +67,11 @@ mod tests {
         let start = Instant::now();
         (0..MOST_BUILDS + 3).for_each(|number| builds.add(&number.to_string(), tally, start));
         assert_eq!(builds.0.len(), MOST_BUILDS + 1);
-        assert!(builds.render().contains("xpledger_build_xp_total{build=\"other\"} 15\n"));
+        assert!(builds.render("xp").contains("xpledger_build_xp_total{deployment=\"xp\",build=\"other\"} 15\n"));
 
         builds.add("new \"one\"\n", tally, start + RETIRED_AFTER);
-        let rendered = builds.render();
+        let rendered = builds.render("xp");
         let series: Vec<&str> = rendered.lines().filter(|line| line.starts_with("xpledger_build_xp")).collect();
-        assert_eq!(series, [r#"xpledger_build_xp_total{build="new \"one\"\n"} 5"#]);
+        assert_eq!(series, [r#"xpledger_build_xp_total{deployment="xp",build="new \"one\"\n"} 5"#]);
     }
 }

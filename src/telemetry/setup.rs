@@ -27,13 +27,18 @@ pub fn start_logging(format: LogFormat, level: LevelFilter) {
 }
 
 #[derive(Clone)]
-pub struct Metrics(PrometheusHandle);
+pub struct Metrics {
+    recorded: PrometheusHandle,
+    deployment: String,
+}
 
 impl Metrics {
-    pub fn start(partitions: u32) -> Result<Self, BuildError> {
+    /// Every series has the deployment's name as a label, so that several deployments can share a Prometheus.
+    pub fn start(deployment: &str, partitions: u32) -> Result<Self, BuildError> {
         let requests = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0];
         let delays = [0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 21_600.0, 86_400.0, 604_800.0];
         let handle = PrometheusBuilder::new()
+            .add_global_label("deployment", deployment)
             .set_buckets(&delays)?
             .set_buckets_for_metric(Matcher::Suffix("request_seconds".into()), &requests)?
             .install_recorder()?;
@@ -44,16 +49,16 @@ impl Metrics {
         metrics::counter!("xpledger_foreign_records_total").increment(0);
         metrics::gauge!("xpledger_replay_due_partitions").increment(0);
         metrics::gauge!("xpledger_partitions").set(partitions);
-        Ok(Self(handle))
+        Ok(Self { recorded: handle, deployment: deployment.to_owned() })
     }
 
     pub fn render(&self) -> String {
-        self.0.render() + &super::builds::BUILDS.lock().render()
+        self.recorded.render() + &super::builds::BUILDS.lock().render(&self.deployment)
     }
 
     /// Folds samples into their buckets. Unless this is called often, they pile up.
     pub fn tidy(&self) {
-        self.0.run_upkeep();
+        self.recorded.run_upkeep();
     }
 }
 

@@ -1,6 +1,7 @@
 //! Finding a player or a match in a producer's message, which may be of any format or of none.
 
 use super::{fields, input, json, v1};
+use crate::primitives::Time;
 
 /// The id and the awards of a match or grant, whether or not they would pass the checks.
 pub fn content(value: &[u8]) -> Option<(String, Vec<v1::Award>)> {
@@ -8,6 +9,12 @@ pub fn content(value: &[u8]) -> Option<(String, Vec<v1::Award>)> {
     let as_either = || input::decode::<v1::XpGranted>(value).map(|grant| (grant.grant_id, grant.awards));
     let content = as_match.map_or_else(as_either, |message| Ok((message.match_id, message.awards)));
     content.ok().filter(|(id, awards)| !id.is_empty() && !awards.is_empty())
+}
+
+/// When the match ended, or the grant was made.
+pub fn event_time(value: &[u8]) -> Option<Time> {
+    let of_a_match = json::read_match(value).ok().and_then(|message| message.ended_at);
+    of_a_match.or_else(|| input::decode::<v1::XpGranted>(value).ok()?.granted_at).map(super::time)
 }
 
 /// Whether the value is a message with this player's awards, or a match or grant of this id. A value

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
@@ -77,8 +78,34 @@ class Console:
         self.page.evaluate("text => navigator.clipboard.writeText(text)", text)
         field.press("ControlOrMeta+v")
 
+    def saved_by(self, button: str, within: Locator | None = None) -> Path:
+        with self.page.expect_download() as download:
+            self.press(button, within)
+        path = Path(download.value.suggested_filename)
+        download.value.save_as(path)
+        return path
+
+    def holds(self, label: str, values: list[str]) -> None:
+        fields = self.page.get_by_label(label, exact=True)
+        expect(fields).to_have_count(len(values))
+        for index, value in enumerate(values):
+            expect(fields.nth(index)).to_have_value(value)
+
+    def apply(self, outcome: str, button: str = "Apply now") -> None:
+        self.press("See the effect")
+        self.confirm(button, outcome)
+
+    def colleague(self) -> "Console":
+        """In a browser of their own."""
+        other = Console(self.page.context.browser.new_context().new_page(), self.address)
+        other.open("")
+        other.sign_in("admin")
+        return other
+
     def fits(self) -> None:
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth"), self.page.url
+        hidden_columns = "[...document.querySelectorAll('main .scroll')].some(it => it.scrollWidth > it.clientWidth + 1)"
+        assert not self.page.evaluate(hidden_columns), self.page.url
 
 
 @contextmanager

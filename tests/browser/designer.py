@@ -1,11 +1,8 @@
-from console import ADDRESS, Console, console, expect
+from console import console, expect
 
 with console("designer") as it:
     page = it.page
     steps, rewards = page.get_by_label("XP to next", exact=True), page.get_by_label("Reward", exact=True)
-    rival = Console(page.context.new_page())
-    rival.page.goto(f"{ADDRESS}/console/curves")
-    page.bring_to_front()
 
     # Cells are typed and pasted, and a bad one is named by its level.
     it.follow("Curves")
@@ -18,25 +15,21 @@ with console("designer") as it:
     expect(steps.nth(1)).to_be_focused()
     it.paste(steps.nth(1), '4\t=a hat\r\n6\t"a ""gold""\ncape"\r\n')
     expect(page.locator("[data-total]").nth(3)).to_have_text("12")
+    it.shows("11 levels, and 647 XP to the top")
     it.press("Remove the last level")
     it.press("Add a level")
     it.type("300")
     it.fill(it.main, {"Note": "slower start"})
     it.press("See the effect")
     it.figure("minis that lose levels", "1")
-    it.shows("Levels will fall", "Minis at each level", within=it.dialog)
+    it.shows("Levels will fall for 1 mini", "Minis at each level", within=it.dialog)
     it.press("Go back")
     page.get_by_label("Keep levels").check()
     it.press("See the effect")
+    it.figure("minis that lose levels", "0")
+    it.figure("XP in the grant", "2")
     it.confirm("Apply now", "Version 2 is in force. 1 mini got 2 XP")
-    with page.expect_download() as download:
-        it.press("Download as a sheet")
-    download.value.save_as(download.value.suggested_filename)
-
-    # Another designer still has version 1 open.
-    rival.page.get_by_label("XP to next", exact=True).first.fill("9")
-    rival.press("See the effect")
-    rival.shows("the-designer has made version 2 since you read version 1", within=rival.dialog)
+    it.saved_by("Download as a sheet")
 
     it.follow("Upload")
     page.get_by_label("Upload a sheet").set_input_files("studio.xlsx")
@@ -49,13 +42,15 @@ with console("designer") as it:
     with page.expect_navigation():
         it.press("Add")
     it.shows("A new curve")
+    it.paste(steps.first, "5\n7\n")
+    it.holds("XP to next", ["5", "7", ""])
     it.press("See the effect")
     it.confirm("Apply now", "Version 4 is in force")
     it.follow("Minis")
     it.press("Add a row")
     it.type("gnoll", "brutes")
     it.press("See the effect")
-    it.shows("2 come from other curves", within=it.dialog)
+    it.shows("2 minis will move to the curve brutes", within=it.dialog)
     it.confirm("Apply now", "Version 5 is in force")
 
     it.follow("Upload")
@@ -68,7 +63,9 @@ with console("designer") as it:
     it.confirm("Cancel the change", "The change is cancelled")
 
     it.follow("Versions")
-    it.follow("Roll back to 2…")
+    it.open("/curves/compare?from=3&to=2")
+    expect(page.get_by_role("button", name="See the effect")).to_have_count(0)
+    it.follow("See what a rollback to version 2 would change")
     it.shows("From version 5 to version 2", "Curve brutes is removed")
     it.press("See the effect")
     it.confirm("Apply now", "Version 6 is in force")

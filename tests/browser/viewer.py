@@ -9,6 +9,7 @@ EMPTY = {
     "/curves/versions": "the first curve",
     "/curves/compare?from=1&to=1": "No difference",
     "/grants": "No grants",
+    "/level-ups": "This needs the support role",
     "/grant?id=none": "There is no grant none",
     "/dead-letters": "No open dead letters",
     "/activity": "Nothing to list",

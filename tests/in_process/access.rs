@@ -69,11 +69,12 @@ fn walk_every_route(address: &str, has: impl Fn(Setting) -> bool, config: &str) 
                 let path = format!("{}?unknown=1", route.replace(['{', '}'], ""));
                 let reply = request(&client, address, method, &path, headers, "{}");
                 let has_a_secret = headers.len() > 1;
+                let is_a_read = (method == "get" && READS.contains(&route.as_str())) || route == "/v1/players";
                 let wanted: &[u16] = match (method.as_str(), route.as_str()) {
                     (_, "/readyz") => &[200, 503],
                     ("get", route) if ALWAYS_OPEN.contains(&route) => &[200],
-                    ("get", route) if READS.contains(&route) && (reads_are_open || has_a_secret) => &[400],
-                    ("get", route) if READS.contains(&route) => &[401],
+                    _ if is_a_read && (reads_are_open || has_a_secret) => &[400],
+                    _ if is_a_read => &[401],
                     _ if !has(Setting::User) => &[404, 405],
                     ("delete", "/v1/session") => &[200],
                     _ if *is_a_user || route == "/v1/session" => &[400],

@@ -3,6 +3,8 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
+use xpledger::ports::{Arrivals, LastEvent, SourceStore};
+
 use crate::prelude::*;
 
 fn totals(xp: &Deployment, player: &str) -> Vec<String> {
@@ -56,7 +58,8 @@ fn support_grants_corrects_and_handles_dead_letters_and_an_admin_erases() {
     // ana's matches give 505, of which Monday's 504 are doubled, and the grant 20.
     assert_eq!([totals(&xp, "ana"), totals(&xp, "bo"), totals(&xp, "di")], [vec!["1029"], vec!["0"], vec![]]);
     assert_eq!(column(&xp.json("grants list")["grants"], "author"), ["the-support"; 4]);
-    let export: Value = serde_json::from_slice(&std::fs::read(xp.folder.path().join("di.json")).unwrap()).unwrap();
+    let export: Value =
+        serde_json::from_slice(&std::fs::read(xp.folder.path().join("player-di.json")).unwrap()).unwrap();
     assert_eq!(column(&export["entries"], "source_id"), ["m3", "double"]);
     xp.wait_until_well();
 }
@@ -84,4 +87,65 @@ fn the_demo_fills_every_page_and_needs_no_sign_in() {
         curves.contains("A quicker start")
     });
     browse("demo.py", http, tempfile::TempDir::new().unwrap().path());
+}
+
+#[test]
+fn two_designers_lose_no_work_and_a_season_is_one_draft() {
+    let xp = Deployment::with_staff("");
+    let instance = xp.start_ready("run");
+    xp.play(&[win("m", "ana", 12)]);
+    xp.settle();
+    browse("drafts.py", &instance.http, xp.folder.path());
+
+    assert_eq!(column(&xp.json("curve show")["levels"], "xp_to_next")[..4], ["2", "4", "8", "10"]);
+    let all = instance.ask("viewer", "/v1/curves", &Value::Null).1;
+    let season = &all["curves"][1];
+    assert_eq!(
+        (column(&season["levels"], "xp_to_next"), &season["repeats"]),
+        (vec!["12".into(), "25".into()], &json!(true))
+    );
+    let rule =
+        json!({ "mini": "pass.*", "curve": "season", "from": "2999-01-12T00:00:00Z", "until": "2999-04-01T00:00:00Z" });
+    assert_eq!((&all["minis"], &all["scheduled"]), (&json!([rule]), &Value::Null));
+}
+
+#[test]
+fn support_finds_its_way_through_long_lists_and_is_told_only_what_happened() {
+    let xp = Deployment::with_staff("max_grant_xp = 1000");
+    let instance = xp.start_ready("run");
+    let refused = |number: i64| {
+        let awards = vec![award("cheat", "gnoll", -1), award(&format!("bystander-{number}"), "gnoll", 9)];
+        played(&format!("bad-{number}"), MONDAY, awards)
+    };
+    let daily = |number: i64| played(&format!("day-{number}"), MONDAY + number * DAY, vec![award("ana", "gnoll", 1)]);
+    let on_a_troll = |player: &str| played(player, MONDAY, vec![award(player, "troll", 5)]);
+    xp.play(&Vec::from_iter(
+        (0..120).map(refused).chain((0..90).map(daily)).chain([win("m", "..", 1), on_a_troll("early")]),
+    ));
+    xp.produce("us.match-end", "{\"match_id\":");
+    xp.settle();
+    xp.ok("adjust --factor 2 --since 2026-03-02 --until 2026-03-03 --mini tr* --id double --reason r");
+    xp.play(&[on_a_troll("late")]);
+    xp.settle();
+    browse("lists.py", &instance.http, xp.folder.path());
+    assert_eq!([totals(&xp, "ana"), totals(&xp, "early"), totals(&xp, "late")], [["95"], ["10"], ["10"]]);
+}
+
+#[test]
+fn the_overview_shows_a_quiet_datacenter_and_goes_stale_when_the_server_hangs() {
+    let xp = Deployment::with_staff("");
+    let instance = xp.start_ready("run");
+    let ago = |minutes: u64| now().before(std::time::Duration::from_secs(60 * minutes));
+    futures::executor::block_on(async {
+        for minutes in [26, 21, 16] {
+            let period = ago(minutes).floor(xpledger::ports::TRAFFIC_PERIOD);
+            let arrivals = Arrivals { awards: 5000, ..Arrivals::default() };
+            xp.store.save_traffic(uuid::Uuid::nil(), period, "us", arrivals).await.unwrap();
+        }
+        xp.store.save_last_event("us", LastEvent { arrived_at: ago(16), event_time: ago(16) }).await.unwrap();
+    });
+    xp.play(&[win("m", "ana", 1)]);
+    wait_for("the finding", || xp.findings() == ["source_quiet"]);
+    browse("overview.py", &instance.http, xp.folder.path());
+    assert_eq!(column(&instance.ask("viewer", "/v1/traffic", &Value::Null).1["sources"]["eu"], "awards"), ["1"]);
 }

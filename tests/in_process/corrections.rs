@@ -195,6 +195,7 @@ fn a_live_game_moves_in_without_paying_or_counting_anything_twice() {
     xp.settle();
     assert_eq!(xp.json("replay")["sources"][1]["skipped"], 1);
     instance.expect(&totals([&win("a", "ana", 20), &win("b", "bo", 10)]));
+    xp.wait_until_well();
     assert_announced(
         &xp.level_ups(),
         &[("ana", 5), ("bo", 3), ("bo", 4)].map(|(player, level)| (player.into(), "gnoll".into(), level)),

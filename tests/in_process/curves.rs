@@ -72,6 +72,7 @@ fn a_move_keeps_levels_and_its_rollback_says_first_what_the_grant_will_announce(
 
     let said = text(&xp.run("curve rollback"));
     assert_says(&said, &["level-ups to announce", "announces 2 level-ups", "xpledger grants undo keep-levels-v2"]);
+    xp.settle_marks();
     xp.ok("grants undo keep-levels-v2 --reason rollback");
     xp.settle_marks();
     let gnoll = &instance.get("/v1/players/ana").1["minis"][0];

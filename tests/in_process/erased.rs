@@ -13,7 +13,7 @@ const LEAVER: &str = "leaver-7f3a";
 const THEIR_MINI: &str = "heirloom";
 
 /// Every command that can print something of a player. `WHO` is tried as the leaver and as another player.
-const COMMANDS: [&str; 28] = [
+const COMMANDS: [&str; 29] = [
     "tail",
     "tail --player WHO",
     "show WHO",
@@ -32,6 +32,7 @@ const COMMANDS: [&str; 28] = [
     "grants show double",
     "grants show refund-WHO",
     "grants undo shared --reason r --dry-run",
+    "level-ups revoke --all --id all --reason r --dry-run",
     "erase WHO --check",
     "erase WHO --dry-run",
     "dead-letters list",
@@ -110,7 +111,7 @@ fn no_command_route_or_page_shows_an_erased_player() {
     assert!(!instance.log().contains(LEAVER));
 
     let remains = xp.json(&format!("erase {LEAVER} --check"));
-    assert_eq!(column(&remains["topics"], "records")[2..4], ["4", "4"], "the grants and the dead letters");
+    assert_eq!(column(&remains["topics"], "records")[3..5], ["4", "4"], "the grants and the dead letters");
     let shared = read("/v1/grants/shared");
     assert_eq!(["players", "erased_players", "xp_added"].map(|key| &shared[key]), [1, 1, 4]);
     assert_eq!(column(&read(&format!("/v1/activity?player={LEAVER}&action=grant"))["activity"], "id"), [""; 0]);
@@ -161,7 +162,10 @@ fn every_route_and_page_hides_them(instance: &Instance) {
         let headers = [("cookie", cookie.as_str()), JSON, ("accept", "application/x-ndjson")];
         let reply = instance.request(method, path, &headers, body);
         assert!([200, 404].contains(&reply.status().as_u16()), "{path}: {reply:?}");
-        assert!(method == "get" || reply.body().contains(r#""status":200"#), "{path}: {reply:?}");
+        assert!(
+            method == "get" || path == "/v1/players" || reply.body().contains(r#""status":200"#),
+            "{path}: {reply:?}"
+        );
         reply.into_body()
     };
     let mut paths = Vec::from_iter(PAGES.map(|page| format!("/console{}", page.replace("ID", "WHO"))));
@@ -185,6 +189,7 @@ fn every_route_and_page_hides_them(instance: &Instance) {
 fn paths_of(route: &str) -> Vec<String> {
     match route {
         "/v1/players" => vec![format!("{route}?id=WHO")],
+        "/v1/player-export" => vec![format!("{route}?player=WHO")],
         "/v1/players/{id}/matches/{match_id}" => vec!["/v1/players/WHO/matches/m-1?ended_at=2026-03-02".into()],
         "/v1/curves/versions/{id}" => vec![route.replace("{id}", "1")],
         "/v1/grants/{id}" => ["shared", "double", "refund-WHO"].map(|id| route.replace("{id}", id)).into(),
@@ -195,7 +200,11 @@ fn paths_of(route: &str) -> Vec<String> {
 /// `None` for a route that reads nothing of any player.
 fn body_of(route: &str) -> Option<Value> {
     let mut body = match route {
-        "/v1/session" | "/v1/curves/cancel" => return None,
+        "/v1/session" | "/v1/curves/cancel" | "/v1/curve-sheets" | "/v1/level-ups/pause" | "/v1/level-ups/resume" => {
+            return None;
+        }
+        "/v1/players" => return Some(json!({ "id": ["WHO"] })),
+        "/v1/level-ups/revoke" => json!({ "id": "all", "reason": "r", "all": true }),
         "/v1/erasures/check" => return Some(json!({ "player": "WHO" })),
         "/v1/dead-letters/retry" => return Some(json!({ "filter": {} })),
         "/v1/dead-letters/dismiss" => json!({ "filter": {} }),

@@ -6,9 +6,13 @@ use std::net::TcpStream;
 
 use crate::prelude::*;
 
-pub const PAGES: [&str; 16] = [
+/// So many of the first [`PAGES`].
+const PAGES_WITHOUT_USERS_TEXT: usize = 4;
+pub const PAGES: [&str; 18] = [
     "",
     "/parts/status",
+    "/parts/traffic",
+    "/level-ups",
     "/parts/level-ups",
     "/player?id=ID",
     "/player?id=ID&mini=ID",
@@ -30,7 +34,7 @@ fn posts() -> impl Iterator<Item = &'static str> {
 }
 
 fn status(instance: &Instance, method: &str, path: &str, headers: &[(&str, &str)]) -> u16 {
-    instance.request(method, &path.replace("{id}", "1"), headers, "{}").status().as_u16()
+    instance.request(method, &path.replace("{id}", "1"), headers, r#"{"unknown":1}"#).status().as_u16()
 }
 
 #[test]
@@ -52,7 +56,8 @@ fn every_route_admits_its_roles_alone_by_token_session_or_proxy() {
             (method.as_str(), route.as_str(), operation["security"][0]["bearer"][0].as_str())
         })
     });
-    let guarded = described.filter(|(method, _, role)| *method != "get" || role.is_some());
+    let guarded =
+        described.filter(|(method, route, role)| (*method != "get" && *route != "/v1/players") || role.is_some());
     assert_eq!(BTreeSet::from_iter(guarded), NEEDS.map(|(method, route, role)| (method, route, Some(role))).into());
 
     for role in ROLES {
@@ -115,7 +120,7 @@ fn with_no_user_there_is_no_console_and_no_route_that_writes() {
     let mut xp = Deployment::new();
     xp.env.insert("XPLEDGER_HTTP__TOKEN", "game".into());
     let instance = xp.start_ready("run --only http");
-    let others = [("get", "/console"), ("get", "/console/script.js"), ("post", "/v1/session")];
+    let others = [("get", "/console"), ("get", "/console/scripts/main.js"), ("post", "/v1/session")];
     for (method, route) in NEEDS.map(|(method, route, _)| (method, route)).into_iter().chain(others) {
         let wanted = if route == "/v1/curves" { 405 } else { 404 };
         assert_eq!(status(&instance, method, route, &[("authorization", "Bearer game"), JSON]), wanted, "{route}");
@@ -217,7 +222,7 @@ fn markup_in_ids_reasons_and_rewards_stays_text() {
     xp.settle();
 
     let encoded: String = MARKUP.bytes().map(|byte| format!("%{byte:02X}")).collect();
-    for page in PAGES.iter().skip(2).chain(&["/grant?id=noneID"]) {
+    for page in PAGES.iter().skip(PAGES_WITHOUT_USERS_TEXT).chain(&["/grant?id=noneID"]) {
         let reply =
             instance.request("get", &format!("/console{}", page.replace("ID", &encoded)), &[("cookie", &cookie)], "");
         assert_says(

@@ -110,7 +110,7 @@ fn a_token_guards_the_player_routes_and_requests_are_bounded() {
         assert!(!ended.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock), "the connection stays open");
         String::from_utf8(reply).unwrap()
     };
-    assert_says(&reply(&format!("GET /healthz HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(80_000))), &[" 431 "]);
+    assert_says(&reply(&format!("GET /healthz HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(200_000))), &[" 431 "]);
     assert!(!reply("GET /healthz HTT").contains(" 200 "));
 }
 
@@ -148,7 +148,7 @@ fn an_instance_that_applies_nothing_waits_for_a_match_and_gives_it_in_the_ledger
         waiter.join().unwrap()
     });
     let wanted = json!([{
-        "mini_id": "gnoll", "curve": "default", "xp": 3,
+        "mini_id": "gnoll", "curve": "default", "xp": 3, "rewards": [{ "level": 4, "reward": "" }],
         "before": { "total_xp": 9, "level": 3, "xp_into_level": 5, "xp_to_next_level": 1 },
         "after": { "total_xp": 12, "level": 4, "xp_into_level": 2, "xp_to_next_level": 8 },
     }]);

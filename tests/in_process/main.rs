@@ -6,6 +6,7 @@
 mod access;
 mod activity;
 mod browser;
+mod clients;
 mod commands;
 mod corrections;
 mod curves;

@@ -107,7 +107,7 @@ fn unknown_metrics() -> Vec<String> {
     assert!(names.len() > 30, "{names:?}");
     let files = root().join("src/telemetry").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let code: String = files.filter_map(|path| std::fs::read_to_string(path).ok()).collect();
-    let described = found(r#"describe_\w+!\(\s*"xpledger_(\w+)""#, &code);
+    let described = found(r#"(?:describe_\w+!\(\s*|counter\(\s*deployment,\s*)"xpledger_(\w+)""#, &code);
     let commands = help_pages();
     names.into_iter().filter(|name| !described.contains(name) && !commands.contains_key(name)).collect()
 }

@@ -19,6 +19,7 @@ mod faults;
 mod foreign;
 mod frozen;
 mod gaps;
+mod generated;
 mod http;
 mod install;
 mod limits;

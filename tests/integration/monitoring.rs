@@ -40,7 +40,10 @@ fn prometheus_scrapes_every_metric_that_a_rule_or_the_dashboard_names() {
     }
     for panel in serde_json::from_str::<Value>(&dashboard).unwrap()["panels"].as_array().unwrap() {
         for expression in column(&panel["targets"], "expr") {
-            assert!(query(&expression.replace("$__rate_interval", "1m")).is_some(), "{expression}");
+            assert!(
+                query(&expression.replace("$__rate_interval", "1m").replace("$deployment", &xp.name)).is_some(),
+                "{expression}"
+            );
         }
     }
     for truth in [
@@ -68,6 +71,11 @@ fn prometheus_scrapes_every_metric_that_a_rule_or_the_dashboard_names() {
         Command::new("promtool")
             .args(["check", "metrics"])
             .stdin(std::fs::File::open(xp.folder.path().join("metrics")).unwrap()),
+    );
+    let label = format!("deployment=\"{}\"", xp.name);
+    assert!(
+        metrics.lines().filter(|line| line.starts_with("xpledger_")).all(|line| line.contains(&label)),
+        "{metrics}"
     );
     let documented = file("docs/operating.md");
     for name in found(r"# TYPE xpledger_(\w+)", &metrics) {

@@ -37,6 +37,8 @@ fn gold_for(totals: &Totals) -> Value {
 #[test]
 fn a_bad_game_build() {
     let [pause, export, dry_run, adjust, stragglers, see_revocation, revoke, resume] = runbook("A bad game build");
+    let [resume_as_the_alert_says] = runbook("Level-ups are paused");
+    assert_eq!(resume_as_the_alert_says, resume);
     let xp = Deployment::new();
     let instance = xp.start();
     let database = |name: &str| xp.folder.path().join(name).display().to_string();

@@ -58,6 +58,18 @@ fn tls_and_passwords_work_and_each_mistake_is_named() {
     xp.env.insert("XPLEDGER_CASSANDRA__USERNAME", "app".into());
     xp.refuses("run", &["the Cassandra role lacks a permission"]);
 
+    // A node that asks for a client certificate takes the stack's own, which it trusts.
+    stack.run("kill cassandra");
+    stack.env.push(("STACK_CLIENT_CERTIFICATES", "1".into()));
+    stack.run("up cassandra");
+    assert!(!xp.run("show ana").status.success());
+    xp.env.insert("XPLEDGER_CASSANDRA__CERT_FILE", stack.folder().join("server.pem").display().to_string());
+    xp.ok("show ana");
+    stack.run("kill cassandra");
+    stack.env.pop();
+    stack.run("up cassandra");
+    wait_for("the session to return", || block_on(session.query_unpaged("LIST ROLES", ())).is_ok());
+
     // The guardrail does not hold for a superuser.
     block_on(session.query_unpaged(format!("GRANT MODIFY ON KEYSPACE {} TO app", xp.name), ())).unwrap();
     stack.run("kill cassandra");

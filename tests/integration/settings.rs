@@ -74,3 +74,25 @@ fn instances_go_on_and_start_again_after_partitions_are_added_to_any_topic() {
     xp.wait_until_well();
     assert_eq!(second.metric("xpledger_owned_partitions"), f64::from(PARTITIONS));
 }
+
+#[test]
+fn init_forbids_unclean_elections_changes_no_other_setting_and_can_repeat_its_migrations() {
+    use rdkafka::admin::{ConfigSource, ResourceSpecifier};
+
+    let xp = Deployment::configured(&host(), &format!("kafka.retention = '30d'\n{TWO_SOURCES}"));
+    xp.create_topic("grants", 1, &[("flush.ms", "777"), ("retention.ms", "-1")]);
+    xp.ok("init");
+    let own_setting = |topic: &str, key: &str| {
+        let topic = xp.topic(topic);
+        let described =
+            block_on(admin(&xp.host).describe_configs(&[ResourceSpecifier::Topic(&topic)], &Default::default()));
+        let entry = described.unwrap().remove(0).unwrap().entries.into_iter().find(|entry| entry.name == key).unwrap();
+        entry.value.filter(|_| entry.source == ConfigSource::DynamicTopic).unwrap_or_default()
+    };
+    assert_eq!(own_setting("level-up", "unclean.leader.election.enable"), "false");
+    assert_eq!(["flush.ms", "retention.ms"].map(|key| own_setting("grants", key)), ["777", "2592000000"]);
+
+    // As after an init that was cut short between a statement and its note.
+    xp.cql("DELETE migrations[2], migrations[11] FROM {name}.store WHERE singleton = 0");
+    xp.ok("init");
+}

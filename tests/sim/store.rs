@@ -14,7 +14,7 @@ use xpledger::curves::Curves;
 use xpledger::ledger::{Erasure, Event, Head, Marks, Row, SumTree, Write};
 use xpledger::memory::Memory;
 use xpledger::ports::*;
-use xpledger::primitives::{EventId, Period, PlayerId, StoreId, Time};
+use xpledger::primitives::{Day, EventId, Period, PlayerId, StoreId, Time};
 use xpledger::wire::activity::Activity;
 use xpledger::wire::closed_letter::Resolution;
 use xpledger::wire::journal::Fact;
@@ -443,6 +443,15 @@ impl SourceStore for TwinStore {
 
     async fn last_events(&self) -> Result<BTreeMap<String, LastEvent>> {
         call!(self.read, last_events())
+    }
+
+    async fn traffic(&self, day: Day) -> Result<Traffic> {
+        call!(self.read, traffic(day))
+    }
+
+    async fn save_traffic(&self, writer: Uuid, period: Time, source: &str, arrivals: Arrivals) -> Result<()> {
+        let source = source.to_owned();
+        call!(self.write, save_traffic(writer, period, &source, arrivals))
     }
 
     async fn save_last_event(&self, source: &str, heard: LastEvent) -> Result<()> {

@@ -181,6 +181,8 @@ impl Instance {
     /// The sum of the series that start so.
     pub fn metric(&self, start: &str) -> f64 {
         let metrics = self.request("get", "/metrics", &[], "").into_body();
+        let deployment = regex::Regex::new(r#"deployment="[^"]*",?"#).unwrap();
+        let metrics = deployment.replace_all(&metrics, "");
         let series = Vec::from_iter(metrics.lines().filter(|line| line.starts_with(start)));
         saw(format_args!("{start}: {series:?}"));
         series.iter().map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()

@@ -47,8 +47,10 @@ impl Instance {
 }
 
 /// The role that each route needs. It is written out here so that a change of it in the code fails a test.
-pub const NEEDS: [(&str, &str, &str); 21] = [
+pub const NEEDS: [(&str, &str, &str); 27] = [
     ("get", "/v1/status", "viewer"),
+    ("get", "/v1/traffic", "viewer"),
+    ("get", "/v1/player-export", "viewer"),
     ("get", "/v1/level-ups", "viewer"),
     ("get", "/v1/activity", "viewer"),
     ("get", "/v1/players/{id}/timeline", "viewer"),
@@ -64,6 +66,10 @@ pub const NEEDS: [(&str, &str, &str); 21] = [
     ("post", "/v1/adjustments", "support"),
     ("post", "/v1/dead-letters/retry", "support"),
     ("post", "/v1/dead-letters/dismiss", "support"),
+    ("post", "/v1/level-ups/pause", "support"),
+    ("post", "/v1/level-ups/resume", "support"),
+    ("post", "/v1/level-ups/revoke", "support"),
+    ("post", "/v1/curve-sheets", "designer"),
     ("post", "/v1/curves", "designer"),
     ("post", "/v1/curves/rollback", "designer"),
     ("post", "/v1/curves/cancel", "designer"),

@@ -58,7 +58,9 @@ pub fn rules(app: &App<impl Backend>, version: &CurveVersion, layout: Layout) ->
     if layout == Layout::Sheet {
         let columns = if rules.has_seasons() { ..4 } else { ..2 };
         let mut sheet = Csv::new(app.out.stdout(), &RuleView::COLUMNS[columns])?;
-        rows.iter().try_for_each(|row| sheet.row(row[columns].iter().map(|text| rows::inert(text))))?;
+        rows.iter().try_for_each(|row| {
+            sheet.row(row[columns].iter().map(|text| if text.is_empty() { String::new() } else { rows::id(text) }))
+        })?;
         return sheet.finish();
     }
     let header = if rules.has_seasons() { RuleView::COLUMNS } else { ["mini", "curve", "", ""] };
@@ -96,9 +98,9 @@ fn sheet(app: &App<impl Backend>, curves: &[(&CurveName, &Curve)], curve_column:
         for (level, step) in levels(curve) {
             let step = step.map(|step| step.to_string()).unwrap_or_default();
             // A reward may have several lines, and has no other control characters.
-            let reward = rows::no_formula(curve.reward(level));
+            let reward = crate::sheet::guarded(curve.reward(level));
             let repeat = if curve.repeats() && level + 1 == curve.last_listed_level() { "yes" } else { "" };
-            let row = [rows::inert(name.as_str()), level.to_string(), step, reward, repeat.to_owned()];
+            let row = [rows::id(name.as_str()), level.to_string(), step, reward, repeat.to_owned()];
             sheet.row(&row[columns.clone()])?;
         }
     }

@@ -9,6 +9,7 @@ use crate::cli::app::{App, AuthorArg, explain, read_file, text};
 use crate::cli::backend::Backend;
 use crate::cli::output::plain;
 use crate::curves::MAX_XP;
+use crate::ops::grant::doubts::{Doubts, SuspectRows};
 use crate::ops::grant::give::{self, GrantKind, GrantRequest, SendQueue};
 use crate::ops::grant::{Amount, Amounts, Paid};
 use crate::ops::level_ups::cutover::{CutoverPause, Sheets};
@@ -16,6 +17,8 @@ use crate::primitives::{EventId, MiniId, PlayerId, Time};
 use crate::sheet;
 use crate::wire::input::MAX_REASON_BYTES;
 use crate::wire::{input, timestamp};
+
+const SUSPECT_ROWS_SHOWN: usize = 50;
 
 #[derive(clap::Args)]
 pub struct SharedArgs {
@@ -75,7 +78,7 @@ pub async fn grant(
     GrantArgs { file, player, mini, xp, shared, reason }: GrantArgs,
 ) -> Result<()> {
     let amounts = match &file {
-        Some(file) => read(app, file, &shared, Paid::Nothing)?,
+        Some(file) => read(app, file, &shared, Paid::Nothing).await?,
         None => player.zip(mini).zip(xp.map(|xp| Amount { xp, paid: Paid::Nothing })).into_iter().collect(),
     };
     send(app, GrantRequest { id: shared.id.clone(), reason, kind: GrantKind::Grant, amounts }, &shared).await
@@ -83,16 +86,27 @@ pub async fn grant(
 
 pub async fn import(app: &App<impl Backend>, ImportArgs { file, shared, at, more, reason }: ImportArgs) -> Result<()> {
     at.map(|at| input::event_time(Some(timestamp(at)), "--at", app.home.now())).transpose()?;
-    let amounts = read(app, &file, &shared, Paid::AsEarned)?;
+    let amounts = read(app, &file, &shared, Paid::AsEarned).await?;
     let kind = GrantKind::Import { cutover: at, sheets: if more { Sheets::MoreFollow } else { Sheets::ThisIsTheLast } };
     send(app, GrantRequest { id: shared.id.clone(), reason, kind, amounts }, &shared).await
 }
 
-fn read(app: &App<impl Backend>, file: &Path, shared: &SharedArgs, paid: Paid) -> Result<Amounts> {
+/// The dry run of a grant also names its suspect rows. In an import every player is rightly unknown.
+async fn read(app: &App<impl Backend>, file: &Path, shared: &SharedArgs, paid: Paid) -> Result<Amounts> {
     app.out.progress()("checking the sheet", 0.0);
     let bytes = read_file(file, sheet::MAX_BYTES)?;
-    sheet::amounts(&bytes, shared.sheet.as_deref(), paid, |text| app.out.warn(text))
-        .with_context(|| file.display().to_string())
+    let tab = shared.sheet.as_deref();
+    let amounts = sheet::amounts(&bytes, tab, paid, |text| app.out.warn(text));
+    let amounts = amounts.with_context(|| file.display().to_string())?;
+    if shared.dry_run && paid == Paid::Nothing {
+        let doubts = Doubts::find(&app.deployment().await?, &amounts, &app.out.progress()).await?;
+        let SuspectRows { count, rows } = sheet::suspect_rows(&bytes, tab, &doubts)?;
+        rows.iter().take(SUSPECT_ROWS_SHOWN).for_each(|row| app.out.warn(&row.to_string()));
+        if count > SUSPECT_ROWS_SHOWN {
+            app.out.warn(&format!("these are the first {SUSPECT_ROWS_SHOWN} of {count} suspect rows"));
+        }
+    }
+    Ok(amounts)
 }
 
 async fn send(app: &App<impl Backend>, request: GrantRequest, shared: &SharedArgs) -> Result<()> {
@@ -111,7 +125,10 @@ async fn send(app: &App<impl Backend>, request: GrantRequest, shared: &SharedArg
     }
     app.out.report(&summary, || match summary.sent_before {
         false => summary::describe(&summary),
-        true => format!("{} was already sent with these rows, so nothing is sent now", plain(summary.id.as_str())),
+        true => {
+            let undone = if summary.undone { ", and has been undone" } else { "" };
+            format!("{} was already sent with these rows{undone}, so nothing is sent now", plain(summary.id.as_str()))
+        }
     })?;
     match summary.cutover_pause {
         None => Ok(()),

@@ -64,12 +64,12 @@ async fn list(app: &App<impl Backend>, query: &GrantQuery) -> Result<()> {
 }
 
 async fn show_as_sheet(app: &App<impl Backend>, id: &EventId) -> Result<()> {
-    let shown = past::show(&app.deployment().await?, id, usize::MAX).await.map_err(explain)?;
+    let shown = past::show(&app.deployment().await?, id, &past::RowQuery::first(usize::MAX)).await.map_err(explain)?;
     print_sheet(&app.out, shown.awards.iter().map(|row| (&row.player_id, &row.mini_id, row.xp)))
 }
 
 async fn show(app: &App<impl Backend>, id: &EventId) -> Result<()> {
-    let shown = past::show(&app.deployment().await?, id, usize::MAX).await.map_err(explain)?;
+    let shown = past::show(&app.deployment().await?, id, &past::RowQuery::first(usize::MAX)).await.map_err(explain)?;
     let grant = &shown.grant;
     app.out.report(&shown, || {
         let row = |award: &GrantRow| [award.player_id.to_string(), award.mini_id.to_string(), award.xp.to_string()];
@@ -96,7 +96,7 @@ fn describe(grants: &[PastGrant]) -> String {
         [
             grant.granted_at.to_string(),
             grant.id.to_string(),
-            if grant.undone_by.is_some() { format!("{kind}, undone") } else { kind.to_owned() },
+            if grant.undone { format!("{kind}, undone") } else { kind.to_owned() },
             grant.author.to_string(),
             grant.players.to_string(),
             grant.xp_added.to_string(),

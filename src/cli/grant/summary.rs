@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::cli::output::{Output, PENDING, count, plain, table};
-use crate::cli::rows::{Csv, inert};
+use crate::cli::rows::{self, Csv};
 use crate::ops::grant::effect::{GrantEffect, MiniEffect};
 use crate::ops::grant::summary::GrantSummary;
 use crate::primitives::{MiniId, PlayerId};
@@ -54,7 +54,7 @@ fn describe_effect(effect: &GrantEffect) -> String {
 pub fn print_sheet<'a>(out: &Output, rows: impl Iterator<Item = (&'a PlayerId, &'a MiniId, i64)>) -> Result<()> {
     let mut sheet = Csv::new(out.stdout(), &["player", "mini", "xp"])?;
     for (player, mini, xp) in rows {
-        sheet.row([inert(player.as_str()), inert(mini.as_str()), xp.to_string()])?;
+        sheet.row([rows::id(player.as_str()), rows::id(mini.as_str()), xp.to_string()])?;
     }
     sheet.finish()
 }

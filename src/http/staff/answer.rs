@@ -18,7 +18,6 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::config::Role;
-use crate::console::widgets::failure;
 use crate::http::endpoint::{Access, Endpoint};
 use crate::http::error::{ApiError, Failure};
 use crate::http::input::{MAX_BODY_BYTES, decode, parameters, read_body};
@@ -112,7 +111,7 @@ pub fn change<L: Log, S: Store, In: DeserializeOwned + JsonSchema, Out: Serializ
 fn with_progress(running: Running<Answer<Value>>, with_html: bool) -> Response {
     let failed = |error: Failure| {
         let (status, body) = error.parts();
-        Answer { status, body: json!(body), html: failure(&error.for_console(), status.is_server_error()) }
+        Answer { status, body: json!(body), html: error.for_console() }
     };
     let lines = futures::stream::unfold(Some(running), move |running| async move {
         let mut running = running?;

@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Nothing, Sheet, bad, check_length};
-use crate::console::curves as page;
+use crate::console::curves::{editor, reports};
 use crate::control::curves;
-use crate::curves::{CurveEdit, Curves};
+use crate::curves::{CurveEdit, CurveSet, Curves, Rules};
 use crate::http::error::{ApiError, Failure};
 use crate::http::staff_api::{Call, Mode};
 use crate::ops::Deployment;
@@ -14,8 +14,9 @@ use crate::ops::curve::cancel::WhichChange;
 use crate::ops::curve::change::{ChangeRequest, ChangeTarget, IfOverwritten, MAX_NOTE_BYTES, ShowEffect};
 use crate::ops::curve::effect::CurveEffect;
 use crate::ops::curve::keep_levels::Kept;
-use crate::ops::curve::view::{CurvesView, EditView, PastVersion};
-use crate::ops::curve::{IfChanged, cancel, change, version_numbered};
+use crate::ops::curve::view::{CurvesView, EditView, PastVersion, StepsView};
+use crate::ops::curve::{ChangeError, IfChanged, cancel, change, version_numbered};
+use crate::ops::read::in_force;
 use crate::ports::{Log, Store};
 use crate::primitives::{CurveName, EventId, Time};
 use crate::sheet;
@@ -25,15 +26,10 @@ pub struct Versions {
     pub versions: Vec<PastVersion>,
 }
 
-impl Versions {
-    pub fn of(curves: &Curves) -> Self {
-        let past = |version| PastVersion { edit: EditView::of(curves, version), version: version.into() };
-        Self { versions: curves.versions().iter().map(past).collect() }
-    }
-}
-
 pub async fn versions<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Versions, Failure> {
-    Ok(Versions::of(&call.store()?.curves().await?))
+    let curves = call.store()?.curves().await?;
+    let past = |version| PastVersion { edit: EditView::of(&curves, version), version: version.into() };
+    Ok(Versions { versions: curves.versions().iter().map(past).collect() })
 }
 
 pub async fn version<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<CurvesView, Failure> {
@@ -61,6 +57,10 @@ pub struct NewCurves {
     remove: Vec<CurveName>,
     /// With the columns mini and curve, and optionally from and until. It replaces the whole assignment.
     minis: Option<Sheet>,
+    /// With the same columns. It replaces only the rules of the curves in `curves`. An empty text leaves them none.
+    minis_of_curves: Option<Sheet>,
+    /// The id of a change that is or was scheduled. The rest of this request is put on top of it.
+    starts_from: Option<u32>,
     /// Schedules the change for this time.
     at: Option<Time>,
     /// The id of a scheduled change whose place this one takes.
@@ -108,56 +108,95 @@ pub struct ChangeReply {
 }
 
 pub async fn apply<L: Log, S: Store>(call: &Call<L, S>, asked: NewCurves) -> Result<Answer<ChangeReply>, Failure> {
-    let NewCurves {
-        based_on,
-        merge,
-        overwrite_version,
-        curves: steps,
-        name,
-        remove,
-        minis,
-        at,
-        replaces,
-        max_level_ups,
-        note,
-        keep_levels,
-        dry_run,
-    } = asked;
-    if steps.is_none() && minis.is_none() && remove.is_empty() {
+    if asked.curves.is_none() && asked.minis.is_none() && asked.remove.is_empty() {
         return Err(bad("there is no sheet, of curves or of minis"));
     }
-    let mode = Mode::of(dry_run);
+    let mode = Mode::of(asked.dry_run);
     let deployment = call.begin_change(mode).await?;
     let curves = curves::read(&deployment.home).await?;
-    let mut edit = CurveEdit::default();
     let mut warnings = Vec::new();
-    let base = &curves.as_scheduled_for(&version_numbered(&curves, based_on)?.set, at, replaces);
-    let mut warn = |text: &str| warnings.push(text.to_owned());
-    if let Some(file) = steps {
-        edit.curves = sheet::curves(&file.bytes()?, file.tab.as_deref(), name.as_ref(), base, &mut warn)?;
+    let mut based_on = asked.based_on;
+    if let Some(version) = asked.downloaded_version(&call.api.users.deployment).filter(|version| *version < based_on) {
+        warnings.push(format!(
+            "the sheet was downloaded from version {version}, so later changes to its other cells are kept"
+        ));
+        based_on = version;
     }
-    if let Some(file) = minis {
-        edit.rules =
-            Some(sheet::rules(&file.bytes()?, base.curves().keys().chain(edit.curves.keys()), &mut warn)?.into());
-    }
-    edit.curves.extend(remove.iter().map(|name| (base.spelling_of(name).unwrap_or(name).clone(), None)));
+    let base = curves.as_scheduled_for(&version_numbered(&curves, based_on)?.set, asked.at, asked.replaces);
     let request = ChangeRequest {
         based_on,
-        target: ChangeTarget::Edit(edit),
-        at,
-        replaces,
-        if_changed: if merge {
-            overwrite_version.map_or(IfChanged::Merge, IfChanged::MergeOver)
-        } else {
-            IfChanged::Refuse
+        target: ChangeTarget::Edit(asked.edit(&curves, &base, |text| warnings.push(text.to_owned()))?),
+        at: asked.at,
+        replaces: asked.replaces,
+        if_changed: match asked.merge {
+            true => asked.overwrite_version.map_or(IfChanged::Merge, IfChanged::MergeOver),
+            false => IfChanged::Refuse,
         },
-        max_level_ups,
-        keep_levels,
-        note: Some(note),
+        max_level_ups: asked.max_level_ups,
+        keep_levels: asked.keep_levels,
+        note: Some(asked.note),
         if_overwritten: IfOverwritten::Refuse,
         show_effect: show_effect(mode),
     };
     answer(call, &deployment, request, mode, warnings).await
+}
+
+impl NewCurves {
+    /// The earliest version that a sheet of a merge says it was downloaded from.
+    fn downloaded_version(&self, deployment: &str) -> Option<u32> {
+        let origin = |file: &Sheet| sheet::downloaded_from(&file.bytes().ok()?, file.tab.as_deref());
+        let origins = self.curves.iter().chain(&self.minis).filter(|_| self.merge).filter_map(origin);
+        origins.filter_map(|origin| editor::version_in(&origin, deployment)).min()
+    }
+
+    fn edit(&self, curves: &Curves, base: &CurveSet, mut warn: impl FnMut(&str)) -> Result<CurveEdit, Failure> {
+        let earlier = |id: u32| {
+            let found = curves.ever_scheduled().find(|scheduled| scheduled.number == id);
+            found
+                .map(|scheduled| scheduled.change.edit.clone())
+                .ok_or_else(|| bad(format!("no change has the id {id}")))
+        };
+        let mut edit = self.starts_from.map(earlier).transpose()?.unwrap_or_default();
+        let shown = &base.edited(&edit).map_err(ChangeError::from)?;
+        let read = |file: &Sheet| {
+            Ok::<_, Failure>(sheet::curves(&file.bytes()?, file.tab.as_deref(), self.name.as_ref(), shown, &mut warn)?)
+        };
+        let sent = self.curves.as_ref().map(read).transpose()?.unwrap_or_default();
+        let names = || shown.curves().keys().chain(sent.keys());
+        if let Some(file) = &self.minis {
+            edit.rules = Some(sheet::rules(&file.bytes()?, names(), &mut warn)?.into());
+        }
+        if let Some(file) = &self.minis_of_curves {
+            let bytes = file.bytes()?;
+            let theirs = if bytes.is_empty() { Rules::default() } else { sheet::rules(&bytes, names(), &mut warn)? };
+            let before = edit.rules.as_deref().unwrap_or(shown.rules());
+            let others = before.iter().filter(|(_, rule)| !sent.contains_key(&rule.curve));
+            let rules = Rules::from_iter(others.chain(theirs.iter()).map(|(minis, rule)| (minis, rule.clone())));
+            edit.rules = Some(rules.into());
+        }
+        edit.curves.extend(sent);
+        edit.curves.extend(self.remove.iter().map(|name| (shown.spelling_of(name).unwrap_or(name).clone(), None)));
+        // What the author left as it was is not theirs to put back.
+        if self.merge { Ok(base.edit_to(&base.edited(&edit).map_err(ChangeError::from)?)) } else { Ok(edit) }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CurveSheet {
+    sheet: Sheet,
+    /// The curve of a sheet that has no column curve, or the one to take from a sheet that has.
+    name: CurveName,
+}
+
+pub async fn read_sheet<L: Log, S: Store>(
+    call: &Call<L, S>,
+    CurveSheet { sheet: file, name }: CurveSheet,
+) -> Result<Answer<StepsView>, Failure> {
+    let curves = call.store()?.curves().await?;
+    let read = sheet::curves(&file.bytes()?, file.tab.as_deref(), Some(&name), &in_force(&curves, None)?.set, |_| ())?;
+    let curve = read.into_values().flatten().next().ok_or_else(|| bad("the sheet has no curve"))?;
+    Ok(Answer::new(editor::shape(&curve), StepsView::of(&name, &curve)))
 }
 
 pub async fn roll_back<L: Log, S: Store>(call: &Call<L, S>, asked: Rollback) -> Result<Answer<ChangeReply>, Failure> {
@@ -179,6 +218,12 @@ pub async fn roll_back<L: Log, S: Store>(call: &Call<L, S>, asked: Rollback) -> 
     answer(call, &deployment, request, mode, Vec::new()).await
 }
 
+fn with_clashes(error: ChangeError) -> Failure {
+    let ChangeError::Clashes { version, author, clashes } = &error else { return error.into() };
+    let side_by_side = reports::clashes(clashes, *version, author);
+    Failure::from(error).with_detail(side_by_side)
+}
+
 fn show_effect(mode: Mode) -> ShowEffect {
     match mode {
         Mode::DryRun => ShowEffect::Yes,
@@ -196,10 +241,10 @@ async fn answer<L: Log, S: Store>(
 ) -> Result<Answer<ChangeReply>, Failure> {
     check_length("note", request.note.as_deref().unwrap_or_default(), MAX_NOTE_BYTES)?;
     let progress = &call.progress();
-    let plan = change::plan(deployment, request, progress).await?;
+    let plan = change::plan(deployment, request, progress).await.map_err(with_clashes)?;
     let levels_to_revoke = plan.levels_to_revoke();
     if mode == Mode::DryRun {
-        let html = page::proposal(&plan, &warnings);
+        let html = reports::proposal(&plan, &warnings);
         let reply = ChangeReply {
             version: plan.current.version,
             changed: false,
@@ -223,7 +268,7 @@ async fn answer<L: Log, S: Store>(
         levels_to_revoke,
         warnings,
     };
-    Ok(Answer::new(page::changed(&done, plan.at, levels_to_revoke), reply))
+    Ok(Answer::new(reports::changed(&done, plan.at, levels_to_revoke), reply))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -252,9 +297,9 @@ pub async fn cancel<L: Log, S: Store>(
     let deployment = call.begin_change(Mode::of(dry_run)).await?;
     let plan = cancel::plan(&deployment, WhichChange { id, due_at: at }).await?;
     if dry_run {
-        return Ok(Answer::new(page::cancellation(plan.scheduled.as_ref()), Cancelled { cancelled: false }));
+        return Ok(Answer::new(reports::cancellation(plan.scheduled.as_ref()), Cancelled { cancelled: false }));
     }
     cancel::execute(&deployment, &plan, &call.author()).await?;
     let cancelled = plan.scheduled.is_some();
-    Ok(Answer::new(page::cancelled(cancelled), Cancelled { cancelled }))
+    Ok(Answer::new(reports::cancelled(plan.scheduled.as_ref()), Cancelled { cancelled }))
 }

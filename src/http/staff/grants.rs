@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Nothing, Sheet, bad, check_length};
-use crate::console::grants;
+use crate::console::grant_reports;
 use crate::curves::MAX_XP;
 use crate::http::error::Failure;
 use crate::http::input::parse;
@@ -12,8 +12,9 @@ use crate::http::staff_api::{Call, Mode};
 use crate::ledger::Factor;
 use crate::ops::grant::catalog::{GrantRow, PastGrantWithRows};
 use crate::ops::grant::correction::{self, CorrectionKind, CorrectionReport, CorrectionRequest};
+use crate::ops::grant::doubts::{Doubts, SuspectRows};
 use crate::ops::grant::give::{self, GrantKind, GrantRequest};
-use crate::ops::grant::past::{self, DEFAULT_LIMIT, GrantQuery, MAX_LIMIT, PastGrants};
+use crate::ops::grant::past::{self, DEFAULT_LIMIT, GrantQuery, MAX_LIMIT, PastGrants, RowQuery};
 use crate::ops::grant::summary::GrantSummary;
 use crate::ops::grant::{Amount, Amounts, Paid, Terms};
 use crate::ops::scan::EntryFilter;
@@ -43,11 +44,7 @@ pub async fn list<L: Log, S: Store>(call: &Call<L, S>, asked: WhichGrants) -> Re
 }
 
 pub async fn one<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<PastGrantWithRows, Failure> {
-    find(call, &parse("the id", &call.id)?).await
-}
-
-pub async fn find<L: Log, S: Store>(call: &Call<L, S>, id: &EventId) -> Result<PastGrantWithRows, Failure> {
-    Ok(past::show(&call.deployment(), id, ROWS_SHOWN).await?)
+    Ok(past::show(&call.deployment(), &parse("the id", &call.id)?, &RowQuery::first(ROWS_SHOWN)).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -81,6 +78,8 @@ pub struct Granted {
     summary: GrantSummary,
     /// About a sheet's ignored columns and hidden rows.
     warnings: Vec<String>,
+    /// Only of a sheet's dry run.
+    suspect_rows: Option<SuspectRows>,
 }
 
 pub async fn give<L: Log, S: Store>(call: &Call<L, S>, asked: NewGrant) -> Result<Answer<Granted>, Failure> {
@@ -91,17 +90,27 @@ pub async fn give<L: Log, S: Store>(call: &Call<L, S>, asked: NewGrant) -> Resul
         amount.xp = sum.ok_or_else(|| bad(format!("awards[{index}].xp: a mini may get or lose at most {MAX_XP}")))?;
     }
     let request = GrantRequest { id: asked.id, reason: asked.reason, kind: GrantKind::Grant, amounts };
-    send(call, request, Mode::of(asked.dry_run), Vec::new()).await
+    send(call, request, Mode::of(asked.dry_run), Vec::new(), None).await
 }
 
 pub async fn give_sheet<L: Log, S: Store>(call: &Call<L, S>, asked: NewSheet) -> Result<Answer<Granted>, Failure> {
     call.progress()("checking the sheet", 0.0);
     let file = asked.sheet.ok_or_else(|| bad("there is no sheet"))?;
     let mut warnings = Vec::new();
-    let amounts =
-        sheet::amounts(&file.bytes()?, file.tab.as_deref(), Paid::Nothing, |text| warnings.push(text.to_owned()))?;
+    let bytes = file.bytes()?;
+    let tab = file.tab.as_deref();
+    let amounts = sheet::amounts(&bytes, tab, Paid::Nothing, |text| warnings.push(text.to_owned()))?;
+    let mut suspects = None;
+    if asked.dry_run {
+        let doubts = Doubts::find(&call.deployment(), &amounts, &call.progress()).await?;
+        suspects = Some(sheet::suspect_rows(&bytes, tab, &doubts)?);
+    }
+    // An amount past the limit refuses the grant, and is one of them.
+    let listed = suspects.as_ref().map(grant_reports::suspect_rows).unwrap_or_default();
     let request = GrantRequest { id: asked.id, reason: asked.reason, kind: GrantKind::Grant, amounts };
-    send(call, request, Mode::of(asked.dry_run), warnings).await
+    send(call, request, Mode::of(asked.dry_run), warnings, suspects)
+        .await
+        .map_err(|failure| failure.with_detail(listed))
 }
 
 async fn send<L: Log, S: Store>(
@@ -109,6 +118,7 @@ async fn send<L: Log, S: Store>(
     request: GrantRequest,
     mode: Mode,
     warnings: Vec<String>,
+    suspect_rows: Option<SuspectRows>,
 ) -> Result<Answer<Granted>, Failure> {
     check_length("reason", &request.reason, MAX_REASON_BYTES)?;
     if request.amounts.is_empty() {
@@ -121,7 +131,11 @@ async fn send<L: Log, S: Store>(
         Mode::Execute => give::execute(&deployment, plan, &call.author(), &call.api.granting).await?,
     };
     let sent = summary.sent;
-    Ok(Answer::new(grants::outcome(&summary, &warnings), Granted { summary, warnings }).created_if(sent))
+    Ok(Answer::new(
+        grant_reports::outcome(&summary, &warnings, suspect_rows.as_ref()),
+        Granted { summary, warnings, suspect_rows },
+    )
+    .created_if(sent))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -205,5 +219,5 @@ async fn correct<L: Log, S: Store>(
         Mode::Execute => correction::execute(&deployment, plan, &call.author(), &call.api.granting).await?,
     };
     let sent = report.summary.sent;
-    Ok(Answer::new(grants::correction(&report), report).created_if(sent))
+    Ok(Answer::new(grant_reports::correction(&report), report).created_if(sent))
 }

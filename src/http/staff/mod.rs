@@ -2,12 +2,12 @@
 //! `ops` as its command. After a change here, write `schemas/openapi.json` anew as `docs/contributing.md` says.
 
 mod answer;
-pub mod curves;
-pub mod grants;
+mod curves;
+mod grants;
 pub mod letters;
 mod level_ups;
 pub mod overview;
-pub mod players;
+mod players;
 mod request;
 
 use std::sync::Arc;
@@ -27,10 +27,18 @@ pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Vec<Endpoint> {
     const SENT: &str = "It was sent now.";
     vec![
         look(api, "/v1/status", Quick, overview::status, "Whether all is well and, if not, what to do."),
+        look(api, "/v1/traffic", Quick, overview::traffic, "What has arrived from each source in the last day."),
         look(api, "/v1/level-ups", Quick, overview::level_ups, "The latest level-ups."),
         look(api, "/v1/activity", Quick, overview::activity, "Who did what, and when, newest first."),
         look(api, "/v1/players/{id}/timeline", Quick, players::timeline, "A player's XP over time."),
         look(api, "/v1/players/{id}/export", Job, players::export, "All that is held on a player."),
+        look(
+            api,
+            "/v1/player-export",
+            Job,
+            players::export_by_parameter,
+            "The same, for an id that a path cannot hold, such as `..`.",
+        ),
         look(api, "/v1/curves/versions", Quick, curves::versions, "The versions of the curves, oldest first."),
         look(api, "/v1/curves/versions/{id}", Quick, curves::version, "Every curve and rule of one version.")
             .fails(&[404]),
@@ -81,6 +89,13 @@ pub fn endpoints<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Vec<Endpoint> {
             "Takes back levels that are no longer held.",
         ),
         change(api, "/v1/curves", (Designer, Job), curves::apply, "Previews, applies or schedules a change of curves."),
+        change(
+            api,
+            "/v1/curve-sheets",
+            (Designer, Quick),
+            curves::read_sheet,
+            "Reads a curve from a sheet, and changes nothing.",
+        ),
         change(api, "/v1/curves/rollback", (Designer, Job), curves::roll_back, "Brings an earlier version back."),
         change(api, "/v1/curves/cancel", (Designer, Quick), curves::cancel, "Withdraws a scheduled change."),
         change(api, "/v1/erasures", (Admin, Job), players::erase, "Erases players for good.")

@@ -1,4 +1,4 @@
-//! Status, the latest level-ups, and the activity log.
+//! Status, traffic, the latest level-ups, and the activity log.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,7 +8,8 @@ use crate::http::error::Failure;
 use crate::http::staff_api::Call;
 use crate::ops::activity::search::{ActivityPage, ActivityQuery, ActivitySearch};
 use crate::ops::status::Status;
-use crate::ops::{level_ups, status};
+use crate::ops::traffic::RecentTraffic;
+use crate::ops::{level_ups, status, traffic};
 use crate::ports::{Log, Store};
 use crate::wire::level_up;
 
@@ -17,6 +18,10 @@ const ACTIVITY_LISTED: usize = 100;
 
 pub async fn status<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Status, Failure> {
     Ok(status::status(call.home(), call.store().cloned(), &call.deployment().feeds()).await)
+}
+
+pub async fn traffic<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<RecentTraffic, Failure> {
+    Ok(traffic::read(call.store()?, call.home().now()).await?)
 }
 
 #[derive(Serialize, JsonSchema)]

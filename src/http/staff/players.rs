@@ -35,9 +35,26 @@ pub async fn timeline<L: Log, S: Store>(call: &Call<L, S>, OfMini { mini }: OfMi
     Ok(timeline::read(&loader(call.store()?), &parse("the player id", &call.id)?, mini.as_ref()).await?)
 }
 
+/// What `xpledger export player` writes.
+#[derive(Serialize, JsonSchema)]
+#[serde(transparent)]
+pub struct PlayerExport(#[schemars(with = "serde_json::Map<String, serde_json::Value>")] Box<RawValue>);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WhichPlayer {
+    player: PlayerId,
+}
+
+pub async fn export<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<PlayerExport, Failure> {
+    export_by_parameter(call, WhichPlayer { player: parse("the player id", &call.id)? }).await
+}
+
 /// The document is made whole before any of it is sent, so that one which fails has an error's status.
-pub async fn export<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Box<RawValue>, Failure> {
-    let player: PlayerId = parse("the player id", &call.id)?;
+pub async fn export_by_parameter<L: Log, S: Store>(
+    call: &Call<L, S>,
+    WhichPlayer { player }: WhichPlayer,
+) -> Result<PlayerExport, Failure> {
     call.set_mode(Mode::Execute);
     let deployment = call.deployment();
     let plan = export::plan(&deployment, Exported::Player(player.clone()), Completeness::NotChecked).await?;
@@ -51,7 +68,7 @@ pub async fn export<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<B
             }
         })
     };
-    export::execute(&deployment, &plan, &call.author(), write).await
+    export::execute(&deployment, &plan, &call.author(), write).await.map(PlayerExport)
 }
 
 /// A buffer of at most `MAX_EXPORT_BYTES`.

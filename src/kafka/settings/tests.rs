@@ -30,7 +30,7 @@ fn a_users_property_beats_ours_under_any_of_its_names() {
     ] {
         let settings = for_home(&[(key, given)]).unwrap();
         // Each configuration applies its properties in another order.
-        assert!((0..30).all(|_| value(&settings, ClientRole::Producer, read_as) == given), "{key}");
+        assert!((0..30).all(|_| value(&settings, ClientRole::Producer(Readers::Anybody), read_as) == given), "{key}");
     }
 }
 
@@ -53,7 +53,8 @@ fn a_property_that_clashes_only_with_one_of_ours_works_for_every_client() {
     ] {
         settings.try_out(role, RDKafkaType::RD_KAFKA_CONSUMER).unwrap();
     }
-    let of_producers = |key| [ClientRole::Producer, TRANSACTOR].map(|role| value(&settings, role, key));
+    let of_producers =
+        |key| [ClientRole::Producer(Readers::Anybody), TRANSACTOR].map(|role| value(&settings, role, key));
     assert_eq!(of_producers("socket.timeout.ms"), ["30000", "3000"]);
     assert_eq!(of_producers("message.max.bytes"), ["20000000", "20000000"]);
 }

@@ -1,5 +1,7 @@
 //! What a change of curves would do, for a person to decide on.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -23,7 +25,7 @@ pub struct CurveEffect {
     #[serde(flatten)]
     pub all: Impact,
     pub curves: Vec<EffectOnCurve>,
-    /// Rules that assign no mini of the players that were read.
+    /// Rules that assign no mini of the players that were read. Of a change, only those that it adds.
     pub unmatched_rules: Vec<MiniPattern>,
     /// The first hundred minis that no rule names, which are therefore on `default`. A mistyped id is among them.
     /// It is empty if there are no rules and `default` has steps, since every mini is then meant to be there.
@@ -70,6 +72,8 @@ impl CurveEffect {
         let Preview { players, all, curves, unmatched, unnamed, .. } = preview;
         let after = new.unwrap_or(&current.set);
         let names_minis = after.rules().iter().next().is_some() || after.curves()[&CurveName::DEFAULT].top_level() == 1;
+        let old_rules =
+            BTreeSet::from_iter(current.set.rules().iter().map(|(minis, _)| minis).filter(|_| new.is_some()));
         let curve = |(name, impact): (CurveName, Impact)| {
             let changed = new.is_some_and(|new| new.curves().get(&name) != current.set.curves().get(&name));
             EffectOnCurve { name, changed, impact }
@@ -81,7 +85,7 @@ impl CurveEffect {
             players,
             all,
             curves: curves.into_iter().map(curve).collect(),
-            unmatched_rules: unmatched.into_iter().collect(),
+            unmatched_rules: unmatched.into_iter().filter(|minis| !old_rules.contains(minis)).collect(),
             unnamed_minis: unnamed.into_iter().filter(|_| names_minis).collect(),
             is_a_change: new.is_some(),
         }

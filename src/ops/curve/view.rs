@@ -129,7 +129,7 @@ impl CurvesView {
 }
 
 impl StepsView {
-    fn of(name: &CurveName, curve: &Curve) -> Self {
+    pub fn of(name: &CurveName, curve: &Curve) -> Self {
         let level = |(level, xp_to_next): (Level, i64)| LevelView {
             level,
             xp_to_next,

@@ -1,6 +1,6 @@
 //! The open letters that the index holds, block by block. A block's rows are read only if its summary will not do.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::ops::Range;
 
 use uuid::Uuid;
@@ -8,6 +8,9 @@ use uuid::Uuid;
 use super::filter::LetterFilter;
 use super::index::{LetterIndex, LetterKey};
 use crate::ports::{BLOCK_OFFSETS, BlockSummary, IndexedLetter, Offset, Result, Store, block_of};
+
+/// How many letters have each reason. None has 0.
+pub type ByReason = BTreeMap<String, usize>;
 
 pub struct OpenBlocks<'a, S> {
     index: LetterIndex<'a, S>,
@@ -23,7 +26,7 @@ pub struct OpenBlocks<'a, S> {
 struct Block {
     offsets: Range<Offset>,
     /// How many open letters the filter admits, if the summary says.
-    count: Option<usize>,
+    count: Option<ByReason>,
 }
 
 impl<'a, S: Store> OpenBlocks<'a, S> {
@@ -51,7 +54,7 @@ impl<'a, S: Store> OpenBlocks<'a, S> {
             let count = summaries.get(&first).and_then(|summary| count_in(summary, filter, offsets.start));
             // In any other case the summary's count is only an upper bound.
             let is_exact = part == whole && keys.is_empty() && !outdated.contains(&first);
-            if count != Some(0) && !part.is_empty() {
+            if count.as_ref().is_none_or(|count| !count.is_empty()) && !part.is_empty() {
                 unread.push_back(Block { offsets: part, count: count.filter(|_| is_exact) });
             }
         }
@@ -73,8 +76,11 @@ impl<'a, S: Store> OpenBlocks<'a, S> {
     }
 
     /// Adds up the blocks whose summaries will do, and leaves only the others to [`Self::next`].
-    pub fn take_counted(&mut self) -> usize {
-        let counted = self.unread.iter().filter_map(|block| block.count).sum();
+    pub fn take_counted(&mut self) -> ByReason {
+        let mut counted = ByReason::new();
+        for (reason, count) in self.unread.iter().flat_map(|block| block.count.iter().flatten()) {
+            *counted.entry(reason.clone()).or_default() += count;
+        }
         self.unread.retain(|block| block.count.is_none());
         counted
     }
@@ -111,15 +117,15 @@ fn keys_of(filter: &LetterFilter) -> Vec<LetterKey<'_>> {
 }
 
 /// How many open letters have the filter's source, reason and time. `None` if only the rows can tell.
-fn count_in(summary: &BlockSummary, filter: &LetterFilter, topic_start: Offset) -> Option<usize> {
+fn count_in(summary: &BlockSummary, filter: &LetterFilter, topic_start: Offset) -> Option<ByReason> {
     if summary.first_repeated.is_some_and(|earlier| earlier < topic_start) {
         return None;
     }
     let span = filter.span();
-    let mut count = 0;
+    let mut count = ByReason::new();
     for group in summary.open.iter().filter(|group| filter.admits_kind(&group.source, &group.reason)) {
         if span.contains(&group.earliest) && span.contains(&group.latest) {
-            count += group.count;
+            *count.entry(group.reason.to_string()).or_default() += group.count;
         } else if group.latest >= span.start && group.earliest < span.end {
             return None;
         }

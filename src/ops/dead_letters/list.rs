@@ -1,9 +1,12 @@
 //! The open letters, with their values as text.
 
+use std::ops::Range;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::blocks::ByReason;
 use super::filter::LetterFilter;
 use super::open::OpenLetters;
 use crate::ops::deployment::Deployment;
@@ -19,6 +22,8 @@ const VALUE_BYTES_SHOWN: usize = 200;
 pub struct LetterList {
     /// All that the filter admits, listed or not.
     pub open: usize,
+    /// How many of those have each reason.
+    pub by_reason: ByReason,
     /// Oldest first.
     pub dead_letters: Vec<ListedLetter>,
     /// If the filter names the id of a letter that is closed.
@@ -57,12 +62,13 @@ fn start_of(value: &[u8]) -> String {
     value[..value.len().min(VALUE_BYTES_SHOWN)].escape_ascii().to_string()
 }
 
+/// `places` count the open letters from 0, oldest first.
 /// The list holds `room` bytes of whole values, and gives only the start of those that do not fit.
 /// Erased players are taken out of each letter, and have none of their own.
 pub async fn list<L: Log, S: Store>(
     deployment: &Deployment<L, S>,
     filter: &LetterFilter,
-    limit: usize,
+    places: Range<usize>,
     mut room: usize,
 ) -> Result<LetterList> {
     let erased = &*deployment.erased().await?;
@@ -71,11 +77,20 @@ pub async fn list<L: Log, S: Store>(
         return Ok(list);
     }
     let mut open = OpenLetters::read(&deployment.home, deployment.store().ok(), filter).await?;
-    while let wanted @ 1.. = limit - list.dead_letters.len()
-        && let Some(letters) = open.next_letters(wanted).await?
+    let mut passed = 0;
+    for reason in open.skip_indexed(places.start).await? {
+        *list.by_reason.entry(reason).or_default() += 1;
+        passed += 1;
+    }
+    while passed < places.end
+        && let Some(letters) = open.next_letters(places.end - passed).await?
     {
-        list.open += letters.len();
-        for letter in letters.into_iter().take(wanted) {
+        for letter in letters {
+            *list.by_reason.entry(letter.reason.clone()).or_default() += 1;
+            passed += 1;
+            if !places.contains(&(passed - 1)) {
+                continue;
+            }
             let letter = without_erased(letter, erased);
             if letter.value.len() <= room {
                 room -= letter.value.len();
@@ -85,7 +100,10 @@ pub async fn list<L: Log, S: Store>(
             }
         }
     }
-    list.open += open.count_rest().await?;
+    for (reason, count) in open.count_rest_by_reason().await? {
+        *list.by_reason.entry(reason).or_default() += count;
+    }
+    list.open = list.by_reason.values().sum();
     list.closed = open.closings.resolution;
     Ok(list)
 }

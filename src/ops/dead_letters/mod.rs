@@ -7,6 +7,7 @@
 mod blocks;
 mod carry_over;
 mod closed;
+mod closed_list;
 pub mod dismiss;
 mod fates;
 mod filter;
@@ -21,6 +22,7 @@ mod selection;
 
 pub use carry_over::carry_over;
 pub use closed::close;
+pub use closed_list::{ClosedLetter, closed_of_player};
 pub use fates::{Fate, Fates};
 pub use filter::LetterFilter;
 pub use indexer::LetterIndexer;

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use uuid::Uuid;
 
-use super::blocks::OpenBlocks;
+use super::blocks::{ByReason, OpenBlocks};
 use super::filter::LetterFilter;
 use super::index::{LetterIndex, MirroredLetters};
 use super::scan::{LetterAt, LetterFetch, LetterScan, check_ids_held, only_extent, retained, scan};
@@ -57,6 +57,7 @@ pub struct Closings {
 /// An open letter without its value.
 pub struct OpenLetter {
     pub id: Uuid,
+    reason: String,
     offset: Offset,
     refused_at: Option<Time>,
 }
@@ -155,25 +156,51 @@ impl<'a, L: Log, S: Store> OpenLetters<'a, L, S> {
         if !self.filter.needs_values() && self.expiry_notice.is_none() && self.fetching.is_none() {
             self.read_a_block().await?;
             if !self.unfetched.is_empty() {
-                let letters = self.unfetched.drain(..).map(|IndexedLetter { id, offset, refused_at, .. }| OpenLetter {
-                    id,
-                    offset,
-                    refused_at: Some(refused_at),
-                });
+                let letters =
+                    self.unfetched.drain(..).map(|IndexedLetter { id, reason, offset, refused_at, .. }| OpenLetter {
+                        id,
+                        reason: reason.to_string(),
+                        offset,
+                        refused_at: Some(refused_at),
+                    });
                 return Ok(Some(letters.collect()));
             }
         }
-        let without_value = |LetterAt { id, offset, letter }| OpenLetter { id, offset, refused_at: letter.refused_at };
+        let without_value = |LetterAt { id, offset, letter }| OpenLetter {
+            id,
+            offset,
+            refused_at: letter.refused_at,
+            reason: letter.reason,
+        };
         Ok(self.next_with_values(usize::MAX).await?.map(|letters| letters.into_iter().map(without_value).collect()))
     }
 
     /// How many have yet to come.
     pub async fn count_rest(&mut self) -> Result<usize> {
-        let mut count = self.indexed.as_mut().map_or(0, |(_, blocks)| blocks.take_counted());
+        Ok(self.count_rest_by_reason().await?.values().sum())
+    }
+
+    pub async fn count_rest_by_reason(&mut self) -> Result<ByReason> {
+        let mut count = self.indexed.as_mut().map(|(_, blocks)| blocks.take_counted()).unwrap_or_default();
         while let Some(letters) = self.next_without_values().await? {
-            count += letters.len();
+            letters.into_iter().for_each(|letter| *count.entry(letter.reason).or_default() += 1);
         }
         Ok(count)
+    }
+
+    /// Passes over up to `most` letters, as far as that needs no values, and gives their reasons.
+    pub async fn skip_indexed(&mut self, most: usize) -> Result<Vec<String>> {
+        let mut skipped = Vec::new();
+        while skipped.len() < most
+            && !self.filter.needs_values()
+            && self.expiry_notice.is_none()
+            && self.fetching.is_none()
+        {
+            self.read_a_block().await?;
+            let Some(letter) = self.unfetched.pop_front() else { break };
+            skipped.push(letter.reason.to_string());
+        }
+        Ok(skipped)
     }
 
     async fn next_with_values(&mut self, wanted: usize) -> Result<Option<Vec<LetterAt>>> {

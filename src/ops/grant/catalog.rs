@@ -24,6 +24,8 @@ use crate::wire::redact;
 
 /// A dry run names at most this many earlier grants with the same rows.
 const MAX_WITH_SAME_ROWS: usize = 100;
+/// A studio's own tool could send undos that name each other.
+const MAX_UNDOS_OF_UNDOS: usize = 100;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct PastGrant {
@@ -40,6 +42,8 @@ pub struct PastGrant {
     pub xp_taken_back: i64,
     pub purpose: Purpose,
     pub undone_by: Option<EventId>,
+    /// It has an undo, which has not been undone in its turn.
+    pub undone: bool,
 }
 
 /// What to leave out of a grant. By default, nothing.
@@ -83,6 +87,9 @@ pub async fn read<L: Log, S: Store>(
     };
     let runs = finder.runs(&Vec::from_iter(ids.iter().map(Lookup::Grant))).await?;
     finder.read(runs, add).await?;
+    let with_an_undo = grants.iter().filter(|(_, read)| read.grant.undone_by.is_some()).map(|(id, _)| id.clone());
+    let undone = undone_among(finder, with_an_undo.collect()).await?;
+    grants.iter_mut().for_each(|(id, read)| read.grant.undone = undone.contains(id));
     Ok(grants.into_values().map(|grant| (grant.first, grant.finish())).collect())
 }
 
@@ -114,6 +121,7 @@ impl PartlyRead {
             xp_taken_back: 0,
             purpose: message.purpose.clone(),
             undone_by: None,
+            undone: false,
         };
         Self {
             grant,
@@ -247,6 +255,26 @@ pub async fn states<L: Log, S: Store>(
     let runs = finder.runs(&Vec::from_iter(ids.iter().map(Lookup::Grant))).await?;
     finder.read_first_of_each(runs, add).await?;
     Ok(states)
+}
+
+/// Those of the ids that are undone. An undo of an undo gives the XP again, and can be undone too.
+pub async fn undone_among<L: Log, S: Store>(
+    finder: &GrantFinder<'_, L, S>,
+    ids: Vec<EventId>,
+) -> Result<BTreeSet<EventId>> {
+    let mut undone = BTreeSet::new();
+    // Each grant, with the last undo of it that has been found.
+    let mut chains = BTreeMap::from_iter(ids.into_iter().map(|id| (id.clone(), id)));
+    for _ in 0..MAX_UNDOS_OF_UNDOS {
+        if chains.is_empty() {
+            break;
+        }
+        let states = states(finder, &chains.values().cloned().collect()).await?;
+        let go_on = |(id, last): (EventId, EventId)| Some((id, states.get(&last)?.undone_by.clone()?));
+        chains = chains.into_iter().filter_map(go_on).collect();
+        undone = &undone ^ &chains.keys().cloned().collect();
+    }
+    Ok(undone)
 }
 
 /// A past grant with its rows.

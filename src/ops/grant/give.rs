@@ -73,7 +73,7 @@ pub async fn preview<L: Log, S: Store>(
     progress("looking for the id", 0.5);
     let mut summary = summarize(grant, find(home, Some(store), grant, &curves).await?, &erased)?;
     if summary.sent_before {
-        return Ok(summary);
+        return Ok(GrantSummary { undone: is_undone(deployment, &grant.id).await?, ..summary });
     }
     if grant.purpose == Purpose::Import {
         overlap::check_import(home, Some(store), grant, &curves).await?;
@@ -111,10 +111,16 @@ pub async fn execute<L: Log, S: Store>(
         Ok::<_, GrantError>(GrantSummary { sent, pending: sent && author.is_pending(deployment).await, ..summary })
     };
     let mut summary = author.record(deployment, audit::entry(&grant, &erased), change, audit::ending).await?;
+    summary.undone = summary.sent_before && is_undone(deployment, &grant.id).await?;
     if let GrantKind::Import { sheets, .. } = plan.kind {
         summary.cutover_pause = cutover::after_import(deployment, sheets, author).await?;
     }
     Ok(summary)
+}
+
+async fn is_undone<L: Log, S: Store>(deployment: &Deployment<L, S>, id: &EventId) -> Result<bool> {
+    let finder = GrantFinder::open(&deployment.home, deployment.store().ok()).await?;
+    Ok(catalog::undone_among(&finder, vec![id.clone()]).await?.contains(id))
 }
 
 fn summarize(grant: &Grant, earlier: Earlier, erased: &Erased) -> Result<GrantSummary, GrantError> {

@@ -8,6 +8,7 @@ pub mod carry;
 pub mod catalog;
 pub mod correction;
 mod digest;
+pub mod doubts;
 pub mod effect;
 mod error;
 pub mod give;

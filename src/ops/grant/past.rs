@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::catalog::{self, GrantRow, LeftOut, PastGrant, PastGrantWithRows, SentRounds};
 use super::error::GrantError;
-use super::locations::{GrantFinder, Location};
+use super::locations::{GrantFinder, Location, Lookup};
 use super::messages::GrantMessage;
 use super::refusals::Refusals;
 use crate::ops::deployment::Deployment;
@@ -33,6 +33,20 @@ pub struct GrantQuery {
 impl Default for GrantQuery {
     fn default() -> Self {
         Self { limit: DEFAULT_LIMIT, cursor: None, search: String::new() }
+    }
+}
+
+/// Which rows of a grant.
+pub struct RowQuery {
+    /// Text that the id of the player or the mini must contain.
+    pub search: String,
+    pub skip: usize,
+    pub limit: usize,
+}
+
+impl RowQuery {
+    pub fn first(limit: usize) -> Self {
+        Self { search: String::new(), skip: 0, limit }
     }
 }
 
@@ -111,30 +125,31 @@ fn page_from(mut found: BTreeMap<Location, PastGrant>, oldest: Location) -> Past
     PastGrants { grants: found.split_off(&oldest).into_values().collect(), next_cursor: Some(oldest.to_string()) }
 }
 
-/// With its first `most_rows` rows.
+/// With the rows that `rows` chooses. The id of a later round of an adjustment or an undo shows all its rounds.
 pub async fn show<L: Log, S: Store>(
     deployment: &Deployment<L, S>,
     id: &EventId,
-    most_rows: usize,
+    rows: &RowQuery,
 ) -> Result<PastGrantWithRows, GrantError> {
     let erased = deployment.erased().await?;
     let refusals = Refusals::read(&deployment.home).await?;
     let left_out = LeftOut { refused: Some(&refusals), erased: Some(&erased) };
     let finder = GrantFinder::open(&deployment.home, deployment.store().ok()).await?;
-    let mut sent = SentRounds::default();
     let mut whole_id = id.clone();
-    let add = |message: &GrantMessage| {
-        whole_id.clone_from(&message.id);
-        sent.add(message)
+    let find_whole = |_: &Record, message: GrantMessage| {
+        if message.round == *id {
+            whole_id = message.id;
+        }
+        Ok(())
     };
-    let found = catalog::read(&finder, &[id.clone()].into(), left_out, add).await?.pop_last();
-    let (_, mut grant) = found.ok_or_else(|| GrantError::NotFound { id: id.clone() })?;
-    // The id was of a later round, and an undo is indexed under the id of the whole. A starred id stays unsaid.
-    if whole_id != *id && whole_id == grant.id {
-        let states = catalog::states(&finder, &[whole_id].into()).await?;
-        grant.undone_by = states.into_values().next().and_then(|state| state.undone_by);
-    }
+    finder.read_first_of_each(finder.runs(&[Lookup::Grant(id)]).await?, find_whole).await?;
+    let mut sent = SentRounds::default();
+    let found = catalog::read(&finder, &[whole_id].into(), left_out, |message| sent.add(message)).await?.pop_last();
+    let (_, grant) = found.ok_or_else(|| GrantError::NotFound { id: id.clone() })?;
     let row = |((player_id, mini_id), xp)| GrantRow { player_id, mini_id, xp };
+    sent.amounts
+        .retain(|(player, mini), _| [player.as_str(), mini.as_str()].iter().any(|id| id.contains(&rows.search)));
     let minis = sent.amounts.len();
-    Ok(PastGrantWithRows { grant, minis, awards: sent.amounts.into_iter().take(most_rows).map(row).collect() })
+    let awards = sent.amounts.into_iter().skip(rows.skip).take(rows.limit).map(row).collect();
+    Ok(PastGrantWithRows { grant, minis, awards })
 }

@@ -14,6 +14,8 @@ pub struct GrantSummary {
     pub id: EventId,
     pub sent: bool,
     pub sent_before: bool,
+    /// It was sent before, and has been undone since. To give the XP again, use another id.
+    pub undone: bool,
     /// It was sent now, and no instance is known to have applied it yet. A tool's request does not wait for that.
     pub pending: bool,
     pub players: usize,
@@ -42,6 +44,7 @@ impl GrantSummary {
             id: id.clone(),
             sent: false,
             sent_before: false,
+            undone: false,
             pending: false,
             players: 0,
             erased_players: 0,

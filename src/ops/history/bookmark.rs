@@ -24,6 +24,13 @@ pub struct Bookmark {
     pub(super) day: Option<KnownDay>,
 }
 
+impl Bookmark {
+    /// For the page on either side of this line.
+    pub fn at(line: &Line) -> Self {
+        Self { line: line.key(), day: None }
+    }
+}
+
 /// What a reading of a whole day found. It spares each later page from reading that day again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KnownDay {

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ports::{Order, Result, Store};
-use crate::primitives::{Day, MiniId, PlayerId, Time};
+use crate::primitives::{Day, EventId, MiniId, PlayerId, Time};
 use crate::store::load::Loader;
 
 pub const DEFAULT_LIMIT: usize = 100;
@@ -24,6 +24,8 @@ const MAX_SCANNED: usize = 50_000;
 #[derive(Clone, Debug, Default)]
 pub struct HistoryQuery {
     pub mini: Option<MiniId>,
+    /// The id of a match or a grant.
+    pub event: Option<EventId>,
     pub since: Option<Time>,
     /// Not included.
     pub until: Option<Time>,
@@ -37,6 +39,7 @@ impl HistoryQuery {
         self.since.is_none_or(|since| line.event_time >= since)
             && self.until.is_none_or(|until| line.event_time < until)
             && self.mini.as_ref().is_none_or(|mini| *mini == line.mini_id)
+            && self.event.as_ref().is_none_or(|event| *event == line.source_id)
     }
 
     /// Whole days, because a copy anywhere in its day decides whether a line counts.

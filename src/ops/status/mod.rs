@@ -20,11 +20,14 @@ pub use standby::StandbyStatus;
 use super::curve::view::ScheduledView;
 use super::dead_letters::{self, LetterFilter, OpenCount};
 use super::level_ups::pause;
+use super::traffic::{self, RecentTraffic};
 use crate::control::journal::Journal;
 use crate::control::{self, Home, held, journal};
 use crate::ports::{Fault, Log, Result, SourceOffsets, Store, TopicKind};
 use crate::route::Feed;
 use crate::wire::journal::{Loss, Pause};
+
+const APPLY_KEEPS_UP_WITHIN_SECONDS: f64 = 60.0;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Status {
@@ -73,6 +76,7 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &
     let kafka_answers = curves.is_ok();
     let mut known = SourceRecords::default();
     let mut open_letters = None;
+    let mut traffic = RecentTraffic::default();
     if let Some(curves) = findings.unless_failed(curves) {
         status.curve_version = curves.current().map(|current| current.version);
         status.scheduled_changes = ScheduledView::all(&curves);
@@ -86,6 +90,7 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &
     if let Some(store) = findings.unless_failed(store) {
         findings.add_settings(store.concerns().await);
         known.last_events = findings.unless_failed(store.last_events().await).unwrap_or_default();
+        traffic = findings.unless_failed(traffic::read(&store, home.now()).await).unwrap_or_default();
         known.journal.facts.extend(findings.unless_failed(store.facts().await).unwrap_or_default());
         known.held = findings.unless_failed(held_offsets(&store).await);
         for notice in findings.unless_failed(store.notices().await).unwrap_or_default() {
@@ -106,6 +111,11 @@ pub async fn status<L: Log, S: Store>(home: &Home<L>, store: Result<S>, feeds: &
     status.accepted_losses = known.journal.losses();
     for (feed, view) in feeds.iter().zip(source_views) {
         status.sources.push(sources::check(&feed.source.name, view, &known, &mut findings));
+    }
+    if status.apply.as_ref().is_some_and(|apply| apply.backlog.behind_seconds < APPLY_KEEPS_UP_WITHIN_SECONDS) {
+        for source in &mut status.sources {
+            sources::check_for_silence(source, &traffic, home.now(), &mut findings);
+        }
     }
     if let Some(open) = open_letters {
         status.open_dead_letters = Some(open.letters);

@@ -10,9 +10,12 @@ use super::findings::{Finding, Findings};
 use crate::control::Home;
 use crate::control::journal::Journal;
 use crate::ops::source_offsets::Topics;
+use crate::ops::traffic::{RecentTraffic, has_gone_quiet};
+use crate::ops::words::span;
 use crate::ports::{LastEvent, Log, Positions, Result, SourceOffsets, TopicKind};
 use crate::primitives::Time;
 use crate::route::{Feed, deleted_unread};
+use crate::wire::input::Source;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct SourceStatus {
@@ -23,6 +26,8 @@ pub struct SourceStatus {
     pub last_heard: Option<Time>,
     /// From event time to arrival, for the last event.
     pub lateness_seconds: Option<f64>,
+    /// It can be reached, and has sent nothing for much longer than is usual for it.
+    pub quiet: bool,
 }
 
 /// What the home knows of the sources.
@@ -63,6 +68,18 @@ pub async fn read<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Result<SourceView> 
     findings.extend(log.concerns(&names, TopicKind::Source).await?.into_iter().map(Finding::of_settings));
     let backlog = backlog(log, &home.route_group(source), &topics.extents, &routed, home.now()).await?;
     Ok(SourceView { backlog, findings, topics, routed })
+}
+
+/// It goes by what has been applied, so call it only while Apply keeps up.
+pub fn check_for_silence(source: &mut SourceStatus, traffic: &RecentTraffic, now: Time, findings: &mut Findings) {
+    let Some((periods, last_heard)) = traffic.sources.get(&source.name).zip(source.last_heard) else { return };
+    let sends_matches = source.name != Source::GRANTS && source.reachable && source.backlog.lag == 0;
+    source.quiet = sends_matches && has_gone_quiet(periods, last_heard, now);
+    if source.quiet {
+        let silence = span(now.since(last_heard).as_secs_f64());
+        let problem = format!("source {} was busy, and has sent nothing for {silence}", source.name);
+        findings.add("source_quiet", problem, "check its game servers, and whatever mirrors its topics");
+    }
 }
 
 pub fn check(name: &str, seen: Result<SourceView>, known: &SourceRecords, findings: &mut Findings) -> SourceStatus {

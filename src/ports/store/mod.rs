@@ -29,7 +29,7 @@ pub use notices::{Notice, NoticeStore};
 pub use page::{Cursor, Page};
 pub use regions::{Contact, RegionStore};
 pub use sessions::SessionStore;
-pub use sources::{LastEvent, SourceOffsets, SourceStore};
+pub use sources::{Arrivals, LastEvent, SourceOffsets, SourceStore, TRAFFIC_PERIOD, Traffic};
 
 /// The whole keyspace. Code that needs one kind of data can ask for that trait alone.
 pub trait Store:

@@ -45,7 +45,7 @@ pub struct Deployment {
     pub folder: TempDir,
     pub env: BTreeMap<&'static str, String>,
     broker: Broker,
-    store: Memory,
+    pub store: Memory,
 }
 
 impl Deployment {
@@ -176,7 +176,7 @@ impl Deployment {
     }
 }
 
-fn now() -> Time {
+pub fn now() -> Time {
     Time::from_millis(SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64)
 }
 

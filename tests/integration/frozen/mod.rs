@@ -54,7 +54,7 @@ fn assert_goes_on(xp: &Deployment, announced: &[LevelUp]) {
 #[test]
 fn the_keyspace_alone_opens_whole() {
     let xp = deployment(&host());
-    let frozen = Frozen::with_topics(&xp, Hosts::default());
+    let frozen = Frozen::with_topics(&xp, 6, Hosts::default());
     frozen.restore_keyspace(&xp);
     xp.ok("init");
     assert_reads(&xp, reads(&frozen, "reads.jsonl"));
@@ -63,7 +63,7 @@ fn the_keyspace_alone_opens_whole() {
 #[test]
 fn the_keyspace_and_the_topics_go_on_together_and_announce_nothing_again() {
     let xp = deployment(&host());
-    let frozen = Frozen::with_topics(&xp, Hosts { home: Some(&xp.host), former: None });
+    let frozen = Frozen::with_topics(&xp, 6, Hosts { home: Some(&xp.host), former: None });
     frozen.restore_keyspace(&xp);
     let announced = xp.level_ups();
     xp.ok("init");
@@ -87,7 +87,7 @@ fn the_topics_alone_rebuild_the_keyspace_and_announce_nothing_again() {
     let former = Stack::at(101, &[]);
     former.run("up kafka");
     let xp = deployment(&former.host);
-    let frozen = Frozen::with_topics(&xp, Hosts { home: Some(&xp.host), former: Some(&former.host) });
+    let frozen = Frozen::with_topics(&xp, 6, Hosts { home: Some(&xp.host), former: Some(&former.host) });
     let announced = xp.level_ups();
     xp.ok("init");
     let _instance = xp.start();

@@ -1,4 +1,4 @@
-//! Puts `tests/released/schema-6` back on real servers, under a test's own name.
+//! Puts a `schema-N` folder of `tests/released` back on real servers, under a test's own name.
 //!
 //! Kafka gives each topic a new id. The frozen data names the old ids, and also the ids of facts and of dead letters,
 //! which are hashes of text that holds a topic's name or id. All of those are replaced, each by text of the same
@@ -19,9 +19,8 @@ use xpledger::config::Cluster;
 use xpledger::kafka::Kafka;
 use xpledger::ports::Log;
 
+use crate::compatibility::released;
 use crate::prelude::*;
-
-const FROZEN_NAME: &str = "released_v6";
 
 /// Where the topics of the frozen clusters go. Those of a cluster with no host are left out.
 #[derive(Clone, Copy, Default)]
@@ -78,17 +77,20 @@ struct GroupOffset {
 }
 
 pub struct Frozen {
+    folder: String,
     /// From the frozen text to this deployment's.
     replacements: BTreeMap<String, String>,
 }
 
 impl Frozen {
     /// Makes the topics, with each record at its frozen offset, and commits the groups' offsets.
-    pub fn with_topics(xp: &Deployment, hosts: Hosts<'_>) -> Self {
-        assert_eq!(xp.name.len(), FROZEN_NAME.len());
-        let mut frozen = Self { replacements: [(FROZEN_NAME.to_owned(), xp.name.clone())].into() };
-        let topics: Vec<Topic> = lines(&file("topics.jsonl"));
-        let records: Vec<Record> = lines(&file("records.jsonl"));
+    pub fn with_topics(xp: &Deployment, schema: u32, hosts: Hosts<'_>) -> Self {
+        let folder = format!("schema-{schema}");
+        let topics: Vec<Topic> = lines(&released(&format!("{folder}/topics.jsonl")));
+        let records: Vec<Record> = lines(&released(&format!("{folder}/records.jsonl")));
+        let name = topics[0].name.split('.').next().unwrap().to_owned();
+        assert_eq!(xp.name.len(), name.len());
+        let mut frozen = Self { folder, replacements: [(name, xp.name.clone())].into() };
         let placed: Vec<(&Topic, &str)> =
             topics.iter().filter_map(|topic| Some((topic, hosts.of(&topic.cluster, &topic.name)?))).collect();
         for (topic, host) in &placed {
@@ -120,7 +122,7 @@ impl Frozen {
 
     /// A frozen file, as it reads for this deployment.
     pub fn file(&self, name: &str) -> String {
-        self.text(&file(name))
+        self.text(&released(&format!("{}/{name}", self.folder)))
     }
 
     fn replace_hashes(&mut self, records: &[Record]) {
@@ -242,11 +244,7 @@ fn create(host: &str, name: &str, partitions: usize) -> Uuid {
 }
 
 fn log(host: &str) -> Kafka {
-    Kafka::new(&Cluster { brokers: format!("{host}:9092"), ..Cluster::default() }, FROZEN_NAME, None).unwrap()
-}
-
-fn file(name: &str) -> String {
-    std::fs::read_to_string(root().join("tests/released/schema-6").join(name)).unwrap()
+    Kafka::new(&Cluster { brokers: format!("{host}:9092"), ..Cluster::default() }, "frozen", None).unwrap()
 }
 
 pub fn lines<T: DeserializeOwned>(text: &str) -> Vec<T> {

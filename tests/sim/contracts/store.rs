@@ -389,6 +389,14 @@ async fn curves_and_sources_come_back<S: Store>(store: &S) {
     store.save_last_event("eu", heard(9)).await.unwrap();
     store.save_last_event("eu", heard(8)).await.unwrap();
     assert_eq!(store.last_events().await.unwrap(), [("eu".into(), heard(9))].into());
+
+    let period = Time::from_millis(300_000);
+    let arrivals = |awards, seconds| Arrivals { awards, lateness: std::time::Duration::from_secs(seconds) };
+    for (writer, counted) in [(1, arrivals(5, 2)), (1, arrivals(3, 1)), (2, arrivals(4, 7))] {
+        store.save_traffic(Uuid::from_u128(writer), period, "eu", counted).await.unwrap();
+    }
+    assert_eq!(store.traffic(period.day()).await.unwrap(), [((period, "eu".into()), arrivals(9, 7))].into());
+    assert_eq!(store.traffic(period.day().plus(1)).await.unwrap(), [].into());
 }
 
 async fn an_erased_player_is_gone_and_no_later_write_shows<S: Store>(store: &S) {

@@ -33,7 +33,7 @@ impl World {
     }
 
     async fn shown_xp(&self, id: &str) -> Option<i64> {
-        match past::show(&self.process().deployment(), &id.parse().unwrap(), 10).await {
+        match past::show(&self.process().deployment(), &id.parse().unwrap(), &past::RowQuery::first(10)).await {
             Ok(shown) => Some(shown.grant.xp_added),
             Err(GrantError::NotFound { .. }) => None,
             Err(error) => panic!("{error}"),

@@ -67,7 +67,7 @@ impl World {
     }
 
     async fn list_letters(&self, filter: &LetterFilter) -> LetterList {
-        dead_letters::list(&self.process().deployment(), filter, 100, 1 << 20).await.unwrap()
+        dead_letters::list(&self.process().deployment(), filter, 0..100, 1 << 20).await.unwrap()
     }
 
     /// How many are open. Every kind of filter must list the same with the store as without it.
@@ -81,7 +81,7 @@ impl World {
         filters.push(LetterFilter { source: Some("us".into()), ..LetterFilter::NONE });
         filters.push(LetterFilter { since: Some(start.after(now().since(start) / 4)), ..LetterFilter::NONE });
         for filter in &filters {
-            let from_topics = dead_letters::list(&without_store, filter, 100, 1 << 20).await.unwrap();
+            let from_topics = dead_letters::list(&without_store, filter, 0..100, 1 << 20).await.unwrap();
             let json = |list| serde_json::to_value(list).unwrap();
             assert_eq!(json(self.list_letters(filter).await), json(from_topics), "{filter:?}");
         }

@@ -12,7 +12,7 @@ const OTHER: &str = "di";
 
 async fn reasons(world: &World) -> Vec<String> {
     let deployment = world.process().deployment();
-    let list = dead_letters::list(&deployment, &Default::default(), 100, 0).await.unwrap();
+    let list = dead_letters::list(&deployment, &Default::default(), 0..100, 0).await.unwrap();
     list.dead_letters.into_iter().map(|listed| listed.letter.reason).collect()
 }
 

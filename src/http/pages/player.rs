@@ -1,0 +1,88 @@
+//! A player's page.
+
+use maud::Markup;
+use serde::Deserialize;
+use uuid::Uuid;
+
+use crate::console::player::{self, PlayerPageData};
+use crate::console::{letters, privacy};
+use crate::http::error::Failure;
+use crate::http::input::{optional, parse};
+use crate::http::staff;
+use crate::http::staff_api::Call;
+use crate::ops::dead_letters::{self, LetterFilter};
+use crate::ops::history::{self, HistoryQuery};
+use crate::ops::privacy::erased::erased_among;
+use crate::ops::{loader, read, timeline};
+use crate::ports::{Log, Order, Store};
+use crate::primitives::{MiniId, PlayerId, Time};
+
+const ENTRIES_SHOWN: usize = 25;
+
+#[derive(Deserialize)]
+pub struct Parameters {
+    id: Option<PlayerId>,
+    mini: Option<MiniId>,
+    /// The history starts at the end of this day.
+    day: Option<Time>,
+    #[serde(rename = "match")]
+    event: Option<String>,
+    /// For the entries that are older than this bookmark.
+    cursor: Option<String>,
+    /// For those that are newer.
+    newer: Option<String>,
+}
+
+pub async fn page<L: Log, S: Store>(call: &Call<L, S>, asked: Parameters) -> Result<Markup, Failure> {
+    let Some(id) = asked.id else { return Ok(player::search()) };
+    let store = call.store()?;
+    let role = call.person.role;
+    let loader = loader(store);
+    // A pasted id often has a space at its end. Only a player who really has such an id is shown under it.
+    let has_spaces_by_mistake = id.as_str() != id.as_str().trim()
+        && loader.players(std::slice::from_ref(&id)).await?.iter().all(|it| it.totals().entries == 0);
+    let id = if has_spaces_by_mistake { parse("the player id", id.as_str().trim())? } else { id };
+    let query = HistoryQuery {
+        mini: asked.mini.clone(),
+        event: optional("the match", asked.event.map(|id| id.trim().to_owned()))?,
+        since: None,
+        until: asked.day.map(|day| day.day().end()),
+        order: if asked.newer.is_some() { Order::OldestFirst } else { Order::NewestFirst },
+        after: optional("cursor", asked.newer.or(asked.cursor))?,
+        limit: ENTRIES_SHOWN,
+    };
+    let (player, timeline, history) = futures::try_join!(
+        async { read::player(&loader, &store.curves().await?, id.clone(), &Default::default()).await },
+        timeline::read(&loader, &id, asked.mini.as_ref()),
+        history::page(&loader, &id, &query)
+    )?;
+    if player.minis.is_empty() && !erased_among(store, std::slice::from_ref(&id)).await?.is_empty() {
+        return Ok(privacy::erased_player(&id, role));
+    }
+    let grant_id = format!("{}-{:012x}", call.home().now().day().period(), Uuid::new_v4().as_u128() >> 80);
+    let data = PlayerPageData {
+        player: &player,
+        mini: asked.mini.as_ref(),
+        timeline: &timeline,
+        history: &history,
+        history_query: &query,
+        role,
+        grant_id: &grant_id,
+    };
+    Ok(data.render())
+}
+
+#[derive(Deserialize)]
+pub struct WhichPlayer {
+    player: PlayerId,
+}
+
+pub async fn refused<L: Log, S: Store>(
+    call: &Call<L, S>,
+    WhichPlayer { player }: WhichPlayer,
+) -> Result<Markup, Failure> {
+    let open =
+        staff::letters::list(call, LetterFilter { player: Some(player.to_string()), ..LetterFilter::NONE }).await?;
+    let closed = dead_letters::closed_of_player(&call.deployment(), &player).await?;
+    Ok(letters::of_player(&open, &closed, &player))
+}
