@@ -1,4 +1,4 @@
-# From the top of the repository: docker build -f deploy/Dockerfile -t xpledger:0.1.0 .
+# From the top of the repository: docker build -f deploy/Dockerfile -t xpledger:0.2.0 .
 FROM rust:1.95-bookworm AS build
 WORKDIR /build
 COPY Cargo.toml Cargo.lock build.rs ./
@@ -8,6 +8,8 @@ COPY src src
 RUN cargo build --release --locked
 
 FROM debian:bookworm-slim
+# Debian withdraws a package's older versions, so none is pinned.
+# hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl libcurl4 libssl3 zlib1g \
     && rm -rf /var/lib/apt/lists/*

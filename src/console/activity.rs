@@ -84,8 +84,8 @@ fn row(
             td { (name(author)) }
             td.wide {
                 (summary)
-                @if let Some(id) = grant_id { " (" (grants::link(id)) ")" }
-                @if action.starts_with("curve_") { " (" a href=(VERSIONS) { "versions" } ")" }
+                @if let Some(id) = grant_id { " · " (grants::link(id)) }
+                @if action.starts_with("curve_") { " · " a href=(VERSIONS) { "versions" } }
                 @if let Some(xp) = player_xp { p { (signed(*xp)) " XP to this player" } }
                 @if let Some(reason) = reason.as_ref().filter(|reason| !reason.is_empty()) { p.soft { "Reason: " bdi { (reason) } } }
                 @if let Some(advice) = advice { p.soft { (advice) } }

@@ -13,6 +13,7 @@ use crate::wire::input::Source;
 
 pub const PART: &str = "/console/parts/traffic";
 const COLOURS: [&str; 6] = ["after", "second", "third", "fourth", "taken", "before"];
+const UNITS: [(&str, f64); 4] = [("seconds", 1.0), ("minutes", 60.0), ("hours", 3600.0), ("days", 86_400.0)];
 const SHOWN_AT_LEAST: Duration = Duration::from_secs(3600);
 
 pub fn charts(RecentTraffic { sources }: &RecentTraffic, now: Time) -> Markup {
@@ -36,10 +37,13 @@ pub fn charts(RecentTraffic { sources }: &RecentTraffic, now: Time) -> Markup {
     };
     // The last period is not over yet.
     let minutes = |period: &TrafficPeriod| (now.since(period.from).min(TRAFFIC_PERIOD).as_secs_f64() / 60.0).max(0.25);
+    let worst =
+        datacenters().flat_map(|(_, periods)| periods).map(|period| period.lateness_seconds).fold(0.0, f64::max);
+    let (unit, seconds) = UNITS.into_iter().rfind(|(_, seconds)| worst >= 10.0 * seconds).unwrap_or(UNITS[0]);
     html! {
         div.columns {
             (chart::lines("Awards a minute", Along::Labels(&labels), &series(&|period| period.awards as f64 / minutes(period))))
-            (chart::lines("Latest arrival, in seconds after its match", Along::Labels(&labels), &series(&|period| period.lateness_seconds)))
+            (chart::lines(&format!("Worst lateness, in {unit}"), Along::Labels(&labels), &series(&|period| period.lateness_seconds / seconds)))
         }
     }
 }

@@ -109,7 +109,7 @@ pub fn later(url: &str, what: &str, seconds: Option<u32>) -> Markup {
 }
 
 pub fn tiles<'a>(figures: impl IntoIterator<Item = (&'a str, String)>) -> Markup {
-    html! { dl.tiles { @for (what, figure) in figures { div { dt { (capitalized(what)) } dd { (figure) } } } } }
+    html! { dl.tiles { @for (what, figure) in figures { div { dt { (what) } dd { (figure) } } } } }
 }
 
 /// A header that starts with `>` is for a column of numbers, whose cells have the class `n`.

@@ -127,6 +127,10 @@ fn parameters(path: &str, query: Option<Describe>, inputs: &mut SchemaGenerator)
     let in_query = query["properties"].as_object().into_iter().flatten().map(|(name, schema)| {
         let mut schema = schema.clone();
         let required = query["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
+        // openapi-generator writes Go that does not compile for a list with a default.
+        if schema["default"] == json!([]) {
+            schema.as_object_mut().and_then(|schema| schema.remove("default"));
+        }
         // A parameter is left out, and never null.
         if let Some(first) = schema["type"].get(0).cloned() {
             schema["type"] = first;

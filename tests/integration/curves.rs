@@ -18,7 +18,9 @@ fn a_scheduled_change_is_shown_can_be_cancelled_and_is_made_once_with_its_grant(
     xp.refuses("curve apply slow.csv --at 2026-01-01", &["has passed"]);
     xp.ok("curve apply slow.csv --at 2999-01-01 --note 'patch day'");
     assert_eq!(xp.json("curve apply slow.csv --at 2999-01-01")["changed"], false);
-    xp.refuses("curve apply slow.csv --at 2999-01-02", &["curve cancel"]);
+    xp.ok("curve apply slow.csv --at 2999-01-02");
+    xp.refuses("curve cancel", &["give the id"]);
+    xp.ok("curve cancel 2");
     for command in ["status", "curve history"] {
         assert_says(&xp.ok(command), &["scheduled for 2999-01-01T00:00:00Z by tester (patch day)"]);
     }

@@ -108,3 +108,14 @@ fn an_export_from_a_keyspace_that_another_has_replaced_is_refused() {
         xp.refuses(&format!("export {what}"), &["another keyspace", "--allow-incomplete", "this file is not whole"]);
     }
 }
+
+#[test]
+fn the_manuals_query_keeps_builds_apart_that_look_like_one_number() {
+    let xp = Deployment::new();
+    let _instance = xp.start();
+    xp.play(&[("1.1", 3), ("1.10", 4)].map(|(build, xp)| MatchEnded { build: build.into(), ..win(build, "ana", xp) }));
+    xp.settle();
+    xp.write("entries.csv", &xp.ok("export entries"));
+    let query = found(r#"duckdb -c "(.*)""#, &file("docs/support.md")).pop_first().unwrap();
+    assert_eq!(duckdb(&xp, &format!("{query} ORDER BY build")).unwrap(), json!([["1.1", 3], ["1.10", 4]]));
+}

@@ -45,6 +45,7 @@ mod standbys;
 mod start;
 #[path = "../support/mod.rs"]
 mod support;
+mod tutorial;
 mod upgrades;
 mod verify;
 

@@ -157,10 +157,10 @@ fn an_access_request_gets_the_players_own_data_and_the_check_says_what_remains()
         ((time.millis() as f64 / 1e3 - now) / DAY as f64).round()
     };
     assert_eq!(
-        [&remains["tombstones_until"], &remains["topics"][6]["gone_by"], &remains["gone_by"]].map(days_until),
+        [&remains["tombstones_until"], &remains["topics"][5]["gone_by"], &remains["gone_by"]].map(days_until),
         [10.0, 14.0, 31.0]
     );
-    assert_eq!(column(&remains["topics"], "records")[1..], ["3", "0", "1", "1", "0", "3", "0"]);
+    assert_eq!(column(&remains["topics"], "records")[1..], ["3", "0", "1", "1", "3", "0"]);
     let after = xp.json(&format!("export player {LEAVER}"));
     assert_eq!((&after["erased"], &after["entries"], &after["level_ups"]), (&json!(true), &json!([]), &json!([])));
     assert_eq!(after["dead_letters"], json!([]));
@@ -250,7 +250,7 @@ fn an_erasure_survives_a_purged_tombstone_and_a_restore_and_retention_leaves_the
     let change = AlterConfig::new(ResourceSpecifier::Topic(&source)).set("retention.ms", "15000");
     block_on(admin(&xp.host).alter_configs(&[change], &AdminOptions::new())).unwrap().remove(0).unwrap();
     wait_for("retention to run", || topics_that_name_the_leaver(&xp).is_empty());
-    assert_eq!(column(&xp.json(&format!("erase {LEAVER} --check"))["topics"], "records"), ["0"; 8]);
+    assert_eq!(column(&xp.json(&format!("erase {LEAVER} --check"))["topics"], "records"), ["0"; 7]);
     retain_for(&mut xp, "30d");
     let change = AlterConfig::new(ResourceSpecifier::Topic(&source));
     block_on(admin(&xp.host).alter_configs(&[change], &AdminOptions::new())).unwrap().remove(0).unwrap();

@@ -29,7 +29,7 @@ fn gold(xp: &Deployment, database: &str) -> Value {
 fn gold_for(totals: &Totals) -> Value {
     let mut gold = BTreeMap::<String, u32>::new();
     for (player, _, level) in reached(totals, &DEFAULT_CURVE) {
-        *gold.entry(player).or_default() += (2..=level).sum::<u32>() * 100;
+        *gold.entry(player).or_default() += level * 100;
     }
     json!(gold)
 }

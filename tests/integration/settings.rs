@@ -96,3 +96,22 @@ fn init_forbids_unclean_elections_changes_no_other_setting_and_can_repeat_its_mi
     xp.cql("DELETE migrations[2], migrations[11] FROM {name}.store WHERE singleton = 0");
     xp.ok("init");
 }
+
+#[test]
+#[ignore = "slow"]
+fn init_goes_on_without_the_settings_that_a_hosted_cluster_protects_and_gives_the_cause_of_a_refusal() {
+    let policies = "create.topic.policy.class.name=HostedPolicy\nalter.config.policy.class.name=HostedPolicy";
+    let hosted = Stack::at(35, &[("STACK_KAFKA_PROPERTIES", policies)]);
+    // A server's own folder is on its class path.
+    let mut javac = hosted.command("java kafka com.sun.tools.javac.Main -Xlint:all,-path,-try -Werror -proc:none -d");
+    succeeds(javac.arg(hosted.folder().join("kafka")).arg(root().join("tests/clients/HostedPolicy.java")));
+    hosted.run("up kafka");
+
+    let mut xp = Deployment::configured(&host(), TWO_SOURCES);
+    xp.env.insert("XPLEDGER_KAFKA__BROKERS", format!("{}:9092", hosted.host));
+    xp.env.insert("XPLEDGER_KAFKA__RETENTION", "30d".into());
+    xp.ok("init");
+    assert_eq!(concerns(&xp), [""; 0]);
+    xp.env.insert("XPLEDGER_KAFKA__RETENTION", "365d".into());
+    xp.refuses("init", &["cannot change topic", "your plan keeps at most 100 days"]);
+}

@@ -28,9 +28,7 @@ impl<'a> Client<'a> {
         assert_eq!(got, status, "{path}: {reply}");
         let route = regex::Regex::new(r"\{.*\}").unwrap().replace(path.split('?').next().unwrap(), "{id}");
         let method = if body.is_null() { "get" } else { "post" };
-        if !route.ends_with("export") {
-            conforms(&self.document, (method, &route), status, &reply);
-        }
+        conforms(&self.document, (method, &route), status, &reply);
         self.used.borrow_mut().extend((status < 300).then(|| (method.into(), route.into())));
         reply
     }
@@ -87,6 +85,15 @@ fn every_route_does_what_its_command_does_and_is_in_the_activity_log() {
     assert_eq!(client.expect(200, "support", "/v1/dead-letters/dismiss", confirmed)["dismissed"], 1);
     assert_eq!(client.get("/v1/dead-letters?player=cy")["open"], 1);
 
+    let sheet = json!({ "name": "new", "sheet": { "text": "level,total_xp\n2,5" } });
+    assert_eq!(client.expect(200, "designer", "/v1/curve-sheets", sheet)["top_level"], 2);
+    wait_for("the traffic", || client.get("/v1/traffic")["sources"]["grants"][0]["awards"].as_u64() > Some(0));
+    client.expect(200, "support", "/v1/level-ups/pause", json!({ "reason": "r" }));
+    let revocation = json!({ "player": "cy", "id": "none", "reason": "r", "dry_run": true });
+    assert_eq!(client.expect(200, "support", "/v1/level-ups/revoke", revocation)["levels"], 0);
+    assert_eq!(client.expect(200, "support", "/v1/level-ups/resume", json!({}))["resumed"], true);
+    assert_eq!(client.get("/v1/player-export?player=..")["player_id"], "..");
+
     let timeline = client.get("/v1/players/{ana-77}/timeline");
     assert_eq!(timeline["points"].as_array().unwrap().last().unwrap()["total_xp"], total(&xp, "ana-77"));
     assert_eq!(client.get("/v1/players/{ana-77}/export")["entries"], xp.json("export player ana-77")["entries"]);
@@ -111,6 +118,9 @@ fn every_route_does_what_its_command_does_and_is_in_the_activity_log() {
         "the-designer route curve_cancel done",
         "the-designer route curve_rollback done",
         "the-support route dead_letters_dismiss done",
+        "the-support route pause done",
+        "the-support route resume done",
+        "the-viewer route export done",
         "the-viewer route export done",
         "tester command export done",
         "on-call command grant done",

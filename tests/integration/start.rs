@@ -47,7 +47,7 @@ fn a_column_of_the_studios_own_is_accepted_and_any_other_schema_is_named() {
         ("UPDATE {name}.store SET home_datacenter = 'mars' WHERE singleton = 0", "the home datacenter is mars"),
         ("ALTER TABLE {name}.ledger DROP mode", "does not fit the schema"),
         ("UPDATE {name}.store SET migrations[100] = 1 WHERE singleton = 0", "upgrade xpledger"),
-        ("DELETE migrations FROM {name}.store WHERE singleton = 0", "older than schema version 11: run init"),
+        ("DELETE migrations FROM {name}.store WHERE singleton = 0", "older than schema version 13: run init"),
     ] {
         xp.cql(change);
         xp.refuses("run", &[wanted]);

@@ -232,7 +232,9 @@ fn overwrite(bytes: &mut [u8], old: &str, new: &str) {
 
 /// Returns the id that Kafka has given it.
 fn create(host: &str, name: &str, partitions: usize) -> Uuid {
-    let topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(1)).set("retention.ms", "-1");
+    let topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(1));
+    let policy = if name.ends_with(".progress") { "compact" } else { "delete" };
+    let topic = topic.set("retention.ms", "-1").set("cleanup.policy", policy);
     block_on(admin(host).create_topics(&[topic], &Default::default())).unwrap().remove(0).unwrap();
     let log = log(host);
     let mut id = None;
