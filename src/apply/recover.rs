@@ -15,7 +15,7 @@ use crate::primitives::StoreId;
 use crate::retry::RetryPolicy;
 use crate::store::load::Loader;
 use crate::wire::announcement::{OutputTopic, PerOutput};
-use crate::wire::journal::{Fact, TopicId};
+use crate::wire::journal::{Fact, TopicId, is_same_topic};
 
 /// Under this name, which no source can have, a restored store notes the records that its backup held.
 pub const BACKUP: &str = "held by the backup";
@@ -179,7 +179,12 @@ impl<'a> RecoverySnapshot<'a> {
         let is_first = |name: &str, id: TopicId| !self.journal.was_made_again(name, id);
         let (same_input, level_up) = checkpoint.topics.map_or_else(
             || (is_first(&self.names.by_player, input), is_first(&self.names.level_up, output)),
-            |(its_input, its_output)| (its_input == input, its_output == output),
+            |(its_input, its_output)| {
+                (
+                    is_same_topic(&self.names.by_player, its_input, input),
+                    is_same_topic(&self.names.level_up, its_output, output),
+                )
+            },
         );
         (
             same_input,

@@ -6,10 +6,10 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use super::cluster::{Kafka, TIMEOUT};
 use super::errors::{self, lacks_permission};
-use super::native;
 use super::offsets::committed_offsets;
 use crate::config::SAFE_REPLICAS;
 use crate::ports::{Fault, Names, Result, TopicKind, TopicPartition};
+use crate::wire::journal::id_from_name;
 
 const KEPT_FOR_EVER: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
@@ -117,7 +117,7 @@ impl Kafka {
         }
         // Kafka fences a transaction's offsets from 2.5 on, and no request tells its version. Ids came in 2.8.
         let ids = self.find_topic_ids(vec![names.by_player.clone()]).await?;
-        if ids.iter().any(|(name, id)| *id == native::id_from_name(name)) {
+        if ids.iter().any(|(name, id)| *id == id_from_name(name)) {
             return Err(Fault::Fatal(
                 "this Kafka cluster gives topics no ids, so it may not fence a replaced instance either, and level-ups \
                  could repeat: upgrade it, and its inter.broker.protocol.version, to 2.8 or later"

@@ -12,7 +12,7 @@ use rdkafka::{TopicPartitionList, bindings as c};
 
 use super::client::Reader;
 use crate::ports::TopicIds;
-use crate::wire::journal::TopicId;
+use crate::wire::journal::{TopicId, id_from_name};
 
 /// An object of librdkafka's, with the function that frees it.
 struct NativeBox<T>(*mut T, unsafe extern "C" fn(*mut T));
@@ -80,11 +80,6 @@ pub fn topic_ids(reader: &Reader, broker: i32, topics: &[String], wait: Duration
         }
     }
     Ok(ids)
-}
-
-/// For a source whose cluster has no ids. A topic that is made again there keeps it.
-pub fn id_from_name(topic: &str) -> TopicId {
-    TopicId::new_v5(&TopicId::nil(), topic.as_bytes())
 }
 
 /// Leaves the topic's other settings alone. Returns the broker's reason if it refuses.

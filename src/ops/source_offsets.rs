@@ -1,7 +1,5 @@
 //! How much of each source a store holds, and so whether the sources still have all that it lacks.
 
-use std::collections::BTreeSet;
-
 use futures::future::join_all;
 
 use super::{loader, wait};
@@ -13,6 +11,7 @@ use crate::ports::{
 };
 use crate::route::Feed;
 use crate::route::note::resume_at;
+use crate::wire::journal::is_same_topic;
 
 /// The offset of a topic that is gone: nothing more will come of it.
 const ALL: Offset = Offset::MAX;
@@ -42,7 +41,8 @@ impl Topics {
         committed.retain(|partition, committed| {
             let name = partition.topic.as_str();
             let start = self.extents[partition].start;
-            let resumed = self.ids.get(name).and_then(|id| resume_at(committed, *id, epochs.get(name).copied(), start));
+            let resumed =
+                self.ids.get(name).and_then(|id| resume_at(committed, name, *id, epochs.get(name).copied(), start));
             committed.offset = resumed.unwrap_or_default();
             resumed.is_some()
         });
@@ -108,10 +108,10 @@ pub fn out_of_reach(sources: &[(&str, Topics)], held: &SourceOffsets, journal: &
             );
         }
     }
-    let present: BTreeSet<_> =
-        sources.iter().flat_map(|(source, topics)| topics.ids.values().map(move |id| (*source, *id))).collect();
     for (source, topic, id) in journal.source_topics() {
-        if !present.contains(&(source.as_str(), id)) && held.get(&(source.clone(), id, 0)) != Some(&ALL) {
+        let now = sources.iter().find(|(name, _)| name == source).and_then(|(_, topics)| topics.ids.get(topic));
+        let is_present = now.is_some_and(|now| is_same_topic(topic, id, *now));
+        if !is_present && held.get(&(source.clone(), id, 0)) != Some(&ALL) {
             lost.push(format!(
                 "source {source} once read a topic {topic} that is deleted, or no longer in the configuration"
             ));

@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::ports::{Committed, Epoch, Fingerprint, Offset, TopicPartition};
 use crate::primitives::Time;
-use crate::wire::journal::TopicId;
+use crate::wire::journal::{TopicId, is_same_topic};
 
 pub type RoutedOffsets = BTreeMap<TopicPartition, Routed>;
 
@@ -58,9 +58,15 @@ impl fmt::Display for Note {
 
 /// The offset from which Route goes on in this topic, or `None` if the committed one belongs to an earlier topic.
 /// `start` is the partition's first retained offset: what has expired since it was routed is not read again.
-pub fn resume_at(committed: &Committed, topic: TopicId, epoch: Option<Epoch>, start: Offset) -> Option<Offset> {
+pub fn resume_at(
+    committed: &Committed,
+    name: &str,
+    topic: TopicId,
+    epoch: Option<Epoch>,
+    start: Offset,
+) -> Option<Offset> {
     match Note::of(committed) {
-        Some(note) if note.topic != topic => None,
+        Some(note) if !is_same_topic(name, note.topic, topic) => None,
         Some(note) if epoch.is_some_and(|epoch| note.is_outdated(epoch)) => {
             Some(note.durable.offset.max(start).min(committed.offset))
         }
@@ -79,11 +85,14 @@ mod tests {
         let note = Note { topic, epoch: Some(2), durable: Routed { offset: 5, last_read } };
         let committed = Committed { offset: 8, metadata: note.to_string() };
         assert_eq!(Note::of(&committed), Some(note));
-        assert_eq!(resume_at(&committed, topic, Some(2), 0), Some(8));
-        assert_eq!([0, 6, 20].map(|start| resume_at(&committed, topic, Some(4), start)), [Some(5), Some(6), Some(8)]);
-        assert_eq!(resume_at(&committed, TopicId::nil(), Some(2), 0), None);
+        assert_eq!(resume_at(&committed, "t", topic, Some(2), 0), Some(8));
+        assert_eq!(
+            [0, 6, 20].map(|start| resume_at(&committed, "t", topic, Some(4), start)),
+            [Some(5), Some(6), Some(8)]
+        );
+        assert_eq!(resume_at(&committed, "t", TopicId::nil(), Some(2), 0), None);
         for released in [String::new(), format!("topic_id={topic}")] {
-            assert_eq!(resume_at(&Committed { offset: 8, metadata: released }, topic, Some(4), 0), Some(8));
+            assert_eq!(resume_at(&Committed { offset: 8, metadata: released }, "t", topic, Some(4), 0), Some(8));
         }
     }
 }

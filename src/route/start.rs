@@ -19,7 +19,7 @@ use crate::retry::RetryPolicy;
 use crate::telemetry;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::input::Source;
-use crate::wire::journal::{Fact, TopicId};
+use crate::wire::journal::{Fact, TopicId, id_from_name};
 use crate::wire::{Reason, Rejection};
 
 /// Where Route starts in each partition, and where it goes back to if a broker restarts.
@@ -122,7 +122,7 @@ impl<'a, L: Log, S: Store> StartFinder<'a, L, S> {
             return Ok((Some(now.retained.start), None));
         }
         // An offset with another topic's id, or past the end, belongs to an earlier topic of the same name.
-        let offset = resume_at(committed, now.topic_id, Some(now.epoch), now.retained.start);
+        let offset = resume_at(committed, &now.partition.topic, now.topic_id, Some(now.epoch), now.retained.start);
         Ok((Some(offset.filter(|offset| *offset <= now.retained.end).unwrap_or(0)), note))
     }
 
@@ -186,7 +186,7 @@ fn replaced_topics(journal: &Journal, source: &Source, topic: &str) -> Vec<DeadL
     };
     journal
         .source_topics()
-        .filter(|(its_source, name, _)| **its_source == source.name && *name == topic)
+        .filter(|(its_source, name, id)| **its_source == source.name && *name == topic && *id != id_from_name(topic))
         .map(letter)
         .collect()
 }

@@ -13,6 +13,16 @@ use crate::primitives::{StoreId, Time};
 /// Kafka's own, which is new each time that a topic is made.
 pub type TopicId = Uuid;
 
+/// What stands for a topic's id on Kafka before 2.8, which has none. A topic that is made again there keeps it.
+pub fn id_from_name(topic: &str) -> TopicId {
+    Uuid::new_v5(&Uuid::nil(), topic.as_bytes())
+}
+
+/// Whether an id that was stored is of the topic that is there now. It is if the cluster has only gained ids since.
+pub fn is_same_topic(name: &str, stored: TopicId, now: TopicId) -> bool {
+    stored == now || stored == id_from_name(name)
+}
+
 /// A fact stays true, so the journal is a set: neither order nor repeats matter.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "fact", rename_all = "snake_case")]

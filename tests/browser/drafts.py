@@ -68,7 +68,6 @@ with console("designer") as it:
     it.follow("Open it")
     steps.first.fill("11")
     it.apply("scheduled for 2999-01-12", "Schedule this change")
-    it.open("/curves")
     it.press("Cancel it…")
     it.confirm("Cancel the change", "The change is cancelled")
     it.follow("Versions")

@@ -32,6 +32,8 @@ pub struct Cluster {
     pub records_read: Cell<usize>,
     /// Keeps the ids of its topics apart from another cluster's.
     pub number: u128,
+    /// As before Kafka 2.8.
+    pub has_no_ids: bool,
     pub topics: TopicIds,
     pub partitions: BTreeMap<TopicPartition, Partition>,
     /// The partitions of deleted topics, oldest first, which only the model sees.
@@ -85,7 +87,8 @@ struct Transaction {
 impl Cluster {
     pub fn create(&mut self, topic: &str, partitions: u32) {
         let id = TopicId::from_u128(self.number << 32 | (1 + self.partitions.len() + self.deleted.len()) as u128);
-        self.topics.insert(topic.to_owned(), id);
+        self.topics
+            .insert(topic.to_owned(), if self.has_no_ids { xpledger::wire::journal::id_from_name(topic) } else { id });
         self.partitions.extend(
             (0..partitions as i32).map(|partition| (TopicPartition::new(topic, partition), Partition::default())),
         );

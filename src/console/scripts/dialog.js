@@ -182,5 +182,10 @@ onPress("[data-amend]", (button) => send(asked, { ...Object.assign(asked.body, J
 dialog?.addEventListener("close", () => {
   if (asked.isSending || dialog.open) return;
   asked.stop.abort();
-  if (asked.changed) location.reload();
+  if (!asked.changed) return;
+  // A scheduled change that has been edited has another id now.
+  const next = new URL(location.href);
+  next.searchParams.delete("change");
+  if (new URL(location.href).searchParams.has("change")) location.replace(next);
+  else location.reload();
 });

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::ports::{Extents, Fault, Offset, Result, SourceOffsets, TopicPartition};
 use crate::primitives::StoreId;
-use crate::wire::journal::{Fact, Loss, PartitionRef, TopicId};
+use crate::wire::journal::{Fact, Loss, PartitionRef, TopicId, is_same_topic};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Journal {
@@ -21,12 +21,15 @@ impl Journal {
     pub fn was_made_again(&self, topic: &str, now: TopicId) -> bool {
         self.facts
             .iter()
-            .any(|fact| matches!(fact, Fact::Topic { name, id } if name == topic && *id != now && !self.was_left(*id)))
+            .any(|fact| matches!(fact, Fact::Topic { name, id } if name == topic && !is_same_topic(name, *id, now) && !self.was_left(*id)))
     }
 
     /// Whether every record that was ever sent under the topic's name went to this one.
     pub fn is_the_only(&self, topic: &str, now: TopicId) -> bool {
-        !self.facts.iter().any(|fact| matches!(fact, Fact::Topic { name, id } if name == topic && *id != now))
+        !self
+            .facts
+            .iter()
+            .any(|fact| matches!(fact, Fact::Topic { name, id } if name == topic && !is_same_topic(name, *id, now)))
     }
 
     /// Each source, topic name and topic id that Route has read, but for the grants topics of former homes.

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::Journal;
 use crate::ports::{Names, TopicIds};
 use crate::primitives::StoreId;
-use crate::wire::journal::{Fact, Move, PartitionRef};
+use crate::wire::journal::{Fact, Move, PartitionRef, id_from_name};
 
 /// Something that a store should hold and may not. Nothing is announced while one is open.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -147,8 +147,9 @@ fn former_home(moved: &Move, names: &Names, how_much: &str) -> Gap {
 fn gap(fact: &Fact, names: &Names, lineage: &BTreeSet<StoreId>, topics: &TopicIds) -> Option<Gap> {
     let named = |PartitionRef { topic, number, .. }: &PartitionRef| format!("{topic}[{number}]");
     let (topic, number, problem) = match fact {
-        // The owners fill a new progress topic by themselves.
-        Fact::Topic { name, id } if topics.get(name) != Some(id) && *name != names.progress => {
+        // The owners fill a new progress topic by themselves, and a cluster that has gained ids has lost nothing.
+        Fact::Topic { name, id } if *name == names.progress || *id == id_from_name(name) => return None,
+        Fact::Topic { name, id } if topics.get(name) != Some(id) => {
             (name, None, format!("topic {name} was deleted and made again, so {}", cost_of_losing(name, names)))
         }
         Fact::Lacks { store, partition, offsets } if lineage.contains(store) => {

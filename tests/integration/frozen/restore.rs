@@ -1,7 +1,7 @@
 //! Puts a `schema-N` folder of `tests/released` back on real servers, under a test's own name.
 //!
-//! Kafka gives each topic a new id. The frozen data names the old ids, and also the ids of facts and of dead letters,
-//! which are hashes of text that holds a topic's name or id. All of those are replaced, each by text of the same
+//! Kafka gives each topic a new id. The frozen data names the old ids, and also the ids of facts and of dead letters
+//! and the keys of the grants' index, which are hashes of a topic's name or id. All of those are replaced, each by text of the same
 //! length, so that every other byte stays as it was released.
 
 use std::collections::BTreeMap;
@@ -98,6 +98,7 @@ impl Frozen {
             frozen.replacements.insert(topic.id.clone(), id.to_string());
         }
         frozen.replace_hashes(&records);
+        frozen.replace_keys_of_grants(&topics);
 
         let mut producers = BTreeMap::new();
         for (topic, host) in placed {
@@ -143,6 +144,23 @@ impl Frozen {
             let origin = ["source", "topic", "partition", "offset"].map(|name| self.text(&headers[name])).join("/");
             let new_id = hash(&hash(&Uuid::nil(), origin.as_bytes()), &letter.value());
             self.replacements.insert(letter.key.clone(), new_id.to_string());
+        }
+    }
+
+    /// Those by which a grant's id, or the list of adjustments, leads to its messages.
+    fn replace_keys_of_grants(&mut self, topics: &[Topic]) {
+        let keyspace = self.file("keyspace.cql");
+        let mut hashes = vec![Uuid::nil()];
+        for salt in found(r#"activity_salts JSON '\{"salt":"([^"]+)""#, &keyspace) {
+            let ids = found(r#""grant_id":"([^"]+)""#, &keyspace).into_iter();
+            hashes.extend(ids.map(|id| Uuid::new_v5(&salt.parse().unwrap(), format!("grant:{id}").as_bytes())));
+        }
+        for topic in topics.iter().filter(|topic| topic.name.ends_with(".grants")) {
+            let new_id = self.text(&topic.id);
+            for hash in &hashes {
+                let [old, new] = [&topic.id, &new_id].map(|id| Uuid::new_v5(&id.parse().unwrap(), hash.as_bytes()));
+                self.replacements.insert(old.to_string(), new.to_string());
+            }
         }
     }
 

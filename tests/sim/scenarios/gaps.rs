@@ -180,3 +180,27 @@ async fn of_two_keyspaces_under_one_name_the_older_stops_and_says_so() {
     other.win("n", at("2026-01-01"), 9).await;
     assert_eq!((other.total().await, other.levels()), (10, vec![2]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_that_gains_topic_ids_has_lost_nothing() {
+    let world = World::bare(crate::link::Weather::new(1), "eu");
+    world.broker.get().has_no_ids = true;
+    world.init(xpledger::curves::Curve::new(&[10, 10, 10]).unwrap(), false).await;
+    world.start_route();
+    world.start_apply(limits(1 << 20));
+    world.win("before", at("2026-01-01"), 10).await;
+
+    (1..).zip(world.broker.get().topics.values_mut()).for_each(|(number, id)| *id = uuid::Uuid::from_u128(number));
+    world.win("at once", at("2026-01-01"), 10).await;
+    world.kill_instances();
+    world.start_route();
+    world.start_apply(limits(1 << 20));
+    world.win("after a restart", at("2026-01-01"), 10).await;
+    until(async || world.findings().await.is_empty()).await;
+    assert_eq!((world.total().await, world.levels()), (30, vec![2, 3, 4]));
+
+    world.expire_all("xp.by-player");
+    world.lose_store().await;
+    assert_eq!(world.process().replay(false).await.unwrap().open_gaps, [""; 0]);
+    assert_eq!((world.total().await, world.levels()), (30, vec![2, 3, 4]));
+}
