@@ -15,8 +15,11 @@ const KEPT_FOR_EVER: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
 /// The lag bounds how long an erased player's records outlast their tombstones: a week.
 const COMPACTED: [(&str, &str); 2] = [("cleanup.policy", "compact"), ("max.compaction.lag.ms", "604800000")];
-/// A hosted cluster may forbid these. Whether its own values will do is then for `concerns` to say.
-const MAY_BE_PROTECTED: [&str; 2] = ["min.insync.replicas", "unclean.leader.election.enable"];
+const IN_SYNC: &str = "min.insync.replicas";
+const UNCLEAN: &str = "unclean.leader.election.enable";
+/// The settings that each try at creating topics leaves out, since a hosted cluster may forbid either. Whether the
+/// cluster's own values will do is then for `concerns` to say.
+const TRIES: [&[&str]; 4] = [&[], &[IN_SYNC], &[UNCLEAN], &[IN_SYNC, UNCLEAN]];
 const LARGEST_BATCH: (&str, &str) = ("max.message.bytes", "1048588");
 
 impl Kafka {
@@ -29,26 +32,24 @@ impl Kafka {
 
     pub(super) async fn create_missing(&self, topics: &[(&str, u32)], kind: TopicKind) -> Result<Vec<String>> {
         let replicas = self.replicas().await?;
-        let mut missing = Vec::new();
-        for &(name, partitions) in topics {
-            if self.partitions(name).await? == 0 {
-                let mut topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(replicas as i32));
-                topic.config.push(("min.insync.replicas", if replicas >= 3 { "2" } else { "1" }));
-                topic.config.push(("unclean.leader.election.enable", "false"));
-                match kind {
-                    TopicKind::Ours => topic.config.extend(KEPT_FOR_EVER.into_iter().chain([LARGEST_BATCH])),
-                    TopicKind::Compacted => topic.config.extend(COMPACTED.into_iter().chain([LARGEST_BATCH])),
-                    TopicKind::Source => {}
-                }
-                missing.push(topic);
-            }
+        let mut settings = vec![(IN_SYNC, if replicas >= 3 { "2" } else { "1" }), (UNCLEAN, "false")];
+        match kind {
+            TopicKind::Ours => settings.extend(KEPT_FOR_EVER.into_iter().chain([LARGEST_BATCH])),
+            TopicKind::Compacted => settings.extend(COMPACTED.into_iter().chain([LARGEST_BATCH])),
+            TopicKind::Source => {}
         }
         let mut created = Vec::new();
-        let [in_sync, unclean] = MAY_BE_PROTECTED;
         let mut refusal = None;
-        for left_out in [&[][..], &[in_sync], &[unclean], &MAY_BE_PROTECTED] {
-            missing.retain(|topic| !created.iter().any(|name| name == topic.name));
-            refusal = self.create(&missing, left_out, &mut created).await?;
+        for left_out in TRIES {
+            let mut missing = Vec::new();
+            for &(name, partitions) in topics {
+                if self.partitions(name).await? == 0 {
+                    let mut topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(replicas as i32));
+                    topic.config.extend(settings.iter().filter(|(key, _)| !left_out.contains(key)));
+                    missing.push(topic);
+                }
+            }
+            refusal = self.create(&missing, &mut created).await?;
             if !matches!(refusal, Some((_, RDKafkaErrorCode::InvalidConfig | RDKafkaErrorCode::PolicyViolation))) {
                 break;
             }
@@ -56,26 +57,18 @@ impl Kafka {
         refusal.map_or(Ok(created), |(name, error)| Err(Fault::Fatal(format!("cannot create topic {name}: {error}"))))
     }
 
-    /// Creates the topics without the settings that are `left_out`, and returns the first that is refused.
+    /// Returns the first topic that is refused, and why.
     async fn create(
         &self,
         topics: &[NewTopic<'_>],
-        left_out: &[&str],
         created: &mut Vec<String>,
     ) -> Result<Option<(String, RDKafkaErrorCode)>> {
         if topics.is_empty() {
             return Ok(None);
         }
-        let mut requests = Vec::new();
-        for topic in topics {
-            let TopicReplication::Fixed(replicas) = topic.replication else { continue };
-            let mut request = NewTopic::new(topic.name, topic.num_partitions, TopicReplication::Fixed(replicas));
-            request.config.extend(topic.config.iter().filter(|(key, _)| !left_out.contains(key)));
-            requests.push(request);
-        }
         let options = AdminOptions::new().request_timeout(Some(TIMEOUT * 5)).operation_timeout(Some(TIMEOUT * 4));
         let mut refusal = None;
-        for result in self.admin()?.create_topics(&requests, &options).await.map_err(|error| self.fault(error))? {
+        for result in self.admin()?.create_topics(topics, &options).await.map_err(|error| self.fault(error))? {
             match result {
                 Ok(name) => created.push(name),
                 Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}

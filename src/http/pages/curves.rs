@@ -4,9 +4,9 @@ use maud::Markup;
 use serde::Deserialize;
 
 use crate::console::curves::{CurvePages, VERSIONS, versions};
-use crate::http::error::{ApiError, Failure};
+use crate::http::error::Failure;
 use crate::http::staff_api::Call;
-use crate::ops::curve::version_numbered;
+use crate::ops::curve::{change_numbered, version_numbered};
 use crate::ops::read::in_force;
 use crate::ports::{Log, Store};
 use crate::primitives::CurveName;
@@ -18,11 +18,7 @@ async fn render<L: Log, S: Store>(
     page: impl FnOnce(CurvePages<'_>) -> Result<Markup, Failure>,
 ) -> Result<Markup, Failure> {
     let curves = &call.store()?.curves().await?;
-    let find = |id: u32| {
-        let found = curves.ever_scheduled().find(|scheduled| scheduled.number == id);
-        found.ok_or_else(|| ApiError::NotFound(format!("no change has the id {id}")))
-    };
-    let change = change.map(find).transpose()?;
+    let change = change.map(|id| change_numbered(curves, id)).transpose()?;
     let deployment = &call.api.users.deployment;
     page(CurvePages { deployment, curves, current: in_force(curves, None)?, change, role: call.person.role })
 }

@@ -16,6 +16,7 @@ use crate::ops::privacy::erased::erased_among;
 use crate::ops::{loader, read, timeline};
 use crate::ports::{Log, Order, Store};
 use crate::primitives::{MiniId, PlayerId, Time};
+use crate::store::load::Loader;
 
 const ENTRIES_SHOWN: usize = 25;
 
@@ -38,10 +39,7 @@ pub async fn page<L: Log, S: Store>(call: &Call<L, S>, asked: Parameters) -> Res
     let store = call.store()?;
     let role = call.person.role;
     let loader = loader(store);
-    // A pasted id often has a space at its end. Only a player who really has such an id is shown under it.
-    let has_spaces_by_mistake = id.as_str() != id.as_str().trim()
-        && loader.players(std::slice::from_ref(&id)).await?.iter().all(|it| it.totals().entries == 0);
-    let id = if has_spaces_by_mistake { parse("the player id", id.as_str().trim())? } else { id };
+    let id = as_it_was_meant(&loader, id).await?;
     let query = HistoryQuery {
         mini: asked.mini.clone(),
         event: optional("the match", asked.event.map(|id| id.trim().to_owned()))?,
@@ -70,6 +68,16 @@ pub async fn page<L: Log, S: Store>(call: &Call<L, S>, asked: Parameters) -> Res
         grant_id: &grant_id,
     };
     Ok(data.render())
+}
+
+/// A pasted id often has a space at one end. Only a player who really has such an id is shown under it.
+async fn as_it_was_meant<S: Store>(loader: &Loader<'_, S>, id: PlayerId) -> Result<PlayerId, Failure> {
+    let trimmed: PlayerId = parse("the player id", id.as_str().trim())?;
+    if trimmed == id {
+        return Ok(id);
+    }
+    let has_xp = loader.players(std::slice::from_ref(&id)).await?.iter().any(|player| player.totals().entries > 0);
+    Ok(if has_xp { id } else { trimmed })
 }
 
 #[derive(Deserialize)]

@@ -6,6 +6,7 @@ mod curves;
 mod grants;
 pub mod letters;
 mod level_ups;
+mod new_curves;
 pub mod overview;
 mod players;
 mod request;

@@ -1,6 +1,6 @@
 //! Why a change of curves was not made, or not finished.
 
-use crate::curves::{Clash, CurveSetError, CurveVersion, Curves, MAX_SCHEDULED};
+use crate::curves::{Clash, CurveSetError, CurveVersion, Curves, MAX_SCHEDULED, Scheduled};
 use crate::ops::{ErrorKind, Remedy, UseCaseError};
 use crate::ports::Fault;
 use crate::primitives::{CurveName, Time};
@@ -9,6 +9,8 @@ use crate::primitives::{CurveName, Time};
 pub enum ChangeError {
     #[error("there is no version {version}, only 1 to {last}")]
     NoSuchVersion { version: u32, last: usize },
+    #[error("no change was ever scheduled with the id {0}")]
+    NoSuchChange(u32),
     #[error("there is no earlier curve to roll back to")]
     NoEarlierVersion,
     #[error("nothing was changed, because {0}")]
@@ -71,6 +73,7 @@ impl UseCaseError for ChangeError {
             | Self::Overtaken
             | Self::MadeWithoutKeepingLevels { .. } => ErrorKind::Conflict,
             Self::NoSuchVersion { .. }
+            | Self::NoSuchChange(_)
             | Self::NoEarlierVersion
             | Self::NoSuchCurve(_)
             | Self::TooManyLevelUps { .. }
@@ -97,4 +100,9 @@ impl UseCaseError for ChangeError {
 /// For a version number that a person has given.
 pub fn version_numbered(curves: &Curves, version: u32) -> Result<&CurveVersion, ChangeError> {
     curves.version(version).ok_or(ChangeError::NoSuchVersion { version, last: curves.versions().len() })
+}
+
+/// For the id of a change that is or was scheduled.
+pub fn change_numbered(curves: &Curves, id: u32) -> Result<&Scheduled, ChangeError> {
+    curves.ever_scheduled().find(|scheduled| scheduled.number == id).ok_or(ChangeError::NoSuchChange(id))
 }

@@ -10,7 +10,7 @@ mod rebase;
 mod schedule;
 pub mod view;
 
-pub use error::{ChangeError, version_numbered};
+pub use error::{ChangeError, change_numbered, version_numbered};
 pub use rebase::IfChanged;
 
 use crate::control::curves::publish;
