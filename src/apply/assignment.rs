@@ -185,8 +185,11 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         budget.held(bytes, batch.players.len());
         self.save_last_reads(&last_reads).await?;
         let (applied, failed) = self.apply(&mut batch).await?;
-        for (input, position) in positions.into_iter().filter(|(input, _)| !failed.contains(&input.number)) {
+        for (input, position) in positions {
             match batch.obstacles.remove(&input.number) {
+                _ if failed.contains(&input.number) => {
+                    self.notify(input.number, PartitionEvent::PartlyStored(position))
+                }
                 None => {
                     self.notify(input.number, PartitionEvent::Applied(position, last_reads.get(&input.number).copied()))
                 }

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use uuid::Uuid;
 
 use super::outbox::Outbox;
 use super::owner::Owner;
-use super::partition::SharedState;
+use super::partition::{SharedState, progress_walk};
 use super::recover::SnapshotBasis;
 use crate::control::curves;
 use crate::control::erasures::Erasures;
@@ -241,7 +240,10 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
 
     fn update_shared_state(&mut self, gaps: Gaps) {
         let progress_topic = self.topics[&self.owner.home.names.progress];
-        let progress = self.owner.publishes_progress.then(|| Uuid::new_v5(&self.store_id, progress_topic.as_bytes()));
+        let progress = self
+            .owner
+            .publishes_progress
+            .then(|| progress_walk(self.store_id, progress_topic, self.curves.version, &gaps));
         self.shared = SharedState::new(&self.curves, gaps, progress);
     }
 

@@ -26,3 +26,4 @@ mod start;
 
 pub use batch::leave_out_erased;
 pub use member::Apply;
+pub use partition::progress_walk;

@@ -10,7 +10,7 @@ use crate::curves::CurveVersion;
 use crate::ports::{
     Checkpoint, Committed, DurablePoint, Epoch, Fingerprint, Incarnation, Offset, OwnerReport, StateName, Token,
 };
-use crate::primitives::Time;
+use crate::primitives::{StoreId, Time};
 use crate::wire::announcement::{OutputTopic, PerOutput};
 use crate::wire::journal::TopicId;
 
@@ -45,8 +45,8 @@ pub struct Partition {
     pub position: Offset,
     /// The records before this were committed at the handover to this owner.
     pub committed_at_handover: Offset,
-    /// The end of the topic then. A predecessor may have stored anything before it.
-    pub end_at_handover: Offset,
+    /// Entries before it may be stored and not yet judged. It is the end of the topic then, or that of a failed batch.
+    pub unjudged_before: Offset,
     /// Recovery has brought the output topics before these into the marks.
     pub marked_to: PerOutput<Offset>,
     /// The last record before `position`, if this owner knows it.
@@ -88,6 +88,8 @@ pub enum PartitionEvent {
     Marked(PerOutput<Offset>),
     /// The records before this are in the store. The last of them comes with it, unless there was none.
     Applied(Offset, Option<Fingerprint>),
+    /// A batch that ended here has failed, and some of its entries may be in the store.
+    PartlyStored(Offset),
     /// The players before this token have been judged, or with `None` all of them.
     Walked(Option<Token>),
     Blocked {
@@ -97,10 +99,8 @@ pub enum PartitionEvent {
 }
 
 impl SharedState {
-    /// `progress` stands for the store and the progress topic, if the owner publishes to that.
+    /// `progress` is the [`progress_walk`] that is due, if the owner publishes progress.
     pub fn new(curves: &CurveVersion, gaps: Gaps, progress: Option<Uuid>) -> Self {
-        let version = Uuid::from_u64_pair(gaps.repartitions as u64, curves.version.into());
-        let progress = progress.map(|first| hash(first, gaps.closings.difference(&gaps.resumptions).chain([&version])));
         let target = WalkTarget { curve: curves.version, closings: gaps.closings.clone(), progress };
         Self { target, last_easier: curves.last_easier, gaps }
     }
@@ -111,6 +111,12 @@ impl SharedState {
         let first = Uuid::from_u64_pair(self.gaps.repartitions as u64, self.last_easier.into());
         hash(first, self.target.closings.iter().chain(&self.target.progress))
     }
+}
+
+/// The id of the walk that puts every mini on the progress topic. Whatever can outdate that topic changes it.
+pub fn progress_walk(store: StoreId, topic: TopicId, curve_version: u32, gaps: &Gaps) -> Uuid {
+    let version = Uuid::from_u64_pair(gaps.repartitions as u64, curve_version.into());
+    hash(Uuid::new_v5(&store, topic.as_bytes()), gaps.closings.difference(&gaps.resumptions).chain([&version]))
 }
 
 fn hash<'a>(first: Uuid, others: impl Iterator<Item = &'a Uuid>) -> Uuid {
@@ -139,6 +145,10 @@ impl Partition {
             PartitionEvent::Applied(offset, last_read) => {
                 self.last_read = last_read.or(self.last_read);
                 std::mem::replace(&mut self.position, offset) < offset
+            }
+            PartitionEvent::PartlyStored(offset) => {
+                self.unjudged_before = self.unjudged_before.max(offset);
+                false
             }
             PartitionEvent::Walked(next) => {
                 self.walk = next.map(|next| (now.walk_id(), next.max(self.next_token(now))));
@@ -173,7 +183,7 @@ impl Partition {
     }
 
     /// Where the next page of its walk starts, if one may be taken now. The walk waits until the owner
-    /// has met all that a predecessor may have stored, or it would take those matches' levels for its own.
+    /// has met all that a predecessor or a failed batch may have stored, or it would take those matches' levels for its own.
     pub fn walk_from(&self, now: &SharedState) -> Option<Token> {
         let may_walk = self.walked != now.target && self.has_whole_totals(now) && self.is_caught_up();
         may_walk.then(|| self.next_token(now))
@@ -222,7 +232,7 @@ impl Partition {
     }
 
     fn is_caught_up(&self) -> bool {
-        !matches!(self.state, PartitionState::Recovering { .. }) && self.position >= self.end_at_handover
+        !matches!(self.state, PartitionState::Recovering { .. }) && self.position >= self.unjudged_before
     }
 
     pub fn name(&self) -> StateName {
@@ -327,7 +337,7 @@ mod tests {
             state: PartitionState::Recovering { until: marked(4, 1) },
             position: 3,
             committed_at_handover: 8,
-            end_at_handover: 10,
+            unjudged_before: 10,
             marked_to: marked(0, 0),
             last_read: None,
             durable: DurablePoint::default(),
@@ -345,8 +355,10 @@ mod tests {
             (PartitionEvent::Walked(Some(7)), &closed, ("walking", 10, Some(7))),
             (PartitionEvent::Blocked { cause: String::new(), in_walk: false }, &closed, ("blocked", 10, Some(7))),
             (PartitionEvent::Applied(10, None), &closed, ("blocked", 10, Some(7))),
-            (PartitionEvent::Applied(11, None), &closed, ("walking", 11, Some(7))),
-            (PartitionEvent::Walked(None), &closed, ("live", 11, None)),
+            (PartitionEvent::PartlyStored(12), &closed, ("blocked", 10, None)),
+            (PartitionEvent::Applied(11, None), &closed, ("walking", 11, None)),
+            (PartitionEvent::Applied(12, None), &closed, ("walking", 12, Some(7))),
+            (PartitionEvent::Walked(None), &closed, ("live", 12, None)),
         ] {
             partition.on(event, now);
             assert_eq!((partition.name().code(), partition.to_commit(0, 0).offset, partition.walk_from(now)), wanted);

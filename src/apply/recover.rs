@@ -248,7 +248,7 @@ impl<'a> RecoverySnapshot<'a> {
             state: PartitionState::Recovering { until: PerOutput::from_fn(|topic| outputs[topic].end) },
             position,
             committed_at_handover,
-            end_at_handover: input.end,
+            unjudged_before: input.end,
             marked_to,
             last_read: durable.last_read.filter(|record| record.offset < position),
             durable,

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::backlog::{Backlog, backlog};
 use super::findings::Findings;
+use crate::apply::progress_walk;
 use crate::apply::recover::recovery_snapshot;
 use crate::control::Home;
 use crate::control::journal::{GapKind, Gaps, MOVE_UNDER_WAY, describe};
@@ -85,6 +86,8 @@ pub async fn check<L: Log, S: Store>(
     }
     check_gaps(&gaps, &checkpoints, findings);
     backlog.check("Apply", findings);
+    let progress_topic = recovery_snapshot.topics.get(&home.names.progress).copied().unwrap_or_default();
+    let walk_due = progress_walk(recovery_snapshot.store_id, progress_topic, curve_version.unwrap_or(0), &gaps);
     Ok(ApplyStatus {
         partitions: checkpoints.len(),
         partitions_owned,
@@ -95,7 +98,7 @@ pub async fn check<L: Log, S: Store>(
         curve_walk_due: checkpoints.iter().any(|(_, checkpoint)| Some(checkpoint.curve_walked) != curve_version),
         partitions_with_progress: checkpoints
             .iter()
-            .filter(|(_, checkpoint)| checkpoint.progress_walked.is_some())
+            .filter(|(_, checkpoint)| checkpoint.progress_walked == Some(walk_due))
             .count(),
     })
 }

@@ -78,12 +78,15 @@ impl Schedule {
             let was_at_rest = self.commands.iter().all(|command| command.is_finished()) && self.world.is_at_rest();
             let is_time_to_look = deadline.duration_since(Instant::now()).as_millis() % 2000 < 100;
             if was_at_rest || is_time_to_look {
-                let Status { findings, accepted_losses, .. } = self.world.process().status().await;
+                let Status { findings, accepted_losses, apply, .. } = self.world.process().status().await;
+                let has_all_progress = !self.world.publishes_progress.load(std::sync::atomic::Ordering::Relaxed)
+                    || apply.is_some_and(|apply| apply.partitions_with_progress == apply.partitions);
                 self.allow_for(&accepted_losses);
                 let codes: BTreeSet<&str> = findings.iter().map(|finding| finding.code).collect();
                 // `status` may have looked in the moment in which a blocked partition changed hands.
                 if self.mend(&codes).await
                     && was_at_rest
+                    && has_all_progress
                     && self.world.is_at_rest()
                     && !self.world.has_a_blocked_partition()
                 {
