@@ -31,7 +31,6 @@ const SECTIONS: &[(&str, fn())] = &[
     ("online", online::run),
     ("online-large", online::large),
     ("online-alone", online::alone),
-    ("progress", online::with_progress),
     ("race", race::run),
     ("rates", race::against_baseline),
     ("partitions", race::many_partitions),

@@ -23,9 +23,9 @@ const HOUR: i64 = 3600;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Entrant {
     Xpledger,
+    XpledgerWithProgress,
     /// Before each round, so that it must read every player.
     XpledgerRestarted,
-    XpledgerWithProgress,
     Peer(Framework),
 }
 
@@ -44,7 +44,13 @@ struct Lap {
 }
 
 pub fn run() {
-    let entrants = [Entrant::Xpledger, Entrant::XpledgerRestarted, STREAMS, Entrant::Peer(Framework::Flink)];
+    let entrants = [
+        Entrant::Xpledger,
+        Entrant::XpledgerWithProgress,
+        Entrant::XpledgerRestarted,
+        STREAMS,
+        Entrant::Peer(Framework::Flink),
+    ];
     race(ORDINARY, &entrants, setting("BENCH_RUNS", 3));
 }
 
@@ -54,17 +60,9 @@ pub fn large() {
 
 /// Without the rivals, for trying out a change.
 pub fn alone() {
-    for entrant in [Entrant::Xpledger, Entrant::XpledgerRestarted] {
+    for entrant in [Entrant::Xpledger, Entrant::XpledgerWithProgress, Entrant::XpledgerRestarted] {
         lap(ORDINARY, entrant);
     }
-}
-
-/// What the progress topic costs.
-pub fn with_progress() {
-    let entrants = [Entrant::Xpledger, Entrant::XpledgerWithProgress];
-    let laps = in_turns(&entrants, setting("BENCH_RUNS", 3), |entrant| lap(ORDINARY, *entrant));
-    let ratios = laps[1].iter().zip(&laps[0]).map(|(with, without)| with.awards_a_second / without.awards_a_second);
-    println!("The rate with the progress topic, over that without: {}", spread(&Vec::from_iter(ratios), 2));
 }
 
 fn race(population: Population, entrants: &[Entrant], runs: usize) {
