@@ -24,7 +24,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rare::{RARE_STATES, RareState};
 use schedule::{Narration, Played};
@@ -34,6 +34,8 @@ const DEFAULT_SEEDS: Range<u64> = 0..200;
 const MOST_FAILURES: usize = 20;
 /// A run of this many seeds fails unless it reaches every rare state.
 const SEEDS_FOR_EVERY_STATE: u64 = 10_000;
+/// In virtual time. Without it, a command that waits for ever would hang the run and name no seed.
+const LONGEST_SCHEDULE: Duration = Duration::from_secs(3600);
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -41,7 +43,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// `None` if the schedule failed.
 fn play(seed: u64, narration: Narration) -> Option<Played> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    let played = catch_unwind(AssertUnwindSafe(|| runtime.block_on(schedule::run(seed, narration))));
+    let schedule = async {
+        let played = tokio::time::timeout(LONGEST_SCHEDULE, schedule::run(seed, narration)).await;
+        played.expect("the schedule waits for something that never comes")
+    };
+    let played = catch_unwind(AssertUnwindSafe(|| runtime.block_on(schedule)));
     played.inspect_err(|_| eprintln!("seed {seed} failed; replay it with: scripts/simulate {seed}")).ok()
 }
 

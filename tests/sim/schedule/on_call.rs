@@ -21,7 +21,7 @@ use crate::rare::RareState;
 use crate::world::Process;
 
 /// After this the person ends a command, and looks at `status` again.
-const PATIENCE: Duration = Duration::from_secs(20);
+pub const PATIENCE: Duration = Duration::from_secs(20);
 
 /// The losses that the person knows of, so that each is allowed for at one check only.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures::TryFutureExt;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use xpledger::ops::dead_letters::LetterFilter;
 use xpledger::ops::grant::{Amount, Paid};
 use xpledger::ops::level_ups::revoke::RevokeScope;
@@ -11,6 +11,7 @@ use xpledger::primitives::Time;
 
 use super::Schedule;
 use super::input::PLAYERS;
+use super::on_call::PATIENCE;
 use crate::link::now;
 use crate::rare::RareState;
 use crate::world::{Process, TIMING};
@@ -46,7 +47,8 @@ impl Schedule {
     pub async fn resume_on_call(&mut self) {
         assert!(self.harm.paused, "a false alarm: paused");
         self.end_silence();
-        let resumed = self.world.process().resume().await;
+        // It may wait for an instance that the person has yet to put right.
+        let Ok(resumed) = timeout(PATIENCE, self.world.process().resume()).await else { return };
         self.note(format!("level-ups resume: {resumed:?}"));
         if resumed.is_err_and(|fault| fault.to_string().contains("was refused")) {
             self.read_the_letters().await;
