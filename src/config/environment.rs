@@ -8,8 +8,8 @@ use super::error::{ConfigError, require, wrong};
 
 const PREFIX: &str = "XPLEDGER_";
 /// Every other value is text, even if it looks like a number, as a password may.
-const NOT_TEXT: [&str; 7] =
-    ["cache_mb", "partitions", "replication_factor", "max_award_xp", "max_grant_xp", "tls", "open"];
+const NOT_TEXT: [&str; 8] =
+    ["cache_mb", "partitions", "replication_factor", "max_award_xp", "max_grant_xp", "tls", "open", "progress"];
 const LISTS: [&str; 3] = ["nodes", "replicate_to", "topics"];
 
 pub fn overlay(file: &mut Table, variables: impl Iterator<Item = (String, String)>) -> Result<(), ConfigError> {

@@ -63,6 +63,26 @@ fn the_example_loads_with_every_key_set() {
 }
 
 #[test]
+fn every_number_and_switch_of_the_example_can_come_from_the_environment() {
+    let mut section = String::new();
+    let mut variables = Vec::new();
+    for line in EXAMPLE.lines().map(|line| line.trim_start_matches('#')) {
+        match line.split_once(" = ") {
+            _ if line == "[[source]]" => section = "source__0__".into(),
+            _ if line.starts_with('[') => section = format!("{}__", line.trim_matches(['[', ']'])),
+            Some((key, value)) if value.parse::<u64>().is_ok() || value.parse::<bool>().is_ok() => {
+                variables.push((format!("XPLEDGER_{section}{key}").to_uppercase(), value))
+            }
+            _ => {}
+        }
+    }
+    assert!(variables.contains(&("XPLEDGER_KAFKA__PROGRESS".into(), "false")), "{variables:?}");
+    for (name, value) in variables {
+        assert_eq!(parse(EXAMPLE, &[(&name, value)]).err(), None);
+    }
+}
+
+#[test]
 fn the_environment_overrides_the_file() {
     let variables = [
         ("XPLEDGER_KAFKA__BROKERS", "k:1"),
