@@ -229,9 +229,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
             transactor = self.add_news(transactor, batch, &mut next, output_ends).await?;
             let Some(curves) = batch.curves.state.curves.current() else { continue };
             for total in &batch.totals {
-                if next.records.len() >= *self.max_level_ups {
-                    transactor = self.commit_early(transactor, &mut next, output_ends).await?;
-                }
+                transactor = self.make_room(transactor, &mut next, output_ends).await?;
                 next.records.push(total.record(&self.progress_topic, curves, self.owner.format));
             }
         }
@@ -267,17 +265,13 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
                         transactor = self.commit_early(transactor, next, output_ends).await?;
                     }
                     for level in climb.levels.clone() {
-                        if next.records.len() >= *self.max_level_ups {
-                            transactor = self.commit_early(transactor, next, output_ends).await?;
-                        }
+                        transactor = self.make_room(transactor, next, output_ends).await?;
                         let message = level_up::message(climb, level, home.now());
                         self.add(next, climb.player.partition(home.partitions), Announcement::LevelUp(message));
                     }
                 }
                 News::Revocation(revocation) => {
-                    if next.records.len() >= *self.max_level_ups {
-                        transactor = self.commit_early(transactor, next, output_ends).await?;
-                    }
+                    transactor = self.make_room(transactor, next, output_ends).await?;
                     for message in revoked::messages(revocation, &batch.curves.state.curves, home.now()) {
                         self.add(next, revocation.player.partition(home.partitions), Announcement::Revoked(message));
                     }
@@ -289,9 +283,22 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
 
     fn add(&self, next: &mut Uncommitted, number: i32, announcement: Announcement) {
         let partition = self.owner.home.output(announcement.topic(), number);
-        let value = announcement.clone().encode(self.owner.format);
+        let value = announcement.encode(self.owner.format);
         next.records.push(Outgoing::new(partition, announcement.player_id(), value));
         next.published.add(number, announcement);
+    }
+
+    /// Commits early if the transaction is full.
+    async fn make_room(
+        &mut self,
+        transactor: L::Transactor,
+        next: &mut Uncommitted,
+        output_ends: &mut Positions,
+    ) -> Result<L::Transactor> {
+        if next.records.len() < *self.max_level_ups {
+            return Ok(transactor);
+        }
+        Box::pin(self.commit_early(transactor, next, output_ends)).await
     }
 
     /// Commits the records so far, and advances no offset.
@@ -339,8 +346,7 @@ impl<L: Log, S: Store> Announcer<'_, L, S> {
     }
 
     fn announced_to(&self, partition: &Partition) -> PerOutput<Offset> {
-        let end = |topic| self.announced_to.get(&self.owner.home.output(topic, partition.number)).copied().unwrap_or(0);
-        PerOutput::from_fn(end)
+        self.owner.home.output_offsets(&self.announced_to, partition.number)
     }
 
     /// Advances the durable points to where the partitions stood a flush ago, and empties the outbox up to there.

@@ -27,7 +27,7 @@ use crate::primitives::PlayerId;
 use crate::store::load::Loader;
 use crate::telemetry;
 use crate::telemetry::Owned;
-use crate::wire::announcement::{OutputTopic, PerOutput};
+use crate::wire::announcement::OutputTopic;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::parcel::Packer;
 
@@ -153,8 +153,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
         let announced = marks::announced(&self.owner.home.names, &records);
         marks::take_in(announced, &loader, self.control.incarnation.cassandra, &self.control.erasures.erased).await?;
         for partition in self.partitions.values_mut() {
-            let reached = |topic| positions.get(&self.owner.home.output(topic, partition.number)).copied().unwrap_or(0);
-            partition.on(PartitionEvent::Marked(PerOutput::from_fn(reached)), &self.control.shared);
+            let reached = self.owner.home.output_offsets(&positions, partition.number);
+            partition.on(PartitionEvent::Marked(reached), &self.control.shared);
         }
         self.output_to_mark
             .take_if(|_| self.partitions.values().all(|partition| partition.name() != StateName::Recovering));
@@ -259,7 +259,8 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             let curve_is_new = partition.walked.curve != curves.version;
             let judge =
                 Judge { curves, curve_is_new, is_paused: shared.gaps.is_paused, earlier_input, stored_totals, now };
-            (!shared.gaps.holds_back(partition.number)).then_some((partition.number, judge))
+            let has_work = !batch.is_a_walk || partition.owes_levels(shared);
+            (has_work && !shared.gaps.holds_back(partition.number)).then_some((partition.number, judge))
         };
         let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();
         let to_publish =

@@ -165,10 +165,8 @@ impl<'a, L: Log, S: Store> ControlState<'a, L, S> {
         retry_policy.retry(|| store.save_facts(&new)).await?;
         journal.facts.extend(self.journal.facts.iter().cloned());
         self.use_journal(journal).await?;
-        // A bad curve may have been rolled back just before its pause ended, and after this refresh looked at the curves.
-        if new.iter().any(|fact| matches!(fact, Fact::Resumed { .. })) {
-            self.read_curves().await?;
-        }
+        // So that no fact is acted on under older curves: a bad one may be rolled back just before its pause ends.
+        self.read_curves().await?;
         // After a move or a repartition, whoever closes a gap raises marks of our players behind the cache's back.
         if home.topology.was_rearranged() && new.iter().any(|fact| matches!(fact, Fact::Closed { .. })) {
             return Err(Fault::Interrupted(Interruption::MarksRaised));

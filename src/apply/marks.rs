@@ -20,11 +20,10 @@ pub fn announced(names: &Names, records: &[Record]) -> PlayersMarks {
     for Record { partition, offset, value, .. } in records {
         let read = || {
             let announcement = Announcement::decode(names.output_named(&partition.topic)?, value)?;
-            let player: PlayerId = announcement.player_id().parse().ok()?;
-            Some((announcement.mini_of(&player)?, player, announcement.mark()))
+            Some((announcement.player_and_mini()?, announcement.mark()))
         };
         match read() {
-            Some((mini, player, Some(mark))) => marks.entry(player).or_default().raise(&mini, mark),
+            Some(((player, mini), Some(mark))) => marks.entry(player).or_default().raise(&mini, mark),
             Some(_) => {}
             None => telemetry::foreign_record(&format!("the record at offset {offset} of {partition} is not ours")),
         }

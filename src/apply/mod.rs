@@ -21,6 +21,7 @@ mod partition;
 mod progress;
 pub mod recover;
 mod regroup;
+mod replaced;
 mod rewind;
 mod start;
 

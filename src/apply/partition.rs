@@ -189,6 +189,12 @@ impl Partition {
         may_walk.then(|| self.next_token(now))
     }
 
+    /// Whether its walk is for more than the progress topic. One that is not must announce nothing: it may meet an
+    /// entry that a zombie has stored, and would take that match's levels for its own.
+    pub fn owes_levels(&self, now: &SharedState) -> bool {
+        (self.walked.curve, &self.walked.closings) != (now.target.curve, &now.target.closings)
+    }
+
     fn has_whole_totals(&self, now: &SharedState) -> bool {
         self.to_refill() == 0 && !now.gaps.holds_back(self.number)
     }

@@ -10,9 +10,11 @@ use std::time::Duration;
 
 use super::outbox::find_player;
 use super::recover::RecoverySnapshot;
+use super::replaced;
 use crate::control::Home;
 use crate::control::durable::is_lost;
 use crate::control::journal::identify;
+use crate::group::membership::GroupSession;
 use crate::ledger::Erased;
 use crate::ports::{Epoch, Extents, Incarnation, Log, Offset, Result, Scan, Store, TopicPartition};
 use crate::store::load::run_concurrently;
@@ -34,6 +36,7 @@ pub struct Repairs {
 pub async fn inspect<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
+    session: &GroupSession<'_>,
     snapshot: &mut RecoverySnapshot<'_>,
     erased: &Erased,
 ) -> Result<Repairs> {
@@ -57,9 +60,11 @@ pub async fn inspect<L: Log, S: Store>(
     for &number in earlier.keys() {
         repairs.facts.extend(lost_input(home, store, snapshot, number).await?);
         // Revocations first, so that no level that was won again is published before its revocation.
-        for topic in [OutputTopic::Revoked, OutputTopic::LevelUp] {
-            repairs.lost.extend(lost_announcements(home, store, snapshot, (topic, number), erased).await?);
-        }
+        repairs.lost.extend(lost_announcements(home, store, snapshot, (OutputTopic::Revoked, number), erased).await?);
+        let lost_by_both =
+            replaced::lost_revocations(home, store, session, snapshot, number, &repairs.lost, erased).await?;
+        repairs.lost.extend(lost_by_both.into_iter().map(|revocation| (number, revocation)));
+        repairs.lost.extend(lost_announcements(home, store, snapshot, (OutputTopic::LevelUp, number), erased).await?);
     }
     Ok(repairs)
 }

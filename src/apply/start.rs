@@ -62,7 +62,7 @@ pub async fn recover<'a, L: Log, S: Store>(
     control.use_journal(snapshot.journal.clone()).await?;
     // After the snapshot, which waits for a predecessor's last commit. Its erasures are on the topic by then.
     control.sync_erasures().await?;
-    let repairs = Box::pin(rewind::inspect(home, store, &mut snapshot, &control.erasures.erased)).await?;
+    let repairs = Box::pin(rewind::inspect(home, store, session, &mut snapshot, &control.erasures.erased)).await?;
     // Had a server restarted during those reads, what it lost would be mistaken for a gap.
     control.check_incarnation().await?;
     let rewound = inputs.iter().filter(|input| snapshot.rewound.contains_key(&input.number));

@@ -89,7 +89,7 @@ enum ServerCommand {
     /// Produce JSON Lines of matches to a source
     #[command(after_help = "Example:\n  xpledger send matches.jsonl --source eu")]
     Send(send::Args),
-    /// Print committed level-ups
+    /// Print committed level-ups, or revocations
     #[command(after_help = "Example:\n  xpledger tail --follow --json")]
     Tail(tail::Args),
     /// Print a player's totals and levels

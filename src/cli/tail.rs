@@ -1,4 +1,4 @@
-//! `tail`: the level-ups that a `read_committed` subscriber sees, without those of erased players.
+//! `tail`: the level-ups or revocations that a `read_committed` subscriber sees, without those of erased players.
 
 use anyhow::{Result, ensure};
 
@@ -8,8 +8,8 @@ use super::output::plain;
 use crate::ops::privacy::erased::is_erased;
 use crate::ports::{Log, Offset, Positions, Scan};
 use crate::primitives::PlayerId;
-use crate::wire::level_up;
-use crate::wire::level_up::Json;
+use crate::wire::announcement::{Announcement, OutputTopic};
+use crate::wire::{level_up, revoked};
 
 #[derive(clap::Args, Default)]
 pub struct Args {
@@ -22,12 +22,27 @@ pub struct Args {
     /// Only this player's
     #[arg(long)]
     pub player: Option<PlayerId>,
+    /// Print the revocations in place of the level-ups
+    #[arg(long)]
+    pub revoked: bool,
 }
 
 pub async fn run(app: &App<impl Backend>, args: Args) -> Result<()> {
-    let print =
-        |level_up: Json| app.out.report(&level_up, || format!("{}  {}", level_up.announced_at, describe(&level_up)));
-    read(app, &args, &mut Positions::new(), print).await
+    read(app, &args, &mut Positions::new(), |found| print(app, found, |at, what| format!("{at}  {what}"))).await
+}
+
+/// `line` is given the record's time and its description.
+pub fn print(app: &App<impl Backend>, announcement: Announcement, line: impl Fn(&str, &str) -> String) -> Result<()> {
+    match announcement {
+        Announcement::LevelUp(message) => {
+            let json = level_up::Json::from(message);
+            app.out.report(&json, || line(&json.announced_at, &describe_level_up(&json)))
+        }
+        Announcement::Revoked(message) => {
+            let json = revoked::Json::from(message);
+            app.out.report(&json, || line(&json.revoked_at.to_string(), &describe_revocation(&json)))
+        }
+    }
 }
 
 /// Reads on from `positions`, and moves them.
@@ -35,9 +50,10 @@ pub async fn read<B: Backend>(
     app: &App<B>,
     args: &Args,
     positions: &mut Positions,
-    mut each: impl FnMut(Json) -> Result<()>,
+    mut each: impl FnMut(Announcement) -> Result<()>,
 ) -> Result<()> {
-    let topic = &app.home.names.level_up;
+    let output = if args.revoked { OutputTopic::Revoked } else { OutputTopic::LevelUp };
+    let topic = app.home.names.output(output);
     loop {
         let mut extents = B::stable_extents(&app.home.log, topic).await?;
         ensure!(!extents.is_empty(), "topic {topic} does not exist: run init");
@@ -54,22 +70,20 @@ pub async fn read<B: Backend>(
                 Err(_) if args.follow => break,
                 Err(fault) => return Err(fault.into()),
             };
-            let mut level_ups =
-                Vec::from_iter(chunk.records.iter().filter_map(|record| level_up::decode(&record.value)));
-            if !level_ups.is_empty() {
+            let mut found =
+                Vec::from_iter(chunk.records.iter().filter_map(|record| Announcement::decode(output, &record.value)));
+            found.retain(|found| args.player.as_ref().is_none_or(|player| player.as_str() == found.player_id()));
+            if !found.is_empty() {
                 let erased = app.erased().await?;
-                level_ups.retain(|up| !is_erased(&erased, &up.player_id));
+                found.retain(|found| !is_erased(&erased, found.player_id()));
             }
-            let mut wanted = level_ups
-                .into_iter()
-                .filter(|up| args.player.as_ref().is_none_or(|player| player.as_str() == up.player_id));
-            wanted.try_for_each(|level_up| each(level_up.into()))?;
+            found.into_iter().try_for_each(&mut each)?;
             positions.extend(chunk.positions);
         }
     }
 }
 
-pub fn describe(up: &Json) -> String {
+fn describe_level_up(up: &level_up::Json) -> String {
     let cause = match up.cause.as_str() {
         "CAUSE_MATCH" => format!("match {}", up.source_id),
         "CAUSE_GRANT" => format!("grant {}", up.source_id),
@@ -81,4 +95,9 @@ pub fn describe(up: &Json) -> String {
         "{} {} reached level {} with {} XP ({cause}){reward}",
         up.player_id, up.mini_id, up.level, up.total_xp
     ))
+}
+
+fn describe_revocation(revoked::Json { player_id, mini_id, level, reward, reason, .. }: &revoked::Json) -> String {
+    let reward = if reward.is_empty() { String::new() } else { format!(", and loses {reward}") };
+    plain(&format!("{player_id} {mini_id} has level {level} revoked ({reason}){reward}"))
 }

@@ -50,7 +50,7 @@ impl Frame<'_> {
 pub fn sign_in(problem: Option<&str>) -> Markup {
     let form = html! {
         main.sign-in {
-            form.card method="post" data-sign-in {
+            form.card method="dialog" data-sign-in {
                 h1.brand { (logo()) "xpledger" }
                 p.soft { "Sign in with the token that your administrator gave you." }
                 label { "Token" input name="token" type="password" autocomplete="current-password" required autofocus; }
@@ -80,6 +80,8 @@ fn logo() -> Markup {
     html! { img src="/console/icon.svg" alt="" width="24" height="24"; }
 }
 
+/// A page is shown only once its scripts run. In a browser that shows it sooner, the forms that they send have the
+/// method `dialog`, so that submitting one early does nothing, and loses no typing.
 fn document(title: &str, body: Markup) -> Markup {
     html! {
         (DOCTYPE)
@@ -90,7 +92,7 @@ fn document(title: &str, body: Markup) -> Markup {
                 title { (title) " · xpledger" }
                 link rel="icon" href="/console/icon.svg";
                 link rel="stylesheet" href="/console/style.css";
-                script src="/console/scripts/main.js" type="module" {}
+                script src="/console/scripts/main.js" type="module" blocking="render" {}
             }
             body { noscript { p.notice.warn { "The console needs JavaScript." } } (body) }
         }

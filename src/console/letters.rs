@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 use serde_json::{Map, Value, json};
 
-use super::LETTERS;
 use super::lists::{self, Pages};
 use super::widgets::{
     Tone, badge, capitalized, date, empty, for_an_engineer, form, heading, later, name, player_link, signed, table,
     time, url,
 };
+use super::{LETTERS, PLAYERS};
 use crate::config::Role;
-use crate::ops::dead_letters::{ClosedLetter, Closing, LetterFilter, LetterList, ListedLetter, Resolution};
+use crate::ops::dead_letters::{
+    Closing, LetterFilter, LetterList, ListedLetter, RefusedCursor, RefusedPage, RefusedQuery, Resolution,
+};
 use crate::ops::words::{count, thousands};
 use crate::primitives::PlayerId;
 use crate::wire::dead_letter::DeadLetter;
@@ -178,22 +180,37 @@ fn message(listed: &ListedLetter) -> String {
     listed.value_text.as_ref().filter(is_text).cloned().or(awards).unwrap_or_else(|| listed.value.clone())
 }
 
-pub fn of_player(open: &LetterList, closed: &[ClosedLetter], player: &PlayerId) -> Markup {
-    let open_rows = open.dead_letters.iter().rev().map(|listed| (&listed.letter, None));
-    let all = Vec::from_iter(open_rows.chain(closed.iter().map(|closed| (&closed.letter, Some(&closed.resolution)))));
-    let rows = html! { @for (letter, resolution) in &all { (players_row(letter, *resolution, player)) } };
+pub fn of_player(RefusedPage { letters, next }: &RefusedPage, query: &RefusedQuery) -> Markup {
+    let player = query.player.as_str();
+    let event = query.event.as_deref().unwrap_or_default();
+    let is_first = query.cursor == RefusedCursor::default();
+    if letters.is_empty() && next.is_none() && is_first && event.is_empty() {
+        return html! { p.soft { "No refused match of this player is on record." } };
+    }
+    let page = |cursor: &str| url(PLAYERS.path, &[("id", player), ("match", event), ("refused", cursor)]) + "#refused";
+    let pages = Pages {
+        first: page(""),
+        back: (!is_first).then(|| ("First refused matches", page(""))),
+        on: next.map(|cursor| ("More refused matches", page(&cursor.to_string()))),
+    };
+    let rows =
+        html! { @for (letter, resolution) in letters { (players_row(letter, resolution.as_ref(), &query.player)) } };
     html! {
-        @if all.is_empty() {
-            p.soft { "No refused match of this player is on record." }
-        } @else {
-            div.tall { (table(&["Ended", "Match", "Their XP", "Cause", "What became of it"], rows)) }
-        }
-        @if open.open > 0 {
-            div.actions {
-                a.button href=(url(LETTERS.path, &[("player", player.as_str())])) { "Retry or dismiss them" }
-                @if open.open > open.dead_letters.len() { span.soft { (thousands(open.open)) " are open in all." } }
+        form.row action={ (PLAYERS.path) "#refused" } {
+            input type="hidden" name="id" value=(player);
+            input name="match" value=(event) aria-label="Refused match" placeholder="A match's id";
+            button { "Search" }
+            @if letters.iter().any(|(_, resolution)| resolution.is_none()) {
+                a.button href=(url(LETTERS.path, &[("player", player), ("match", event)])) { "Retry or dismiss them" }
             }
         }
+        (lists::list("refused-matches", &pages, html! {
+            @if letters.is_empty() {
+                (empty("No refused matches here", if next.is_some() { "The search has not reached the oldest." } else { "The search has reached the oldest that is kept." }))
+            } @else {
+                div.tall { (table(&["Ended", "Match", "Their XP", "Cause", "What became of it"], rows)) }
+            }
+        }))
     }
 }
 

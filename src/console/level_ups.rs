@@ -3,11 +3,14 @@
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
+use super::LEVEL_UPS;
+use super::lists::{self, Pages};
 use super::widgets::{
     Tone, capitalized, card, confirm, done, empty, field, form, heading, later, name, notice, only_for, pending,
-    player_link, table, tiles, time, unfinished,
+    player_link, table, tiles, time, unfinished, url,
 };
 use crate::config::Role;
+use crate::ops::level_ups::LevelUps;
 use crate::ops::level_ups::pause::Paused;
 use crate::ops::level_ups::resume::Resumed;
 use crate::ops::level_ups::revoke::RevokeReport;
@@ -15,7 +18,10 @@ use crate::ops::words::{count, thousands};
 use crate::wire::journal::Pause;
 use crate::wire::level_up::Json;
 
-pub fn page(pauses: &[Pause], role: Role) -> Markup {
+pub const LATEST: &str = "/console/parts/level-ups";
+pub const LIST: &str = "/console/parts/level-up-list";
+
+pub fn page(pauses: &[Pause], role: Role, search: &str, cursor: &str) -> Markup {
     let pause = html! {
         p.soft { "XP goes on counting, and no reward is paid. After the pause, only the levels that are still held are announced." }
         (field("Reason", "reason", "shown to whoever sees the pause", true))
@@ -41,7 +47,10 @@ pub fn page(pauses: &[Pause], role: Role) -> Markup {
             (card(if pauses.is_empty() { "Pause" } else { "Paused" }, html! { (describe(pauses)) (only_for(Role::Support, role, "This", switch)) }))
             (card("Revoke", revocation(&json!({}), scope, role)))
         }
-        (latest())
+        (card("Level-ups so far", html! {
+            (lists::search(LEVEL_UPS.path, &[], "Player id", "Only this player's", search))
+            (later(&url(LIST, &[("search", search), ("cursor", cursor)]), "Reading the level-ups", None))
+        }))
     }
 }
 
@@ -146,13 +155,31 @@ pub fn something_to_revoke(levels: u64, action: Markup) -> Markup {
 }
 
 pub fn latest() -> Markup {
-    card("Latest level-ups", later("/console/parts/level-ups", "Reading the latest level-ups", Some(5)))
+    card("Latest level-ups", later(LATEST, "Reading the latest level-ups", Some(5)))
 }
 
-pub fn list(all: &[Json]) -> Markup {
-    if all.is_empty() {
-        return empty("No level-ups yet", "They appear here within seconds of the match that wins them.");
+pub fn at_a_glance(LevelUps { level_ups, next_cursor }: &LevelUps) -> Markup {
+    html! {
+        @if level_ups.is_empty() && next_cursor.is_none() {
+            (empty("No level-ups yet", "They appear here within seconds of the match that wins them."))
+        } @else {
+            (rows(level_ups))
+            div.actions { a.button href=(LEVEL_UPS.path) { "All level-ups" } }
+        }
     }
+}
+
+pub fn list(LevelUps { level_ups, next_cursor }: &LevelUps, search: &str, is_first: bool) -> Markup {
+    let pages = Pages::by_cursor(LEVEL_UPS.path, &[("search", search)], is_first, next_cursor.as_deref());
+    let content = match (level_ups.as_slice(), next_cursor) {
+        ([], Some(_)) => empty("No level-ups here", "The search has not reached the oldest level-up."),
+        ([], None) => empty("No level-ups here", "The search has reached the oldest level-up that is kept."),
+        (some, _) => rows(some),
+    };
+    lists::list("level-ups", &pages, content)
+}
+
+fn rows(all: &[Json]) -> Markup {
     let rows = html! {
         @for up in all {
             tr {

@@ -143,7 +143,7 @@ pub fn signed(xp: i64) -> String {
 
 /// A form that posts `body`, with its fields added, to a route. A dialog with this title shows the effect, and asks.
 pub fn form(route: &str, title: &str, body: &Value, fields: Markup) -> Markup {
-    html! { form method="post" autocomplete="off" data-route=(route) data-title=(title) data-body=(body.to_string()) { (fields) } }
+    html! { form method="dialog" autocomplete="off" data-route=(route) data-title=(title) data-body=(body.to_string()) { (fields) } }
 }
 
 pub fn field(label: &str, name: &str, hint: &str, is_required: bool) -> Markup {

@@ -6,9 +6,11 @@ use std::time::Duration;
 use super::follow::missing_topic;
 use super::journal::Journal;
 use super::watcher::Watcher;
-use crate::ports::{Epoch, Extents, Incarnation, Log, Names, Outgoing, Result, Store, TopicIds, TopicPartition};
+use crate::ports::{
+    Epoch, Extents, Incarnation, Log, Names, Offset, Outgoing, Positions, Result, Store, TopicIds, TopicPartition,
+};
 use crate::primitives::{PlayerId, StoreId, Time};
-use crate::wire::announcement::OutputTopic;
+use crate::wire::announcement::{OutputTopic, PerOutput};
 use crate::wire::input::Source;
 use crate::wire::journal::TopicId;
 use crate::wire::parcel::Packer;
@@ -53,6 +55,11 @@ impl<L: Log> Home<L> {
 
     pub fn is_arranged_like(&self, other: &Self) -> bool {
         (self.partitions, self.topology) == (other.partitions, other.topology)
+    }
+
+    /// The positions of the output partitions with this number. One that is not among them is at 0.
+    pub fn output_offsets(&self, positions: &Positions, number: i32) -> PerOutput<Offset> {
+        PerOutput::from_fn(|topic| positions.get(&self.output(topic, number)).copied().unwrap_or(0))
     }
 
     /// Whether the by-player or output partition with this number can have records of the player.

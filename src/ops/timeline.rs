@@ -1,17 +1,19 @@
-//! A player's XP over time, from the sums that rollups are made of, so that ten years cost three small reads.
+//! A player's XP over time, from the sums that rollups are made of, so that ten years cost a few small reads.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ledger::{Book, Sum};
+use crate::ledger::{Book, Event, Sum};
 use crate::ports::{Result, Store};
 use crate::primitives::{Day, MiniId, Period, PlayerId, Time};
 use crate::store::load::Loader;
 
 /// Play that spans more months than this is shown by the month.
 const MONTHS_BY_THE_DAY: i32 = 6;
+/// A sum does not say how much was taken back. So the entries of the latest points are read too, up to this many.
+const MOST_ENTRIES_READ: i64 = 5000;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Timeline {
@@ -24,7 +26,10 @@ pub struct Timeline {
 #[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Point {
     pub from: Time,
+    /// What was earned, less what was taken back.
     pub xp: i64,
+    /// By negative grants. Null for a period before the player's last six months of play, or last 5,000 entries.
+    pub xp_taken_back: Option<i64>,
     /// At the end of the period.
     pub total_xp: i64,
 }
@@ -44,8 +49,7 @@ pub async fn read<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, mini: Opt
     sums.retain(|period, _| period.is_before(cutoff));
 
     let days = sums.keys().filter_map(|period| period.first_day()).chain(tail.iter().map(|event| event.time.day()));
-    let played =
-        BTreeSet::from_iter(days.map(|day| day.period().parent()).map(|month| month.0 / 100 * 12 + month.0 % 100));
+    let played = BTreeSet::from_iter(days.map(months_since_year_0));
     let by_month = played.first().zip(played.last()).is_some_and(|(first, last)| last - first >= MONTHS_BY_THE_DAY);
     let in_days = sums.extract_if(..last_month, |_, _| !by_month).map(|(month, _)| month).collect();
     sums.append(&mut below(in_days).await?);
@@ -53,18 +57,71 @@ pub async fn read<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, mini: Opt
         sums.insert(events[0].time.day().period(), events.iter().collect::<Book>().sum().clone());
     }
 
-    let mut gains = BTreeMap::<Day, i64>::new();
+    let point_of = |day: Day| if by_month { day.period().parent().first_day().unwrap_or(day) } else { day };
+    let is_wanted = |its: &MiniId| mini.is_none_or(|mini| mini == its);
+    let mut gains = BTreeMap::<Day, Gain>::new();
     for (period, sum) in &sums {
         let Some(day) = period.first_day() else { continue };
-        let from = if by_month { day.period().parent().first_day().unwrap_or(day) } else { day };
-        for (_, balance) in sum.minis.iter().filter(|(its, _)| mini.is_none_or(|mini| mini == *its)) {
-            let gain = gains.entry(from).or_default();
-            *gain = gain.saturating_add(balance.xp);
+        let gain = gains.entry(point_of(day)).or_default();
+        gain.entries += if day < cutoff { sum.entries } else { 0 };
+        for (_, balance) in sum.minis.iter().filter(|(its, _)| is_wanted(its)) {
+            gain.xp = Some(gain.xp.unwrap_or(0).saturating_add(balance.xp));
         }
     }
-    let points = gains.into_iter().scan(0_i64, |total, (day, xp)| {
+
+    let read_from = first_point_to_read(&gains);
+    let before_the_tail = read_from.min(cutoff).start()..cutoff.start();
+    let mut events =
+        if before_the_tail.is_empty() { Vec::new() } else { loader.events(player, before_the_tail).await? };
+    events.extend(tail);
+    let mut taken_back = BTreeMap::<Day, i64>::new();
+    for events in events.chunk_by(|event, next| event.time.day() == next.time.day()) {
+        let of_point = taken_back.entry(point_of(events[0].time.day())).or_default();
+        *of_point = of_point.saturating_add(xp_taken_back(events, is_wanted));
+    }
+
+    let gains = gains.into_iter().filter_map(|(day, gain)| Some((day, gain.xp?)));
+    let points = gains.scan(0_i64, |total, (day, xp)| {
         *total = total.saturating_add(xp);
-        Some(Point { from: day.start(), xp, total_xp: *total })
+        let xp_taken_back = taken_back.get(&day).copied().filter(|_| day >= read_from);
+        Some(Point { from: day.start(), xp, xp_taken_back, total_xp: *total })
     });
     Ok(Timeline { by_month, points: points.collect() })
+}
+
+#[derive(Default)]
+struct Gain {
+    /// `None` if the period has nothing of the mini that is asked for.
+    xp: Option<i64>,
+    /// Of every mini, before the tail.
+    entries: i64,
+}
+
+/// A day after every point if not even the last can be read.
+fn first_point_to_read(gains: &BTreeMap<Day, Gain>) -> Day {
+    let Some(last) = gains.keys().next_back() else { return Day::default() };
+    let mut entries = 0;
+    let is_within_bounds = |(day, gain): &(&Day, &Gain)| {
+        entries += gain.entries;
+        entries <= MOST_ENTRIES_READ && months_since_year_0(*last) - months_since_year_0(**day) < MONTHS_BY_THE_DAY
+    };
+    gains.iter().rev().take_while(is_within_bounds).last().map_or(last.plus(31), |(day, _)| *day)
+}
+
+fn months_since_year_0(day: Day) -> i32 {
+    let month = day.period().parent();
+    month.0 / 100 * 12 + month.0 % 100
+}
+
+/// The events are those of one day. An entry may be in several rows, and counts once.
+fn xp_taken_back(events: &[Event], is_wanted: impl Fn(&MiniId) -> bool) -> i64 {
+    let awards = events.iter().flat_map(|event| event.awards.iter().map(move |award| (event, award)));
+    let negative = Vec::from_iter(awards.filter(|(_, award)| award.xp < 0 && is_wanted(&award.mini)));
+    if negative.is_empty() {
+        return 0;
+    }
+    let book: Book = events.iter().collect();
+    let counted = negative.into_iter().filter(|(event, award)| book.counts(event, award));
+    let once = BTreeMap::from_iter(counted.map(|(event, award)| ((event.kind, &event.id, &award.mini), award.xp)));
+    once.into_values().fold(0, i64::saturating_sub)
 }

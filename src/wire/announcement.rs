@@ -65,7 +65,7 @@ impl Announcement {
         }
     }
 
-    pub fn encode(self, format: Format) -> Vec<u8> {
+    pub fn encode(&self, format: Format) -> Vec<u8> {
         match self {
             Self::LevelUp(message) => level_up::encode(message, format),
             Self::Revoked(message) => revoked::encode(message, format),
@@ -117,6 +117,12 @@ impl Announcement {
         let id_of = if self.topic() == OutputTopic::LevelUp { level_up_id } else { revocation_id };
         let mini = mini_id.parse().ok()?;
         (self.id().parse() == Ok(id_of(player, &mini, Mark { round: *round, level: *level }))).then_some(mini)
+    }
+
+    /// `None` if xpledger did not write it.
+    pub fn player_and_mini(&self) -> Option<(PlayerId, MiniId)> {
+        let player: PlayerId = self.player_id().parse().ok()?;
+        self.mini_of(&player).map(|mini| (player, mini))
     }
 
     /// The mark that it proves. Of a revocation only the last record proves one, because Kafka may lose the others' end.

@@ -33,10 +33,12 @@ pub fn message(climb: &Climb, level: Level, announced_at: Time) -> v1::LevelUp {
     }
 }
 
-pub fn encode(level_up: v1::LevelUp, format: Format) -> Vec<u8> {
+pub fn encode(level_up: &v1::LevelUp, format: Format) -> Vec<u8> {
     match format {
         Format::Protobuf => level_up.encode_to_vec(),
-        Format::Json => serde_json::to_vec(&Json::from(level_up)).expect("strings and numbers always serialize"),
+        Format::Json => {
+            serde_json::to_vec(&Json::from(level_up.clone())).expect("strings and numbers always serialize")
+        }
     }
 }
 

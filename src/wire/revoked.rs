@@ -31,10 +31,10 @@ pub fn messages(revocation: &Revocation, curves: &Curves, now: Time) -> impl Ite
     })
 }
 
-pub fn encode(revoked: v1::LevelRevoked, format: Format) -> Vec<u8> {
+pub fn encode(revoked: &v1::LevelRevoked, format: Format) -> Vec<u8> {
     match format {
         Format::Protobuf => revoked.encode_to_vec(),
-        Format::Json => serde_json::to_vec(&Json::from(revoked)).expect("strings and numbers always serialize"),
+        Format::Json => serde_json::to_vec(&Json::from(revoked.clone())).expect("strings and numbers always serialize"),
     }
 }
 

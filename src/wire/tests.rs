@@ -123,7 +123,7 @@ fn a_level_up_has_its_frozen_bytes_in_both_formats() {
         ),
         (Format::Json, json, [&json[..json.len() - 1], br#","curve":"default","reward":"hat","round":0}"#].concat()),
     ] {
-        assert_eq!(level_up::encode(message.clone(), format), now);
+        assert_eq!(level_up::encode(&message, format), now);
         assert_eq!(level_up::decode(&now).unwrap(), message);
         let without = v1::LevelUp { curve: String::new(), reward: String::new(), ..message.clone() };
         assert_eq!(level_up::decode(frozen).unwrap(), without);

@@ -23,6 +23,8 @@ class Console:
         self.dialog = page.get_by_role("dialog")
 
     def sign_in(self, role: str) -> None:
+        self.page.get_by_label("Token").wait_for()
+        self.page.wait_for_load_state()
         self.page.get_by_label("Token").fill(f"secret-token-of-the-{role}")
         self.page.keyboard.press("Enter")
         expect(self.page.locator(".who")).to_contain_text(f"the-{role}")

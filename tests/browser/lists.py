@@ -22,6 +22,9 @@ with console("support") as it:
     expect(it.main.locator("tbody tr")).to_have_count(21)
     assert len({row["Match"] for row in rows_in(it.saved_by("Download"))}) == 121
 
+    it.open("/player?id=cheat")
+    assert len({row["Match"] for row in rows_in(it.saved_by("Download"))}) == 120
+
     # A retry that changes nothing is not green, and a dismissed match stays on its player's page.
     it.open("/dead-letters?match=bad-7")
     it.press("Retry…")
@@ -33,6 +36,37 @@ with console("support") as it:
     it.confirm("Dismiss", "Dismissed 1 dead letter")
     it.open("/player?id=bystander-7")
     it.shows("2026-03-02", "bad-7", "+9 gnoll", "dismissed by the-support", within=it.card("Refused matches"))
+
+    # A player's closed letters page, search and download as the open ones do.
+    it.open("/dead-letters?player=cheat")
+    it.press("Dismiss all…")
+    it.confirm("Dismiss", "Dismissed 119 dead letters")
+    refused = it.card("Refused matches")
+    it.open("/player?id=cheat")
+    assert len({row["Match"] for row in rows_in(it.saved_by("Download", refused))}) == 120
+    it.follow("More refused matches")
+    it.follow("More refused matches")
+    expect(refused.locator("tbody tr")).to_have_count(20)
+    refused.get_by_label("Refused match", exact=True).fill("bad-3")
+    it.press("Search", refused)
+    expect(refused.locator("tbody tr")).to_have_count(1)
+
+    # So do their minis, and the level-ups, of which many have one timestamp.
+    levels = it.card("Levels")
+    it.open("/player?id=collector")
+    assert [(row["Level"], row["XP"]) for row in rows_in(it.saved_by("Download", levels))] == [("3", "5")] * 60
+    it.follow("Next")
+    expect(levels.get_by_role("listitem")).to_have_count(10)
+    levels.get_by_label("Mini").fill("CARD-5")
+    it.press("Search", levels)
+    expect(levels.get_by_role("listitem")).to_have_count(11)
+    it.open("/level-ups")
+    it.follow("Older")
+    level_ups = [(row["Player"], row["Mini"], row["Level"]) for row in rows_in(it.saved_by("Download"))]
+    assert len(level_ups) == len(set(level_ups)) > 120
+    it.fill(it.main, {"Player id": "early "})
+    it.press("Search")
+    expect(it.main.locator("tbody td:nth-child(2)")).to_have_text(["early"] * 3)
 
     # A pasted id loses its space. The history goes to a day or a match, and back.
     it.open("/player?id=ana%20")
@@ -47,7 +81,7 @@ with console("support") as it:
     it.follow("Older entries")
     it.shows("day-29", within=latest)
     it.follow("Latest entries")
-    assert [row["XP"] for row in rows_in(it.saved_by("Download"))] == ["1"] * 90
+    assert [row["XP"] for row in rows_in(it.saved_by("Download", history))] == ["1"] * 90
     history.get_by_label("Only the match or grant").fill("day-3")
     it.press("Go")
     expect(history.locator("tbody tr")).to_have_count(1)
@@ -94,6 +128,8 @@ with console("support") as it:
     it.press("See the effect", sheet)
     it.shows("was sent, and then undone", within=it.dialog)
     undo("undo:outage")
+    it.open("/player?id=ana")
+    it.shows("taken back", within=it.card("XP over time"))
     it.open("/grant?id=outage")
     it.shows("this counts again")
     expect(page.locator(".heading .badge")).to_have_count(0)

@@ -17,6 +17,16 @@ EMPTY = {
 
 with console(None, width=360) as it:
     page = it.page
+
+    # A form that is sent before the scripts have come goes nowhere, and keeps what was typed.
+    page.route("**/scripts/main.js", lambda route: route.abort())
+    page.reload()
+    page.get_by_label("Token").fill("too early")
+    it.press("Sign in")
+    expect(page.get_by_label("Token")).to_have_value("too early")
+    page.unroute("**/scripts/main.js")
+    page.reload()
+
     page.get_by_label("Token").fill("a guess")
     it.press("Sign in")
     it.shows("That is not the token of any user")

@@ -122,12 +122,16 @@ fn support_finds_its_way_through_long_lists_and_is_told_only_what_happened() {
     xp.play(&Vec::from_iter(
         (0..120).map(refused).chain((0..90).map(daily)).chain([win("m", "..", 1), on_a_troll("early")]),
     ));
+    let collection = Vec::from_iter((0..60).map(|number| award("collector", &format!("card-{number}"), 5)));
+    xp.play(&[played("pack", MONDAY, collection)]);
     xp.produce("us.match-end", "{\"match_id\":");
     xp.settle();
     xp.ok("adjust --factor 2 --since 2026-03-02 --until 2026-03-03 --mini tr* --id double --reason r");
     xp.play(&[on_a_troll("late")]);
     xp.settle();
     browse("lists.py", &instance.http, xp.folder.path());
+    let downloaded = std::fs::read_to_string(xp.folder.path().join("level-ups.csv")).unwrap();
+    assert_eq!(downloaded.matches("collector").count(), xp.ok("tail --player collector").lines().count());
     assert_eq!([totals(&xp, "ana"), totals(&xp, "early"), totals(&xp, "late")], [["95"], ["10"], ["10"]]);
 }
 

@@ -166,6 +166,13 @@ fn a_slip_is_stopped_or_pointed_out_and_an_import_is_stamped_at_its_cutover() {
     let left = played("left", MONDAY, vec![award("ana", "account", 5), award("bo", "account", 0)]);
     instance.expect(&totals([&left]));
     xp.ok("status");
+
+    // With its undo undone, the import counts again, and the same balances would count twice.
+    xp.write("balances.csv", "player,mini,xp\ncy,account,30");
+    xp.ok("import balances.csv --id once");
+    xp.ok("grants undo once --reason r");
+    xp.ok("grants undo undo:once --reason r");
+    xp.refuses("import balances.csv --id twice", &["the same balances were sent as once"]);
 }
 
 #[test]

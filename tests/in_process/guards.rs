@@ -8,12 +8,13 @@ use crate::prelude::*;
 
 /// So many of the first [`PAGES`].
 const PAGES_WITHOUT_USERS_TEXT: usize = 4;
-pub const PAGES: [&str; 18] = [
+pub const PAGES: [&str; 19] = [
     "",
     "/parts/status",
     "/parts/traffic",
     "/level-ups",
     "/parts/level-ups",
+    "/parts/level-up-list?search=ID",
     "/player?id=ID",
     "/player?id=ID&mini=ID",
     "/parts/refused?player=ID",

@@ -162,6 +162,10 @@ fn support_pauses_revokes_and_resumes_by_the_routes_and_a_viewer_cannot() {
         [&replies[0]["paused"], &replies[1]["revoked"], &replies[2]["resumed"]],
         [&json!(true), &json!(2), &json!(true)]
     );
+    assert_says(
+        &xp.ok("tail --revoked --player ana"),
+        &["ana gnoll has level 4 revoked (cheating)", "level 3 revoked"],
+    );
     assert_eq!(column(&xp.json("activity")["activity"], "action"), ["resume", "revoke", "pause", "grant"]);
     let two_scopes = json!({ "id": "r", "reason": "", "player": "ana", "all": true });
     assert_eq!(instance.ask("support", "/v1/level-ups/revoke", &two_scopes).0, 400);

@@ -29,7 +29,7 @@ use crate::primitives::Time;
 use crate::route::Feed;
 use crate::sheet;
 use crate::wire::Format;
-use crate::wire::level_up::Json;
+use crate::wire::announcement::Announcement;
 
 const CONFIG: &str = r#"
 kafka = { partitions = 4, level_up_format = "json" }
@@ -215,12 +215,12 @@ impl Demo<'_> {
     }
 
     async fn print_level_ups(&mut self, follow: bool) -> Result<()> {
-        let print = |level_up: Json| {
-            if self.has_game && game::is_made_up(level_up.player_id.as_bytes()) {
+        let print = |level_up: Announcement| {
+            if self.has_game && game::is_made_up(level_up.player_id().as_bytes()) {
                 return Ok(());
             }
             self.level_ups += 1;
-            self.app.out.report(&level_up, || format!("  {}", tail::describe(&level_up)))
+            tail::print(self.app, level_up, |_, what| format!("  {what}"))
         };
         tail::read(self.app, &tail::Args { follow, ..Default::default() }, &mut self.read_to, print).await
     }

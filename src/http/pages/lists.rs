@@ -1,35 +1,41 @@
-//! The pages of grants, dead letters and the activity log.
+//! The pages of grants, level-ups, dead letters and the activity log.
 
 use maud::Markup;
 use serde::Deserialize;
 
 use crate::console::lists::{PAGE_SIZE, places};
-use crate::console::{activity, grants, letters};
+use crate::console::{activity, grants, letters, level_ups};
 use crate::http::error::Failure;
 use crate::http::input::optional;
 use crate::http::staff;
+use crate::http::staff::Nothing;
 use crate::http::staff::letters::MAX_WHOLE_VALUE_BYTES;
+use crate::http::staff::overview::WhichLevelUps;
 use crate::http::staff_api::Call;
 use crate::ops::activity::search::ActivityQuery;
 use crate::ops::dead_letters::{self, LetterFilter};
 use crate::ops::grant::past::{self, GrantQuery, RowQuery};
+use crate::ops::level_ups::{LevelUpQuery, latest, resume};
 use crate::ports::{Log, Store};
 use crate::primitives::{EventId, Time};
 
+const LEVEL_UPS_AT_A_GLANCE: usize = 12;
+
+/// A page of a list that goes on from a cursor.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct WhichGrants {
+pub struct WhichPage {
     search: String,
     cursor: Option<String>,
 }
 
-pub async fn grant_forms<L: Log, S: Store>(call: &Call<L, S>, asked: WhichGrants) -> Result<Markup, Failure> {
+pub async fn grant_forms<L: Log, S: Store>(call: &Call<L, S>, asked: WhichPage) -> Result<Markup, Failure> {
     Ok(grants::page(call.person.role, asked.search.trim(), &asked.cursor.unwrap_or_default()))
 }
 
 pub async fn past_grants<L: Log, S: Store>(
     call: &Call<L, S>,
-    WhichGrants { search, cursor }: WhichGrants,
+    WhichPage { search, cursor }: WhichPage,
 ) -> Result<Markup, Failure> {
     let query = GrantQuery { limit: PAGE_SIZE, cursor: optional("cursor", cursor.clone())?, search };
     Ok(grants::list(&past::list(&call.deployment(), &query).await?, &query.search, &cursor.unwrap_or_default()))
@@ -50,6 +56,24 @@ pub async fn one_grant<L: Log, S: Store>(
 ) -> Result<Markup, Failure> {
     let rows = RowQuery { search: search.trim().to_owned(), skip: places(page).start, limit: PAGE_SIZE };
     Ok(grants::one(&past::show(&call.deployment(), &id, &rows).await?, &rows.search, page, call.person.role))
+}
+
+pub async fn pause_and_revoke<L: Log, S: Store>(call: &Call<L, S>, asked: WhichPage) -> Result<Markup, Failure> {
+    let pauses = resume::plan(&call.deployment()).await?.pauses;
+    Ok(level_ups::page(&pauses, call.person.role, asked.search.trim(), &asked.cursor.unwrap_or_default()))
+}
+
+pub async fn latest_level_ups<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Markup, Failure> {
+    let query = LevelUpQuery { player: None, cursor: None, limit: LEVEL_UPS_AT_A_GLANCE };
+    Ok(level_ups::at_a_glance(&latest(call.home(), call.store()?, &query).await?))
+}
+
+pub async fn level_up_list<L: Log, S: Store>(call: &Call<L, S>, asked: WhichPage) -> Result<Markup, Failure> {
+    let search = asked.search.trim();
+    let is_first = asked.cursor.is_none();
+    let player = optional("the player id", (!search.is_empty()).then(|| search.to_owned()))?;
+    let page = staff::overview::level_ups(call, WhichLevelUps { player, cursor: asked.cursor }).await?;
+    Ok(level_ups::list(&page, search, is_first))
 }
 
 pub async fn activity_log<L: Log, S: Store>(call: &Call<L, S>, mut query: ActivityQuery) -> Result<Markup, Failure> {

@@ -27,10 +27,9 @@ use crate::config::Role;
 use crate::console;
 use crate::console::curves::{ASSIGNMENT, UPLOAD, VERSIONS, versions};
 use crate::console::{
-    ACTIVITY, CURVES, Frame, GRANTS, LETTERS, LEVEL_UPS, OVERVIEW, PLAYERS, Section, grants, letters, overview,
-    traffic, widgets,
+    ACTIVITY, CURVES, Frame, GRANTS, LETTERS, LEVEL_UPS, OVERVIEW, PLAYERS, Section, grants, letters, level_ups,
+    overview, traffic, widgets,
 };
-use crate::ops::level_ups::resume;
 use crate::ports::{Log, Store};
 
 /// Nothing comes from another host or from a page's own markup, and no other site may frame a page.
@@ -47,7 +46,8 @@ pub fn router<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Router {
         ("/console/icon.svg", file("image/svg+xml", console::ICON)),
         (OVERVIEW.path, serve(api, Some(OVERVIEW), async |_, _: Nothing| Ok(overview::page()))),
         ("/console/parts/status", serve(api, None, status)),
-        ("/console/parts/level-ups", serve(api, None, level_ups)),
+        (level_ups::LATEST, serve(api, None, lists::latest_level_ups)),
+        (level_ups::LIST, serve(api, None, lists::level_up_list)),
         (traffic::PART, serve(api, None, traffic)),
         (PLAYERS.path, serve(api, Some(PLAYERS), player::page)),
         (letters::OF_PLAYER, serve(api, None, player::refused)),
@@ -59,7 +59,7 @@ pub fn router<L: Log, S: Store>(api: &Arc<StaffApi<L, S>>) -> Router {
         (GRANTS.path, serve(api, Some(GRANTS), lists::grant_forms)),
         (grants::LIST, serve(api, None, lists::past_grants)),
         (grants::ONE, serve(api, Some(GRANTS), lists::one_grant)),
-        (LEVEL_UPS.path, serve(api, Some(LEVEL_UPS), pause_and_revoke)),
+        (LEVEL_UPS.path, serve(api, Some(LEVEL_UPS), lists::pause_and_revoke)),
         (LETTERS.path, serve(api, Some(LETTERS), lists::letter_filter)),
         (letters::LIST, serve(api, None, lists::letter_list)),
         (ACTIVITY.path, serve(api, Some(ACTIVITY), lists::activity_log)),
@@ -124,14 +124,6 @@ fn reply(status: StatusCode, content_type: &'static str, body: impl IntoResponse
 
 async fn status<L: Log, S: Store>(call: &Call<L, S>, nothing: Nothing) -> Result<Markup, Failure> {
     Ok(overview::status(&staff::overview::status(call, nothing).await?, call.home().now()))
-}
-
-async fn level_ups<L: Log, S: Store>(call: &Call<L, S>, nothing: Nothing) -> Result<Markup, Failure> {
-    Ok(console::level_ups::list(&staff::overview::level_ups(call, nothing).await?.level_ups))
-}
-
-async fn pause_and_revoke<L: Log, S: Store>(call: &Call<L, S>, _: Nothing) -> Result<Markup, Failure> {
-    Ok(console::level_ups::page(&resume::plan(&call.deployment()).await?.pauses, call.person.role))
 }
 
 async fn traffic<L: Log, S: Store>(call: &Call<L, S>, nothing: Nothing) -> Result<Markup, Failure> {

@@ -4,13 +4,14 @@ use maud::Markup;
 use serde::Deserialize;
 use uuid::Uuid;
 
+use crate::console::lists::PAGE_SIZE;
 use crate::console::player::{self, PlayerPageData};
 use crate::console::{letters, privacy};
 use crate::http::error::Failure;
 use crate::http::input::{optional, parse};
-use crate::http::staff;
+use crate::http::staff::letters::MAX_WHOLE_VALUE_BYTES;
 use crate::http::staff_api::Call;
-use crate::ops::dead_letters::{self, LetterFilter};
+use crate::ops::dead_letters::{self, RefusedQuery};
 use crate::ops::history::{self, HistoryQuery};
 use crate::ops::privacy::erased::erased_among;
 use crate::ops::{loader, read, timeline};
@@ -32,6 +33,14 @@ pub struct Parameters {
     cursor: Option<String>,
     /// For those that are newer.
     newer: Option<String>,
+    /// The list of minis has a search, and pages.
+    #[serde(default)]
+    search: String,
+    #[serde(default)]
+    page: usize,
+    /// The cursor of the refused matches.
+    #[serde(default)]
+    refused: String,
 }
 
 pub async fn page<L: Log, S: Store>(call: &Call<L, S>, asked: Parameters) -> Result<Markup, Failure> {
@@ -61,6 +70,9 @@ pub async fn page<L: Log, S: Store>(call: &Call<L, S>, asked: Parameters) -> Res
     let data = PlayerPageData {
         player: &player,
         mini: asked.mini.as_ref(),
+        search: asked.search.trim(),
+        page: asked.page,
+        refused: &asked.refused,
         timeline: &timeline,
         history: &history,
         history_query: &query,
@@ -81,16 +93,21 @@ async fn as_it_was_meant<S: Store>(loader: &Loader<'_, S>, id: PlayerId) -> Resu
 }
 
 #[derive(Deserialize)]
-pub struct WhichPlayer {
+pub struct WhichRefused {
     player: PlayerId,
+    #[serde(rename = "match")]
+    event: Option<String>,
+    refused: Option<String>,
 }
 
-pub async fn refused<L: Log, S: Store>(
-    call: &Call<L, S>,
-    WhichPlayer { player }: WhichPlayer,
-) -> Result<Markup, Failure> {
-    let open =
-        staff::letters::list(call, LetterFilter { player: Some(player.to_string()), ..LetterFilter::NONE }).await?;
-    let closed = dead_letters::closed_of_player(&call.deployment(), &player).await?;
-    Ok(letters::of_player(&open, &closed, &player))
+pub async fn refused<L: Log, S: Store>(call: &Call<L, S>, asked: WhichRefused) -> Result<Markup, Failure> {
+    let cursor = optional("cursor", asked.refused)?.unwrap_or_default();
+    let query = RefusedQuery {
+        player: asked.player,
+        event: asked.event,
+        cursor,
+        limit: PAGE_SIZE,
+        room: MAX_WHOLE_VALUE_BYTES,
+    };
+    Ok(letters::of_player(&dead_letters::refused(&call.deployment(), &query).await?, &query))
 }

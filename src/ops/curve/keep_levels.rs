@@ -208,5 +208,5 @@ pub async fn sent_after<L: Log, S: Store>(
     let refusals = Refusals::read(home).await?;
     let left_out = LeftOut { refused: Some(&refusals), erased: None };
     let grants = catalog::read(&GrantFinder::open(home, store).await?, &ids, left_out, |_| Ok(())).await?;
-    Ok(grants.into_values().filter(|grant| grant.undone_by.is_none()).map(|grant| grant.id).collect())
+    Ok(grants.into_values().filter(|grant| !grant.undone).map(|grant| grant.id).collect())
 }

@@ -1,57 +1,67 @@
 //! One player's closed letters, which are all that is left to say where their XP went.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use uuid::Uuid;
 
 use super::index::{LetterIndex, LetterKey, MirroredLetters};
+use super::refused::RefusedQuery;
 use super::scan::{LetterAt, LetterFetch, LetterScan, only_extent, retained, scan};
 use crate::control::Home;
 use crate::ops::deployment::Deployment;
 use crate::ops::privacy::erased::without_erased;
 use crate::ports::{Log, Offset, Result, Scan, Store, block_of};
-use crate::primitives::PlayerId;
 use crate::wire::closed_letter::Resolution;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::search;
 
-/// Of a player's latest letters, open or closed.
-pub const MOST_LOOKED_AT: usize = 100;
 const OFFSETS_AT_ONCE: usize = 5000;
 
-pub struct ClosedLetter {
-    pub letter: DeadLetter,
-    pub resolution: Resolution,
+#[derive(Default)]
+pub struct ClosedLetters {
+    /// Newest first.
+    pub letters: Vec<(DeadLetter, Resolution)>,
+    /// `None` if the player has no older letter.
+    pub older_are_before: Option<Offset>,
 }
 
-/// Newest first. A letter that cannot be decoded names nobody for certain, and is left out.
+/// Those that are closed among the player's last letters before an offset. A letter that cannot be decoded names nobody
+/// for certain, and is left out.
 pub async fn closed_of_player<L: Log, S: Store>(
     deployment: &Deployment<L, S>,
-    player: &PlayerId,
-) -> Result<Vec<ClosedLetter>> {
+    RefusedQuery { player, event, limit, .. }: &RefusedQuery,
+    before: Offset,
+) -> Result<ClosedLetters> {
     let home = &deployment.home;
     let erased = deployment.erased().await?;
     if erased.has(player) {
-        return Ok(Vec::new());
+        return Ok(ClosedLetters::default());
     }
     let mirrored = MirroredLetters::open(home, deployment.store()?).await?;
     let mut letters = retained(home, &home.names.dead_letter).await?;
+    letters.end = letters.end.min(before);
     let mut closings = retained(home, &home.names.closed_letter).await?;
     let mut found = Vec::new();
     if let Some(mirrored) = &mirrored {
-        found = indexed(home, &mirrored.index, player, letters.start).await?;
+        let key = event.as_deref().map_or(LetterKey::Player(player.as_str()), LetterKey::Event);
+        found = last_indexed(home, &mirrored.index, &key, letters.clone(), limit + 1).await?;
         letters.start = letters.start.max(only_extent(&mirrored.letters.uncopied).start);
         closings.start = closings.start.max(only_extent(&mirrored.closings.uncopied).start);
     }
-    let names_the_player = |found: &LetterAt| {
-        let awards = search::content(&found.letter.value).map(|(_, awards)| awards).unwrap_or_default();
-        awards.iter().any(|award| award.player_id == player.as_str())
+    let is_wanted = |found: &LetterAt| {
+        let (id, awards) = search::content(&found.letter.value).unwrap_or_default();
+        awards.iter().any(|award| award.player_id == player.as_str()) && event.as_ref().is_none_or(|event| *event == id)
     };
+    letters.start = letters.start.min(letters.end);
     let mut unindexed = LetterScan::of(home, letters)?;
     while let Some(some) = unindexed.next_with_offsets().await? {
-        found.extend(some.into_iter().filter(names_the_player));
-        found.drain(..found.len().saturating_sub(MOST_LOOKED_AT));
+        found.extend(some.into_iter().filter(is_wanted));
+        found.drain(..found.len().saturating_sub(limit + 1));
     }
+    // One more than the limit was kept, only to show that there are older ones.
+    let older_are_before = (found.len() > *limit).then(|| found.remove(0).offset + 1);
+    found.retain(is_wanted);
 
     let ids = Vec::from_iter(found.iter().map(|found| found.id));
     let mut resolutions: BTreeMap<Uuid, Option<Resolution>> = ids.iter().map(|id| (*id, None)).collect();
@@ -68,25 +78,26 @@ pub async fn closed_of_player<L: Log, S: Store>(
         }
     }
     // Taking each resolution out lists a letter once, however often it was written.
-    let closed = |LetterAt { id, letter, .. }| {
-        Some(ClosedLetter { resolution: resolutions.remove(&id)??, letter: without_erased(letter, &erased) })
-    };
-    Ok(found.into_iter().rev().filter_map(closed).collect())
+    let closed = |LetterAt { id, letter, .. }| Some((without_erased(letter, &erased), resolutions.remove(&id)??));
+    Ok(ClosedLetters { letters: found.into_iter().rev().filter_map(closed).collect(), older_are_before })
 }
 
-/// The player's latest letters in the index, oldest first.
-async fn indexed<L: Log, S: Store>(
+/// The last `count` letters that the index has under a key and within these offsets, oldest first.
+async fn last_indexed<L: Log, S: Store>(
     home: &Home<L>,
     index: &LetterIndex<'_, S>,
-    player: &PlayerId,
-    topic_start: Offset,
+    key: &LetterKey<'_>,
+    within: Range<Offset>,
+    count: usize,
 ) -> Result<Vec<LetterAt>> {
-    let key = index.hash(&LetterKey::Player(player.as_str()));
+    let key = index.hash(key);
     let mut offsets = Vec::new();
     loop {
-        let more = index.offsets(key, offsets.last().map_or(topic_start, |last| last + 1), OFFSETS_AT_ONCE).await?;
+        let mut more =
+            index.offsets(key, offsets.last().map_or(within.start, |last| last + 1), OFFSETS_AT_ONCE).await?;
+        more.retain(|offset| *offset < within.end);
         offsets.extend(&more);
-        offsets.drain(..offsets.len().saturating_sub(MOST_LOOKED_AT));
+        offsets.drain(..offsets.len().saturating_sub(count));
         if more.len() < OFFSETS_AT_ONCE {
             break;
         }

@@ -16,19 +16,20 @@ mod indexer;
 mod list;
 mod open;
 mod original;
+mod refused;
 pub mod retry;
 mod scan;
 mod selection;
 
 pub use carry_over::carry_over;
 pub use closed::close;
-pub use closed_list::{ClosedLetter, closed_of_player};
 pub use fates::{Fate, Fates};
 pub use filter::LetterFilter;
 pub use indexer::LetterIndexer;
 pub use list::{LetterList, ListedLetter, list};
 pub use open::{OpenCount, count, note_closed};
 pub use original::original;
+pub use refused::{RefusedCursor, RefusedPage, RefusedQuery, refused};
 pub use scan::LetterScan;
 pub use selection::{AsOf, LettersError};
 

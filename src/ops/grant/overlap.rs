@@ -56,9 +56,9 @@ pub async fn check_import<L: Log, S: Store>(
 ) -> Result<(), GrantError> {
     let finder = GrantFinder::open(home, store).await?;
     let same = catalog::with_same_rows(&finder, &Refusals::read(home).await?, import, curves).await?;
-    let states = catalog::states(&finder, &same.into_iter().collect()).await?;
-    match states.into_iter().find(|(_, state)| state.undone_by.is_none()) {
-        Some((other, _)) => Err(GrantError::ImportedBefore { other }),
+    let undone = catalog::undone_among(&finder, same.clone()).await?;
+    match same.into_iter().find(|other| !undone.contains(other)) {
+        Some(other) => Err(GrantError::ImportedBefore { other }),
         None => Ok(()),
     }
 }

@@ -6,4 +6,4 @@ pub mod pause;
 pub mod resume;
 pub mod revoke;
 
-pub use latest::latest;
+pub use latest::{LevelUpQuery, LevelUps, latest};

@@ -115,3 +115,25 @@ async fn a_timeline_goes_by_the_day_and_then_by_the_month_and_reads_no_old_entry
     assert_eq!(read(None).await, ["2016-02-01 28 28", "2025-11-01 11 39", "2025-12-01 26 65"]);
     assert!(world.cost()[1] < 12);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_timeline_shows_xp_that_was_taken_back_beside_greater_gains_for_its_latest_entries() {
+    let world = running(1 << 20).await;
+    let day = |date: &str, entries: &[(&str, i64)]| {
+        let event = |(id, xp): &(&str, i64)| {
+            let awards = vec![Award { mini: "gnoll".parse().unwrap(), xp: *xp, paid_level: 0 }];
+            (Event::new(at(date), Kind::Grant, id.parse().unwrap(), awards), Default::default())
+        };
+        Vec::from_iter(entries.iter().map(event))
+    };
+    let days = [
+        day("2025-01-05", &[("a", 9), ("b", -2)]),
+        day("2025-12-20", &[("c", 9), ("d", -3), ("d", -3), ("e", -1), ("e", -2)]),
+        day("2026-01-02", &[("f", 5), ("g", -1)]),
+    ];
+    world.tell_owner(days.into_iter().flatten()).await;
+    world.win("rolls up", at("2026-01-02"), 0).await;
+    let points = timeline::read(&loader(&world.process().store), &ana(), None).await.unwrap().points;
+    let points = Vec::from_iter(points.iter().map(|point| (point.xp, point.xp_taken_back)));
+    assert_eq!(points, [(7, None), (4, Some(5)), (4, Some(1))]);
+}

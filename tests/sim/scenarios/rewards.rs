@@ -1,8 +1,14 @@
 //! Pauses, revocations and the progress topic.
 
 use xpledger::ops::level_ups::revoke::{self, RevokeScope};
+use xpledger::ports::Log;
+use xpledger::wire::announcement::OutputTopic;
+use xpledger::wire::parcel::Packer;
+use xpledger::wire::v1;
 
+use super::levels::{appending, stored_ahead};
 use super::*;
+use crate::crash::ReplicaSet;
 use crate::model::progress::last_records;
 use crate::operator::author;
 
@@ -77,6 +83,48 @@ async fn a_revocation_that_kafka_has_lost_is_published_again() {
     assert_eq!(world.revoked(), []);
     world.settle().await;
     assert_eq!(world.revoked(), [(0, 4), (0, 3)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_revocation_that_both_servers_have_lost_is_made_again_from_the_level_up_that_followed_it() {
+    let world = corrected().await;
+    until(async || world.checkpoint().durable.input == 2).await;
+    let (in_cassandra, _) = world.snapshot();
+    world.revoke_all().await;
+    let lost = world.revocations();
+    world.win("honest", at("2025-12-30T13:00:00Z"), 10).await;
+    let mut in_kafka = world.broker.get().flushed();
+    in_kafka.ends.insert(world.home().output(OutputTopic::Revoked, 0), 0);
+    world.switch(false);
+    world.crash_cassandra(ReplicaSet::all(&["ana"]).into_iter().map(|replicas| (replicas, &in_cassandra)));
+    world.crash_kafka(&in_kafka);
+    assert_eq!(world.revoked(), []);
+    world.switch(true);
+    world.settle().await;
+    assert_eq!((world.announced(), world.revoked()), (vec![(0, 2), (0, 3), (0, 4), (1, 3)], vec![(0, 4), (0, 3)]));
+    let ids =
+        |all: Vec<v1::LevelRevoked>| Vec::from_iter(all.into_iter().map(|revoked| (revoked.id, revoked.level_kept)));
+    assert_eq!(ids(world.revocations()), ids(lost));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_walk_that_fills_the_progress_topic_leaves_a_zombies_entry_to_its_match() {
+    let world = running(1 << 20).await;
+    world.win("first", at("2026-01-01T12:00:00Z"), 0).await;
+    let write =
+        stored_ahead(&world, [("second", "2026-01-01T13:00:00Z", 0, 9), ("third", "2026-01-01T14:00:00Z", 9, 10)]);
+    world.keyspace.memory.write(&[(ana(), write.clone())]).await.unwrap();
+    world.publishes_progress.store(true, Relaxed);
+    world.hand_over().await;
+    world.settle().await;
+    assert_eq!((world.published_totals(), world.levels()), (vec![10], vec![]));
+
+    // The owner reaches the record that the zombie had read.
+    let items = Vec::from_iter(write.rows.into_iter().map(|row| appending(ana(), (row.event, row.origin))));
+    let home = world.home();
+    home.log.send(&home.parcels(Packer::again(home.partitions, "eu", &items, None))).await.unwrap();
+    world.settle().await;
+    assert_eq!(Vec::from_iter(world.level_ups().into_iter().map(|up| (up.level, up.source_id))), [(2, "third".into())]);
 }
 
 #[tokio::test(start_paused = true)]
