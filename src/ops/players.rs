@@ -1,4 +1,4 @@
-//! Going through every player, a page at a time.
+//! Going through every player, or through some, a page at a time.
 
 use std::ops::RangeInclusive;
 
@@ -39,6 +39,11 @@ impl<'a, S: Store> Players<'a, S> {
         let ours = page.players.into_iter().filter(|(token, _)| self.tokens.contains(token));
         Ok(Some(ours.map(|(_, player)| player).collect()))
     }
+}
+
+/// Each page comes with the share of the players that is before it.
+pub fn pages<T>(players: &[T]) -> impl Iterator<Item = (&[T], f64)> {
+    players.chunks(PAGE).enumerate().map(|(index, page)| (page, (index * PAGE) as f64 / players.len() as f64))
 }
 
 /// Players are spread evenly over the tokens.

@@ -39,7 +39,8 @@ fn a_hundred_sources_on_one_cluster_cost_one_client_each() {
 #[test]
 #[ignore = "slow"]
 fn init_waits_for_the_leaders_of_1024_partitions() {
-    let stack = Stack::at(58, &[]);
+    // Five topics have that many, which is more than the heap of the tests' usual broker holds.
+    let stack = Stack::at(58, &[("STACK_PROFILE", "bench")]);
     let xp = deployment(&stack, 1024, "source = [{ name = 'eu' }]");
     let init = xp.run("init");
     assert!(init.status.success() && !text(&init).contains("not checked"), "{}", text(&init));

@@ -28,14 +28,13 @@ use crate::ledger::{Erased, Kind};
 use crate::ops::author::Author;
 use crate::ops::deployment::Deployment;
 use crate::ops::history::lines;
+use crate::ops::players::pages;
 use crate::ops::read::in_force;
 use crate::ops::scan::LedgerScan;
 use crate::ops::{OnProgress, loader, wait};
 use crate::ports::{Log, Result, Store, Token};
 use crate::primitives::{Day, EventId, MiniId, PlayerId, Time};
 use crate::store::load::run_concurrently;
-
-const PLAYERS_AT_ONCE: usize = 1000;
 
 pub struct CorrectionRequest {
     pub kind: CorrectionKind,
@@ -267,7 +266,7 @@ impl<L: Log, S: Store> Planner<'_, L, S> {
         let mut due = Due::default();
         let mut players: Vec<&PlayerId> = given.amounts.keys().map(|(player, _)| player).collect();
         players.dedup();
-        for (index, page) in players.chunks(PLAYERS_AT_ONCE).enumerate() {
+        for (page, share) in pages(&players) {
             for span in Day::spans(given.days.iter().copied()) {
                 let reads: Vec<_> = page.iter().map(|player| loader.rows(player, span.clone())).collect();
                 for (player, mut rows) in page.iter().zip(run_concurrently(reads).await?) {
@@ -280,7 +279,7 @@ impl<L: Log, S: Store> Planner<'_, L, S> {
                     }
                 }
             }
-            (self.progress)("reading players", (index * PLAYERS_AT_ONCE) as f64 / players.len() as f64);
+            (self.progress)("reading players", share);
         }
         wait::still_whole(home, self.store, read_from).await?;
         Ok(due)

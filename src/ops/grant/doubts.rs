@@ -7,12 +7,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::model::Amounts;
+use crate::ops::players::pages;
 use crate::ops::words::thousands;
 use crate::ops::{Deployment, OnProgress, loader};
 use crate::ports::{Log, Result, Store};
 use crate::primitives::{MiniId, PlayerId};
-
-const PLAYERS_AT_ONCE: usize = 1000;
 
 pub struct Doubts<'a> {
     amounts: &'a Amounts,
@@ -32,7 +31,7 @@ impl<'a> Doubts<'a> {
         players.dedup();
         let mut unknown_players = BTreeSet::new();
         let mut unknown_minis = BTreeSet::from_iter(amounts.keys().map(|(_, mini)| mini));
-        for (index, page) in players.chunks(PLAYERS_AT_ONCE).enumerate() {
+        for (page, share) in pages(&players) {
             let ids = Vec::from_iter(page.iter().copied().cloned());
             for (id, player) in page.iter().zip(loader(deployment.store()?).players(&ids).await?) {
                 let totals = player.totals();
@@ -41,7 +40,7 @@ impl<'a> Doubts<'a> {
                     unknown_minis.remove(mini);
                 }
             }
-            progress("checking the rows", (index * PLAYERS_AT_ONCE) as f64 / players.len() as f64);
+            progress("checking the rows", share);
         }
         Ok(Self { amounts, limit: deployment.grants.source.max_award_xp, unknown_players, unknown_minis })
     }

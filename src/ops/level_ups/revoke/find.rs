@@ -8,15 +8,13 @@ use crate::control::{Home, curves};
 use crate::ledger::{Mark, PastLevelUp, revocable_levels};
 use crate::ops::grant::catalog;
 use crate::ops::grant::locations::GrantFinder;
-use crate::ops::players::Players;
+use crate::ops::players::{Players, pages};
 use crate::ops::read::in_force;
 use crate::ops::wait::remaining;
 use crate::ops::{OnProgress, loader};
 use crate::ports::{Log, Result, Scan, Store};
 use crate::primitives::{EventId, MiniId, PlayerId};
 use crate::wire::{level_up, v1};
-
-const PLAYERS_AT_ONCE: usize = 1000;
 
 /// Which minis to look at.
 #[derive(Clone, Debug)]
@@ -79,8 +77,8 @@ pub async fn not_held<L: Log, S: Store>(
         RevokeScope::Grant(_) => {
             let mut players = Vec::from_iter(of_grant.iter().map(|(player, _)| player.clone()));
             players.dedup();
-            for (index, page) in players.chunks(PLAYERS_AT_ONCE).enumerate() {
-                progress("reading players", (index * PLAYERS_AT_ONCE) as f64 / players.len() as f64);
+            for (page, share) in pages(&players) {
+                progress("reading players", share);
                 add(page).await?;
             }
         }
