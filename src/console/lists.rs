@@ -51,7 +51,7 @@ pub fn list(name: &str, pages: &Pages, content: Markup) -> Markup {
                     @if let Some((label, address)) = &pages.back { a.button rel="prev" href=(address) { (label) } }
                     @if let Some((label, address)) = &pages.on { a.button rel="next" href=(address) { (label) } }
                 }
-                button.quiet type="button" data-download-list=(pages.first) { "Download" }
+                button type="button" data-download-list=(pages.first) { "Download" }
             }
         }
     }

@@ -120,10 +120,10 @@ impl PlayerPageData<'_> {
                 }
             }
             @if shown.is_empty() { (empty("No mini here", "The search looks for a part of a mini's id.")) }
-            p.soft { @if self.mini.is_some() { a href=(self.link(None)) { "Show every mini below" } } @else { "Choose a mini to see only its XP below." } }
             div hidden { (levels_to_download(&shown)) }
         };
         html! {
+            p.soft { @if self.mini.is_some() { a href=(self.link(None)) { "Show every mini below" } } @else { "Choose a mini to see only its XP below." } }
             @if self.player.minis.len() > lists::PAGE_SIZE || !self.search.is_empty() {
                 (lists::search(PLAYERS.path, &player, "Mini", "A part of a mini's id", self.search))
             }
