@@ -8,11 +8,18 @@ use crate::retry::RetryPolicy;
 
 const PAGE: usize = 1000;
 
+#[derive(Clone, Copy)]
+enum ListedBy {
+    Entries,
+    AnyTable,
+}
+
 pub struct Players<'a, S> {
     store: &'a S,
     tokens: RangeInclusive<Token>,
     from: Token,
     left: usize,
+    listed_by: ListedBy,
     /// The share of its players that has been given out.
     pub seen: f64,
 }
@@ -24,14 +31,24 @@ impl<'a, S: Store> Players<'a, S> {
     }
 
     pub fn within(store: &'a S, tokens: RangeInclusive<Token>) -> Self {
-        Self { store, from: *tokens.start(), tokens, left: usize::MAX, seen: 0.0 }
+        Self { store, from: *tokens.start(), tokens, left: usize::MAX, listed_by: ListedBy::Entries, seen: 0.0 }
+    }
+
+    /// Also those who have sums or marks and no entry, as a zombie or a restore can leave them.
+    pub fn in_any_table(self) -> Self {
+        Self { listed_by: ListedBy::AnyTable, ..self }
     }
 
     pub async fn next(&mut self) -> Result<Option<Vec<PlayerId>>> {
         if self.left == 0 {
             return Ok(None);
         }
-        let page = RetryPolicy::BRIEF.retry(|| self.store.players(self.from, self.left.min(PAGE))).await?;
+        let limit = self.left.min(PAGE);
+        let mut page = RetryPolicy::BRIEF.retry(|| self.store.players(self.from, limit)).await?;
+        if let ListedBy::AnyTable = self.listed_by {
+            page =
+                page.merged_with(RetryPolicy::BRIEF.retry(|| self.store.players_with_heads(self.from, limit)).await?);
+        }
         let next = page.next.filter(|next| self.tokens.contains(next));
         self.left = if next.is_some() { self.left.saturating_sub(page.players.len()) } else { 0 };
         self.from = next.unwrap_or(*self.tokens.end());

@@ -34,6 +34,8 @@ pub struct Activity {
 pub struct SentTo {
     pub topic: TopicId,
     pub ends: BTreeMap<i32, i64>,
+    /// Kafka's epoch then. Under another, a broker may have lost those records.
+    pub epoch: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -39,14 +39,19 @@ async fn has_owners<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<bool>
 
 /// Where records that are sent to the by-player topic from now on will be.
 pub async fn next_in_by_player<L: Log>(home: &Home<L>) -> Result<SentTo> {
+    let epoch = Some(home.epoch().await?);
     let topic = home.topic_id(&home.names.by_player).await?;
     let extents = home.extents(&home.names.by_player).await?;
-    Ok(SentTo { topic, ends: extents.into_iter().map(|(partition, extent)| (partition.number, extent.end)).collect() })
+    let ends = extents.into_iter().map(|(partition, extent)| (partition.number, extent.end)).collect();
+    Ok(SentTo { topic, ends, epoch })
 }
 
-/// Whether the topic still has all that was sent there, so that an owner who is past it has not missed it.
-pub async fn is_retained<L: Log>(home: &Home<L>, SentTo { topic, ends }: &SentTo) -> Result<bool> {
+/// Whether the topic is sure to have all that was sent there, so that an owner who is past it has not missed it.
+pub async fn is_retained<L: Log>(home: &Home<L>, SentTo { topic, ends, epoch }: &SentTo) -> Result<bool> {
     let now = home.extents(&home.names.by_player).await?;
     let are_kept = ends.iter().all(|(number, end)| now.get(&home.input(*number)).is_some_and(|now| now.start <= *end));
-    Ok(are_kept && home.topic_id(&home.names.by_player).await? == *topic)
+    let epoch_now = home.epoch().await?;
+    Ok(are_kept
+        && epoch.is_none_or(|epoch| epoch == epoch_now)
+        && home.topic_id(&home.names.by_player).await? == *topic)
 }

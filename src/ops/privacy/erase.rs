@@ -120,7 +120,7 @@ async fn erase<L: Log, S: Store>(
         ask_owners(home, some).await?;
         let why = match wait::applied_or_stuck(home, store, &|_, _| ()).await {
             Ok(Ok(_)) => {
-                // Owners also get past records that left the topic unread, and those are sent again.
+                // Owners also get past records that expired unread or that a crash has taken, and those are sent again.
                 if pending::is_retained(home, &sent_to).await? {
                     done += some.len();
                 }

@@ -94,7 +94,7 @@ impl<L: Log, S: Store> Verifier<'_, L, S> {
         let erased = Erasures::read(self.home, self.store).await?;
         let mut suspects = Vec::new();
         let mut high = HighMarks::new();
-        let mut players = Players::new(self.store, only.is_some().then_some(0));
+        let mut players = Players::new(self.store, only.is_some().then_some(0)).in_any_table();
         let mut page = only.map_or_else(Vec::new, |player| vec![player]);
         loop {
             verified.players += page.len();

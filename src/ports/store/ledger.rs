@@ -98,4 +98,14 @@ impl PlayerPage {
         players.retain(|(token, _)| next.is_none_or(|next| *token < next));
         Self { players, next }
     }
+
+    /// Of two pages that start at one token. It ends where the shorter does.
+    pub fn merged_with(self, other: Self) -> Self {
+        let next = self.next.into_iter().chain(other.next).min();
+        let mut players = [self.players, other.players].concat();
+        players.retain(|(token, _)| next.is_none_or(|next| *token < next));
+        players.sort();
+        players.dedup();
+        Self { players, next }
+    }
 }

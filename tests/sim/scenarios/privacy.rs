@@ -283,3 +283,23 @@ async fn the_level_up_topic_brings_no_erased_player_into_a_new_keyspace() {
     world.lose_store().await;
     assert!(!world.holds_ana());
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_erasure_that_kafka_loses_just_after_it_was_sent_is_sent_again() {
+    // The dice decide which of the command's calls is the first to wait after it has sent the record.
+    for seed in 0..12 {
+        let world = played().await;
+        world.switch(false);
+        world.weather.get().dice.seed(seed);
+        let on_disk = world.broker.get().flushed();
+        let records_before = world.records("xp.by-player").len();
+        let mut erase = std::pin::pin!(world.process().erase("ana"));
+        while world.records("xp.by-player").len() == records_before {
+            assert!(futures::poll!(&mut erase).is_pending());
+            tokio::time::advance(Duration::from_millis(1)).await;
+        }
+        world.crash_kafka(&on_disk);
+        world.switch(true);
+        assert_eq!((erase.await, world.holds_ana()), (Ok(()), false), "seed {seed}");
+    }
+}

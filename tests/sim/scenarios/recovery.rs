@@ -265,3 +265,14 @@ async fn a_restore_brings_back_no_older_curve() {
     let version = world.keyspace.memory.tables().curves.current().unwrap().version;
     assert_eq!((version, world.levels()), (2, vec![]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn verify_finds_a_player_who_has_a_zombies_rollup_and_no_entry() {
+    let world = running(1 << 20).await;
+    world.win("first", at("2025-12-01"), 1).await;
+    world.process().roll_up(world.home().now().day()).await.unwrap();
+    world.settle().await;
+    world.keyspace.memory.tables().ledger.clear();
+    assert_eq!(world.total().await, 1);
+    assert!(world.verify(false).await.iter().any(|(kind, _)| *kind == FlawKind::WrongRollup));
+}
