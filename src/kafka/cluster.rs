@@ -17,6 +17,8 @@ use crate::ports::{Fault, Result, Server, TopicEpochs};
 
 /// For one request, from a command that must not hang.
 pub const TIMEOUT: Duration = Duration::from_secs(6);
+/// For all the requests of one call together. Each has a timeout of its own, which librdkafka does not always keep.
+const LONGEST_CALL: Duration = Duration::from_secs(60);
 
 /// A handle on one cluster. Clients are made when they are first needed, and all but a group's members are shared.
 #[derive(Clone)]
@@ -98,8 +100,20 @@ impl Kafka {
         &self,
         call: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.blocking_at_most(LONGEST_CALL, call).await
+    }
+
+    /// A call that takes longer is left to its thread, and counts as an outage.
+    pub(super) async fn blocking_at_most<T: Send + 'static>(
+        &self,
+        longest: Duration,
+        call: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let kafka = self.clone();
-        tokio::task::spawn_blocking(move || call(&kafka)).await.map_err(|error| self.fault(error))?
+        let ended = tokio::time::timeout(longest, tokio::task::spawn_blocking(move || call(&kafka))).await;
+        let ended =
+            ended.map_err(|_| self.fault(format_args!("the client gave no answer for {} s", longest.as_secs())))?;
+        ended.map_err(|error| self.fault(error))?
     }
 
     pub(super) fn producer(&self, readers: Readers) -> Result<FutureProducer<Context>> {
@@ -150,5 +164,19 @@ impl Kafka {
         }
         let client = self.reader(group.map_or(ClientRole::TopicQueries, ClientRole::GroupQueries))?;
         Ok(query_clients.entry(key).or_insert(client).clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_that_never_returns_is_an_outage() {
+        let kafka = Kafka::new(&Cluster::default(), "xp", None).unwrap();
+        let (_end_of_the_test, never) = std::sync::mpsc::channel::<()>();
+        let hangs = kafka.blocking(move |_| Ok(never.recv().ok()));
+        let (ended, ()) = tokio::join!(biased; hangs, tokio::time::advance(LONGEST_CALL + Duration::from_secs(1)));
+        assert!(matches!(ended, Err(Fault::Unavailable(Server::Kafka, why)) if why.contains("no answer for 60 s")));
     }
 }

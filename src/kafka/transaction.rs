@@ -113,6 +113,12 @@ impl Transactions {
         Ok(std::mem::take(&mut self.producer.context().ends.lock()))
     }
 
+    /// Sending the offsets, the deliveries and the commit each have the transaction's timeout. But librdkafka ignores the
+    /// first if the group's coordinator has just been shut down (its issue 5511), and waits until that broker returns.
+    fn longest_call(&self) -> Duration {
+        3 * self.timeout + Duration::from_secs(1)
+    }
+
     fn explain(&self, error: KafkaError) -> Fault {
         self.poll_deliveries();
         let cause = self.producer.context().failure.lock().take().unwrap_or(error);
@@ -141,12 +147,13 @@ impl Transactor for Transactions {
 
     async fn send_ahead(mut self, records: Vec<Outgoing>) -> Result<Self> {
         let kafka = self.kafka.clone();
+        let longest = self.longest_call();
         let send = move |_: &Kafka| {
             self.await_all_deliveries();
             self.send(records).map_err(|error| self.explain(error))?;
             Ok(self)
         };
-        kafka.blocking(send).await
+        kafka.blocking_at_most(longest, send).await
     }
 
     async fn commit(
@@ -157,12 +164,13 @@ impl Transactor for Transactions {
         let offsets: KafkaResult<_> =
             offsets.map(|(generation, offsets)| Ok((generation.clone(), client::to_commit(offsets)?))).transpose();
         let kafka = self.kafka.clone();
+        let longest = self.longest_call();
         let commit = move |_: &Kafka| {
             let started = Instant::now();
             let ends = self.send(records).and_then(|()| self.finish(offsets?)).map_err(|error| self.explain(error))?;
             telemetry::request("kafka", "transaction", started.elapsed());
             Ok((self, ends))
         };
-        kafka.blocking(commit).await
+        kafka.blocking_at_most(longest, commit).await
     }
 }
