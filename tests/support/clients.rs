@@ -138,7 +138,17 @@ impl Subscriber {
         for partition in self.consumer.assignment().unwrap().elements() {
             let topic = partition.topic();
             let number = partition.partition();
-            let (start, end) = self.consumer.fetch_watermarks(topic, number, DEADLINE).unwrap();
+            // A broker that has just started answers before it leads its partitions.
+            let mut watermarks = None;
+            wait_for("the partition's leader", || {
+                watermarks = self
+                    .consumer
+                    .fetch_watermarks(topic, number, DEADLINE)
+                    .inspect_err(|error| saw(error.to_string()))
+                    .ok();
+                watermarks.is_some()
+            });
+            let (start, end) = watermarks.unwrap();
             wait_for("the end of the topic", || {
                 self.count();
                 let position = self.consumer.position().unwrap().find_partition(topic, number).unwrap().offset();
