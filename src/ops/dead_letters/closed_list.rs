@@ -6,12 +6,12 @@ use std::ops::Range;
 use uuid::Uuid;
 
 use super::index::{LetterIndex, LetterKey, MirroredLetters};
-use super::refused::RefusedQuery;
 use super::scan::{LetterAt, LetterFetch, LetterScan, only_extent, retained, scan};
 use crate::control::Home;
 use crate::ops::deployment::Deployment;
 use crate::ops::privacy::erased::without_erased;
 use crate::ports::{Log, Offset, Result, Scan, Store, block_of};
+use crate::primitives::PlayerId;
 use crate::wire::closed_letter::Resolution;
 use crate::wire::dead_letter::DeadLetter;
 use crate::wire::search;
@@ -26,12 +26,14 @@ pub struct ClosedLetters {
     pub older_are_before: Option<Offset>,
 }
 
-/// Those that are closed among the player's last letters before an offset. A letter that cannot be decoded names nobody
-/// for certain, and is left out.
+/// Those that are closed among the player's last `limit` letters before an offset. A letter that cannot be decoded names
+/// nobody for certain, and is left out.
 pub async fn closed_of_player<L: Log, S: Store>(
     deployment: &Deployment<L, S>,
-    RefusedQuery { player, event, limit, .. }: &RefusedQuery,
+    player: &PlayerId,
+    event: Option<&str>,
     before: Offset,
+    limit: usize,
 ) -> Result<ClosedLetters> {
     let home = &deployment.home;
     let erased = deployment.erased().await?;
@@ -44,14 +46,14 @@ pub async fn closed_of_player<L: Log, S: Store>(
     let mut closings = retained(home, &home.names.closed_letter).await?;
     let mut found = Vec::new();
     if let Some(mirrored) = &mirrored {
-        let key = event.as_deref().map_or(LetterKey::Player(player.as_str()), LetterKey::Event);
+        let key = event.map_or(LetterKey::Player(player.as_str()), LetterKey::Event);
         found = last_indexed(home, &mirrored.index, &key, letters.clone(), limit + 1).await?;
         letters.start = letters.start.max(only_extent(&mirrored.letters.uncopied).start);
         closings.start = closings.start.max(only_extent(&mirrored.closings.uncopied).start);
     }
     let is_wanted = |found: &LetterAt| {
         let (id, awards) = search::content(&found.letter.value).unwrap_or_default();
-        awards.iter().any(|award| award.player_id == player.as_str()) && event.as_ref().is_none_or(|event| *event == id)
+        awards.iter().any(|award| award.player_id == player.as_str()) && event.is_none_or(|event| event == id)
     };
     letters.start = letters.start.min(letters.end);
     let mut unindexed = LetterScan::of(home, letters)?;
@@ -60,7 +62,7 @@ pub async fn closed_of_player<L: Log, S: Store>(
         found.drain(..found.len().saturating_sub(limit + 1));
     }
     // One more than the limit was kept, only to show that there are older ones.
-    let older_are_before = (found.len() > *limit).then(|| found.remove(0).offset + 1);
+    let older_are_before = (found.len() > limit).then(|| found.remove(0).offset + 1);
     found.retain(is_wanted);
 
     let ids = Vec::from_iter(found.iter().map(|found| found.id));

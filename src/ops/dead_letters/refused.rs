@@ -4,10 +4,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::closed_list::closed_of_player;
-use super::{LetterFilter, Resolution, list};
+use super::filter::LetterFilter;
+use super::list::list;
 use crate::ops::deployment::Deployment;
 use crate::ports::{Log, Offset, Result, Store};
 use crate::primitives::PlayerId;
+use crate::wire::closed_letter::Resolution;
 use crate::wire::dead_letter::DeadLetter;
 
 pub struct RefusedQuery {
@@ -52,7 +54,8 @@ pub async fn refused<L: Log, S: Store>(deployment: &Deployment<L, S>, query: &Re
             Offset::MAX
         }
     };
-    let closed = closed_of_player(deployment, query, closed_before).await?;
+    let closed =
+        closed_of_player(deployment, &query.player, query.event.as_deref(), closed_before, query.limit).await?;
     page.letters.extend(closed.letters.into_iter().map(|(letter, resolution)| (letter, Some(resolution))));
     Ok(RefusedPage { next: closed.older_are_before.map(RefusedCursor::Closed), ..page })
 }
