@@ -88,14 +88,16 @@ pub async fn latest<L: Log, S: Store>(home: &Home<L>, store: &S, query: &LevelUp
 
 /// What no earlier page has looked at, of every partition.
 async fn unread<L: Log>(home: &Home<L>, query: &LevelUpQuery) -> Result<Extents> {
-    let home = &home.following(&Journal::on_topic(home).await?);
     let mut extents = home.extents(&home.names.level_up).await?;
-    for (place, (partition, extent)) in extents.iter_mut().enumerate() {
-        if query.player.as_ref().is_some_and(|player| !home.may_hold(partition.number, player)) {
-            extent.end = extent.start;
-        } else if let Some(LevelUpCursor(ends)) = &query.cursor {
+    if let Some(LevelUpCursor(ends)) = &query.cursor {
+        for (place, extent) in extents.values_mut().enumerate() {
             extent.end = ends.get(place).copied().unwrap_or(0).min(extent.end).max(extent.start);
         }
+    }
+    if let Some(player) = &query.player {
+        let home = home.following(&Journal::on_topic(home).await?);
+        let others = extents.iter_mut().filter(|(partition, _)| !home.may_hold(partition.number, player));
+        others.for_each(|(_, extent)| extent.end = extent.start);
     }
     Ok(extents)
 }
