@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Instant;
 
 use scylla::client::session::Session;
@@ -23,8 +24,9 @@ const PAGE_ROWS: i32 = 2000;
 /// A request holds about this many awards or minis, which keeps it far below the limit on a mutation.
 const WEIGHT_PER_REQUEST: usize = 2000;
 
+#[derive(Clone)]
 pub struct Connection {
-    pub(super) session: Session,
+    pub(super) session: Arc<Session>,
     pub(super) keyspace: String,
     /// Where every read and write goes.
     pub datacenter: String,
@@ -54,7 +56,7 @@ impl Connection {
         let (session, datacenter) = session::open(config, keyspace).await?;
         let replicate_to = config.replicate_to.clone();
         let nodes = config.nodes.join(", ");
-        Ok(Self { session, keyspace: keyspace.to_owned(), datacenter, replicate_to, nodes })
+        Ok(Self { session: Arc::new(session), keyspace: keyspace.to_owned(), datacenter, replicate_to, nodes })
     }
 
     pub(super) fn fault(&self, error: impl Display) -> Fault {

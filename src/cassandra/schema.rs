@@ -56,7 +56,8 @@ impl Connection {
     /// Safe to repeat, to interrupt and to run twice at once.
     pub async fn migrate(&self, replicas: u32) -> Result<()> {
         self.create_keyspace(replicas).await?;
-        let applied = self.migrations().await?;
+        // While another `init` is creating the table, Cassandra knows its name and fails the read with "Unknown CF".
+        let applied = RetryPolicy::BRIEF.retry(|| self.migrations()).await?;
         if applied.contains(&1) && !applied.contains(&VERSION) {
             self.check_that_no_owner_runs().await?;
         }
@@ -76,9 +77,9 @@ impl Connection {
     /// An owner saves a checkpoint every second, so one that is running shows within a few.
     async fn check_that_no_owner_runs(&self) -> Result<()> {
         const WATCH_FOR: Duration = Duration::from_secs(3);
-        let query =
-            self.prepare("find the last checkpoint", "SELECT max(saved_at) FROM {keyspace}.checkpoints").await?;
         let last_saved = || async {
+            let query =
+                self.prepare("find the last checkpoint", "SELECT max(saved_at) FROM {keyspace}.checkpoints").await?;
             let pages = self.pages("checkpoint", &query, ()).await?;
             Ok(convert(&pages, |(saved_at,): (Option<CqlTimestamp>,)| Ok(saved_at))?.pop().flatten())
         };

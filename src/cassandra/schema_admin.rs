@@ -3,6 +3,7 @@
 use super::connection::Connection;
 use super::store::Cassandra;
 use crate::ports::{Result, SchemaAdmin};
+use crate::retry::RetryPolicy;
 
 impl SchemaAdmin for Connection {
     type Store = Cassandra;
@@ -29,6 +30,6 @@ impl SchemaAdmin for Connection {
 
     async fn migrate_and_open(self, replicas: u32) -> Result<Cassandra> {
         self.migrate(replicas).await?;
-        Cassandra::open(self).await
+        RetryPolicy::BRIEF.retry(|| Cassandra::open(self.clone())).await
     }
 }

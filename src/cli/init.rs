@@ -15,6 +15,7 @@ use crate::ops::init::keyspace::IfMissing;
 use crate::ops::init::{self, Initialized, KeyspaceState, keyspace};
 use crate::ports::{KeyspaceStore, RegionStore};
 use crate::primitives::Time;
+use crate::retry::RetryPolicy;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,13 +61,14 @@ pub async fn run<B: Backend>(app: &App<B>, args: Args) -> Result<()> {
         take_over::run(app, &deployment, &author, &args.take_over).await?;
     }
     // What would stop `run` stops `init` too, and a store that is in use is checked before anything is written.
-    if !args.after_restore && store.id().await?.is_some() {
-        B::check_for_apply(&store, config.partitions).await?;
+    let check_for_apply = || B::check_for_apply(&store, config.partitions);
+    if !args.after_restore && RetryPolicy::BRIEF.retry(|| store.id()).await?.is_some() {
+        RetryPolicy::BRIEF.retry(check_for_apply).await?;
     }
     let Initialized { topics_created, curve_version, warnings } =
         init::execute(&deployment, &plan, &author).await.map_err(explain)?;
     warnings.iter().for_each(|warning| out.warn(warning));
-    B::check_for_apply(&store, config.partitions).await?;
+    RetryPolicy::BRIEF.retry(check_for_apply).await?;
 
     let name = &config.name;
     let datacenter = store.datacenter();

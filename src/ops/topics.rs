@@ -28,8 +28,8 @@ pub(super) async fn set_up_source<L: Log>(home: &Home<L>, feed: &Feed<L>) -> Res
 pub(super) async fn create_ours<L: Log>(home: &Home<L>) -> Result<Vec<String>> {
     let all = home.names.topics(home.partitions).into_iter();
     let (compacted, others): (Vec<_>, Vec<_>) = all.partition(|(name, _)| *name == home.names.progress);
-    let mut created = create(&home.log, &others, TopicKind::Ours).await?;
-    created.extend(create(&home.log, &compacted, TopicKind::Compacted).await?);
+    let mut created = RetryPolicy::BRIEF.retry(|| create(&home.log, &others, TopicKind::Ours)).await?;
+    created.extend(RetryPolicy::BRIEF.retry(|| create(&home.log, &compacted, TopicKind::Compacted)).await?);
     Ok(created)
 }
 

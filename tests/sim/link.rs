@@ -66,6 +66,7 @@ impl Weather {
             exposure: 1.0,
             steps_left: Arc::new(i64::MAX.into()),
             steps_left_at_writes: Arc::default(),
+            calls_before_timeout: Arc::new(i64::MAX.into()),
             refused: Arc::default(),
             is_deaf: Arc::default(),
             silence: Arc::new(Mutex::new(Instant::now()..Instant::now())),
@@ -97,6 +98,8 @@ pub struct Link {
     pub steps_left: Arc<AtomicI64>,
     /// How many steps were left at each write that the process has made.
     pub steps_left_at_writes: Arc<Mutex<Vec<i64>>>,
+    /// The one call that follows this many times out.
+    pub calls_before_timeout: Arc<AtomicI64>,
     /// Cassandra refuses this process's writes for good, as it does if its clock is a day ahead.
     pub refused: Arc<AtomicBool>,
     /// Its polls bring neither records nor news of a rebalance, as in the first moments after a freeze.
@@ -158,7 +161,7 @@ impl Link {
             return Err(unavailable(server, "down"));
         }
         let chance = weather.odds.timeout * share_of_timeouts * self.exposure;
-        Ok(weather.happens(chance))
+        Ok(self.calls_before_timeout.fetch_sub(1, Relaxed) == 0 || weather.happens(chance))
     }
 
     /// Reads time out less often than writes: a recovery makes dozens, and would seldom get through.

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use super::error::InitError;
 use crate::config::SAFE_REPLICAS;
 use crate::ports::SchemaAdmin;
+use crate::retry::RetryPolicy;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum IfMissing {
@@ -32,7 +33,7 @@ pub async fn plan(
     if replicas > nodes {
         return Err(InitError::TooFewNodes { replicas, nodes, datacenter });
     }
-    if if_missing == IfMissing::Refuse && !admin.has_local_replicas().await? {
+    if if_missing == IfMissing::Refuse && !RetryPolicy::BRIEF.retry(|| admin.has_local_replicas()).await? {
         return Err(InitError::NothingToTakeOver { datacenter });
     }
     let mut warnings = Vec::new();
@@ -53,7 +54,7 @@ pub async fn execute<A: SchemaAdmin>(
     warn: impl Fn(&str),
 ) -> Result<A::Store, InitError> {
     admin.create_keyspace(plan.replicas).await?;
-    for concern in admin.concerns().await? {
+    for concern in RetryPolicy::BRIEF.retry(|| admin.concerns()).await? {
         warn(&concern);
     }
     Ok(admin.migrate_and_open(plan.replicas).await?)

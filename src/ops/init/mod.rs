@@ -1,5 +1,5 @@
 //! Setting a deployment up, or making it whole again. Every step looks before it acts, so it is safe
-//! to repeat, to interrupt and to run twice at once.
+//! to repeat, to interrupt and to run twice at once. So each is also retried if a server fails it.
 
 mod error;
 pub mod keyspace;
@@ -84,24 +84,25 @@ async fn set_up<L: Log, S: Store>(
     let configured = &deployment.home;
     let store = deployment.store()?;
     let mut done = Initialized::default();
-    let old_id = store.id().await?;
+    let old_id = RetryPolicy::BRIEF.retry(|| store.id()).await?;
     if old_id.is_some() {
-        note_topics_lost_before_the_journal(configured, store).await?;
+        RetryPolicy::BRIEF.retry(|| note_topics_lost_before_the_journal(configured, store)).await?;
     }
     done.topics_created = create_ours(configured).await?;
-    configured.log.check_topics(&configured.names, configured.partitions).await?;
+    RetryPolicy::BRIEF.retry(|| configured.log.check_topics(&configured.names, configured.partitions)).await?;
     let source_read_before = set_up_sources(configured, &deployment.sources, &mut done).await;
 
     let journal = checked_journal(configured, store, old_id).await?;
     let home = &configured.following(&journal);
     if home.topology.repartitioned {
-        grow(home, home.partitions).await?;
+        RetryPolicy::BRIEF.retry(|| grow(home, home.partitions)).await?;
     }
     if old_id.is_none() && journal.newest_store().is_none() {
         check_count_against_records(home).await?;
-        done.warnings.extend(note_an_earlier_deployment(home, store, source_read_before).await?);
+        let note = || note_an_earlier_deployment(home, store, source_read_before);
+        done.warnings.extend(RetryPolicy::BRIEF.retry(note).await?);
         if deployment.sources.iter().any(|feed| feed.source.count_from.is_some()) {
-            cutover::begin(home, store, &journal, author).await?;
+            RetryPolicy::BRIEF.retry(|| cutover::begin(home, store, author)).await?;
         }
     }
     let kept_id = old_id.filter(|_| plan.keyspace == KeyspaceState::Intact);
@@ -112,7 +113,7 @@ async fn set_up<L: Log, S: Store>(
     if kept_id.is_none() {
         done.warnings.extend(give_new_id(home, store, plan, &journal, old_id).await?);
     }
-    done.warnings.extend(sync_copies(home, store).await?);
+    done.warnings.extend(RetryPolicy::BRIEF.retry(|| sync_copies(home, store)).await?);
 
     let current = in_force(&curves, None)?;
     if plan.curves_were_given && plan.first_curves != *current.set {
@@ -187,11 +188,10 @@ async fn give_new_id<L: Log, S: Store>(
     let mut warnings = Vec::new();
     let id = next_id(plan.new_id, journal, old_id);
     // Before the id, so that no instance serves a player whom a backup has brought back.
-    let mut erasures = Erasures::default();
-    erasures.sync(home, store, (id, home.topic_id(&home.names.erasures).await?)).await?;
+    let erasures = RetryPolicy::BRIEF.retry(|| sync_erasures(home, store, id)).await?;
     sweep(store, &erasures.erased).await?;
     if let KeyspaceState::Restored { snapshot_at: Some(taken_at) } = plan.keyspace
-        && let Some(doubt) = snapshot::note_held(home, store, id, taken_at).await?
+        && let Some(doubt) = RetryPolicy::BRIEF.retry(|| snapshot::note_held(home, store, id, taken_at)).await?
     {
         warnings.push(format!("what has expired from Kafka is a gap in spite of the snapshot, because {doubt}"));
     }
@@ -204,12 +204,18 @@ async fn give_new_id<L: Log, S: Store>(
     Ok(warnings)
 }
 
+async fn sync_erasures<L: Log, S: Store>(home: &Home<L>, store: &S, id: StoreId) -> Result<Erasures> {
+    let mut erasures = Erasures::default();
+    erasures.sync(home, store, (id, home.topic_id(&home.names.erasures).await?)).await?;
+    Ok(erasures)
+}
+
 /// Makes the topics and their copies in the store agree, and then sets the topics' retention. Returns warnings.
 async fn sync_copies<L: Log, S: Store>(home: &Home<L>, store: &S) -> Result<Vec<String>> {
     let id = loader(store).store_id().await?;
-    let topics = RetryPolicy::BRIEF.retry(|| home.topic_ids()).await?;
-    let journal = RetryPolicy::BRIEF.retry(|| Journal::sync(home, store, id, &topics)).await?;
-    Erasures::default().sync(home, store, (id, topics[&home.names.erasures])).await?;
+    let topics = home.topic_ids().await?;
+    let journal = Journal::sync(home, store, id, &topics).await?;
+    sync_erasures(home, store, id).await?;
     let mut warnings = Vec::from_iter(let_topics_expire(home, store).await?);
     let ours = home.names.topics(home.partitions).map(|(topic, _)| topic.to_owned());
     warnings.extend(home.log.concerns(&ours, TopicKind::Ours).await?);
@@ -272,7 +278,7 @@ async fn note_topics_lost_before_the_journal<L: Log, S: Store>(home: &Home<L>, s
 async fn check_count_against_records<L: Log>(home: &Home<L>) -> Result<(), InitError> {
     let topic = &home.names.by_player;
     let configured = home.partitions;
-    let extents = home.extents(topic).await?;
+    let extents = RetryPolicy::BRIEF.retry(|| home.extents(topic)).await?;
     if extents.iter().any(|(partition, extent)| partition.number >= configured as i32 && extent.end > 0) {
         return Err(InitError::OtherPartitionCount { topic: topic.clone(), found: extents.len(), configured });
     }

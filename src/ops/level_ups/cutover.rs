@@ -30,10 +30,10 @@ pub enum Sheets {
 }
 
 /// For `init`, before the first store has its id. A repeat adds nothing.
-pub async fn begin<L: Log, S: Store>(home: &Home<L>, store: &S, journal: &Journal, author: &Author) -> Result<()> {
+pub async fn begin<L: Log, S: Store>(home: &Home<L>, store: &S, author: &Author) -> Result<()> {
     // The first release kept no journal, so only its records show that the deployment is not new.
     let has_run = home.extents(&home.names.by_player).await?.values().any(|extent| extent.end > 0);
-    if has_run || journal.pauses().any(|pause| pause.is_cutover) {
+    if has_run || Journal::on_topic(home).await?.pauses().any(|pause| pause.is_cutover) {
         return Ok(());
     }
     let reason = "a cutover waits for its opening balances".to_owned();

@@ -7,6 +7,7 @@ mod crashes;
 mod curves;
 mod gaps;
 mod grants;
+mod init;
 mod keep_levels;
 mod letter_index;
 mod letters;
