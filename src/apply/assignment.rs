@@ -259,7 +259,9 @@ impl<'a, L: Log, S: Store> Assignment<'a, L, S> {
             let curve_is_new = partition.walked.curve != curves.version;
             let judge =
                 Judge { curves, curve_is_new, is_paused: shared.gaps.is_paused, earlier_input, stored_totals, now };
-            let has_work = !batch.is_a_walk || partition.owes_levels(shared);
+            // A walk for the progress topic alone announces nothing. It may meet an entry that a zombie has stored,
+            // and would take that match's levels for its own.
+            let has_work = !batch.is_a_walk || partition.walked.owes_levels(&shared.target);
             (has_work && !shared.gaps.holds_back(partition.number)).then_some((partition.number, judge))
         };
         let judges: BTreeMap<i32, Judge<'_>> = self.partitions.values().filter_map(judge).collect();

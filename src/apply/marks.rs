@@ -10,19 +10,14 @@ use crate::primitives::PlayerId;
 use crate::store::load::{Loader, run_concurrently};
 use crate::store::requests;
 use crate::telemetry;
-use crate::wire::announcement::Announcement;
 
 pub type PlayersMarks = BTreeMap<PlayerId, Marks>;
 
 /// The marks that these records of the output topics stand for.
 pub fn announced(names: &Names, records: &[Record]) -> PlayersMarks {
     let mut marks = PlayersMarks::new();
-    for Record { partition, offset, value, .. } in records {
-        let read = || {
-            let announcement = Announcement::decode(names.output_named(&partition.topic)?, value)?;
-            Some((announcement.player_and_mini()?, announcement.mark()))
-        };
-        match read() {
+    for record @ Record { partition, offset, .. } in records {
+        match record.announcement(names).and_then(|found| Some((found.player_and_mini()?, found.mark()))) {
             Some(((player, mini), Some(mark))) => marks.entry(player).or_default().raise(&mini, mark),
             Some(_) => {}
             None => telemetry::foreign_record(&format!("the record at offset {offset} of {partition} is not ours")),

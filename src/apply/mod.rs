@@ -16,6 +16,7 @@ mod kept_cache;
 pub mod marks;
 mod member;
 mod outbox;
+mod outputs;
 pub mod owner;
 mod partition;
 mod progress;

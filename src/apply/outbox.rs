@@ -84,8 +84,7 @@ impl<L: Log, S: Store> Outbox<'_, L, S> {
         let mut published = Published::default();
         let mut ends = Positions::new();
         for record in records.iter().filter(|record| record.stamped_at >= flushed_before) {
-            let topic = self.home.names.output_named(&record.partition.topic);
-            if let Some(announcement) = topic.and_then(|topic| Announcement::decode(topic, &record.value)) {
+            if let Some(announcement) = record.announcement(&self.home.names) {
                 published.add(record.partition.number, announcement);
             }
             ends.insert(record.partition.clone(), record.offset + 1);

@@ -72,6 +72,21 @@ pub struct WalkTarget {
     pub progress: Option<Uuid>,
 }
 
+impl WalkTarget {
+    pub fn reached_by(checkpoint: &Checkpoint) -> Self {
+        Self {
+            curve: checkpoint.curve_walked,
+            closings: checkpoint.closings_walked.clone(),
+            progress: checkpoint.progress_walked,
+        }
+    }
+
+    /// Whether a walk from here to `target` is for more than the progress topic.
+    pub fn owes_levels(&self, target: &Self) -> bool {
+        (self.curve, &self.closings) != (target.curve, &target.closings)
+    }
+}
+
 /// What holds for every partition.
 #[derive(Clone, Debug, Default)]
 pub struct SharedState {
@@ -187,12 +202,6 @@ impl Partition {
     pub fn walk_from(&self, now: &SharedState) -> Option<Token> {
         let may_walk = self.walked != now.target && self.has_whole_totals(now) && self.is_caught_up();
         may_walk.then(|| self.next_token(now))
-    }
-
-    /// Whether its walk is for more than the progress topic. One that is not must announce nothing: it may meet an
-    /// entry that a zombie has stored, and would take that match's levels for its own.
-    pub fn owes_levels(&self, now: &SharedState) -> bool {
-        (self.walked.curve, &self.walked.closings) != (now.target.curve, &now.target.closings)
     }
 
     fn has_whole_totals(&self, now: &SharedState) -> bool {

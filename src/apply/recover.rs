@@ -255,8 +255,7 @@ impl<'a> RecoverySnapshot<'a> {
             check_sums_to: checkpoint.check_sums_to,
             walked: WalkTarget {
                 curve: curve_walked.unwrap_or(checkpoint.curve_walked),
-                closings: checkpoint.closings_walked,
-                progress: checkpoint.progress_walked,
+                ..WalkTarget::reached_by(&checkpoint)
             },
             walk: checkpoint.walk,
             last_applied_at: checkpoint.saved_at,

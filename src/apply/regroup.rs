@@ -69,8 +69,7 @@ pub async fn run<L: Log, S: Store>(
     // closing starts the walk again everywhere. Otherwise there is no walk, because a walk can announce a level
     // before the match that won it arrives, and the level-up would then name no match.
     let done = Fact::Regrouped { count, store };
-    let owes_a_walk = |its: &Checkpoint| (its.curve_walked, &its.closings_walked) != (target.curve, &target.closings);
-    if snapshot.checkpoints.values().any(owes_a_walk) {
+    if snapshot.checkpoints.values().any(|checkpoint| WalkTarget::reached_by(checkpoint).owes_levels(target)) {
         facts.push(Fact::Closed { store, gaps: [done.id()].into(), loss: None });
     }
     facts.push(done);

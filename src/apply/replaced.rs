@@ -5,11 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::outputs;
 use super::recover::RecoverySnapshot;
 use crate::control::Home;
 use crate::group::membership::GroupSession;
 use crate::ledger::{Erased, Mark, Round, revocation_id};
-use crate::ports::{Extents, Log, Result, Scan, Store};
+use crate::ports::{Extents, Log, Result, Store};
 use crate::primitives::{MiniId, PlayerId, Time};
 use crate::store::load::Loader;
 use crate::wire::announcement::{Announcement, OutputTopic};
@@ -39,7 +40,7 @@ pub async fn lost_revocations<L: Log, S: Store>(
     let retained = &snapshot.extents[&number].outputs.level_up;
     let durable = snapshot.checkpoint(number).durable.marked.level_up.clamp(retained.start, retained.end);
     let recent = Extents::from([(home.output(OutputTopic::LevelUp, number), durable..retained.end)]);
-    read(home, session, &recent, |announcement| rounds.add(&announcement)).await?;
+    outputs::read(home, session, &recent, |announcement| rounds.add(&announcement)).await?;
     rounds.0.retain(|(player, _), _| !erased.has(player));
     rounds.leave_out_marked(&Loader { store, retry_policy: session.retry_policy() }).await?;
     if rounds.0.is_empty() {
@@ -58,34 +59,13 @@ pub async fn lost_revocations<L: Log, S: Store>(
             implied.extend(revocation.map(|revocation| (revocation.level_up_id.clone(), revocation)));
         }
     };
-    read(home, session, &all, &mut take).await?;
+    outputs::read(home, session, &all, &mut take).await?;
     from_outbox.iter().for_each(|(_, announcement)| take(announcement.clone()));
 
     implied.retain(|level_up_id, _| !revoked.contains(level_up_id));
     let mut lost = Vec::from_iter(implied.into_values().map(Announcement::Revoked));
     lost.sort_by_key(Announcement::order);
     Ok(lost)
-}
-
-async fn read<L: Log>(
-    home: &Home<L>,
-    session: &GroupSession<'_>,
-    outputs: &Extents,
-    mut take: impl FnMut(Announcement),
-) -> Result<()> {
-    let mut scan = home.log.scan(outputs)?;
-    while let Some(chunk) = scan.next().await? {
-        for record in &chunk.records {
-            let topic = home.names.output_named(&record.partition.topic);
-            if let Some(announcement) = topic.and_then(|topic| Announcement::decode(topic, &record.value)) {
-                take(announcement);
-            }
-        }
-        if !chunk.records.is_empty() {
-            session.progress();
-        }
-    }
-    Ok(())
 }
 
 impl NewRounds {

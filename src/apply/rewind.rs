@@ -10,13 +10,13 @@ use std::time::Duration;
 
 use super::outbox::find_player;
 use super::recover::RecoverySnapshot;
-use super::replaced;
+use super::{outputs, replaced};
 use crate::control::Home;
 use crate::control::durable::is_lost;
 use crate::control::journal::identify;
 use crate::group::membership::GroupSession;
 use crate::ledger::Erased;
-use crate::ports::{Epoch, Extents, Incarnation, Log, Offset, Result, Scan, Store, TopicPartition};
+use crate::ports::{Epoch, Extents, Incarnation, Log, Offset, Result, Store, TopicPartition};
 use crate::store::load::run_concurrently;
 use crate::wire::announcement::{Announcement, OutputTopic};
 use crate::wire::journal::Fact;
@@ -59,12 +59,13 @@ pub async fn inspect<L: Log, S: Store>(
     repairs.facts.extend(lost_grants(home, store, snapshot, oldest).await?);
     for &number in earlier.keys() {
         repairs.facts.extend(lost_input(home, store, snapshot, number).await?);
+        let lost_from = |topic| lost_announcements(home, store, session, snapshot, (topic, number), erased);
         // Revocations first, so that no level that was won again is published before its revocation.
-        repairs.lost.extend(lost_announcements(home, store, snapshot, (OutputTopic::Revoked, number), erased).await?);
+        repairs.lost.extend(lost_from(OutputTopic::Revoked).await?);
         let lost_by_both =
             replaced::lost_revocations(home, store, session, snapshot, number, &repairs.lost, erased).await?;
         repairs.lost.extend(lost_by_both.into_iter().map(|revocation| (number, revocation)));
-        repairs.lost.extend(lost_announcements(home, store, snapshot, (OutputTopic::LevelUp, number), erased).await?);
+        repairs.lost.extend(lost_from(OutputTopic::LevelUp).await?);
     }
     Ok(repairs)
 }
@@ -107,6 +108,7 @@ async fn lost_input<L: Log, S: Store>(
 async fn lost_announcements<L: Log, S: Store>(
     home: &Home<L>,
     store: &S,
+    session: &GroupSession<'_>,
     snapshot: &RecoverySnapshot<'_>,
     (topic, number): (OutputTopic, i32),
     erased: &Erased,
@@ -134,7 +136,9 @@ async fn lost_announcements<L: Log, S: Store>(
     let extents = Extents::from([(output.clone(), retained.clone())]);
     let since_then = home.log.since(extents, oldest.unwrap_or_else(|| home.now()).before(CLOCKS_DIFFER_BY)).await?;
     let start = since_then.get(&output).map_or(from, |extent| extent.start.min(from));
-    let mut seen = ids_on_topic(home, (topic, number), start..retained.end).await?;
+    let searched = Extents::from([(output, start..retained.end)]);
+    let mut seen = BTreeSet::new();
+    outputs::read(home, session, &searched, |message| seen.extend([message.id().to_owned()])).await?;
     missing.retain(|(_, message)| seen.insert(message.id().to_owned()));
     missing.sort_by_key(|(_, message)| message.order());
 
@@ -148,21 +152,6 @@ async fn lost_announcements<L: Log, S: Store>(
         }
     }
     Ok(lost)
-}
-
-async fn ids_on_topic<L: Log>(
-    home: &Home<L>,
-    (topic, number): (OutputTopic, i32),
-    offsets: Range<Offset>,
-) -> Result<BTreeSet<String>> {
-    let mut scan = home.log.scan(&Extents::from([(home.output(topic, number), offsets)]))?;
-    let mut ids = BTreeSet::new();
-    while let Some(chunk) = scan.next().await? {
-        ids.extend(
-            chunk.records.iter().filter_map(|record| Some(Announcement::decode(topic, &record.value)?.id().to_owned())),
-        );
-    }
-    Ok(ids)
 }
 
 /// Only the grants topic held a grant's awards. Its id stays used, so a person must be told.

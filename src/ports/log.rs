@@ -10,6 +10,7 @@ use smol_str::SmolStr;
 
 use super::{Call, Names, Result, TopicEpochs};
 use crate::primitives::Time;
+use crate::wire::announcement::Announcement;
 use crate::wire::journal::TopicId;
 
 pub type Offset = i64;
@@ -198,6 +199,11 @@ impl Record {
     /// A record costs memory however short it is.
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + self.value.len()
+    }
+
+    /// `None` unless it is a record of ours on an output topic.
+    pub fn announcement(&self, names: &Names) -> Option<Announcement> {
+        Announcement::decode(names.output_named(&self.partition.topic)?, &self.value)
     }
 }
 
