@@ -196,10 +196,8 @@ pub fn of_player(RefusedPage { letters, next }: &RefusedPage, query: &RefusedQue
     let rows =
         html! { @for (letter, resolution) in letters { (players_row(letter, resolution.as_ref(), &query.player)) } };
     html! {
-        form.row action={ (PLAYERS.path) "#refused" } {
-            input type="hidden" name="id" value=(player);
-            input name="match" value=(event) aria-label="Refused match" placeholder="A match's id";
-            button { "Search" }
+        div.split {
+            (lists::search_by("match", &format!("{}#refused", PLAYERS.path), &[("id", player)], "Refused match", "A match's id", event))
             @if letters.iter().any(|(_, resolution)| resolution.is_none()) {
                 a.button href=(url(LETTERS.path, &[("player", player), ("match", event)])) { "Retry or dismiss them" }
             }

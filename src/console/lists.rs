@@ -59,10 +59,15 @@ pub fn list(name: &str, pages: &Pages, content: Markup) -> Markup {
 
 /// `kept` are the page's other parameters.
 pub fn search(path: &str, kept: &[(&str, &str)], label: &str, hint: &str, text: &str) -> Markup {
+    search_by("search", path, kept, label, hint, text)
+}
+
+/// For a page that has several lists, each of which is searched by a parameter of its own.
+pub fn search_by(parameter: &str, path: &str, kept: &[(&str, &str)], label: &str, hint: &str, text: &str) -> Markup {
     html! {
         form.row action=(path) {
             @for (name, value) in kept { input type="hidden" name=(name) value=(value); }
-            input name="search" value=(text) aria-label=(label) placeholder=(hint);
+            input name=(parameter) value=(text) aria-label=(label) placeholder=(hint);
             button { "Search" }
         }
     }

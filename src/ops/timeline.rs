@@ -36,12 +36,39 @@ pub struct Point {
 
 /// Of one mini, or of all together.
 pub async fn read<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, mini: Option<&MiniId>) -> Result<Timeline> {
+    let cutoff = loader.head(player).await?.rollup.cutoff;
+    let tail = loader.events(player, cutoff.start()..Time::MAX).await?;
+    let (sums, by_month) = read_sums(loader, player, cutoff, &tail).await?;
+    let scope = Scope { mini, by_month };
+    let gains = scope.gains(&sums, cutoff);
+
+    let read_from = first_point_to_read(&gains);
+    let before_the_tail = read_from.min(cutoff).start()..cutoff.start();
+    let mut events =
+        if before_the_tail.is_empty() { Vec::new() } else { loader.events(player, before_the_tail).await? };
+    events.extend(tail);
+    let taken_back = scope.taken_back(&events);
+
+    let gains = gains.into_iter().filter_map(|(day, gain)| Some((day, gain.xp?)));
+    let points = gains.scan(0_i64, |total, (day, xp)| {
+        *total = total.saturating_add(xp);
+        let xp_taken_back = taken_back.get(&day).copied().filter(|_| day >= read_from);
+        Some(Point { from: day.start(), xp, xp_taken_back, total_xp: *total })
+    });
+    Ok(Timeline { by_month, points: points.collect() })
+}
+
+/// Sums that cover all of the player's play once, and whether the timeline goes by the month.
+async fn read_sums<S: Store>(
+    loader: &Loader<'_, S>,
+    player: &PlayerId,
+    cutoff: Day,
+    tail: &[Event],
+) -> Result<(BTreeMap<Period, Sum>, bool)> {
     let below = async |periods: BTreeSet<Period>| match periods.is_empty() {
         true => Ok(BTreeMap::new()),
         false => loader.sums(player, &periods).await.map(|tree| tree.0),
     };
-    let cutoff = loader.head(player).await?.rollup.cutoff;
-    let tail = loader.events(player, cutoff.start()..Time::MAX).await?;
     // The month and the year of the cutoff have no sums yet, so that month goes by its days.
     let last_month = cutoff.period().parent();
     let years = below([Period::ALL].into()).await?.into_keys();
@@ -53,40 +80,51 @@ pub async fn read<S: Store>(loader: &Loader<'_, S>, player: &PlayerId, mini: Opt
     let by_month = played.first().zip(played.last()).is_some_and(|(first, last)| last - first >= MONTHS_BY_THE_DAY);
     let in_days = sums.extract_if(..last_month, |_, _| !by_month).map(|(month, _)| month).collect();
     sums.append(&mut below(in_days).await?);
-    for events in tail.chunk_by(|event, next| event.time.day() == next.time.day()) {
-        sums.insert(events[0].time.day().period(), events.iter().collect::<Book>().sum().clone());
+    sums.extend(by_day(tail).map(|(day, events)| (day.period(), events.iter().collect::<Book>().sum().clone())));
+    Ok((sums, by_month))
+}
+
+/// The events must be in the order of their times.
+fn by_day(events: &[Event]) -> impl Iterator<Item = (Day, &[Event])> {
+    events.chunk_by(|event, next| event.time.day() == next.time.day()).map(|events| (events[0].time.day(), events))
+}
+
+/// What the timeline shows. Each of its points goes by its first day.
+struct Scope<'a> {
+    mini: Option<&'a MiniId>,
+    by_month: bool,
+}
+
+impl Scope<'_> {
+    fn includes(&self, mini: &MiniId) -> bool {
+        self.mini.is_none_or(|wanted| wanted == mini)
     }
 
-    let point_of = |day: Day| if by_month { day.period().parent().first_day().unwrap_or(day) } else { day };
-    let is_wanted = |its: &MiniId| mini.is_none_or(|mini| mini == its);
-    let mut gains = BTreeMap::<Day, Gain>::new();
-    for (period, sum) in &sums {
-        let Some(day) = period.first_day() else { continue };
-        let gain = gains.entry(point_of(day)).or_default();
-        gain.entries += if day < cutoff { sum.entries } else { 0 };
-        for (_, balance) in sum.minis.iter().filter(|(its, _)| is_wanted(its)) {
-            gain.xp = Some(gain.xp.unwrap_or(0).saturating_add(balance.xp));
+    fn point_of(&self, day: Day) -> Day {
+        if self.by_month { day.period().parent().first_day().unwrap_or(day) } else { day }
+    }
+
+    fn gains(&self, sums: &BTreeMap<Period, Sum>, cutoff: Day) -> BTreeMap<Day, Gain> {
+        let mut gains = BTreeMap::<Day, Gain>::new();
+        for (period, sum) in sums {
+            let Some(day) = period.first_day() else { continue };
+            let gain = gains.entry(self.point_of(day)).or_default();
+            gain.entries += if day < cutoff { sum.entries } else { 0 };
+            for (_, balance) in sum.minis.iter().filter(|(mini, _)| self.includes(mini)) {
+                gain.xp = Some(gain.xp.unwrap_or(0).saturating_add(balance.xp));
+            }
         }
+        gains
     }
 
-    let read_from = first_point_to_read(&gains);
-    let before_the_tail = read_from.min(cutoff).start()..cutoff.start();
-    let mut events =
-        if before_the_tail.is_empty() { Vec::new() } else { loader.events(player, before_the_tail).await? };
-    events.extend(tail);
-    let mut taken_back = BTreeMap::<Day, i64>::new();
-    for events in events.chunk_by(|event, next| event.time.day() == next.time.day()) {
-        let of_point = taken_back.entry(point_of(events[0].time.day())).or_default();
-        *of_point = of_point.saturating_add(xp_taken_back(events, is_wanted));
+    fn taken_back(&self, events: &[Event]) -> BTreeMap<Day, i64> {
+        let mut taken_back = BTreeMap::<Day, i64>::new();
+        for (day, events) in by_day(events) {
+            let of_point = taken_back.entry(self.point_of(day)).or_default();
+            *of_point = of_point.saturating_add(xp_taken_back(events, |mini| self.includes(mini)));
+        }
+        taken_back
     }
-
-    let gains = gains.into_iter().filter_map(|(day, gain)| Some((day, gain.xp?)));
-    let points = gains.scan(0_i64, |total, (day, xp)| {
-        *total = total.saturating_add(xp);
-        let xp_taken_back = taken_back.get(&day).copied().filter(|_| day >= read_from);
-        Some(Point { from: day.start(), xp, xp_taken_back, total_xp: *total })
-    });
-    Ok(Timeline { by_month, points: points.collect() })
 }
 
 #[derive(Default)]
