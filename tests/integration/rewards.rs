@@ -66,7 +66,8 @@ fn a_bad_game_build() {
     instance.stop();
     let instance = xp.start();
     xp.settle();
-    assert_eq!((xp.findings(), instance.metric("xpledger_level_ups_paused")), (vec!["paused".to_owned()], 1.0));
+    wait_for("the new instance to hear of the pause", || instance.metric("xpledger_level_ups_paused") == 1.0);
+    assert_eq!(xp.findings(), ["paused"]);
     assert_eq!(xp.ok(export.split(" > ").next().unwrap()).lines().count(), 1 + 24);
     xp.ok(&dry_run);
     assert_says(&xp.ok(&adjust), &["will no longer be held", "level-ups revoke --grant"]);
