@@ -151,5 +151,9 @@ fn the_overview_shows_a_quiet_datacenter_and_goes_stale_when_the_server_hangs() 
     xp.play(&[win("m", "ana", 1)]);
     wait_for("the finding", || xp.findings() == ["source_quiet"]);
     browse("overview.py", &instance.http, xp.folder.path());
-    assert_eq!(column(&instance.ask("viewer", "/v1/traffic", &Value::Null).1["sources"]["eu"], "awards"), ["1"]);
+    wait_for("the match to be in the traffic", || {
+        let traffic = instance.ask("viewer", "/v1/traffic", &Value::Null).1;
+        saw(&traffic);
+        traffic["sources"]["eu"].is_array() && column(&traffic["sources"]["eu"], "awards") == ["1"]
+    });
 }
